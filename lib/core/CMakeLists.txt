@@ -1,0 +1,1 @@
+target_sources(manyfit PRIVATE memory.cpp names.cpp)

@@ -1,0 +1,34 @@
+// Choices that users spell out, and help for those who misspell them.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace manyfit {
+
+using Names = std::span<const std::string_view>;
+
+/// "a, b or c".
+std::string list_choices(Names names);
+
+/// " Did you mean 'x'?" when one of `names` is a few edits from `given`; otherwise empty.
+std::string suggest(std::string_view given, Names names);
+
+/// The position of `given` in `names`, whatever its letter case and with '_' for '-'. Refuses any other text.
+size_t find_choice(std::string_view setting, std::string_view given, Names names);
+
+// An enum takes part by declaring `names_of(Enum)` beside itself, with the names in the order of its values.
+
+template <class Enum>
+Enum parse_choice(std::string_view setting, std::string_view given) {
+  return static_cast<Enum>(find_choice(setting, given, names_of(Enum{})));
+}
+
+template <class Enum>
+std::string name_of(Enum value) {
+  return std::string(names_of(value)[static_cast<size_t>(value)]);
+}
+
+}  // namespace manyfit

@@ -1,0 +1,31 @@
+find_package(Catch2 REQUIRED)
+
+# Test code is compiled lightly: the time goes into the library that it calls.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
+
+add_library(test_support INTERFACE)
+target_link_libraries(test_support INTERFACE manyfit_internals)
+target_compile_definitions(test_support INTERFACE
+  MANYFIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" MANYFIT_SHARED_DIR="${PROJECT_SOURCE_DIR}/../shared")
+if(Catch2_VERSION VERSION_GREATER_EQUAL 3)
+  target_link_libraries(test_support INTERFACE Catch2::Catch2WithMain)
+else()
+  add_library(catch2_main STATIC support/catch2_main.cpp)
+  target_link_libraries(catch2_main PUBLIC Catch2::Catch2)
+  target_link_libraries(test_support INTERFACE catch2_main)
+endif()
+
+# manyfit_test(NAME SOURCES files... [LABELS labels...]) builds NAME_test and runs it as the test NAME.
+# A test that prints "SKIPPED: reason" is reported as skipped.
+function(manyfit_test name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LABELS" ${ARGN})
+  add_executable(${name}_test ${ARG_SOURCES})
+  target_link_libraries(${name}_test PRIVATE manyfit test_support)
+  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
+  add_test(NAME ${name} COMMAND ${name}_test)
+  set_tests_properties(${name} PROPERTIES LABELS "${ARG_LABELS}" SKIP_REGULAR_EXPRESSION "SKIPPED: ")
+endfunction()
+
+add_subdirectory(core)
+add_subdirectory(io)
+add_subdirectory(features)
