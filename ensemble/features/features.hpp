@@ -1,0 +1,138 @@
+// From a table's columns to a network's inputs and targets. Everything here is plain data, so that an export can
+// replay it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <manyfit/table.hpp>
+#include <manyfit/task.hpp>
+
+#include "lib/core/memory.hpp"
+#include "lib/core/names.hpp"
+
+namespace manyfit {
+
+enum class Role { feature, target, ignored };
+Names names_of(Role role);
+
+struct FeatureOptions {
+  std::vector<std::string> target{};  ///< Empty: the table's default targets.
+  std::vector<std::string> ignore{};  ///< Also the columns with another job: groups, folds, weights, offsets.
+  std::vector<std::string> categorical{};
+  std::optional<Task> task{};
+  Scale scale = Scale::standard;
+};
+
+/// encoded = (value - shift) / scale, in double.
+struct Scaling {
+  double shift = 0;
+  double scale = 1;
+
+  double apply(double value) const { return (value - shift) / scale; }
+  double invert(double encoded) const { return encoded * scale + shift; }
+  bool operator==(const Scaling&) const = default;
+};
+
+/// One column of the training table. A feature gives these inputs, in this order:
+///   number    the scaled value
+///   date      the scaled seconds since 1970, then the sine and cosine of its phase in each of `periods`
+///   category  one input for each of `categories`, then one for all others if `has_other`
+/// and, if `has_indicator`, a last input that is 1 where the value is missing.
+struct FeatureColumn {
+  std::string name;
+  Role role = Role::ignored;
+  ColumnType type = ColumnType::number;
+
+  size_t missing = 0;  ///< Cells without a value, in the whole training table.
+  double mean = 0;     ///< Numbers and dates, likewise.
+  double min = 0;
+  double max = 0;
+  size_t distinct = 0;  ///< Categories and text, likewise.
+
+  Scaling scaling{};
+  double fill = 0;  ///< Stands in for a missing number or date.
+  bool has_indicator = false;
+  std::vector<double> periods{};  ///< In seconds.
+  std::string date_order{};
+  std::vector<std::string> categories{};  ///< Sorted, as the data spells them. A target's are the classes.
+  bool has_other = false;
+
+  /// How many inputs it gives.
+  size_t width() const;
+  bool operator==(const FeatureColumn&) const = default;
+};
+
+/// Values that training did not prepare for, counted by column. Add up those of each piece, and warn once.
+struct Surprises {
+  struct Counts {
+    std::string column;
+    size_t unseen = 0;   ///< Categories; they count as none of the known ones.
+    size_t missing = 0;  ///< In a column that had none.
+    size_t extreme = 0;  ///< Far outside the training range.
+  };
+  std::vector<Counts> columns;
+
+  void add(const Surprises& other);
+  /// One warning with the counts; empty when there is nothing to say.
+  std::string message() const;
+};
+
+enum class Encode {
+  inputs,              ///< Every row; the table need not have the targets.
+  inputs_and_targets,  ///< Only the rows whose targets are all present.
+};
+
+struct Encoded {
+  size_t rows = 0;
+  Buffer<float> x;  ///< [rows, inputs], row-major.
+  Buffer<float> y;  ///< [rows, targets]: scaled numbers, or the class's index.
+  /// With targets: each row's position in the table.
+  std::vector<uint32_t> positions;
+  Surprises surprises;
+};
+
+struct Features {
+  Task task = Task::regression;
+  Scale scale = Scale::standard;
+  std::vector<FeatureColumn> columns;  ///< All of the training table's, in its order.
+  std::vector<size_t> targets;         ///< Positions in `columns`, in the order of the outputs.
+  size_t rows = 0;                     ///< Usable training rows: those with every target present.
+  std::vector<std::string> missing_marks;
+  std::string decimal;
+
+  /// Decides the task, each column's role, the classes and the categories. `fit_scaling` completes it.
+  static Features choose(const Table& table, const FeatureOptions& options, const Notify& notify = {});
+  /// Fits scaling and fill values on some of the usable rows, counted from 0 in any order. Empty means all.
+  void fit_scaling(const Table& table, std::span<const uint32_t> usable_rows = {});
+  /// Both steps, on all usable rows.
+  static Features fit(const Table& table, const FeatureOptions& options, const Notify& notify = {});
+
+  size_t inputs() const;
+  /// The count of classes, or of targets in a regression.
+  size_t outputs() const;
+  const FeatureColumn& target(size_t index) const { return columns[targets[index]]; }
+  std::vector<std::string> target_names() const;
+  /// Empty in a regression.
+  const std::vector<std::string>& classes() const { return target(0).categories; }
+
+  /// Columns are matched by name. Pass the last copy of a table with std::move, and its memory is freed on the way.
+  /// With targets, a class that training never saw is refused.
+  Encoded encode(Table table, Encode what) const;
+  /// What a TableReader needs, to read new files for `encode`.
+  Schema schema(Encode what) const;
+
+  bool operator==(const Features&) const = default;
+};
+
+void to_json(nlohmann::json& json, const Features& features);
+/// Refuses anything that `encode` could not use.
+void from_json(const nlohmann::json& json, Features& features);
+
+}  // namespace manyfit
