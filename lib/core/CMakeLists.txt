@@ -1,1 +1,1 @@
-target_sources(manyfit PRIVATE memory.cpp names.cpp)
+target_sources(manyfit PRIVATE memory.cpp names.cpp parallel.cpp)

@@ -1,0 +1,19 @@
+// The library's threads, behind three functions. oneTBB schedules them, so nested calls share the same cores.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+namespace manyfit {
+
+/// Threads that parallel work started from here may use.
+int thread_count();
+
+/// Runs `work` with `threads` threads for whatever it does in parallel. Zero leaves the count as it is.
+void with_threads(int threads, const std::function<void()>& work);
+
+/// Calls `work(index, worker)` for each index below `count`, starting them in order as threads come free. `worker` is
+/// below thread_count(), and no two running calls have the same one: it is for choosing scratch memory.
+void parallel_for(size_t count, const std::function<void(size_t index, int worker)>& work);
+
+}  // namespace manyfit

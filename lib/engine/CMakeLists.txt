@@ -1,0 +1,2 @@
+target_sources(manyfit PRIVATE backend.cpp engine.cpp network.cpp self_check.cpp)
+add_subdirectory(cpu)

@@ -1,0 +1,77 @@
+// The one place that picks an engine.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lib/engine/engine.hpp"
+
+namespace manyfit {
+
+enum class EngineKind : uint8_t { automatic, fused, stacked };
+inline std::span<const std::string_view> names_of(EngineKind /*tag*/) {
+  static constexpr std::string_view kNames[]{"auto", "fused", "stacked"};
+  return kNames;
+}
+
+enum class Precision : uint8_t { fp32, fp64 };
+inline std::span<const std::string_view> names_of(Precision /*tag*/) {
+  static constexpr std::string_view kNames[]{"fp32", "fp64"};
+  return kNames;
+}
+
+/// What decides where a stack can run, and how much memory each member takes there.
+struct Workload {
+  const Network& network;
+  size_t batch_size = 1;  ///< the largest among the members
+  size_t members = 1;
+  size_t data_bytes = 0;
+  size_t row_list_bytes = 0;  ///< for each member that has a list of its own
+};
+
+/// One engine on one device.
+struct Backend {
+  std::string device;  ///< "cpu:0"
+  EngineKind engine = EngineKind::fused;
+  Precision precision = Precision::fp32;
+  std::string variant{};  ///< the fused CPU engine's instruction set
+  std::string reason{};   ///< why this one was chosen, where that is not plain
+
+  std::function<std::unique_ptr<Engine>(StackSpec)> make{};
+  /// How many members to train at once, within `memory_limit` bytes if that is not zero. Refuses when not one fits.
+  std::function<size_t(const Workload&, size_t memory_limit)> wave_size{};
+
+  /// "cpu:0 fused avx2".
+  std::string label() const;
+};
+
+/// The user's wishes, as they spelled them.
+struct BackendRequest {
+  std::string devices = "auto";
+  std::string engine = "auto";
+  std::string precision = "fp32";
+};
+
+using Notify = std::function<void(const std::string&)>;
+
+/// Refuses a request that cannot be met. `warn` hears of a device that `auto` found and could not use.
+Backend choose_backend(const BackendRequest& request, const Workload& workload, const Notify& warn = {});
+
+/// Every engine that can run on this machine, the reference first.
+std::vector<Backend> available_backends();
+
+/// The stacked CPU engine in float64.
+Backend reference_backend();
+
+struct DeviceDescription {
+  std::string name;  ///< "cpu:0"; a kind that cannot be used has no number
+  std::string description;
+  bool available = true;
+};
+std::vector<DeviceDescription> describe_devices();
+
+}  // namespace manyfit

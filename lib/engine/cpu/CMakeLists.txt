@@ -1,0 +1,1 @@
+target_sources(manyfit PRIVATE cpu_backend.cpp stacked/stacked_engine.cpp)

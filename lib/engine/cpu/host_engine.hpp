@@ -1,0 +1,56 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+
+#include "lib/core/memory.hpp"
+#include "lib/core/parallel.hpp"
+#include "lib/engine/engine.hpp"
+
+namespace manyfit::cpu {
+
+/// What the CPU engines have in common: the members' vectors, stacked on a leading axis in main memory.
+template <class T>
+class HostEngine : public Engine {
+ public:
+  using Engine::Engine;
+
+  void keep_best(Slots slots) override {
+    parallel_for(slots.size(), [&](size_t i, int /*worker*/) {
+      std::copy_n(vector(Part::weights, slots[i]), network().parameters(), vector(Part::best_weights, slots[i]));
+    });
+  }
+
+  void read(Part part, size_t first_slot, std::span<float> values) override {
+    const size_t length = network().parameters();
+    for (size_t i = 0; i < values.size() / length; ++i) {
+      std::copy_n(vector(part, first_slot + i), length, &values[i * length]);
+    }
+  }
+
+  void write(Part part, size_t first_slot, std::span<const float> values) override {
+    const size_t length = network().parameters();
+    for (size_t i = 0; i < values.size() / length; ++i) {
+      std::copy_n(&values[i * length], length, vector(part, first_slot + i));
+    }
+  }
+
+ protected:
+  /// Each member starts on a cache line of its own. A part that is never asked for takes no memory.
+  T* vector(Part part, size_t slot) {
+    const size_t stride = (network().parameters() + 15) / 16 * 16;
+    Stacked& stacked = parts_[static_cast<size_t>(part)];
+    std::call_once(stacked.made, [&] { stacked.values = Buffer<T>(size() * stride); });
+    return stacked.values.data() + slot * stride;
+  }
+
+ private:
+  struct Stacked {
+    std::once_flag made;
+    Buffer<T> values;
+  };
+  std::array<Stacked, kParts> parts_;
+};
+
+}  // namespace manyfit::cpu

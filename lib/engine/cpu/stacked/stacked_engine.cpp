@@ -1,0 +1,244 @@
+#include "lib/engine/cpu/stacked/stacked_engine.hpp"
+
+#include <Eigen/Core>
+
+#include "lib/engine/cpu/flush_subnormals.hpp"
+#include "lib/engine/cpu/host_engine.hpp"
+#include "lib/math/activation.hpp"
+#include "lib/math/dropout.hpp"
+#include "lib/math/loss.hpp"
+
+namespace manyfit::cpu {
+namespace {
+
+using Eigen::Index;
+
+template <class T>
+using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+template <class T>
+class StackedEngine final : public HostEngine<T> {
+ public:
+  using HostEngine<T>::HostEngine;
+
+  void advance(std::span<const Segment> segments) override {
+    std::vector<Pass> passes(segments.size());
+    for (size_t i = 0; i < segments.size(); ++i) passes[i] = {.slot = segments[i].slot, .index = i};
+    for (int64_t step = 0;; ++step) {
+      std::erase_if(passes, [&](const Pass& pass) { return segments[pass.index].steps <= step; });
+      if (passes.empty()) return;
+      each(passes, [&](Pass& pass) {
+        const Member& member = this->member(pass.slot);
+        const Batch batch = member.next_batch();
+        const Permutation order = member.order(batch.epoch);
+        gather(pass, batch.first, batch.size, [&](uint32_t i) { return member.train[member.shuffle ? order(i) : i]; });
+      });
+      run_forward(passes, Mode::training);
+      each(passes, [&](Pass& pass) { take_loss(pass); });
+      run_backward(passes, false);
+      each(passes, [&](Pass& pass) {
+        Member& member = this->member(pass.slot);
+        update(pass.slot);
+        member.finish_step(member.next_batch(), pass.loss);
+      });
+    }
+  }
+
+  std::vector<LossSum> validate(Slots slots) override {
+    constexpr uint32_t kRowsAtOnce = 256;
+    std::vector<LossSum> losses(slots.size());
+    std::vector<Pass> passes = start(slots);
+    for (uint32_t first = 0;; first += kRowsAtOnce) {
+      std::erase_if(passes, [&](const Pass& pass) { return this->member(pass.slot).valid.count <= first; });
+      if (passes.empty()) return losses;
+      each(passes, [&](Pass& pass) {
+        const Rows rows = this->member(pass.slot).valid;
+        gather(pass, first, std::min(kRowsAtOnce, rows.count - first), [&](uint32_t i) { return rows[i]; });
+      });
+      run_forward(passes, Mode::predicting);
+      each(passes, [&](Pass& pass) {
+        take_loss(pass);
+        losses[pass.index].sum += pass.loss;
+        losses[pass.index].rows += static_cast<double>(pass.targets.rows());
+      });
+    }
+  }
+
+  void forward(Slots slots, Inputs inputs, Mode mode, std::span<float> outputs) override {
+    std::vector<Pass> passes = start(slots, inputs);
+    run_forward(passes, mode);
+    each(passes, [&](Pass& pass) { store(pass.values.back(), outputs, pass.index); });
+  }
+
+  void backward(Slots slots, Inputs inputs, std::span<const float> output_gradient,
+                std::span<float> input_gradient) override {
+    std::vector<Pass> passes = start(slots, inputs);
+    run_forward(passes, Mode::training);
+    each(passes,
+         [&](Pass& pass) { pass.delta = load(output_gradient.data(), pass.index, inputs.rows, network().outputs()); });
+    run_backward(passes, !input_gradient.empty());
+    if (!input_gradient.empty()) each(passes, [&](Pass& pass) { store(pass.delta, input_gradient, pass.index); });
+  }
+
+  void apply(Slots slots) override {
+    std::vector<Pass> passes = start(slots);
+    each(passes, [&](Pass& pass) {
+      update(pass.slot);
+      ++this->member(pass.slot).step;
+    });
+  }
+
+ private:
+  using Engine::network;
+
+  /// One member's batch on its way through the network. Every matrix has a row for each row of the batch.
+  struct Pass {
+    size_t slot = 0;
+    size_t index = 0;                 ///< the member's place in the caller's list
+    std::vector<Matrix<T>> values{};  ///< the inputs, then each layer's outputs
+    std::vector<Matrix<T>> slopes{};  ///< of each layer's activation and dropout
+    Matrix<T> targets{};
+    Matrix<T> delta{};  ///< the loss's gradient by the values that the backward pass has reached
+    double loss = 0;
+  };
+
+  /// One batched operation: `work` for all members, in parallel.
+  static void each(std::vector<Pass>& passes, const std::function<void(Pass&)>& work) {
+    parallel_for(passes.size(), [&](size_t i, int /*worker*/) {
+      const FlushSubnormals flush;
+      work(passes[i]);
+    });
+  }
+
+  void run_forward(std::vector<Pass>& passes, Mode mode) {
+    const std::vector<Layer>& layers = network().layers();
+    for (size_t l = 0; l < layers.size(); ++l) {
+      each(passes, [&, layer = layers[l]](Pass& pass) {
+        pass.values.resize(layers.size() + 1);
+        pass.slopes.resize(layers.size());
+        Matrix<T>& y = pass.values[l + 1];
+        y.noalias() = pass.values[l] * weight(Part::weights, pass.slot, layer).transpose();
+        y.rowwise() += bias(Part::weights, pass.slot, layer);
+        activate(layer.activation, y, pass.slopes[l]);
+
+        const Member& member = this->member(pass.slot);
+        if (mode == Mode::training && layer.drops && member.dropout > 0) {
+          drop({member.dropout, member.random, member.step, static_cast<int>(l), layer.outputs}, y, pass.slopes[l]);
+        }
+      });
+    }
+  }
+
+  static void activate(Activation activation, Matrix<T>& values, Matrix<T>& slopes) {
+    slopes.resizeLike(values);
+    with_activation(activation, [&](auto formula) {
+      for (Index i = 0; i < values.size(); ++i) {
+        const Activated<T> result = formula(values(i));
+        values(i) = result.value;
+        slopes(i) = result.slope;
+      }
+    });
+  }
+
+  static void drop(const DropoutMask& mask, Matrix<T>& values, Matrix<T>& slopes) {
+    for (Index row = 0; row < values.rows(); ++row) {
+      for (Index unit = 0; unit < values.cols(); ++unit) {
+        values(row, unit) *= mask(row, unit);
+        slopes(row, unit) *= mask(row, unit);
+      }
+    }
+  }
+
+  void take_loss(Pass& pass) const {
+    pass.delta = pass.values.back();
+    pass.loss = 0;
+    const T weight = T(1) / static_cast<T>(pass.delta.rows());
+    for (Index row = 0; row < pass.delta.rows(); ++row) {
+      pass.loss += loss_and_gradient(this->spec().loss, Strided<T>{&pass.delta(row, 0)}, network().outputs(),
+                                     &pass.targets(row, 0), weight);
+    }
+  }
+
+  void run_backward(std::vector<Pass>& passes, bool to_inputs) {
+    for (size_t l = network().layers().size(); l-- > 0;) {
+      each(passes, [&, layer = network().layers()[l]](Pass& pass) {
+        pass.delta.array() *= pass.slopes[l].array();
+        weight(Part::gradient, pass.slot, layer).noalias() += pass.delta.transpose() * pass.values[l];
+        bias(Part::gradient, pass.slot, layer) += pass.delta.colwise().sum();
+        if (l > 0 || to_inputs) pass.delta = pass.delta * weight(Part::weights, pass.slot, layer);
+      });
+    }
+  }
+
+  void update(size_t slot) {
+    const Member& member = this->member(slot);
+    auto gradient = matrix(Part::gradient, slot, 0, 1, static_cast<Index>(network().parameters()));
+    const double squared_norm = gradient.template cast<double>().squaredNorm();
+    const Update<T> step = update_at(member.optimizer, member.step, squared_norm).template as<T>();
+    T* weights = this->vector(Part::weights, slot);
+    T* first = this->vector(Part::first_moment, slot);
+    T* second = this->vector(Part::second_moment, slot);
+    for (Index i = 0; i < gradient.size(); ++i) {
+      if (step.adaptive) {
+        step.adam(gradient(i), weights[i], first[i], second[i]);
+      } else {
+        step.sgd(gradient(i), weights[i], first[i]);
+      }
+    }
+    gradient.setZero();
+  }
+
+  // Getting numbers in and out.
+
+  std::vector<Pass> start(Slots slots, Inputs inputs = {}) const {
+    std::vector<Pass> passes(slots.size());
+    for (size_t i = 0; i < slots.size(); ++i) {
+      passes[i] = {slots[i], i, {load(inputs.x, inputs.shared ? 0 : i, inputs.rows, network().inputs())}};
+    }
+    return passes;
+  }
+
+  void gather(Pass& pass, uint32_t first, uint32_t count, const std::function<uint32_t(uint32_t)>& row_at) const {
+    const Dataset& data = this->spec().data;
+    pass.values.resize(network().layers().size() + 1);
+    pass.values[0].resize(count, network().inputs());
+    pass.targets.resize(count, data.targets);
+    for (uint32_t i = 0; i < count; ++i) {
+      const size_t row = row_at(first + i);
+      std::copy_n(data.x + row * network().inputs(), network().inputs(), &pass.values[0](i, 0));
+      std::copy_n(data.y + row * data.targets, data.targets, &pass.targets(i, 0));
+    }
+  }
+
+  static Matrix<T> load(const float* stacked, size_t index, size_t rows, int columns) {
+    Matrix<T> values(rows, columns);
+    std::copy_n(stacked + index * values.size(), values.size(), values.data());
+    return values;
+  }
+
+  static void store(const Matrix<T>& values, std::span<float> stacked, size_t index) {
+    std::copy_n(values.data(), values.size(), stacked.data() + index * values.size());
+  }
+
+  Eigen::Map<Matrix<T>> matrix(Part part, size_t slot, size_t offset, Index rows, Index columns) {
+    return {this->vector(part, slot) + offset, rows, columns};
+  }
+  auto weight(Part part, size_t slot, const Layer& layer) {
+    return matrix(part, slot, layer.weight, layer.outputs, layer.inputs);
+  }
+  Eigen::Map<Eigen::RowVectorX<T>> bias(Part part, size_t slot, const Layer& layer) {
+    return {this->vector(part, slot) + layer.bias, layer.outputs};
+  }
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<Engine> make_stacked_engine(StackSpec spec) {
+  return std::make_unique<StackedEngine<T>>(std::move(spec));
+}
+
+template std::unique_ptr<Engine> make_stacked_engine<float>(StackSpec);
+template std::unique_ptr<Engine> make_stacked_engine<double>(StackSpec);
+
+}  // namespace manyfit::cpu

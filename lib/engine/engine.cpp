@@ -1,0 +1,31 @@
+#include "lib/engine/engine.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "lib/core/parallel.hpp"
+
+namespace manyfit {
+
+std::vector<size_t> Engine::all_slots() const {
+  std::vector<size_t> slots(size());
+  std::iota(slots.begin(), slots.end(), size_t{0});
+  return slots;
+}
+
+void Engine::initialize() {
+  constexpr size_t kFloatsPerWrite = 1 << 20;
+  const size_t parameters = network().parameters();
+  const size_t members_per_write = std::max<size_t>(1, kFloatsPerWrite / parameters);
+  std::vector<float> weights;
+  for (size_t first = 0; first < size(); first += members_per_write) {
+    const size_t count = std::min(members_per_write, size() - first);
+    weights.resize(count * parameters);
+    parallel_for(count, [&](size_t i, int /*worker*/) {
+      network().initial_weights(member(first + i).random, std::span(weights).subspan(i * parameters, parameters));
+    });
+    write(Part::weights, first, weights);
+  }
+}
+
+}  // namespace manyfit

@@ -1,0 +1,94 @@
+// The seam: all that the code above asks of an engine, on any device.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "lib/engine/member.hpp"
+#include "lib/engine/network.hpp"
+
+namespace manyfit {
+
+/// Members of one shape, and what they learn from. Without data, an engine can still do all but advance and validate.
+struct StackSpec {
+  Network network;
+  Loss loss = Loss::mse;
+  Dataset data{};
+  std::vector<Member> members{};
+};
+
+/// Positions in an engine's members, each at most once. Results come in the same order.
+using Slots = std::span<const size_t>;
+
+struct Segment {
+  size_t slot;
+  int64_t steps;
+};
+
+/// A batch that the caller supplies: [rows, inputs] for all members, or [slots, rows, inputs].
+struct Inputs {
+  const float* x;
+  size_t rows;
+  bool shared = true;
+};
+
+enum class Mode : uint8_t { predicting, training };
+
+/// The vectors that a member has, each as long as its network's parameters. All start at zero.
+enum class Part : uint8_t { weights, first_moment, second_moment, best_weights, gradient };
+constexpr size_t kParts = 5;
+
+/// Holds one stack on one device. Calls return when their work is done, and must not overlap.
+class Engine {
+ public:
+  explicit Engine(StackSpec spec) : spec_(std::move(spec)) {}
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  virtual ~Engine() = default;
+
+  const Network& network() const { return spec_.network; }
+  size_t size() const { return spec_.members.size(); }
+  std::vector<size_t> all_slots() const;
+
+  /// Between calls, anything but a member's rows and batch size may be changed; the next call sees it.
+  Member& member(size_t slot) { return spec_.members[slot]; }
+  const Member& member(size_t slot) const { return spec_.members[slot]; }
+
+  /// Gives every member the initial weights of its seed and id.
+  void initialize();
+
+  // Whole segments.
+
+  /// Trains each listed member for its steps, across epochs if need be. Members left out cost nothing.
+  virtual void advance(std::span<const Segment> segments) = 0;
+  /// Each member's loss on its validation rows.
+  virtual std::vector<LossSum> validate(Slots slots) = 0;
+  /// Copies weights to best_weights.
+  virtual void keep_best(Slots slots) = 0;
+
+  // One step, opened up. No call depends on an earlier one's activations: backward runs the forward pass again, with
+  // the dropout masks of the member's current step.
+
+  /// `outputs` is [slots, rows, outputs]. Dropout applies only in training.
+  virtual void forward(Slots slots, Inputs inputs, Mode mode, std::span<float> outputs) = 0;
+  /// Adds to each member's gradient. `input_gradient` is [slots, rows, inputs], or empty if it is not wanted.
+  virtual void backward(Slots slots, Inputs inputs, std::span<const float> output_gradient,
+                        std::span<float> input_gradient) = 0;
+  /// Clips the gradient, takes the optimizer's step, counts it, and clears the gradient.
+  virtual void apply(Slots slots) = 0;
+
+  // State. `values` covers one or more whole members, from `first_slot` on.
+
+  virtual void read(Part part, size_t first_slot, std::span<float> values) = 0;
+  virtual void write(Part part, size_t first_slot, std::span<const float> values) = 0;
+
+ protected:
+  const StackSpec& spec() const { return spec_; }
+
+ private:
+  StackSpec spec_;
+};
+
+}  // namespace manyfit

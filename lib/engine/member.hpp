@@ -1,0 +1,83 @@
+// What an engine knows of one member and of the data. All of it is plain, so it can be copied to a GPU as it is.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "lib/core/permutation.hpp"
+#include "lib/core/random.hpp"
+#include "lib/math/optimizer.hpp"
+
+namespace manyfit {
+
+/// The one copy of the data that all members share, row by row. It is borrowed, and must outlive the engine.
+struct Dataset {
+  size_t rows = 0;
+  const float* x = nullptr;  ///< [rows, the network's inputs]
+  const float* y = nullptr;  ///< [rows, targets]; a class is its number
+  int targets = 0;
+};
+
+/// Some rows of the dataset, repeats allowed. The list is borrowed, and members with the same rows share one.
+struct Rows {
+  uint32_t count = 0;
+  const uint32_t* list = nullptr;  ///< none stands for 0, 1, 2, ...
+
+  MANYFIT_INLINE uint32_t operator[](uint32_t i) const { return list != nullptr ? list[i] : i; }
+};
+
+/// Losses are kept as sums, and divided once, so that parts add up whatever their sizes.
+struct LossSum {
+  double sum = 0;
+  double rows = 0;
+
+  MANYFIT_INLINE double mean() const { return sum / rows; }
+};
+
+/// The rows of one step: `size` places of an epoch's order, from `first`.
+struct Batch {
+  int64_t epoch;
+  uint32_t first;
+  uint32_t size;
+};
+
+struct Member {
+  Random random{};
+  Optimizer optimizer{};
+  double dropout = 0;
+  uint32_t batch_size = 64;
+  bool shuffle = true;
+  Rows train{};
+  Rows valid{};
+
+  // The engine keeps these two up to date.
+  int64_t step = 0;      ///< steps taken
+  LossSum epoch_loss{};  ///< of the steps so far in the epoch of the last one
+
+  MANYFIT_INLINE int64_t steps_per_epoch() const { return (int64_t{train.count} + batch_size - 1) / batch_size; }
+
+  /// The last batch of an epoch may be short.
+  MANYFIT_INLINE Batch next_batch() const {
+    const auto first = static_cast<uint32_t>(step % steps_per_epoch()) * batch_size;
+    return {step / steps_per_epoch(), first, at_most_left(first)};
+  }
+
+  /// With shuffling, place p of an epoch holds the row train[order(epoch)(p)]; without, train[p].
+  MANYFIT_INLINE Permutation order(int64_t epoch) const {
+    return {train.count, random.draw(Purpose::row_order, epoch)};
+  }
+
+  MANYFIT_INLINE void finish_step(const Batch& batch, double loss_sum) {
+    if (batch.first == 0) epoch_loss = {};
+    epoch_loss.sum += loss_sum;
+    epoch_loss.rows += batch.size;
+    ++step;
+  }
+
+ private:
+  MANYFIT_INLINE uint32_t at_most_left(uint32_t first) const {
+    return train.count - first < batch_size ? train.count - first : batch_size;
+  }
+};
+
+}  // namespace manyfit

@@ -1,0 +1,35 @@
+// The formulas that users choose among, and their names on the command line and in model files.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace manyfit {
+
+enum class Activation : uint8_t { identity, relu, leaky_relu, tanh, sigmoid, gelu, silu, selu, mish, sine };
+inline std::span<const std::string_view> names_of(Activation /*tag*/) {
+  static constexpr std::string_view kNames[]{"identity", "relu", "leaky-relu", "tanh", "sigmoid",
+                                             "gelu",     "silu", "selu",       "mish", "sine"};
+  return kNames;
+}
+
+enum class Loss : uint8_t { mse, cross_entropy };
+inline std::span<const std::string_view> names_of(Loss /*tag*/) {
+  static constexpr std::string_view kNames[]{"mse", "cross-entropy"};
+  return kNames;
+}
+
+enum class OptimizerKind : uint8_t { sgd, adam, adamw };
+inline std::span<const std::string_view> names_of(OptimizerKind /*tag*/) {
+  static constexpr std::string_view kNames[]{"sgd", "adam", "adamw"};
+  return kNames;
+}
+
+enum class ScheduleKind : uint8_t { constant, cosine, one_cycle, step };
+inline std::span<const std::string_view> names_of(ScheduleKind /*tag*/) {
+  static constexpr std::string_view kNames[]{"constant", "cosine", "one-cycle", "step"};
+  return kNames;
+}
+
+}  // namespace manyfit

@@ -1,0 +1,91 @@
+// Every engine's gradients against finite differences of the reference's forward pass. The engines share their
+// formulas, so agreeing with each other would not show a wrong derivative.
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+#include "lib/core/names.hpp"
+#include "tests/conformance/problem.hpp"
+
+namespace manyfit::conformance {
+namespace {
+
+/// Compares a spread of `gradient`'s entries with central differences of `objective` at `point`.
+void check_gradient(const Floats& gradient, Floats point, const std::function<double(const Floats&)>& objective,
+                    double allowed) {
+  Floats sampled;
+  Floats differences;
+  for (size_t i = 0; i < point.size(); i += 1 + point.size() / 23) {
+    const float centre = point[i];
+    const float above = point[i] = centre + 0x1p-11F;
+    const double rise = objective(point);
+    const float below = point[i] = centre - 0x1p-11F;
+    differences.push_back(static_cast<float>((rise - objective(point)) / (above - below)));
+    sampled.push_back(gradient[i]);
+    point[i] = centre;
+  }
+  CHECK(distance(sampled, differences) <= allowed);
+}
+
+void check_backward(const Backend& backend, const Shape& shape, double dropout) {
+  Problem problem(shape, 1);
+  problem.spec.members[0].dropout = dropout;
+  const auto engine = problem.start(backend);
+  const auto reference = problem.start(reference_backend());
+  const size_t rows = shape.batch_size;
+  const Floats x = random_floats(rows * shape.inputs, 3);
+  const Floats direction = random_floats(rows * shape.outputs, 4);
+  Floats input_gradient(x.size());
+  engine->backward(engine->all_slots(), {x.data(), rows}, direction, input_gradient);
+
+  const auto at_inputs = [&](const Floats& inputs) {
+    const Floats outputs = forward_all(*reference, {inputs.data(), rows}, Mode::training);
+    return std::inner_product(outputs.begin(), outputs.end(), direction.begin(), 0.0, std::plus(),
+                              std::multiplies<double>());
+  };
+  const auto at_weights = [&](const Floats& weights) {
+    reference->write(Part::weights, 0, weights);
+    return at_inputs(x);
+  };
+  // The outputs cross the seam as float32, which limits the differences' accuracy.
+  check_gradient(input_gradient, x, at_inputs, 3e-3 + tolerance(backend));
+  check_gradient(read(*engine, Part::gradient, 0), read(*engine, Part::weights, 0), at_weights,
+                 3e-3 + tolerance(backend));
+}
+
+}  // namespace
+
+TEST_CASE("backward matches finite differences for every activation, with and without dropout") {
+  FOR_EACH_BACKEND();
+  for (const Activation activation : all_activations()) {
+    for (const double dropout : {0.0, 0.3}) {
+      CAPTURE(name_of(activation), dropout);
+      check_backward(backend, {5, {13}, 3, 3, Loss::mse, activation, activation}, dropout);
+    }
+  }
+}
+
+TEST_CASE("a training step follows the finite differences of its loss") {
+  FOR_EACH_BACKEND();
+  for (Shape shape : awkward_shapes()) {
+    shape.activation = Activation::tanh;  // differences are wrong across a kink
+    shape.output_activation = Activation::identity;
+    CAPTURE(shape);
+    Problem problem(shape, 1);
+    Member& member = problem.spec.members[0];
+    member.optimizer = {.kind = OptimizerKind::sgd};
+    member.train = member.valid = {shape.batch_size};
+    const auto engine = problem.start(backend);
+    const auto reference = problem.start(reference_backend());
+    advance_all(*engine, 1);
+
+    const auto loss = [&](const Floats& weights) {
+      reference->write(Part::weights, 0, weights);
+      return reference->validate(reference->all_slots())[0].mean();
+    };
+    // After one step, SGD's velocity is the gradient.
+    check_gradient(read(*engine, Part::first_moment, 0), read(*reference, Part::weights, 0), loss, tolerance(backend));
+  }
+}
+
+}  // namespace manyfit::conformance

@@ -1,0 +1,93 @@
+// forward, backward and apply.
+#include <algorithm>
+
+#include "tests/conformance/problem.hpp"
+
+namespace manyfit::conformance {
+
+TEST_CASE("an open step matches the reference, on shared inputs and on one batch each") {
+  FOR_EACH_BACKEND();
+  for (bool shared = true; const Shape& shape : awkward_shapes()) {
+    shared = !shared;
+    CAPTURE(shape, shared);
+    Problem problem(shape);
+    problem.spec.data = {};
+    problem.spec.members[2].dropout = 0.2;
+    problem.spec.members[2].optimizer.clip = 0.5;
+    for (Member& member : problem.spec.members) member.train = member.valid = {};
+    const std::vector<size_t> slots{2, 0};
+    const size_t rows = shape.batch_size;
+    const Floats x = random_floats((shared ? 1 : 2) * rows * shape.inputs, 3);
+    const Floats direction = random_floats(2 * rows * shape.outputs, 4);
+    const Inputs inputs{x.data(), rows, shared};
+
+    const auto run = [&](const Backend& on) {
+      const auto engine = problem.start(on);
+      Floats predicted(direction.size(), NAN);
+      Floats trained_on(direction.size(), NAN);
+      Floats input_gradient(2 * rows * shape.inputs, NAN);
+      engine->forward(slots, inputs, Mode::predicting, predicted);
+      engine->forward(slots, inputs, Mode::training, trained_on);
+      engine->backward(slots, inputs, direction, input_gradient);
+      engine->backward(slots, inputs, direction, {});  // gradients add up
+      const Floats gradient = read(*engine, Part::gradient, 2);
+      engine->apply(slots);
+      CHECK(engine->member(2).step == 1);
+      CHECK(engine->member(1).step == 0);
+      CHECK(read(*engine, Part::gradient, 2) == Floats(gradient.size()));
+      return std::vector{predicted,
+                         trained_on,
+                         input_gradient,
+                         gradient,
+                         read(*engine, Part::first_moment, 0),
+                         read(*engine, Part::weights, 2)};
+    };
+    const std::vector<Floats> actual = run(backend);
+    const std::vector<Floats> expected = run(reference_backend());
+    for (size_t result = 0; result < actual.size(); ++result) {
+      CAPTURE(result);
+      CHECK(distance(actual[result], expected[result]) <= tolerance(backend));
+    }
+  }
+}
+
+TEST_CASE("an open step with the same loss equals a step of a segment") {
+  FOR_EACH_BACKEND();
+  const Shape shape;
+  Problem problem(shape, 1);
+  problem.spec.members[0].shuffle = false;
+  problem.spec.members[0].dropout = 0.3;
+  const auto whole = problem.start(backend);
+  const auto opened = problem.start(backend);
+  advance_all(*whole, 2);
+
+  for (size_t first = 0; first < size_t{2} * shape.batch_size; first += shape.batch_size) {
+    const Inputs inputs{&problem.x[first * shape.inputs], shape.batch_size};
+    Floats gradient = forward_all(*opened, inputs, Mode::training);
+    for (size_t i = 0; i < gradient.size(); ++i) {
+      gradient[i] = 2 * (gradient[i] - problem.y[first * shape.outputs + i]) / static_cast<float>(gradient.size());
+    }
+    opened->backward(opened->all_slots(), inputs, gradient, {});
+    opened->apply(opened->all_slots());
+  }
+  CHECK(distance(read(*opened, Part::first_moment, 0), read(*whole, Part::first_moment, 0)) <= tolerance(backend));
+}
+
+TEST_CASE("dropout masks differ between members, repeat on a rerun, and are off in prediction") {
+  FOR_EACH_BACKEND();
+  Problem problem({}, 2);
+  for (Member& member : problem.spec.members) member.dropout = 0.5;
+  const auto engine = problem.start(backend);
+  engine->write(Part::weights, 1, read(*engine, Part::weights, 0));
+  const Inputs inputs{problem.x.data(), 10};
+  const auto members_agree = [](const Floats& out) { return std::equal(out.begin(), out.begin() + 30, &out[30]); };
+
+  const Floats dropped = forward_all(*engine, inputs, Mode::training);
+  CHECK_FALSE(members_agree(dropped));
+  CHECK(forward_all(*engine, inputs, Mode::training) == dropped);
+  CHECK(members_agree(forward_all(*engine, inputs, Mode::predicting)));
+  ++engine->member(0).step;
+  CHECK(forward_all(*engine, inputs, Mode::training) != dropped);
+}
+
+}  // namespace manyfit::conformance

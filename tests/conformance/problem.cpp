@@ -1,0 +1,130 @@
+#include "tests/conformance/problem.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "lib/core/names.hpp"
+
+namespace manyfit::conformance {
+
+std::ostream& operator<<(std::ostream& out, const Shape& shape) {
+  out << shape.inputs;
+  for (const int width : shape.hidden) out << '-' << width;
+  return out << '-' << shape.outputs << " batch " << shape.batch_size << ' ' << name_of(shape.loss) << ' '
+             << name_of(shape.activation);
+}
+
+std::vector<Shape> awkward_shapes() {
+  return {
+      {1, {}, 1, 1},
+      {1, {1, 1}, 1, 3},
+      {3, {}, 4, 9, Loss::cross_entropy},
+      {8, {50}, 1, 32, Loss::mse, Activation::relu},
+      {17, {33, 5}, 2, 17, Loss::cross_entropy, Activation::relu},
+      {7, {12, 2, 25, 3, 16}, 11, 7, Loss::cross_entropy, Activation::silu},
+      {67, {31}, 5, 65, Loss::mse, Activation::gelu, Activation::sigmoid},
+      {16, {64, 48}, 10, 24, Loss::cross_entropy, Activation::relu},
+      {4, {9}, 2, 601, Loss::mse, Activation::relu, Activation::relu},
+      {45, {130}, 37, 5, Loss::mse, Activation::mish},
+  };
+}
+
+std::vector<Activation> all_activations() {
+  std::vector<Activation> all;
+  for (const auto name : names_of(Activation{})) all.push_back(parse_choice<Activation>("activation", name));
+  return all;
+}
+
+Floats random_floats(size_t count, uint64_t seed) {
+  Floats values(count);
+  for (size_t i = 0; i < count; ++i) values[i] = 2 * signed_unit(Random{seed}.draw(Purpose::self_check, i).word[0]);
+  return values;
+}
+
+Problem::Problem(const Shape& shape, uint32_t members)
+    : spec{Network::perceptron(shape.inputs, shape.hidden, shape.outputs, shape.activation, shape.output_activation),
+           shape.loss} {
+  const uint32_t rows = (5 * shape.batch_size + 1) / 2;
+  const int targets = shape.loss == Loss::mse ? shape.outputs : 1;
+  x = random_floats(size_t{rows} * shape.inputs, 1);
+  y = random_floats(size_t{rows} * targets, 2);
+  if (shape.loss == Loss::cross_entropy) {
+    for (float& label : y) label = std::floor((label + 2) / 4 * static_cast<float>(shape.outputs));
+  }
+  spec.data = {rows, x.data(), y.data(), targets};
+  for (uint32_t id = 0; id < members; ++id) {
+    // A large epsilon keeps Adam from magnifying the rounding of gradients near zero.
+    spec.members.push_back({{7, id}, {.lr = 0.01, .epsilon = 1e-3}, 0, shape.batch_size, true, {rows}, {rows}});
+  }
+}
+
+std::unique_ptr<Engine> Problem::start(const Backend& backend) const {
+  auto engine = backend.make(spec);
+  engine->initialize();
+  return engine;
+}
+
+void advance_all(Engine& engine, int64_t steps) {
+  std::vector<Segment> segments;
+  for (const size_t slot : engine.all_slots()) segments.push_back({slot, steps});
+  engine.advance(segments);
+}
+
+Floats read(Engine& engine, Part part, size_t slot) {
+  Floats values(engine.network().parameters());
+  engine.read(part, slot, values);
+  return values;
+}
+
+Floats forward_all(Engine& engine, Inputs inputs, Mode mode) {
+  Floats outputs(engine.size() * inputs.rows * engine.network().outputs());
+  engine.forward(engine.all_slots(), inputs, mode, outputs);
+  return outputs;
+}
+
+double distance(std::span<const float> actual, std::span<const float> expected) {
+  REQUIRE(actual.size() == expected.size());
+  double difference = 0;
+  double size = std::numeric_limits<double>::min();
+  for (size_t i = 0; i < actual.size(); ++i) {
+    difference += std::pow(double{actual[i]} - expected[i], 2);
+    size += std::pow(expected[i], 2);
+  }
+  return std::isnan(difference) ? std::numeric_limits<double>::infinity() : std::sqrt(difference / size);
+}
+
+double tolerance(const Backend& /*backend*/) { return 1e-4; }
+
+double neighbour_tolerance(const Backend& backend) { return backend.engine == EngineKind::fused ? 0 : 1e-6; }
+
+void check_training(const Backend& backend, const Problem& problem, int64_t steps) {
+  const auto engine = problem.start(backend);
+  const auto reference = problem.start(reference_backend());
+  const auto untrained = problem.start(reference_backend());
+  advance_all(*engine, steps);
+  advance_all(*reference, steps);
+  const std::vector<LossSum> losses = engine->validate(engine->all_slots());
+  const std::vector<LossSum> expected_losses = reference->validate(engine->all_slots());
+
+  for (const size_t slot : engine->all_slots()) {
+    CAPTURE(slot);
+    const auto change = [&](Engine& trained) {
+      Floats weights = read(trained, Part::weights, slot);
+      std::ranges::transform(weights, read(*untrained, Part::weights, slot), weights.begin(), std::minus());
+      return weights;
+    };
+    CHECK(distance(change(*engine), change(*reference)) <= tolerance(backend));
+    for (const Part part : {Part::first_moment, Part::second_moment}) {
+      CHECK(distance(read(*engine, part, slot), read(*reference, part, slot)) <= tolerance(backend));
+    }
+    const Member& member = engine->member(slot);
+    CHECK(member.step == steps);
+    CHECK(member.epoch_loss.rows == reference->member(slot).epoch_loss.rows);
+    CHECK(member.epoch_loss.sum == Approx(reference->member(slot).epoch_loss.sum).epsilon(tolerance(backend)));
+    CHECK(losses[slot].rows == member.valid.count);
+    CHECK(losses[slot].sum == Approx(expected_losses[slot].sum).epsilon(tolerance(backend)));
+  }
+}
+
+}  // namespace manyfit::conformance

@@ -1,0 +1,114 @@
+// Whole segments against the float64 reference.
+#include <algorithm>
+
+#include "lib/core/names.hpp"
+#include "lib/engine/self_check.hpp"
+#include "tests/conformance/problem.hpp"
+
+namespace manyfit::conformance {
+
+TEST_CASE("training matches the reference at awkward sizes") {
+  FOR_EACH_BACKEND();
+  for (const Shape& shape : awkward_shapes()) {
+    CAPTURE(shape);
+    Problem problem(shape);
+    problem.spec.members[1].dropout = 0.25;
+    problem.spec.members[2].optimizer.clip = 0.1;
+    check_training(backend, problem, 4);
+  }
+}
+
+TEST_CASE("training matches the reference for every activation") {
+  FOR_EACH_BACKEND();
+  for (const Activation activation : all_activations()) {
+    CAPTURE(name_of(activation));
+    check_training(backend, Problem({.loss = Loss::cross_entropy, .activation = activation}, 1), 4);
+  }
+}
+
+TEST_CASE("members of one stack may differ in every setting") {
+  FOR_EACH_BACKEND();
+  Problem problem({}, 12);
+  for (uint32_t i = 0; Member & member : problem.spec.members) {
+    member.optimizer.kind = static_cast<OptimizerKind>(i % 3);
+    member.optimizer.schedule = {static_cast<ScheduleKind>(i % 4), 8, i % 3, 3, 0.5};
+    member.optimizer.lr = 0.005 * (1 + i);
+    member.optimizer.weight_decay = i % 2 * 0.1;
+    member.optimizer.momentum = member.optimizer.beta1 = 0.08 * i;
+    member.optimizer.beta2 = 0.99 - 0.02 * i;
+    member.optimizer.clip = i % 5 * 0.2;
+    member.dropout = i % 4 * 0.1;
+    member.batch_size = 1 + 3 * i;
+    member.shuffle = i % 6 != 0;
+    member.random.seed += uint64_t{i} << 33;
+    ++i;
+  }
+  check_training(backend, problem, 8);
+}
+
+TEST_CASE("each member has its own rows, and no others reach it") {
+  FOR_EACH_BACKEND();
+  Problem problem({});
+  const std::vector<uint32_t> repeats{3, 3, 24, 9, 9, 9, 1, 0, 17, 5, 5};
+  const std::vector<uint32_t> few{20, 2, 11};
+  std::vector<Member>& members = problem.spec.members;
+  members[0].train = members[1].valid = {11, repeats.data()};
+  members[1].train = members[0].valid = {3, few.data()};
+  members[2].train = {1};
+  members[2].valid = {};
+  std::fill_n(&problem.x[size_t{4} * 5], 5, NAN);  // a row that none of them has
+  check_training(backend, problem, 5);
+}
+
+TEST_CASE("segments may differ in length, and leave the members they omit alone") {
+  FOR_EACH_BACKEND();
+  const Problem problem({}, 4);
+  const auto engine = problem.start(backend);
+  const auto reference = problem.start(reference_backend());
+  const Floats untouched = read(*engine, Part::weights, 1);
+  const std::vector<Segment> segments{{3, 7}, {0, 2}, {2, 0}};
+  for (Engine* each : {engine.get(), reference.get()}) {
+    each->advance({});
+    each->advance(segments);
+  }
+  for (const size_t slot : engine->all_slots()) {
+    CHECK(engine->member(slot).step == reference->member(slot).step);
+    CHECK(distance(read(*engine, Part::weights, slot), read(*reference, Part::weights, slot)) <= tolerance(backend));
+  }
+  CHECK(read(*engine, Part::weights, 1) == untouched);
+
+  const std::vector<size_t> some{3, 1};
+  CHECK(engine->validate(some)[0].sum == Approx(reference->validate(some)[0].sum).epsilon(tolerance(backend)));
+}
+
+TEST_CASE("a setting that changes between segments takes effect") {
+  FOR_EACH_BACKEND();
+  const Problem problem({}, 1);
+  const auto engine = problem.start(backend);
+  advance_all(*engine, 2);
+  const Floats before = read(*engine, Part::weights, 0);
+  engine->member(0).optimizer.lr = 0;
+  advance_all(*engine, 2);
+  CHECK(read(*engine, Part::weights, 0) == before);
+}
+
+TEST_CASE("best weights are kept for the members named") {
+  FOR_EACH_BACKEND();
+  const Problem problem({});
+  const auto engine = problem.start(backend);
+  const Floats initial = read(*engine, Part::weights, 0);
+  engine->keep_best(engine->all_slots());
+  advance_all(*engine, 2);
+  const Floats later = read(*engine, Part::weights, 2);
+  engine->keep_best(std::vector<size_t>{2});
+  advance_all(*engine, 2);
+  CHECK(read(*engine, Part::best_weights, 0) == initial);
+  CHECK(read(*engine, Part::best_weights, 2) == later);
+}
+
+TEST_CASE("the check that users run passes") {
+  FOR_EACH_BACKEND();
+  CHECK(check_against_reference(backend, Effort::brief).passed());
+}
+
+}  // namespace manyfit::conformance
