@@ -1,0 +1,115 @@
+// From a table to predictions.
+//
+//     auto table = manyfit::read_table("houses.csv");
+//     auto model = manyfit::train(table, {.target = {"price"}, .members = 32});
+//     auto prices = model.predict(table).mean;
+//     model.save("houses.safetensors");
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <manyfit/options.hpp>
+#include <manyfit/results.hpp>
+#include <manyfit/table.hpp>
+#include <manyfit/task.hpp>
+
+namespace manyfit {
+
+struct PredictOptions {
+  bool per_member = false;
+  bool guard_formulas = true;  ///< in CSV, text that a spreadsheet would run gets a leading apostrophe
+  std::string devices = "auto";
+  std::string engine = "auto";
+  int threads = 0;
+  Notify notify{};  ///< hears of values that training did not prepare for
+};
+
+/// A column of the training table, and what became of it.
+struct ColumnRecord {
+  ColumnSummary summary;
+  std::string role;  ///< "feature", "target" or "ignored"
+};
+
+struct Model;
+
+/// Trained members, with all that prediction needs. It never changes: copies are cheap, and threads may share one.
+class Ensemble {
+ public:
+  explicit Ensemble(std::shared_ptr<const Model> model);
+
+  /// Columns are matched by name, and others are passed over.
+  Prediction predict(const Table& table, const PredictOptions& options = {}) const;
+  /// Predicts in constant memory, and hands the CSV text to `write` piece by piece.
+  void predict_csv(std::vector<std::filesystem::path> data, const std::function<void(std::string_view)>& write,
+                   const PredictOptions& options = {}, const ReadOptions& read_options = {}) const;
+  /// Scores the rows whose targets are present.
+  Evaluation evaluate(const Table& table, const PredictOptions& options = {}) const;
+  /// Reads files, targets included, with the training table's column types.
+  Table read_labelled(std::vector<std::filesystem::path> data, const ReadOptions& options = {}) const;
+
+  /// Writes one safetensors file. If that fails, a file already there stays whole.
+  void save(const std::filesystem::path& path) const;
+
+  Task task() const;
+  std::vector<std::string> targets() const;
+  std::vector<std::string> classes() const;
+  std::vector<ColumnRecord> columns() const;
+  /// Rows of the training table that had their targets, those held out included.
+  size_t rows() const;
+  std::string recipe() const;
+  std::string loss() const;
+  /// Where it was trained.
+  std::string engine() const;
+  std::vector<std::string> devices() const;
+
+  size_t members() const;
+  /// Members come in the order of their ids, failed ones included.
+  MemberRecord member(size_t index) const;
+  /// Scores from training: "valid" and "test" where there were such rows, otherwise "train" on a sample.
+  const std::map<std::string, Evaluation>& metrics() const;
+  /// All of the above, as `manyfit inspect --json` prints it.
+  std::string to_json() const;
+
+  /// The library's own view; not part of the stable interface.
+  const Model& model() const { return *model_; }
+
+ private:
+  std::shared_ptr<const Model> model_;
+};
+
+struct Progress {
+  double done = 0;  ///< from 0 to 1, if no member stops early from here on
+  double seconds = 0;
+  size_t members = 0;
+  size_t members_ended = 0;
+  /// Over the members that have a loss so far: on validation rows if `validated`, otherwise on training rows.
+  std::optional<double> best_loss{}, median_loss{};
+  bool validated = false;
+};
+
+/// All are optional, and are called from the thread that called `train`.
+struct Callbacks {
+  /// Called about ten times a second, and once at the end.
+  std::function<void(const Progress&)> progress{};
+  /// Asked between segments. After a yes, `train` returns the members as far as they have come.
+  std::function<bool()> should_stop{};
+  /// Warnings, such as the names of members that diverged.
+  Notify notify{};
+};
+
+/// Trains `options.members` networks at once. Pass the table with std::move, and it is freed as it is encoded.
+Ensemble train(Table table, const Options& options, const Callbacks& callbacks = {});
+
+Ensemble load(const std::filesystem::path& path);
+/// Tells a model file from a table, by its first bytes.
+bool is_model_file(const std::filesystem::path& path);
+
+}  // namespace manyfit

@@ -1,0 +1,9 @@
+// All of manyfit. `Ensemble` goes from a table to predictions; `Stack` is N networks for a loop of one's own.
+#pragma once
+
+#include <manyfit/atomic_file.hpp>
+#include <manyfit/devices.hpp>
+#include <manyfit/ensemble.hpp>
+#include <manyfit/error.hpp>
+#include <manyfit/stack.hpp>
+#include <manyfit/table.hpp>

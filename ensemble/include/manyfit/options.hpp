@@ -1,0 +1,104 @@
+// What to train. Each option has the name of its command-line flag; `describe_options()` explains them all.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <manyfit/per_member.hpp>
+#include <manyfit/table.hpp>
+
+namespace manyfit {
+
+/// Rows that training does not see: a share of the training table, another table, or a file.
+struct HeldOut {
+  // NOLINTBEGIN(google-explicit-constructor): options are written as plain values
+  HeldOut() = default;
+  template <std::convertible_to<double> Share>
+  HeldOut(Share share) : fraction(share) {}
+  HeldOut(Table rows) : table(std::move(rows)) {}
+  /// The file is read with the training table's column types.
+  template <std::convertible_to<std::filesystem::path> Path>
+  HeldOut(Path path, ReadOptions options = {}) : file(std::move(path)), read_options(std::move(options)) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  explicit operator bool() const { return fraction || table || !file.empty(); }
+
+  std::optional<double> fraction{};
+  std::optional<Table> table{};
+  std::filesystem::path file{};
+  ReadOptions read_options{};
+};
+
+/// Whatever is left out comes from the recipe.
+struct Options {
+  // Data
+  std::vector<std::string> target{};
+  std::vector<std::string> ignore{};
+  std::vector<std::string> categorical{};
+  std::optional<std::string> task{};
+  std::optional<std::string> scale{};
+
+  // Members
+  std::optional<int> members{};
+  uint64_t seed = 0;
+  int first_id = 0;
+
+  // Network
+  std::string recipe = "tuned";
+  PerMember<Widths> hidden{};
+  PerMember<std::string> activation{};
+  PerMember<double> dropout{};
+  std::optional<std::string> loss{};
+
+  // Optimizer
+  PerMember<std::string> optimizer{};
+  PerMember<double> lr{};
+  PerMember<double> weight_decay{};
+  PerMember<double> momentum{};
+  PerMember<double> beta1{};
+  PerMember<double> beta2{};
+  PerMember<double> epsilon{};
+  PerMember<std::string> schedule{};
+  PerMember<double> warmup{};
+  PerMember<int> decay_every{};
+  PerMember<double> decay_factor{};
+  PerMember<double> clip{};
+  PerMember<int> batch_size{};
+  PerMember<int> epochs{};
+  bool no_shuffle = false;
+
+  // Validation
+  HeldOut valid{};
+  PerMember<int> patience{};
+  HeldOut test{};
+  std::optional<double> time_limit{};
+
+  // Where
+  std::string devices = "auto";
+  std::string engine = "auto";
+  std::string precision = "fp32";
+  int threads = 0;
+  std::optional<double> memory_limit{};
+
+  /// Sets an option from text, as the command line spells it: `set("hidden", "64,64")`, `set("lr", "0.001/0.01")`.
+  /// A flag takes "true" or "false". Refuses an unknown name and a value that makes no sense.
+  void set(std::string_view name, std::string_view value);
+};
+
+struct OptionDescription {
+  std::string name;   ///< "batch_size"; the flag is --batch-size
+  std::string group;  ///< "Optimizer"
+  std::string value;  ///< a placeholder such as "ROWS"; empty for a flag that takes none
+  std::string help;
+};
+
+/// Every field of Options, in order.
+std::vector<OptionDescription> describe_options();
+
+}  // namespace manyfit
