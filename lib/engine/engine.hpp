@@ -52,7 +52,7 @@ class Engine {
   size_t size() const { return spec_.members.size(); }
   std::vector<size_t> all_slots() const;
 
-  /// Between calls, anything but a member's rows and batch size may be changed; the next call sees it.
+  /// Between calls, anything but a member's rows, scaling and batch size may be changed; the next call sees it.
   Member& member(size_t slot) { return spec_.members[slot]; }
   const Member& member(size_t slot) const { return spec_.members[slot]; }
 

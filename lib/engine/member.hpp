@@ -26,6 +26,12 @@ struct Rows {
   MANYFIT_INLINE uint32_t operator[](uint32_t i) const { return list != nullptr ? list[i] : i; }
 };
 
+/// value * scale + shift.
+struct Rescale {
+  float scale = 1;
+  float shift = 0;
+};
+
 /// Losses are kept as sums, and divided once, so that parts add up whatever their sizes.
 struct LossSum {
   double sum = 0;
@@ -49,6 +55,9 @@ struct Member {
   bool shuffle = true;
   Rows train{};
   Rows valid{};
+  /// For a member with scaling of its own: one entry for each input, then for each target, applied to the dataset's
+  /// rows as they are gathered (not to a caller's Inputs). Borrowed and shared like a list of rows.
+  const Rescale* rescale = nullptr;
 
   // The engine keeps these two up to date.
   int64_t step = 0;      ///< steps taken

@@ -60,6 +60,25 @@ TEST_CASE("each member has its own rows, and no others reach it") {
   check_training(backend, problem, 5);
 }
 
+TEST_CASE("a member with scaling of its own trains as on a scaled copy of the data") {
+  FOR_EACH_BACKEND();
+  Problem problem({}, 2);
+  Problem scaled({}, 2);
+  std::vector<Rescale> rescale(5 + 3);
+  for (float value = 0.5F; Rescale & column : rescale) column = {value += 0.125F, 0.25F};
+  problem.spec.members[1].rescale = rescale.data();
+  for (size_t i = 0; i < scaled.x.size(); ++i) scaled.x[i] = scaled.x[i] * rescale[i % 5].scale + rescale[i % 5].shift;
+  for (size_t i = 0; i < scaled.y.size(); ++i) {
+    scaled.y[i] = scaled.y[i] * rescale[5 + i % 3].scale + rescale[5 + i % 3].shift;
+  }
+  check_training(backend, problem, 4);
+
+  const auto engine = problem.start(backend);
+  const auto on_copy = scaled.start(backend);
+  CHECK(engine->validate(engine->all_slots())[1].sum ==
+        Approx(on_copy->validate(engine->all_slots())[1].sum).epsilon(tolerance(backend)));
+}
+
 TEST_CASE("segments may differ in length, and leave the members they omit alone") {
   FOR_EACH_BACKEND();
   const Problem problem({}, 4);

@@ -208,6 +208,14 @@ class StackedEngine final : public HostEngine<T> {
       std::copy_n(data.x + row * network().inputs(), network().inputs(), &pass.values[0](i, 0));
       std::copy_n(data.y + row * data.targets, data.targets, &pass.targets(i, 0));
     }
+    if (const Rescale* rescale = this->member(pass.slot).rescale) {
+      for (Matrix<T>* values : {&pass.values[0], &pass.targets}) {
+        for (auto column : values->colwise()) {
+          column = column.array() * T{rescale->scale} + T{rescale->shift};
+          ++rescale;
+        }
+      }
+    }
   }
 
   static Matrix<T> load(const float* stacked, size_t index, size_t rows, int columns) {
