@@ -18,9 +18,9 @@ inline std::span<const std::string_view> names_of(EngineKind /*tag*/) {
   return kNames;
 }
 
-enum class Precision : uint8_t { fp32, fp64 };
+enum class Precision : uint8_t { fp32, fp64, tf32 };
 inline std::span<const std::string_view> names_of(Precision /*tag*/) {
-  static constexpr std::string_view kNames[]{"fp32", "fp64"};
+  static constexpr std::string_view kNames[]{"fp32", "fp64", "tf32"};
   return kNames;
 }
 

@@ -55,13 +55,18 @@ struct Update {
   MANYFIT_INLINE T prepared(T gradient, T weight) const { return mul_add(penalty, weight, gradient_scale * gradient); }
 };
 
+/// What clipping multiplies a gradient of this squared norm by.
+MANYFIT_INLINE double clipping_scale(const Optimizer& optimizer, double squared_norm) {
+  return optimizer.clip > 0 ? at_most(optimizer.clip / (sqrt(squared_norm) + 1e-6), 1.0) : 1;
+}
+
 /// The update at `step`, counted from 0. The gradient's squared norm matters only to an optimizer that clips.
 MANYFIT_INLINE Update<double> update_at(const Optimizer& optimizer, int64_t step, double squared_norm = 0) {
   const double lr = optimizer.lr * optimizer.schedule.factor(step);
   const bool decoupled = optimizer.kind == OptimizerKind::adamw;
   Update<double> update{};
   update.adaptive = optimizer.kind != OptimizerKind::sgd;
-  update.gradient_scale = optimizer.clip > 0 ? at_most(optimizer.clip / (sqrt(squared_norm) + 1e-6), 1.0) : 1;
+  update.gradient_scale = clipping_scale(optimizer, squared_norm);
   update.penalty = decoupled ? 0 : optimizer.weight_decay;
   update.retained = decoupled ? 1 - lr * optimizer.weight_decay : 1;
   update.first_kept = update.adaptive ? optimizer.beta1 : optimizer.momentum;
