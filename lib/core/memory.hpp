@@ -1,9 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdlib>
+#include <cstring>
 #include <memory>
 #include <new>
+#include <span>
 #include <string>
 
 namespace manyfit {
@@ -29,6 +32,18 @@ class Buffer {
     return static_cast<T*>(std::align(kAlignment, 0, start, space));
   }
   size_t size() const { return size_; }
+
+  /// Keeps the first `kept` numbers and adds `more` after them. A large buffer grows in place, with no second copy.
+  void append(size_t kept, std::span<const T> more) {
+    const ptrdiff_t offset = block_ ? reinterpret_cast<char*>(data()) - static_cast<char*>(block_.get()) : 0;
+    void* grown = std::realloc(block_.get(), (kept + more.size()) * sizeof(T) + kAlignment);
+    if (grown == nullptr) throw std::bad_alloc();
+    static_cast<void>(block_.release());
+    block_.reset(grown);
+    std::memmove(data(), static_cast<char*>(grown) + offset, kept * sizeof(T));  // the alignment may have changed
+    std::copy(more.begin(), more.end(), data() + kept);
+    size_ = kept + more.size();
+  }
 
  private:
   static constexpr size_t kAlignment = 64;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <vector>
 
 #include "tests/support/catch.hpp"
 
@@ -11,6 +12,18 @@ TEST_CASE("a buffer is aligned and zeroed") {
   const Buffer<float> buffer(GENERATE(1, 1001, 1 << 20));
   CHECK(reinterpret_cast<uintptr_t>(buffer.data()) % 64 == 0);
   CHECK(std::all_of(buffer.data(), buffer.data() + buffer.size(), [](float x) { return x == 0; }));
+}
+
+TEST_CASE("a buffer grows and keeps its numbers") {
+  Buffer<int> buffer;
+  std::vector<int> expected;
+  for (const int count : {3, 1000, 1 << 18, 5}) {
+    const std::vector<int> more(count, count);
+    buffer.append(expected.size(), more);
+    expected.insert(expected.end(), more.begin(), more.end());
+    CHECK(reinterpret_cast<uintptr_t>(buffer.data()) % 64 == 0);
+    CHECK(std::equal(expected.begin(), expected.end(), buffer.data(), buffer.data() + buffer.size()));
+  }
 }
 
 TEST_CASE("sizes are written for people") {

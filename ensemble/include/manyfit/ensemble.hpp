@@ -32,12 +32,6 @@ struct PredictOptions {
   Notify notify{};  ///< hears of values that training did not prepare for
 };
 
-/// A column of the training table, and what became of it.
-struct ColumnRecord {
-  ColumnSummary summary;
-  std::string role;  ///< "feature", "target" or "ignored"
-};
-
 struct Model;
 
 /// Trained members, with all that prediction needs. It never changes: copies are cheap, and threads may share one.
@@ -68,6 +62,8 @@ class Ensemble {
   std::string loss() const;
   /// Where it was trained.
   std::string engine() const;
+  /// Why that engine was chosen; empty if it is the usual one.
+  std::string engine_reason() const;
   std::vector<std::string> devices() const;
 
   size_t members() const;
@@ -97,7 +93,7 @@ struct Progress {
 
 /// All are optional, and are called from the thread that called `train`.
 struct Callbacks {
-  /// Called about ten times a second, and once at the end.
+  /// Called a few times a second, and once at the end.
   std::function<void(const Progress&)> progress{};
   /// Asked between segments. After a yes, `train` returns the members as far as they have come.
   std::function<bool()> should_stop{};

@@ -12,8 +12,15 @@
 #include <vector>
 
 #include <manyfit/per_member.hpp>
+#include <manyfit/table.hpp>
 
 namespace manyfit {
+
+/// A column of the training table, and what became of it.
+struct ColumnRecord {
+  ColumnSummary summary;
+  std::string role;  ///< "feature", "target" or "ignored"
+};
 
 /// A member's settings, by the names of their options.
 using Setting = std::variant<int, double, std::string, Widths>;
@@ -31,7 +38,7 @@ struct MemberRecord {
   Settings settings{};
   int epochs = 0;                      ///< whole epochs trained
   std::optional<int> best_epoch{};     ///< whose weights were kept, when training could stop early
-  std::optional<double> train_loss{};  ///< over the last epoch; losses are on scaled targets
+  std::optional<double> train_loss{};  ///< over the epoch of the kept weights; losses are on scaled targets
   std::optional<double> valid_loss{};  ///< of the weights that were kept
   double share = 0;                    ///< its part in the prediction
 };

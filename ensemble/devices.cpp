@@ -1,0 +1,27 @@
+#include <manyfit/devices.hpp>
+
+#include "lib/engine/self_check.hpp"
+
+namespace manyfit {
+
+std::vector<Device> devices() {
+  std::vector<Device> all;
+  for (const DeviceDescription& device : describe_devices()) {
+    all.push_back({device.name, device.description, device.available});
+  }
+  return all;
+}
+
+std::vector<EngineCheck> check_devices() {
+  std::vector<EngineCheck> checks;
+  for (const Backend& backend : available_backends()) {
+    if (backend.precision == Precision::fp64) continue;  // the reference itself
+    const CheckResult result = check_against_reference(backend, Effort::thorough);
+    checks.push_back({backend.label(), result.deviation, result.tolerance, result.passed()});
+  }
+  return checks;
+}
+
+std::string version() { return MANYFIT_VERSION; }
+
+}  // namespace manyfit

@@ -1,0 +1,122 @@
+#include <manyfit/ensemble.hpp>
+
+#include "ensemble/model/model_file.hpp"
+#include "ensemble/model/report.hpp"
+#include "ensemble/prediction/evaluation.hpp"
+#include "ensemble/prediction/prediction.hpp"
+#include "ensemble/training/option_table.hpp"
+#include "lib/core/fail.hpp"
+#include "lib/core/parallel.hpp"
+#include "lib/io/safetensors.hpp"
+
+namespace manyfit {
+namespace {
+
+void with_predictor(const Model& model, const PredictOptions& options, const std::function<void(Predictor&)>& work) {
+  const Options where = checked({.devices = options.devices, .engine = options.engine, .threads = options.threads});
+  with_threads(where.threads, [&] {
+    Predictor predictor(model, {where.devices, where.engine});
+    work(predictor);
+  });
+}
+
+void warn(const PredictOptions& options, const std::string& message) {
+  if (options.notify && !message.empty()) options.notify(message);
+}
+
+}  // namespace
+
+Ensemble::Ensemble(std::shared_ptr<const Model> model) : model_(std::move(model)) {}
+
+Prediction Ensemble::predict(const Table& table, const PredictOptions& options) const {
+  Prediction prediction;
+  with_predictor(*model_, options, [&](Predictor& predictor) {
+    const Encoded rows = model_->features.encode(table, Encode::inputs);
+    warn(options, rows.surprises.message());
+    prediction = predict_rows(predictor, rows.x.data(), rows.rows, options.per_member);
+  });
+  return prediction;
+}
+
+void Ensemble::predict_csv(std::vector<std::filesystem::path> data, const std::function<void(std::string_view)>& write,
+                           const PredictOptions& options, const ReadOptions& read_options) const {
+  constexpr size_t kCellsAtOnce = 1 << 19;
+  const Features& features = model_->features;
+  CsvWriter csv(options.guard_formulas);
+  Surprises surprises;
+  with_predictor(*model_, options, [&](Predictor& predictor) {
+    const std::vector<std::string> columns =
+        csv_columns(features, predict_rows(predictor, nullptr, 0, options.per_member).member_ids);
+    for (const std::string& name : columns) csv.add(name);
+    csv.end_row();
+
+    const size_t rows_at_once = std::max<size_t>(1, kCellsAtOnce / columns.size());
+    TableReader reader(std::move(data), features.schema(Encode::inputs), read_options);
+    while (auto table = reader.next()) {
+      const Encoded rows = features.encode(std::move(*table), Encode::inputs);
+      surprises.add(rows.surprises);
+      for (size_t first = 0; first < rows.rows; first += rows_at_once) {
+        const Prediction prediction = predict_rows(predictor, rows.x.data() + first * features.inputs(),
+                                                   std::min(rows_at_once, rows.rows - first), options.per_member);
+        for (size_t row = 0; row < prediction.rows; ++row) {
+          write_csv_row(features, prediction, row, csv);
+          csv.end_row();
+        }
+        write(csv.text());
+        csv.clear();
+      }
+    }
+  });
+  if (!csv.text().empty()) write(csv.text());
+  warn(options, surprises.message());
+  if (csv.guarded() > 0) {
+    warn(options, fmt::format("{} cells that a spreadsheet would run as formulas were given a leading apostrophe. "
+                              "--no-formula-guard writes them as they are.",
+                              csv.guarded()));
+  }
+}
+
+Evaluation Ensemble::evaluate(const Table& table, const PredictOptions& options) const {
+  Evaluation evaluation;
+  with_predictor(*model_, options, [&](Predictor& predictor) {
+    const Encoded rows = model_->features.encode(table, Encode::inputs_and_targets);
+    if (rows.rows == 0) refuse("No row has a value for '{}', so there is nothing to score.", targets().front());
+    if (rows.rows < table.rows()) {
+      warn(options, fmt::format("{} rows without a target were left out.", table.rows() - rows.rows));
+    }
+    warn(options, rows.surprises.message());
+    const Verdicts verdicts = judge(predictor, rows.x.data(), {rows.y.data(), rows.rows * targets().size()});
+    evaluation = summarize(*model_, verdicts);
+    for (size_t i = 0; i < members(); ++i) {
+      if (model_->members[i].share > 0) evaluation.members[model_->members[i].id] = verdicts.members[i];
+    }
+  });
+  return evaluation;
+}
+
+Table Ensemble::read_labelled(std::vector<std::filesystem::path> data, const ReadOptions& options) const {
+  return TableReader(std::move(data), model_->features.schema(Encode::inputs_and_targets), options).read_all();
+}
+
+void Ensemble::save(const std::filesystem::path& path) const { save_model(*model_, path); }
+
+Task Ensemble::task() const { return model_->features.task; }
+std::vector<std::string> Ensemble::targets() const { return model_->features.target_names(); }
+std::vector<std::string> Ensemble::classes() const { return model_->features.classes(); }
+std::vector<ColumnRecord> Ensemble::columns() const { return column_records(model_->features); }
+size_t Ensemble::rows() const { return model_->features.rows; }
+std::string Ensemble::recipe() const { return model_->recipe; }
+std::string Ensemble::loss() const { return name_of(model_->loss); }
+std::string Ensemble::engine() const { return model_->engine; }
+std::string Ensemble::engine_reason() const { return model_->engine_reason; }
+std::vector<std::string> Ensemble::devices() const { return model_->devices; }
+size_t Ensemble::members() const { return model_->members.size(); }
+MemberRecord Ensemble::member(size_t index) const { return model_->record(index); }
+const std::map<std::string, Evaluation>& Ensemble::metrics() const { return model_->metrics; }
+std::string Ensemble::to_json() const { return report_json(*model_); }
+
+Ensemble load(const std::filesystem::path& path) { return Ensemble(std::make_shared<const Model>(load_model(path))); }
+
+bool is_model_file(const std::filesystem::path& path) { return looks_like_safetensors(path); }
+
+}  // namespace manyfit

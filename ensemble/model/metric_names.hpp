@@ -1,0 +1,30 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include <manyfit/results.hpp>
+#include <manyfit/task.hpp>
+
+namespace manyfit {
+
+struct MetricField {
+  std::string_view name;
+  std::optional<double> Metrics::*value;
+  Task task;
+  bool higher_is_better = false;
+};
+
+inline constexpr std::array kMetricFields{
+    MetricField{"rmse", &Metrics::rmse, Task::regression},
+    MetricField{"mae", &Metrics::mae, Task::regression},
+    MetricField{"r2", &Metrics::r2, Task::regression, true},
+    MetricField{"nll", &Metrics::nll, Task::regression},
+    MetricField{"accuracy", &Metrics::accuracy, Task::classification, true},
+    MetricField{"log_loss", &Metrics::log_loss, Task::classification},
+    MetricField{"auc", &Metrics::auc, Task::classification, true},
+    MetricField{"ece", &Metrics::ece, Task::classification},
+};
+
+}  // namespace manyfit

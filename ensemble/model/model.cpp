@@ -1,0 +1,63 @@
+#include "ensemble/model/model.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace manyfit {
+
+Names names_of(Status /*tag*/) {
+  static constexpr std::string_view kNames[]{"finished", "stopped", "pruned", "diverged"};
+  return kNames;
+}
+
+std::string_view to_string(Status status) { return names_of(status)[static_cast<size_t>(status)]; }
+
+std::string to_string(const Setting& setting) {
+  return std::visit(
+      []<class T>(const T& value) -> std::string {
+        if constexpr (std::is_same_v<T, Widths>) {
+          return value.empty() ? "none" : fmt::format("{}", fmt::join(value, ","));
+        } else {
+          return fmt::format("{}", value);
+        }
+      },
+      setting);
+}
+
+std::vector<std::vector<size_t>> Model::stacks() const {
+  std::vector<std::vector<size_t>> stacks(networks.size());
+  for (size_t i = 0; i < members.size(); ++i) {
+    if (!members[i].weights.empty()) stacks[members[i].network].push_back(i);
+  }
+  return stacks;
+}
+
+void Model::drop_unused() {
+  std::vector<Network> used;
+  std::map<uint32_t, uint32_t> new_position;
+  for (TrainedMember& member : members) {
+    if (member.share == 0) {
+      member.weights = std::vector<float>();
+      member.network = 0;
+      continue;
+    }
+    const auto [entry, is_new] = new_position.try_emplace(member.network, used.size());
+    if (is_new) used.push_back(networks[member.network]);
+    member.network = entry->second;
+  }
+  networks = std::move(used);
+}
+
+MemberRecord Model::record(size_t index) const {
+  const TrainedMember& member = members.at(index);
+  return {.id = member.id,
+          .status = member.status,
+          .settings = settings[member.settings],
+          .epochs = member.epochs,
+          .best_epoch = member.best_epoch,
+          .train_loss = member.train_loss,
+          .valid_loss = member.valid_loss,
+          .share = member.share};
+}
+
+}  // namespace manyfit

@@ -1,0 +1,61 @@
+// A trained ensemble as plain data.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <manyfit/results.hpp>
+
+#include "ensemble/features/features.hpp"
+#include "lib/core/names.hpp"
+#include "lib/engine/network.hpp"
+
+namespace manyfit {
+
+Names names_of(Status status);
+
+struct TrainedMember {
+  int id = 0;
+  Status status = Status::finished;
+  uint32_t settings = 0;  ///< position in Model::settings
+  uint32_t network = 0;   ///< position in Model::networks, if it has weights
+  int epochs = 0;
+  std::optional<int> best_epoch{};
+  std::optional<double> train_loss{};
+  std::optional<double> valid_loss{};
+  double share = 0;
+  std::vector<float> weights{};  ///< empty unless it has a share
+};
+
+struct Model {
+  // Their records must fit in a safetensors header.
+  static constexpr int kMaxMembers = 500'000;
+  static constexpr int kMaxSettings = 100'000;
+
+  Features features;
+  Loss loss = Loss::mse;
+  std::string recipe;
+  uint64_t seed = 0;
+  std::string engine;
+  std::string engine_reason;
+  std::vector<std::string> devices;
+
+  std::vector<Network> networks;       ///< one for each stack
+  std::vector<Settings> settings;      ///< the distinct ones
+  std::vector<TrainedMember> members;  ///< in id order
+
+  /// For each regression target, in scaled units: the standard deviation of the ensemble's residuals.
+  std::vector<double> noise;
+  std::map<std::string, Evaluation> metrics;
+
+  /// For each network, the positions of the members that have its weights.
+  std::vector<std::vector<size_t>> stacks() const;
+  /// Frees the weights of members without a share, and forgets the networks that are left with none.
+  void drop_unused();
+  MemberRecord record(size_t index) const;
+};
+
+}  // namespace manyfit

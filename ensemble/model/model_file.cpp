@@ -1,0 +1,217 @@
+#include "ensemble/model/model_file.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ensemble/model/results_json.hpp"
+#include "lib/core/fail.hpp"
+#include "lib/io/safetensors.hpp"
+
+namespace manyfit {
+namespace {
+
+constexpr int kFormatVersion = 1;
+constexpr const char* kMetadataKey = "manyfit";
+
+/// One tensor of the file: the same stretch of every member's parameters.
+struct StackedTensor {
+  TensorInfo info;
+  size_t offset;
+  size_t length;
+};
+
+std::vector<StackedTensor> tensors_of(const Network& network, size_t stack, size_t members) {
+  std::vector<StackedTensor> tensors;
+  for (size_t index = 0; const Layer& layer : network.layers()) {
+    const std::string prefix = fmt::format("stack{}.layers.{}.", stack, index++);
+    const auto outputs = static_cast<size_t>(layer.outputs);
+    const auto inputs = static_cast<size_t>(layer.inputs);
+    tensors.push_back({{prefix + "weight", DType::F32, {members, outputs, inputs}}, layer.weight, outputs * inputs});
+    tensors.push_back({{prefix + "bias", DType::F32, {members, outputs}}, layer.bias, outputs});
+  }
+  return tensors;
+}
+
+// Writing the metadata.
+
+Json network_to_json(const Network& network) {
+  Json layers = Json::array();
+  for (const Layer& layer : network.layers()) {
+    layers.push_back({{"kind", "dense"}, {"outputs", layer.outputs}, {"activation", name_of(layer.activation)}});
+  }
+  return {{"inputs", network.inputs()}, {"layers", layers}};
+}
+
+/// One array for each field, which keeps the header of a large population small.
+Json members_to_json(const std::vector<TrainedMember>& members) {
+  Json json;
+  for (const TrainedMember& member : members) {
+    json["id"].push_back(member.id);
+    json["status"].push_back(name_of(member.status));
+    json["settings"].push_back(member.settings);
+    json["stack"].push_back(member.weights.empty() ? Json() : Json(member.network));
+    json["epochs"].push_back(member.epochs);
+    json["best_epoch"].push_back(or_null(member.best_epoch));
+    json["train_loss"].push_back(or_null(member.train_loss));
+    json["valid_loss"].push_back(or_null(member.valid_loss));
+    json["share"].push_back(member.share);
+  }
+  return json;
+}
+
+std::string metadata_of(const Model& model) {
+  Json json{{"format_version", kFormatVersion},
+            {"features", model.features},
+            {"loss", name_of(model.loss)},
+            {"recipe", model.recipe},
+            {"seed", model.seed},
+            {"engine", model.engine},
+            {"engine_reason", model.engine_reason},
+            {"devices", model.devices},
+            {"noise", model.noise},
+            {"metrics", Json::object()}};
+  json["members"] = members_to_json(model.members);
+  for (const Network& network : model.networks) json["stacks"].push_back(network_to_json(network));
+  for (const Settings& settings : model.settings) json["settings"].push_back(settings_to_json(settings));
+  for (const auto& [rows, scores] : model.metrics) {
+    json["metrics"][rows] = {{"rows", scores.rows}, {"ensemble", scores.ensemble}, {"mean_member", scores.mean_member}};
+  }
+  return to_text(json);
+}
+
+// Reading it. Nothing is trusted: load_model puts the file's name before whatever is refused here.
+
+void require(bool holds, std::string_view otherwise) {
+  if (!holds) refuse("{}.", otherwise);
+}
+
+Network network_from_json(const Json& json, const Features& features) {
+  Network network(json.at("inputs").get<int>());
+  for (const Json& layer : json.at("layers")) {
+    require(layer.at("kind") == "dense", "a layer is of an unknown kind");
+    network.add_dense(layer.at("outputs").get<int>(),
+                      parse_choice<Activation>("an activation", layer.at("activation").get<std::string>()), false);
+  }
+  require(!network.layers().empty() && static_cast<size_t>(network.inputs()) == features.inputs() &&
+              static_cast<size_t>(network.outputs()) == features.outputs(),
+          "a network does not fit the columns");
+  return network;
+}
+
+void read_members(const Json& json, Model& model) {
+  double shares = 0;
+  for (size_t i = 0; i < json.at("id").size(); ++i) {
+    const auto field = [&](const char* name) -> const Json& { return json.at(name).at(i); };
+    const auto stack = unless_null<uint32_t>(field("stack"));
+    const TrainedMember member{.id = field("id").get<int>(),
+                               .status = parse_choice<Status>("a status", field("status").get<std::string>()),
+                               .settings = field("settings").get<uint32_t>(),
+                               .network = stack.value_or(0),
+                               .epochs = field("epochs").get<int>(),
+                               .best_epoch = unless_null<int>(field("best_epoch")),
+                               .train_loss = unless_null<double>(field("train_loss")),
+                               .valid_loss = unless_null<double>(field("valid_loss")),
+                               .share = field("share").get<double>()};
+    require(i == 0 || member.id > model.members.back().id, "the members are not in the order of their ids");
+    require(member.settings < model.settings.size() && member.network < model.networks.size(),
+            "a member refers to something that the file lacks");
+    require(stack ? member.share > 0 : member.share == 0, "a member's share does not agree with its weights");
+    shares += member.share;
+    model.members.push_back(member);
+  }
+  require(std::abs(shares - 1) < 1e-6, "the members' shares do not add up to 1");
+}
+
+Model model_from_json(const Json& json) {
+  Model model;
+  json.at("features").get_to(model.features);
+  model.loss = parse_choice<Loss>("the loss", json.at("loss").get<std::string>());
+  json.at("recipe").get_to(model.recipe);
+  json.at("seed").get_to(model.seed);
+  json.at("engine").get_to(model.engine);
+  json.at("engine_reason").get_to(model.engine_reason);
+  json.at("devices").get_to(model.devices);
+  json.at("noise").get_to(model.noise);
+  const bool regression = model.features.task == Task::regression;
+  require(regression == (model.loss != Loss::cross_entropy), "the loss does not fit the task");
+  require(model.noise.size() == (regression ? model.features.outputs() : 0), "the noise does not fit the targets");
+
+  for (const Json& stack : json.at("stacks")) model.networks.push_back(network_from_json(stack, model.features));
+  for (const Json& settings : json.at("settings")) model.settings.push_back(settings_from_json(settings));
+  read_members(json.at("members"), model);
+  for (const auto& [rows, scores] : json.at("metrics").get_ref<const Json::object_t&>()) {
+    model.metrics[rows] = {scores.at("rows").get<size_t>(), scores.at("ensemble").get<Metrics>(),
+                           scores.at("mean_member").get<Metrics>()};
+  }
+  return model;
+}
+
+Model read_metadata(const SafetensorsReader& file, const std::string& name) {
+  const auto text = file.metadata().find(kMetadataKey);
+  if (text == file.metadata().end()) {
+    refuse("{} is a safetensors file, but not a manyfit model. `manyfit train` makes one.", name);
+  }
+  int64_t version = 0;
+  try {
+    const Json json = Json::parse(text->second);
+    json.at("format_version").get_to(version);
+    require(version >= 1, "its format version is not a known one");
+    if (version <= kFormatVersion) return model_from_json(json);
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception& error) {
+    refuse("{} is damaged: {} Restore it from a copy, or train again.", name, error.what());
+  }
+  refuse("{} has format version {}, and this manyfit reads up to version {}. Upgrade manyfit.", name, version,
+         kFormatVersion);
+}
+
+}  // namespace
+
+void save_model(const Model& model, const std::filesystem::path& path) {
+  const auto stacks = model.stacks();
+  std::vector<TensorInfo> declared;
+  for (size_t stack = 0; stack < stacks.size(); ++stack) {
+    for (const StackedTensor& tensor : tensors_of(model.networks[stack], stack, stacks[stack].size())) {
+      declared.push_back(tensor.info);
+    }
+  }
+  SafetensorsWriter file(path, declared, {{kMetadataKey, metadata_of(model)}});
+  for (size_t stack = 0; stack < stacks.size(); ++stack) {
+    for (const StackedTensor& tensor : tensors_of(model.networks[stack], stack, stacks[stack].size())) {
+      for (const size_t member : stacks[stack]) {
+        file.append(std::span(model.members[member].weights).subspan(tensor.offset, tensor.length));
+      }
+    }
+  }
+  file.commit();
+}
+
+Model load_model(const std::filesystem::path& path) {
+  const SafetensorsReader file(path);
+  Model model = read_metadata(file, path.string());
+
+  std::vector<std::vector<TrainedMember*>> stacks(model.networks.size());
+  for (TrainedMember& member : model.members) {
+    if (member.share > 0) stacks[member.network].push_back(&member);
+  }
+  for (size_t stack = 0; stack < stacks.size(); ++stack) {
+    const std::vector<StackedTensor> tensors = tensors_of(model.networks[stack], stack, stacks[stack].size());
+    for (const StackedTensor& tensor : tensors) file.expect(tensor.info.name, DType::F32, tensor.info.shape);
+    for (size_t row = 0; TrainedMember * member : stacks[stack]) {
+      member->weights.resize(model.networks[stack].parameters());
+      for (const StackedTensor& tensor : tensors) {
+        file.read(tensor.info.name, row * tensor.length,
+                  std::span(member->weights).subspan(tensor.offset, tensor.length));
+      }
+      if (!std::ranges::all_of(member->weights, [](float weight) { return std::isfinite(weight); })) {
+        refuse("{} is damaged: member {} has weights that are not finite.", path.string(), member->id);
+      }
+      ++row;
+    }
+  }
+  model.drop_unused();
+  return model;
+}
+
+}  // namespace manyfit

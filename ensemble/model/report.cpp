@@ -1,0 +1,72 @@
+#include "ensemble/model/report.hpp"
+
+#include "ensemble/model/results_json.hpp"
+
+namespace manyfit {
+namespace {
+
+Json column_to_json(const ColumnRecord& column) {
+  const ColumnSummary& summary = column.summary;
+  Json json{{"name", summary.name}, {"role", column.role}, {"type", to_string(summary.type)}};
+  json["missing"] = summary.missing;
+  if (summary.type == ColumnType::number) json["mean"] = or_null(summary.mean);
+  if (summary.distinct) json["distinct"] = *summary.distinct;
+  return json;
+}
+
+Json member_to_json(const MemberRecord& member) {
+  return {{"id", member.id},
+          {"status", to_string(member.status)},
+          {"settings", settings_to_json(member.settings)},
+          {"epochs", member.epochs},
+          {"best_epoch", or_null(member.best_epoch)},
+          {"train_loss", or_null(member.train_loss)},
+          {"valid_loss", or_null(member.valid_loss)},
+          {"share", member.share}};
+}
+
+}  // namespace
+
+std::vector<ColumnRecord> column_records(const Features& features) {
+  std::vector<ColumnRecord> records;
+  for (const FeatureColumn& column : features.columns) {
+    ColumnSummary summary{column.name, column.type, column.missing};
+    if (column.type == ColumnType::number || column.type == ColumnType::date) {
+      summary.mean = column.mean;
+      summary.min = column.min;
+      summary.max = column.max;
+    } else {
+      summary.distinct = column.distinct;
+    }
+    records.push_back({summary, name_of(column.role)});
+  }
+  return records;
+}
+
+std::string report_json(const Model& model) {
+  const Features& features = model.features;
+  Json json{{"rows", features.rows},     {"task", name_of(features.task)}, {"target", features.target_names()},
+            {"recipe", model.recipe},    {"loss", name_of(model.loss)},    {"seed", model.seed},
+            {"engine", model.engine},    {"devices", model.devices},       {"scale", name_of(features.scale)},
+            {"metrics", Json::object()}, {"mean_member", Json::object()}};
+  if (!model.engine_reason.empty()) json["engine_reason"] = model.engine_reason;
+  if (features.task == Task::classification) json["classes"] = features.classes();
+  for (const ColumnRecord& column : column_records(features)) json["columns"].push_back(column_to_json(column));
+  for (const auto& [rows, evaluation] : model.metrics) {
+    json["metrics"][rows] = evaluation.ensemble;
+    json["mean_member"][rows] = evaluation.mean_member;
+  }
+
+  // The members are joined on as text: as a tree, a large population would take more memory than its weights.
+  std::string text = to_text(json);
+  text.back() = ',';
+  text += "\"members\":[";
+  for (size_t i = 0; i < model.members.size(); ++i) {
+    if (i > 0) text += ',';
+    text += to_text(member_to_json(model.record(i)));
+  }
+  text += "]}";
+  return text;
+}
+
+}  // namespace manyfit

@@ -1,0 +1,14 @@
+// A model as `inspect` shows it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ensemble/model/model.hpp"
+
+namespace manyfit {
+
+std::vector<ColumnRecord> column_records(const Features& features);
+std::string report_json(const Model& model);
+
+}  // namespace manyfit

@@ -1,0 +1,35 @@
+// Results as JSON, for the model file and for `--json` alike.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <nlohmann/json.hpp>
+
+#include <manyfit/results.hpp>
+
+namespace manyfit {
+
+using Json = nlohmann::json;
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+template <class T>
+std::optional<T> unless_null(const Json& json) {
+  return json.is_null() ? std::nullopt : std::optional(json.get<T>());
+}
+
+/// Every metric of the task, with null for those that are missing.
+void to_json(Json& json, const Metrics& metrics);
+void from_json(const Json& json, Metrics& metrics);
+
+Json settings_to_json(const Settings& settings);
+Settings settings_from_json(const Json& json);
+
+/// On one line. Bytes that are not UTF-8 are replaced, so that a stray one in a label cannot lose a model.
+std::string to_text(const Json& json);
+
+}  // namespace manyfit

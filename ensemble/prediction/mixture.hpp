@@ -1,0 +1,30 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+namespace manyfit {
+
+/// The weighted mean of the members' outputs, and their variance around it: [rows, outputs] each.
+class Mixture {
+ public:
+  explicit Mixture(size_t values) : mean_(values), mean_square_(values) {}
+
+  /// A row's shares must add up to 1 in the end.
+  void add(size_t first, std::span<const float> values, double share) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      mean_[first + i] += share * values[i];
+      mean_square_[first + i] += share * values[i] * values[i];
+    }
+  }
+
+  const std::vector<double>& mean() const { return mean_; }
+  double variance(size_t i) const { return std::max(0.0, mean_square_[i] - mean_[i] * mean_[i]); }
+
+ private:
+  std::vector<double> mean_;
+  std::vector<double> mean_square_;
+};
+
+}  // namespace manyfit

@@ -1,0 +1,76 @@
+#include "ensemble/prediction/predictor.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "lib/core/parallel.hpp"
+
+namespace manyfit {
+namespace {
+
+constexpr size_t kRowsAtOnce = 2048;
+constexpr size_t kValuesAtOnce = 1 << 20;
+constexpr size_t kUnitsAtOnce = 1 << 23;  // a stacked engine holds every layer's values
+
+std::vector<size_t> with_weights(const Model& model) {
+  std::vector<size_t> members;
+  for (size_t i = 0; i < model.members.size(); ++i) {
+    if (!model.members[i].weights.empty()) members.push_back(i);
+  }
+  return members;
+}
+
+void softmax(std::span<float> row) {
+  const float largest = *std::ranges::max_element(row);
+  float sum = 0;
+  for (float& value : row) sum += value = std::exp(value - largest);
+  for (float& value : row) value /= sum;
+}
+
+}  // namespace
+
+Predictor::Predictor(const Model& model, const BackendRequest& request)
+    : Predictor(model, request, with_weights(model)) {}
+
+Predictor::Predictor(const Model& model, const BackendRequest& request, std::span<const size_t> members)
+    : model_(model) {
+  std::map<uint32_t, std::vector<size_t>> by_network;
+  for (const size_t member : members) by_network[model.members[member].network].push_back(member);
+  for (auto& [index, own] : by_network) {
+    const Network& network = model.networks[index];
+    auto engine = choose_backend(request, {.network = network, .members = own.size()})
+                      .make({.network = network, .members = std::vector<Member>(own.size())});
+    for (size_t slot = 0; slot < own.size(); ++slot)
+      engine->write(Part::weights, slot, model.members[own[slot]].weights);
+    stacks_.push_back({std::move(own), std::move(engine)});
+  }
+}
+
+void Predictor::run(const float* x, size_t rows, const std::function<void(const Piece&)>& take) {
+  const size_t inputs = model_.features.inputs();
+  const size_t outputs = model_.features.outputs();
+  std::vector<float> values;
+  for (const LoadedStack& stack : stacks_) {
+    const std::vector<size_t> slots = stack.engine->all_slots();
+    const size_t member_rows =
+        std::max<size_t>(1, std::min(kValuesAtOnce / outputs, kUnitsAtOnce / stack.engine->network().units()));
+    const size_t rows_at_once = std::min(kRowsAtOnce, member_rows);
+    for (size_t first_row = 0; first_row < rows; first_row += rows_at_once) {
+      const size_t count = std::min(rows_at_once, rows - first_row);
+      for (size_t first = 0; first < slots.size(); first += member_rows / count) {
+        const size_t members = std::min(member_rows / count, slots.size() - first);
+        values.resize(members * count * outputs);
+        stack.engine->forward(std::span(slots).subspan(first, members), {x + first_row * inputs, count},
+                              Mode::predicting, values);
+        if (model_.loss == Loss::cross_entropy) {
+          parallel_for(members, [&](size_t member, int /*worker*/) {
+            for (size_t row = 0; row < count; ++row) softmax({&values[(member * count + row) * outputs], outputs});
+          });
+        }
+        take({std::span(stack.members).subspan(first, members), first_row, count, outputs, values});
+      }
+    }
+  }
+}
+
+}  // namespace manyfit

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "ensemble/model/model.hpp"
+#include "lib/engine/backend.hpp"
+
+namespace manyfit {
+
+/// Runs some of a model's members on encoded rows, in bounded memory.
+class Predictor {
+ public:
+  /// What some members say of some rows: scaled values, or the probabilities of the classes.
+  struct Piece {
+    std::span<const size_t> members;  ///< positions in the model's members
+    size_t first_row;
+    size_t rows;
+    size_t outputs;
+    std::span<const float> values;  ///< [members, rows, outputs]
+
+    std::span<const float> of(size_t index) const { return values.subspan(index * rows * outputs, rows * outputs); }
+  };
+
+  /// Of all members that have weights. The model must outlive it.
+  Predictor(const Model& model, const BackendRequest& request);
+  /// `members` are positions in the model's members.
+  Predictor(const Model& model, const BackendRequest& request, std::span<const size_t> members);
+
+  const Model& model() const { return model_; }
+
+  /// Every row meets the members in the same order, however many rows there are.
+  void run(const float* x, size_t rows, const std::function<void(const Piece&)>& take);
+
+ private:
+  struct LoadedStack {
+    std::vector<size_t> members;
+    std::unique_ptr<Engine> engine;
+  };
+
+  const Model& model_;
+  std::vector<LoadedStack> stacks_;
+};
+
+}  // namespace manyfit

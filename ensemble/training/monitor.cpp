@@ -1,0 +1,54 @@
+#include "ensemble/training/monitor.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace manyfit {
+
+Monitor::Monitor(Callbacks callbacks, std::optional<double> time_limit)
+    : callbacks_(std::move(callbacks)), time_limit_(time_limit) {}
+
+void Monitor::expect(double work) { members_.push_back({.work = work, .loss = NAN}); }
+
+void Monitor::note(size_t member, double done, double loss, bool validated) {
+  members_[member].done = done < 1 ? std::min(static_cast<float>(done), std::nextafter(1.0F, 0.0F)) : 1;
+  members_[member].loss = static_cast<float>(loss);
+  validated_ = validated;
+}
+
+bool Monitor::must_stop() {
+  constexpr double kSecondsBetweenReports = 0.1;
+  if (seconds() - last_report_ >= kSecondsBetweenReports) report();
+  stopped_ =
+      stopped_ || (time_limit_ && seconds() >= *time_limit_) || (callbacks_.should_stop && callbacks_.should_stop());
+  return stopped_;
+}
+
+void Monitor::report() {
+  last_report_ = seconds();
+  if (!callbacks_.progress) return;
+  Progress progress{.seconds = last_report_, .members = members_.size(), .validated = validated_};
+  double work = 0;
+  double done = 0;
+  std::vector<float> losses;
+  for (const Standing& member : members_) {
+    work += member.work;
+    done += member.work * member.done;
+    progress.members_ended += member.done == 1 ? 1 : 0;
+    if (std::isfinite(member.loss)) losses.push_back(member.loss);
+  }
+  progress.done = std::min(1.0, std::max(work > 0 ? done / work : 1, time_limit_ ? last_report_ / *time_limit_ : 0));
+  if (!losses.empty()) {
+    const auto middle = losses.begin() + std::ssize(losses) / 2;
+    std::ranges::nth_element(losses, middle);
+    progress.median_loss = *middle;
+    progress.best_loss = std::ranges::min(losses);
+  }
+  callbacks_.progress(progress);
+}
+
+void Monitor::notify(const std::string& message) const {
+  if (callbacks_.notify) callbacks_.notify(message);
+}
+
+}  // namespace manyfit

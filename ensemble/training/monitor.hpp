@@ -1,0 +1,48 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <manyfit/ensemble.hpp>
+
+namespace manyfit {
+
+/// Training's link to the caller: it reports progress, and knows when to stop.
+class Monitor {
+ public:
+  /// The clock starts here.
+  Monitor(Callbacks callbacks, std::optional<double> time_limit);
+
+  /// Announces the next member of the model, with the work that it is expected to take, in any one unit.
+  void expect(double work);
+  /// `done` is from 0 to 1, and 1 when the member has ended for any reason. A loss of NaN is none.
+  void note(size_t member, double done, double loss, bool validated);
+
+  /// Reports progress if it is time to. Once it has said yes, it always does.
+  bool must_stop();
+  bool stopped() const { return stopped_; }
+  void report();
+  void notify(const std::string& message) const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  struct Standing {
+    double work;
+    float done = 0;
+    float loss;
+  };
+
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+  Callbacks callbacks_;
+  std::optional<double> time_limit_;
+  Clock::time_point start_ = Clock::now();
+  double last_report_ = 0;
+  std::vector<Standing> members_;
+  bool validated_ = false;
+  bool stopped_ = false;
+};
+
+}  // namespace manyfit

@@ -1,0 +1,221 @@
+#include "ensemble/training/option_table.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <variant>
+
+#include <manyfit/task.hpp>
+
+#include "ensemble/model/model.hpp"
+#include "ensemble/training/option_text.hpp"
+#include "ensemble/training/recipe.hpp"
+#include "lib/core/fail.hpp"
+#include "lib/engine/backend.hpp"
+
+namespace manyfit {
+namespace {
+
+/// The values that a number may have. Neither NaN nor infinity is ever among them.
+struct Range {
+  double least = 0;
+  double most = std::numeric_limits<double>::max();
+  const char* in_words = "0 or more";
+};
+
+constexpr Range kPositive{1e-30, std::numeric_limits<double>::max(), "above 0"};
+constexpr Range kFromOne{1, std::numeric_limits<double>::max(), "1 or more"};
+constexpr Range kFraction{0, 1 - 1e-9, "from 0 to below 1"};
+static_assert(Model::kMaxMembers == 500'000 && Network::kMaxWidth == 1'048'576);
+constexpr Range kMembers{1, Model::kMaxMembers, "from 1 to 500000"};
+constexpr Range kWidth{1, Network::kMaxWidth, "from 1 to 1048576, or none for a linear model"};
+
+template <class... Types>
+using FieldOf = std::variant<Types Options::*...>;
+using Field = FieldOf<bool, int, uint64_t, std::string, std::vector<std::string>, std::optional<int>,
+                      std::optional<double>, std::optional<std::string>, HeldOut, PerMember<int>, PerMember<double>,
+                      PerMember<std::string>, PerMember<Widths>>;
+
+struct Entry {
+  std::string_view name;
+  Field field;
+  std::string_view value;
+  std::string_view help;
+  Range range{};
+  Names choices{};
+};
+
+template <class Enum>
+Entry choice(std::string_view name, Field field, std::string_view help) {
+  return {name, field, "NAME", help, {}, names_of(Enum{})};
+}
+
+struct Group {
+  std::string_view title;
+  std::vector<Entry> entries;
+};
+
+const std::vector<Group>& groups() {
+  using O = Options;
+  static const std::vector<Group> kGroups{
+      {"Data",
+       {{"target", &O::target, "COLUMN[,...]", "What to predict"},
+        {"ignore", &O::ignore, "COLUMN[,...]", "Columns to leave out"},
+        {"categorical", &O::categorical, "COLUMN[,...]", "Columns to treat as categories, whatever they hold"},
+        choice<Task>("task", &O::task, "By default the loss or the target decides"),
+        choice<Scale>("scale", &O::scale, "How inputs and targets are centred and scaled")}},
+      {"Members",
+       {{"members", &O::members, "N", "Networks to train (default 8)", kMembers},
+        {"seed", &O::seed, "S", "With a member's id, it fixes all that is random (default 0)"},
+        {"first_id",
+         &O::first_id,
+         "K",
+         "Members get the ids K to K+N-1 (default 0)",
+         {0, 2e9, "from 0 to 2000000000"}}}},
+      {"Network",
+       {choice<Recipe>("recipe", &O::recipe, "The defaults of the options below"),
+        {"hidden", &O::hidden, "W[,...]", "Widths of the hidden layers, or none", kWidth},
+        choice<Activation>("activation", &O::activation, "Of the hidden layers"),
+        {"dropout", &O::dropout, "RATE", "Share of hidden units dropped in training", kFraction},
+        choice<Loss>("loss", &O::loss, "By default the task decides")}},
+      {"Optimizer",
+       {choice<OptimizerKind>("optimizer", &O::optimizer, "As PyTorch defines them"),
+        {"lr", &O::lr, "RATE", "Learning rate. Here and in its like, members take the values of a list A/B in turn"},
+        {"weight_decay", &O::weight_decay, "RATE", "Decoupled with adamw; otherwise added to the gradient"},
+        {"momentum", &O::momentum, "BETA", "Of sgd", kFraction},
+        {"beta1", &O::beta1, "BETA", "Decay of Adam's first moment", kFraction},
+        {"beta2", &O::beta2, "BETA", "Decay of Adam's second moment", kFraction},
+        {"epsilon", &O::epsilon, "X", "Added to the root of Adam's second moment", kPositive},
+        choice<ScheduleKind>("schedule", &O::schedule, "Of the learning rate"),
+        {"warmup", &O::warmup, "EPOCHS", "The rate rises over this many epochs, or part of one"},
+        {"decay_every", &O::decay_every, "EPOCHS", "Period of the step schedule; 0 is a third of the epochs"},
+        {"decay_factor", &O::decay_factor, "X", "The step schedule multiplies the rate by this", {0, 1, "from 0 to 1"}},
+        {"clip", &O::clip, "NORM", "Largest norm of each member's gradient; 0 is no limit"},
+        {"batch_size", &O::batch_size, "ROWS", "Rows of each step", kFromOne},
+        {"epochs", &O::epochs, "E", "Passes over the training rows; 0 saves the initial weights"},
+        {"no_shuffle", &O::no_shuffle, "", "Take the rows in the table's order"}}},
+      {"Validation",
+       {{"valid", &O::valid, "FILE|FRACTION", "Validation rows; 0 is none", kFraction},
+        {"patience", &O::patience, "EPOCHS",
+         "Stop a member after this many epochs without a better validation loss, and keep its best weights; 0 is "
+         "never"},
+        {"test", &O::test, "FILE|FRACTION", "Rows that are only scored, once, at the end", kFraction},
+        {"time_limit", &O::time_limit, "SECONDS", "Stop then, and keep what has been learned", kPositive}}},
+      {"Where",
+       {{"devices", &O::devices, "NAME", "auto, cpu, cuda, or one that `manyfit devices` lists"},
+        choice<EngineKind>("engine", &O::engine, "fused keeps a member on chip, stacked steps all together"),
+        choice<Precision>("precision", &O::precision, "Of the matrix products"),
+        {"threads", &O::threads, "T", "CPU threads; 0 is one for each core", {0, 1024, "from 0 to 1024"}},
+        {"memory_limit", &O::memory_limit, "GB", "Train in waves whose members take at most this much", kPositive}}},
+  };
+  return kGroups;
+}
+
+const std::vector<Entry>& entries() {
+  static const std::vector<Entry> kEntries = [] {
+    std::vector<Entry> all;
+    for (const Group& group : groups()) all.insert(all.end(), group.entries.begin(), group.entries.end());
+    return all;
+  }();
+  return kEntries;
+}
+
+/// Checks one option against its entry, whatever its type.
+struct Check {
+  const Entry& entry;
+
+  void operator()(double number) const {
+    if (number >= entry.range.least && number <= entry.range.most) return;
+    refuse("{} must be {}, not {}.", flag_of(entry.name), entry.range.in_words, number);
+  }
+  void operator()(std::integral auto number) const { (*this)(static_cast<double>(number)); }
+  void operator()(std::string& text) const {
+    if (!entry.choices.empty()) text = entry.choices[find_choice(flag_of(entry.name), text, entry.choices)];
+  }
+  void operator()(HeldOut& rows) const { (*this)(rows.fraction); }
+  template <class T>
+  void operator()(std::optional<T>& value) const {
+    if (value) (*this)(*value);
+  }
+  template <class T>
+  void operator()(std::vector<T>& values) const {
+    for (T& value : values) (*this)(value);
+  }
+  template <class T>
+  void operator()(PerMember<T>& setting) const {
+    std::vector<T> values = setting.values();
+    (*this)(values);
+    setting = std::move(values);
+  }
+};
+
+/// Calls `use(name, setting)` for each option that is held per member and has been given.
+void for_each_setting(const Options& options, const auto& use) {
+  for (const Entry& entry : entries()) {
+    std::visit(
+        [&](auto field) {
+          if constexpr (requires { (options.*field).values(); }) {
+            if (options.*field) use(std::string(entry.name), options.*field);
+          }
+        },
+        entry.field);
+  }
+}
+
+}  // namespace
+
+std::string flag_of(std::string_view name) {
+  std::string flag = fmt::format("--{}", name);
+  std::ranges::replace(flag, '_', '-');
+  return flag;
+}
+
+void Options::set(std::string_view name, std::string_view value) {
+  std::string key(name);
+  std::ranges::replace(key, '-', '_');
+  const auto entry = std::ranges::find(entries(), key, &Entry::name);
+  if (entry == entries().end()) {
+    std::vector<std::string_view> names;
+    for (const Entry& known : entries()) names.push_back(known.name);
+    refuse("There is no option called '{}'.{}", name, suggest(name, names));
+  }
+  std::visit(
+      [&](auto field) {
+        auto parsed = this->*field;
+        parse(flag_of(key), value, parsed);
+        Check{*entry}(parsed);
+        this->*field = std::move(parsed);
+      },
+      entry->field);
+}
+
+std::vector<OptionDescription> describe_options() {
+  std::vector<OptionDescription> all;
+  for (const Group& group : groups()) {
+    for (const Entry& entry : group.entries) {
+      std::string help(entry.help);
+      if (!entry.choices.empty()) help += ": " + list_choices(entry.choices);
+      all.push_back({std::string(entry.name), std::string(group.title), std::string(entry.value), help});
+    }
+  }
+  return all;
+}
+
+Options checked(Options options) {
+  for (const Entry& entry : entries()) std::visit([&](auto field) { Check{entry}(options.*field); }, entry.field);
+  return options;
+}
+
+Settings settings_of(const Options& options, int id) {
+  Settings settings;
+  for_each_setting(options, [&](const std::string& name, const auto& setting) { settings[name] = setting[id]; });
+  return settings;
+}
+
+std::map<std::string, size_t> list_lengths(const Options& options) {
+  std::map<std::string, size_t> lengths;
+  for_each_setting(options,
+                   [&](const std::string& name, const auto& setting) { lengths[name] = setting.values().size(); });
+  return lengths;
+}
+
+}  // namespace manyfit

@@ -1,0 +1,25 @@
+// What is done with every option alike. The options are listed once, in option_table.cpp.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include <manyfit/options.hpp>
+#include <manyfit/results.hpp>
+
+namespace manyfit {
+
+/// The same options with choices spelled the usual way. Refuses a value that makes no sense.
+Options checked(Options options);
+
+/// Member `id`'s values of the options that are held per member.
+Settings settings_of(const Options& options, int id);
+
+/// How many values each option that is held per member has, if it has any.
+std::map<std::string, size_t> list_lengths(const Options& options);
+
+/// "--batch-size" for "batch_size".
+std::string flag_of(std::string_view name);
+
+}  // namespace manyfit

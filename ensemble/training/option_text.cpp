@@ -1,0 +1,87 @@
+#include "ensemble/training/option_text.hpp"
+
+#include <charconv>
+
+#include "lib/core/fail.hpp"
+#include "lib/core/names.hpp"
+
+namespace manyfit {
+namespace {
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  return text.substr(0, text.find_last_not_of(' ') + 1);
+}
+
+template <class T>
+std::errc read_all(std::string_view text, T& value) {
+  text = trimmed(text);
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end != text.data() + text.size() ? std::errc::invalid_argument : error;
+}
+
+template <class T>
+void parse_whole(std::string_view flag, std::string_view text, T& value) {
+  const std::errc error = read_all(text, value);
+  if (error == std::errc::result_out_of_range) refuse("{} cannot be {}: that is too large.", flag, text);
+  if (error != std::errc()) {
+    refuse("{} takes a whole number{}, not '{}'.", flag, std::is_signed_v<T> ? "" : " from 0 up", text);
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> pieces(1);
+  for (const char letter : text) {
+    if (letter == separator) {
+      pieces.emplace_back();
+    } else {
+      pieces.back() += letter;
+    }
+  }
+  return pieces;
+}
+
+std::optional<double> parse_number(std::string_view text) {
+  double value = 0;
+  return read_all(text, value) == std::errc() ? std::optional(value) : std::nullopt;
+}
+
+void parse(std::string_view flag, std::string_view text, bool& value) {
+  constexpr std::string_view kNames[]{"false", "true"};
+  value = find_choice(flag, trimmed(text), kNames) == 1;
+}
+
+void parse(std::string_view flag, std::string_view text, int& value) { parse_whole(flag, text, value); }
+void parse(std::string_view flag, std::string_view text, uint64_t& value) { parse_whole(flag, text, value); }
+
+void parse(std::string_view flag, std::string_view text, double& value) {
+  const auto number = parse_number(text);
+  if (!number) refuse("{} takes a number such as 0.01 or 1e-3, not '{}'.", flag, text);
+  value = *number;
+}
+
+void parse(std::string_view /*flag*/, std::string_view text, std::string& value) { value = trimmed(text); }
+
+void parse(std::string_view /*flag*/, std::string_view text, std::vector<std::string>& names) {
+  names = text.empty() ? std::vector<std::string>() : split(text, ',');
+}
+
+void parse(std::string_view flag, std::string_view text, Widths& widths) {
+  widths.clear();
+  if (trimmed(text) == "none") return;
+  for (const std::string& piece : split(text, ',')) {
+    if (read_all(piece, widths.emplace_back()) != std::errc()) {
+      refuse("{} takes widths such as 64,64, or none for a linear model, not '{}'.", flag, text);
+    }
+  }
+}
+
+void parse(std::string_view flag, std::string_view text, HeldOut& rows) {
+  if (text.empty()) refuse("{} takes a file or a fraction such as 0.2.", flag);
+  const auto fraction = parse_number(text);
+  rows = fraction ? HeldOut(*fraction) : HeldOut(std::filesystem::path(text), rows.read_options);
+}
+
+}  // namespace manyfit

@@ -1,0 +1,42 @@
+// Values of options, as the command line spells them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <manyfit/options.hpp>
+
+namespace manyfit {
+
+std::vector<std::string> split(std::string_view text, char separator);
+std::optional<double> parse_number(std::string_view text);
+
+// Each refuses text of the wrong kind, and names `flag` when it does.
+
+void parse(std::string_view flag, std::string_view text, bool& value);
+void parse(std::string_view flag, std::string_view text, int& value);
+void parse(std::string_view flag, std::string_view text, uint64_t& value);
+void parse(std::string_view flag, std::string_view text, double& value);
+void parse(std::string_view flag, std::string_view text, std::string& value);
+void parse(std::string_view flag, std::string_view text, std::vector<std::string>& names);
+void parse(std::string_view flag, std::string_view text, Widths& widths);
+void parse(std::string_view flag, std::string_view text, HeldOut& rows);
+
+template <class T>
+void parse(std::string_view flag, std::string_view text, std::optional<T>& value) {
+  T parsed{};
+  parse(flag, text, parsed);
+  value = parsed;
+}
+
+template <class T>
+void parse(std::string_view flag, std::string_view text, PerMember<T>& value) {
+  std::vector<T> values;
+  for (const std::string& piece : split(text, '/')) parse(flag, piece, values.emplace_back());
+  value = std::move(values);
+}
+
+}  // namespace manyfit

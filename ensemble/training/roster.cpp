@@ -1,0 +1,120 @@
+#include "ensemble/training/roster.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "ensemble/training/member_settings.hpp"
+#include "ensemble/training/option_table.hpp"
+#include "lib/core/fail.hpp"
+
+namespace manyfit {
+namespace {
+
+/// Members this many ids apart have the same settings. It is capped, being of no use beyond `limit`.
+size_t period_of_settings(const Options& options, size_t limit) {
+  size_t period = 1;
+  for (const auto& [name, length] : list_lengths(options)) {
+    period = std::lcm(period, length);
+    if (period >= limit) return limit;
+  }
+  return period;
+}
+
+void check_room_for_results(const Model& model, std::span<const size_t> members) {
+  double bytes = 0;
+  for (const size_t member : members) {
+    bytes += sizeof(float) * static_cast<double>(model.networks[model.members[member].network].parameters());
+  }
+  if (const auto free = static_cast<double>(available_memory()); 2 * bytes > free) {
+    refuse(
+        "The weights of {} members take {}, twice that is needed to score them, and {} is free. "
+        "Use fewer members or a smaller --hidden.",
+        members.size(), format_bytes(bytes), format_bytes(free));
+  }
+}
+
+}  // namespace
+
+Roster::Roster(const Job& job, Monitor& monitor) : job_(job), monitor_(monitor) {
+  model_.features = job.features();
+  model_.loss = job.loss();
+  model_.recipe = job.options().recipe;
+  model_.seed = job.options().seed;
+}
+
+std::vector<size_t> Roster::enrol(const std::shared_ptr<const Options>& options, size_t count) {
+  std::vector<TrainedMember>& members = model_.members;
+  if (members.size() + count > Model::kMaxMembers) {
+    refuse("That would be {} members, and a model holds at most {}.", members.size() + count, Model::kMaxMembers);
+  }
+  std::vector<size_t> positions(count);
+  std::iota(positions.begin(), positions.end(), members.size());
+  const size_t period = period_of_settings(*options, count);
+  for (const size_t position : positions) {
+    TrainedMember member{.id = job_.options().first_id + static_cast<int>(position)};
+    if (position >= positions.front() + period) {
+      member.network = members[position - period].network;
+      member.settings = members[position - period].settings;
+    } else {
+      const Features& features = job_.features();
+      member.network = position_of(network_of(*options, member.id, features.inputs(), features.outputs()));
+      member.settings = position_of(settings_of(*options, member.id));
+    }
+    members.push_back(member);
+    options_.push_back(options);
+    const double steps = static_cast<double>(job_.split().train.size()) / static_cast<double>(batch_size(position));
+    monitor_.expect(options->epochs[member.id] * steps * step_cost(position));
+  }
+  check_room_for_results(model_, positions);
+  return positions;
+}
+
+double Roster::step_cost(size_t member) const {
+  constexpr double kUpdateInRows = 8;
+  constexpr double kRowInParameters = 100;
+  const auto parameters = static_cast<double>(model_.networks[model_.members[member].network].parameters());
+  return (static_cast<double>(batch_size(member)) + kUpdateInRows) * (parameters + kRowInParameters);
+}
+
+const Roster::Placement& Roster::placement(uint32_t network) {
+  if (const auto known = placements_.find(network); known != placements_.end()) return known->second;
+  Workload workload{.network = model_.networks[network], .members = 0, .data_bytes = job_.dataset_bytes()};
+  for (size_t member = 0; member < model_.members.size(); ++member) {
+    if (model_.members[member].network != network) continue;
+    workload.batch_size = std::max(workload.batch_size, batch_size(member));
+    ++workload.members;
+  }
+  const Options& options = job_.options();
+  Backend backend =
+      choose_backend(backend_request(options), workload, [&](const std::string& warning) { monitor_.notify(warning); });
+  const double limit = options.memory_limit ? std::clamp(*options.memory_limit * 1e9, 1.0, 1e18) : 0;
+  const size_t wave_size = backend.wave_size(workload, static_cast<size_t>(limit));
+
+  const std::string engine = name_of(backend.engine);
+  model_.engine = model_.engine.empty() || model_.engine == engine ? engine : "mixed";
+  if (std::ranges::count(model_.devices, backend.device) == 0) model_.devices.push_back(backend.device);
+  if (model_.engine_reason.empty()) model_.engine_reason = backend.reason;
+  return placements_[network] = {std::move(backend), wave_size};
+}
+
+uint32_t Roster::position_of(Network network) {
+  const auto position = std::ranges::find(model_.networks, network) - model_.networks.begin();
+  if (position == std::ssize(model_.networks)) model_.networks.push_back(std::move(network));
+  return position;
+}
+
+uint32_t Roster::position_of(Settings settings) {
+  const auto [entry, is_new] = settings_positions_.try_emplace(settings, model_.settings.size());
+  if (is_new) model_.settings.push_back(std::move(settings));
+  if (model_.settings.size() > Model::kMaxSettings) {
+    refuse("The members have more than {} different settings, which is the most that a model holds.",
+           Model::kMaxSettings);
+  }
+  return entry->second;
+}
+
+size_t Roster::batch_size(size_t member) const {
+  return std::min<size_t>(options(member).batch_size[model_.members[member].id], job_.split().train.size());
+}
+
+}  // namespace manyfit
