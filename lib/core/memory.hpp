@@ -22,9 +22,8 @@ template <class T>
 class Buffer {
  public:
   Buffer() = default;
-  explicit Buffer(size_t size) : block_(std::calloc(size * sizeof(T) + kAlignment, 1)), size_(size) {
-    if (!block_) throw std::bad_alloc();
-  }
+  explicit Buffer(size_t size) : Buffer(std::calloc(size * sizeof(T) + kAlignment, 1), size) {}
+  static Buffer uninitialized(size_t size) { return {std::malloc(size * sizeof(T) + kAlignment), size}; }
 
   T* data() const {
     void* start = block_.get();
@@ -50,6 +49,10 @@ class Buffer {
   struct Free {
     void operator()(void* block) const { std::free(block); }
   };
+
+  Buffer(void* block, size_t size) : block_(block), size_(size) {
+    if (!block_) throw std::bad_alloc();
+  }
 
   std::unique_ptr<void, Free> block_;
   size_t size_ = 0;

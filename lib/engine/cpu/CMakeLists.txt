@@ -1,1 +1,30 @@
-target_sources(manyfit PRIVATE cpu_backend.cpp stacked/stacked_engine.cpp)
+target_sources(manyfit PRIVATE
+  cpu_backend.cpp fused/fused_engine.cpp fused/instruction_sets.cpp stacked/stacked_engine.cpp)
+
+# manyfit_kernels(ISA flags...) compiles the fused kernels as the object library kernels_ISA.
+function(manyfit_kernels isa)
+  add_library(kernels_${isa} OBJECT "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/fused/kernels.cpp")
+  target_link_libraries(kernels_${isa} PRIVATE manyfit_internals)
+  target_compile_definitions(kernels_${isa} PRIVATE MANYFIT_ISA=${isa} MANYFIT_ISA_NAME="${isa}")
+  # Always optimised, so that shared functions are inlined. Only mul_add may fuse: were the compiler to choose, one sum
+  # could round differently in two tile shapes.
+  target_compile_options(kernels_${isa} PRIVATE
+    $<IF:$<BOOL:${MANYFIT_SANITIZE}>,-O1,-O3> -ffp-contract=off -fno-math-errno ${ARGN})
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  set(instruction_sets baseline avx2 avx512)
+  manyfit_kernels(baseline)
+  manyfit_kernels(avx2 -mavx2 -mfma -mtune=haswell)
+  manyfit_kernels(avx512 -mavx2 -mfma -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl -mprefer-vector-width=512
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)  # GCC 12 warns of its own intrinsics
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  set(instruction_sets neon)
+  manyfit_kernels(neon)
+else()
+  message(FATAL_ERROR "manyfit builds for x86-64 and 64-bit Arm, not for ${CMAKE_SYSTEM_PROCESSOR}.")
+endif()
+
+foreach(isa IN LISTS instruction_sets)
+  target_sources(manyfit PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
+endforeach()

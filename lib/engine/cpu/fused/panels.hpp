@@ -1,0 +1,132 @@
+// How a batch is laid out, and how rows get in and out of that layout.
+#pragma once
+
+#include <cstddef>
+
+#include "lib/engine/cpu/fused/transpose.hpp"
+#include "lib/engine/member.hpp"
+
+namespace manyfit::cpu::MANYFIT_ISA {
+
+constexpr int kPanelVectors = 2;
+constexpr int kPanel = kPanelVectors * kLanes;
+
+template <class T>
+MANYFIT_INLINE T smaller(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+MANYFIT_INLINE T larger(T a, T b) {
+  return b > a ? b : a;
+}
+
+MANYFIT_INLINE int count_of(int size, int unit) { return (size + unit - 1) / unit; }
+
+/// A matrix of lines by lanes, cut into panels of kPanel lanes that are each contiguous, as a product wants to read
+/// them.
+///
+/// A layer's values have a line for each unit and a lane for each row of the batch. So no width needs padding, the loss
+/// is computed for a vector of rows at a time, and weights are only ever broadcast, from the layout they are saved in.
+struct Panels {
+  float* data;
+  size_t stride;
+
+  /// Room for whole squares, and never a power of two, which would put every panel in the same cache sets.
+  MANYFIT_INLINE static size_t stride_for(int lines) {
+    return static_cast<size_t>(count_of(lines, kLanes) * kLanes + 3) * kPanel;
+  }
+  MANYFIT_INLINE static size_t size_for(int lines, int lanes) { return stride_for(lines) * count_of(lanes, kPanel); }
+
+  MANYFIT_INLINE float* at(int line, int lane) const {
+    return data + static_cast<unsigned>(lane) / kPanel * stride + static_cast<size_t>(line) * kPanel +
+           static_cast<unsigned>(lane) % kPanel;
+  }
+  /// A line's vector at `lane`; the next line's is kPanelVectors on.
+  MANYFIT_INLINE Vec* vector(int line, int lane) const { return reinterpret_cast<Vec*>(at(line, lane)); }
+};
+
+/// Rows of a row-major matrix, in any order.
+struct RowSource {
+  const float* matrix;
+  int width;
+  const uint32_t* rows;  ///< none stands for 0, 1, 2, ...
+
+  MANYFIT_INLINE const float* operator[](int i) const {
+    return matrix + static_cast<size_t>(rows != nullptr ? rows[i] : i) * width;
+  }
+};
+
+/// Puts rows `first` to `last` in the lanes of the same numbers. Lanes left over in the last vector repeat the last
+/// row.
+inline void gather(RowSource from, int first, int last, Panels to) {
+  for (int lane = first; lane < last; lane += kLanes) {
+    const float* rows[kLanes];
+    for (int i = 0; i < kLanes; ++i) rows[i] = from[smaller(lane + i, last - 1)];
+    float* lines = to.at(0, lane);
+    if (from.width < kLanes) {
+      for (int column = 0; column < from.width; ++column) {
+        for (int i = 0; i < kLanes; ++i) lines[column * kPanel + i] = rows[i][column];
+      }
+      continue;
+    }
+    const float* upcoming[kLanes];
+    for (int i = 0; i < kLanes; ++i) upcoming[i] = from[smaller(lane + kLanes + i, last - 1)];
+    for (int next = 0; next < from.width; next += kLanes) {
+      const int column = smaller(next, from.width - kLanes);  // the last square overlaps, so as not to read past a row
+      Square square;
+      unrolled<kLanes>([&](auto i) {
+        square[i] = Vec::load(rows[i] + column);
+        __builtin_prefetch(upcoming[i] + column);
+      });
+      transpose(square);
+      unrolled<kLanes>([&](auto i) { square[i].store(lines + (column + i) * kPanel); });
+    }
+  }
+}
+
+/// Writes the first `rows` lanes out as a row-major matrix.
+inline void scatter(Panels from, int rows, int width, float* to) {
+  for (int lane = 0; lane < rows; lane += kLanes) {
+    const float* lines = from.at(0, lane);
+    float* first_row = to + static_cast<size_t>(lane) * width;
+    if (width < kLanes || lane + kLanes > rows) {
+      for (int i = 0; i < smaller(kLanes, rows - lane); ++i) {
+        for (int column = 0; column < width; ++column) first_row[i * width + column] = lines[column * kPanel + i];
+      }
+      continue;
+    }
+    for (int next = 0; next < width; next += kLanes) {
+      const int column = smaller(next, width - kLanes);
+      Square square;
+      unrolled<kLanes>([&](auto i) { square[i] = Vec::load(lines + (column + i) * kPanel); });
+      transpose(square);
+      unrolled<kLanes>([&](auto i) { square[i].store(first_row + i * width + column); });
+    }
+  }
+}
+
+inline void rescale(Panels values, int lines, int lanes, const Rescale* by) {
+  for (int lane = 0; lane < lanes; lane += kLanes) {
+    for (int line = 0; line < lines; ++line) {
+      Vec& value = *values.vector(line, lane);
+      value = mul_add(value, Vec(by[line].scale), Vec(by[line].shift));
+    }
+  }
+}
+
+/// Makes lines `first` to `last` the lanes of `to`, in whole squares. What lies past either end is of no meaning.
+inline void transpose(Panels from, int first, int last, int lanes, Panels to) {
+  for (int line = first; line < last; line += kLanes) {
+    for (int lane = 0; lane < lanes; lane += kLanes) {
+      const Vec* source = from.vector(line, lane);
+      Vec* target = to.vector(lane, line);  // NOLINT(readability-suspicious-call-argument)
+      Square square;
+      unrolled<kLanes>([&](auto i) { square[i] = source[i * kPanelVectors]; });
+      transpose(square);
+      unrolled<kLanes>([&](auto i) { target[i * kPanelVectors] = square[i]; });
+    }
+  }
+}
+
+}  // namespace manyfit::cpu::MANYFIT_ISA
