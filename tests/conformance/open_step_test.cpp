@@ -1,6 +1,8 @@
 // forward, backward and apply.
 #include <algorithm>
+#include <cmath>
 
+#include "lib/core/names.hpp"
 #include "tests/conformance/problem.hpp"
 
 namespace manyfit::conformance {
@@ -71,6 +73,37 @@ TEST_CASE("an open step with the same loss equals a step of a segment") {
     opened->apply(opened->all_slots());
   }
   CHECK(distance(read(*opened, Part::first_moment, 0), read(*whole, Part::first_moment, 0)) <= tolerance(backend));
+}
+
+TEST_CASE("activations and their slopes are accurate far from zero too") {
+  FOR_EACH_BACKEND();
+  Floats x;
+  for (int i = -160; i <= 160; ++i) x.push_back(static_cast<float>(i) / 16);
+  for (const float far : {15.0F, 21.0F, 50.0F, 90.0F, 200.0F, 0x1p12F, 0x1p-20F}) x.insert(x.end(), {far, -far});
+  const Floats ones(x.size(), 1);
+
+  for (const Activation activation : all_activations()) {
+    const auto run = [&](const Backend& on) {
+      const auto engine = on.make({Network::perceptron(1, {}, 1, activation, activation), {}, {}, {Member{}}});
+      engine->write(Part::weights, 0, Floats{1, 0});
+      Floats results = forward_all(*engine, {x.data(), x.size()}, Mode::predicting);
+      results.resize(2 * x.size());
+      engine->backward(engine->all_slots(), {x.data(), x.size()}, ones, std::span(results).subspan(x.size()));
+      return results;
+    };
+    const Floats actual = run(backend);
+    const Floats expected = run(reference_backend());
+    size_t wrong = 0;
+    for (size_t i = 0; i < actual.size(); ++i) {
+      const double allowed = (backend.precision == Precision::tf32 ? 1e-3 : 1e-6) * (1 + std::abs(expected[i]));
+      if (!(std::abs(actual[i] - expected[i]) <= allowed)) {
+        UNSCOPED_INFO("at " << x[i % x.size()] << ": " << actual[i] << " for " << expected[i]);
+        ++wrong;
+      }
+    }
+    CAPTURE(name_of(activation));
+    CHECK(wrong == 0);
+  }
 }
 
 TEST_CASE("dropout masks differ between members, repeat on a rerun, and are off in prediction") {

@@ -1,0 +1,1 @@
+manyfit_test(math SOURCES formulas_test.cpp)
