@@ -1,0 +1,2 @@
+manyfit_test(ensemble SOURCES
+  independence_test.cpp metrics_test.cpp model_file_test.cpp stack_test.cpp training_test.cpp)

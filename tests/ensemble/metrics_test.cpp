@@ -1,0 +1,66 @@
+#include "ensemble/prediction/metrics.hpp"
+
+#include <numbers>
+
+#include "tests/ensemble/tables.hpp"
+
+namespace manyfit::test {
+
+TEST_CASE("the area under the curve counts ties as half, and needs both classes") {
+  const std::vector<double> probabilities{0.9, 0.1, 0.6, 0.4, 0.6, 0.4, 0.2, 0.8};
+  CHECK(area_under_curve(probabilities, std::vector<float>{0, 0, 1, 1}) == 0.875);
+  CHECK_FALSE(area_under_curve(probabilities, std::vector<float>{1, 1, 1, 1}));
+}
+
+TEST_CASE("calibration error is the gap between confidence and accuracy in each bin") {
+  const std::vector<double> probabilities{0.75, 0.25, 0.75, 0.25, 0.25, 0.75, 1, 0};
+  CHECK(expected_calibration_error(probabilities, std::vector<float>{0, 1, 0, 0}) == Approx((2.25 - 1) / 4));
+}
+
+TEST_CASE("regression scores follow from the predictions") {
+  const Table table = make_table(3000, 2);
+  const Ensemble model = train(make_table(100), quick());
+  const Prediction prediction = model.predict(table);
+  const std::vector<double> y = table.numbers("y");
+  double mean = 0;
+  for (const double value : y) mean += value / 3000;
+  double squared = 0;
+  double absolute = 0;
+  double variance = 0;
+  double nll = 0;
+  for (size_t row = 0; row < y.size(); ++row) {
+    const double error = prediction.mean[row] - y[row];
+    const double spread = prediction.spread[row];
+    squared += error * error / 3000;
+    absolute += std::abs(error) / 3000;
+    variance += (y[row] - mean) * (y[row] - mean) / 3000;
+    nll += (std::log(spread * std::sqrt(2 * std::numbers::pi)) + error * error / (2 * spread * spread)) / 3000;
+  }
+  const Evaluation scores = model.evaluate(table);
+  CHECK(scores.ensemble.rmse.value() == Approx(std::sqrt(squared)));
+  CHECK(scores.ensemble.mae.value() == Approx(absolute));
+  CHECK(scores.ensemble.r2.value() == Approx(1 - squared / variance));
+  CHECK(scores.ensemble.nll.value() == Approx(nll));
+  CHECK(scores.ensemble.rmse < scores.mean_member.rmse);
+}
+
+TEST_CASE("class scores follow from the predictions") {
+  const Table table = make_table(200, 2);
+  const Ensemble model = train(make_table(100), classifying(quick()));
+  const Prediction prediction = model.predict(table);
+  REQUIRE(prediction.outputs == std::vector<std::string>{"left", "middle", "right"});
+  const std::vector<std::string> side = table.strings("side");
+  double accuracy = 0;
+  double log_loss = 0;
+  for (size_t row = 0; row < side.size(); ++row) {
+    const double* own = &prediction.mean[3 * row];
+    CHECK(own[0] + own[1] + own[2] == Approx(1));
+    accuracy += prediction.outputs[prediction.label[row]] == side[row] ? 1.0 / 200 : 0;
+    log_loss -= std::log(own[side[row] == "left" ? 0 : side[row] == "middle" ? 1 : 2]) / 200;
+  }
+  const Metrics scores = model.evaluate(table).ensemble;
+  CHECK(scores.accuracy.value() == Approx(accuracy));
+  CHECK(scores.log_loss.value() == Approx(log_loss));
+}
+
+}  // namespace manyfit::test

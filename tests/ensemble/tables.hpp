@@ -1,0 +1,98 @@
+// Small generated tables, and what the tests of the public API ask of a model.
+#pragma once
+
+#include <cmath>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include <unistd.h>
+
+#include <manyfit/manyfit.hpp>
+
+#include "ensemble/model/model.hpp"
+#include "lib/core/random.hpp"
+#include "tests/support/catch.hpp"
+
+namespace manyfit::test {
+
+inline std::vector<double> random_column(size_t rows, uint64_t seed, uint32_t column) {
+  std::vector<double> values(rows);
+  for (size_t row = 0; row < rows; ++row) {
+    values[row] = signed_unit(Random{seed, column}.draw(Purpose::self_check, row).word[0]);
+  }
+  return values;
+}
+
+/// Features a, b and shade; the number y; and the class `side`, which a test that learns y should ignore, and vice
+/// versa.
+inline Table make_table(size_t rows, uint64_t seed = 1, double noise = 0.1) {
+  const std::vector<double> a = random_column(rows, seed, 0);
+  const std::vector<double> b = random_column(rows, seed, 1);
+  std::vector<double> y = random_column(rows, seed, 2);
+  std::vector<std::string> shade(rows);
+  std::vector<std::string> side(rows);
+  for (size_t row = 0; row < rows; ++row) {
+    shade[row] = row % 2 == 0 ? "dark" : "light";
+    y[row] = 100 + 10 * (a[row] * a[row] - b[row] + (row % 2 == 0 ? 0.5 : 0) + noise * y[row]);
+    side[row] = y[row] < 102 ? "left" : y[row] < 110 ? "middle" : "right";
+  }
+  Table table;
+  table.add_column("a", a).add_column("b", b).add_column("shade", shade).add_column("y", y).add_column("side", side);
+  return table;
+}
+
+/// A quick regression on make_table().
+inline Options quick() {
+  return {.target = {"y"},
+          .ignore = {"side"},
+          .members = 4,
+          .recipe = "plain",
+          .hidden = {12},
+          .lr = 0.01,
+          .batch_size = 16,
+          .epochs = 5,
+          .devices = "cpu"};
+}
+
+inline Options classifying(Options options) {
+  std::swap(options.target, options.ignore);
+  return options;
+}
+
+inline const std::vector<float>& weights_of(const Ensemble& ensemble, int id) {
+  const Model& model = ensemble.model();
+  return model.members.at(id - model.members.front().id).weights;
+}
+
+/// Member `id` of `options`, trained with no others.
+inline std::vector<float> trained_alone(const Table& table, Options options, int id) {
+  options.members = 1;
+  options.first_id = id;
+  return weights_of(train(table, options), id);
+}
+
+/// Collects warnings.
+struct Listener {
+  std::string heard;
+  Callbacks callbacks{.notify = [this](const std::string& warning) { heard += warning + "\n"; }};
+};
+
+/// A path that is removed afterwards.
+struct TemporaryFile {
+  std::filesystem::path path;
+
+  explicit TemporaryFile(const std::string& name)
+      : path(std::filesystem::temp_directory_path() / ("manyfit-" + std::to_string(getpid()) + "-" + name)) {}
+  TemporaryFile(const TemporaryFile&) = delete;
+  TemporaryFile& operator=(const TemporaryFile&) = delete;
+  ~TemporaryFile() { std::filesystem::remove(path); }
+};
+
+inline Ensemble reloaded(const Ensemble& ensemble) {
+  const TemporaryFile file("reloaded.safetensors");
+  ensemble.save(file.path);
+  return load(file.path);
+}
+
+}  // namespace manyfit::test
