@@ -23,7 +23,7 @@ namespace manyfit {
 
 class InputFile;
 
-enum class DType { F32, F64, I64, I32, U32, other };
+enum class DType { F32, F64, I64, I32, U32, other };  // NOLINT(readability-identifier-naming): the format's names
 
 template <class T>
 constexpr DType kDTypeOf = std::is_same_v<T, float>      ? DType::F32

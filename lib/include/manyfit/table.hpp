@@ -110,6 +110,7 @@ struct Schema {
     ColumnType type = ColumnType::number;
     Need need = Need::required;
     bool target = false;
+    std::string unit{};  ///< What stood beside the numbers, such as "%" or "kg".
     std::string date_order{};
   };
 
@@ -121,7 +122,7 @@ struct Schema {
 /// Reads files piece by piece in constant memory, with the types of a schema. Other columns are skipped.
 class TableReader {
  public:
-  TableReader(std::vector<std::filesystem::path> paths, Schema schema, ReadOptions options = {});
+  TableReader(const std::vector<std::filesystem::path>& paths, Schema schema, ReadOptions options = {});
   TableReader(TableReader&& other) noexcept;
   TableReader& operator=(TableReader&& other) noexcept;
   ~TableReader();

@@ -1,0 +1,202 @@
+#include "lib/io/csv/block.hpp"
+
+#include <cmath>
+
+#include "lib/core/fail.hpp"
+#include "lib/io/cells/numbers.hpp"
+#include "lib/io/cells/text.hpp"
+#include "lib/io/csv/delimiter.hpp"
+#include "lib/io/limits.hpp"
+
+namespace manyfit {
+namespace {
+
+bool is_total_label(std::string_view cell) {
+  take_suffix(cell, ":");
+  return is_one_of(cell, {"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale"});
+}
+
+/// The length of the blank rows at the end of `text`.
+size_t blank_tail(std::string_view text, char delimiter) {
+  return text.size() - (text.find_last_not_of(std::string(" \t\r\n\"\x1A") + delimiter) + 1);
+}
+
+class PieceParser {
+ public:
+  PieceParser(const Piece& piece, const Layout& layout, std::span<const Use> uses, BlankRows blank_rows)
+      : piece_(piece),
+        layout_(layout),
+        missing_(layout.conventions.missing),
+        uses_(uses),
+        blank_rows_(blank_rows),
+        reader_(piece.text, layout.dialect, piece.first_line),
+        number_columns_(static_cast<size_t>(std::ranges::count(uses, Use::number))),
+        misfit_(uses.size()),
+        blank_tail_(blank_tail(piece.text, layout.dialect.delimiter)) {
+    block_.texts.resize(static_cast<size_t>(std::ranges::count(uses, Use::text)));
+    // A row has a byte for each cell at least, which bounds the room however many lines are empty.
+    matrix_.reserve(std::min((count_line_ends(piece.text) + 1) * number_columns_, piece.text.size()));
+  }
+
+  Block parse() {
+    while (reader_.next(record_, uses_)) {
+      if (record_.open_quote_line != 0) {
+        refuse("The quote that opens on line {} of {} is not closed. Close it; a quote inside a cell is written twice.",
+               record_.open_quote_line, layout_.file);
+      }
+      if (is_row()) add_row();
+      after_blank_ = record_.blank();
+    }
+    block_.numbers = pack_columns(matrix_, number_columns_);
+    for (const Chunk& chunk : block_.numbers) block_.bytes += sizeof chunk + chunk.rows * (chunk.doubles ? 8 : 4);
+    block_.bytes += block_.texts.size() * block_.rows * sizeof(float);
+    for (size_t i = 0; i < uses_.size(); ++i) {
+      if (misfit_[i]) block_.misfits.push_back(i);
+    }
+    return std::move(block_);
+  }
+
+ private:
+  bool at_end() const { return piece_.last && reader_.rest().size() <= blank_tail_; }
+
+  bool is_row() {
+    const std::vector<std::string_view>& cells = record_.cells;
+    Skipped& skipped = block_.skipped;
+    if (record_.blank()) {
+      if (trim(record_.text).empty() && cells.size() != layout_.fields.size()) return false;
+      if (record_.text.empty() || (cells.size() == 1 && !record_.text.starts_with('"'))) return false;
+      const bool keep =
+          blank_rows_ == BlankRows::keep && cells.size() >= layout_.required_cells &&
+          (!at_end() || cells.size() == 1 || (block_.rows == 0 && piece_.first_line == layout_.data_line));
+      skipped.blank += static_cast<size_t>(!keep);
+      return keep;
+    }
+    if (repeats_header()) {
+      ++skipped.headers;
+      return false;
+    }
+    if (layout_.is_comment(cells[0], cells.size())) {
+      ++skipped.comments;
+      return false;
+    }
+    if (piece_.last && is_footer()) {
+      skipped.footers.push_back(fmt::format("line {} ({})", record_.line, excerpt(record_.text)));
+      return false;
+    }
+    return true;
+  }
+
+  bool repeats_header() const {
+    if (!std::ranges::equal(record_.cells, layout_.header)) return false;
+    return !std::ranges::all_of(record_.cells,
+                                [](std::string_view cell) { return cell.empty() || looks_like_number(cell); });
+  }
+
+  /// A last row of totals, a code fence, DOS's end-of-file mark, or a note that a blank line sets off.
+  bool is_footer() const {
+    const std::vector<std::string_view>& cells = record_.cells;
+    const auto first = std::ranges::find_if_not(cells, &std::string_view::empty);
+    const bool alone = std::all_of(first + 1, cells.end(), [](std::string_view cell) { return cell.empty(); });
+    if (is_total_label(*first))
+      return at_end() && piece_.text.find(*first) >= static_cast<size_t>(record_.text.data() - piece_.text.data());
+    if (!alone || first != cells.begin() || looks_like_number(*first)) return false;
+    return (*first == "```" || *first == "\x1A" ||
+            (after_blank_ && layout_.required_cells > 1 && first->find(' ') != std::string_view::npos)) &&
+           at_end();
+  }
+
+  void check_width() {
+    std::vector<std::string_view>& cells = record_.cells;
+    const size_t width = layout_.fields.size();
+    const auto extra = cells.begin() + static_cast<ptrdiff_t>(std::min(width, cells.size()));
+    if (cells.size() < layout_.required_cells || cells.size() > kMaxColumns ||
+        !std::all_of(extra, cells.end(), [](std::string_view cell) { return cell.empty(); })) {
+      refuse("Line {} of {} has {} where {} were expected: {}. {} If cells are not separated by {}, give --delimiter.",
+             record_.line, layout_.file, counted(cells.size(), "cell"),
+             cells.size() < width ? layout_.required_cells : width, excerpt(record_.text),
+             cells.size() < width ? "Complete the line or remove it."
+                                  : "Put quotes around a cell that holds the delimiter.",
+             layout_.dialect.delimiter == Dialect::kSingleColumn ? "line ends"
+                                                                 : describe_delimiter(layout_.dialect.delimiter));
+    }
+    cells.resize(width);
+    record_.numbers.resize(width, kMissing);
+  }
+
+  void check_cell_lengths() const {
+    for (size_t i = 0; i < record_.cells.size(); ++i) {
+      if (record_.cells[i].size() <= kMaxCellBytes) continue;
+      refuse("Line {} of {} has a cell of {} bytes in column {}, and the limit is {}. Is a quote left open?",
+             record_.line, layout_.file, record_.cells[i].size(), excerpt(layout_.fields[i].name), kMaxCellBytes);
+    }
+  }
+
+  double number_at(size_t column) {
+    const std::string_view cell = record_.cells[column];
+    const double value = record_.numbers[column];
+    const bool may_be_code = cell.size() > 1 && cell[0] == '0' && is_digit(cell[1]);
+    if (!std::isnan(value) && !may_be_code) return missing_.has_numbers() && missing_.matches(value) ? kMissing : value;
+    const std::optional<double> slowly = plain_cell(cell, layout_);
+    if (!slowly) misfit_[column] = true;
+    return slowly.value_or(kMissing);
+  }
+
+  void add_row() {
+    if (record_.cells.size() != layout_.fields.size()) check_width();
+    if (record_.text.size() > kMaxCellBytes) check_cell_lengths();
+    auto labels = block_.texts.begin();
+    for (size_t column = 0; column < uses_.size(); ++column) {
+      if (uses_[column] == Use::number) {
+        matrix_.push_back(number_at(column));
+      } else if (uses_[column] == Use::text) {
+        const std::string_view cell = record_.cells[column];
+        labels->codes.push_back(missing_.anywhere(cell) ? kMissing : labels->dictionary.intern(cell));
+        ++labels;
+      }
+    }
+    if (record_.line != next_line_) block_.marks.push_back({block_.rows, record_.line});
+    next_line_ = record_.line + 1;
+    ++block_.rows;
+  }
+
+  const Piece& piece_;
+  const Layout& layout_;
+  const MissingMarks& missing_;
+  std::span<const Use> uses_;
+  BlankRows blank_rows_;
+  RecordReader reader_;
+  Record record_;
+  size_t number_columns_;
+  std::vector<double> matrix_;  // row-major
+  std::vector<bool> misfit_;
+  size_t blank_tail_;
+  size_t next_line_ = 0;
+  bool after_blank_ = false;
+  Block block_;
+};
+
+}  // namespace
+
+void Skipped::add(const Skipped& other) {
+  blank += other.blank;
+  comments += other.comments;
+  headers += other.headers;
+  footers.insert(footers.end(), other.footers.begin(), other.footers.end());
+}
+
+std::vector<Guess> Skipped::guesses() const {
+  std::vector<Guess> guesses;
+  if (blank > 0) guesses.push_back({"", fmt::format("skipped {} without any value", counted(blank, "row")), ""});
+  if (comments > 0)
+    guesses.push_back({"", fmt::format("skipped {} among the rows", counted(comments, "comment line")), ""});
+  if (headers > 0) guesses.push_back({"", fmt::format("skipped {} of the header", counted(headers, "repeat")), ""});
+  for (const std::string& footer : footers)
+    guesses.push_back({"", fmt::format("skipped {} as a total or a footnote", footer), ""});
+  return guesses;
+}
+
+Block parse_piece(const Piece& piece, const Layout& layout, std::span<const Use> uses, BlankRows blank_rows) {
+  return PieceParser(piece, layout, uses, blank_rows).parse();
+}
+
+}  // namespace manyfit

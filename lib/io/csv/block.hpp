@@ -1,0 +1,48 @@
+// One piece of a file, parsed.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "lib/io/csv/csv_file.hpp"
+#include "lib/io/table/cells.hpp"
+#include "lib/io/table/dictionary.hpp"
+
+namespace manyfit {
+
+/// Lines among the data that are not rows.
+struct Skipped {
+  size_t blank = 0;  ///< With delimiters but no values. Empty lines are not counted.
+  size_t comments = 0;
+  size_t headers = 0;
+  std::vector<std::string> footers{};
+
+  void add(const Skipped& other);
+  std::vector<Guess> guesses() const;
+};
+
+struct Block {
+  struct Labels {
+    Dictionary dictionary;
+    std::vector<double> codes;
+  };
+
+  size_t rows = 0;
+  std::vector<Chunk> numbers;  ///< For each number column, in order.
+  std::vector<Labels> texts;   ///< For each text column, in order.
+  /// The number columns that met something else. Their values are then of no use.
+  std::vector<size_t> misfits;
+  std::vector<Origins::Mark> marks;
+  Skipped skipped;
+  size_t bytes = 0;
+};
+
+/// In a row of bare delimiters, a prediction keeps its place, as long as the table goes on below it.
+enum class BlankRows { skip, keep };
+
+/// `uses` has an entry for each of the layout's fields. Refuses a malformed row.
+Block parse_piece(const Piece& piece, const Layout& layout, std::span<const Use> uses, BlankRows blank_rows);
+
+}  // namespace manyfit

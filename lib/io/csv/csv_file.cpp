@@ -1,0 +1,159 @@
+#include "lib/io/csv/csv_file.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "lib/core/fail.hpp"
+#include "lib/io/cells/text.hpp"
+#include "lib/io/limits.hpp"
+
+namespace manyfit {
+namespace {
+
+using std::operator""sv;
+
+constexpr size_t kHeadBytes = 4096;
+constexpr std::string_view kByteOrderMark = "\uFEFF";
+
+/// UTF-16 or UTF-32, by a byte-order mark or by the zeros beside ASCII letters. Empty for any other text.
+std::string wide_encoding(std::string_view head) {
+  if (head.starts_with("\xFF\xFE\0\0"sv)) return "UTF-32LE";
+  if (head.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32BE";
+  if (head.starts_with("\xFF\xFE")) return "UTF-16LE";
+  if (head.starts_with("\xFE\xFF")) return "UTF-16BE";
+  size_t even_zeros = 0;
+  size_t odd_zeros = 0;
+  for (size_t i = 0; i < head.size(); ++i) (i % 2 == 0 ? even_zeros : odd_zeros) += static_cast<size_t>(head[i] == 0);
+  if (4 * odd_zeros > head.size() && 10 * even_zeros < odd_zeros) return "UTF-16LE";
+  if (4 * even_zeros > head.size() && 10 * odd_zeros < even_zeros) return "UTF-16BE";
+  return "";
+}
+
+/// Text has few control characters. NULs may pad its cells, but do not stand before the first of them.
+bool is_binary(std::string_view head) {
+  const auto is_control = [](char c) { return c > 0 && c < ' ' && c != '\t' && c != '\x1B' && !is_line_end(c); };
+  return head.starts_with('\0') || 20 * static_cast<size_t>(std::ranges::count_if(head, is_control)) > head.size() + 20;
+}
+
+/// The length of the whole lines. A CR at the very end may be half of a CRLF.
+size_t end_of_lines(std::string_view text) {
+  take_suffix(text, "\r");
+  return text.find_last_of("\r\n") + 1;
+}
+
+[[noreturn]] void refuse_long_line(size_t line, const std::string& file) {
+  refuse("Line {} of {} is longer than {} bytes, which is the limit on a row.", line, file, kMaxRecordBytes);
+}
+
+}  // namespace
+
+CsvFile::CsvFile(Stream stream, const ReadOptions& options, const Schema* schema) : stream_(std::move(stream)) {
+  const std::string wide = wide_encoding(stream_->peek(kHeadBytes));
+  std::string encoding = options.encoding;
+  if (encoding.empty() || (is_one_of(encoding, {"utf-16", "utf16"}) && !wide.empty())) encoding = wide;
+  if (is_one_of(encoding, {"latin-1", "latin1", "iso-8859-1", "ansi"})) encoding = "windows-1252";
+  strict_utf8_ = is_one_of(encoding, {"utf-8", "utf8", "utf-8-sig"});
+  if (!encoding.empty() && !strict_utf8_) stream_ = transcode(std::move(stream_), encoding);
+  if (stream_->peek(kByteOrderMark.size()) == kByteOrderMark) stream_->skip(kByteOrderMark.size());
+  if (options.delimiter.empty() && is_binary(stream_->peek(kHeadBytes))) {
+    refuse("{} holds binary data, not a table. manyfit reads CSV and other delimited text, .npy and .npz.",
+           stream_->name());
+  }
+
+  Piece sample{take_sample()};
+  const bool repaired = decode(sample);
+  layout_ = find_layout(sample.text, stream_->name(), options, schema);
+  if (repaired) {
+    layout_.guesses.insert(layout_.guesses.begin(), windows_1252_guess());
+  } else if (options.encoding.empty()) {
+    layout_.guesses.insert(layout_.guesses.begin(),
+                           {"", "the text is " + (wide.empty() ? "UTF-8" : wide), "--encoding", !wide.empty()});
+  }
+  skip_to_data();
+}
+
+Guess CsvFile::windows_1252_guess() { return {"", "text that is not UTF-8 is read as Windows-1252", "--encoding"}; }
+
+bool CsvFile::decode(Piece& piece) const {
+  if (!strict_utf8_) return repair_as_windows_1252(piece.text);
+  if (const size_t valid = valid_utf8_length(piece.text); valid < piece.text.size()) {
+    refuse("Line {} of {} is not UTF-8 text. Name the right encoding with --encoding, such as windows-1252.",
+           piece.first_line + count_line_ends(std::string_view(piece.text).substr(0, valid)), stream_->name());
+  }
+  return false;
+}
+
+std::string CsvFile::take_sample() {
+  constexpr size_t kEnoughLines = 1000;
+  constexpr size_t kEnoughBytes = size_t{1} << 20;
+  constexpr size_t kFewestLines = 8;
+  for (size_t size = size_t{1} << 16;; size *= 2) {
+    const std::string_view text = stream_->peek(size);
+    if (text.size() < size) return std::string(text);
+    const size_t lines = count_line_ends(text);
+    const size_t end = end_of_lines(text);
+    if (size - end > kMaxRecordBytes) refuse_long_line(lines + 1, stream_->name());
+    if (lines >= kEnoughLines || (size >= kEnoughBytes && lines >= kFewestLines) || size > 2 * kMaxRecordBytes) {
+      return std::string(text.substr(0, end));
+    }
+  }
+}
+
+void CsvFile::skip_to_data() {
+  for (size_t size = kHeadBytes; line_ < layout_.data_line; size *= 2) {
+    const std::string_view text = stream_->peek(size);
+    std::string_view rest = text.size() < size ? text : text.substr(0, end_of_lines(text));
+    for (; line_ < layout_.data_line && !rest.empty(); ++line_) {
+      rest.remove_prefix(std::min(rest.find_first_of("\r\n"), rest.size() - 1));
+      if (!take_prefix(rest, "\r\n")) rest.remove_prefix(1);
+    }
+    const bool ended = text.size() < size;
+    stream_->skip(static_cast<size_t>(rest.data() - text.data()));
+    if (ended) return;
+  }
+}
+
+size_t CsvFile::end_of_records(std::string_view text) const {
+  text = text.substr(0, end_of_lines(text));
+  if (text.find('"') == std::string_view::npos) return text.size();
+  Record record;
+  for (RecordReader reader(text, layout_.dialect); reader.next(record);) {
+    if (record.ran_out) return static_cast<size_t>(record.text.data() - text.data());
+  }
+  return text.size();
+}
+
+std::optional<Piece> CsvFile::next() {
+  // A piece stays in a core's cache, yet has enough rows that its chunks cost little, however wide the table.
+  constexpr size_t kBytesPerColumn = 1024;
+  constexpr size_t kTailBytes = size_t{1} << 14;
+  size_t wanted = std::clamp<size_t>(layout_.fields.size() * kBytesPerColumn, size_t{1} << 19, size_t{1} << 24);
+  Piece piece{std::exchange(carried_, {}), line_};
+  std::string& text = piece.text;
+  for (;; wanted = text.size()) {
+    const size_t held = text.size();
+    text.resize(held + wanted);
+    text.resize(held + stream_->read(std::span(text).subspan(held)));
+    // The last piece takes the whole tail, where totals and footnotes are.
+    if (const std::string_view tail = stream_->peek(kTailBytes); tail.size() < kTailBytes) {
+      text += tail;
+      stream_->skip(tail.size());
+      piece.last = true;
+      break;
+    }
+    if (const size_t end = end_of_records(text); end > 0) {
+      carried_ = text.substr(end);
+      text.resize(end);
+      break;
+    }
+    if (text.size() > kMaxRecordBytes && end_of_lines(text) == 0) refuse_long_line(line_, stream_->name());
+    if (text.size() > kMaxRecordBytes) {
+      refuse("A quote that opens on line {} of {} is not closed within {} bytes.", line_, stream_->name(),
+             kMaxRecordBytes);
+    }
+  }
+  line_ += count_line_ends(text);
+  return text.empty() ? std::nullopt : std::optional(std::move(piece));
+}
+
+}  // namespace manyfit

@@ -1,0 +1,44 @@
+// A delimited text file, cut between records into pieces that can be parsed apart.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+
+#include "lib/io/bytes/byte_stream.hpp"
+#include "lib/io/csv/layout.hpp"
+
+namespace manyfit {
+
+struct Piece {
+  std::string text;
+  size_t first_line = 1;
+  bool last = false;
+};
+
+class CsvFile {
+ public:
+  /// Finds the encoding and the layout, and moves to the first row of data.
+  CsvFile(Stream stream, const ReadOptions& options, const Schema* schema = nullptr);
+
+  const Layout& layout() const { return layout_; }
+  std::optional<Piece> next();
+
+  /// Makes a piece valid UTF-8, and returns whether it had to. Safe from several threads.
+  bool decode(Piece& piece) const;
+  /// What to tell the user when it had to.
+  static Guess windows_1252_guess();
+
+ private:
+  std::string take_sample();
+  void skip_to_data();
+  size_t end_of_records(std::string_view text) const;
+
+  Stream stream_;
+  Layout layout_;
+  bool strict_utf8_ = false;
+  std::string carried_;
+  size_t line_ = 1;
+};
+
+}  // namespace manyfit

@@ -1,0 +1,185 @@
+#include "lib/io/csv/header.hpp"
+
+#include <map>
+#include <set>
+
+#include "lib/io/cells/dates.hpp"
+#include "lib/io/cells/numbers.hpp"
+#include "lib/io/cells/text.hpp"
+#include "lib/io/table/table_data.hpp"
+
+namespace manyfit {
+namespace {
+
+constexpr size_t kMostRowsAbove = 50;
+
+bool is_typed(std::string_view cell) { return looks_like_number(cell) || looks_like_date(cell); }
+
+size_t count_filled(const SampleRow& row) {
+  return row.cells.size() - static_cast<size_t>(std::ranges::count(row.cells, ""));
+}
+
+size_t count_distinct(const SampleRow& row) {
+  std::set<std::string_view> distinct(row.cells.begin(), row.cells.end());
+  distinct.erase("");
+  return distinct.size();
+}
+
+/// What the body of the table looks like, and how a row compares with it.
+class Body {
+ public:
+  Body(std::span<const SampleRow> rows, const MissingMarks& missing) : rows_(rows), missing_(missing) {
+    std::map<size_t, size_t> counts;
+    for (const SampleRow& row : rows) {
+      if (++counts[row.cells.size()] >= counts[width_]) width_ = row.cells.size();
+    }
+    for (size_t column = 0; column < width_; ++column) {
+      size_t typed = 0;
+      size_t words = 0;
+      for (const SampleRow& row : rows.subspan(rows.size() > 1 ? 1 : 0)) {
+        if (row.cells.size() != width_ || missing.among_numbers(row.cells[column])) continue;
+        ++(is_typed(row.cells[column]) ? typed : words);
+      }
+      typed_.push_back(typed > 0 && typed >= words);
+      used_ += static_cast<size_t>(typed + words > 0);
+    }
+    typed_columns_ = static_cast<size_t>(std::ranges::count(typed_, true));
+  }
+
+  const std::vector<bool>& typed() const { return typed_; }
+  size_t typed_columns() const { return typed_columns_; }
+
+  /// Not a title or a note: it has most of the cells.
+  bool is_full(const SampleRow& row) const { return row.cells.size() + 1 >= used_ && 2 * count_filled(row) > used_; }
+
+  /// How many of the typed columns have a word in this row, and how many a value.
+  std::pair<size_t, size_t> words_and_values(const SampleRow& row) const {
+    size_t words = 0;
+    size_t values = 0;
+    for (size_t column = 0; column < std::min(width_, row.cells.size()); ++column) {
+      if (!typed_[column] || missing_.among_numbers(row.cells[column])) continue;
+      ++(is_typed(row.cells[column]) ? values : words);
+    }
+    return {words, values};
+  }
+
+  bool only_words(const SampleRow& row) const {
+    const auto [words, values] = words_and_values(row);
+    return words > 0 && values == 0;
+  }
+
+  /// Whether most of a row's cells come again below it, as categories do and names do not.
+  bool recurs(size_t index) const {
+    const std::vector<std::string>& cells = rows_[index].cells;
+    size_t recurring = 0;
+    for (size_t column = 0; column < cells.size(); ++column) {
+      recurring += static_cast<size_t>(std::ranges::any_of(rows_.subspan(index + 1), [&](const SampleRow& row) {
+        return row.cells != cells && column < row.cells.size() && row.cells[column] == cells[column];
+      }));
+    }
+    return 2 * recurring > cells.size();
+  }
+
+  bool is_short_by_one(const SampleRow& row) const { return row.cells.size() + 1 == width_; }
+
+ private:
+  std::span<const SampleRow> rows_;
+  const MissingMarks& missing_;
+  size_t width_ = 0;
+  size_t used_ = 0;
+  size_t typed_columns_ = 0;
+  std::vector<bool> typed_;
+};
+
+/// Names that are numbers: the 0, 1, 2 of pandas, or the years of a wide table, above values of another kind.
+bool counts_columns(const SampleRow& row, const SampleRow& below) {
+  std::vector<double> numbers;
+  bool fractions_below = false;
+  for (size_t column = 0; column < row.cells.size(); ++column) {
+    const std::string& cell = row.cells[column];
+    if (cell.empty() || !std::ranges::all_of(cell, is_digit)) continue;
+    numbers.push_back(parse_plain_number(cell, '.').value_or(0));
+    if (numbers.size() > 1 && numbers.back() != numbers[numbers.size() - 2] + 1) return false;
+    fractions_below = fractions_below ||
+                      (column < below.cells.size() && below.cells[column].find_first_of(".,") != std::string::npos);
+  }
+  if (numbers.size() < 2) return false;
+  if (numbers[0] >= 1900 && numbers.back() <= 2100) return fractions_below || numbers.size() > 2;
+  const bool unnamed_index = row.cells[0].empty() && below.cells[0] == "0";
+  return numbers[0] == 0 && numbers.size() == count_filled(row) &&
+         (unnamed_index || fractions_below || numbers.size() >= 5);
+}
+
+bool holds_known_names(const SampleRow& row, const NameIndex* known) {
+  if (known == nullptr) return false;
+  size_t words = 0;
+  size_t all = 0;
+  for (const std::string& cell : row.cells) {
+    if (cell.empty() || !known->find(cell)) continue;
+    ++all;
+    words += static_cast<size_t>(!is_typed(cell));
+  }
+  return (words > 0 && 2 * all >= count_filled(row)) ||
+         (all > 2 && all == count_distinct(row) && all == count_filled(row));
+}
+
+/// The first row of the table, past titles and any block of notes that a blank line sets off.
+size_t skip_preamble(std::span<const SampleRow> rows, const Body& body) {
+  const size_t limit = std::min(rows.size(), kMostRowsAbove);
+  size_t start = 0;
+  while (start < limit && !body.is_full(rows[start])) ++start;
+  if (start == limit) return 0;
+
+  size_t values_above = 0;
+  for (size_t i = start + 1; i + 1 < limit && values_above < 3; ++i) {
+    if (rows[i].cells == rows[start].cells) break;
+    const bool names = body.is_full(rows[i]) && body.only_words(rows[i]) && !body.only_words(rows[i + 1]);
+    const bool convincing = body.typed_columns() > 1 || values_above == 0;
+    if (rows[i].after_blank && names && convincing) return i;
+    values_above += static_cast<size_t>(body.words_and_values(rows[i]).second > 0);
+  }
+  return start;
+}
+
+bool is_header(std::span<const SampleRow> rows, size_t index, const Body& body, const HeaderHints& hints) {
+  const SampleRow& row = rows[index];
+  if (hints.header || holds_known_names(row, hints.known)) return true;
+  if (body.is_short_by_one(row) && std::ranges::none_of(row.cells, is_typed)) return true;
+  if (body.typed_columns() == 0) return std::ranges::none_of(row.cells, is_typed) && !body.recurs(index);
+  return body.words_and_values(row).first > 0 || (index + 1 < rows.size() && counts_columns(row, rows[index + 1]));
+}
+
+}  // namespace
+
+Heading find_heading(std::span<const SampleRow> rows, const HeaderHints& hints) {
+  const Body body(rows, hints.missing);
+  Heading heading{std::nullopt, skip_preamble(rows, body), body.typed()};
+  if (hints.no_header || !is_header(rows, heading.data, body, hints)) {
+    // Without names below them, only lone cells of text are titles. Anything else is kept, and judged as a row.
+    const auto is_title = [](const SampleRow& row) {
+      return count_filled(row) == 1 && std::ranges::none_of(row.cells, is_typed);
+    };
+    size_t first = 0;
+    while (first < heading.data && is_title(rows[first])) ++first;
+    const bool sparse_names =
+        first < heading.data && std::ranges::none_of(rows[first].cells, is_typed) &&
+        (body.only_words(rows[first]) || rows[first].cells.size() < rows[heading.data].cells.size());
+    heading.data = first;
+    if (sparse_names && !hints.no_header) heading.header = heading.data++;
+    return heading;
+  }
+
+  // Group names may stand above the names, and units below: the row with the most different cells has the names.
+  heading.header = heading.data++;
+  while (heading.data + 1 < rows.size() && heading.data < *heading.header + 3 && body.only_words(rows[heading.data])) {
+    const SampleRow& row = rows[heading.data];
+    const bool more_names = count_distinct(row) > count_distinct(rows[*heading.header]);
+    // A single word may be a slip in the first row of data.
+    if (body.words_and_values(row).first < 2 && !more_names && row.cells != rows[*heading.header].cells) break;
+    if (more_names && !holds_known_names(rows[*heading.header], hints.known)) heading.header = heading.data;
+    ++heading.data;
+  }
+  return heading;
+}
+
+}  // namespace manyfit

@@ -1,0 +1,249 @@
+// Columns that start as plain numbers are parsed straight into numbers, and all others into labels, which are typed at
+// the end. If a number column meets something else further down, the files are read once more with it as labels: that
+// costs time in the rare case, and keeps no text in memory in the common one.
+#include "lib/io/csv/read_csv.hpp"
+
+#include <cmath>
+#include <exception>
+#include <set>
+
+#include <tbb/parallel_pipeline.h>
+
+#include "lib/core/fail.hpp"
+#include "lib/core/parallel.hpp"
+#include "lib/io/cells/text.hpp"
+#include "lib/io/csv/block.hpp"
+#include "lib/io/limits.hpp"
+#include "lib/io/memory_budget.hpp"
+#include "lib/io/table/infer.hpp"
+
+namespace manyfit {
+namespace {
+
+struct Job {
+  Piece piece;
+  Block block{};
+  bool repaired = false;
+  std::exception_ptr fault{};
+};
+
+/// Parses pieces in parallel and hands them over in order, so that the first fault in the file is the one reported.
+template <class Take>
+void parse_in_parallel(CsvFile& file, std::span<const Use> uses, Take&& take) {
+  using Handle = std::shared_ptr<Job>;
+  const auto cut = [&](tbb::flow_control& control) -> Handle {
+    std::optional<Piece> piece = file.next();
+    if (!piece) control.stop();
+    return piece ? std::make_shared<Job>(Job{std::move(*piece)}) : nullptr;
+  };
+  const auto parse = [&](Handle job) {
+    try {
+      job->repaired = file.decode(job->piece);
+      job->block = parse_piece(job->piece, file.layout(), uses, BlankRows::skip);
+    } catch (const InputError&) {
+      job->fault = std::current_exception();
+    }
+    return job;
+  };
+  const auto hand_over = [&](const Handle& job) {
+    if (job->fault) std::rethrow_exception(job->fault);
+    take(*job);
+  };
+  tbb::parallel_pipeline(2 * static_cast<size_t>(thread_count()),
+                         tbb::make_filter<void, Handle>(tbb::filter_mode::serial_in_order, cut) &
+                             tbb::make_filter<Handle, Handle>(tbb::filter_mode::parallel, parse) &
+                             tbb::make_filter<Handle, void>(tbb::filter_mode::serial_in_order, hand_over));
+}
+
+/// One reading of all the files. The first file gives the columns their order and their names.
+class Pass {
+ public:
+  Pass(const ReadOptions& options, std::set<size_t> as_text) : options_(options), as_text_(std::move(as_text)) {}
+
+  void read(const Source& source) {
+    OpenSource open = source.open();
+    if (open.format != Format::text) refuse("{} is an array, and cannot be joined to text files.", open.stream->name());
+    CsvFile file(std::move(open.stream), options_);
+    const Layout& layout = file.layout();
+    if (table.columns.empty()) create_columns(layout);
+    for (const Guess& guess : layout.guesses) table.note(guess);
+    table.origins.begin_file(rows_, layout.file, "line");
+
+    const std::vector<size_t> places = match_columns(layout);
+    std::vector<Use> uses;
+    uses.reserve(places.size());
+    for (const size_t place : places) uses.push_back(labels_[place] ? Use::text : Use::number);
+    size_t left = open.file ? open.file->size() : 0;
+    parse_in_parallel(file, uses, [&](Job& job) {
+      if (job.repaired) table.note(CsvFile::windows_1252_guess());
+      add_block(job.block, places);
+      // The rest of the file is probably like this piece, but count on only half of that.
+      left -= std::min(left, job.piece.text.size());
+      const double ahead = 0.5 * static_cast<double>(job.block.bytes) * static_cast<double>(left) /
+                           static_cast<double>(job.piece.text.size());
+      budget_.check(static_cast<double>(bytes_) + ahead, layout.file);
+      if (rows_ > kMaxRows) refuse("{} has more than {} rows, which is the limit.", layout.file, kMaxRows);
+    });
+    for (Column& column : table.columns) column.cells.append(missing_chunk(rows_ - column.cells.rows()));
+  }
+
+  TableData table;
+  Layout first;
+  Skipped skipped;
+  std::set<size_t> misfits;
+
+ private:
+  void create_columns(const Layout& layout) {
+    first = layout;
+    for (const size_t i : NameIndex(layout.names()).require_all(options_.categorical, "--categorical"))
+      as_text_.insert(i);
+    for (size_t i = 0; i < layout.fields.size(); ++i) add_column(layout.fields[i], as_text_.contains(i));
+  }
+
+  void add_column(const Layout::Field& field, bool as_text) {
+    Column column{field.name};
+    labels_.push_back(as_text || !field.plain_numbers ? std::make_shared<Dictionary>() : nullptr);
+    column.labels = labels_.back();
+    if (!column.labels) column.spellings = field.spellings;
+    column.cells.append(missing_chunk(rows_));
+    table.columns.push_back(std::move(column));
+  }
+
+  /// Where each of a file's fields goes. Only columns without a name, which are often just empty, may come and go.
+  std::vector<size_t> match_columns(const Layout& layout) {
+    const NameIndex known(table.names());
+    std::vector<size_t> places;
+    std::vector<bool> found(table.columns.size() + layout.fields.size());
+    for (size_t i = 0; i < layout.fields.size(); ++i) {
+      const Layout::Field& field = layout.fields[i];
+      std::optional<size_t> place = known.find(field.name);
+      if (!place && !field.named && (!layout.header.empty() || i >= layout.required_cells)) {
+        place = table.columns.size();
+        add_column(field, true);
+        first.fields.push_back(field);
+      }
+      if (!place || found[*place]) refuse_mismatch(field.name, layout.file, first.file);
+      found[*place] = true;
+      places.push_back(*place);
+    }
+    for (size_t i = 0; i < first.required_cells; ++i) {
+      if (!found[i] && (first.fields[i].named || first.header.empty()))
+        refuse_mismatch(first.fields[i].name, first.file, layout.file);
+    }
+    return places;
+  }
+
+  [[noreturn]] static void refuse_mismatch(std::string_view column, std::string_view has, std::string_view lacks) {
+    refuse("{} has a column {} that {} lacks. Files that are read together need the same columns, in any order.", has,
+           excerpt(column), lacks);
+  }
+
+  void add_block(Block& block, const std::vector<size_t>& places) {
+    auto numbers = block.numbers.begin();
+    auto texts = block.texts.begin();
+    for (const size_t place : places) {
+      table.columns[place].cells.append(labels_[place] ? join_labels(*texts++, *labels_[place])
+                                                       : std::move(*numbers++));
+    }
+    for (const size_t field : block.misfits) misfits.insert(places[field]);
+    for (const Origins::Mark& mark : block.marks) table.origins.add({rows_ + mark.row, mark.line});
+    skipped.add(block.skipped);
+    rows_ += block.rows;
+    bytes_ += block.bytes + block.marks.size() * sizeof(Origins::Mark);
+  }
+
+  Chunk join_labels(Block::Labels& part, Dictionary& all) {
+    const size_t before = all.bytes();
+    std::vector<double> codes(part.dictionary.size());
+    for (size_t code = 0; code < codes.size(); ++code) codes[code] = all.intern(part.dictionary[code]);
+    for (double& code : part.codes) code = std::isnan(code) ? code : codes[static_cast<size_t>(code)];
+    bytes_ += 3 * (all.bytes() - before);  // typing copies the labels twice
+    return pack_column(part.codes);
+  }
+
+  const ReadOptions& options_;
+  std::set<size_t> as_text_;
+  std::vector<std::shared_ptr<Dictionary>> labels_;  // null for a number column
+  MemoryBudget budget_;
+  size_t rows_ = 0;
+  size_t bytes_ = 0;
+};
+
+bool has_fraction(const Column& column) {
+  return !column.labels &&
+         column.cells.find([](double value) { return value > std::floor(value); }) < column.cells.rows();
+}
+
+bool is_empty(const Column& column) {
+  return column.cells.find([](double value) { return !std::isnan(value); }) == column.cells.rows();
+}
+
+void settle_types(TableData& table, const Layout& layout, const Conventions& conventions, const ReadOptions& options) {
+  const NameIndex names(table.names());
+  const std::vector<size_t> categorical = names.require_all(options.categorical, "--categorical");
+  const std::vector<size_t> ignored = names.require_all(options.ignore, "--ignore");
+  for (size_t i = 0; i < table.columns.size(); ++i) {
+    Column& column = table.columns[i];
+    if (std::ranges::find(categorical, i) != categorical.end()) {
+      tidy_labels(column, conventions.missing, table);
+    } else if (column.labels) {
+      try {
+        infer_type(column, conventions, table);
+      } catch (const InputError&) {
+        if (std::ranges::find(ignored, i) == ignored.end()) throw;
+        column.type = ColumnType::text;
+      }
+    }
+    const bool name_says_so =
+        layout.fields[i].named ? is_identifier_name(column.name) : i == 0 && !layout.header.empty();
+    column.identifier = column.type == ColumnType::number && name_says_so && holds_distinct_integers(column.cells);
+    if (column.identifier) table.note({column.name, "it numbers the rows, and is not a feature", ""});
+  }
+}
+
+/// Delimiters at the ends of lines make columns with neither a name nor a value.
+void drop_phantom_columns(TableData& table, const Layout& layout) {
+  std::vector<Column> kept;
+  for (size_t i = 0; i < table.columns.size(); ++i) {
+    const bool holds_a_place = layout.fields[i].named || (layout.header.empty() && i < layout.required_cells);
+    if (holds_a_place || !is_empty(table.columns[i])) kept.push_back(std::move(table.columns[i]));
+  }
+  if (const size_t dropped = table.columns.size() - kept.size(); dropped > 0) {
+    table.note({"", fmt::format("skipped {} with neither a name nor a value", counted(dropped, "column")), ""});
+  }
+  table.columns = std::move(kept);
+}
+
+}  // namespace
+
+TableData read_csv(std::span<const Source> sources, const ReadOptions& options) {
+  std::set<size_t> as_text;
+  while (true) {
+    Pass pass(options, as_text);
+    for (const Source& source : sources) pass.read(source);
+    TableData& table = pass.table;
+    if (table.rows() == 0) refuse("{} has a header and no rows.", pass.first.file);
+
+    Conventions conventions = pass.first.conventions;
+    if (pass.misfits.empty()) learn_conventions(table, conventions);
+    // A decimal comma far down the file turns an earlier 1.234 into a thousand and more.
+    for (size_t i = 0; i < table.columns.size() && conventions.decimal != pass.first.dialect.decimal; ++i) {
+      if (has_fraction(table.columns[i])) pass.misfits.insert(i);
+    }
+    if (!pass.misfits.empty()) {
+      const size_t before = as_text.size();
+      as_text.merge(pass.misfits);
+      if (as_text.size() == before) fail("{} changed while it was being read.", pass.first.file);
+      continue;
+    }
+
+    if (conventions.decimal != pass.first.dialect.decimal) table.note({"", "',' marks decimals", "--decimal"});
+    for (Guess& guess : pass.skipped.guesses()) table.note(std::move(guess));
+    settle_types(table, pass.first, conventions, options);
+    drop_phantom_columns(table, pass.first);
+    if (conventions.decimal_certainty != Certainty::assumed) table.decimal = conventions.decimal;
+    return std::move(table);
+  }
+}
+
+}  // namespace manyfit

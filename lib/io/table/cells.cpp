@@ -1,0 +1,111 @@
+#include "lib/io/table/cells.hpp"
+
+#include <cfloat>
+#include <cmath>
+#include <new>
+
+#include <sys/mman.h>
+
+#include "lib/io/cells/missing.hpp"
+
+namespace manyfit {
+namespace {
+
+bool fits_float(double value) {
+  return std::isnan(value) || (std::abs(value) <= FLT_MAX && static_cast<float>(value) == value);
+}
+
+template <class From, class To>
+void copy_strided(const From* from, size_t stride, size_t count, To* to) {
+  if (stride == 1) {
+    std::transform(from, from + count, to, [](From value) { return static_cast<To>(value); });
+  } else {
+    for (size_t i = 0; i < count; ++i) to[i] = static_cast<To>(from[i * stride]);
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<std::byte> allocate_block(size_t bytes) {
+  constexpr size_t kLarge = size_t{1} << 17;
+  if (bytes < kLarge) {
+    return {static_cast<std::byte*>(::operator new(bytes)), [](std::byte* block) { ::operator delete(block); }};
+  }
+  // One call maps all the pages, which costs far less than a fault for each.
+#ifdef MAP_POPULATE
+  constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;
+#else
+  constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS;
+#endif
+  void* const pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, kFlags, -1, 0);
+  if (pages == MAP_FAILED) throw std::bad_alloc();
+  return {static_cast<std::byte*>(pages), [bytes](std::byte* block) { munmap(block, bytes); }};
+}
+
+std::vector<Chunk> pack_columns(std::span<const double> matrix, size_t columns) {
+  if (columns == 0) return {};
+  const size_t rows = matrix.size() / columns;
+  const auto bytes_of = [&](const Chunk& chunk) { return (chunk.doubles ? rows : (rows + 1) / 2) * sizeof(double); };
+
+  std::vector<Chunk> chunks(columns);
+  size_t bytes = 0;
+  for (size_t column = 0; column < columns; ++column) {
+    for (size_t row = 0; row < rows && !chunks[column].doubles; ++row) {
+      chunks[column].doubles = !fits_float(matrix[row * columns + column]);
+    }
+    bytes += bytes_of(chunks[column]);
+  }
+
+  const std::shared_ptr<std::byte> block = allocate_block(bytes);
+  std::byte* next = block.get();
+  for (size_t column = 0; column < columns && rows > 0; ++column) {
+    Chunk& chunk = chunks[column];
+    chunk = {block, next, rows, 1, chunk.doubles};
+    if (chunk.doubles) {
+      copy_strided(&matrix[column], columns, rows, reinterpret_cast<double*>(next));
+    } else {
+      copy_strided(&matrix[column], columns, rows, reinterpret_cast<float*>(next));
+    }
+    next += bytes_of(chunk);
+  }
+  return chunks;
+}
+
+Chunk pack_column(std::span<const double> values) { return pack_columns(values, 1).front(); }
+
+Chunk missing_chunk(size_t rows) { return {nullptr, &kMissing, rows, 0, true}; }
+
+void Cells::append(Chunk chunk) {
+  if (chunk.rows == 0) return;
+  ends_.push_back(rows() + chunk.rows);
+  chunks_.push_back(std::move(chunk));
+}
+
+void Cells::append(const Cells& other) {
+  for (const Chunk& chunk : other.chunks_) append(chunk);
+}
+
+void Cells::read(size_t first, std::span<double> values) const {
+  for (auto i = static_cast<size_t>(std::ranges::upper_bound(ends_, first) - ends_.begin()); !values.empty(); ++i) {
+    const Chunk& chunk = chunks_[i];
+    const size_t offset = (first - (ends_[i] - chunk.rows)) * chunk.stride;
+    const size_t count = std::min(values.size(), ends_[i] - first);
+    if (chunk.doubles) {
+      copy_strided(static_cast<const double*>(chunk.data) + offset, chunk.stride, count, values.data());
+    } else {
+      copy_strided(static_cast<const float*>(chunk.data) + offset, chunk.stride, count, values.data());
+    }
+    first += count;
+    values = values.subspan(count);
+  }
+}
+
+Cells Cells::looked_up(std::span<const double> by_code) const {
+  return transformed([&](double code) { return std::isnan(code) ? kMissing : by_code[static_cast<size_t>(code)]; });
+}
+
+void Cells::release_before(size_t row) {
+  for (; released_ < chunks_.size() && ends_[released_] <= row; ++released_) chunks_[released_].owner.reset();
+}
+
+}  // namespace manyfit

@@ -1,0 +1,90 @@
+// The cells of one column. Every cell is a number: a value, a date in seconds or a label's code; NaN is a missing one.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace manyfit {
+
+/// Consecutive cells in memory that `owner` keeps alive, usually along with the same rows of other columns.
+struct Chunk {
+  std::shared_ptr<const void> owner;
+  const void* data = nullptr;
+  size_t rows = 0;
+  size_t stride = 1;     ///< In elements.
+  bool doubles = false;  ///< Otherwise floats.
+};
+
+/// Memory for the chunks of a block of rows. A large block goes back to the system, not the allocator, when it is
+/// freed.
+std::shared_ptr<std::byte> allocate_block(size_t bytes);
+
+/// Copies a row-major matrix into one block, with a chunk for each column: of floats, where that loses nothing.
+std::vector<Chunk> pack_columns(std::span<const double> matrix, size_t columns);
+/// The same for one column, in memory of its own.
+Chunk pack_column(std::span<const double> values);
+Chunk missing_chunk(size_t rows);
+
+class Cells {
+ public:
+  /// Work goes in tiles that start at multiples of this, so that no sum depends on how the rows were chunked.
+  static constexpr size_t kTileRows = 512;
+
+  void append(Chunk chunk);
+  void append(const Cells& other);
+  size_t rows() const { return ends_.empty() ? 0 : ends_.back(); }
+
+  /// Fills `values` from row `first` on.
+  void read(size_t first, std::span<double> values) const;
+
+  /// Calls `visit(row, value)` for each cell in order.
+  template <class Visit>
+  void for_each(Visit&& visit) const {
+    std::array<double, kTileRows> tile{};
+    for (size_t first = 0; first < rows(); first += kTileRows) {
+      const size_t count = std::min(kTileRows, rows() - first);
+      read(first, {tile.data(), count});
+      for (size_t i = 0; i < count; ++i) visit(first + i, tile[i]);
+    }
+  }
+
+  /// The first row whose value satisfies `test`, or `rows()`.
+  template <class Test>
+  size_t find(Test&& test) const {
+    size_t found = rows();
+    for_each([&](size_t row, double value) { found = row < found && test(value) ? row : found; });
+    return found;
+  }
+
+  /// New cells with `change(value)` for each value.
+  template <class Change>
+  Cells transformed(Change&& change) const {
+    constexpr size_t kChunkRows = size_t{1} << 16;
+    Cells result;
+    std::vector<double> values;
+    for (size_t first = 0; first < rows(); first += kChunkRows) {
+      values.resize(std::min(kChunkRows, rows() - first));
+      read(first, values);
+      std::ranges::transform(values, values.begin(), change);
+      result.append(pack_column(values));
+    }
+    return result;
+  }
+
+  /// New cells with `by_code[code]` for each code.
+  Cells looked_up(std::span<const double> by_code) const;
+
+  /// Lets go of the chunks that end at or before `row`. They must not be read again.
+  void release_before(size_t row);
+
+ private:
+  std::vector<Chunk> chunks_;
+  std::vector<size_t> ends_;
+  size_t released_ = 0;
+};
+
+}  // namespace manyfit

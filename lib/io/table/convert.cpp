@@ -1,0 +1,214 @@
+#include "lib/io/table/convert.hpp"
+
+#include <array>
+#include <cmath>
+#include <unordered_map>
+
+#include "lib/core/fail.hpp"
+#include "lib/core/names.hpp"
+#include "lib/io/cells/numbers.hpp"
+#include "lib/io/cells/text.hpp"
+
+namespace manyfit {
+namespace {
+
+constexpr std::array<std::string_view, 2> kDateOrders{"dmy", "mdy"};
+
+template <class Parse>
+Reading read_labels(const Dictionary& labels, const MissingMarks& missing, Parse&& parse) {
+  Reading reading{std::vector<double>(labels.size(), kMissing), {}};
+  for (size_t code = 0; code < labels.size(); ++code) {
+    const std::string_view label = trim(labels[code]);
+    if (missing.anywhere(label)) continue;
+    if (const std::optional<double> value = parse(label)) {
+      if (!missing.matches(*value)) reading.values[code] = *value;
+    } else if (!missing.among_numbers(label)) {
+      reading.strays.push_back(code);
+    }
+  }
+  return reading;
+}
+
+std::optional<size_t> first_difference(const Reading& a, const Reading& b) {
+  const auto same = [](double x, double y) { return x == y || (std::isnan(x) && std::isnan(y)); };
+  const auto at = std::ranges::mismatch(a.values, b.values, same).in1;
+  return at == a.values.end() ? std::nullopt : std::optional<size_t>(at - a.values.begin());
+}
+
+/// Between numbers and dates, only a column without any value can change sides.
+void refuse_other_kind(const Column& column, const Schema::Column& trained, const Origins& origins) {
+  const size_t row = column.cells.find([](double value) { return !std::isnan(value); });
+  if (row == column.cells.rows()) return;
+  refuse("{} has a {} in column {}, which held {}s in training.", capitalised(origins.locate(row)),
+         to_string(column.type), excerpt(column.name), to_string(trained.type));
+}
+
+Cells append_labels(const Column& part, Dictionary& labels) {
+  std::vector<double> codes(part.labels->size());
+  for (size_t code = 0; code < codes.size(); ++code) codes[code] = labels.intern((*part.labels)[code]);
+  return part.cells.looked_up(codes);
+}
+
+}  // namespace
+
+std::optional<DateOrder> date_order_named(std::string_view name) {
+  if (name.empty()) return std::nullopt;
+  return static_cast<DateOrder>(find_choice("--date-order", name, kDateOrders));
+}
+
+Conventions conventions_of(const ReadOptions& options, const Schema* schema) {
+  std::vector<std::string> marks = options.missing;
+  if (schema != nullptr) marks.insert(marks.end(), schema->missing.begin(), schema->missing.end());
+  Conventions conventions{MissingMarks(marks)};
+  if (!options.decimal.empty()) {
+    const bool comma = is_one_of(options.decimal, {",", "comma"});
+    if (!comma && !is_one_of(options.decimal, {".", "point", "dot"})) {
+      refuse("--decimal cannot be {}: choose '.' or ','.", excerpt(options.decimal));
+    }
+    conventions.decimal = comma ? ',' : '.';
+    conventions.decimal_certainty = Certainty::ordered;
+  }
+  conventions.date_order = date_order_named(options.date_order);
+  if (conventions.date_order) conventions.date_certainty = Certainty::ordered;
+  return conventions;
+}
+
+Reading read_numbers(const Dictionary& labels, const std::string& unit, const Conventions& conventions) {
+  const auto read_with = [&](char decimal) {
+    Reading reading = read_labels(labels, conventions.missing, [&](std::string_view label) -> std::optional<double> {
+      const std::optional<Quantity> found = parse_quantity(label, decimal);
+      const bool fits = found && (found->unit.empty() || found->unit == unit ||
+                                  (unit.empty() && found->unit != "%" && is_number_sign(found->unit)));
+      return fits ? std::optional(found->value) : std::nullopt;
+    });
+    reading.way = decimal;
+    return reading;
+  };
+  Reading usual = read_with(conventions.decimal);
+  if (conventions.decimal_certainty == Certainty::ordered) return usual;
+  Reading other = read_with(conventions.decimal == '.' ? ',' : '.');
+  if (other.strays.size() != usual.strays.size()) return other.strays.size() < usual.strays.size() ? other : usual;
+
+  // Only thousands can be read both ways. Commas between cells, or dollars, show the English convention.
+  const std::optional<size_t> difference = first_difference(usual, other);
+  const bool english = conventions.comma_delimited || unit == "$" || unit == "£";
+  if (difference && conventions.decimal_certainty == Certainty::assumed && !english &&
+      labels[*difference].find(',') != std::string_view::npos) {
+    usual.ambiguous = difference;
+  }
+  return usual;
+}
+
+Reading read_dates(const Dictionary& labels, const Conventions& conventions) {
+  const auto read_in = [&](DateOrder order) {
+    return read_labels(labels, conventions.missing, [&](std::string_view label) { return parse_date(label, order); });
+  };
+  const DateOrder usual_order = conventions.date_order.value_or(DateOrder::dmy);
+  const DateOrder other_order = usual_order == DateOrder::dmy ? DateOrder::mdy : DateOrder::dmy;
+  Reading best = read_in(usual_order);
+  Reading other = read_in(other_order);
+  if (const std::optional<size_t> difference = first_difference(best, other)) {
+    best.way = kDateOrders.at(static_cast<size_t>(usual_order));
+    other.way = kDateOrders.at(static_cast<size_t>(other_order));
+    // Nobody who writes dates with points puts the month first.
+    const bool points = labels[*difference].substr(0, 3).find('.') != std::string_view::npos;
+    const bool tie = best.strays.size() == other.strays.size();
+    if (tie && !points && !conventions.date_order) best.ambiguous = difference;
+    const bool other_wins = tie ? points && other_order == DateOrder::dmy : other.strays.size() < best.strays.size();
+    if (other_wins && conventions.date_certainty != Certainty::ordered) best = std::move(other);
+  }
+  if (best.strays.empty()) return best;
+  Reading clock = read_in(DateOrder::clock);
+  return clock.strays.size() < best.strays.size() ? clock : best;
+}
+
+std::string point_at(const Column& column, size_t code, const Origins& origins) {
+  const size_t row = column.cells.find([&](double value) { return value == static_cast<double>(code); });
+  return fmt::format("{} has {} in column {}", capitalised(origins.locate(row)), excerpt((*column.labels)[code]),
+                     excerpt(column.name));
+}
+
+void apply_reading(Column& column, ColumnType type, const Reading& reading, const Origins& origins) {
+  if (reading.ambiguous && type == ColumnType::number) {
+    refuse("{}, and nothing shows whether its comma marks decimals or thousands. Give --decimal , or --decimal .",
+           point_at(column, *reading.ambiguous, origins));
+  }
+  if (reading.ambiguous) {
+    refuse("{}, and nothing shows whether the day or the month comes first. Give --date-order dmy or --date-order mdy.",
+           point_at(column, *reading.ambiguous, origins));
+  }
+  column.cells = column.cells.looked_up(reading.values);
+  column.labels.reset();
+  column.type = type;
+  if (type == ColumnType::date) column.date_order = reading.way;
+}
+
+void apply_missing_marks(Column& column, const MissingMarks& missing) {
+  if (column.type != ColumnType::number || !missing.has_numbers()) return;
+  column.cells = column.cells.transformed([&](double value) { return missing.matches(value) ? kMissing : value; });
+}
+
+Column as_categories(Column column) {
+  if (column.labels) return column;
+  auto labels = std::make_shared<Dictionary>();
+  std::unordered_map<double, uint32_t> codes;
+  column.cells = column.cells.transformed([&](double value) -> double {
+    if (std::isnan(value)) return kMissing;
+    const auto [entry, is_new] = codes.try_emplace(value);
+    if (is_new)
+      entry->second = labels->intern(column.type == ColumnType::date ? format_date(value) : column.spell(value));
+    return entry->second;
+  });
+  column.labels = std::move(labels);
+  column.type = ColumnType::category;
+  return column;
+}
+
+Column as_trained(Column column, const Schema::Column& trained, Conventions conventions, const Origins& origins) {
+  if (trained.type == ColumnType::category || trained.type == ColumnType::text) return as_categories(std::move(column));
+  if (!column.labels) {
+    if (column.type != trained.type) refuse_other_kind(column, trained, origins);
+    column.type = trained.type;
+    return column;
+  }
+
+  if (!conventions.date_order) conventions.date_order = date_order_named(trained.date_order);
+  const bool numbers = trained.type == ColumnType::number;
+  const Reading reading =
+      numbers ? read_numbers(*column.labels, trained.unit, conventions) : read_dates(*column.labels, conventions);
+  if (!reading.strays.empty()) {
+    refuse("{}, which held {}s{} in training. Correct the cell, or give --missing {} if it marks a missing value{}.",
+           point_at(column, reading.strays[0], origins), to_string(trained.type),
+           trained.unit.empty() ? "" : " in " + excerpt(trained.unit), excerpt((*column.labels)[reading.strays[0]]),
+           numbers || reading.way.empty() ? "" : fmt::format(", or --date-order if the dates are not {}", reading.way));
+  }
+  apply_reading(column, trained.type, reading, origins);
+  return column;
+}
+
+TableData concatenate(std::vector<TableData> parts) {
+  if (parts.empty()) return {};
+  TableData all = std::move(parts.front());
+  const std::span<const TableData> rest = std::span(parts).subspan(1);
+  size_t rows = all.rows();
+  for (const TableData& part : rest) {
+    all.origins.append(part.origins, rows);
+    rows += part.rows();
+    for (const Guess& guess : part.guesses) all.note(guess);
+  }
+  for (size_t i = 0; i < all.columns.size() && !rest.empty(); ++i) {
+    Column& column = all.columns[i];
+    const auto labels = column.labels ? std::make_shared<Dictionary>(*column.labels) : nullptr;
+    for (const TableData& part : rest) {
+      const Column& more = part.columns[i];
+      if (static_cast<bool>(more.labels) != static_cast<bool>(labels)) {
+        refuse("Column {} holds numbers in one file and text in another.", excerpt(column.name));
+      }
+      column.cells.append(labels ? append_labels(more, *labels) : more.cells);
+    }
+    column.labels = labels;
+  }
+  return all;
+}
+
+}  // namespace manyfit

@@ -1,0 +1,24 @@
+// Which of a new table's columns is which of training's.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <manyfit/table.hpp>
+
+namespace manyfit {
+
+/// For each column of the schema, its place in the new table, if it is wanted and there.
+using Places = std::vector<std::optional<size_t>>;
+
+/// Refuses a table that lacks a required column, and names all such.
+Places match_by_name(const Schema& schema, const std::vector<std::string>& names, std::string_view table);
+
+/// For `count` columns without names: all of training's, all but the targets, or only those that the model uses.
+/// `labels` more columns follow them, which are the targets.
+Places match_by_position(const Schema& schema, size_t count, size_t labels, std::string_view table);
+
+}  // namespace manyfit

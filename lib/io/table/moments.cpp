@@ -1,0 +1,83 @@
+#include "lib/io/table/moments.hpp"
+
+#include <array>
+
+#include "lib/core/parallel.hpp"
+
+namespace manyfit {
+namespace {
+
+/// Separate running sums, so that one addition need not wait for the last.
+constexpr size_t kLanes = 4;
+using Lanes = std::array<double, kLanes>;
+using Tile = std::array<double, Cells::kTileRows + kLanes>;
+
+double total(const Lanes& lanes) { return (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]); }
+
+/// Sums distances from the first value, which keeps the digits of timestamps and other large offsets.
+Moments moments_of_tile(Tile& tile, size_t count) {
+  const double origin = tile[0];
+  std::fill_n(&tile[count], kLanes, origin);
+  Lanes sums{};
+  Lanes squares{};
+  Lanes low{origin, origin, origin, origin};
+  Lanes high = low;
+  for (size_t i = 0; i < count; i += kLanes) {
+    for (size_t lane = 0; lane < kLanes; ++lane) {
+      const double value = tile[i + lane];
+      sums[lane] += value - origin;
+      squares[lane] += (value - origin) * (value - origin);
+      low[lane] = std::min(low[lane], value);
+      high[lane] = std::max(high[lane], value);
+    }
+  }
+  const double offset = total(sums) / static_cast<double>(count);
+  return {count, origin + offset, std::max(0.0, total(squares) - offset * total(sums)), std::ranges::min(low),
+          std::ranges::max(high)};
+}
+
+/// Chan, Golub and LeVeque's rule for joining two samples.
+void merge(Moments& all, const Moments& part) {
+  const double share = static_cast<double>(part.count) / static_cast<double>(all.count + part.count);
+  const double step = part.mean - all.mean;
+  all.squares += part.squares + (static_cast<double>(all.count) * share * step) * step;
+  all.mean += step * share;
+  all.count += part.count;
+  all.min = std::min(all.min, part.min);
+  all.max = std::max(all.max, part.max);
+}
+
+/// Moves the values that count to the front of the tile.
+size_t keep_present(Tile& tile, size_t count, const uint8_t* mask) {
+  size_t kept = 0;
+  for (size_t i = 0; i < count; ++i) {
+    const double value = tile[i];
+    tile[kept] = value;
+    kept += static_cast<size_t>(!std::isnan(value)) & (mask == nullptr ? 1U : mask[i]);
+  }
+  return kept;
+}
+
+}  // namespace
+
+std::vector<Moments> moments_of(std::span<const Cells* const> columns, const RowMask& mask) {
+  // Neighbours in a row-major array share cache lines, so they are visited together.
+  constexpr size_t kNeighbours = 16;
+  std::vector<Moments> moments(columns.size());
+  parallel_for((columns.size() + kNeighbours - 1) / kNeighbours, [&](size_t group, int /*worker*/) {
+    const size_t begin = group * kNeighbours;
+    const size_t rows = columns[begin]->rows();
+    Tile tile{};
+    for (size_t first = 0; first < rows; first += Cells::kTileRows) {
+      const size_t count = std::min(Cells::kTileRows, rows - first);
+      for (size_t column = begin; column < std::min(begin + kNeighbours, columns.size()); ++column) {
+        columns[column]->read(first, {tile.data(), count});
+        const size_t kept = keep_present(tile, count, mask.empty() ? nullptr : &mask[first]);
+        if (kept > 0) merge(moments[column], moments_of_tile(tile, kept));
+      }
+    }
+  });
+  return moments;
+}
+
+}  // namespace manyfit

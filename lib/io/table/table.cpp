@@ -1,0 +1,181 @@
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include <manyfit/table.hpp>
+
+#include "lib/core/fail.hpp"
+#include "lib/io/cells/dates.hpp"
+#include "lib/io/cells/missing.hpp"
+#include "lib/io/cells/text.hpp"
+#include "lib/io/limits.hpp"
+#include "lib/io/table/infer.hpp"
+#include "lib/io/table/moments.hpp"
+#include "lib/io/table/table_data.hpp"
+
+namespace manyfit {
+namespace {
+
+void check_fits(const TableData& table, std::string_view name, size_t rows, size_t new_columns) {
+  if (!table.columns.empty() && rows != table.rows()) {
+    refuse("Column {} has {}, and the table has {}.", excerpt(name), counted(rows, "row"), table.rows());
+  }
+  if (rows > kMaxRows) refuse("Column {} has {} rows, and the limit is {}.", excerpt(name), rows, kMaxRows);
+  if (new_columns > kMaxColumns - table.columns.size()) refuse("A table can have at most {} columns.", kMaxColumns);
+}
+
+void add(TableData& table, Column column) {
+  check_fits(table, column.name, column.cells.rows(), 1);
+  if (column.name.empty()) column.name = positional_name(table.columns.size());
+  repair_as_windows_1252(column.name);
+  if (std::ranges::find(table.columns, column.name, &Column::name) != table.columns.end()) {
+    refuse("Two columns are called {}. Rename one.", excerpt(column.name));
+  }
+  table.columns.push_back(std::move(column));
+}
+
+Cells adopt(std::vector<double> values) {
+  const auto owner = std::make_shared<const std::vector<double>>(std::move(values));
+  Cells cells;
+  cells.append({owner, owner->data(), owner->size(), 1, true});
+  return cells;
+}
+
+const Column& column_named(const Table& table, std::string_view name) {
+  return table.data().columns[NameIndex(table.names()).require(name, "reading")];
+}
+
+}  // namespace
+
+std::string_view to_string(ColumnType type) {
+  constexpr std::array<std::string_view, 4> kNames{"number", "category", "date", "text"};
+  return kNames.at(static_cast<size_t>(type));
+}
+
+Table::Table() = default;
+Table::Table(TableData data) : data_(std::make_unique<TableData>(std::move(data))) {}
+Table::Table(const Table& other) : Table(other.data()) {}
+Table::Table(Table&& other) noexcept = default;
+Table::~Table() = default;
+
+Table& Table::operator=(Table other) noexcept {
+  std::swap(data_, other.data_);
+  return *this;
+}
+
+const TableData& Table::data() const {
+  static const TableData empty;
+  return data_ ? *data_ : empty;
+}
+
+TableData& Table::data() {
+  if (!data_) data_ = std::make_unique<TableData>();
+  return *data_;
+}
+
+Table& Table::add_column(std::string name, std::vector<double> values) {
+  Column column{std::move(name), ColumnType::number, adopt(std::move(values))};
+  column.identifier = is_identifier_name(column.name) && holds_distinct_integers(column.cells);
+  add(data(), std::move(column));
+  return *this;
+}
+
+Table& Table::add_dates(std::string name, std::vector<double> seconds) {
+  add(data(), {std::move(name), ColumnType::date, adopt(std::move(seconds))});
+  return *this;
+}
+
+Table& Table::add_column(std::string name, const std::vector<std::string>& values) {
+  auto labels = std::make_shared<Dictionary>();
+  std::vector<double> codes;
+  codes.reserve(values.size());
+  for (std::string label : values) {
+    repair_as_windows_1252(label);
+    codes.push_back(label.empty() ? kMissing : labels->intern(label));
+  }
+  Column column{std::move(name), ColumnType::category, {}, std::move(labels)};
+  column.cells.append(pack_column(codes));
+  if (is_mostly_unique(column)) column.type = ColumnType::text;
+  add(data(), std::move(column));
+  return *this;
+}
+
+Table& Table::add_matrix(std::vector<float> values, size_t columns) {
+  const auto owner = std::make_shared<const std::vector<float>>(std::move(values));
+  return add_matrix_view(*owner, columns, owner);
+}
+
+Table& Table::add_matrix_view(std::span<const float> values, size_t columns, std::shared_ptr<const void> owner) {
+  if (columns == 0 || values.size() % columns != 0) {
+    refuse("{} numbers do not make rows of {}.", values.size(), counted(columns, "column"));
+  }
+  TableData& table = data();
+  const size_t rows = values.size() / columns;
+  check_fits(table, positional_name(0), rows, columns);
+  const NameIndex taken(names());
+  for (size_t i = 0; i < columns; ++i) {
+    if (taken.find(positional_name(i))) refuse("Two columns are called '{}'. Rename one.", positional_name(i));
+  }
+  table.from_array = true;
+  Chunk chunk{std::move(owner), nullptr, rows, columns, false};
+  for (size_t i = 0; i < columns; ++i) {
+    if (rows > 0) chunk.data = &values[i];
+    table.columns.push_back({positional_name(i)});
+    table.columns.back().cells.append(chunk);
+  }
+  return *this;
+}
+
+size_t Table::rows() const { return data().rows(); }
+size_t Table::columns() const { return data().columns.size(); }
+const std::vector<Guess>& Table::guesses() const { return data().guesses; }
+const std::vector<std::string>& Table::default_targets() const { return data().default_targets; }
+std::string Table::locate(size_t row) const { return data().origins.locate(row); }
+std::optional<size_t> Table::find(std::string_view name) const { return NameIndex(names()).find(name); }
+std::vector<std::string> Table::names() const { return data().names(); }
+
+std::vector<double> Table::numbers(std::string_view name) const {
+  const Column& column = column_named(*this, name);
+  if (column.labels) refuse("Column {} holds text, not numbers.", excerpt(column.name));
+  std::vector<double> values(rows());
+  column.cells.read(0, values);
+  return values;
+}
+
+std::vector<std::string> Table::strings(std::string_view name) const {
+  const Column& column = column_named(*this, name);
+  std::vector<std::string> texts(rows());
+  column.cells.for_each([&](size_t row, double value) {
+    if (std::isnan(value)) return;
+    if (column.labels) {
+      texts[row] = (*column.labels)[static_cast<size_t>(value)];
+    } else {
+      texts[row] = column.type == ColumnType::date ? format_date(value) : column.spell(value);
+    }
+  });
+  return texts;
+}
+
+std::vector<ColumnSummary> Table::summary() const {
+  std::vector<const Cells*> cells;
+  cells.reserve(columns());
+  for (const Column& column : data().columns) cells.push_back(&column.cells);
+  const std::vector<Moments> moments = moments_of(cells);
+
+  std::vector<ColumnSummary> summaries;
+  for (size_t i = 0; i < columns(); ++i) {
+    const Column& column = data().columns[i];
+    ColumnSummary summary{column.name, column.type, rows() - moments[i].count};
+    if (column.labels) {
+      summary.distinct = column.labels->size();
+    } else if (moments[i].count > 0) {
+      summary.min = moments[i].min;
+      summary.max = moments[i].max;
+      if (column.type == ColumnType::number) summary.mean = moments[i].mean;
+    }
+    summaries.push_back(std::move(summary));
+  }
+  return summaries;
+}
+
+}  // namespace manyfit

@@ -1,0 +1,112 @@
+#include "lib/io/table/table_data.hpp"
+
+#include <cmath>
+#include <iterator>
+
+#include "lib/core/fail.hpp"
+#include "lib/core/names.hpp"
+#include "lib/io/cells/numbers.hpp"
+#include "lib/io/cells/text.hpp"
+
+namespace manyfit {
+
+std::vector<size_t> Column::label_counts() const {
+  std::vector<size_t> counts(labels->size());
+  cells.for_each([&](size_t /*row*/, double code) {
+    if (!std::isnan(code)) ++counts[static_cast<size_t>(code)];
+  });
+  return counts;
+}
+
+std::string Column::spell(double number) const {
+  if (const auto known = spellings.find(number); known != spellings.end()) return known->second;
+  // A class that came late in the file is written like the early ones: 2.0 after 0.0 and 1.0.
+  const std::string_view example = spellings.empty() ? std::string_view() : spellings.begin()->second;
+  if (const size_t point = example.find('.'); point != std::string_view::npos) {
+    std::string alike = fmt::format("{:.{}f}", number, example.size() - point - 1);
+    if (parse_plain_number(alike, '.') == number) return alike;
+  }
+  return fmt::format("{}", number == 0 ? 0 : number);
+}
+
+void Origins::begin_file(size_t row, std::string name, std::string_view unit) {
+  files_.push_back({row, std::move(name), unit});
+}
+
+void Origins::add(Mark mark) {
+  if (marks_.empty() || marks_.back().line + (mark.row - marks_.back().row) != mark.line) marks_.push_back(mark);
+}
+
+void Origins::append(const Origins& other, size_t row) {
+  for (const File& file : other.files_) begin_file(row + file.row, file.name, file.unit);
+  for (const Mark& mark : other.marks_) add({row + mark.row, mark.line});
+}
+
+std::string Origins::locate(size_t row) const {
+  const auto file = std::ranges::upper_bound(files_, row, {}, &File::row);
+  const auto mark = std::ranges::upper_bound(marks_, row, {}, &Mark::row);
+  if (file == files_.begin() || mark == marks_.begin()) return fmt::format("row {}", row + 1);
+  return fmt::format("{} {} of {}", std::prev(file)->unit, std::prev(mark)->line + (row - std::prev(mark)->row),
+                     std::prev(file)->name);
+}
+
+std::vector<std::string> TableData::names() const {
+  std::vector<std::string> names;
+  names.reserve(columns.size());
+  for (const Column& column : columns) names.push_back(column.name);
+  return names;
+}
+
+void TableData::note(Guess guess) {
+  // A column's guesses are made once; only those about the file repeat, from one file to the next.
+  const auto same = [&](const Guess& other) { return other.column.empty() && other.text == guess.text; };
+  if (!guess.column.empty() || std::ranges::none_of(guesses, same)) guesses.push_back(std::move(guess));
+}
+
+std::string positional_name(size_t index) { return fmt::format("c{}", index + 1); }
+
+NameIndex::NameIndex(std::vector<std::string> names) : names_(std::move(names)) {
+  for (size_t i = 0; i < names_.size(); ++i) {
+    exact_.emplace(names_[i], i);
+    if (const auto [entry, is_new] = folded_.emplace(fold(names_[i]), i); !is_new) entry->second = std::nullopt;
+  }
+}
+
+std::optional<size_t> NameIndex::find(std::string_view name) const {
+  if (const auto found = exact_.find(name); found != exact_.end()) return found->second;
+  if (const auto found = exact_.find(trim(name)); found != exact_.end()) return found->second;
+  const auto found = folded_.find(fold(name));
+  return found == folded_.end() ? std::nullopt : found->second;
+}
+
+size_t NameIndex::require(std::string_view name, std::string_view purpose) const {
+  const std::optional<size_t> found = find(name);
+  if (!found) refuse("The table has no column {} for {}.{}", excerpt(name), purpose, help_for(name));
+  return *found;
+}
+
+std::vector<size_t> NameIndex::require_all(std::span<const std::string> names, std::string_view purpose) const {
+  std::vector<size_t> positions;
+  for (size_t first = 0; first < names.size();) {
+    std::string joined = names[first];
+    size_t next = first + 1;
+    while (!find(joined) && next < names.size()) joined += "," + names[next++];
+    positions.push_back(require(find(joined) ? joined : names[first], purpose));
+    first = next;
+  }
+  return positions;
+}
+
+std::string NameIndex::help_for(std::string_view name) const {
+  constexpr size_t kLongestToCompare = 100;
+  std::vector<std::string_view> near;
+  for (const std::string& known : names_) {
+    const bool printable = excerpt(known).size() == known.size() + 2;
+    if (printable && name.size() <= kLongestToCompare) near.emplace_back(known);
+  }
+  const bool positional = !names_.empty() && names_.back() == positional_name(names_.size() - 1);
+  return fmt::format("{} Its columns are {}.{}", positional ? "" : suggest(name, near), list_excerpts(names_, 20),
+                     positional ? " If its first row holds names, give --header." : "");
+}
+
+}  // namespace manyfit

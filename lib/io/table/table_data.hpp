@@ -1,0 +1,103 @@
+// What a Table holds.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <manyfit/table.hpp>
+
+#include "lib/io/table/cells.hpp"
+#include "lib/io/table/dictionary.hpp"
+
+namespace manyfit {
+
+struct Column {
+  std::string name;
+  ColumnType type = ColumnType::number;
+  Cells cells{};
+  /// Categories and text: what each code stands for.
+  std::shared_ptr<const Dictionary> labels{};
+  /// Numbers: how the file spells some of them, in case they turn out to be classes.
+  std::map<double, std::string> spellings{};
+  std::string unit{};
+  std::string date_order{};
+  /// Numbers that only tell the rows apart.
+  bool identifier = false;
+
+  /// How many cells have each label.
+  std::vector<size_t> label_counts() const;
+  /// A number as the file would spell it.
+  std::string spell(double number) const;
+};
+
+/// Which line of which file each row came from.
+class Origins {
+ public:
+  /// Row `row` is on line `line`, and each row after it on the next line, until another mark.
+  struct Mark {
+    size_t row = 0;
+    size_t line = 0;
+  };
+
+  /// `unit` is "line" or "row".
+  void begin_file(size_t row, std::string name, std::string_view unit);
+  void add(Mark mark);
+  /// Adds the origins of another table, whose rows follow from `row` on.
+  void append(const Origins& other, size_t row);
+  std::string locate(size_t row) const;
+
+ private:
+  struct File {
+    size_t row = 0;
+    std::string name;
+    std::string_view unit;
+  };
+
+  std::vector<File> files_;
+  std::vector<Mark> marks_;
+};
+
+struct TableData {
+  std::vector<Column> columns;
+  Origins origins;
+  std::vector<Guess> guesses;
+  std::vector<std::string> default_targets;
+  std::vector<std::string> missing_marks;  ///< The user's own.
+  std::string decimal;                     ///< Empty unless the file or the user settled it.
+  bool from_array = false;                 ///< Whether c1, c2, ... are the columns of a matrix.
+
+  size_t rows() const { return columns.empty() ? 0 : columns.front().cells.rows(); }
+  std::vector<std::string> names() const;
+  /// Adds a guess, unless it is there already.
+  void note(Guess guess);
+};
+
+/// "c1" for the first column.
+std::string positional_name(size_t index);
+
+/// Finds columns by name: exactly if it can, and otherwise forgiving blanks and letter case, if that leaves one.
+class NameIndex {
+ public:
+  explicit NameIndex(std::vector<std::string> names);
+
+  std::optional<size_t> find(std::string_view name) const;
+  /// Refuses a name that is not there, and offers the nearest. `purpose` is such as "--target".
+  size_t require(std::string_view name, std::string_view purpose) const;
+  /// The columns that a flag names. A command line splits "a,b" in two, so parts are joined again if that finds one.
+  std::vector<size_t> require_all(std::span<const std::string> names, std::string_view purpose) const;
+  /// " Did you mean 'x'? Its columns are ...".
+  std::string help_for(std::string_view name) const;
+
+ private:
+  std::vector<std::string> names_;
+  std::map<std::string, size_t, std::less<>> exact_;
+  std::map<std::string, std::optional<size_t>, std::less<>> folded_;
+};
+
+}  // namespace manyfit
