@@ -60,6 +60,7 @@ struct FeatureColumn {
   double fill = 0;  ///< Stands in for a missing number or date.
   bool has_indicator = false;
   std::vector<double> periods{};  ///< In seconds.
+  std::string unit{};
   std::string date_order{};
   std::vector<std::string> categories{};  ///< Sorted, as the data spells them. A target's are the classes.
   bool has_other = false;

@@ -1,0 +1,300 @@
+// Decides what each column of a training table is for.
+#include <cfloat>
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "ensemble/features/features.hpp"
+#include "ensemble/features/labels.hpp"
+#include "ensemble/features/leaks.hpp"
+#include "lib/core/fail.hpp"
+#include "lib/io/cells/dates.hpp"
+#include "lib/io/cells/text.hpp"
+#include "lib/io/limits.hpp"
+#include "lib/io/table/convert.hpp"
+#include "lib/io/table/moments.hpp"
+
+namespace manyfit {
+namespace {
+
+/// The commonest categories get an input each, and the others share one.
+constexpr size_t kMostCategories = 100;
+/// Whole numbers with this few values may well be classes.
+constexpr size_t kFewValues = 20;
+
+/// The distinct values, or some more than `most` of them.
+std::set<double> distinct_values(const Cells& cells, size_t most) {
+  std::set<double> values;
+  cells.for_each([&](size_t /*row*/, double value) {
+    if (values.size() <= most && !std::isnan(value)) values.insert(value);
+  });
+  return values;
+}
+
+/// The cycles that the dates run through: the time of day if it varies, and weeks and years if they span enough.
+std::vector<double> periods_of(const Cells& cells, double span) {
+  constexpr double kWeek = 7 * kSecondsPerDay;
+  constexpr double kYear = 365.2425 * kSecondsPerDay;
+  const auto varies_within = [&](double period) {
+    const auto phase = [&](double seconds) { return seconds - period * std::floor(seconds / period); };
+    std::optional<double> first;
+    return cells.rows() > cells.find([&](double seconds) {
+      if (!first && !std::isnan(seconds)) first = phase(seconds);
+      return !std::isnan(seconds) && phase(seconds) != first;
+    });
+  };
+  std::vector<double> periods;
+  if (varies_within(kSecondsPerDay)) periods.push_back(kSecondsPerDay);
+  if (span >= kWeek && varies_within(kWeek)) periods.push_back(kWeek);
+  if (span >= kYear / 4) periods.push_back(kYear);
+  return periods;
+}
+
+class Chooser {
+ public:
+  Chooser(const TableData& table, const FeatureOptions& options, const Notify& notify)
+      : table_(table), options_(options), notify_(notify), columns_(table.columns) {}
+
+  Features choose() {
+    if (table_.rows() == 0) refuse("The table is empty: it has no rows.");
+    features_.scale = options_.scale;
+    features_.missing_marks = table_.missing_marks;
+    features_.decimal = table_.decimal;
+    assign_roles();
+    decide_task();
+    find_usable_rows();
+    describe_columns();
+    leave_out_useless_columns();
+    for (size_t i = 0; i < columns_.size(); ++i) {
+      if (features_.columns[i].role != Role::ignored) prepare(features_.columns[i], columns_[i]);
+    }
+    if (!capped_.empty()) {
+      tell(fmt::format("In {}, the {} commonest categories get an input each, and the others share one.",
+                       list_excerpts(capped_), kMostCategories));
+    }
+    if (notify_) warn_of_leaks(features_, columns_, notify_);
+    return std::move(features_);
+  }
+
+ private:
+  void tell(const std::string& message) const {
+    if (notify_) notify_(message);
+  }
+
+  void assign_roles() {
+    const NameIndex names(table_.names());
+    for (const Column& column : columns_) features_.columns.push_back({column.name, Role::feature});
+    for (const size_t i : names.require_all(options_.ignore, "--ignore")) features_.columns[i].role = Role::ignored;
+    for (const size_t i : names.require_all(options_.categorical, "--categorical")) {
+      columns_[i] = as_categories(std::move(columns_[i]));
+      columns_[i].type = ColumnType::category;
+      columns_[i].identifier = false;
+    }
+    features_.targets =
+        names.require_all(options_.target.empty() ? table_.default_targets : options_.target, "--target");
+    if (features_.targets.empty()) {
+      refuse("Name the column to predict with --target{}. The columns are {}.",
+             table_.from_array ? ", or give an array of targets with --labels" : "", list_excerpts(table_.names(), 20));
+    }
+    for (const size_t i : features_.targets) {
+      FeatureColumn& column = features_.columns[i];
+      if (column.role == Role::target) refuse("--target names {} twice.", excerpt(column.name));
+      if (column.role == Role::ignored) refuse("{} cannot be both a target and ignored.", excerpt(column.name));
+      column.role = Role::target;
+    }
+  }
+
+  Task guess_task(const Column& target) const {
+    if (target.type == ColumnType::text) {
+      refuse(
+          "The target {} has {} different texts in {}, like an identifier. If they are classes, give --task "
+          "classification.",
+          excerpt(target.name), target.labels->size(), counted(table_.rows(), "row"));
+    }
+    if (target.labels) return Task::classification;
+    const std::set<double> values = distinct_values(target.cells, kFewValues);
+    if (values.size() == 2) return Task::classification;
+    const bool whole = std::ranges::all_of(values, [](double value) { return value == std::floor(value); });
+    if (whole && values.size() > 2 && values.size() <= kFewValues && 2 * values.size() <= table_.rows()) {
+      tell(
+          fmt::format("The target {} has only {} different whole numbers, and is taken as a quantity. If they are "
+                      "classes, give --task classification.",
+                      excerpt(target.name), values.size()));
+    }
+    return Task::regression;
+  }
+
+  void decide_task() {
+    const bool several = features_.targets.size() > 1;
+    if (several && options_.task == Task::classification) {
+      refuse("Classification takes one target, and there are {}. Give the class as one column of labels.",
+             features_.targets.size());
+    }
+    features_.task = options_.task ? *options_.task
+                     : several     ? Task::regression
+                                   : guess_task(columns_[features_.targets[0]]);
+    for (const size_t i : features_.targets) {
+      Column& target = columns_[i];
+      if (features_.task == Task::classification) {
+        if (!target.labels) check_magnitudes(target, DBL_MAX);
+        target = as_categories(std::move(target));
+        target.type = ColumnType::category;
+      } else if (target.type == ColumnType::date) {
+        refuse("The target {} holds dates. Turn them into numbers, such as days since a start.", excerpt(target.name));
+      } else if (target.labels) {
+        const Reading numbers =
+            read_numbers(*target.labels, "", conventions_of({.missing = table_.missing_marks}, nullptr));
+        if (!numbers.strays.empty()) {
+          refuse("{}, and regression needs numbers. For classes, train on this one target with --task classification.",
+                 point_at(target, numbers.strays[0], table_.origins));
+        }
+        apply_reading(target, ColumnType::number, numbers, table_.origins);
+      }
+    }
+  }
+
+  void find_usable_rows() {
+    usable_.assign(table_.rows(), 1);
+    for (const size_t i : features_.targets) {
+      columns_[i].cells.for_each(
+          [&](size_t row, double value) { usable_[row] &= static_cast<uint8_t>(!std::isnan(value)); });
+    }
+    features_.rows = static_cast<size_t>(std::ranges::count(usable_, 1));
+    const std::string targets = list_excerpts(features_.target_names());
+    if (features_.rows == 0) refuse("No row has a value for the target {}.", targets);
+    if (features_.rows < table_.rows()) {
+      const auto first = static_cast<size_t>(std::ranges::find(usable_, 0) - usable_.begin());
+      tell(fmt::format("Left out {} with a missing target {}, starting with {}; {} remain.",
+                       counted(table_.rows() - features_.rows, "row"), targets, table_.origins.locate(first),
+                       features_.rows));
+    }
+  }
+
+  void describe_columns() {
+    std::vector<const Cells*> cells;
+    cells.reserve(columns_.size());
+    for (const Column& column : columns_) cells.push_back(&column.cells);
+    const std::vector<Moments> whole = moments_of(cells);
+    const std::vector<Moments> usable = features_.rows == table_.rows() ? whole : moments_of(cells, usable_);
+    for (size_t i = 0; i < columns_.size(); ++i) {
+      FeatureColumn& column = features_.columns[i];
+      column.type = columns_[i].type;
+      column.missing = table_.rows() - whole[i].count;
+      column.has_indicator = column.role == Role::feature && usable[i].count < features_.rows;
+      present_.push_back(usable[i].count);
+      if (columns_[i].labels) {
+        column.distinct = columns_[i].labels->size();
+      } else if (whole[i].count > 0) {
+        // An ignored column may hold anything, and the model file only finite numbers.
+        const auto finite = [](double value) { return std::isnan(value) ? 0 : std::clamp(value, -DBL_MAX, DBL_MAX); };
+        column.mean = finite(whole[i].mean);
+        column.min = finite(whole[i].min);
+        column.max = finite(whole[i].max);
+      }
+    }
+  }
+
+  void leave_out_useless_columns() {
+    std::vector<std::string> identifiers;
+    std::vector<std::string> empty;
+    for (size_t i = 0; i < columns_.size(); ++i) {
+      FeatureColumn& column = features_.columns[i];
+      const bool identifier = columns_[i].identifier || column.type == ColumnType::text;
+      if (column.role != Role::feature || (!identifier && present_[i] > 0)) continue;
+      (identifier ? identifiers : empty).push_back(column.name);
+      column.role = Role::ignored;
+      column.has_indicator = false;
+    }
+    std::string notice;
+    if (!identifiers.empty()) {
+      notice = fmt::format("Left out as identifiers or free text: {}. Name a column in --categorical to keep it.",
+                           list_excerpts(identifiers));
+    }
+    if (!empty.empty())
+      notice += fmt::format("{}Left out for having no values: {}.", notice.empty() ? "" : " ", list_excerpts(empty));
+    if (std::ranges::count(features_.columns, Role::feature, &FeatureColumn::role) == 0) {
+      refuse("No column is left to learn from. {}", notice.empty() ? "The table needs one beside the target." : notice);
+    }
+    if (!notice.empty()) tell(notice);
+  }
+
+  void check_magnitudes(const Column& column, double limit) const {
+    const size_t row = column.cells.find([&](double value) { return std::abs(value) > limit; });
+    if (row == table_.rows()) return;
+    double value = 0;
+    column.cells.read(row, {&value, 1});
+    refuse(
+        "{} has {} in column {}, which is too large to learn from. Correct the cell, or give --missing {} if it marks "
+        "a missing value.",
+        capitalised(table_.origins.locate(row)), value, excerpt(column.name), value);
+  }
+
+  void prepare(FeatureColumn& feature, const Column& column) {
+    if (column.labels) return choose_categories(feature, column);
+    const double limit = options_.scale == Scale::none ? FLT_MAX : kMaxMagnitude;
+    if (std::max(-feature.min, feature.max) > limit) check_magnitudes(column, limit);
+    feature.unit = column.unit;
+    feature.date_order = column.date_order;
+    if (column.type == ColumnType::date) feature.periods = periods_of(column.cells, feature.max - feature.min);
+  }
+
+  void choose_categories(FeatureColumn& feature, const Column& column) {
+    const Dictionary& labels = *column.labels;
+    std::vector<size_t> counts(labels.size());
+    column.cells.for_each([&](size_t row, double code) {
+      if (usable_[row] != 0 && !std::isnan(code)) ++counts[static_cast<size_t>(code)];
+    });
+    std::vector<size_t> codes(labels.size());
+    std::iota(codes.begin(), codes.end(), size_t{0});
+    std::erase_if(codes, [&](size_t code) { return counts[code] == 0; });
+
+    if (feature.role == Role::target) {
+      check_classes(column, counts);
+    } else if (codes.size() > kMostCategories) {
+      std::ranges::sort(codes, [&](size_t a, size_t b) {
+        return counts[a] != counts[b] ? counts[a] > counts[b] : labels[a] < labels[b];
+      });
+      codes.resize(kMostCategories);
+      feature.has_other = true;
+      capped_.push_back(feature.name);
+    }
+    for (const size_t code : codes) feature.categories.emplace_back(labels[code]);
+    sort_labels(feature.categories);
+  }
+
+  void check_classes(const Column& target, const std::vector<size_t>& counts) const {
+    if (counts.size() < 2) {
+      refuse("The target {} has only one class, {}, so there is nothing to learn.", excerpt(target.name),
+             excerpt((*target.labels)[0]));
+    }
+    if (counts.size() > kMaxClasses) {
+      refuse("The target {} has {} classes, and the limit is {}. If it is a quantity, give --task regression.",
+             excerpt(target.name), counts.size(), kMaxClasses);
+    }
+    std::vector<std::string> lone;
+    for (size_t code = 0; code < counts.size(); ++code) {
+      if (counts[code] == 1) lone.emplace_back((*target.labels)[code]);
+    }
+    if (!lone.empty()) {
+      tell(fmt::format("The target {} has only one row of the class{} {}, too few to learn from.", excerpt(target.name),
+                       lone.size() == 1 ? "" : "es", list_excerpts(lone)));
+    }
+  }
+
+  const TableData& table_;
+  const FeatureOptions& options_;
+  const Notify& notify_;
+  std::vector<Column> columns_;  // with the types that the options and the task ask for
+  RowMask usable_;
+  std::vector<size_t> present_;  // in the usable rows, by column
+  std::vector<std::string> capped_;
+  Features features_;
+};
+
+}  // namespace
+
+Features Features::choose(const Table& table, const FeatureOptions& options, const Notify& notify) {
+  return Chooser(table.data(), options, notify).choose();
+}
+
+}  // namespace manyfit

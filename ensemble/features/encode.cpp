@@ -1,0 +1,207 @@
+// Writes a table's rows as a network's inputs and targets.
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+#include <numbers>
+
+#include "ensemble/features/features.hpp"
+#include "ensemble/features/matched.hpp"
+#include "lib/core/fail.hpp"
+#include "lib/core/parallel.hpp"
+#include "lib/io/cells/text.hpp"
+#include "lib/io/memory_budget.hpp"
+
+namespace manyfit {
+namespace {
+
+/// Some rows of a row-major matrix, from one column on. They start as zeros.
+struct Slots {
+  float* first;
+  size_t stride;
+
+  float& at(size_t row, size_t column) const { return first[row * stride + column]; }
+};
+
+struct Range {
+  double low;
+  double high;
+
+  bool holds(double value) const { return value >= low && value <= high; }
+};
+
+/// The training range, and `times` its length more on either side.
+Range widened(const FeatureColumn& column, double times) {
+  const double reach = times * std::max(column.max - column.min, column.scaling.scale);
+  return {column.min - reach, column.max + reach};
+}
+
+float narrowed(double value) { return static_cast<float>(std::clamp<double>(value, -FLT_MAX, FLT_MAX)); }
+
+void encode_numbers(const FeatureColumn& column, std::span<double> values, Slots slots, Surprises::Counts& counts) {
+  // Values far out are counted, and those so far out that a network's sums could overflow are also pulled in.
+  const Range usual = widened(column, 10);
+  const Range allowed = widened(column, 1e6);
+  const size_t last = column.width() - 1;
+  for (size_t row = 0; row < values.size(); ++row) {
+    double& value = values[row];
+    if (usual.holds(value)) continue;
+    if (!std::isnan(value)) {
+      ++counts.extreme;
+      value = std::clamp(value, allowed.low, allowed.high);
+    } else if (column.has_indicator) {
+      slots.at(row, last) = 1;
+    } else {
+      ++counts.missing;
+    }
+  }
+
+  const Scaling scaling = column.scaling;
+  const double fill = column.fill;
+  for (size_t row = 0; row < values.size(); ++row) {
+    slots.at(row, 0) = narrowed(scaling.apply(std::isnan(values[row]) ? fill : values[row]));
+  }
+
+  // A missing date has no phase: both its sine and its cosine stay zero.
+  for (size_t cycle = 0; cycle < column.periods.size(); ++cycle) {
+    for (size_t row = 0; row < values.size(); ++row) {
+      const double turns = values[row] / column.periods[cycle];
+      if (!std::isfinite(turns)) continue;
+      const double angle = 2 * std::numbers::pi * (turns - std::floor(turns));
+      slots.at(row, 1 + 2 * cycle) = static_cast<float>(std::sin(angle));
+      slots.at(row, 2 + 2 * cycle) = static_cast<float>(std::cos(angle));
+    }
+  }
+}
+
+void encode_categories(const FeatureColumn& column, std::span<const double> positions, Slots slots,
+                       Surprises::Counts& counts) {
+  for (size_t row = 0; row < positions.size(); ++row) {
+    if (positions[row] >= 0) {
+      slots.at(row, static_cast<size_t>(positions[row])) = 1;
+    } else if (positions[row] == kUnknownCategory && column.has_other) {
+      slots.at(row, column.categories.size()) = 1;
+    } else if (positions[row] == kUnknownCategory) {
+      ++counts.unseen;
+    } else if (column.has_indicator) {
+      slots.at(row, column.width() - 1) = 1;
+    } else {
+      ++counts.missing;
+    }
+  }
+}
+
+class Encoder {
+ public:
+  Encoder(const Features& features, Table table, Encode what)
+      : features_(features),
+        inputs_(features.inputs()),
+        targets_(what == Encode::inputs ? 0 : features.targets.size()),
+        cells_(match_cells(features, table.data(), what)),
+        counts_(static_cast<size_t>(thread_count()), std::vector<Surprises::Counts>(features.columns.size())) {
+    encoded_.rows = table.rows();
+    if (targets_ > 0) keep_rows_with_targets(table);
+  }
+
+  Encoded encode() {
+    const size_t row_bytes = (inputs_ + targets_) * sizeof(float);
+    const size_t freed_bytes = features_.columns.size() * sizeof(float);
+    MemoryBudget().check(
+        static_cast<double>(encoded_.rows) * static_cast<double>(row_bytes - std::min(row_bytes, freed_bytes)),
+        fmt::format("Encoding {} as {}", counted(encoded_.rows, "row"), counted(inputs_, "input")));
+    encoded_.x = Buffer<float>(encoded_.rows * inputs_);
+    encoded_.y = Buffer<float>(encoded_.rows * targets_);
+
+    // A tile of the result stays in a core's cache while the columns are written into it, one after another.
+    // After each wave of tiles, the rows behind it are freed.
+    constexpr size_t kTileBytes = size_t{1} << 17;
+    const size_t tile_rows = std::clamp<size_t>(kTileBytes / row_bytes, 16, Cells::kTileRows);
+    const size_t wave_rows = tile_rows * 16 * counts_.size();
+    for (size_t first = 0; first < encoded_.rows; first += wave_rows) {
+      const size_t end = std::min(first + wave_rows, encoded_.rows);
+      parallel_for((end - first + tile_rows - 1) / tile_rows, [&](size_t tile, int worker) {
+        const size_t begin = first + tile * tile_rows;
+        encode_tile(begin, std::min(tile_rows, end - begin), counts_[static_cast<size_t>(worker)]);
+      });
+      for (Cells& cells : cells_) cells.release_before(position_of(end - 1) + 1);
+    }
+    gather_surprises();
+    return std::move(encoded_);
+  }
+
+ private:
+  void keep_rows_with_targets(const Table& table) {
+    const RowMask usable = rows_with_targets(features_, cells_);
+    encoded_.rows = static_cast<size_t>(std::ranges::count(usable, 1));
+    encoded_.positions.reserve(encoded_.rows);
+    for (uint32_t row = 0; row < usable.size(); ++row) {
+      if (usable[row] != 0) encoded_.positions.push_back(row);
+    }
+    for (const size_t target : features_.targets) {
+      const size_t row = cells_[target].find([](double value) { return std::isinf(value); });
+      if (row == usable.size()) continue;
+      refuse("{} has an infinite value for the target {}. Correct the cell, or give --missing inf.",
+             capitalised(table.locate(row)), excerpt(features_.columns[target].name));
+    }
+  }
+
+  size_t position_of(size_t row) const { return targets_ > 0 ? encoded_.positions[row] : row; }
+
+  /// The cells of the kept rows from `first` on, read in runs of neighbours.
+  void read(const Cells& cells, size_t first, std::span<double> values) const {
+    if (position_of(first + values.size() - 1) - position_of(first) == values.size() - 1) {
+      return cells.read(position_of(first), values);
+    }
+    read(cells, first, values.first(values.size() / 2));
+    read(cells, first + values.size() / 2, values.subspan(values.size() / 2));
+  }
+
+  void encode_tile(size_t first, size_t count, std::vector<Surprises::Counts>& counts) const {
+    std::vector<double> values(count);
+    Slots slots{encoded_.x.data() + first * inputs_, inputs_};
+    for (size_t i = 0; i < cells_.size(); ++i) {
+      const FeatureColumn& column = features_.columns[i];
+      if (column.role != Role::feature) continue;
+      read(cells_[i], first, values);
+      if (column.type == ColumnType::category) {
+        encode_categories(column, values, slots, counts[i]);
+      } else {
+        encode_numbers(column, values, slots, counts[i]);
+      }
+      slots.first += column.width();
+    }
+    for (size_t target = 0; target < targets_; ++target) {
+      read(cells_[features_.targets[target]], first, values);
+      const Slots truth{encoded_.y.data() + first * targets_, targets_};
+      for (size_t row = 0; row < count; ++row)
+        truth.at(row, target) = narrowed(features_.target(target).scaling.apply(values[row]));
+    }
+  }
+
+  void gather_surprises() {
+    for (size_t i = 0; i < cells_.size(); ++i) {
+      Surprises::Counts total{features_.columns[i].name};
+      for (const std::vector<Surprises::Counts>& counts : counts_) {
+        total.unseen += counts[i].unseen;
+        total.missing += counts[i].missing;
+        total.extreme += counts[i].extreme;
+      }
+      if (total.unseen + total.missing + total.extreme > 0) encoded_.surprises.columns.push_back(std::move(total));
+    }
+  }
+
+  const Features& features_;
+  size_t inputs_;
+  size_t targets_;
+  std::vector<Cells> cells_;
+  std::vector<std::vector<Surprises::Counts>> counts_;  // by worker, then by column
+  Encoded encoded_;
+};
+
+}  // namespace
+
+Encoded Features::encode(Table table, Encode what) const {
+  Encoder encoder(*this, std::move(table), what);  // from here on, only the encoder holds the cells
+  return encoder.encode();
+}
+
+}  // namespace manyfit

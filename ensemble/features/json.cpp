@@ -1,0 +1,164 @@
+// Features in the model file.
+#include <cmath>
+#include <set>
+
+#include <nlohmann/json.hpp>
+
+#include "ensemble/features/features.hpp"
+#include "lib/core/fail.hpp"
+#include "lib/io/cells/text.hpp"
+#include "lib/io/limits.hpp"
+
+namespace manyfit {
+namespace {
+
+using nlohmann::json;
+
+void require(bool condition, std::string_view what) {
+  if (!condition) refuse("The model's preprocessing is damaged: {}.", what);
+}
+
+size_t count_at(const json& object, const char* key) {
+  require(object.at(key).is_number_unsigned(), fmt::format("'{}' is not a count", key));
+  return object.at(key).get<size_t>();
+}
+
+ColumnType type_named(const std::string& name) {
+  for (const ColumnType type : {ColumnType::number, ColumnType::category, ColumnType::date, ColumnType::text}) {
+    if (name == to_string(type)) return type;
+  }
+  refuse("The model's preprocessing is damaged: {} is not a type of column.", excerpt(name));
+}
+
+bool has_labels(const FeatureColumn& column) {
+  return column.type == ColumnType::category || column.type == ColumnType::text;
+}
+
+json column_to_json(const FeatureColumn& column) {
+  json object = json::object();
+  object["name"] = column.name;
+  object["role"] = name_of(column.role);
+  object["type"] = std::string(to_string(column.type));
+  object["missing"] = column.missing;
+  if (has_labels(column)) {
+    object["distinct"] = column.distinct;
+  } else {
+    object["mean"] = column.mean;
+    object["min"] = column.min;
+    object["max"] = column.max;
+  }
+  if (column.role == Role::ignored) return object;
+
+  object["has_indicator"] = column.has_indicator;
+  if (has_labels(column)) {
+    object["categories"] = column.categories;
+    object["has_other"] = column.has_other;
+    return object;
+  }
+  object["shift"] = column.scaling.shift;
+  object["scale"] = column.scaling.scale;
+  object["fill"] = column.fill;
+  if (column.type == ColumnType::date) object["periods"] = column.periods;
+  if (!column.unit.empty()) object["unit"] = column.unit;
+  if (!column.date_order.empty()) object["date_order"] = column.date_order;
+  return object;
+}
+
+FeatureColumn column_from_json(const json& object) {
+  FeatureColumn column{object.at("name").get<std::string>(),
+                       parse_choice<Role>("role", object.at("role").get<std::string>()),
+                       type_named(object.at("type").get<std::string>()), count_at(object, "missing")};
+  if (has_labels(column)) {
+    column.distinct = count_at(object, "distinct");
+  } else {
+    object.at("mean").get_to(column.mean);
+    object.at("min").get_to(column.min);
+    object.at("max").get_to(column.max);
+  }
+  if (column.role == Role::ignored) return column;
+
+  object.at("has_indicator").get_to(column.has_indicator);
+  if (has_labels(column)) {
+    object.at("categories").get_to(column.categories);
+    object.at("has_other").get_to(column.has_other);
+    return column;
+  }
+  object.at("shift").get_to(column.scaling.shift);
+  object.at("scale").get_to(column.scaling.scale);
+  object.at("fill").get_to(column.fill);
+  if (column.type == ColumnType::date) object.at("periods").get_to(column.periods);
+  if (object.contains("unit")) object.at("unit").get_to(column.unit);
+  if (object.contains("date_order")) object.at("date_order").get_to(column.date_order);
+  return column;
+}
+
+void check_column(const FeatureColumn& column) {
+  constexpr size_t kMostPeriods = 16;
+  if (column.role == Role::ignored) return;
+  const auto in_range = [](double value) { return std::abs(value) <= 2 * kMaxMagnitude; };
+  const std::set<std::string_view> categories(column.categories.begin(), column.categories.end());
+  const bool sound = column.type != ColumnType::text && column.min <= column.max && column.scaling.scale > 0 &&
+                     std::ranges::all_of(std::initializer_list<double>{column.min, column.max, column.fill,
+                                                                       column.scaling.shift, column.scaling.scale},
+                                         in_range) &&
+                     column.periods.size() <= kMostPeriods &&
+                     std::ranges::all_of(column.periods, [](double period) { return period > 0; }) &&
+                     (column.date_order.empty() || column.date_order == "dmy" || column.date_order == "mdy") &&
+                     categories.size() == column.categories.size() && categories.empty() != has_labels(column);
+  require(sound, fmt::format("the column {} is impossible", excerpt(column.name)));
+}
+
+void check(const Features& features) {
+  std::set<std::string_view> names;
+  for (const FeatureColumn& column : features.columns) {
+    require(names.insert(column.name).second, fmt::format("two columns are called {}", excerpt(column.name)));
+    check_column(column);
+  }
+  require(features.inputs() > 0, "there are no features");
+  require(features.decimal.empty() || features.decimal == "." || features.decimal == ",",
+          "the decimal mark is unknown");
+
+  const bool classes = features.task == Task::classification;
+  const std::set<size_t> targets(features.targets.begin(), features.targets.end());
+  const auto is_target = [&](size_t i) {
+    return i < features.columns.size() && features.columns[i].role == Role::target &&
+           features.columns[i].type == (classes ? ColumnType::category : ColumnType::number);
+  };
+  require(!targets.empty() && targets.size() == features.targets.size() && std::ranges::all_of(targets, is_target) &&
+              std::cmp_equal(targets.size(), std::ranges::count(features.columns, Role::target, &FeatureColumn::role)),
+          "the targets do not fit the columns");
+  require(!classes || (targets.size() == 1 && features.outputs() >= 2 && features.outputs() <= kMaxClasses),
+          "the classes do not fit the task");
+}
+
+}  // namespace
+
+void to_json(nlohmann::json& json, const Features& features) {
+  json = json::object();
+  json["task"] = name_of(features.task);
+  json["scale"] = name_of(features.scale);
+  json["rows"] = features.rows;
+  json["targets"] = features.targets;
+  json["missing_marks"] = features.missing_marks;
+  json["decimal"] = features.decimal;
+  for (const FeatureColumn& column : features.columns) json["columns"].push_back(column_to_json(column));
+}
+
+void from_json(const nlohmann::json& json, Features& features) {
+  features = {};
+  try {
+    features.task = parse_choice<Task>("task", json.at("task").get<std::string>());
+    features.scale = parse_choice<Scale>("scale", json.at("scale").get<std::string>());
+    features.rows = count_at(json, "rows");
+    json.at("missing_marks").get_to(features.missing_marks);
+    json.at("decimal").get_to(features.decimal);
+    for (const auto& target : json.at("targets"))
+      features.targets.push_back(target.is_number_unsigned() ? target.get<size_t>() : SIZE_MAX);
+    for (const auto& column : json.at("columns")) features.columns.push_back(column_from_json(column));
+  } catch (const json::exception& error) {
+    require(false, error.what());
+  }
+  check(features);
+}
+
+}  // namespace manyfit

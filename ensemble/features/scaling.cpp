@@ -1,0 +1,72 @@
+// Fits the shift, the scale and the fill value of each column of numbers or dates.
+#include <algorithm>
+#include <cmath>
+
+#include "ensemble/features/features.hpp"
+#include "ensemble/features/matched.hpp"
+#include "lib/core/fail.hpp"
+#include "lib/core/parallel.hpp"
+
+namespace manyfit {
+namespace {
+
+/// Narrows the usable rows to the chosen ones, which count only usable rows.
+RowMask narrow(RowMask usable, std::span<const uint32_t> chosen) {
+  if (chosen.empty()) return usable;
+  RowMask wanted(static_cast<size_t>(std::ranges::count(usable, 1)));
+  for (const uint32_t row : chosen) {
+    if (row >= wanted.size()) refuse("Row {} is not among the {} usable ones.", row, wanted.size());
+    wanted[row] = 1;
+  }
+  size_t next = 0;
+  for (uint8_t& row : usable) row = row != 0 ? wanted[next++] : 0;
+  return usable;
+}
+
+/// Interpolates between neighbours, as NumPy does. It reorders the values.
+double quantile(std::vector<double>& values, double share) {
+  const double position = share * static_cast<double>(values.size() - 1);
+  const auto below = values.begin() + static_cast<ptrdiff_t>(position);
+  std::nth_element(values.begin(), below, values.end());
+  const double above = below + 1 == values.end() ? *below : *std::min_element(below + 1, values.end());
+  return *below + (above - *below) * (position - std::floor(position));
+}
+
+/// A column that is mostly one value has no spread between its quartiles, and keeps its standard deviation.
+void make_robust(FeatureColumn& column, const Cells& cells, const RowMask& mask) {
+  std::vector<double> values;
+  cells.for_each([&](size_t row, double value) {
+    if (mask[row] != 0 && !std::isnan(value)) values.push_back(value);
+  });
+  column.fill = column.scaling.shift = quantile(values, 0.5);
+  const double spread = quantile(values, 0.75) - quantile(values, 0.25);
+  if (spread > 1e-30 * (column.max - column.min)) column.scaling.scale = spread;  // so that outliers fit a float
+}
+
+}  // namespace
+
+void Features::fit_scaling(const Table& table, std::span<const uint32_t> usable_rows) {
+  const std::vector<Cells> cells = match_cells(*this, table.data(), Encode::inputs_and_targets);
+  const RowMask mask = narrow(rows_with_targets(*this, cells), usable_rows);
+  std::vector<size_t> scaled;
+  std::vector<const Cells*> scaled_cells;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (columns[i].role == Role::ignored || columns[i].type == ColumnType::category) continue;
+    scaled.push_back(i);
+    scaled_cells.push_back(&cells[i]);
+  }
+
+  const std::vector<Moments> moments = moments_of(scaled_cells, mask);
+  parallel_for(scaled.size(), [&](size_t i, int /*worker*/) {
+    FeatureColumn& column = columns[scaled[i]];
+    const Moments& found = moments[i];
+    // Seconds since 1970 are never of use as they are.
+    const bool as_it_is = scale == Scale::none && column.type == ColumnType::number;
+    const double spread = found.deviation();
+    column.fill = found.count > 0 ? found.mean : column.mean;
+    column.scaling = as_it_is ? Scaling{} : Scaling{column.fill, spread > 0 ? spread : 1};
+    if (scale == Scale::robust && found.count > 0) make_robust(column, *scaled_cells[i], mask);
+  });
+}
+
+}  // namespace manyfit
