@@ -18,6 +18,7 @@ target_link_libraries(manyfit PRIVATE TBB::tbb fmt::fmt ZLIB::ZLIB $<BUILD_INTER
 
 add_subdirectory(lib)
 add_subdirectory(ensemble)
+add_subdirectory(cli)
 
 if(MANYFIT_TESTS)
   enable_testing()

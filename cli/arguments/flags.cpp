@@ -1,0 +1,121 @@
+#include "cli/arguments/flags.hpp"
+
+#include <algorithm>
+
+#include "cli/output/console.hpp"
+
+namespace manyfit::cli {
+namespace {
+
+std::vector<std::string> columns_from(const Arguments& arguments, std::string_view flag) {
+  std::vector<std::string> names;
+  for (const std::string& list : arguments.all(flag)) {
+    names.emplace_back();
+    for (const char letter : list) {
+      if (letter != ',') {
+        names.back() += letter;
+      } else if (names.back().ends_with('\\')) {
+        names.back().back() = ',';
+      } else {
+        names.emplace_back();
+      }
+    }
+  }
+  std::erase(names, "");
+  return names;
+}
+
+}  // namespace
+
+Flags concatenate(std::initializer_list<Flags> groups) {
+  Flags flags;
+  for (const Flags& group : groups) flags.insert(flags.end(), group.begin(), group.end());
+  return flags;
+}
+
+Flags option_flags() {
+  Flags flags;
+  for (const auto& [name, group, value, help] : describe_options()) {
+    flags.push_back({name, group, value, help, name == "members" ? 'n' : '\0', takes_columns(name)});
+  }
+  return flags;
+}
+
+Flags option_flags(std::initializer_list<std::string_view> names) {
+  Flags flags = option_flags();
+  std::erase_if(flags, [&](const Flag& flag) { return std::ranges::find(names, flag.name) == names.end(); });
+  return flags;
+}
+
+Options options_from(const Arguments& arguments) {
+  Options options;
+  for (const OptionDescription& option : describe_options()) {
+    if (arguments.has(option.name) && !takes_columns(option.name))
+      options.set(option.name, arguments.text(option.name));
+  }
+  options.target = columns_from(arguments, "target");
+  options.ignore = columns_from(arguments, "ignore");
+  options.categorical = columns_from(arguments, "categorical");
+  return options;
+}
+
+Flags reading_flags() {
+  const std::string group = "Reading (each overrides a guess)";
+  return {
+      {"delimiter", group, "CHARACTER", "What parts the cells: one character, tab, or space for runs of blanks"},
+      {"decimal", group, "MARK", "The decimal mark: '.' or ','"},
+      {"encoding", group, "NAME", "utf-8, utf-16le, windows-1252, or any other that iconv knows"},
+      {"date_order", group, "ORDER", "dmy or mdy, for dates such as 01/02/2024"},
+      {"no_header", group, "", "The first row is data, and the columns are c1, c2, ..."},
+      {"header", group, "", "The first row holds names, even if they look like data"},
+      {"missing", group, "TEXT", "A mark of a missing value, beside the usual ones. It can be repeated", 0, true},
+  };
+}
+
+Flags labels_flags() { return {{"labels", "Data", "Y.npy", "The targets, when DATA is an array"}}; }
+
+ReadOptions read_options_from(const Arguments& arguments, std::string_view labels) {
+  const auto missing = arguments.all("missing");
+  return {.delimiter = arguments.text("delimiter"),
+          .decimal = arguments.text("decimal"),
+          .encoding = arguments.text("encoding"),
+          .date_order = arguments.text("date_order"),
+          .no_header = arguments.is_on("no_header"),
+          .header = arguments.is_on("header"),
+          .missing = {missing.begin(), missing.end()},
+          .labels = arguments.text(labels)};
+}
+
+Table read_data(const Arguments& arguments) {
+  ReadOptions options = read_options_from(arguments);
+  options.categorical = columns_from(arguments, "categorical");
+  options.ignore = columns_from(arguments, "ignore");
+  return read_table(arguments.paths("data"), options);
+}
+
+Flags predicting_flags() { return option_flags({"devices", "engine", "threads"}); }
+
+PredictOptions predict_options_from(const Arguments& arguments) {
+  const Options where = options_from(arguments);
+  return {.devices = where.devices, .engine = where.engine, .threads = where.threads, .notify = warn};
+}
+
+Flags output_flags() {
+  return {{"json", "Output", "", "Print the result as one JSON object"},
+          {"quiet", "Output", "", "Show no progress. Warnings and the result stay", 'q'}};
+}
+
+bool takes_columns(std::string_view flag) { return flag == "target" || flag == "ignore" || flag == "categorical"; }
+
+std::string escape_commas(std::string_view name) {
+  std::string escaped;
+  for (const char letter : name) {
+    if (letter == ',') escaped += '\\';
+    escaped += letter;
+  }
+  return escaped;
+}
+
+bool takes_comma_list(std::string_view flag) { return flag == "hidden" || flag == "devices"; }
+
+}  // namespace manyfit::cli

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "cli/arguments/command.hpp"
+
+namespace manyfit::cli {
+
+Command train_command();
+Command predict_command();
+Command evaluate_command();
+Command inspect_command();
+Command devices_command();
+
+inline Operand model_operand() { return {"model", "A file that 'manyfit train' wrote"}; }
+
+inline Operand data_operand() {
+  return {"data", "A table (delimited text, gzipped or not), a .npy or .npz array, a folder, or - for standard input",
+          true};
+}
+
+}  // namespace manyfit::cli

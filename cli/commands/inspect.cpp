@@ -1,0 +1,60 @@
+#include <manyfit/ensemble.hpp>
+#include <manyfit/error.hpp>
+
+#include "cli/arguments/flags.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/output/console.hpp"
+#include "cli/output/json.hpp"
+#include "cli/output/reports.hpp"
+#include "cli/output/text.hpp"
+
+namespace manyfit::cli {
+namespace {
+
+constexpr size_t kMembersShown = 8;
+
+void inspect_model(const Ensemble& model, const Arguments& arguments) {
+  if (arguments.is_on("json")) return print(model.to_json() + "\n");
+  print(count_of(model.members(), "member") + ", trained on " + count_of(model.rows(), "row") + ".\n\n");
+  print(describe_model(model) + "\n" + describe_settings(model) + "\n" + describe_columns(model.columns()) + "\n");
+  print(describe_members(model, arguments.is_on("per_member") ? model.members() : kMembersShown));
+  print(describe_training_scores(model));
+}
+
+void inspect_table(const Table& table, const Arguments& arguments) {
+  if (arguments.is_on("json")) return print(table_json(table));
+  std::vector<ColumnRecord> columns;
+  for (ColumnSummary& column : table.summary()) columns.push_back({std::move(column), ""});
+  print(count_of(table.rows(), "row") + ", " + count_of(table.columns(), "column") + ".\n\n");
+  print(describe_columns(columns));
+  if (!table.guesses().empty()) print("\nGuesses:\n");
+  for (const Guess& guess : table.guesses()) print("  " + describe_guess(guess) + "\n");
+}
+
+void run(const Arguments& arguments) {
+  const auto files = arguments.all("data");
+  // Looking into a pipe would take its first bytes away from the reader.
+  const bool is_model = std::filesystem::is_regular_file(files.front()) && is_model_file(files.front());
+  if (!is_model) return inspect_table(read_data(arguments), arguments);
+  if (files.size() > 1) throw InputError("inspect takes one model at a time, and '" + files.front() + "' is one.");
+  inspect_model(load(files.front()), arguments);
+}
+
+}  // namespace
+
+Command inspect_command() {
+  Operand file = data_operand();
+  file.help = "A model file, or data as 'manyfit train' takes it";
+  const Flags own{{"per_member", "Output", "", "List all of a model's members, not only the first few"}};
+  return {.name = "inspect",
+          .summary = "Show what a model holds, or how a table is read and what was guessed",
+          .operands = {file},
+          .flags = concatenate(
+              {own, output_flags(), option_flags({"ignore", "categorical"}), labels_flags(), reading_flags()}),
+          .examples = {{"Each column's type, and every guess", "houses.csv"},
+                       {"Try an override before training", "houses.csv --categorical postcode --missing -999"},
+                       {"Settings, columns, members and scores", "houses.safetensors"}},
+          .run = run};
+}
+
+}  // namespace manyfit::cli

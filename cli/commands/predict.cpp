@@ -1,0 +1,62 @@
+#include <manyfit/atomic_file.hpp>
+#include <manyfit/ensemble.hpp>
+
+#include "cli/arguments/flags.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/output/console.hpp"
+#include "cli/output/json.hpp"
+
+namespace manyfit::cli {
+namespace {
+
+using Write = std::function<void(std::string_view)>;
+
+void write_csv(const Ensemble& model, const Arguments& arguments, bool guard_formulas, const Write& write) {
+  PredictOptions options = predict_options_from(arguments);
+  options.per_member = arguments.is_on("per_member");
+  options.guard_formulas = guard_formulas;
+  model.predict_csv(arguments.paths("data"), write, options, read_options_from(arguments));
+}
+
+void print_json(const Ensemble& model, const Arguments& arguments) {
+  PredictionJson json(model.task() == Task::classification ? model.targets() : std::vector<std::string>());
+  write_csv(model, arguments, false, [&](std::string_view csv) { print(json.convert(csv)); });
+  print(json.finish());
+}
+
+void run(const Arguments& arguments) {
+  const bool json = arguments.is_on("json");
+  const bool guard_formulas = !arguments.is_on("no_formula_guard");
+  const Ensemble model = load(arguments.text("model"));
+  if (!arguments.has("out")) {
+    return json ? print_json(model, arguments) : write_csv(model, arguments, guard_formulas, print_data);
+  }
+
+  const std::string path = arguments.text("out");
+  std::vector<std::filesystem::path> inputs = arguments.paths("data");
+  inputs.emplace_back(arguments.text("model"));
+  check_writable(path, inputs);
+  AtomicFile file(path);
+  write_csv(model, arguments, guard_formulas, [&](std::string_view csv) { file.write(csv); });
+  file.commit();
+  if (json) print(written_json(path));
+}
+
+}  // namespace
+
+Command predict_command() {
+  const Flags own{
+      {"out", "Output", "FILE", "Write the CSV there, whole or not at all, instead of to standard output", 'o'},
+      {"per_member", "Output", "", "Add each member's own prediction"},
+      {"no_formula_guard", "Output", "", "Put no apostrophe before text that a spreadsheet would run, such as =1+2"}};
+  return {
+      .name = "predict",
+      .summary = "Write a model's predictions as CSV, one row for each row of a table",
+      .operands = {model_operand(), data_operand()},
+      .flags = concatenate({own, output_flags(), reading_flags(), predicting_flags()}),
+      .examples = {{"Columns are matched by name", "houses.safetensors new.csv"},
+                   {"Every member's answer, into a file", "houses.safetensors new.csv --per-member --out prices.csv"}},
+      .run = run};
+}
+
+}  // namespace manyfit::cli

@@ -1,0 +1,30 @@
+#include "cli/commands/commands.hpp"
+#include "cli/commands/training_job.hpp"
+#include "cli/output/console.hpp"
+
+namespace manyfit::cli {
+namespace {
+
+void run(const Arguments& arguments) {
+  const bool json = arguments.is_on("json");
+  const TrainedModel trained = train_and_save(arguments, train);
+  print(json ? trained.model.to_json() + "\n" : describe_training(trained));
+}
+
+}  // namespace
+
+Command train_command() {
+  return {
+      .name = "train",
+      .summary = "Train N members and write one model file",
+      .operands = {data_operand()},
+      .flags = training_flags(),
+      .examples = {{"32 members, saved as houses.safetensors", "houses.csv --target price -n 32"},
+                   {"Score on rows that training never sees", "houses.csv --target price --test 0.2"},
+                   {"Members take values with slashes in turn",
+                    "houses.csv --target price --lr 0.001/0.01 --hidden 32/64,64/128"},
+                   {"The textbook network, on arrays", "X.npy --labels y.npy --recipe plain --out model.safetensors"}},
+      .run = run};
+}
+
+}  // namespace manyfit::cli

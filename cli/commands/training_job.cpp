@@ -1,0 +1,110 @@
+#include "cli/commands/training_job.hpp"
+
+#include <chrono>
+
+#include <fmt/format.h>
+
+#include <manyfit/atomic_file.hpp>
+#include <manyfit/error.hpp>
+
+#include "cli/arguments/flags.hpp"
+#include "cli/output/console.hpp"
+#include "cli/output/progress_bar.hpp"
+#include "cli/output/reports.hpp"
+#include "cli/output/text.hpp"
+#include "cli/signals.hpp"
+
+namespace manyfit::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path default_model_path(const fs::path& data) {
+  fs::path name = fs::absolute(data).lexically_normal();
+  if (!name.has_filename()) name = name.parent_path();
+  if (name.extension() == ".gz") name.replace_extension();
+  return (data == "-" || name.stem().empty() ? "model" : name.stem().string()) + ".safetensors";
+}
+
+void set_reading(HeldOut& rows, const std::string& flag, const Arguments& arguments) {
+  const std::string labels = flag + "_labels";
+  if (rows.file.empty() && arguments.has(labels)) {
+    throw InputError(fmt::format("{} needs the rows that it labels: give {} X.npy too.", flag_spelling(labels),
+                                 flag_spelling(flag)));
+  }
+  rows.read_options = read_options_from(arguments, labels);
+}
+
+std::vector<fs::path> inputs_of(const Arguments& arguments, const Options& options) {
+  std::vector<fs::path> inputs = arguments.paths("data");
+  for (const char* flag : {"labels", "valid_labels", "test_labels", "config"})
+    inputs.emplace_back(arguments.text(flag));
+  inputs.insert(inputs.end(), {options.valid.file, options.test.file});
+  std::erase(inputs, fs::path());
+  return inputs;
+}
+
+/// They come before training, when a wrong one has cost nothing yet.
+void note_guesses(const Table& table) {
+  constexpr size_t kMost = 6;
+  size_t count = 0;
+  for (const Guess& guess : table.guesses()) {
+    if (guess.notable && ++count <= kMost) note(describe_guess(guess));
+  }
+  if (count > kMost) note(fmt::format("'manyfit inspect DATA' shows these guesses and {} more", count - kMost));
+}
+
+Ensemble train_with_progress(Table table, const Options& options, const Trainer& trainer, bool quiet) {
+  ProgressBar bar;
+  Callbacks callbacks{.notify = warn};
+  if (!quiet) callbacks.progress = [&](const Progress& progress) { bar.show(progress); };
+  // Until the trainer first asks, nothing is worth saving over an earlier model.
+  callbacks.should_stop = [] {
+    defer_interruptions();
+    return interrupted();
+  };
+  return trainer(std::move(table), options, callbacks);
+}
+
+}  // namespace
+
+Flags training_flags() {
+  return concatenate({
+      option_flags(),
+      labels_flags(),
+      {{"valid_labels", "Validation", "Y.npy", "The targets, when --valid is an array"},
+       {"test_labels", "Validation", "Y.npy", "The targets, when --test is an array"}},
+      reading_flags(),
+      {{"out", "Files", "MODEL", "Where the model goes. By default DATA's stem with .safetensors, in this folder", 'o'},
+       {"config", "Files", "FILE.toml", "Settings by their flags' names, such as batch_size = 32. Flags override it"}},
+      output_flags(),
+  });
+}
+
+TrainedModel train_and_save(const Arguments& arguments, const Trainer& trainer) {
+  const auto start = std::chrono::steady_clock::now();
+  const bool quiet = arguments.is_on("quiet");
+  Options options = options_from(arguments);
+  set_reading(options.valid, "valid", arguments);
+  set_reading(options.test, "test", arguments);
+  const fs::path path =
+      arguments.has("out") ? fs::path(arguments.text("out")) : default_model_path(arguments.all("data").front());
+  check_writable(path, inputs_of(arguments, options));
+
+  Table table = read_data(arguments);
+  note_guesses(table);
+  const Ensemble model = train_with_progress(std::move(table), options, trainer, quiet);
+  defer_interruptions();
+  model.save(path);
+  if (interrupted()) warn(fmt::format("Interrupted: {} holds the members as far as they came.", path.string()));
+  return {model, path, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
+}
+
+std::string describe_training(const TrainedModel& trained) {
+  const Ensemble& model = trained.model;
+  return fmt::format("Trained {} on {} in {}.\n\n{}{}\nSaved {}\n", count_of(model.members(), "member"),
+                     count_of(model.rows(), "row"), duration(trained.seconds), describe_model(model),
+                     describe_training_scores(model), printable(trained.path.string()));
+}
+
+}  // namespace manyfit::cli

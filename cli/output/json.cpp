@@ -1,0 +1,107 @@
+#include "cli/output/json.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <utility>
+
+#include <nlohmann/json.hpp>
+
+namespace manyfit::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+template <class Number>
+Json number_or_null(const std::optional<Number>& number) {
+  return number ? Json(*number) : Json();
+}
+
+Json column_json(const ColumnSummary& column) {
+  Json json{{"name", column.name}, {"type", to_string(column.type)}, {"missing", column.missing}};
+  if (column.type == ColumnType::number) json["mean"] = number_or_null(column.mean);
+  if (column.type == ColumnType::number || column.type == ColumnType::date) {
+    json["min"] = number_or_null(column.min);
+    json["max"] = number_or_null(column.max);
+  } else {
+    json["distinct"] = number_or_null(column.distinct);
+  }
+  return json;
+}
+
+/// JSON has no word for an empty cell or for "inf".
+std::string number_cell(const std::string& cell) {
+  return !cell.empty() && std::isdigit(static_cast<unsigned char>(cell.back())) != 0 ? cell : "null";
+}
+
+}  // namespace
+
+std::string table_json(const Table& table) {
+  Json json{{"rows", table.rows()}, {"columns", Json::array()}, {"guesses", Json::array()}};
+  for (const ColumnSummary& column : table.summary()) json["columns"].push_back(column_json(column));
+  for (const Guess& guess : table.guesses()) {
+    json["guesses"].push_back(
+        {{"column", text_or_null(guess.column)}, {"text", guess.text}, {"flag", text_or_null(guess.flag)}});
+  }
+  return dump(json) + "\n";
+}
+
+std::string devices_json(const std::vector<Device>& devices, const std::optional<std::vector<EngineCheck>>& checks) {
+  Json json{{"devices", Json::array()}};
+  for (const auto& [name, description, available] : devices) {
+    json["devices"].push_back({{"name", name}, {"description", description}, {"available", available}});
+  }
+  if (checks) {
+    json["checks"] = Json::array();
+    for (const auto& [engine, deviation, tolerance, passed] : *checks) {
+      json["checks"].push_back(
+          {{"engine", engine}, {"deviation", deviation}, {"tolerance", tolerance}, {"passed", passed}});
+    }
+  }
+  return dump(json) + "\n";
+}
+
+std::string written_json(const std::string& path) { return dump({{"out", path}}) + "\n"; }
+
+std::string PredictionJson::convert(std::string_view csv) {
+  std::string json;
+  for (const char letter : csv) {
+    if (letter == '"') {
+      if (!in_quotes_ && previous_ == '"') cells_.back() += '"';
+      in_quotes_ = !in_quotes_;
+    } else if (letter == ',' && !in_quotes_) {
+      cells_.emplace_back();
+    } else if (letter == '\n' && !in_quotes_) {
+      json += end_row();
+    } else {
+      cells_.back() += letter;
+    }
+    previous_ = letter;
+  }
+  return json;
+}
+
+std::string PredictionJson::end_row() {
+  const std::vector<std::string> cells = std::exchange(cells_, {""});
+  if (columns_.empty()) {
+    for (const std::string& name : cells) {
+      columns_.push_back({dump(name) + ":", std::ranges::find(label_columns_, name) != label_columns_.end()});
+    }
+    return R"({"predictions":[)";
+  }
+  std::string json = rows_++ == 0 ? "\n{" : ",\n{";
+  for (size_t i = 0; i < cells.size(); ++i) {
+    const Column& column = columns_.at(i);
+    json += (i == 0 ? "" : ",") + column.key + (column.is_label ? dump(cells[i]) : number_cell(cells[i]));
+  }
+  return json + "}";
+}
+
+std::string PredictionJson::finish() const {
+  return std::string(columns_.empty() ? R"({"predictions":[)" : "") + "\n],\"rows\":" + std::to_string(rows_) + "}\n";
+}
+
+}  // namespace manyfit::cli

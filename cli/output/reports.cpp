@@ -1,0 +1,175 @@
+#include "cli/output/reports.hpp"
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "cli/output/text.hpp"
+
+namespace manyfit::cli {
+namespace {
+
+constexpr size_t kNamesShown = 5;
+
+std::vector<std::string> names_with_role(const std::vector<ColumnRecord>& columns, std::string_view role) {
+  std::vector<std::string> names;
+  for (const ColumnRecord& column : columns) {
+    if (column.role == role) names.push_back(column.summary.name);
+  }
+  return names;
+}
+
+std::string task_of(const Ensemble& model) {
+  const std::string targets = first_few(model.targets(), kNamesShown);
+  if (model.task() == Task::regression) return targets + " (regression)";
+  const std::vector<std::string> classes = model.classes();
+  return fmt::format("{} ({}: {})", targets, count_of(classes.size(), "class", "classes"),
+                     first_few(classes, kNamesShown));
+}
+
+/// "60 finished, 4 stopped early, after 31 to 100 epochs"
+std::string fates_of(const Ensemble& model) {
+  std::map<Status, size_t> counts;
+  std::vector<int> epochs;
+  for (size_t i = 0; i < model.members(); ++i) {
+    const MemberRecord member = model.member(i);
+    ++counts[member.status];
+    epochs.push_back(member.epochs);
+  }
+  std::string text;
+  for (const auto& [status, count] : counts) {
+    text += fmt::format("{} {}{}, ", count, to_string(status), status == Status::stopped ? " early" : "");
+  }
+  const auto [fewest, most] = std::ranges::minmax(epochs);
+  return text + "after " + (fewest == most ? "" : fmt::format("{} to ", fewest)) + count_of(most, "epoch");
+}
+
+std::string moment(double seconds, bool as_time_of_day) {
+  const auto time = static_cast<std::time_t>(seconds);
+  std::tm parts{};
+  if (gmtime_r(&time, &parts) == nullptr) return "-";
+  if (as_time_of_day) return fmt::format("{:02}:{:02}", parts.tm_hour, parts.tm_min);
+  return fmt::format("{:04}-{:02}-{:02}", parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday);
+}
+
+std::string values_of(const ColumnSummary& column) {
+  if (column.distinct) return fmt::format("{} distinct", *column.distinct);
+  if (!column.min || !column.max) return "";
+  if (column.type == ColumnType::date) {
+    const bool are_times = *column.min >= 0 && *column.max <= 24 * 3600;  // times alone lie on the first day
+    return moment(*column.min, are_times) + " to " + moment(*column.max, are_times);
+  }
+  return fmt::format("{} to {}, mean {}", figure(column.min), figure(column.max), figure(column.mean));
+}
+
+std::optional<double> metric_named(const Metrics& metrics, std::string_view wanted) {
+  for (const auto& [name, value] : metrics.named()) {
+    if (name == wanted) return value;
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string describe_model(const Ensemble& model) {
+  const std::vector<ColumnRecord> columns = model.columns();
+  const std::vector<std::string> ignored = names_with_role(columns, "ignored");
+  Grid grid("ll");
+  grid.add({"target", task_of(model)});
+  grid.add({"features", count_of(names_with_role(columns, "feature").size(), "column") +
+                            (ignored.empty() ? "" : "; left out: " + first_few(ignored, kNamesShown))});
+  grid.add({"members", fates_of(model)});
+  grid.add({"engine", model.engine() + " on " + join(model.devices(), ", ")});
+  return grid.text();
+}
+
+std::string describe_settings(const Ensemble& model) {
+  std::map<std::string, std::vector<std::string>> values;
+  for (size_t i = 0; i < model.members(); ++i) {
+    for (const auto& [name, setting] : model.member(i).settings) {
+      std::vector<std::string>& seen = values[name];
+      if (seen.size() > kNamesShown) continue;
+      const std::string value = to_string(setting);
+      if (std::ranges::find(seen, value) == seen.end()) seen.push_back(value);
+    }
+  }
+  Grid grid("ll");
+  grid.add({"recipe", model.recipe()});
+  grid.add({"loss", model.loss()});
+  for (auto& [name, seen] : values) {
+    if (seen.size() > kNamesShown) seen.back() = "...";
+    grid.add({name, join(seen, " / ")});
+  }
+  return grid.text();
+}
+
+std::string describe_members(const Ensemble& model, size_t most) {
+  Grid grid("rlrrrrr");
+  grid.add({"member", "status", "epochs", "best_epoch", "train_loss", "valid_loss", "share"});
+  for (size_t i = 0; i < std::min(most, model.members()); ++i) {
+    const MemberRecord member = model.member(i);
+    grid.add({std::to_string(member.id), std::string(to_string(member.status)), std::to_string(member.epochs),
+              figure(member.best_epoch), figure(member.train_loss), figure(member.valid_loss), figure(member.share)});
+  }
+  if (most >= model.members()) return grid.text();
+  return grid.text() + fmt::format("and {} more, which --per-member lists\n", model.members() - most);
+}
+
+std::string describe_scores(const std::string& title, const Evaluation& scores) {
+  Grid grid("lrr");
+  grid.add({title, "ensemble", "mean member"});
+  for (const auto& [name, value] : scores.ensemble.named()) {
+    grid.add({"  " + name, figure(value), figure(metric_named(scores.mean_member, name))});
+  }
+  return grid.text();
+}
+
+std::string describe_member_scores(const Evaluation& scores) {
+  const auto metrics = scores.mean_member.named();
+  Grid grid(std::string(1 + metrics.size(), 'r'));
+  std::vector<std::string> heading{"member"};
+  for (const auto& metric : metrics) heading.push_back(metric.first);
+  grid.add(heading);
+  for (const auto& [id, own] : scores.members) {
+    std::vector<std::string> row{std::to_string(id)};
+    for (const auto& metric : metrics) row.push_back(figure(metric_named(own, metric.first)));
+    grid.add(row);
+  }
+  return grid.text();
+}
+
+std::string describe_training_scores(const Ensemble& model) {
+  constexpr std::array kKinds{std::pair{"train", "training row"}, std::pair{"valid", "validation row"},
+                              std::pair{"test", "test row"}};
+  std::string text;
+  for (const auto& [key, noun] : kKinds) {
+    const auto scores = model.metrics().find(key);
+    if (scores == model.metrics().end()) continue;
+    text += "\n" + describe_scores("On " + count_of(scores->second.rows, noun), scores->second);
+  }
+  return text;
+}
+
+std::string describe_columns(const std::vector<ColumnRecord>& columns) {
+  const bool with_roles = !columns.empty() && !columns.front().role.empty();
+  Grid grid(with_roles ? "lllrl" : "llrl");
+  const auto add = [&](std::vector<std::string> cells) {
+    if (!with_roles) cells.erase(cells.begin() + 1);
+    grid.add(std::move(cells));
+  };
+  add({"column", "role", "type", "missing", "values"});
+  for (const auto& [column, role] : columns) {
+    add({column.name, role, std::string(to_string(column.type)), std::to_string(column.missing), values_of(column)});
+  }
+  return grid.text();
+}
+
+std::string describe_guess(const Guess& guess) {
+  return printable((guess.column.empty() ? "" : "column '" + guess.column + "': ") + guess.text +
+                   (guess.flag.empty() ? "" : " (" + guess.flag + " overrides)"));
+}
+
+}  // namespace manyfit::cli

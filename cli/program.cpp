@@ -1,0 +1,65 @@
+#include "cli/program.hpp"
+
+#include <new>
+
+#include <manyfit/devices.hpp>
+#include <manyfit/error.hpp>
+
+#include "cli/arguments/config_file.hpp"
+#include "cli/arguments/help.hpp"
+#include "cli/arguments/parser.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/exit_status.hpp"
+#include "cli/output/console.hpp"
+#include "cli/signals.hpp"
+
+namespace manyfit::cli {
+namespace {
+
+void run_command(const Command& command, const std::vector<std::string>& words) {
+  Arguments arguments = parse(command, words);
+  if (arguments.is_on("help")) return print(help(command));
+  if (arguments.has("config")) add_config_file(arguments.text("config"), command, arguments);
+  require_operands(command, arguments);
+  command.run(arguments);
+}
+
+void dispatch(const std::vector<std::string>& words) {
+  const std::vector<Command> commands{train_command(), predict_command(), evaluate_command(), inspect_command(),
+                                      devices_command()};
+  if (words.empty()) return print(overview(commands));
+  const std::string& first = words.front();
+  if (first == "--version") return print("manyfit " + version() + "\n");
+  if (first == "help" || first == "--help" || first == "-h") {
+    return print(words.size() > 1 ? help(find_command(commands, words[1])) : overview(commands));
+  }
+  run_command(find_command(commands, first), {words.begin() + 1, words.end()});
+}
+
+ExitStatus dispatch_and_report(const std::vector<std::string>& words) {
+  try {
+    dispatch(words);
+    return kDone;
+  } catch (const ClosedPipe&) {
+    return kDone;
+  } catch (const InputError& error) {
+    report_error(error.what());
+    return kBadInput;
+  } catch (const std::bad_alloc&) {
+    report_error("Out of memory: try fewer members, a smaller network or --memory-limit.");
+    return kFailed;
+  } catch (const std::exception& error) {
+    report_error(error.what());
+    return kFailed;
+  }
+}
+
+}  // namespace
+
+int run_program(const std::vector<std::string>& words) {
+  handle_signals();
+  const ExitStatus status = dispatch_and_report(words);
+  return status == kDone && interrupted() ? kInterrupted : status;
+}
+
+}  // namespace manyfit::cli
