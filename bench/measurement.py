@@ -1,0 +1,24 @@
+"""What a timing gives, for manyfit and its peers alike."""
+
+import os
+from dataclasses import dataclass
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Measurement:
+    program: str
+    steps_per_second: float
+    """Steps of single members, without start-up and compilation: the median of several runs."""
+    first_run_seconds: float
+    """One whole job. A peer's has its compilation but not its imports; manyfit's is from start to exit."""
+    loss: float
+    """The members' mean after the workload's steps. One far above the others' means that work was skipped."""
+
+
+def print_table(rows: list[list[str]]) -> None:
+    """The first column to the left, and the others to the right."""
+    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
+    for name, *cells in rows:
+        print(name.ljust(first), *map(str.rjust, cells, others), sep="  ", flush=True)
