@@ -1,5 +1,6 @@
 #include "cli/commands/training_job.hpp"
 
+#include <algorithm>
 #include <chrono>
 
 #include <fmt/format.h>
@@ -45,11 +46,12 @@ std::vector<fs::path> inputs_of(const Arguments& arguments, const Options& optio
 }
 
 /// They come before training, when a wrong one has cost nothing yet.
-void note_guesses(const Table& table) {
+void note_guesses(const Table& table, const std::vector<std::string>& ignored) {
   constexpr size_t kMost = 6;
   size_t count = 0;
   for (const Guess& guess : table.guesses()) {
-    if (guess.notable && ++count <= kMost) note(describe_guess(guess));
+    const bool matters = guess.notable && std::ranges::find(ignored, guess.column) == ignored.end();
+    if (matters && ++count <= kMost) note(describe_guess(guess));
   }
   if (count > kMost) note(fmt::format("'manyfit inspect DATA' shows these guesses and {} more", count - kMost));
 }
@@ -92,7 +94,7 @@ TrainedModel train_and_save(const Arguments& arguments, const Trainer& trainer) 
   check_writable(path, inputs_of(arguments, options));
 
   Table table = read_data(arguments);
-  note_guesses(table);
+  note_guesses(table, options.ignore);
   const Ensemble model = train_with_progress(std::move(table), options, trainer, quiet);
   defer_interruptions();
   model.save(path);
