@@ -19,8 +19,10 @@ target_link_libraries(manyfit PRIVATE TBB::tbb fmt::fmt ZLIB::ZLIB $<BUILD_INTER
 add_subdirectory(lib)
 add_subdirectory(ensemble)
 add_subdirectory(cli)
+include(Install)
 
 if(MANYFIT_TESTS)
   enable_testing()
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

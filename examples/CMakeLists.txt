@@ -1,0 +1,12 @@
+# Each example checks its own claim, and so is a test too.
+function(manyfit_example name)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE manyfit::manyfit)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+  add_test(NAME example_${name} COMMAND ${name} ${ARGN})
+endfunction()
+
+manyfit_example(ensemble_from_csv
+  "${CMAKE_CURRENT_SOURCE_DIR}/data/houses.csv" "${CMAKE_CURRENT_SOURCE_DIR}/data/new_houses.csv")
+manyfit_example(hundred_seeds)
+manyfit_example(stack_with_own_loss)

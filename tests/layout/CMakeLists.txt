@@ -1,0 +1,1 @@
+manyfit_test(layout SOURCES layout_test.cpp)
