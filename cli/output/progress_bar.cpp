@@ -21,7 +21,8 @@ std::vector<std::string> facts_of(const Progress& progress) {
   std::vector<std::string> facts{fmt::format("{:3.0f}%", std::floor(100 * progress.done))};
   if (progress.done > 0 && progress.seconds >= 0.5) {
     const long left = std::lround(std::min(progress.seconds * (1 - progress.done) / progress.done, 1e9));
-    facts.push_back(left < 3600 ? fmt::format("ETA {}:{:02}", left / 60, left % 60) : "ETA " + duration(left));
+    const std::string time = left < 3600 ? fmt::format("{}:{:02}", left / 60, left % 60) : duration(left);
+    facts.push_back((progress.validated ? "ETA <" : "ETA ") + time);  // validated members may stop early
   }
   if (progress.best_loss && progress.median_loss) {
     facts.push_back(fmt::format("{} loss: best {:#.3g}, median {:#.3g}", progress.validated ? "valid" : "train",
