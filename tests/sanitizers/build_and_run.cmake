@@ -9,4 +9,4 @@ execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND "${CMAKE_COMMAND}" -S "${SOUR
 execute_process(COMMAND_ERROR_IS_FATAL ANY
   COMMAND "${CMAKE_COMMAND}" --build "${BUILD}" --parallel ${cores} --target ${targets})
 execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND "${CMAKE_CTEST_COMMAND}" --test-dir "${BUILD}" --parallel ${cores}
-  --tests-regex "^(${names})$" --output-on-failure --no-tests=error)
+  --tests-regex "^(${names})$" --label-exclude slow --output-on-failure --no-tests=error)
