@@ -56,6 +56,7 @@ std::string fault_of_public_include(const std::string& file, const std::string& 
 }
 
 std::string fault_of_outside_include(const std::string& file, const std::string& header) {
+  if (header == "fmt/core.h") return "fmt 12 has fmt::format only in fmt/format.h";
   for (const auto& [headers, folders] : kConfined) {
     if (is_under(header, headers) && !is_under(file, folders)) return "this header stays in its own folder";
   }
