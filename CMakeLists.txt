@@ -6,6 +6,7 @@ option(MANYFIT_TESTS "Build the tests and examples" OFF)
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(CompilerSettings)
 include(Dependencies)
+include(CudaToolkit)
 
 # Each folder adds its own sources to this one library.
 add_library(manyfit STATIC)

@@ -1,26 +1,123 @@
 #include "lib/engine/backend.hpp"
 
+#include <charconv>
+#include <map>
+#include <mutex>
+#include <optional>
+
 #include "lib/core/fail.hpp"
 #include "lib/core/names.hpp"
 #include "lib/engine/cpu/cpu_backend.hpp"
+#include "lib/engine/cuda/cuda_backend.hpp"
+#include "lib/engine/self_check.hpp"
 
 namespace manyfit {
+namespace {
+
+enum class DeviceKind : uint8_t { automatic, cpu, cuda };
+std::span<const std::string_view> names_of(DeviceKind /*tag*/) {
+  static constexpr std::string_view kNames[]{"auto", "cpu", "cuda"};
+  return kNames;
+}
+
+struct DeviceName {
+  DeviceKind kind;
+  std::optional<int> index{};
+};
+
+DeviceName parse_device(std::string_view text) {
+  if (text.find(',') != std::string_view::npos) refuse("devices cannot be '{}': name one device.", text);
+  const size_t colon = text.find(':');
+  const auto kind = parse_choice<DeviceKind>("devices", text.substr(0, colon));
+  if (colon == std::string_view::npos) return {kind};
+  int index = -1;
+  const char* end = text.data() + text.size();
+  const bool whole = std::from_chars(text.data() + colon + 1, end, index).ptr == end;
+  if (!whole || index < 0 || kind == DeviceKind::automatic || (kind == DeviceKind::cpu && index > 0)) {
+    refuse("devices cannot be '{}': choose auto, cpu, cuda, or a name that `manyfit devices` lists.", text);
+  }
+  return {kind, index};
+}
+
+Backend on_cpu(EngineKind engine, Precision precision) {
+  return cpu::choose(engine, precision == Precision::tf32 ? Precision::fp32 : precision);
+}
+
+Backend on_gpu(std::optional<int> index, EngineKind engine, Precision precision, const Workload& workload) {
+  const cuda::Presence gpus = cuda::presence();
+  if (!gpus.first) refuse("No GPU can be used. {} --devices cpu needs none.", gpus.problem);
+  return cuda::choose(index.value_or(*gpus.first), engine, precision, workload);
+}
+
+/// Throws unless `backend` agrees with the reference. Each is tried once in a process.
+void require_trust(const Backend& backend) {
+  static std::mutex mutex;
+  static std::map<std::string, CheckResult> results;
+  const std::scoped_lock lock(mutex);
+  const std::string label = backend.label();
+  if (!results.contains(label)) results.emplace(label, check_against_reference(backend, Effort::brief));
+  if (const CheckResult result = results.at(label); !result.passed()) {
+    fail(
+        "In a short trial, {} differed from the reference by {:.2g}, and rounding explains only {:.2g}. "
+        "`manyfit devices --check` tries every engine.",
+        label, result.deviation, result.tolerance);
+  }
+}
+
+/// The first GPU, if it can take the workload and is right. Otherwise the CPU.
+Backend on_best_device(EngineKind engine, Precision precision, const Workload& workload, const Notify& warn) {
+  if (precision == Precision::fp64) return on_cpu(engine, precision);
+  const cuda::Presence gpus = cuda::presence();
+  std::string obstacle = gpus.fault ? gpus.problem : "";
+  if (gpus.first) {
+    try {
+      Backend backend = cuda::choose(*gpus.first, engine, precision, workload);
+      require_trust(backend);
+      backend.wave_size(workload, 0);
+      return backend;
+    } catch (const std::exception& error) {
+      obstacle = error.what();
+    }
+  }
+  if (!obstacle.empty() && warn) warn("Using the CPU instead of the GPU. " + obstacle);
+  return on_cpu(engine, precision);
+}
+
+}  // namespace
 
 std::string Backend::label() const {
   return fmt::format("{} {} {}", device, name_of(engine), variant.empty() ? name_of(precision) : variant);
 }
 
-Backend choose_backend(const BackendRequest& request, const Workload& /*workload*/, const Notify& /*warn*/) {
-  constexpr std::string_view kDevices[]{"auto", "cpu", "cpu:0"};
-  find_choice("devices", request.devices, kDevices);
-  return cpu::choose(parse_choice<EngineKind>("engine", request.engine),
-                     parse_choice<Precision>("precision", request.precision));
+Backend choose_backend(const BackendRequest& request, const Workload& workload, const Notify& warn) {
+  const DeviceName device = parse_device(request.devices);
+  const auto engine = parse_choice<EngineKind>("engine", request.engine);
+  const auto precision = parse_choice<Precision>("precision", request.precision);
+  Backend backend = device.kind == DeviceKind::cpu    ? on_cpu(engine, precision)
+                    : device.kind == DeviceKind::cuda ? on_gpu(device.index, engine, precision, workload)
+                                                      : on_best_device(engine, precision, workload, warn);
+  if (backend.precision != precision) {
+    const std::string lack =
+        fmt::format("{} has no {}, which needs {}.", backend.device, name_of(precision),
+                    precision == Precision::tf32 ? "a GPU of compute capability 8.0 or newer" : "the CPU");
+    if (device.kind != DeviceKind::automatic) refuse("{} Use --precision fp32.", lack);
+    if (warn) warn(lack + " Using fp32.");
+  }
+  return backend;
 }
 
-std::vector<Backend> available_backends() { return cpu::backends(); }
+std::vector<Backend> available_backends() {
+  std::vector<Backend> all = cpu::backends();
+  for (Backend& backend : cuda::backends()) all.push_back(std::move(backend));
+  return all;
+}
 
 Backend reference_backend() { return cpu::choose(EngineKind::stacked, Precision::fp64); }
 
-std::vector<DeviceDescription> describe_devices() { return {cpu::describe()}; }
+std::vector<DeviceDescription> describe_devices() {
+  std::vector<DeviceDescription> all = cuda::describe();
+  all.insert(all.begin(), cpu::describe());
+  return all;
+}
 
 }  // namespace manyfit

@@ -14,6 +14,11 @@ inline std::span<const std::string_view> names_of(Activation /*tag*/) {
   return kNames;
 }
 
+/// Whether the slope jumps at zero, so that the least rounding of an input can change a gradient by much.
+constexpr bool has_kink(Activation activation) {
+  return activation == Activation::relu || activation == Activation::leaky_relu || activation == Activation::selu;
+}
+
 enum class Loss : uint8_t { mse, cross_entropy };
 inline std::span<const std::string_view> names_of(Loss /*tag*/) {
   static constexpr std::string_view kNames[]{"mse", "cross-entropy"};

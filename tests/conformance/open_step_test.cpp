@@ -48,7 +48,7 @@ TEST_CASE("an open step matches the reference, on shared inputs and on one batch
     const std::vector<Floats> expected = run(reference_backend());
     for (size_t result = 0; result < actual.size(); ++result) {
       CAPTURE(result);
-      CHECK(distance(actual[result], expected[result]) <= tolerance(backend));
+      CHECK(distance(actual[result], expected[result]) <= tolerance(backend, problem.spec.network));
     }
   }
 }

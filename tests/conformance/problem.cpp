@@ -94,9 +94,17 @@ double distance(std::span<const float> actual, std::span<const float> expected) 
   return std::isnan(difference) ? std::numeric_limits<double>::infinity() : std::sqrt(difference / size);
 }
 
-double tolerance(const Backend& /*backend*/) { return 1e-4; }
+double tolerance(const Backend& backend) { return backend.precision == Precision::tf32 ? 1e-2 : 1e-4; }
 
-double neighbour_tolerance(const Backend& backend) { return backend.engine == EngineKind::fused ? 0 : 1e-6; }
+double tolerance(const Backend& backend, const Network& network) {
+  const bool kinked = std::ranges::any_of(network.layers(), has_kink, &Layer::activation);
+  return kinked && backend.precision == Precision::tf32 ? 0.25 : tolerance(backend);
+}
+
+double neighbour_tolerance(const Backend& backend) {
+  if (backend.engine == EngineKind::fused) return 0;
+  return backend.device.starts_with("cuda") ? tolerance(backend) / 10 : 1e-6;  // cuBLAS picks kernels by batch count
+}
 
 void check_training(const Backend& backend, const Problem& problem, int64_t steps) {
   const auto engine = problem.start(backend);
@@ -114,9 +122,9 @@ void check_training(const Backend& backend, const Problem& problem, int64_t step
       std::ranges::transform(weights, read(*untrained, Part::weights, slot), weights.begin(), std::minus());
       return weights;
     };
-    CHECK(distance(change(*engine), change(*reference)) <= tolerance(backend));
+    CHECK(distance(change(*engine), change(*reference)) <= tolerance(backend, engine->network()));
     for (const Part part : {Part::first_moment, Part::second_moment}) {
-      CHECK(distance(read(*engine, part, slot), read(*reference, part, slot)) <= tolerance(backend));
+      CHECK(distance(read(*engine, part, slot), read(*reference, part, slot)) <= tolerance(backend, engine->network()));
     }
     const Member& member = engine->member(slot);
     CHECK(member.step == steps);

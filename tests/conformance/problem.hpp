@@ -58,6 +58,8 @@ Floats forward_all(Engine& engine, Inputs inputs, Mode mode);
 double distance(std::span<const float> actual, std::span<const float> expected);
 /// The distance that rounding explains on this backend.
 double tolerance(const Backend& backend);
+/// The same for gradients and what follows from them, which a kink in `network` makes far more sensitive to TF32.
+double tolerance(const Backend& backend, const Network& network);
 /// The distance that a member's neighbours or an interruption may cause: none, where the order of sums is fixed.
 double neighbour_tolerance(const Backend& backend);
 

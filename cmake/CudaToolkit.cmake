@@ -1,0 +1,64 @@
+# Decides whether the CUDA engines are built, and sets MANYFIT_HAS_CUDA.
+set(MANYFIT_CUDA AUTO CACHE STRING "Build the CUDA engines: AUTO (if nvcc 12 or newer is found), ON or OFF")
+set_property(CACHE MANYFIT_CUDA PROPERTY STRINGS AUTO ON OFF)
+# Machine code also runs on later GPUs of its major version, and the driver compiles the last one's PTX for the rest.
+set(MANYFIT_CUDA_ARCHITECTURES "75-real;80-real;90" CACHE STRING "GPU architectures to build for")
+
+set(MANYFIT_HAS_CUDA OFF)
+if(NOT MANYFIT_CUDA)
+  return()
+endif()
+
+macro(manyfit_without_cuda why)
+  string(TOUPPER "${MANYFIT_CUDA}" wish)
+  if(NOT wish STREQUAL "AUTO")
+    message(FATAL_ERROR "MANYFIT_CUDA is ${MANYFIT_CUDA}, but ${why}. Set CUDACXX to a suitable nvcc, "
+                        "or pass -DMANYFIT_CUDA=OFF.")
+  endif()
+  message(STATUS "Building without the CUDA engines: ${why}")
+  if(NOT CMAKE_CUDA_COMPILER)
+    unset(CMAKE_CUDA_COMPILER CACHE)  # so that a toolkit installed later is found
+  endif()
+endmacro()
+
+if(NOT CMAKE_CUDA_COMPILER)
+  find_program(nvcc nvcc HINTS ENV CUDA_PATH PATH_SUFFIXES bin NO_CACHE)
+  if(nvcc OR DEFINED ENV{CUDACXX})  # the check takes seconds
+    include(CheckLanguage)
+    check_language(CUDA)
+  endif()
+endif()
+if(NOT CMAKE_CUDA_COMPILER)
+  manyfit_without_cuda("no working nvcc was found")
+  return()
+endif()
+
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  set(CMAKE_CUDA_ARCHITECTURES 75)  # only for CMake's own trial
+endif()
+enable_language(CUDA)
+find_package(CUDAToolkit QUIET)
+if(NOT CMAKE_CUDA_COMPILER_ID STREQUAL "NVIDIA" OR CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12)
+  manyfit_without_cuda("${CMAKE_CUDA_COMPILER} is not nvcc 12 or newer")
+  return()
+endif()
+find_path(MANYFIT_CUBLAS_INCLUDE_DIR cublas_v2.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+if(NOT TARGET CUDA::cudart_static OR NOT MANYFIT_CUBLAS_INCLUDE_DIR)
+  manyfit_without_cuda("the CUDA toolkit lacks its static runtime or cuBLAS's headers")
+  return()
+endif()
+
+set(MANYFIT_HAS_CUDA ON)
+add_library(manyfit_cuda_headers INTERFACE)
+target_include_directories(manyfit_cuda_headers SYSTEM INTERFACE
+  ${CUDAToolkit_INCLUDE_DIRS} "${MANYFIT_CUBLAS_INCLUDE_DIR}")
+
+if(NOT DEFINED CMAKE_CUDA20_STANDARD_COMPILE_OPTION)  # CMake before 3.25.2 does not know that nvcc has C++20
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+endif()
+set(CMAKE_CUDA_STANDARD 20)
+
+# Subnormals are flushed, as on the CPU. Division and square roots within two units of the last place spare Adam's
+# update most of its instructions. NaN still propagates.
+set(MANYFIT_NVCC_FLAGS -ftz=true -prec-div=false -prec-sqrt=false)

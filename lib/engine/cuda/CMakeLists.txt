@@ -1,0 +1,33 @@
+if(NOT MANYFIT_HAS_CUDA)
+  target_sources(manyfit PRIVATE without_cuda.cpp)
+  return()
+endif()
+
+# Host code, for the C++ compiler. The emulator's tests run these very objects.
+add_library(manyfit_cuda_host OBJECT
+  cuda_backend.cpp
+  common/device_engine.cpp common/shared_copies.cpp common/stacked_state.cpp
+  fused/fused_engine.cpp fused/plan.cpp
+  runtime/buffer.cpp runtime/device.cpp runtime/status.cpp runtime/stream.cpp
+  stacked/batched_products.cpp stacked/cublas_library.cpp stacked/stacked_engine.cpp)
+target_link_libraries(manyfit_cuda_host PRIVATE manyfit_internals manyfit_cuda_headers)
+set_property(SOURCE stacked/cublas_library.cpp
+  PROPERTY COMPILE_DEFINITIONS MANYFIT_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
+
+add_library(manyfit_cuda_kernels OBJECT common/state_kernels.cu fused/kernels.cu stacked/element_kernels.cu)
+target_include_directories(manyfit_cuda_kernels PRIVATE "${PROJECT_SOURCE_DIR}")
+target_compile_options(manyfit_cuda_kernels PRIVATE ${MANYFIT_NVCC_FLAGS})
+set_target_properties(manyfit_cuda_kernels PROPERTIES CUDA_ARCHITECTURES "${MANYFIT_CUDA_ARCHITECTURES}")
+
+target_sources(manyfit PRIVATE $<TARGET_OBJECTS:manyfit_cuda_host> $<TARGET_OBJECTS:manyfit_cuda_kernels>)
+
+# The static runtime opens the driver only when it is first called, so the program starts without one. It is installed
+# beside the library, whose users then need no toolkit.
+include(GNUInstallDirs)
+get_target_property(runtime CUDA::cudart_static IMPORTED_LOCATION)
+file(REAL_PATH "${runtime}" runtime)
+install(FILES "${runtime}" DESTINATION "${CMAKE_INSTALL_LIBDIR}/manyfit" RENAME libcudart_static.a)
+cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_LIBDIR BASE_DIRECTORY "$<INSTALL_PREFIX>" OUTPUT_VARIABLE installed)
+target_link_libraries(manyfit PRIVATE
+  $<BUILD_INTERFACE:${runtime}> $<INSTALL_INTERFACE:${installed}/manyfit/libcudart_static.a>
+  ${CMAKE_DL_LIBS} rt pthread)

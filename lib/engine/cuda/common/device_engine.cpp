@@ -1,0 +1,174 @@
+#include "lib/engine/cuda/common/device_engine.hpp"
+
+#include <algorithm>
+
+namespace manyfit::cuda {
+
+DeviceEngine::DeviceEngine(StackSpec stack, const Device& device)
+    : Engine(std::move(stack)),
+      device_(&device),
+      state_(size(), network().parameters(), stream_),
+      data_(spec().data),
+      jobs_(size()),
+      norm_parts_(size() * kNormParts),
+      updates_(size()) {
+  data_.x = borrow(data_.x, data_.rows * network().inputs());
+  data_.y = borrow(data_.y, data_.rows * data_.targets);
+  for (const Member& each : spec().members) {
+    borrowed_.push_back({borrow(each.train.list, each.train.count), borrow(each.valid.list, each.valid.count),
+                         borrow(each.rescale, has_data() ? network().inputs() + data_.targets : 0)});
+  }
+  // Memory must run out here, if at all, where the trainer can still choose a smaller wave.
+  state_.vectors(Part::weights);
+  if (has_data()) {
+    for (const Part part : {Part::first_moment, Part::second_moment, Part::best_weights}) state_.vectors(part);
+  }
+}
+
+size_t DeviceEngine::member_bytes(const Network& network) {
+  return (kParts - 1) * StackedState::stride_for(network.parameters()) * sizeof(float) +  // all but the gradient
+         sizeof(Job) + sizeof(PositionPair) + kNormParts * sizeof(double) + sizeof(Update<float>);
+}
+
+template <class T>
+const T* DeviceEngine::borrow(const T* host, size_t count) {
+  if (host == nullptr || count == 0) return nullptr;
+  copies_.push_back(share(*device_, stream_, std::as_bytes(std::span(host, count))));
+  return reinterpret_cast<const T*>(copies_.back()->data());
+}
+
+void DeviceEngine::advance(std::span<const Segment> segments) {
+  std::vector<Segment> longest_first(segments.begin(), segments.end());
+  std::erase_if(longest_first, [](Segment segment) { return segment.steps <= 0; });
+  if (longest_first.empty()) return;
+  std::ranges::stable_sort(longest_first, std::greater(), &Segment::steps);
+  std::vector<size_t> slots(longest_first.size());
+  std::ranges::transform(longest_first, slots.begin(), &Segment::slot);
+
+  device_->select();
+  arrange(slots);
+  enqueue_training(send_jobs(slots, longest_first));
+  for (size_t i = 0; const Job& job : fetch_jobs(slots.size())) {
+    Member& trained = member(slots[i++]);
+    trained.step = job.member.step;
+    trained.epoch_loss = job.member.epoch_loss;
+  }
+}
+
+std::vector<LossSum> DeviceEngine::validate(Slots slots) {
+  if (slots.empty()) return {};
+  device_->select();
+  arrange(slots);
+  std::vector<LossSum> losses;
+  for (const double sum : validation_losses(send_jobs(slots))) {
+    losses.push_back({sum, static_cast<double>(member(slots[losses.size()]).valid.count)});
+  }
+  return losses;
+}
+
+void DeviceEngine::keep_best(Slots slots) {
+  device_->select();
+  state_.copy(Part::weights, Part::best_weights, slots);
+}
+
+void DeviceEngine::forward(Slots slots, Inputs inputs, Mode mode, std::span<float> outputs) {
+  if (slots.empty() || inputs.rows == 0) return;
+  device_->select();
+  arrange(slots);
+  OpenBatch batch = send_inputs(slots.size(), inputs);
+  batch.training = mode == Mode::training;
+  enqueue_forward(send_jobs(slots), batch);
+  stream_.download(batch.outputs.data, outputs);
+}
+
+void DeviceEngine::backward(Slots slots, Inputs inputs, std::span<const float> output_gradient,
+                            std::span<float> input_gradient) {
+  if (slots.empty() || inputs.rows == 0) return;
+  device_->select();
+  arrange(slots);
+  OpenBatch batch = send_inputs(slots.size(), inputs);
+  batch.training = true;
+  stream_.upload(output_gradient, batch.outputs.data);
+  if (!input_gradient.empty()) {
+    const int width = network().inputs();
+    batch.input_gradients = {input_gradients_.reserve(input_gradient.size()), width, inputs.rows * width};
+  }
+  enqueue_backward(send_jobs(slots), batch);
+  stream_.download(batch.input_gradients.data, input_gradient);
+}
+
+void DeviceEngine::apply(Slots slots) {
+  if (slots.empty()) return;
+  device_->select();
+  enqueue_optimizer_step(send_jobs(slots), false);
+  stream_.wait();
+  for (const size_t slot : slots) ++member(slot).step;
+}
+
+void DeviceEngine::read(Part part, size_t first_slot, std::span<float> values) {
+  device_->select();
+  state_.read(part, first_slot, values);
+}
+
+void DeviceEngine::write(Part part, size_t first_slot, std::span<const float> values) {
+  device_->select();
+  state_.write(part, first_slot, values);
+}
+
+void DeviceEngine::enqueue_optimizer_step(Jobs jobs, bool in_segment) {
+  const State all{state_.vectors(Part::weights), state_.vectors(Part::first_moment),
+                  state_.vectors(Part::second_moment), state_.vectors(Part::gradient)};
+  take_optimizer_step(
+      {jobs_.data(), jobs.size(), all, norm_parts_.data(), updates_.data(), any_clips(jobs), in_segment},
+      stream_.handle());
+}
+
+std::vector<Job> DeviceEngine::send_jobs(Slots slots, std::span<const Segment> segments) {
+  std::vector<Job> jobs;
+  jobs.reserve(slots.size());
+  for (const size_t slot : slots) {
+    Job job{member(slot), state_.position(slot), segments.empty() ? 0 : segments[jobs.size()].steps};
+    job.member.train.list = borrowed_[slot].train;
+    job.member.valid.list = borrowed_[slot].valid;
+    job.member.rescale = borrowed_[slot].rescale;
+    jobs.push_back(job);
+  }
+  stream_.upload<Job>(jobs, jobs_.data());
+  return jobs;
+}
+
+std::vector<Job> DeviceEngine::fetch_jobs(size_t count) const {
+  std::vector<Job> jobs(count);
+  stream_.download<Job>(jobs_.data(), jobs);
+  return jobs;
+}
+
+OpenBatch DeviceEngine::send_inputs(size_t jobs, Inputs inputs) {
+  const size_t input_size = inputs.rows * network().inputs();
+  const size_t output_size = inputs.rows * network().outputs();
+  const std::span x(inputs.x, (inputs.shared ? 1 : jobs) * input_size);
+  stream_.upload(x, inputs_.reserve(x.size()));
+  return {.rows = inputs.rows,
+          .inputs = {inputs_.data(), network().inputs(), inputs.shared ? 0 : input_size},
+          .outputs = {outputs_.reserve(jobs * output_size), network().outputs(), output_size}};
+}
+
+bool DeviceEngine::any_clips(Jobs jobs) {
+  return std::ranges::any_of(jobs, [](const Job& job) { return job.member.optimizer.clip > 0; });
+}
+
+uint32_t DeviceEngine::most_validation_rows(Jobs jobs) {
+  uint32_t most = 0;
+  for (const Job& job : jobs) most = std::max(most, job.member.valid.count);
+  return most;
+}
+
+uint32_t DeviceEngine::largest_batch() const {
+  uint32_t largest = 1;
+  for (const Member& each : spec().members) {
+    largest = std::max(largest, has_data() ? std::min(each.batch_size, each.train.count) : each.batch_size);
+  }
+  return largest;
+}
+
+}  // namespace manyfit::cuda

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "lib/engine/cuda/common/shared_copies.hpp"
+#include "lib/engine/cuda/common/stacked_state.hpp"
+#include "lib/engine/engine.hpp"
+
+namespace manyfit::cuda {
+
+/// Device memory that a stack needs beside its data and row lists.
+struct Footprint {
+  size_t fixed = 0;
+  size_t per_member = 0;
+};
+
+/// What the CUDA engines have in common: the state and the data on the device, and the traffic with the host. Each call
+/// sends one job for each member, queues all its work, and waits once.
+class DeviceEngine : public Engine {
+ public:
+  /// `device` must be selected.
+  DeviceEngine(StackSpec spec, const Device& device);
+
+  /// The bytes of a member that trains, before an engine adds its own.
+  static size_t member_bytes(const Network& network);
+
+  void advance(std::span<const Segment> segments) final;
+  std::vector<LossSum> validate(Slots slots) final;
+  void keep_best(Slots slots) final;
+  void forward(Slots slots, Inputs inputs, Mode mode, std::span<float> outputs) final;
+  void backward(Slots slots, Inputs inputs, std::span<const float> output_gradient,
+                std::span<float> input_gradient) final;
+  void apply(Slots slots) final;
+  void read(Part part, size_t first_slot, std::span<float> values) final;
+  void write(Part part, size_t first_slot, std::span<const float> values) final;
+
+ protected:
+  /// The host's copy of the jobs that are at device_jobs(). There is at least one.
+  using Jobs = std::span<const Job>;
+
+  /// Called before jobs are made for `slots`: the last chance to change their positions.
+  virtual void arrange(Slots /*slots*/) {}
+  /// The jobs come with the most steps first, and none has zero.
+  virtual void enqueue_training(Jobs jobs) = 0;
+  /// Each job's loss, summed over its validation rows.
+  virtual std::vector<double> validation_losses(Jobs jobs) = 0;
+  virtual void enqueue_forward(Jobs jobs, const OpenBatch& batch) = 0;
+  virtual void enqueue_backward(Jobs jobs, const OpenBatch& batch) = 0;
+
+  /// For the first `jobs.size()` jobs on the device.
+  void enqueue_optimizer_step(Jobs jobs, bool in_segment);
+  std::vector<Job> fetch_jobs(size_t count) const;
+
+  static bool any_clips(Jobs jobs);
+  static uint32_t most_validation_rows(Jobs jobs);
+  bool has_data() const { return spec().data.rows > 0; }
+  uint32_t largest_batch() const;
+
+  const Device& device() const { return *device_; }
+  const Stream& stream() const { return stream_; }
+  StackedState& state() { return state_; }
+  const Dataset& device_data() const { return data_; }
+  Job* device_jobs() const { return jobs_.data(); }
+
+ private:
+  /// The device's copies of what a member points to.
+  struct Borrowed {
+    const uint32_t* train;
+    const uint32_t* valid;
+    const Rescale* rescale;
+  };
+
+  template <class T>
+  const T* borrow(const T* host, size_t count);
+  std::vector<Job> send_jobs(Slots slots, std::span<const Segment> segments = {});
+  OpenBatch send_inputs(size_t jobs, Inputs inputs);
+
+  const Device* device_;
+  Stream stream_;
+  StackedState state_;
+
+  std::vector<SharedCopy> copies_;
+  Dataset data_;
+  std::vector<Borrowed> borrowed_;  ///< by slot
+
+  DeviceBuffer<Job> jobs_;
+  DeviceBuffer<double> norm_parts_;
+  DeviceBuffer<Update<float>> updates_;
+  DeviceBuffer<float> inputs_, outputs_, input_gradients_;  ///< of an open step
+};
+
+}  // namespace manyfit::cuda

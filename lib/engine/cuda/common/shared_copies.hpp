@@ -1,0 +1,23 @@
+// One device copy of the data, and of each row list, however many engines use them.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include "lib/engine/cuda/runtime/buffer.hpp"
+#include "lib/engine/cuda/runtime/device.hpp"
+#include "lib/engine/cuda/runtime/stream.hpp"
+
+namespace manyfit::cuda {
+
+using SharedCopy = std::shared_ptr<const DeviceBuffer<std::byte>>;
+
+/// A copy of `host` on `device`, which must be selected. It is known by its address: an engine's data is borrowed, so
+/// that memory keeps its contents for as long as any engine holds the copy.
+SharedCopy share(const Device& device, const Stream& stream, std::span<const std::byte> host);
+
+/// The size of all copies that are now on `device`.
+size_t shared_bytes(const Device& device);
+
+}  // namespace manyfit::cuda

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <type_traits>
+
+#include "lib/core/portable.hpp"
+
+namespace manyfit::cuda {
+
+constexpr int kWarp = 32;
+
+/// std::min is not for device code.
+template <class T>
+MANYFIT_INLINE constexpr T smaller(T a, T b) {
+  return b < a ? b : a;
+}
+
+/// How many pieces of `piece` cover `count`.
+template <class T>
+MANYFIT_INLINE constexpr T pieces(T count, std::type_identity_t<T> piece) {
+  return (count + piece - 1) / piece;
+}
+
+template <class T>
+MANYFIT_INLINE constexpr T round_up(T count, std::type_identity_t<T> multiple) {
+  return pieces(count, multiple) * multiple;
+}
+
+}  // namespace manyfit::cuda

@@ -1,0 +1,118 @@
+#include "lib/engine/cuda/common/stacked_state.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "lib/engine/cuda/common/sizes.hpp"
+
+namespace manyfit::cuda {
+namespace {
+
+/// Where each position's member should go so that those now at `wanted` come first, in that order. Any member that
+/// they displace takes a position that they leave, and the rest stay.
+std::vector<size_t> destinations(std::span<const size_t> wanted, size_t members) {
+  std::vector<size_t> destination(members);
+  std::iota(destination.begin(), destination.end(), size_t{0});
+  std::vector<bool> moves(members);
+  std::vector<size_t> vacated;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    destination[wanted[i]] = i;
+    moves[wanted[i]] = true;
+    if (wanted[i] >= wanted.size()) vacated.push_back(wanted[i]);
+  }
+  for (size_t position = 0, next = 0; position < wanted.size(); ++position) {
+    if (!moves[position]) destination[position] = vacated[next++];
+  }
+  return destination;
+}
+
+/// A permutation as two rounds of disjoint swaps, which run in parallel and need no spare memory: reversing a cycle,
+/// and then all of it but its first place, turns it by one.
+std::array<std::vector<PositionPair>, 2> as_swaps(std::vector<size_t> destination) {
+  std::array<std::vector<PositionPair>, 2> rounds;
+  std::vector<size_t> cycle;
+  for (size_t start = 0; start < destination.size(); ++start) {
+    cycle.clear();
+    for (size_t at = start; destination[at] != at; at = std::exchange(destination[at], at)) cycle.push_back(at);
+    for (size_t round = 0; round < 2; ++round) {
+      for (size_t low = round, high = cycle.size(); low + 1 < high; ++low, --high) {
+        rounds[round].push_back({cycle[low], cycle[high - 1]});
+      }
+    }
+  }
+  return rounds;
+}
+
+}  // namespace
+
+StackedState::StackedState(size_t members, size_t parameters, const Stream& stream)
+    : stream_(&stream), parameters_(parameters), stride_(stride_for(parameters)), positions_(members), pairs_(members) {
+  std::iota(positions_.begin(), positions_.end(), size_t{0});
+}
+
+size_t StackedState::stride_for(size_t parameters) { return round_up(parameters, 256 / sizeof(float)); }
+
+Vectors StackedState::vectors(Part part) {
+  DeviceBuffer<float>& buffer = parts_[static_cast<size_t>(part)];
+  const size_t size = positions_.size() * stride_;
+  if (buffer.size() < size) stream_->zero(buffer.reserve(size), size);
+  return {buffer.data(), stride_};
+}
+
+template <class Work>
+void StackedState::for_each_run(size_t first_slot, size_t slots, Work work) const {
+  for (size_t i = 0; i < slots;) {
+    const size_t start = position(first_slot + i);
+    size_t count = 1;
+    while (i + count < slots && position(first_slot + i + count) == start + count) ++count;
+    work(i, start, count);
+    i += count;
+  }
+}
+
+void StackedState::read(Part part, size_t first_slot, std::span<float> values) {
+  if (parts_[static_cast<size_t>(part)].size() == 0) {
+    std::ranges::fill(values, 0.0F);
+    return;
+  }
+  for_each_run(first_slot, values.size() / parameters_, [&](size_t i, size_t start, size_t count) {
+    stream_->copy_rows(&values[i * parameters_], parameters_, vectors(part)[start], stride_, parameters_, count,
+                       cudaMemcpyDeviceToHost);
+  });
+}
+
+void StackedState::write(Part part, size_t first_slot, std::span<const float> values) {
+  for_each_run(first_slot, values.size() / parameters_, [&](size_t i, size_t start, size_t count) {
+    stream_->copy_rows(vectors(part)[start], stride_, &values[i * parameters_], parameters_, parameters_, count,
+                       cudaMemcpyHostToDevice);
+  });
+}
+
+void StackedState::copy(Part from, Part to, Slots slots) {
+  if (slots.empty()) return;
+  std::vector<PositionPair> pairs;
+  for (const size_t slot : slots) pairs.push_back({position(slot), position(slot)});
+  stream_->upload<PositionPair>(pairs, pairs_.data());
+  copy_vectors({pairs_.data(), pairs.size(), vectors(from), vectors(to)}, stream_->handle());
+  stream_->wait();
+}
+
+void StackedState::move_to_front(Slots slots) {
+  std::vector<size_t> wanted;
+  for (const size_t slot : slots) wanted.push_back(position(slot));
+  const std::vector<size_t> destination = destinations(wanted, positions_.size());
+  for (const auto& round : as_swaps(destination)) swap(round);
+  for (size_t& place : positions_) place = destination[place];
+}
+
+void StackedState::swap(std::span<const PositionPair> pairs) {
+  if (pairs.empty()) return;
+  stream_->upload(pairs, pairs_.data());
+  for (const DeviceBuffer<float>& part : parts_) {
+    const Vectors all{part.data(), stride_};
+    if (part.size() > 0) swap_vectors({pairs_.data(), pairs.size(), all, all}, stream_->handle());
+  }
+}
+
+}  // namespace manyfit::cuda

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "lib/engine/cuda/common/state_kernels.hpp"
+#include "lib/engine/cuda/runtime/buffer.hpp"
+#include "lib/engine/cuda/runtime/stream.hpp"
+#include "lib/engine/engine.hpp"
+
+namespace manyfit::cuda {
+
+/// The members' vectors, stacked in device memory. A member's place there is its position, which starts as its slot.
+class StackedState {
+ public:
+  StackedState(size_t members, size_t parameters, const Stream& stream);
+
+  /// Floats from one member's vector to the next one's.
+  static size_t stride_for(size_t parameters);
+
+  size_t position(size_t slot) const { return positions_[slot]; }
+
+  /// A part takes no memory until it is first asked for.
+  Vectors vectors(Part part);
+
+  void read(Part part, size_t first_slot, std::span<float> values);
+  void write(Part part, size_t first_slot, std::span<const float> values);
+  void copy(Part from, Part to, Slots slots);
+
+  /// Gives slots[i] the position i, so that a strided batch covers these members and no others.
+  void move_to_front(Slots slots);
+
+ private:
+  /// Calls `work(i, position, count)` for each run of slots, from `first_slot + i` on, that are neighbours here too.
+  template <class Work>
+  void for_each_run(size_t first_slot, size_t slots, Work work) const;
+  void swap(std::span<const PositionPair> pairs);
+
+  const Stream* stream_;
+  size_t parameters_;
+  size_t stride_;
+  std::vector<size_t> positions_;
+  std::array<DeviceBuffer<float>, kParts> parts_;
+  DeviceBuffer<PositionPair> pairs_;
+};
+
+}  // namespace manyfit::cuda

@@ -1,0 +1,105 @@
+#include <algorithm>
+
+#include "lib/engine/cuda/common/state_kernels.hpp"
+#include "lib/engine/cuda/common/threads.cuh"
+#include "lib/engine/cuda/common/vector_math.cuh"
+#include "lib/engine/cuda/runtime/launch.cuh"
+
+namespace manyfit::cuda {
+namespace {
+
+constexpr int kThreads = 256;
+constexpr size_t kMaxBlocksPerVector = 4096;
+
+/// Members along x, and each one's quads shared among the blocks along y.
+Grid over_vectors(size_t members, Vectors vectors, size_t max_blocks = kMaxBlocksPerVector) {
+  const size_t quads = vectors.stride / 4;
+  const auto threads = static_cast<int>(std::min<size_t>(kThreads, round_up(quads, kWarp)));
+  return {.x = members, .y = std::min(pieces(quads, 2 * kThreads), max_blocks), .threads = threads};
+}
+
+/// Calls `work` with the index of each quad that falls to this thread of such a grid.
+template <class Work>
+__device__ void for_own_quads(Vectors vectors, Work work) {
+  const size_t stride = size_t{4} * gridDim.y * blockDim.x;
+  for (size_t i = size_t{4} * (blockIdx.y * blockDim.x + threadIdx.x); i < vectors.stride; i += stride) work(i);
+}
+
+__global__ void sum_squares(const OptimizerStep step) {
+  const Job& job = step.jobs[blockIdx.x];
+  if (job.member.optimizer.clip <= 0) return;
+  const float* gradient = step.state.gradient[job.position];
+  double sum = 0;
+  for_own_quads(step.state.gradient, [&](size_t i) { sum += squared_norm(load<4>(gradient + i)); });
+  sum = Team::block().sum(sum, reinterpret_cast<double*>(shared_memory()));
+  if (threadIdx.x == 0) step.norm_parts[size_t{blockIdx.x} * kNormParts + blockIdx.y] = sum;
+}
+
+struct Preparation {
+  OptimizerStep step;
+  size_t norm_parts;
+};
+
+/// A thread for each member. The schedule and the bias corrections are in double, and too slow to repeat in each block.
+__global__ void prepare_updates(const Preparation preparation) {
+  const OptimizerStep& step = preparation.step;
+  const size_t index = size_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  if (index >= step.count) return;
+  Job& job = step.jobs[index];
+  Member& member = job.member;
+  double norm = 0;
+  if (member.optimizer.clip > 0) {
+    for (size_t part = 0; part < preparation.norm_parts; ++part) norm += step.norm_parts[index * kNormParts + part];
+  }
+  step.updates[index] = for_padded_vectors(update_at(member.optimizer, member.step, norm));
+  if (step.in_segment) {
+    member.finish_step(member.next_batch(), job.loss);
+    job.loss = 0;
+  }
+}
+
+__global__ void update_parameters(const OptimizerStep step) {
+  const State& state = step.state;
+  const size_t position = step.jobs[blockIdx.x].position;
+  const Update<float> update = step.updates[blockIdx.x];
+  const Trainable member{state.weights[position], state.first_moment[position], state.second_moment[position]};
+  float* gradient = state.gradient[position];
+  for_own_quads(state.weights, [&](size_t i) {
+    auto parameters = Parameters<4>::read(member, i);
+    parameters.step(update, load<4>(gradient + i));
+    parameters.write(member, i);
+    if (!step.in_segment) store(gradient + i, Quad{});
+  });
+}
+
+template <bool kSwap>
+__global__ void move_vectors(const VectorPairs vectors) {
+  const PositionPair pair = vectors.pairs[blockIdx.x];
+  float* first = vectors.first[pair.first];
+  float* second = vectors.second[pair.second];
+  for_own_quads(vectors.first, [&](size_t i) {
+    const Quad moved = load<4>(first + i);
+    if constexpr (kSwap) store(first + i, load<4>(second + i));
+    store(second + i, moved);
+  });
+}
+
+}  // namespace
+
+void take_optimizer_step(const OptimizerStep& step, cudaStream_t stream) {
+  Grid norms = over_vectors(step.count, step.state.gradient, kNormParts);
+  norms.shared_bytes = Team::kSumBytes;
+  if (step.clips) launch(sum_squares, norms, stream, step);
+  launch(prepare_updates, {.x = pieces(step.count, kWarp), .threads = kWarp}, stream, Preparation{step, norms.y});
+  launch(update_parameters, over_vectors(step.count, step.state.weights), stream, step);
+}
+
+void copy_vectors(const VectorPairs& pairs, cudaStream_t stream) {
+  launch(move_vectors<false>, over_vectors(pairs.count, pairs.first), stream, pairs);
+}
+
+void swap_vectors(const VectorPairs& pairs, cudaStream_t stream) {
+  launch(move_vectors<true>, over_vectors(pairs.count, pairs.first), stream, pairs);
+}
+
+}  // namespace manyfit::cuda

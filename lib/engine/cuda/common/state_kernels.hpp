@@ -1,0 +1,43 @@
+// Kernels over members' whole vectors, for both engines. Each function only adds work to `stream`.
+#pragma once
+
+#include <cstddef>
+
+#include <cuda_runtime_api.h>
+
+#include "lib/engine/cuda/common/views.hpp"
+
+namespace manyfit::cuda {
+
+/// Blocks that share one member's gradient norm, at most.
+constexpr int kNormParts = 64;
+
+struct OptimizerStep {
+  Job* jobs;
+  size_t count;
+  State state;
+  double* norm_parts;      ///< scratch, [count, kNormParts]
+  Update<float>* updates;  ///< scratch, [count]
+  bool clips;              ///< whether any of the members does
+  /// In a segment, the job counts the step and its loss, and the next step overwrites the gradient. Outside one, the
+  /// host counts, and the gradient is cleared.
+  bool in_segment;
+};
+void take_optimizer_step(const OptimizerStep& step, cudaStream_t stream);
+
+struct PositionPair {
+  size_t first;
+  size_t second;
+};
+
+struct VectorPairs {
+  const PositionPair* pairs;  ///< no two have a position in common
+  size_t count;
+  Vectors first;
+  Vectors second;
+};
+/// Sets second[pair.second] to first[pair.first].
+void copy_vectors(const VectorPairs& pairs, cudaStream_t stream);
+void swap_vectors(const VectorPairs& pairs, cudaStream_t stream);
+
+}  // namespace manyfit::cuda

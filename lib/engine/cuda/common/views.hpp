@@ -1,0 +1,56 @@
+// What both engines' kernels are handed. Every pointer here is to device memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "lib/engine/member.hpp"
+
+namespace manyfit::cuda {
+
+/// One member's part in one call of an engine.
+struct Job {
+  Member member;    ///< with its row lists and scaling on the device
+  size_t position;  ///< of its vectors in the stack
+  int64_t steps = 0;
+  double loss = 0;  ///< summed over rows, between the kernels of a step or a validation
+};
+
+/// One vector for each member of a stack. Each starts on a 256-byte boundary, and is padded with zeros up to the next.
+struct Vectors {
+  float* data = nullptr;
+  size_t stride = 0;
+
+  MANYFIT_INLINE float* operator[](size_t position) const { return data + position * stride; }
+};
+
+/// The vectors that an optimizer works on.
+struct State {
+  Vectors weights{};
+  Vectors first_moment{};
+  Vectors second_moment{};
+  Vectors gradient{};
+};
+
+/// One row-major matrix for each job. With a job stride of zero they all have the same one.
+struct Matrices {
+  float* data = nullptr;
+  int row_stride = 0;
+  size_t job_stride = 0;
+
+  MANYFIT_INLINE float* row(size_t job, size_t index) const { return data + job * job_stride + index * row_stride; }
+  MANYFIT_INLINE Matrices from_row(size_t index) const {
+    return {data == nullptr ? nullptr : row(0, index), row_stride, job_stride};
+  }
+};
+
+/// A batch that the caller supplied.
+struct OpenBatch {
+  size_t rows = 0;
+  Matrices inputs{};
+  Matrices outputs{};          ///< on the way back, their gradient, which may be overwritten
+  Matrices input_gradients{};  ///< null if they are not wanted
+  bool training = false;       ///< whether dropout applies
+};
+
+}  // namespace manyfit::cuda

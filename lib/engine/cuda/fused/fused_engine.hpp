@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+
+#include "lib/engine/cuda/common/device_engine.hpp"
+
+namespace manyfit::cuda {
+
+/// A member stays in one block's shared memory for a whole segment. Refuses a network that does not fit there.
+std::unique_ptr<Engine> make_fused_engine(StackSpec spec, const Device& device, bool tf32);
+
+Footprint fused_footprint(const Network& network, size_t batch_size, const Device& device);
+
+/// Why the network does not fit, as a clause; empty if it does.
+std::string fused_obstacle(const Network& network, const Device& device);
+/// Refuses the network if there is an obstacle.
+void require_fused_fit(const Network& network, const Device& device);
+
+}  // namespace manyfit::cuda

@@ -1,0 +1,42 @@
+// The fused engine's launches. Each function only adds work to the stream.
+#pragma once
+
+#include <cstddef>
+
+#include <cuda_runtime_api.h>
+
+#include "lib/engine/cuda/common/views.hpp"
+#include "lib/engine/cuda/fused/layout.hpp"
+
+namespace manyfit::cuda::fused {
+
+/// What a kernel is given. Parts that it has no use for may be null.
+struct Launch {
+  Layout layout;
+  Job* jobs;
+  size_t count;
+  State state{};
+  float* scratch = nullptr;  ///< [count, layout.scratch_floats]
+  Dataset data{};
+  Loss loss = Loss::mse;
+  OpenBatch batch{};
+  double* losses = nullptr;  ///< [count, teams]
+};
+
+struct Queue {
+  cudaStream_t stream;
+  bool tf32;
+  size_t shared_limit;  ///< the device's, in bytes for a block
+};
+
+/// A team for each job, which takes all its steps: one at least.
+void train(const Launch& launch, Queue queue);
+
+/// `teams` for each job share its rows. With `losses` they sum those of its validation rows; without, they turn the
+/// batch's inputs into outputs.
+void evaluate(const Launch& launch, size_t teams, Queue queue);
+
+/// A team for each job, which adds the batch's gradient to the member's.
+void differentiate(const Launch& launch, Queue queue);
+
+}  // namespace manyfit::cuda::fused

@@ -1,0 +1,25 @@
+#include "lib/engine/cuda/runtime/buffer.hpp"
+
+#include <fmt/core.h>
+
+#include "lib/core/memory.hpp"
+#include "lib/engine/cuda/runtime/device.hpp"
+#include "lib/engine/cuda/runtime/status.hpp"
+
+namespace manyfit::cuda {
+
+void* allocate(size_t bytes) {
+  const auto lock = exclusive_access();
+  void* memory = nullptr;
+  if (const cudaError_t status = cudaMalloc(&memory, bytes); status != cudaSuccess) {
+    check(status, fmt::format("allocate another {}", format_bytes(static_cast<double>(bytes))).c_str());
+  }
+  return memory;
+}
+
+void Release::operator()(void* memory) const noexcept {
+  const auto lock = exclusive_access();
+  dismiss(cudaFree(memory));
+}
+
+}  // namespace manyfit::cuda

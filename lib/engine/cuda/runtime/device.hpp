@@ -1,0 +1,42 @@
+// The GPUs of this machine.
+#pragma once
+
+#include <cstddef>
+#include <mutex>
+#include <string>
+#include <vector>
+
+namespace manyfit::cuda {
+
+struct Device {
+  int index = 0;
+  std::string model{};
+  int capability = 0;  ///< 90 for compute capability 9.0
+  int multiprocessors = 0;
+  size_t memory = 0;
+  size_t shared_per_block = 0;  ///< bytes, after the opt-in
+  size_t shared_per_multiprocessor = 0;
+
+  /// "cuda:0".
+  std::string name() const;
+  bool has_tf32() const { return capability >= 80; }
+
+  /// Directs this thread's CUDA calls to the device.
+  void select() const;
+  size_t free_memory() const;
+};
+
+struct Survey {
+  std::vector<Device> devices;
+  std::string problem{};  ///< why there are none, as a sentence
+  bool fault = false;     ///< whether the machine seems meant to have one
+};
+
+/// Asks the driver once. It starts no device, and without a driver it costs one failed dlopen.
+const Survey& survey();
+
+/// Freeing memory and starting cuBLAS wait for the whole device, which would void a graph that another thread is
+/// capturing. All three hold this lock, as does any use of the cuBLAS handles that engines share.
+std::unique_lock<std::recursive_mutex> exclusive_access();
+
+}  // namespace manyfit::cuda

@@ -1,0 +1,59 @@
+#include "lib/engine/cuda/runtime/stream.hpp"
+
+#include "lib/engine/cuda/runtime/device.hpp"
+#include "lib/engine/cuda/runtime/status.hpp"
+
+namespace manyfit::cuda {
+
+void DestroyGraph::operator()(cudaGraphExec_t graph) const noexcept { dismiss(cudaGraphExecDestroy(graph)); }
+
+Stream::Stream() { check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "create a stream"); }
+
+Stream::~Stream() { dismiss(cudaStreamDestroy(stream_)); }
+
+void Stream::wait() const { check(cudaStreamSynchronize(stream_), "finish its work"); }
+
+void Stream::copy(void* to, const void* from, size_t bytes, cudaMemcpyKind direction) const {
+  if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, direction, stream_), "copy memory");
+  wait();
+}
+
+void Stream::copy_rows(float* to, size_t to_stride, const float* from, size_t from_stride, size_t length, size_t count,
+                       cudaMemcpyKind direction) const {
+  constexpr size_t kSize = sizeof(float);
+  constexpr size_t kLongRow = size_t{1} << 24;  // a two-dimensional copy's pitch must stay under 2 GiB
+  if (count == 1 || length >= kLongRow) {
+    for (size_t i = 0; i < count; ++i) copy(to + i * to_stride, from + i * from_stride, length * kSize, direction);
+    return;
+  }
+  check(cudaMemcpy2DAsync(to, to_stride * kSize, from, from_stride * kSize, length * kSize, count, direction, stream_),
+        "copy memory");
+  wait();
+}
+
+void Stream::zero(float* values, size_t count) const {
+  check(cudaMemsetAsync(values, 0, count * sizeof(float), stream_), "clear memory");
+}
+
+void Stream::replay(const Graph& graph) const { check(cudaGraphLaunch(graph.get(), stream_), "replay a step"); }
+
+Graph Stream::capture(const std::function<void()>& enqueue) const {
+  const auto lock = exclusive_access();
+  cudaGraph_t recording = nullptr;
+  check(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeThreadLocal), "record a step");
+  try {
+    enqueue();
+  } catch (...) {
+    dismiss(cudaStreamEndCapture(stream_, &recording));
+    if (recording != nullptr) dismiss(cudaGraphDestroy(recording));
+    throw;
+  }
+  check(cudaStreamEndCapture(stream_, &recording), "record a step");
+  cudaGraphExec_t graph = nullptr;
+  const cudaError_t status = cudaGraphInstantiateWithFlags(&graph, recording, 0);
+  dismiss(cudaGraphDestroy(recording));
+  check(status, "prepare a recorded step");
+  return Graph(graph);
+}
+
+}  // namespace manyfit::cuda

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+
+#include <cuda_runtime_api.h>
+
+namespace manyfit::cuda {
+
+struct DestroyGraph {
+  void operator()(cudaGraphExec_t graph) const noexcept;
+};
+
+/// Recorded work, with the arguments that it had when it was recorded.
+using Graph = std::unique_ptr<CUgraphExec_st, DestroyGraph>;
+
+/// A queue of work on the device that was selected when it was made. It runs beside all others.
+class Stream {
+ public:
+  Stream();
+  ~Stream();
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+
+  cudaStream_t handle() const { return stream_; }
+  void wait() const;
+
+  // Copies wait for the queue, so that the host's side may be used or freed as soon as they return.
+
+  template <class T>
+  void upload(std::span<const T> from, T* to) const {
+    copy(to, from.data(), from.size_bytes(), cudaMemcpyHostToDevice);
+  }
+  template <class T>
+  void download(const T* from, std::span<T> to) const {
+    copy(to.data(), from, to.size_bytes(), cudaMemcpyDeviceToHost);
+  }
+  /// `count` rows of `length` floats, which start a stride apart on each side.
+  void copy_rows(float* to, size_t to_stride, const float* from, size_t from_stride, size_t length, size_t count,
+                 cudaMemcpyKind direction) const;
+
+  // These only add to the queue.
+
+  void zero(float* values, size_t count) const;
+  void replay(const Graph& graph) const;
+
+  /// Records, without running it, the work that `enqueue` adds. It must neither allocate nor wait.
+  Graph capture(const std::function<void()>& enqueue) const;
+
+ private:
+  void copy(void* to, const void* from, size_t bytes, cudaMemcpyKind direction) const;
+
+  cudaStream_t stream_ = nullptr;
+};
+
+}  // namespace manyfit::cuda

@@ -1,0 +1,39 @@
+#include "lib/engine/cuda/stacked/cublas_library.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+namespace manyfit::cuda {
+namespace {
+
+CublasLibrary load() {
+  const std::string file = fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR);
+  void* handle = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
+  // The toolkit that built the program need not be on the loader's path.
+  if (handle == nullptr) handle = dlopen((MANYFIT_CUDA_LIBRARY_DIR "/" + file).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr) {
+    return {fmt::format("cuBLAS ({}) could not be loaded. Install it, or add its folder to LD_LIBRARY_PATH.", file)};
+  }
+
+  CublasLibrary library;
+  const auto find = [&]<class Function>(Function*& function, const char* name) {
+    function = reinterpret_cast<Function*>(dlsym(handle, name));
+    if (function == nullptr) library.problem = fmt::format("{} lacks {}. Reinstall cuBLAS.", file, name);
+  };
+  find(library.create, "cublasCreate_v2");
+  find(library.set_stream, "cublasSetStream_v2");
+  find(library.set_workspace, "cublasSetWorkspace_v2");
+  find(library.set_math_mode, "cublasSetMathMode");
+  find(library.sgemm_strided_batched, "cublasSgemmStridedBatched");
+  find(library.status_string, "cublasGetStatusString");
+  return library;
+}
+
+}  // namespace
+
+const CublasLibrary& cublas_library() {
+  static const CublasLibrary library = load();
+  return library;
+}
+
+}  // namespace manyfit::cuda

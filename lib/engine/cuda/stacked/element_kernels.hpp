@@ -1,0 +1,64 @@
+// The stacked engine's work between products. Job i has position i, and each function only adds work to `stream`.
+//
+// Members share one matrix height, `rows`. Rows past the end of a member's own batch have zero inputs and no gradient.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <cuda_runtime_api.h>
+
+#include "lib/engine/cuda/common/views.hpp"
+#include "lib/engine/layer.hpp"
+
+namespace manyfit::cuda {
+
+/// The rows on their way through the network. A recorded step keeps these values, so all that changes from one step to
+/// the next is read from the jobs.
+struct Pass {
+  Job* jobs;
+  size_t count;
+  int rows;
+  bool training;           ///< if so, data comes from each member's next batch, and otherwise from its validation rows
+  uint32_t first_row = 0;  ///< the first row's place among the validation rows, or in the caller's batch
+};
+
+struct Gather {
+  Pass pass;
+  Dataset data;
+  int width;
+  Matrices inputs;
+  Matrices targets;
+};
+void gather_rows(const Gather& gather, cudaStream_t stream);
+
+struct LayerPass {
+  Pass pass;
+  Layer layer;
+  int index;
+  Vectors weights;
+  Matrices products;  ///< of the layer's inputs and weights
+  Matrices values;
+};
+/// values = dropout(activation(products + bias)).
+void activate(const LayerPass& layer, cudaStream_t stream);
+
+struct LayerGradient {
+  LayerPass forward;
+  Vectors gradient;
+  bool accumulates;
+};
+/// Turns `values` from the gradient by the layer's outputs into that by its products, and sums it into the bias's.
+void differentiate(const LayerGradient& layer, cudaStream_t stream);
+
+struct Score {
+  Pass pass;
+  Loss loss;
+  int width;
+  Matrices outputs;
+  Matrices targets;
+};
+/// Adds the rows' losses to each job's, and replaces the outputs with the gradient of the mean loss.
+void score_rows(const Score& score, cudaStream_t stream);
+
+}  // namespace manyfit::cuda

@@ -1,0 +1,205 @@
+#include "lib/engine/cuda/stacked/stacked_engine.hpp"
+
+#include <algorithm>
+
+#include "lib/engine/cuda/common/sizes.hpp"
+#include "lib/engine/cuda/stacked/batched_products.hpp"
+#include "lib/engine/cuda/stacked/element_kernels.hpp"
+
+namespace manyfit::cuda {
+namespace {
+
+// NVIDIA suggests 32 MiB of workspace on Hopper and 4 MiB before it. Small stacks get little, as many may be alive.
+constexpr size_t kLeastWorkspace = size_t{4} << 20;
+constexpr size_t kMostWorkspace = size_t{32} << 20;
+
+/// Validation and prediction take more rows at once than a training batch has, within these limits.
+constexpr size_t kPassRows = 1024;
+constexpr size_t kPassBytes = size_t{32} << 20;
+
+/// Tensor cores read rows that start on 16 bytes.
+int row_stride(int width) { return round_up(width, 4); }
+
+/// What one row of one member takes in a pass: inputs, targets, and each layer's products and values.
+size_t row_bytes(const Network& network) {
+  size_t floats = row_stride(network.inputs()) + row_stride(network.outputs());
+  for (const Layer& layer : network.layers()) floats += size_t{2} * row_stride(layer.outputs);
+  return floats * sizeof(float);
+}
+
+size_t workspace_bytes(const Network& network, size_t members) {
+  return std::clamp(members * DeviceEngine::member_bytes(network), kLeastWorkspace, kMostWorkspace);
+}
+
+class StackedEngine final : public DeviceEngine {
+ public:
+  StackedEngine(StackSpec stack, const Device& gpu, bool tf32)
+      : DeviceEngine(std::move(stack), gpu),
+        products_(gpu, stream().handle(), tf32, workspace_bytes(network(), size())),
+        batch_rows_(static_cast<int>(largest_batch())) {
+    const size_t affordable = kPassBytes / (std::max<size_t>(size(), 1) * row_bytes(network()));
+    pass_rows_ = std::max(batch_rows_, static_cast<int>(std::min(kPassRows, affordable)));
+    if (has_data()) {
+      state().vectors(Part::gradient);
+      inputs_ = allocate_matrices(network().inputs());
+      targets_ = allocate_matrices(spec().data.targets);
+    }
+    for (const Layer& layer : network().layers()) {
+      layers_.push_back({allocate_matrices(layer.outputs), allocate_matrices(layer.outputs)});
+    }
+  }
+
+ private:
+  /// On the way back, a layer's values are overwritten with their gradient once the next layer has used them.
+  struct LayerMatrices {
+    Matrices products;
+    Matrices values;
+  };
+
+  /// A recorded step, and what it was recorded for.
+  struct Recording {
+    size_t count = 0;
+    bool clips = false;
+    Graph graph{};
+  };
+
+  void arrange(Slots slots) override { state().move_to_front(slots); }
+
+  void enqueue_training(Jobs jobs) override {
+    // The longest jobs come first, so those with steps left are always the first few.
+    int64_t done = 0;
+    for (size_t count = jobs.size(); count > 0; --count) {
+      const int64_t steps = jobs[count - 1].steps;
+      if (steps > done) enqueue_steps(jobs.first(count), steps - done);
+      done = steps;
+    }
+    const Vectors gradient = state().vectors(Part::gradient);
+    stream().zero(gradient.data, jobs.size() * gradient.stride);
+  }
+
+  void enqueue_steps(Jobs jobs, int64_t steps) {
+    if (recording_.count != jobs.size() || recording_.clips != any_clips(jobs)) {
+      enqueue_step(jobs);  // cuBLAS picks and loads its kernels in a first call, which is best left out of a capture
+      if (--steps == 0) return;
+      recording_ = {jobs.size(), any_clips(jobs), stream().capture([&] { enqueue_step(jobs); })};
+    }
+    for (; steps > 0; --steps) stream().replay(recording_.graph);
+  }
+
+  void enqueue_step(Jobs jobs) {
+    const Pass pass{device_jobs(), jobs.size(), batch_rows_, true};
+    score_data(pass);
+    run_backward(pass, {.inputs = inputs_, .outputs = layers_.back().values}, false);
+    enqueue_optimizer_step(jobs, true);
+  }
+
+  std::vector<double> validation_losses(Jobs jobs) override {
+    for_each_pass(jobs, most_validation_rows(jobs), false, [&](const Pass& pass) { score_data(pass); });
+    std::vector<double> losses(jobs.size());
+    std::ranges::transform(fetch_jobs(jobs.size()), losses.begin(), &Job::loss);
+    return losses;
+  }
+
+  void enqueue_forward(Jobs jobs, const OpenBatch& batch) override {
+    for_each_pass(jobs, batch.rows, batch.training, [&](const Pass& pass) {
+      run_forward(pass, batch.inputs.from_row(pass.first_row), batch.outputs.from_row(pass.first_row));
+    });
+  }
+
+  void enqueue_backward(Jobs jobs, const OpenBatch& batch) override {
+    for_each_pass(jobs, batch.rows, true, [&](const Pass& pass) {
+      const OpenBatch part{.inputs = batch.inputs.from_row(pass.first_row),
+                           .outputs = batch.outputs.from_row(pass.first_row),
+                           .input_gradients = batch.input_gradients.from_row(pass.first_row)};
+      run_forward(pass, part.inputs, layers_.back().values);
+      run_backward(pass, part, true);
+    });
+  }
+
+  void for_each_pass(Jobs jobs, size_t rows, bool training, const std::function<void(const Pass&)>& work) const {
+    for (size_t first = 0; first < rows; first += pass_rows_) {
+      const auto height = static_cast<int>(std::min<size_t>(pass_rows_, rows - first));
+      work({device_jobs(), jobs.size(), height, training, static_cast<uint32_t>(first)});
+    }
+  }
+
+  /// From the dataset to the loss and its gradient.
+  void score_data(const Pass& pass) {
+    const Matrices outputs = layers_.back().values;
+    gather_rows({pass, device_data(), network().inputs(), inputs_, targets_}, stream().handle());
+    run_forward(pass, inputs_, outputs);
+    score_rows({pass, spec().loss, network().outputs(), outputs, targets_}, stream().handle());
+  }
+
+  void run_forward(const Pass& pass, Matrices inputs, Matrices outputs) {
+    for (size_t l = 0; l < layers_.size(); ++l) {
+      const LayerPass at = layer_pass(pass, l, outputs);
+      const Factor weights{weight_matrices(Part::weights, at.layer), true};
+      products_.enqueue({at.products, {inputs}, weights, pass.rows, at.layer.outputs, at.layer.inputs}, pass.count);
+      activate(at, stream().handle());
+      inputs = at.values;
+    }
+  }
+
+  void run_backward(const Pass& pass, const OpenBatch& batch, bool accumulates) {
+    for (size_t l = layers_.size(); l-- > 0;) {
+      const LayerPass at = layer_pass(pass, l, batch.outputs);
+      const Layer& layer = at.layer;
+      const Matrices inputs = l > 0 ? layers_[l - 1].values : batch.inputs;
+      const Matrices input_gradients = l > 0 ? inputs : batch.input_gradients;
+
+      differentiate({at, state().vectors(Part::gradient), accumulates}, stream().handle());
+      const Matrices gradient = weight_matrices(Part::gradient, layer);
+      products_.enqueue({gradient, {at.values, true}, {inputs}, layer.outputs, layer.inputs, pass.rows, accumulates},
+                        pass.count);
+      if (input_gradients.data == nullptr) continue;
+      const Matrices weights = weight_matrices(Part::weights, layer);
+      products_.enqueue({input_gradients, {at.values}, {weights}, pass.rows, layer.inputs, layer.outputs}, pass.count);
+    }
+  }
+
+  /// `outputs` stands in for the last layer's values.
+  LayerPass layer_pass(const Pass& pass, size_t l, Matrices outputs) {
+    return {.pass = pass,
+            .layer = network().layers()[l],
+            .index = static_cast<int>(l),
+            .weights = state().vectors(Part::weights),
+            .products = layers_[l].products,
+            .values = l + 1 == layers_.size() ? outputs : layers_[l].values};
+  }
+
+  Matrices weight_matrices(Part part, const Layer& layer) {
+    const Vectors all = state().vectors(part);
+    return {all.data + layer.weight, layer.inputs, all.stride};
+  }
+
+  Matrices allocate_matrices(int width) {
+    const size_t job_stride = static_cast<size_t>(pass_rows_) * row_stride(width);
+    return {buffers_.emplace_back(size() * job_stride).data(), row_stride(width), job_stride};
+  }
+
+  BatchedProducts products_;
+  int batch_rows_;
+  int pass_rows_ = 0;  ///< the height of every matrix below
+
+  std::vector<DeviceBuffer<float>> buffers_;
+  Matrices inputs_;
+  Matrices targets_;
+  std::vector<LayerMatrices> layers_;
+  Recording recording_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_stacked_engine(StackSpec spec, const Device& device, bool tf32) {
+  device.select();
+  return std::make_unique<StackedEngine>(std::move(spec), device, tf32);
+}
+
+Footprint stacked_footprint(const Network& network, size_t batch_size) {
+  const size_t gradient_bytes = StackedState::stride_for(network.parameters()) * sizeof(float);
+  return {kMostWorkspace + kPassBytes,
+          DeviceEngine::member_bytes(network) + gradient_bytes + batch_size * row_bytes(network)};
+}
+
+}  // namespace manyfit::cuda

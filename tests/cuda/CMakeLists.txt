@@ -1,0 +1,37 @@
+manyfit_test(cuda_absent SOURCES no_gpu_test.cpp LABELS cuda)
+set_tests_properties(cuda_absent PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=-1)
+if(NOT MANYFIT_HAS_CUDA)
+  return()
+endif()
+target_compile_definitions(cuda_absent_test PRIVATE MANYFIT_HAS_CUDA)
+target_link_libraries(cuda_absent_test PRIVATE manyfit_cuda_headers)
+
+add_subdirectory(emulator)
+
+add_library(cuda_suite OBJECT cuda_candidates.cpp shapes_test.cpp)
+target_link_libraries(cuda_suite PRIVATE test_support)
+set(suite $<TARGET_OBJECTS:conformance_suite> $<TARGET_OBJECTS:cuda_suite>)
+
+# On this machine's GPU. Without one it is skipped.
+manyfit_test(cuda_hardware SOURCES ${suite} LABELS gpu)
+
+# On the emulator.
+get_target_property(kernels manyfit_cuda_kernels SOURCES)
+list(TRANSFORM kernels PREPEND "${PROJECT_SOURCE_DIR}/lib/engine/cuda/")
+manyfit_emulated_kernels(emulated_kernels SOURCES ${kernels})
+manyfit_emulated_kernels(emulated_probes SOURCES probes.cu)
+
+manyfit_test(cuda_emulator SOURCES emulator_test.cpp LABELS cuda)
+manyfit_link_emulator(cuda_emulator_test emulated_probes)
+
+manyfit_test(cuda_engines SOURCES ${suite} choice_test.cpp resources_test.cpp LABELS cuda)
+manyfit_link_emulator(cuda_engines_test emulated_kernels)
+foreach(machine idle old-driver hopper+no-cublas volta+turing)
+  string(REPLACE + , words ${machine})
+  add_test(NAME cuda_choice_on_${machine} COMMAND cuda_engines_test -w NoTests "[${machine}]")
+  set_tests_properties(cuda_choice_on_${machine} PROPERTIES LABELS cuda ENVIRONMENT MANYFIT_EMULATE=${words})
+endforeach()
+
+if(NOT MANYFIT_SANITIZE)
+  include(slow_suites.cmake)
+endif()

@@ -1,0 +1,128 @@
+// Which engine a request gets. A hidden case needs the machine that its tag names in MANYFIT_EMULATE.
+#include <array>
+
+#include <manyfit/error.hpp>
+
+#include "lib/engine/backend.hpp"
+#include "lib/engine/self_check.hpp"
+#include "tests/cuda/emulator/machine.hpp"
+#include "tests/support/catch.hpp"
+
+namespace manyfit {
+namespace {
+
+const Network kSmall = Network::perceptron(8, std::array{64, 64}, 1, Activation::relu);
+const Network kWide = Network::perceptron(8, std::array{512, 512}, 1, Activation::relu);
+
+struct Choice {
+  std::string label;
+  std::string reason;
+  std::string warnings;
+};
+
+Choice choose(const BackendRequest& request, const Workload& workload = {kSmall, 64, 100}) {
+  std::string warnings;
+  const Backend backend = choose_backend(request, workload, [&](const std::string& text) { warnings += text; });
+  return {backend.label(), backend.reason, warnings};
+}
+
+void check_falls_back(const std::string& why, const Workload& workload = {kSmall, 64, 100}) {
+  const Choice choice = choose({}, workload);
+  CHECK(choice.label.starts_with("cpu:0"));
+  CHECK_THAT(choice.warnings, mentions("Using the CPU") && mentions(why));
+}
+
+}  // namespace
+
+TEST_CASE("auto takes the fused engine where a member fits and there are enough, and says why") {
+  const Choice fits = choose({});
+  CHECK(fits.label == "cuda:0 fused fp32");
+  CHECK_THAT(fits.reason, mentions("fits"));
+  CHECK(fits.warnings.empty());
+
+  const Choice wide = choose({}, {kWide, 64, 100});
+  CHECK(wide.label == "cuda:0 stacked fp32");
+  CHECK_THAT(wide.reason, mentions("of shared memory, and a block has 232 kB"));
+
+  const Choice lonely = choose({}, {kSmall, 4096, 1});
+  CHECK(lonely.label == "cuda:0 stacked fp32");
+  CHECK_THAT(lonely.reason, mentions("1 of 8 multiprocessors"));
+}
+
+TEST_CASE("auto tries an engine once in a process") {
+  choose({});
+  const size_t launches = emulator::activity().launches;
+  choose({});
+  CHECK(emulator::activity().launches == launches);
+}
+
+TEST_CASE("a request names a device, an engine and a precision") {
+  CHECK(choose({"cuda", "stacked", "tf32"}).label == "cuda:0 stacked tf32");
+  CHECK(choose({"cuda:1", "fused"}).label == "cuda:1 fused fp32");
+  CHECK(choose({"cpu:0", "stacked"}).label == "cpu:0 stacked fp32");
+  CHECK(choose({"auto", "auto", "fp64"}).label == "cpu:0 stacked fp64");
+}
+
+TEST_CASE("a request that cannot be met is refused with the way out") {
+  CHECK_THROWS_AS(choose({"cuda:2"}), InputError);
+  CHECK_THROWS_WITH(choose({"cuda:2"}), mentions("last GPU of this machine is cuda:1"));
+  CHECK_THROWS_WITH(choose({"cudda"}), mentions("Did you mean 'cuda'?"));
+  for (const char* name : {"cuda:", "cuda:-1", "cuda:1x", "cuda:99999999999", "auto:0", "cpu:1"}) {
+    CHECK_THROWS_WITH(choose({name}), mentions("manyfit devices"));
+  }
+  CHECK_THROWS_WITH(choose({"cuda:0,cuda:1"}), mentions("one device"));
+  CHECK_THROWS_WITH(choose({"cuda", "fused"}, {kWide}), mentions("--engine auto or stacked"));
+  CHECK_THROWS_WITH(choose({"cuda:1", "auto", "tf32"}), mentions("8.0") && mentions("--precision fp32"));
+  CHECK_THROWS_WITH(choose({"cpu", "auto", "tf32"}), mentions("cpu:0 has no tf32"));
+  CHECK_THROWS_WITH(choose({"cuda", "auto", "fp64"}), mentions("the CPU"));
+}
+
+TEST_CASE("auto leaves data that the GPU cannot hold to the CPU") {
+  check_falls_back("is free", {kSmall, 64, 100, size_t{1} << 30});
+}
+
+TEST_CASE("every engine of every GPU is listed, and passes the long check") {
+  const std::vector<DeviceDescription> devices = describe_devices();
+  REQUIRE(devices.size() == 3);
+  CHECK(devices[2].name == "cuda:1");
+  CHECK_THAT(devices[2].description, mentions("compute capability 7.5"));
+
+  int checked = 0;
+  for (const Backend& backend : available_backends()) {
+    if (!backend.device.starts_with("cuda")) continue;
+    INFO(backend.label());
+    const CheckResult result = check_against_reference(backend, Effort::thorough);
+    CHECK(result.deviation < result.tolerance / 3);  // hardware may round a little worse
+    ++checked;
+  }
+  CHECK(checked == 6);
+}
+
+TEST_CASE("auto does not trust a GPU that gives wrong answers", "[.][idle]") {
+  check_falls_back("differed from the reference");
+  check_falls_back("differed from the reference", {kWide});
+}
+
+TEST_CASE("without cuBLAS the fused engine still runs", "[.][hopper+no-cublas]") {
+  CHECK(choose({}).label == "cuda:0 fused fp32");
+  CHECK(choose({}, {kSmall, 4096, 1}).label == "cuda:0 fused fp32");
+  check_falls_back("libcublas", {kWide});
+  CHECK_THROWS_WITH(choose({"cuda", "stacked"}), mentions("needs cuBLAS"));
+  CHECK_THAT(describe_devices()[1].description, mentions("Only the fused engine"));
+}
+
+TEST_CASE("an old driver is named", "[.][old-driver]") {
+  check_falls_back("supports CUDA 11.4");
+  CHECK_THROWS_WITH(choose({"cuda"}), mentions("Update the driver"));
+  CHECK_FALSE(describe_devices()[1].available);
+}
+
+TEST_CASE("a GPU that is too old is passed over, and one without TF32 runs in fp32", "[.][volta+turing]") {
+  CHECK_THROWS_WITH(choose({"cuda:0"}), mentions("7.5 or newer"));
+  CHECK(choose({"cuda"}).label == "cuda:1 fused fp32");
+  const Choice choice = choose({"auto", "auto", "tf32"});
+  CHECK(choice.label == "cuda:1 fused fp32");
+  CHECK_THAT(choice.warnings, mentions("Using fp32"));
+}
+
+}  // namespace manyfit

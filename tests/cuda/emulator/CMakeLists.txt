@@ -1,0 +1,34 @@
+# Fibers switch stacks behind the back of sanitizers and shadow stacks, so this code is built without either.
+add_library(cuda_emulator OBJECT
+  cublas.cpp device_memory.cpp fiber.cpp intrinsics.cpp machine.cpp runtime.cpp streams.cpp threads.cpp)
+add_library(cuda_access_checks OBJECT access_checks.cpp)
+foreach(target cuda_emulator cuda_access_checks)
+  target_link_libraries(${target} PRIVATE manyfit_internals manyfit_cuda_headers)
+  target_compile_options(${target} PRIVATE -O2 -fno-sanitize=all -fcf-protection=none -ftls-model=initial-exec)
+endforeach()
+
+# manyfit_emulated_kernels(NAME SOURCES files... [SANITIZE list]) builds .cu files with the C++ compiler. Without a
+# sanitizer, GCC's instrumentation is pointed at the emulator's own checks of each access.
+function(manyfit_emulated_kernels name)
+  cmake_parse_arguments(ARG "" "SANITIZE" "SOURCES" ${ARGN})
+  add_library(${name} OBJECT EXCLUDE_FROM_ALL ${ARG_SOURCES})
+  set_source_files_properties(${ARG_SOURCES} PROPERTIES LANGUAGE CXX)
+  target_link_libraries(${name} PRIVATE manyfit_internals manyfit_cuda_headers)
+  target_compile_options(${name} PRIVATE -O1 -fno-strict-aliasing -Wno-unknown-pragmas
+    "SHELL:-include ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/device_code.hpp")
+  if(ARG_SANITIZE)
+    target_compile_options(${name} PRIVATE -g1 -fsanitize=${ARG_SANITIZE} -fno-sanitize-recover=all)
+    target_link_options(${name} INTERFACE -fsanitize=${ARG_SANITIZE})
+  elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT MANYFIT_SANITIZE)
+    target_compile_options(${name} PRIVATE -fsanitize=kernel-address,alignment
+      --param=asan-instrumentation-with-call-threshold=0 --param=asan-stack=0 --param=asan-globals=0)
+    target_sources(${name} INTERFACE $<TARGET_OBJECTS:cuda_access_checks>)
+    target_compile_definitions(${name} INTERFACE MANYFIT_ACCESS_CHECKS)
+  endif()
+endfunction()
+
+# A program's own objects come before its libraries, so these take the place of nvcc's kernels, the CUDA runtime and the
+# cuBLAS loader. All other host code is the shipped library's.
+function(manyfit_link_emulator program)
+  target_link_libraries(${program} PRIVATE ${ARGN} cuda_emulator manyfit_cuda_headers)
+endfunction()

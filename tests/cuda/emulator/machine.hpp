@@ -1,0 +1,49 @@
+// The emulated machine. The environment variable MANYFIT_EMULATE describes it, as words between commas:
+//
+//   hopper, turing, volta   a GPU with that generation's limits (the default is "hopper,turing")
+//   idle                    a Hopper that skips every kernel and reports success
+//   old-driver, no-cublas   what they say
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include <cuda_runtime_api.h>
+
+namespace emulator {
+
+struct Gpu {
+  const char* name;
+  int capability;
+  int multiprocessors;
+  size_t memory;
+  size_t shared_per_block;
+  size_t shared_per_multiprocessor;
+  bool runs_kernels = true;
+};
+
+struct Machine {
+  std::vector<Gpu> gpus;
+  bool old_driver = false;
+  bool has_cublas = true;
+};
+const Machine& machine();
+
+/// What hardware would refuse, or would answer with nonsense.
+struct Fault {
+  cudaError_t status;
+  std::string message;
+};
+
+/// Counts since the start of the process, for tests of what an engine asks of the device.
+struct Activity {
+  size_t launches = 0;  ///< by the host, recorded ones included; replays are not
+  size_t replays = 0;
+  size_t waits = 0;
+  size_t products = 0;  ///< matrices that cuBLAS has multiplied
+  size_t uploaded_bytes = 0;
+};
+Activity& activity();
+
+}  // namespace emulator

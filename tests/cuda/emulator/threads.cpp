@@ -1,0 +1,205 @@
+#include "tests/cuda/emulator/threads.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <optional>
+
+#include "tests/cuda/emulator/device_memory.hpp"
+#include "tests/cuda/emulator/fiber.hpp"
+#include "tests/cuda/emulator/machine.hpp"
+#include "tests/cuda/emulator/sanitizers.hpp"
+
+// The linker's bounds of the program's code and constants.
+extern "C" const char __executable_start, __data_start;  // NOLINT(readability-identifier-naming)
+
+namespace emulator {
+namespace {
+
+constexpr unsigned kWarp = 32;
+
+// A thread may reach the next meeting before another has left this one, but never the one after. So all that a meeting
+// keeps comes twice, and is used in turn.
+
+struct Warp {
+  Offer offers[2][kWarp];
+  char barrier_keys[2]{};
+};
+
+struct Block {
+  const Launch& launch;
+  uint3 index;
+  std::vector<std::byte> shared;
+  std::vector<Warp> warps;
+  char barrier_keys[2]{};
+  char start_key = 0;
+  char end_key = 0;
+  std::optional<Fault> fault{};
+};
+
+struct Thread {
+  explicit Thread(unsigned place) : rank(place) {}
+
+  /// Fibers are kept from block to block: each is slow to make.
+  [[noreturn]] void serve() {
+    for (;;) {
+      acquire(&block->start_key);
+      const Launch& launch = block->launch;
+      launch.kernel.call(launch.kernel.entry, launch.arguments.data());
+      release(&block->end_key);
+      wait_at(Meeting::exit);
+    }
+  }
+
+  void wait_at(Meeting where) {
+    meeting = where;
+    fiber.yield();
+  }
+
+  void pass_barrier(Meeting where, char* key) {
+    release(key);
+    wait_at(where);
+    acquire(key);
+  }
+
+  Warp& warp() const { return block->warps[rank / kWarp]; }
+
+  unsigned rank;
+  Block* block = nullptr;
+  Meeting meeting = Meeting::none;
+  int barriers_reached = 0;
+  unsigned block_meetings = 0;
+  unsigned warp_meetings = 0;
+  Fiber fiber{[this] { serve(); }};
+};
+
+thread_local Thread* running = nullptr;
+int dropped_barrier = -1;
+
+std::deque<Thread>& pool() {
+  static std::deque<Thread> threads;
+  return threads;
+}
+
+/// Runs the lanes from `first` until they reach a block's barrier or the kernel's end, and says which.
+Meeting run_warp(Block& block, unsigned first, unsigned lanes, bool backwards) {
+  for (;;) {
+    for (unsigned i = 0; i < lanes; ++i) {
+      running = &pool()[first + (backwards ? lanes - 1 - i : i)];
+      running->fiber.resume();
+      running = nullptr;
+      if (block.fault) throw Fault(*block.fault);
+    }
+    const Meeting meeting = pool()[first].meeting;
+    for (unsigned lane = 1; lane < lanes; ++lane) {
+      if (pool()[first + lane].meeting != meeting) {
+        throw Fault{cudaErrorLaunchFailure, "the lanes of a warp do not all reach one barrier, shuffle or mma"};
+      }
+    }
+    if (meeting == Meeting::exit || meeting == Meeting::block_barrier) return meeting;
+    if (lanes < kWarp) throw Fault{cudaErrorLaunchFailure, "a warp that is not full names all lanes"};
+  }
+}
+
+void run_block(const Launch& launch, uint3 index, unsigned threads) {
+  const unsigned warps = (threads + kWarp - 1) / kWarp;
+  Block block{launch, index, std::vector(launch.shared_bytes, std::byte{0xFF}), std::vector<Warp>(warps)};
+  for (unsigned rank = 0; rank < threads; ++rank) {
+    pool()[rank].block = &block;
+    pool()[rank].barriers_reached = 0;
+    pool()[rank].block_meetings = pool()[rank].warp_meetings = 0;
+  }
+  release(&block.start_key);
+  // The order changes from block to block and barrier to barrier, so that no kernel is right by its luck.
+  for (bool backwards = index.x % 2 == 1;; backwards = !backwards) {
+    unsigned ended = 0;
+    for (unsigned i = 0; i < warps; ++i) {
+      const unsigned first = (backwards ? warps - 1 - i : i) * kWarp;
+      ended += run_warp(block, first, std::min(kWarp, threads - first), backwards) == Meeting::exit ? 1 : 0;
+    }
+    if (ended == warps) break;
+    if (ended > 0) throw Fault{cudaErrorLaunchFailure, "some warps of a block end while others wait at a barrier"};
+  }
+  acquire(&block.end_key);
+}
+
+bool holds(const void* start, size_t size, const void* address, size_t bytes) {
+  const size_t offset = reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(start);
+  return offset < size && bytes <= size - offset;
+}
+
+}  // namespace
+
+void run(const Launch& launch) {
+  const unsigned threads = launch.block.x * launch.block.y * launch.block.z;
+  while (pool().size() < threads) pool().emplace_back(pool().size());
+  try {
+    for (unsigned z = 0; z < launch.grid.z; ++z) {
+      for (unsigned y = 0; y < launch.grid.y; ++y) {
+        for (unsigned x = 0; x < launch.grid.x; ++x) run_block(launch, {x, y, z}, threads);
+      }
+    }
+  } catch (const Fault&) {
+    pool().clear();  // its fibers are stuck inside the kernel
+    throw;
+  }
+}
+
+void drop_barrier(int number) { dropped_barrier = number; }
+
+const Launch& current_launch() { return running->block->launch; }
+
+dim3 grid_size() { return current_launch().grid; }
+
+dim3 block_size() { return current_launch().block; }
+
+uint3 thread_index() {
+  const dim3 size = block_size();
+  return {running->rank % size.x, running->rank / size.x % size.y, running->rank / size.x / size.y};
+}
+
+uint3 block_index() { return running->block->index; }
+
+unsigned lane_index() { return running->rank % kWarp; }
+
+void* block_memory() { return running->block->shared.data(); }
+
+void sync_block() {
+  if (running->barriers_reached++ == dropped_barrier) return;
+  running->pass_barrier(Meeting::block_barrier, &running->block->barrier_keys[running->block_meetings++ % 2]);
+}
+
+void sync_warp() {
+  running->pass_barrier(Meeting::warp_barrier, &running->warp().barrier_keys[running->warp_meetings++ % 2]);
+}
+
+const Offer* exchange(Meeting meeting, const Offer& offer) {
+  Offer* offers = running->warp().offers[running->warp_meetings++ % 2];
+  offers[lane_index()] = offer;
+  running->wait_at(meeting);
+  return offers;
+}
+
+uint64_t shuffle(unsigned mask, uint64_t value, int from_lane) {
+  if (mask != 0xFFFFFFFF) trap(cudaErrorNotSupported, "only whole warps can shuffle in the emulator");
+  return exchange(Meeting::shuffle, {.number = value})[static_cast<unsigned>(from_lane) % kWarp].number;
+}
+
+void trap(cudaError_t status, const char* message) {
+  running->block->fault = {status, message};
+  for (;;) running->fiber.yield();
+}
+
+void check_access(const void* address, size_t bytes) {
+  if (running == nullptr || running->fiber.stack_holds(address)) return;
+  const Block& block = *running->block;
+  const Launch& launch = block.launch;
+  if (holds(block.shared.data(), launch.shared_bytes, address, bytes) ||
+      holds(launch.arguments.data(), launch.kernel.argument_bytes, address, bytes) ||
+      on_device(launch.gpu, address, bytes) ||
+      holds(&__executable_start, &__data_start - &__executable_start, address, bytes)) {
+    return;
+  }
+  trap(cudaErrorIllegalAddress, "a thread reaches outside its device's allocations and its block's shared memory");
+}
+
+}  // namespace emulator

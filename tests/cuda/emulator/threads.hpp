@@ -1,0 +1,70 @@
+// Runs a kernel's threads as fibers: one block after another, and in a block one warp at a time from barrier to
+// barrier.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include <cuda_runtime_api.h>
+
+namespace emulator {
+
+struct Kernel {
+  const void* entry;
+  size_t argument_bytes;
+  void (*call)(const void* entry, const void* arguments);
+};
+
+/// Makes a kernel known to the runtime, as nvcc's start-up code does, and returns its entry.
+const void* register_kernel(Kernel kernel);
+
+struct Launch {
+  Kernel kernel;
+  std::vector<std::max_align_t> arguments;  ///< a copy, made when the host asked
+  dim3 grid;
+  dim3 block;
+  size_t shared_bytes;
+  int gpu;
+};
+
+/// Throws a Fault.
+void run(const Launch& launch);
+
+/// Plants a fault: from now on threads run through the block barrier that they reach after `number` others.
+void drop_barrier(int number);
+
+// The rest is for the running thread.
+
+const Launch& current_launch();
+dim3 grid_size();
+dim3 block_size();
+uint3 thread_index();
+uint3 block_index();
+unsigned lane_index();
+void* block_memory();
+
+void sync_block();
+void sync_warp();
+
+/// Which instruction a warp's lanes meet at. They must all come to the same one.
+enum class Meeting : uint8_t { none, exit, block_barrier, warp_barrier, shuffle, mma };
+
+struct Offer {
+  uint64_t number = 0;
+  float a[4]{};
+  float b[2]{};
+};
+
+/// Every lane's offer, once all have made theirs. Like the instructions that it stands for, it orders no memory.
+const Offer* exchange(Meeting meeting, const Offer& offer);
+
+uint64_t shuffle(unsigned mask, uint64_t value, int from_lane);
+
+/// Ends the kernel.
+[[noreturn]] void trap(cudaError_t status, const char* message);
+
+/// Traps if a thread is running and a GPU could not reach this memory.
+void check_access(const void* address, size_t bytes);
+
+}  // namespace emulator

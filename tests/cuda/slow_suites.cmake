@@ -1,0 +1,42 @@
+# The kernels under sanitizers, and nvcc's word on spills. These are built only when their tests run.
+
+add_library(cuda_planted OBJECT EXCLUDE_FROM_ALL planted_test.cpp)
+target_link_libraries(cuda_planted PRIVATE test_support manyfit_cuda_headers)
+
+foreach(sanitizer address thread)
+  manyfit_emulated_kernels(emulated_kernels_${sanitizer} SOURCES ${kernels} SANITIZE ${sanitizer})
+  add_executable(cuda_${sanitizer}_test EXCLUDE_FROM_ALL ${suite})
+  target_link_libraries(cuda_${sanitizer}_test PRIVATE cuda_planted manyfit test_support)
+  manyfit_link_emulator(cuda_${sanitizer}_test emulated_kernels_${sanitizer})
+  set_target_properties(cuda_${sanitizer}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
+endforeach()
+
+function(slow_cuda_test name)
+  cmake_parse_arguments(ARG "" "" "COMMAND;PROPERTIES" ${ARGN})
+  add_test(NAME ${name} COMMAND ${ARG_COMMAND})
+  set_tests_properties(${name} PROPERTIES LABELS "cuda;slow" ${ARG_PROPERTIES})
+endfunction()
+
+set(build "${CMAKE_COMMAND}" --build "${PROJECT_BINARY_DIR}" --target)
+slow_cuda_test(cuda_sanitizers_build COMMAND ${build} cuda_address_test cuda_thread_test
+  PROPERTIES FIXTURES_SETUP cuda_sanitizers RESOURCE_LOCK build_folder)
+set(sanitized FIXTURES_REQUIRED cuda_sanitizers)
+
+slow_cuda_test(cuda_address COMMAND cuda_address_test PROPERTIES ${sanitized})
+slow_cuda_test(cuda_thread COMMAND cuda_thread_test [small] PROPERTIES ${sanitized})
+
+slow_cuda_test(cuda_planted_overrun COMMAND cuda_address_test "a read past the data"
+  PROPERTIES ${sanitized} PASS_REGULAR_EXPRESSION "AddressSanitizer.*READ of size.*copy_rows")
+# The barriers of a step with two layers: after the row numbers, the rows, each layer, the loss, the way back and the
+# update. Three come before the first step.
+foreach(barrier RANGE 3 9)
+  slow_cuda_test(cuda_planted_race_${barrier} COMMAND "${CMAKE_COMMAND}" -E env BARRIER=${barrier}
+    TSAN_OPTIONS=halt_on_error=1 $<TARGET_FILE:cuda_thread_test> "a missing barrier"
+    PROPERTIES ${sanitized} PASS_REGULAR_EXPRESSION "ThreadSanitizer: data race")
+endforeach()
+
+add_library(kernels_without_spills OBJECT EXCLUDE_FROM_ALL ${kernels})
+target_include_directories(kernels_without_spills PRIVATE "${PROJECT_SOURCE_DIR}")
+target_compile_options(kernels_without_spills PRIVATE ${MANYFIT_NVCC_FLAGS} -Xptxas=--warn-on-spills,--warning-as-error)
+set_target_properties(kernels_without_spills PROPERTIES CUDA_ARCHITECTURES "${MANYFIT_CUDA_ARCHITECTURES}")
+slow_cuda_test(cuda_no_spills COMMAND ${build} kernels_without_spills PROPERTIES RESOURCE_LOCK build_folder)
