@@ -32,6 +32,18 @@ foreach(machine idle old-driver hopper+no-cublas volta+turing)
   set_tests_properties(cuda_choice_on_${machine} PROPERTIES LABELS cuda ENVIRONMENT MANYFIT_EMULATE=${words})
 endforeach()
 
+# The program itself, for tests only.
+get_target_property(main manyfit_program SOURCES)
+add_executable(manyfit_emulated "${PROJECT_SOURCE_DIR}/cli/${main}")
+target_link_libraries(manyfit_emulated PRIVATE manyfit_commands manyfit)
+manyfit_link_emulator(manyfit_emulated emulated_kernels)
+set_target_properties(manyfit_emulated PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
+
+manyfit_test(cuda_program SOURCES program_test.cpp LABELS cuda)
+target_link_libraries(cuda_program_test PRIVATE cli_test_support)
+target_compile_definitions(cuda_program_test PRIVATE MANYFIT_EMULATED="$<TARGET_FILE:manyfit_emulated>")
+add_dependencies(cuda_program_test manyfit_emulated)
+
 if(NOT MANYFIT_SANITIZE)
   include(slow_suites.cmake)
 endif()

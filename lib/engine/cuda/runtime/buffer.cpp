@@ -1,6 +1,6 @@
 #include "lib/engine/cuda/runtime/buffer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "lib/core/memory.hpp"
 #include "lib/engine/cuda/runtime/device.hpp"

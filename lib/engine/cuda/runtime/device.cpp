@@ -1,6 +1,6 @@
 #include "lib/engine/cuda/runtime/device.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "lib/engine/cuda/runtime/status.hpp"
 

@@ -1,7 +1,7 @@
 #include "lib/engine/cuda/stacked/cublas_library.hpp"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace manyfit::cuda {
 namespace {

@@ -17,6 +17,9 @@ constexpr size_t kMostWorkspace = size_t{32} << 20;
 constexpr size_t kPassRows = 1024;
 constexpr size_t kPassBytes = size_t{32} << 20;
 
+/// Recording costs the host about as much as launching a few steps directly.
+constexpr int64_t kStepsWorthRecording = 3;
+
 /// Tensor cores read rows that start on 16 bytes.
 int row_stride(int width) { return round_up(width, 4); }
 
@@ -79,8 +82,11 @@ class StackedEngine final : public DeviceEngine {
 
   void enqueue_steps(Jobs jobs, int64_t steps) {
     if (recording_.count != jobs.size() || recording_.clips != any_clips(jobs)) {
-      enqueue_step(jobs);  // cuBLAS picks and loads its kernels in a first call, which is best left out of a capture
-      if (--steps == 0) return;
+      // cuBLAS picks and loads its kernels in a first call, which is best left out of a capture.
+      const int64_t direct = steps < kStepsWorthRecording ? steps : 1;
+      for (int64_t step = 0; step < direct; ++step) enqueue_step(jobs);
+      steps -= direct;
+      if (steps == 0) return;
       recording_ = {jobs.size(), any_clips(jobs), stream().capture([&] { enqueue_step(jobs); })};
     }
     for (; steps > 0; --steps) stream().replay(recording_.graph);

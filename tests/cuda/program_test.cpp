@@ -1,0 +1,89 @@
+// The command from end to end: a copy linked to the emulator, and the real one where it finds no GPU.
+#include <nlohmann/json.hpp>
+
+#include "tests/cli/shell.hpp"
+#include "tests/support/catch.hpp"
+
+namespace manyfit::test {
+namespace {
+
+const std::string kEmulated = "'" MANYFIT_EMULATED "' ";
+const std::string kReal = "CUDA_VISIBLE_DEVICES=-1 manyfit ";
+const std::string kJob = "train small.csv --recipe plain -n 3 --epochs 4 --hidden 8 --ignore id --target y ";
+
+void check_same_numbers(const std::string& actual_csv, const std::string& expected_csv, double margin) {
+  const std::vector<std::string> actual = lines_of(actual_csv);
+  const std::vector<std::string> expected = lines_of(expected_csv);
+  REQUIRE(actual.size() == 91);
+  REQUIRE(expected.size() == 91);
+  for (size_t row = 1; row < actual.size(); ++row) {
+    CHECK(std::stod(actual[row]) == Approx(std::stod(expected[row])).margin(margin));
+  }
+}
+
+}  // namespace
+
+TEST_CASE("a model trained on a GPU predicts, there and on the CPU, what one trained on the CPU does") {
+  const Shell shell;
+  const std::string engine = GENERATE("fused", "stacked");
+  const std::string precision = GENERATE("fp32", "tf32");
+  CAPTURE(engine, precision);
+  const std::string job = kJob + "--valid 0.2 --patience 1 --dropout 0.1 --activation gelu --lr 0.01 --batch-size 16 ";
+  const std::string where = "--devices cuda --engine " + engine + " --precision " + precision;
+  shell.output_of(kReal + job + "--out cpu.safetensors");
+  const auto report = nlohmann::json::parse(shell.output_of(kEmulated + job + where + " --out gpu.safetensors --json"));
+  CHECK(report["engine"] == engine);
+  CHECK(report["devices"][0] == "cuda:0");
+
+  const std::string expected = shell.output_of(kReal + "predict cpu.safetensors small.csv");
+  const double margin = precision == "fp32" ? 1e-3 : 5e-2;
+  check_same_numbers(shell.output_of(kReal + "predict gpu.safetensors small.csv"), expected, margin);
+  check_same_numbers(shell.output_of(kEmulated + "predict gpu.safetensors small.csv --devices cuda"), expected, margin);
+}
+
+TEST_CASE("members that do not fit the GPU together train in waves, to the same file") {
+  const Shell shell;
+  const std::string job = kEmulated + kJob + "--devices cuda --epochs 1 -n 12 --hidden 64,64 ";
+  shell.output_of(job + "--out whole.safetensors");
+  shell.output_of(job + "--out waves.safetensors --memory-limit 0.0016");
+  CHECK(shell.output_of(kReal + "predict waves.safetensors small.csv --per-member") ==
+        shell.output_of(kReal + "predict whole.safetensors small.csv --per-member"));
+
+  const Outcome starved = shell.run(job + "--memory-limit 0.0001");
+  CHECK(starved.status == 2);
+  CHECK_THAT(starved.err, mentions("on cuda:0") && mentions("--memory-limit"));
+}
+
+TEST_CASE("auto says why it chose an engine, and leaves a faulty GPU with a warning") {
+  const Shell shell;
+  const auto healthy = nlohmann::json::parse(shell.output_of(kEmulated + kJob + "--json"));
+  CHECK(healthy["devices"][0] == "cuda:0");
+  CHECK_THAT(healthy["engine_reason"].get<std::string>(), mentions("shared memory"));
+
+  const Outcome faulty = shell.run("MANYFIT_EMULATE=idle " + kEmulated + kJob + "--json --quiet");
+  REQUIRE(faulty.status == 0);
+  CHECK(nlohmann::json::parse(faulty.out)["devices"][0] == "cpu:0");
+  CHECK_THAT(faulty.err, mentions("Using the CPU"));
+}
+
+TEST_CASE("devices --check tries each engine of a GPU, and fails on a faulty one") {
+  const Shell shell;
+  CHECK_THAT(shell.output_of("MANYFIT_EMULATE=hopper " + kEmulated + "devices --check"),
+             mentions("Emulated Hopper") && mentions("cuda:0 fused tf32") && mentions("cuda:0 stacked fp32"));
+  CHECK(shell.run("MANYFIT_EMULATE=idle " + kEmulated + "devices --check").status == 1);
+}
+
+TEST_CASE("the real program needs none of NVIDIA's libraries to start, and says what cuda lacks") {
+  const Shell shell;
+  const std::string libraries = shell.output_of("ldd \"$(command -v manyfit)\"");
+  CHECK_THAT(libraries, mentions("libc.so") && !mentions("libcuda") && !mentions("libcublas"));
+
+  const Outcome automatic = shell.run(kReal + kJob + "--quiet");
+  CHECK(automatic.status == 0);
+  CHECK(automatic.err.empty());
+  const Outcome insisting = shell.run(kReal + kJob + "--devices cuda");
+  CHECK(insisting.status == 2);
+  CHECK_THAT(insisting.err, mentions("NVIDIA driver") && mentions("--devices cpu"));
+}
+
+}  // namespace manyfit::test
