@@ -10,6 +10,7 @@
 #include "lib/core/parallel.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/memory_budget.hpp"
+#include "lib/io/table/pages.hpp"
 
 namespace manyfit {
 namespace {
@@ -109,6 +110,7 @@ class Encoder {
         static_cast<double>(encoded_.rows) * static_cast<double>(row_bytes - std::min(row_bytes, freed_bytes)),
         fmt::format("Encoding {} as {}", counted(encoded_.rows, "row"), counted(inputs_, "input")));
     encoded_.x = Buffer<float>(encoded_.rows * inputs_);
+    prefer_huge_pages(encoded_.x.data(), encoded_.x.size() * sizeof(float));
     encoded_.y = Buffer<float>(encoded_.rows * targets_);
 
     // A tile of the result stays in a core's cache while the columns are written into it, one after another.

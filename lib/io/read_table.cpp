@@ -5,7 +5,8 @@
 #include "lib/io/csv/read_csv.hpp"
 #include "lib/io/memory_budget.hpp"
 #include "lib/io/numpy/array_table.hpp"
-#include "lib/io/table/infer.hpp"
+#include "lib/io/table/convert.hpp"
+#include "lib/io/table/tidy_labels.hpp"
 
 namespace manyfit {
 namespace {
@@ -36,7 +37,7 @@ void apply_options(TableData& table, size_t first_from_array, const ReadOptions&
   const MissingMarks missing(options.missing);
   for (Column& column : std::span(table.columns).subspan(first_from_array)) {
     apply_missing_marks(column, missing);
-    if (column.labels) tidy_labels(column, missing, table);
+    if (column.labels) tidy_labels(column, missing, LetterCase::matters, table);
   }
   if (options.categorical.empty()) return;
   for (const size_t i : NameIndex(table.names()).require_all(options.categorical, "--categorical")) {

@@ -171,7 +171,7 @@ void SafetensorsReader::read_header() {
   std::string text(*length, '\0');
   file_->read_at(kLengthBytes, std::as_writable_bytes(std::span(text)));
   const json header = json::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (!header.is_object()) refuse_damaged("its header is not JSON");
+  if (!header.is_object() || text.find('\0') != std::string::npos) refuse_damaged("its header is not JSON");
 
   for (const auto& item : header.items()) {
     const json& value = item.value();

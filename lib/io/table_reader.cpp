@@ -151,7 +151,7 @@ class TableReader::State {
       // Once dates have been read in one order, the rest of the file must keep to it.
       conventions.date_order = date_orders_[i] ? date_orders_[i] : conventions_.date_order;
       conventions.date_certainty = date_orders_[i] ? Certainty::ordered : conventions_.date_certainty;
-      column = as_trained(std::move(column), schema_.columns[i], conventions, table.origins);
+      column = as_trained(std::move(column), schema_.columns[i], conventions, table.origins, &table.guesses);
       if (!column.date_order.empty()) date_orders_[i] = date_order_named(column.date_order);
       column.name = schema_.columns[i].name;
       table.columns.push_back(std::move(column));

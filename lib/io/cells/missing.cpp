@@ -25,6 +25,7 @@ bool MissingMarks::among_labels(std::string_view text) const {
 }
 
 bool MissingMarks::among_numbers(std::string_view text) const {
+  if (!text.empty() && is_digit(text.back())) return anywhere(text);
   return among_labels(text) ||
          is_one_of(text,
                    {"na",        "nan", "-nan", "+nan", "n.a.", "n.a", "none", "nil", "missing", "(null)",  "(blank)",

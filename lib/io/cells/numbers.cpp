@@ -17,6 +17,7 @@ constexpr std::array<std::string_view, 26> kCurrencies{"US$", "R$",  "A$",  "C$"
 bool take_minus(std::string_view& text) { return take_prefix(text, "-") || take_prefix(text, "−"); }
 
 std::string_view take_currency(std::string_view& text) {
+  if (text.empty() || is_digit(text[0]) || text[0] == '-') return {};
   for (const std::string_view currency : kCurrencies) {
     // "EUR 5" is money, and "EUR5" a code.
     const bool needs_space = is_letter(currency.back());
@@ -92,6 +93,9 @@ std::optional<double> parse_plain_number(std::string_view text, char decimal) {
 
 std::optional<Quantity> parse_quantity(std::string_view text, char decimal) {
   if (const std::optional<double> plain = parse_plain_number(text, decimal)) return Quantity{*plain, ""};
+  if (text.find('\xEF') != std::string_view::npos) {
+    if (const std::string narrow = narrow_forms(text); narrow != text) return parse_quantity(narrow, decimal);
+  }
 
   int minus_signs = 0;
   std::string_view currency = take_currency(text);
@@ -131,6 +135,11 @@ bool looks_like_number(std::string_view text) {
 
 std::optional<char> proven_decimal(std::string_view text) {
   if (text.find_first_of(".,") == std::string_view::npos) return std::nullopt;
+  // Most numbers have one mark, with other than three digits after it, and need not be parsed both ways.
+  if (const size_t mark = text.find_last_not_of("0123456789");
+      text.size() - mark != 4 && (text[mark] == '.' || text[mark] == ',') && parse_plain_number(text, text[mark])) {
+    return text[mark];
+  }
   const bool with_point = parse_quantity(text, '.').has_value();
   const bool with_comma = parse_quantity(text, ',').has_value();
   if (with_point == with_comma) return std::nullopt;

@@ -115,27 +115,55 @@ std::string compose_accents(std::string_view text) {
   return composed;
 }
 
-std::string fold(std::string_view text) {
-  text = trim(text);
-  if (text.size() > 1 && take_prefix(text, "#")) text = trim(text);
-  const std::string composed = compose_accents(text);
-  std::string folded;
-  for (size_t i = 0; i < composed.size(); ++i) {
-    char16_t code = two_byte_code(std::string_view(composed).substr(i));
-    if (code != 0) ++i;
-    if (code == u'\u00A0' || composed[i] == ' ' || composed[i] == '\t' || is_line_end(composed[i])) {
-      if (!folded.ends_with(' ')) folded += ' ';
-    } else if (code != 0) {
-      append_utf8(folded, small_letter(code));
+std::string narrow_forms(std::string_view text) {
+  std::string narrow;
+  while (!text.empty()) {
+    const bool full_width = text.size() >= 3 && text.substr(0, 3) >= "！" && text.substr(0, 3) <= "～";
+    if (full_width) {
+      narrow += static_cast<char>(' ' + ((text[1] & 1) << 6) + (text[2] & 0x3F));  // U+FF01 is '!', and so on
+      text.remove_prefix(3);
+    } else if (take_prefix(text, "\u00A0")) {
+      narrow += ' ';
     } else {
-      folded += to_lower(composed[i]);
+      narrow += text[0];
+      text.remove_prefix(1);
+    }
+  }
+  return narrow;
+}
+
+std::string fold(std::string_view text) {
+  const std::string plain = compose_accents(narrow_forms(trim(text)));
+  std::string folded;
+  for (size_t i = 0; i < plain.size(); ++i) {
+    if (const char16_t code = two_byte_code(std::string_view(plain).substr(i))) {
+      append_utf8(folded, small_letter(code));
+      ++i;
+    } else if (plain[i] != ' ' && plain[i] != '\t' && !is_line_end(plain[i])) {
+      folded += to_lower(plain[i]);
+    } else if (!folded.ends_with(' ')) {
+      folded += ' ';
     }
   }
   return folded;
 }
 
+std::string fold_name(std::string_view name) {
+  std::string words(trim(name));
+  if (words.size() > 1 && words[0] == '#') words[0] = ' ';
+  // Not at the ends, where they are signs: x- is not x.
+  for (size_t i = 1; i + 1 < words.size(); ++i) {
+    if (words[i] == '_' || words[i] == '.' || words[i] == '-') words[i] = ' ';
+  }
+  return fold(words);
+}
+
 size_t valid_utf8_length(std::string_view text) {
   constexpr uint64_t kHighBits = 0x8080808080808080;
+  uint8_t all_bits = 0;
+  for (const char c : text) all_bits |= byte_of(c);
+  if (all_bits < 0x80) return text.size();
+
   size_t at = 0;
   while (at < text.size()) {
     if (std::array<uint64_t, 4> words{}; text.size() - at >= sizeof words) {

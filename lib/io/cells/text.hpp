@@ -45,8 +45,14 @@ std::string_view trim(std::string_view text);
 /// Joins Latin letters to the separate accents that macOS writes after them, so that each word has one spelling.
 std::string compose_accents(std::string_view text);
 
-/// What two names share when only blanks, letter case, the form of accents or a leading # tell them apart.
+/// Full-width letters and digits as ASCII, and no-break spaces as spaces.
+std::string narrow_forms(std::string_view text);
+
+/// What two texts share when only blanks, letter case or the form of their letters tell them apart.
 std::string fold(std::string_view text);
+
+/// The same for names of columns, whose words programs also join with _ . or -, and which may follow a #.
+std::string fold_name(std::string_view name);
 
 /// The length of the longest start of `text` that is valid UTF-8.
 size_t valid_utf8_length(std::string_view text);

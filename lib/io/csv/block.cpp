@@ -6,6 +6,7 @@
 #include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/csv/delimiter.hpp"
+#include "lib/io/csv/quick_row.hpp"
 #include "lib/io/limits.hpp"
 
 namespace manyfit {
@@ -30,16 +31,22 @@ class PieceParser {
         uses_(uses),
         blank_rows_(blank_rows),
         reader_(piece.text, layout.dialect, piece.first_line),
+        quick_rows_(layout, uses),
         number_columns_(static_cast<size_t>(std::ranges::count(uses, Use::number))),
         misfit_(uses.size()),
         blank_tail_(blank_tail(piece.text, layout.dialect.delimiter)) {
     block_.texts.resize(static_cast<size_t>(std::ranges::count(uses, Use::text)));
-    // A row has a byte for each cell at least, which bounds the room however many lines are empty.
-    matrix_.reserve(std::min((count_line_ends(piece.text) + 1) * number_columns_, piece.text.size()));
+    texts_.resize(block_.texts.size());
+    // Empty lines take no room, and a row takes a byte for each cell that it must have.
+    const size_t most_rows = std::min(piece.lines, piece.text.size() / std::max<size_t>(1, layout.required_cells)) + 2;
+    matrix_ = std::make_unique_for_overwrite<double[]>(most_rows * number_columns_ + 1);
   }
 
   Block parse() {
-    while (reader_.next(record_, uses_)) {
+    const bool quick = suits_quick_rows();
+    while (true) {
+      while (quick && take_quick_row()) after_blank_ = false;
+      if (!reader_.next(record_, uses_)) break;
       if (record_.open_quote_line != 0) {
         refuse("The quote that opens on line {} of {} is not closed. Close it; a quote inside a cell is written twice.",
                record_.open_quote_line, layout_.file);
@@ -47,7 +54,7 @@ class PieceParser {
       if (is_row()) add_row();
       after_blank_ = record_.blank();
     }
-    block_.numbers = pack_columns(matrix_, number_columns_);
+    block_.numbers = pack_columns({matrix_.get(), block_.rows * number_columns_}, number_columns_);
     for (const Chunk& chunk : block_.numbers) block_.bytes += sizeof chunk + chunk.rows * (chunk.doubles ? 8 : 4);
     block_.bytes += block_.texts.size() * block_.rows * sizeof(float);
     for (size_t i = 0; i < uses_.size(); ++i) {
@@ -58,6 +65,32 @@ class PieceParser {
 
  private:
   bool at_end() const { return piece_.last && reader_.rest().size() <= blank_tail_; }
+
+  std::span<double> next_numbers() const { return {&matrix_[block_.rows * number_columns_], number_columns_}; }
+
+  /// A quick row has a number, so it is neither blank nor, unless some names are numbers, a repeat of the header.
+  bool suits_quick_rows() const {
+    const auto numbers = static_cast<size_t>(std::ranges::count_if(layout_.header, looks_like_number));
+    const auto unnamed = static_cast<size_t>(std::ranges::count(layout_.header, ""));
+    const size_t first_end = piece_.text.find_first_of("\r\n");
+    const bool line_feeds = first_end != std::string::npos && piece_.text.find('\n', first_end) <= first_end + 1;
+    return number_columns_ > 0 && line_feeds && layout_.dialect.delimiter != layout_.dialect.decimal &&
+           piece_.text.size() > blank_tail_ + QuickRows::kMargin &&
+           (numbers == 0 || numbers + unnamed == layout_.header.size());
+  }
+
+  /// Stays clear of the first row, and of the last, which may be a total.
+  bool take_quick_row() {
+    const char* const row = reader_.rest().data();
+    if (row == piece_.text.data()) return false;
+    const char* const limit = piece_.text.data() + piece_.text.size() - blank_tail_ - QuickRows::kMargin;
+    const std::span<double> numbers = next_numbers();
+    const char* const next = quick_rows_.parse(row, limit, numbers.data(), texts_.data());
+    if (next == nullptr || std::ranges::all_of(numbers, [](double value) { return std::isnan(value); })) return false;
+    finish_row(reader_.line());
+    reader_.skip_line(next);
+    return true;
+  }
 
   bool is_row() {
     const std::vector<std::string_view>& cells = record_.cells;
@@ -135,7 +168,7 @@ class PieceParser {
     const std::string_view cell = record_.cells[column];
     const double value = record_.numbers[column];
     const bool may_be_code = cell.size() > 1 && cell[0] == '0' && is_digit(cell[1]);
-    if (!std::isnan(value) && !may_be_code) return missing_.has_numbers() && missing_.matches(value) ? kMissing : value;
+    if (!std::isnan(value) && !may_be_code) return value;
     const std::optional<double> slowly = plain_cell(cell, layout_);
     if (!slowly) misfit_[column] = true;
     return slowly.value_or(kMissing);
@@ -144,18 +177,25 @@ class PieceParser {
   void add_row() {
     if (record_.cells.size() != layout_.fields.size()) check_width();
     if (record_.text.size() > kMaxCellBytes) check_cell_lengths();
-    auto labels = block_.texts.begin();
+    auto number = next_numbers().begin();
+    auto text = texts_.begin();
     for (size_t column = 0; column < uses_.size(); ++column) {
-      if (uses_[column] == Use::number) {
-        matrix_.push_back(number_at(column));
-      } else if (uses_[column] == Use::text) {
-        const std::string_view cell = record_.cells[column];
-        labels->codes.push_back(missing_.anywhere(cell) ? kMissing : labels->dictionary.intern(cell));
-        ++labels;
-      }
+      if (uses_[column] == Use::number) *number++ = number_at(column);
+      if (uses_[column] == Use::text) *text++ = record_.cells[column];
     }
-    if (record_.line != next_line_) block_.marks.push_back({block_.rows, record_.line});
-    next_line_ = record_.line + 1;
+    finish_row(record_.line);
+  }
+
+  void finish_row(size_t line) {
+    if (missing_.has_numbers())
+      std::ranges::replace_if(
+          next_numbers(), [&](double value) { return missing_.matches(value); }, kMissing);
+    for (size_t i = 0; i < texts_.size(); ++i) {
+      Block::Labels& labels = block_.texts[i];
+      labels.codes.push_back(missing_.anywhere(texts_[i]) ? kMissing : labels.dictionary.intern(texts_[i]));
+    }
+    if (line != next_line_) block_.marks.push_back({block_.rows, line});
+    next_line_ = line + 1;
     ++block_.rows;
   }
 
@@ -165,9 +205,11 @@ class PieceParser {
   std::span<const Use> uses_;
   BlankRows blank_rows_;
   RecordReader reader_;
+  QuickRows quick_rows_;
   Record record_;
   size_t number_columns_;
-  std::vector<double> matrix_;  // row-major
+  std::unique_ptr<double[]> matrix_;     // row-major, with room for one more row
+  std::vector<std::string_view> texts_;  // of the row in hand
   std::vector<bool> misfit_;
   size_t blank_tail_;
   size_t next_line_ = 0;

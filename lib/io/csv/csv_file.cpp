@@ -38,7 +38,7 @@ bool is_binary(std::string_view head) {
 /// The length of the whole lines. A CR at the very end may be half of a CRLF.
 size_t end_of_lines(std::string_view text) {
   take_suffix(text, "\r");
-  return text.find_last_of("\r\n") + 1;
+  return static_cast<size_t>(std::find_if(text.rbegin(), text.rend(), is_line_end).base() - text.begin());
 }
 
 [[noreturn]] void refuse_long_line(size_t line, const std::string& file) {
@@ -123,15 +123,16 @@ size_t CsvFile::end_of_records(std::string_view text) const {
   return text.size();
 }
 
-std::optional<Piece> CsvFile::next() {
+std::optional<Piece> CsvFile::next(std::string spare) {
   // A piece stays in a core's cache, yet has enough rows that its chunks cost little, however wide the table.
   constexpr size_t kBytesPerColumn = 1024;
   constexpr size_t kTailBytes = size_t{1} << 14;
   size_t wanted = std::clamp<size_t>(layout_.fields.size() * kBytesPerColumn, size_t{1} << 19, size_t{1} << 24);
-  Piece piece{std::exchange(carried_, {}), line_};
+  Piece piece{std::move(spare), line_};
   std::string& text = piece.text;
-  for (;; wanted = text.size()) {
-    const size_t held = text.size();
+  size_t held = carried_.size();
+  text.replace(0, held, std::exchange(carried_, {}));
+  for (;; held = wanted = text.size()) {
     text.resize(held + wanted);
     text.resize(held + stream_->read(std::span(text).subspan(held)));
     // The last piece takes the whole tail, where totals and footnotes are.
@@ -152,7 +153,8 @@ std::optional<Piece> CsvFile::next() {
              kMaxRecordBytes);
     }
   }
-  line_ += count_line_ends(text);
+  piece.lines = count_line_ends(text);
+  line_ += piece.lines;
   return text.empty() ? std::nullopt : std::optional(std::move(piece));
 }
 

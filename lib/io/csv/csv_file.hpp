@@ -13,6 +13,7 @@ namespace manyfit {
 struct Piece {
   std::string text;
   size_t first_line = 1;
+  size_t lines = 0;
   bool last = false;
 };
 
@@ -22,7 +23,8 @@ class CsvFile {
   CsvFile(Stream stream, const ReadOptions& options, const Schema* schema = nullptr);
 
   const Layout& layout() const { return layout_; }
-  std::optional<Piece> next();
+  /// Passing the text of a finished piece saves mapping and clearing new memory.
+  std::optional<Piece> next(std::string spare = {});
 
   /// Makes a piece valid UTF-8, and returns whether it had to. Safe from several threads.
   bool decode(Piece& piece) const;

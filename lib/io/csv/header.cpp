@@ -174,8 +174,8 @@ Heading find_heading(std::span<const SampleRow> rows, const HeaderHints& hints) 
   while (heading.data + 1 < rows.size() && heading.data < *heading.header + 3 && body.only_words(rows[heading.data])) {
     const SampleRow& row = rows[heading.data];
     const bool more_names = count_distinct(row) > count_distinct(rows[*heading.header]);
-    // A single word may be a slip in the first row of data.
-    if (body.words_and_values(row).first < 2 && !more_names && row.cells != rows[*heading.header].cells) break;
+    // With only one column of numbers, a word there may be a slip in the first row of data.
+    if (body.typed_columns() < 2 && !more_names && row.cells != rows[*heading.header].cells) break;
     if (more_names && !holds_known_names(rows[*heading.header], hints.known)) heading.header = heading.data;
     ++heading.data;
   }

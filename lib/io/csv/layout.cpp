@@ -103,6 +103,12 @@ bool has_row_names(const Layout& layout, bool header_quoted, std::span<const Sam
           (body[0].cells[0] == "1" && body.back().cells[0] == std::to_string(body.size())));
 }
 
+size_t count_to_last_filled(const SampleRow& row) {
+  const auto last =
+      std::find_if(row.cells.rbegin(), row.cells.rend(), [](const std::string& cell) { return !cell.empty(); });
+  return static_cast<size_t>(row.cells.rend() - last);
+}
+
 void name_fields(Layout& layout, const std::vector<std::string>& names) {
   std::map<std::string, size_t> seen;
   for (size_t i = 0; i < names.size(); ++i) {
@@ -199,9 +205,7 @@ void settle_names(Layout& layout, std::span<const SampleRow> rows, const Heading
   if (names.empty()) {
     names.resize(body[0].cells.size());
     for (const SampleRow& row : body) {
-      const auto last =
-          std::find_if(row.cells.rbegin(), row.cells.rend(), [](const auto& cell) { return !cell.empty(); });
-      layout.required_cells = std::max(layout.required_cells, std::min<size_t>(names.size(), row.cells.rend() - last));
+      layout.required_cells = std::max(layout.required_cells, std::min(names.size(), count_to_last_filled(row)));
     }
     if (!options.no_header)
       layout.guesses.push_back({"", "there is no header, so the columns are c1, c2, ...", "--header"});
@@ -212,6 +216,11 @@ void settle_names(Layout& layout, std::span<const SampleRow> rows, const Heading
     if (heading.header && has_row_names(layout, rows[*heading.header].quoted, body)) names.emplace(names.begin());
   }
   name_fields(layout, names);
+  // Excel can end every line with thousands of delimiters. Only the columns that may hold something are kept.
+  constexpr size_t kMostUnnamed = 16;
+  size_t used = layout.required_cells;
+  for (const SampleRow& row : body) used = std::max(used, count_to_last_filled(row));
+  layout.fields.resize(std::min(layout.fields.size(), used + kMostUnnamed));
 
   if (prologue.comments > 0)
     layout.guesses.push_back(

@@ -15,7 +15,9 @@
 #include "lib/io/csv/block.hpp"
 #include "lib/io/limits.hpp"
 #include "lib/io/memory_budget.hpp"
+#include "lib/io/table/identifiers.hpp"
 #include "lib/io/table/infer.hpp"
+#include "lib/io/table/tidy_labels.hpp"
 
 namespace manyfit {
 namespace {
@@ -31,8 +33,12 @@ struct Job {
 template <class Take>
 void parse_in_parallel(CsvFile& file, std::span<const Use> uses, Take&& take) {
   using Handle = std::shared_ptr<Job>;
+  // No more pieces are under way than there are spares, so a piece's spare was put back before it is cut.
+  std::vector<std::string> spares(2 * static_cast<size_t>(thread_count()));
+  size_t cut_count = 0;
+  size_t taken_count = 0;
   const auto cut = [&](tbb::flow_control& control) -> Handle {
-    std::optional<Piece> piece = file.next();
+    std::optional<Piece> piece = file.next(std::move(spares[cut_count++ % spares.size()]));
     if (!piece) control.stop();
     return piece ? std::make_shared<Job>(Job{std::move(*piece)}) : nullptr;
   };
@@ -48,8 +54,9 @@ void parse_in_parallel(CsvFile& file, std::span<const Use> uses, Take&& take) {
   const auto hand_over = [&](const Handle& job) {
     if (job->fault) std::rethrow_exception(job->fault);
     take(*job);
+    spares[taken_count++ % spares.size()] = std::move(job->piece.text);
   };
-  tbb::parallel_pipeline(2 * static_cast<size_t>(thread_count()),
+  tbb::parallel_pipeline(spares.size(),
                          tbb::make_filter<void, Handle>(tbb::filter_mode::serial_in_order, cut) &
                              tbb::make_filter<Handle, Handle>(tbb::filter_mode::parallel, parse) &
                              tbb::make_filter<Handle, void>(tbb::filter_mode::serial_in_order, hand_over));
@@ -185,7 +192,7 @@ void settle_types(TableData& table, const Layout& layout, const Conventions& con
   for (size_t i = 0; i < table.columns.size(); ++i) {
     Column& column = table.columns[i];
     if (std::ranges::find(categorical, i) != categorical.end()) {
-      tidy_labels(column, conventions.missing, table);
+      tidy_labels(column, conventions.missing, LetterCase::matters, table);
     } else if (column.labels) {
       try {
         infer_type(column, conventions, table);

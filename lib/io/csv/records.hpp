@@ -46,6 +46,12 @@ class RecordReader {
   bool next(Record& record, std::span<const Use> uses = {});
 
   std::string_view rest() const { return {at_, static_cast<size_t>(end_ - at_)}; }
+  size_t line() const { return line_; }
+  /// Passes over one line, which was parsed by other means.
+  void skip_line(const char* next) {
+    at_ = next;
+    ++line_;
+  }
 
  private:
   bool ends_cell(const char* at) const;

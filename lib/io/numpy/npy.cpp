@@ -10,6 +10,7 @@
 #include "lib/io/cells/missing.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/limits.hpp"
+#include "lib/io/table/pages.hpp"
 
 namespace manyfit {
 namespace {

@@ -2,11 +2,9 @@
 
 #include <cfloat>
 #include <cmath>
-#include <new>
-
-#include <sys/mman.h>
 
 #include "lib/io/cells/missing.hpp"
+#include "lib/io/table/pages.hpp"
 
 namespace manyfit {
 namespace {
@@ -25,22 +23,6 @@ void copy_strided(const From* from, size_t stride, size_t count, To* to) {
 }
 
 }  // namespace
-
-std::shared_ptr<std::byte> allocate_block(size_t bytes) {
-  constexpr size_t kLarge = size_t{1} << 17;
-  if (bytes < kLarge) {
-    return {static_cast<std::byte*>(::operator new(bytes)), [](std::byte* block) { ::operator delete(block); }};
-  }
-  // One call maps all the pages, which costs far less than a fault for each.
-#ifdef MAP_POPULATE
-  constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;
-#else
-  constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS;
-#endif
-  void* const pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, kFlags, -1, 0);
-  if (pages == MAP_FAILED) throw std::bad_alloc();
-  return {static_cast<std::byte*>(pages), [bytes](std::byte* block) { munmap(block, bytes); }};
-}
 
 std::vector<Chunk> pack_columns(std::span<const double> matrix, size_t columns) {
   if (columns == 0) return {};

@@ -19,10 +19,6 @@ struct Chunk {
   bool doubles = false;  ///< Otherwise floats.
 };
 
-/// Memory for the chunks of a block of rows. A large block goes back to the system, not the allocator, when it is
-/// freed.
-std::shared_ptr<std::byte> allocate_block(size_t bytes);
-
 /// Copies a row-major matrix into one block, with a chunk for each column: of floats, where that loses nothing.
 std::vector<Chunk> pack_columns(std::span<const double> matrix, size_t columns);
 /// The same for one column, in memory of its own.

@@ -114,6 +114,7 @@ Reading read_dates(const Dictionary& labels, const Conventions& conventions) {
     const bool points = labels[*difference].substr(0, 3).find('.') != std::string_view::npos;
     const bool tie = best.strays.size() == other.strays.size();
     if (tie && !points && !conventions.date_order) best.ambiguous = difference;
+    best.assumed = tie && !points && conventions.date_certainty != Certainty::ordered;
     const bool other_wins = tie ? points && other_order == DateOrder::dmy : other.strays.size() < best.strays.size();
     if (other_wins && conventions.date_certainty != Certainty::ordered) best = std::move(other);
   }
@@ -164,7 +165,8 @@ Column as_categories(Column column) {
   return column;
 }
 
-Column as_trained(Column column, const Schema::Column& trained, Conventions conventions, const Origins& origins) {
+Column as_trained(Column column, const Schema::Column& trained, Conventions conventions, const Origins& origins,
+                  std::vector<Guess>* guesses) {
   if (trained.type == ColumnType::category || trained.type == ColumnType::text) return as_categories(std::move(column));
   if (!column.labels) {
     if (column.type != trained.type) refuse_other_kind(column, trained, origins);
@@ -183,6 +185,11 @@ Column as_trained(Column column, const Schema::Column& trained, Conventions conv
            numbers || reading.way.empty() ? "" : fmt::format(", or --date-order if the dates are not {}", reading.way));
   }
   apply_reading(column, trained.type, reading, origins);
+  if (reading.assumed && guesses != nullptr) {
+    guesses->push_back({column.name,
+                        fmt::format("its dates can be read two ways, and are read as {}, as in training", reading.way),
+                        "--date-order"});
+  }
   return column;
 }
 

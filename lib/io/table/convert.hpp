@@ -37,6 +37,7 @@ struct Reading {
   std::string way{};           ///< The decimal mark or the date order, if it made a difference.
   /// A label that another reading takes differently, with nothing in the file to tell which is right.
   std::optional<size_t> ambiguous{};
+  bool assumed = false;  ///< Whether the order of dates comes from elsewhere, and not from these labels.
 };
 
 /// The better of the readings with either decimal mark. Labels may carry `unit`; a column without one takes currencies.
@@ -58,7 +59,8 @@ Column as_categories(Column column);
 
 /// Gives a column the type that it had in training, and refuses the first cell that does not fit.
 /// Where categories belong, numbers are spelled out.
-Column as_trained(Column column, const Schema::Column& trained, Conventions conventions, const Origins& origins);
+Column as_trained(Column column, const Schema::Column& trained, Conventions conventions, const Origins& origins,
+                  std::vector<Guess>* guesses = nullptr);
 
 /// Tables with the same columns, one below the other.
 TableData concatenate(std::vector<TableData> parts);

@@ -2,11 +2,12 @@
 
 #include <cmath>
 #include <map>
-#include <numeric>
 
 #include "lib/core/fail.hpp"
 #include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"
+#include "lib/io/table/identifiers.hpp"
+#include "lib/io/table/tidy_labels.hpp"
 
 namespace manyfit {
 namespace {
@@ -15,8 +16,6 @@ namespace {
 constexpr size_t kFewValues = 12;
 /// How many labels are looked at to choose what to try on all of them.
 constexpr size_t kSampleLabels = 2000;
-
-size_t sum(const std::vector<size_t>& counts) { return std::accumulate(counts.begin(), counts.end(), size_t{0}); }
 
 template <class Test>
 size_t count_sampled(const Dictionary& labels, Test&& test) {
@@ -97,6 +96,10 @@ void describe_numbers(const Column& column, const Reading& reading, const Conven
 bool infer_numbers(Column& column, const std::vector<size_t>& counts, const Conventions& conventions,
                    TableData& table) {
   const Dictionary& labels = *column.labels;
+  const auto starts_as_number = [](std::string_view label) {
+    return parse_quantity(label, '.') || parse_quantity(label, ',');
+  };
+  if (labels.size() > kSampleLabels && count_sampled(labels, starts_as_number) == 0) return false;
   const std::string unit = common_unit(labels);
   const Reading reading = read_numbers(labels, unit, conventions);
   const Coverage coverage(reading, counts);
@@ -159,43 +162,6 @@ bool infer_dates(Column& column, const std::vector<size_t>& counts, const Conven
   return true;
 }
 
-/// What the spellings of one value share: "1" for "1.0", and "true" for "TRUE".
-std::string canonical(std::string_view label) {
-  if (is_one_of(label, {"true", "false", "yes", "no"})) return fold(label);
-  const size_t point = label.find('.');
-  if (point != std::string_view::npos && point > 0 &&
-      label.find_first_not_of('0', point + 1) == std::string_view::npos && parse_plain_number(label, '.')) {
-    return std::string(label.substr(0, point));
-  }
-  return compose_accents(label);
-}
-
-/// NA is Namibia, or North America, among other codes of two capitals.
-bool holds_two_letter_codes(const Dictionary& labels, const MissingMarks& missing) {
-  const auto is_code = [](std::string_view label) {
-    return label.size() == 2 && std::ranges::all_of(label, [](char c) { return c >= 'A' && c <= 'Z'; });
-  };
-  return labels.size() > 2 && count_sampled(labels, [&](std::string_view label) {
-                                return !is_code(label) && !missing.among_labels(label);
-                              }) == 0;
-}
-
-void note_near_duplicates(const Column& column, TableData& table) {
-  if (column.labels->size() > kSampleLabels) return;
-  std::map<std::string, std::string_view> seen;
-  for (size_t code = 0; code < column.labels->size(); ++code) {
-    const std::string_view label = (*column.labels)[code];
-    std::string key = fold(label);
-    if (key.size() > 1 && key.ends_with('.')) key.pop_back();
-    if (const auto [other, is_new] = seen.emplace(key, label); !is_new) {
-      table.note({column.name,
-                  fmt::format("{} and {} are kept as different categories", excerpt(other->second), excerpt(label)),
-                  ""});
-      return;
-    }
-  }
-}
-
 }  // namespace
 
 void learn_conventions(const TableData& table, Conventions& conventions) {
@@ -221,56 +187,10 @@ void learn_conventions(const TableData& table, Conventions& conventions) {
 void infer_type(Column& column, const Conventions& conventions, TableData& table) {
   const std::vector<size_t> counts = column.label_counts();
   if (infer_numbers(column, counts, conventions, table) || infer_dates(column, counts, conventions, table)) return;
-  tidy_labels(column, conventions.missing, table);
-  if (is_mostly_unique(column)) column.type = ColumnType::text;
-}
-
-void tidy_labels(Column& column, const MissingMarks& missing, TableData& table) {
-  const Dictionary& raw = *column.labels;
-  const bool keep_na = raw.find("NA") && !missing.anywhere("NA") && holds_two_letter_codes(raw, missing);
-  if (keep_na) table.note({column.name, "NA is a code like the others, and not a missing value", "--missing NA"});
-
-  auto labels = std::make_shared<Dictionary>();
-  Dictionary keys;
-  std::vector<double> codes(raw.size(), kMissing);
-  for (size_t code = 0; code < raw.size(); ++code) {
-    if (missing.among_labels(raw[code]) && !(keep_na && raw[code] == "NA")) continue;
-    codes[code] = keys.intern(canonical(raw[code]));
-    if (keys.size() > labels->size()) labels->intern(compose_accents(raw[code]));
-  }
-  column.cells = column.cells.looked_up(codes);
-  column.labels = std::move(labels);
-  column.type = ColumnType::category;
-  note_near_duplicates(column, table);
-}
-
-bool is_mostly_unique(const Column& column) {
-  constexpr size_t kFewRows = 10;
-  constexpr size_t kManyLabels = 100;
-  const size_t present = sum(column.label_counts());
-  const size_t distinct = column.labels->size();
-  return (present >= kFewRows && 10 * distinct > 9 * present) || (distinct > kManyLabels && 2 * distinct > present);
-}
-
-bool is_identifier_name(std::string_view name) {
-  const std::string folded = fold(name);
-  const bool camel_case = name.size() > 2 && (name.ends_with("Id") || name.ends_with("ID")) &&
-                          name[name.size() - 3] >= 'a' && name[name.size() - 3] <= 'z';
-  const auto has_id_word = [&](std::string_view joint) {
-    return folded.starts_with("id" + std::string(joint)) || folded.ends_with(std::string(joint) + "id");
-  };
-  return camel_case || std::ranges::any_of(std::initializer_list<std::string_view>{"_", " ", ".", "-"}, has_id_word) ||
-         folded.starts_with("unnamed: ") ||
-         is_one_of(folded, {"", "#", "id", "idx", "index", "row", "rowid", "rownames", "row.names", "rownumber",
-                            "row_number", "row number", "userid", "customerid", "no.", "...1", "__index_level_0__"});
-}
-
-bool holds_distinct_integers(const Cells& cells) {
-  std::vector<double> values(cells.rows());
-  cells.read(0, values);
-  if (!std::ranges::all_of(values, [](double value) { return value == std::floor(value); })) return false;
-  if (!std::ranges::is_sorted(values)) std::ranges::sort(values);
-  return std::ranges::adjacent_find(values) == values.end();
+  // Identifiers are many, and not worth tidying.
+  const bool identifiers = column.labels->size() > kSampleLabels && is_mostly_unique(column);
+  if (!identifiers) tidy_labels(column, conventions.missing, LetterCase::joins, table);
+  column.type = identifiers || is_mostly_unique(column) ? ColumnType::text : ColumnType::category;
 }
 
 }  // namespace manyfit

@@ -9,7 +9,7 @@
 #include "lib/io/cells/missing.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/limits.hpp"
-#include "lib/io/table/infer.hpp"
+#include "lib/io/table/identifiers.hpp"
 #include "lib/io/table/moments.hpp"
 #include "lib/io/table/table_data.hpp"
 

@@ -68,14 +68,14 @@ std::string positional_name(size_t index) { return fmt::format("c{}", index + 1)
 NameIndex::NameIndex(std::vector<std::string> names) : names_(std::move(names)) {
   for (size_t i = 0; i < names_.size(); ++i) {
     exact_.emplace(names_[i], i);
-    if (const auto [entry, is_new] = folded_.emplace(fold(names_[i]), i); !is_new) entry->second = std::nullopt;
+    if (const auto [entry, is_new] = folded_.emplace(fold_name(names_[i]), i); !is_new) entry->second = std::nullopt;
   }
 }
 
 std::optional<size_t> NameIndex::find(std::string_view name) const {
   if (const auto found = exact_.find(name); found != exact_.end()) return found->second;
   if (const auto found = exact_.find(trim(name)); found != exact_.end()) return found->second;
-  const auto found = folded_.find(fold(name));
+  const auto found = folded_.find(fold_name(name));
   return found == folded_.end() ? std::nullopt : found->second;
 }
 

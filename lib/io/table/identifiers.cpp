@@ -1,0 +1,40 @@
+#include "lib/io/table/identifiers.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "lib/io/cells/text.hpp"
+
+namespace manyfit {
+
+bool is_mostly_unique(const Column& column) {
+  constexpr size_t kFewRows = 10;
+  constexpr size_t kManyLabels = 100;
+  const std::vector<size_t> counts = column.label_counts();
+  const size_t present = std::accumulate(counts.begin(), counts.end(), size_t{0});
+  const size_t distinct = column.labels->size();
+  return (present >= kFewRows && 10 * distinct > 9 * present) || (distinct > kManyLabels && 2 * distinct > present);
+}
+
+bool is_identifier_name(std::string_view name) {
+  const std::string folded = fold(name);
+  const bool camel_case = name.size() > 2 && (name.ends_with("Id") || name.ends_with("ID")) &&
+                          name[name.size() - 3] >= 'a' && name[name.size() - 3] <= 'z';
+  const auto has_id_word = [&](std::string_view joint) {
+    return folded.starts_with("id" + std::string(joint)) || folded.ends_with(std::string(joint) + "id");
+  };
+  return camel_case || std::ranges::any_of(std::initializer_list<std::string_view>{"_", " ", ".", "-"}, has_id_word) ||
+         folded.starts_with("unnamed: ") ||
+         is_one_of(folded, {"#", "id", "idx", "index", "row", "rowid", "rownames", "row.names", "rownumber",
+                            "row_number", "row number", "userid", "customerid", "no.", "...1", "__index_level_0__"});
+}
+
+bool holds_distinct_integers(const Cells& cells) {
+  std::vector<double> values(cells.rows());
+  cells.read(0, values);
+  if (!std::ranges::all_of(values, [](double value) { return value == std::floor(value); })) return false;
+  if (!std::ranges::is_sorted(values)) std::ranges::sort(values);
+  return std::ranges::adjacent_find(values) == values.end();
+}
+
+}  // namespace manyfit
