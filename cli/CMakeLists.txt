@@ -12,10 +12,12 @@ add_library(manyfit_commands STATIC
   commands/evaluate.cpp
   commands/inspect.cpp
   commands/predict.cpp
+  commands/sweep.cpp
   commands/train.cpp
   commands/training_job.cpp
   output/console.cpp
   output/json.cpp
+  output/leaderboard.cpp
   output/progress_bar.cpp
   output/reports.cpp
   output/text.cpp

@@ -87,9 +87,7 @@ Evaluation Ensemble::evaluate(const Table& table, const PredictOptions& options)
     warn(options, rows.surprises.message());
     const Verdicts verdicts = judge(predictor, rows.x.data(), {rows.y.data(), rows.rows * targets().size()});
     evaluation = summarize(*model_, verdicts);
-    for (size_t i = 0; i < members(); ++i) {
-      if (model_->members[i].share > 0) evaluation.members[model_->members[i].id] = verdicts.members[i];
-    }
+    for (const auto& [member, metrics] : verdicts.members) evaluation.members[model_->members[member].id] = metrics;
   });
   return evaluation;
 }
@@ -113,6 +111,8 @@ std::vector<std::string> Ensemble::devices() const { return model_->devices; }
 size_t Ensemble::members() const { return model_->members.size(); }
 MemberRecord Ensemble::member(size_t index) const { return model_->record(index); }
 const std::map<std::string, Evaluation>& Ensemble::metrics() const { return model_->metrics; }
+const Leaderboard& Ensemble::leaderboard() const { return model_->leaderboard; }
+Prediction Ensemble::out_of_fold() const { return out_of_fold_prediction(*model_); }
 std::string Ensemble::to_json() const { return report_json(*model_); }
 
 Ensemble load(const std::filesystem::path& path) { return Ensemble(std::make_shared<const Model>(load_model(path))); }

@@ -146,7 +146,7 @@ Stack::Stack(const StackOptions& options) : state_(std::make_unique<State>()) {
     refuse("{} members of {} parameters need {} with their gradients and moments, and {} is free. Use fewer at once.",
            options.members, spec.network.parameters(), format_bytes(bytes), format_bytes(free));
   }
-  for (int id = 0; id < options.members; ++id) spec.members.push_back(member_of(settings, id, {}, {}));
+  for (int id = 0; id < options.members; ++id) spec.members.push_back(member_of(settings, id, {}));
 
   const Backend backend = choose_backend(backend_request(settings), {spec.network, 64, spec.members.size()});
   state_->engine = backend.make(std::move(spec));

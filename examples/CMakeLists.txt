@@ -10,3 +10,4 @@ manyfit_example(ensemble_from_csv
   "${CMAKE_CURRENT_SOURCE_DIR}/data/houses.csv" "${CMAKE_CURRENT_SOURCE_DIR}/data/new_houses.csv")
 manyfit_example(hundred_seeds)
 manyfit_example(stack_with_own_loss)
+manyfit_example(ask_and_tell "${CMAKE_CURRENT_SOURCE_DIR}/data/houses.csv")

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <map>
 #include <sstream>
 
 #include <fmt/format.h>
@@ -45,8 +46,19 @@ std::string spell(const toml::node& node, std::string_view separator) {
   return items.empty() ? "none" : join(items, separator);
 }
 
+/// The entries of a table as NAME=VALUES, in the order in which the file has them.
+std::vector<std::string> assignments(const toml::table& table) {
+  std::map<toml::source_position, std::string> by_place;
+  for (const auto& [key, node] : table)
+    by_place[key.source().begin] = fmt::format("{}={}", key.str(), spell(node, "/"));
+  std::vector<std::string> values;
+  for (const auto& [place, text] : by_place) values.push_back(text);
+  return values;
+}
+
 /// One value for each time that the flag would be given.
 std::vector<std::string> values_of(const Flag& flag, const toml::node& node) {
+  if (flag.name == "vary" && node.is_table()) return assignments(*node.as_table());
   const toml::array* array = node.as_array();
   if (array == nullptr) return {spell(node, "")};
   if (flag.adds_up) {

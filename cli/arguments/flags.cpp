@@ -36,7 +36,7 @@ Flags concatenate(std::initializer_list<Flags> groups) {
 Flags option_flags() {
   Flags flags;
   for (const auto& [name, group, value, help] : describe_options()) {
-    flags.push_back({name, group, value, help, name == "members" ? 'n' : '\0', takes_columns(name)});
+    flags.push_back({name, group, value, help, name == "members" ? 'n' : '\0', takes_columns(name) || name == "vary"});
   }
   return flags;
 }
@@ -50,8 +50,10 @@ Flags option_flags(std::initializer_list<std::string_view> names) {
 Options options_from(const Arguments& arguments) {
   Options options;
   for (const OptionDescription& option : describe_options()) {
-    if (arguments.has(option.name) && !takes_columns(option.name))
-      options.set(option.name, arguments.text(option.name));
+    if (takes_columns(option.name)) continue;
+    const auto values = arguments.all(option.name);
+    for (const std::string& value : option.name == "vary" || values.empty() ? values : values.last(1))
+      options.set(option.name, value);
   }
   options.target = columns_from(arguments, "target");
   options.ignore = columns_from(arguments, "ignore");
@@ -73,6 +75,11 @@ Flags reading_flags() {
 }
 
 Flags labels_flags() { return {{"labels", "Data", "Y.npy", "The targets, when DATA is an array"}}; }
+
+Flags held_out_labels_flags() {
+  return {{"valid_labels", "Validation", "Y.npy", "The targets, when --valid is an array"},
+          {"test_labels", "Validation", "Y.npy", "The targets, when --test is an array"}};
+}
 
 ReadOptions read_options_from(const Arguments& arguments, std::string_view labels) {
   const auto missing = arguments.all("missing");

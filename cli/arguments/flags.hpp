@@ -23,6 +23,8 @@ Options options_from(const Arguments& arguments);
 Flags reading_flags();
 /// --labels, for the commands that read targets.
 Flags labels_flags();
+/// --valid-labels and --test-labels.
+Flags held_out_labels_flags();
 /// `labels` names the flag that holds the array of targets.
 ReadOptions read_options_from(const Arguments& arguments, std::string_view labels = "labels");
 /// Reads DATA, leaving the columns' types to the reader and to --ignore and --categorical.

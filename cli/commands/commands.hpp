@@ -5,6 +5,7 @@
 namespace manyfit::cli {
 
 Command train_command();
+Command sweep_command();
 Command predict_command();
 Command evaluate_command();
 Command inspect_command();

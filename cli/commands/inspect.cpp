@@ -5,6 +5,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/output/console.hpp"
 #include "cli/output/json.hpp"
+#include "cli/output/leaderboard.hpp"
 #include "cli/output/reports.hpp"
 #include "cli/output/text.hpp"
 
@@ -18,7 +19,7 @@ void inspect_model(const Ensemble& model, const Arguments& arguments) {
   print(count_of(model.members(), "member") + ", trained on " + count_of(model.rows(), "row") + ".\n\n");
   print(describe_model(model) + "\n" + describe_settings(model) + "\n" + describe_columns(model.columns()) + "\n");
   print(describe_members(model, arguments.is_on("per_member") ? model.members() : kMembersShown));
-  print(describe_training_scores(model));
+  print(describe_leaderboard(model.leaderboard(), arguments.is_on("per_member")) + describe_training_scores(model));
 }
 
 void inspect_table(const Table& table, const Arguments& arguments) {
@@ -45,7 +46,7 @@ void run(const Arguments& arguments) {
 Command inspect_command() {
   Operand file = data_operand();
   file.help = "A model file, or data as 'manyfit train' takes it";
-  const Flags own{{"per_member", "Output", "", "List all of a model's members, not only the first few"}};
+  const Flags own{{"per_member", "Output", "", "List all of a model's members and trials, not only the first few"}};
   return {.name = "inspect",
           .summary = "Show what a model holds, or how a table is read and what was guessed",
           .operands = {file},

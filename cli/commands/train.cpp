@@ -14,13 +14,17 @@ void run(const Arguments& arguments) {
 }  // namespace
 
 Command train_command() {
+  Flags flags = training_flags();
+  std::erase_if(flags, [](const Flag& flag) { return flag.group == "Sweep"; });
   return {
       .name = "train",
       .summary = "Train N members and write one model file",
       .operands = {data_operand()},
-      .flags = training_flags(),
+      .flags = flags,
       .examples = {{"32 members, saved as houses.safetensors", "houses.csv --target price -n 32"},
                    {"Score on rows that training never sees", "houses.csv --target price --test 0.2"},
+                   {"Cross-validate, and keep each row's held-out prediction",
+                    "houses.csv --target price --folds 5 --oof oof.csv"},
                    {"Members take values with slashes in turn",
                     "houses.csv --target price --lr 0.001/0.01 --hidden 32/64,64/128"},
                    {"The textbook network, on arrays", "X.npy --labels y.npy --recipe plain --out model.safetensors"}},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -45,6 +46,18 @@ std::vector<fs::path> inputs_of(const Arguments& arguments, const Options& optio
   return inputs;
 }
 
+void check_outputs(std::vector<fs::path> outputs, const std::vector<fs::path>& inputs) {
+  outputs.erase(std::remove(outputs.begin() + 1, outputs.end(), fs::path()), outputs.end());
+  std::set<fs::path> seen;
+  for (const fs::path& output : outputs) {
+    check_writable(output, inputs);
+    if (!seen.insert(fs::weakly_canonical(fs::absolute(output))).second && !fs::is_character_file(output)) {
+      throw InputError(
+          fmt::format("Two results would be written to {}. Give each a name of its own.", output.string()));
+    }
+  }
+}
+
 /// They come before training, when a wrong one has cost nothing yet.
 void note_guesses(const Table& table, const std::vector<std::string>& ignored) {
   constexpr size_t kMost = 6;
@@ -74,8 +87,7 @@ Flags training_flags() {
   return concatenate({
       option_flags(),
       labels_flags(),
-      {{"valid_labels", "Validation", "Y.npy", "The targets, when --valid is an array"},
-       {"test_labels", "Validation", "Y.npy", "The targets, when --test is an array"}},
+      held_out_labels_flags(),
       reading_flags(),
       {{"out", "Files", "MODEL", "Where the model goes. By default DATA's stem with .safetensors, in this folder", 'o'},
        {"config", "Files", "FILE.toml", "Settings by their flags' names, such as batch_size = 32. Flags override it"}},
@@ -91,7 +103,7 @@ TrainedModel train_and_save(const Arguments& arguments, const Trainer& trainer) 
   set_reading(options.test, "test", arguments);
   const fs::path path =
       arguments.has("out") ? fs::path(arguments.text("out")) : default_model_path(arguments.all("data").front());
-  check_writable(path, inputs_of(arguments, options));
+  check_outputs({path, options.oof, arguments.text("leaderboard")}, inputs_of(arguments, options));
 
   Table table = read_data(arguments);
   note_guesses(table, options.ignore);
@@ -102,10 +114,10 @@ TrainedModel train_and_save(const Arguments& arguments, const Trainer& trainer) 
   return {model, path, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
 }
 
-std::string describe_training(const TrainedModel& trained) {
+std::string describe_training(const TrainedModel& trained, const std::string& trials) {
   const Ensemble& model = trained.model;
-  return fmt::format("Trained {} on {} in {}.\n\n{}{}\nSaved {}\n", count_of(model.members(), "member"),
-                     count_of(model.rows(), "row"), duration(trained.seconds), describe_model(model),
+  return fmt::format("Trained {} on {} in {}.\n\n{}{}{}\nSaved {}\n", count_of(model.members(), "member"),
+                     count_of(model.rows(), "row"), duration(trained.seconds), describe_model(model), trials,
                      describe_training_scores(model), printable(trained.path.string()));
 }
 

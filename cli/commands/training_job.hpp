@@ -24,6 +24,6 @@ struct TrainedModel {
 TrainedModel train_and_save(const Arguments& arguments, const Trainer& trainer);
 
 /// The ensemble against its mean member, and where it was saved.
-std::string describe_training(const TrainedModel& trained);
+std::string describe_training(const TrainedModel& trained, const std::string& trials = "");
 
 }  // namespace manyfit::cli

@@ -39,6 +39,11 @@ std::string number_cell(const std::string& cell) {
 
 }  // namespace
 
+std::string with_key(std::string object, const std::string& key, const std::string& value) {
+  object.back() = ',';
+  return object.append(dump(Json{{key, value}}), 1) += '\n';
+}
+
 std::string table_json(const Table& table) {
   Json json{{"rows", table.rows()}, {"columns", Json::array()}, {"guesses", Json::array()}};
   for (const ColumnSummary& column : table.summary()) json["columns"].push_back(column_json(column));

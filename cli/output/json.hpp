@@ -15,6 +15,8 @@ namespace manyfit::cli {
 std::string table_json(const Table& table);
 std::string devices_json(const std::vector<Device>& devices, const std::optional<std::vector<EngineCheck>>& checks);
 std::string written_json(const std::string& path);
+/// The text of a JSON object, with one more string in it.
+std::string with_key(std::string object, const std::string& key, const std::string& value);
 
 /// Turns the CSV of `predict_csv` into {"predictions": [{COLUMN: VALUE, ...}, ...], "rows": N}, piece by piece.
 /// Going by way of the CSV keeps the columns' names and digits in one place.

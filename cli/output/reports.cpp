@@ -119,12 +119,41 @@ std::string describe_members(const Ensemble& model, size_t most) {
 }
 
 std::string describe_scores(const std::string& title, const Evaluation& scores) {
-  Grid grid("lrr");
-  grid.add({title, "ensemble", "mean member"});
+  Grid grid("lrrrrrrrr");
+  const bool differ =
+      std::ranges::any_of(scores.over_members, [](const auto& metric) { return metric.second.deviation > 0; });
+  const auto add = [&](std::vector<std::string> cells, const std::vector<std::string>& spread) {
+    if (differ) cells.insert(cells.end(), spread.begin(), spread.end());
+    grid.add(std::move(cells));
+  };
+  add({title, "ensemble", "mean member"}, {"std", "min", "q1", "median", "q3", "max"});
   for (const auto& [name, value] : scores.ensemble.named()) {
-    grid.add({"  " + name, figure(value), figure(metric_named(scores.mean_member, name))});
+    const auto found = scores.over_members.find(name);
+    if (found == scores.over_members.end()) {
+      grid.add({"  " + name, figure(value)});
+      continue;
+    }
+    const Distribution& members = found->second;
+    add({"  " + name, figure(value), figure(members.mean)},
+        {figure(members.deviation), figure(members.min), figure(members.lower_quartile), figure(members.median),
+         figure(members.upper_quartile), figure(members.max)});
   }
   return grid.text();
+}
+
+std::string describe_sizes(const Evaluation& scores) {
+  if (scores.by_size.size() < 2) return "";
+  const std::string metric = scores.ensemble.rmse ? "rmse" : "log_loss";
+  std::vector<std::string> sizes{"Members in the ensemble"};
+  std::vector<std::string> errors{"  " + metric};
+  for (const auto& [size, metrics] : scores.by_size) {
+    sizes.push_back(std::to_string(size));
+    errors.push_back(figure(metric_named(metrics, metric)));
+  }
+  Grid grid(std::string(sizes.size(), 'r').replace(0, 1, 1, 'l'));
+  grid.add(sizes);
+  grid.add(errors);
+  return "\n" + grid.text();
 }
 
 std::string describe_member_scores(const Evaluation& scores) {
@@ -145,12 +174,20 @@ std::string describe_training_scores(const Ensemble& model) {
   constexpr std::array kKinds{std::pair{"train", "training row"}, std::pair{"valid", "validation row"},
                               std::pair{"test", "test row"}};
   std::string text;
+  std::string sizes;
   for (const auto& [key, noun] : kKinds) {
-    const auto scores = model.metrics().find(key);
-    if (scores == model.metrics().end()) continue;
-    text += "\n" + describe_scores("On " + count_of(scores->second.rows, noun), scores->second);
+    const auto found = model.metrics().find(key);
+    if (found == model.metrics().end()) continue;
+    const Evaluation& scores = found->second;
+    text += "\n" + describe_scores("On " + count_of(scores.rows, noun), scores);
+    if (scores.used_for_selection) {
+      text += "  These rows were used for selecting, which flatters the scores.";
+      text += model.metrics().contains("test") ? "\n" : " --test gives untouched ones.\n";
+    }
+    // The most honest rows come last. More members always fit the training rows better, which says nothing.
+    if (found->first != "train" && model.leaderboard().trials.size() <= 1) sizes = describe_sizes(scores);
   }
-  return text;
+  return text + sizes;
 }
 
 std::string describe_columns(const std::vector<ColumnRecord>& columns) {

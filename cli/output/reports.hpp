@@ -14,8 +14,10 @@ std::string describe_settings(const Ensemble& model);
 /// The first `most` members, one to a row.
 std::string describe_members(const Ensemble& model, size_t most);
 
-/// The ensemble against its mean member.
+/// The ensemble against its members.
 std::string describe_scores(const std::string& title, const Evaluation& scores);
+/// The error against the ensemble's size, after a blank line.
+std::string describe_sizes(const Evaluation& scores);
 std::string describe_member_scores(const Evaluation& scores);
 /// The scores that the model kept from its training, each after a blank line.
 std::string describe_training_scores(const Ensemble& model);

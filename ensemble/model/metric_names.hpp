@@ -2,6 +2,7 @@
 
 #include <array>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include <manyfit/results.hpp>
@@ -26,5 +27,14 @@ inline constexpr std::array kMetricFields{
     MetricField{"auc", &Metrics::auc, Task::classification, true},
     MetricField{"ece", &Metrics::ece, Task::classification},
 };
+
+inline std::span<const std::string_view> metric_names() {
+  static constexpr auto kNames = [] {
+    std::array<std::string_view, kMetricFields.size()> names;
+    for (size_t i = 0; i < names.size(); ++i) names[i] = kMetricFields[i].name;
+    return names;
+  }();
+  return kNames;
+}
 
 }  // namespace manyfit

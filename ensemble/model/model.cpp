@@ -10,6 +10,16 @@ Names names_of(Status /*tag*/) {
   return kNames;
 }
 
+Names names_of(Search /*tag*/) {
+  static constexpr std::string_view kNames[]{"grid", "random", "halving", "pbt"};
+  return kNames;
+}
+
+Names names_of(Keep /*tag*/) {
+  static constexpr std::string_view kNames[]{"best", "greedy", "all"};
+  return kNames;
+}
+
 std::string_view to_string(Status status) { return names_of(status)[static_cast<size_t>(status)]; }
 
 std::string to_string(const Setting& setting) {
@@ -50,13 +60,18 @@ void Model::drop_unused() {
 
 MemberRecord Model::record(size_t index) const {
   const TrainedMember& member = members.at(index);
+  // Every trial has equally many members, and they follow each other.
+  const size_t trials = leaderboard.trials.size();
   return {.id = member.id,
+          .trial = trials > 0 ? std::optional<int>(index / (members.size() / trials)) : std::nullopt,
+          .fold = folds > 1 ? std::optional<int>(member.id % folds) : std::nullopt,
           .status = member.status,
           .settings = settings[member.settings],
           .epochs = member.epochs,
           .best_epoch = member.best_epoch,
           .train_loss = member.train_loss,
           .valid_loss = member.valid_loss,
+          .valid_rows = member.valid_rows,
           .share = member.share};
 }
 

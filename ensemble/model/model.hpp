@@ -17,12 +17,19 @@ namespace manyfit {
 
 Names names_of(Status status);
 
+enum class Search : uint8_t { grid, random, halving, pbt };
+Names names_of(Search search);
+
+enum class Keep : uint8_t { best, greedy, all };
+Names names_of(Keep keep);
+
 struct TrainedMember {
   int id = 0;
   Status status = Status::finished;
   uint32_t settings = 0;  ///< position in Model::settings
   uint32_t network = 0;   ///< position in Model::networks, if it has weights
   int epochs = 0;
+  uint32_t valid_rows = 0;
   std::optional<int> best_epoch{};
   std::optional<double> train_loss{};
   std::optional<double> valid_loss{};
@@ -33,7 +40,9 @@ struct TrainedMember {
 struct Model {
   // Their records must fit in a safetensors header.
   static constexpr int kMaxMembers = 500'000;
-  static constexpr int kMaxSettings = 100'000;
+  static constexpr int kMaxSettings = 60'000;
+  static constexpr int kMaxTrials = 20'000;
+  static constexpr int kMaxStages = 100'000;  ///< of all lineages together
 
   Features features;
   Loss loss = Loss::mse;
@@ -50,6 +59,17 @@ struct Model {
   /// For each regression target, in scaled units: the standard deviation of the ensemble's residuals.
   std::vector<double> noise;
   std::map<std::string, Evaluation> metrics;
+  /// Members take this many splits in turn by id.
+  uint32_t folds = 1;
+  Leaderboard leaderboard;
+
+  /// What members said of the rows that they validated on. It is not saved.
+  struct OutOfFold {
+    size_t table_rows = 0;
+    std::vector<uint32_t> positions{};  ///< of the predicted rows in the table
+    Prediction prediction{};
+  };
+  OutOfFold out_of_fold;
 
   /// For each network, the positions of the members that have its weights.
   std::vector<std::vector<size_t>> stacks() const;

@@ -54,6 +54,7 @@ Json members_to_json(const std::vector<TrainedMember>& members) {
     json["best_epoch"].push_back(or_null(member.best_epoch));
     json["train_loss"].push_back(or_null(member.train_loss));
     json["valid_loss"].push_back(or_null(member.valid_loss));
+    json["valid_rows"].push_back(member.valid_rows);
     json["share"].push_back(member.share);
   }
   return json;
@@ -69,13 +70,12 @@ std::string metadata_of(const Model& model) {
             {"engine_reason", model.engine_reason},
             {"devices", model.devices},
             {"noise", model.noise},
-            {"metrics", Json::object()}};
+            {"folds", model.folds},
+            {"metrics", model.metrics}};
+  if (!model.leaderboard.trials.empty()) json["leaderboard"] = model.leaderboard;
   json["members"] = members_to_json(model.members);
   for (const Network& network : model.networks) json["stacks"].push_back(network_to_json(network));
   for (const Settings& settings : model.settings) json["settings"].push_back(settings_to_json(settings));
-  for (const auto& [rows, scores] : model.metrics) {
-    json["metrics"][rows] = {{"rows", scores.rows}, {"ensemble", scores.ensemble}, {"mean_member", scores.mean_member}};
-  }
   return to_text(json);
 }
 
@@ -108,6 +108,7 @@ void read_members(const Json& json, Model& model) {
                                .settings = field("settings").get<uint32_t>(),
                                .network = stack.value_or(0),
                                .epochs = field("epochs").get<int>(),
+                               .valid_rows = field("valid_rows").get<uint32_t>(),
                                .best_epoch = unless_null<int>(field("best_epoch")),
                                .train_loss = unless_null<double>(field("train_loss")),
                                .valid_loss = unless_null<double>(field("valid_loss")),
@@ -139,9 +140,12 @@ Model model_from_json(const Json& json) {
   for (const Json& stack : json.at("stacks")) model.networks.push_back(network_from_json(stack, model.features));
   for (const Json& settings : json.at("settings")) model.settings.push_back(settings_from_json(settings));
   read_members(json.at("members"), model);
-  for (const auto& [rows, scores] : json.at("metrics").get_ref<const Json::object_t&>()) {
-    model.metrics[rows] = {scores.at("rows").get<size_t>(), scores.at("ensemble").get<Metrics>(),
-                           scores.at("mean_member").get<Metrics>()};
+  json.at("metrics").get_to(model.metrics);
+  json.at("folds").get_to(model.folds);
+  if (json.contains("leaderboard")) {
+    json.at("leaderboard").get_to(model.leaderboard);
+    const size_t trials = model.leaderboard.trials.size();
+    require(trials > 0 && model.members.size() % trials == 0, "the trials do not fit the members");
   }
   return model;
 }

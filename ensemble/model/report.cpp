@@ -16,12 +16,15 @@ Json column_to_json(const ColumnRecord& column) {
 
 Json member_to_json(const MemberRecord& member) {
   return {{"id", member.id},
+          {"trial", or_null(member.trial)},
+          {"fold", or_null(member.fold)},
           {"status", to_string(member.status)},
           {"settings", settings_to_json(member.settings)},
           {"epochs", member.epochs},
           {"best_epoch", or_null(member.best_epoch)},
           {"train_loss", or_null(member.train_loss)},
           {"valid_loss", or_null(member.valid_loss)},
+          {"valid_rows", member.valid_rows},
           {"share", member.share}};
 }
 
@@ -48,14 +51,15 @@ std::string report_json(const Model& model) {
   Json json{{"rows", features.rows},     {"task", name_of(features.task)}, {"target", features.target_names()},
             {"recipe", model.recipe},    {"loss", name_of(model.loss)},    {"seed", model.seed},
             {"engine", model.engine},    {"devices", model.devices},       {"scale", name_of(features.scale)},
-            {"metrics", Json::object()}, {"mean_member", Json::object()}};
+            {"metrics", Json::object()}, {"evaluations", Json::object()}};
   if (!model.engine_reason.empty()) json["engine_reason"] = model.engine_reason;
   if (features.task == Task::classification) json["classes"] = features.classes();
   for (const ColumnRecord& column : column_records(features)) json["columns"].push_back(column_to_json(column));
   for (const auto& [rows, evaluation] : model.metrics) {
     json["metrics"][rows] = evaluation.ensemble;
-    json["mean_member"][rows] = evaluation.mean_member;
+    json["evaluations"][rows] = evaluation;
   }
+  if (!model.leaderboard.trials.empty()) json.update(Json(model.leaderboard));
 
   // The members are joined on as text: as a tree, a large population would take more memory than its weights.
   std::string text = to_text(json);

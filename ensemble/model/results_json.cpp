@@ -1,8 +1,19 @@
 #include "ensemble/model/results_json.hpp"
 
+#include <cmath>
+
 #include "ensemble/model/metric_names.hpp"
 
 namespace manyfit {
+namespace {
+
+constexpr std::pair<const char*, double Distribution::*> kDistributionFields[]{
+    {"mean", &Distribution::mean},     {"deviation", &Distribution::deviation},
+    {"min", &Distribution::min},       {"lower_quartile", &Distribution::lower_quartile},
+    {"median", &Distribution::median}, {"upper_quartile", &Distribution::upper_quartile},
+    {"max", &Distribution::max}};
+
+}  // namespace
 
 std::vector<std::pair<std::string, double>> Metrics::named() const {
   std::vector<std::pair<std::string, double>> figures;
@@ -50,10 +61,35 @@ Settings settings_from_json(const Json& json) {
 
 std::string to_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
+void to_json(Json& json, const Evaluation& evaluation) {
+  json = {{"rows", evaluation.rows},        {"used_for_selection", evaluation.used_for_selection},
+          {"metrics", evaluation.ensemble}, {"mean_member", evaluation.mean_member},
+          {"over_members", Json::object()}, {"by_size", Json::array()}};
+  for (const auto& [metric, distribution] : evaluation.over_members) {
+    for (const auto& [name, field] : kDistributionFields) json["over_members"][metric][name] = distribution.*field;
+  }
+  for (const auto& [size, metrics] : evaluation.by_size)
+    json["by_size"].push_back({{"members", size}, {"metrics", metrics}});
+}
+
+void from_json(const Json& json, Evaluation& evaluation) {
+  json.at("rows").get_to(evaluation.rows);
+  json.at("used_for_selection").get_to(evaluation.used_for_selection);
+  json.at("metrics").get_to(evaluation.ensemble);
+  json.at("mean_member").get_to(evaluation.mean_member);
+  for (const auto& [metric, figures] : json.at("over_members").get_ref<const Json::object_t&>()) {
+    for (const auto& [name, field] : kDistributionFields) {
+      evaluation.over_members[metric].*field = unless_null<double>(figures.at(name)).value_or(NAN);
+    }
+  }
+  for (const Json& point : json.at("by_size"))
+    point.at("metrics").get_to(evaluation.by_size[point.at("members").get<int>()]);
+}
+
 std::string Evaluation::to_json() const {
-  Json each = Json::array();
-  for (const auto& [id, metrics] : members) each.push_back({{"id", id}, {"metrics", metrics}});
-  return to_text({{"rows", rows}, {"metrics", ensemble}, {"mean_member", mean_member}, {"members", each}});
+  Json json = *this;
+  for (const auto& [id, metrics] : members) json["members"].push_back({{"id", id}, {"metrics", metrics}});
+  return to_text(json);
 }
 
 }  // namespace manyfit

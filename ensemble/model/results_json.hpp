@@ -26,6 +26,13 @@ std::optional<T> unless_null(const Json& json) {
 void to_json(Json& json, const Metrics& metrics);
 void from_json(const Json& json, Metrics& metrics);
 
+/// With `rows`, `metrics` and the rest, but not each member's own scores.
+void to_json(Json& json, const Evaluation& evaluation);
+void from_json(const Json& json, Evaluation& evaluation);
+
+void to_json(Json& json, const Leaderboard& leaderboard);
+void from_json(const Json& json, Leaderboard& leaderboard);
+
 Json settings_to_json(const Settings& settings);
 Settings settings_from_json(const Json& json);
 

@@ -12,20 +12,17 @@ namespace manyfit {
 struct Verdicts {
   std::vector<float> truth;  ///< [rows, targets]
   Mixture mixture;
-  std::vector<Metrics> members;  ///< by position in the model; empty metrics for those that did not predict
+  std::vector<std::pair<size_t, Metrics>> members{};  ///< with each one's position in the model
+  std::map<int, std::vector<Metrics>> by_size{};      ///< of separate ensembles of 2, 4, 8, ... members
 };
 
-/// All members with a share judge all rows.
+/// The predictor's members judge all rows, mixed in proportion to their shares.
 Verdicts judge(Predictor& predictor, const float* x, std::span<const float> y);
 
 /// The standard deviation of the mixture's residuals, for Model::noise.
 std::vector<double> residual_noise(const Features& features, const Verdicts& verdicts);
 
-/// Every metric of the mixture, with the given noise.
-Metrics score(const Features& features, const Mixture& mixture, std::span<const double> noise,
-              std::span<const float> truth);
-
-/// The ensemble's scores and its mean member's, without each member's own.
+/// All but each member's own scores.
 Evaluation summarize(const Model& model, const Verdicts& verdicts);
 
 }  // namespace manyfit

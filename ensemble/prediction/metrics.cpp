@@ -5,8 +5,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "ensemble/model/metric_names.hpp"
-
 namespace manyfit {
 namespace {
 
@@ -134,6 +132,43 @@ double expected_calibration_error(std::span<const double> probabilities, std::sp
   double sum = 0;
   for (const double gap : gaps) sum += std::abs(gap);
   return sum / static_cast<double>(labels.size());
+}
+
+double score_by(const MetricField& metric, const Features& features, std::span<const double> predicted,
+                std::span<const float> truth) {
+  if (!std::ranges::all_of(predicted, [](double value) { return std::isfinite(value); })) return NAN;
+  if (metric.value == &Metrics::auc) return area_under_curve(predicted, truth).value_or(NAN);
+  if (metric.value == &Metrics::ece) return expected_calibration_error(predicted, truth);
+  ErrorSums errors;
+  errors.add(features, predicted, truth.data());
+  if (metric.value == &Metrics::nll) {
+    Mean nll;
+    for (size_t target = 0; target < features.outputs(); ++target) {
+      const double variance = errors.mean_squared_error(target) * square(features.target(target).scaling.scale);
+      nll.add((std::log(2 * std::numbers::pi * variance) + 1) / 2);
+    }
+    return nll.value().value_or(NAN);
+  }
+  const std::vector<double> variances =
+      metric.value == &Metrics::r2 ? target_variances(features, truth) : std::vector<double>(features.targets.size());
+  return (errors.metrics(features, variances).*metric.value).value_or(NAN);
+}
+
+Distribution distribution_of(std::vector<double> values) {
+  const auto count = static_cast<double>(values.size());
+  double mean = 0;
+  double variance = 0;
+  for (const double value : values) mean += value;
+  mean /= count;
+  for (const double value : values) variance += square(value - mean) / std::max(count - 1, 1.0);
+  if (std::isnan(mean)) return {mean, mean, mean, mean, mean, mean, mean};
+  std::ranges::sort(values);
+  const auto quantile = [&](double share) {
+    const double place = share * (count - 1);
+    return std::lerp(values[static_cast<size_t>(place)], values[static_cast<size_t>(std::ceil(place))],
+                     place - std::floor(place));
+  };
+  return {mean, std::sqrt(variance), values.front(), quantile(0.25), quantile(0.5), quantile(0.75), values.back()};
 }
 
 Metrics mean_of(std::span<const Metrics> all) {

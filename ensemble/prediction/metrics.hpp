@@ -7,6 +7,7 @@
 #include <manyfit/results.hpp>
 
 #include "ensemble/features/features.hpp"
+#include "ensemble/model/metric_names.hpp"
 #include "ensemble/prediction/mixture.hpp"
 
 namespace manyfit {
@@ -42,6 +43,13 @@ double negative_log_likelihood(const Features& features, const Mixture& mixture,
 std::optional<double> area_under_curve(std::span<const double> probabilities, std::span<const float> labels);
 /// The gap between confidence and accuracy, averaged over 15 equal bins of confidence (Guo et al. 2017).
 double expected_calibration_error(std::span<const double> probabilities, std::span<const float> labels);
+
+/// One metric of predictions that have no spread: `nll` takes that of their errors. NaN if it cannot be had.
+double score_by(const MetricField& metric, const Features& features, std::span<const double> predicted,
+                std::span<const float> truth);
+
+/// There must be a value.
+Distribution distribution_of(std::vector<double> values);
 
 /// Each figure's mean over those that have it.
 Metrics mean_of(std::span<const Metrics> all);

@@ -19,6 +19,14 @@ class Mixture {
     }
   }
 
+  /// Adds `count` values of a whole mixture, from `from` on.
+  void add(size_t first, const Mixture& other, size_t from, size_t count, double share) {
+    for (size_t i = 0; i < count; ++i) {
+      mean_[first + i] += share * other.mean_[from + i];
+      mean_square_[first + i] += share * other.mean_square_[from + i];
+    }
+  }
+
   const std::vector<double>& mean() const { return mean_; }
   double variance(size_t i) const { return std::max(0.0, mean_square_[i] - mean_[i] * mean_[i]); }
 

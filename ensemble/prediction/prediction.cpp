@@ -59,8 +59,8 @@ Prediction predict_rows(Predictor& predictor, const float* x, size_t rows, bool 
   Mixture mixture(rows * outputs);
   std::vector<double> each(ids.size() * rows * outputs);
   predictor.run(x, rows, [&](const Predictor::Piece& piece) {
-    for (size_t i = 0; i < piece.members.size(); ++i) {
-      const TrainedMember& member = model.members[piece.members[i]];
+    for (size_t i = 0; i < piece.members; ++i) {
+      const TrainedMember& member = model.members[predictor.members()[piece.first_member + i]];
       const std::span values = piece.of(i);
       mixture.add(piece.first_row * outputs, values, member.share);
       if (!per_member) continue;
@@ -74,6 +74,23 @@ Prediction predict_rows(Predictor& predictor, const float* x, size_t rows, bool 
   prediction.member_ids = std::move(ids);
   prediction.per_member = std::move(each);
   return prediction;
+}
+
+Prediction out_of_fold_prediction(const Model& model) {
+  const auto& [rows, positions, held_out] = model.out_of_fold;
+  if (positions.empty()) {
+    refuse("There are no out-of-fold predictions: they need validation rows, and a model file does not keep them.");
+  }
+  const size_t outputs = held_out.outputs.size();
+  Prediction all{rows, held_out.outputs, std::vector<double>(rows * outputs, NAN),
+                 std::vector<double>(held_out.spread.empty() ? 0 : rows * outputs, NAN),
+                 std::vector<int>(held_out.label.empty() ? 0 : rows, -1)};
+  for (size_t i = 0; i < positions.size(); ++i) {
+    std::copy_n(&held_out.mean[i * outputs], outputs, &all.mean[positions[i] * outputs]);
+    if (!all.spread.empty()) std::copy_n(&held_out.spread[i * outputs], outputs, &all.spread[positions[i] * outputs]);
+    if (!all.label.empty()) all.label[positions[i]] = held_out.label[i];
+  }
+  return all;
 }
 
 std::vector<std::string> csv_columns(const Features& features, const std::vector<int>& member_ids) {
@@ -107,7 +124,7 @@ void write_csv_row(const Features& features, const Prediction& prediction, size_
     return prediction.per_member[member * prediction.rows * outputs + first + output];
   };
   if (features.task == Task::classification) {
-    csv.add(prediction.outputs[prediction.label[row]]);
+    csv.add(prediction.label[row] < 0 ? std::string_view() : prediction.outputs[prediction.label[row]]);
     for (size_t output = 0; output < outputs; ++output) csv.add(static_cast<float>(prediction.mean[first + output]));
     for (size_t member = 0; member < prediction.member_ids.size(); ++member) {
       for (size_t output = 0; output < outputs; ++output) csv.add(static_cast<float>(of_member(member, output)));

@@ -17,6 +17,9 @@ Prediction predict_rows(Predictor& predictor, const float* x, size_t rows, bool 
 /// Without the members' own outputs.
 Prediction to_prediction(const Model& model, const Mixture& mixture);
 
+/// With a row for every row of the table.
+Prediction out_of_fold_prediction(const Model& model);
+
 /// The header of the CSV. Refuses two columns with one name.
 std::vector<std::string> csv_columns(const Features& features, const std::vector<int>& member_ids);
 void write_csv_row(const Features& features, const Prediction& prediction, size_t row, CsvWriter& csv);

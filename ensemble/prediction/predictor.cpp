@@ -36,38 +36,41 @@ Predictor::Predictor(const Model& model, const BackendRequest& request, std::spa
     : model_(model) {
   std::map<uint32_t, std::vector<size_t>> by_network;
   for (const size_t member : members) by_network[model.members[member].network].push_back(member);
-  for (auto& [index, own] : by_network) {
+  for (const auto& [index, own] : by_network) {
     const Network& network = model.networks[index];
     auto engine = choose_backend(request, {.network = network, .members = own.size()})
                       .make({.network = network, .members = std::vector<Member>(own.size())});
     for (size_t slot = 0; slot < own.size(); ++slot)
       engine->write(Part::weights, slot, model.members[own[slot]].weights);
-    stacks_.push_back({std::move(own), std::move(engine)});
+    members_.insert(members_.end(), own.begin(), own.end());
+    engines_.push_back(std::move(engine));
   }
 }
 
 void Predictor::run(const float* x, size_t rows, const std::function<void(const Piece&)>& take) {
-  const size_t inputs = model_.features.inputs();
   const size_t outputs = model_.features.outputs();
+  size_t member_rows = kValuesAtOnce / outputs;
+  for (const auto& engine : engines_) member_rows = std::min(member_rows, kUnitsAtOnce / engine->network().units());
+  member_rows = std::max<size_t>(member_rows, 1);
+
   std::vector<float> values;
-  for (const LoadedStack& stack : stacks_) {
-    const std::vector<size_t> slots = stack.engine->all_slots();
-    const size_t member_rows =
-        std::max<size_t>(1, std::min(kValuesAtOnce / outputs, kUnitsAtOnce / stack.engine->network().units()));
-    const size_t rows_at_once = std::min(kRowsAtOnce, member_rows);
-    for (size_t first_row = 0; first_row < rows; first_row += rows_at_once) {
-      const size_t count = std::min(rows_at_once, rows - first_row);
-      for (size_t first = 0; first < slots.size(); first += member_rows / count) {
-        const size_t members = std::min(member_rows / count, slots.size() - first);
+  for (size_t first_row = 0, count = 0; first_row < rows; first_row += count) {
+    count = std::min({kRowsAtOnce, member_rows, rows - first_row});
+    const Inputs inputs{x + first_row * model_.features.inputs(), count};
+    for (size_t done = 0; const auto& engine : engines_) {
+      const std::vector<size_t> slots = engine->all_slots();
+      for (std::span left(slots); !left.empty();) {
+        const size_t members = std::min(member_rows / count, left.size());
         values.resize(members * count * outputs);
-        stack.engine->forward(std::span(slots).subspan(first, members), {x + first_row * inputs, count},
-                              Mode::predicting, values);
+        engine->forward(left.first(members), inputs, Mode::predicting, values);
         if (model_.loss == Loss::cross_entropy) {
           parallel_for(members, [&](size_t member, int /*worker*/) {
             for (size_t row = 0; row < count; ++row) softmax({&values[(member * count + row) * outputs], outputs});
           });
         }
-        take({std::span(stack.members).subspan(first, members), first_row, count, outputs, values});
+        take({done, members, first_row, count, outputs, values});
+        done += members;
+        left = left.subspan(members);
       }
     }
   }

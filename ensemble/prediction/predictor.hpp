@@ -15,7 +15,8 @@ class Predictor {
  public:
   /// What some members say of some rows: scaled values, or the probabilities of the classes.
   struct Piece {
-    std::span<const size_t> members;  ///< positions in the model's members
+    size_t first_member;  ///< a place in members()
+    size_t members;
     size_t first_row;
     size_t rows;
     size_t outputs;
@@ -31,17 +32,16 @@ class Predictor {
 
   const Model& model() const { return model_; }
 
-  /// Every row meets the members in the same order, however many rows there are.
+  /// Positions in the model's members, stack after stack.
+  const std::vector<size_t>& members() const { return members_; }
+
+  /// A stretch of rows meets all members, in the order of members(), before the next stretch meets any.
   void run(const float* x, size_t rows, const std::function<void(const Piece&)>& take);
 
  private:
-  struct LoadedStack {
-    std::vector<size_t> members;
-    std::unique_ptr<Engine> engine;
-  };
-
   const Model& model_;
-  std::vector<LoadedStack> stacks_;
+  std::vector<size_t> members_;
+  std::vector<std::unique_ptr<Engine>> engines_;
 };
 
 }  // namespace manyfit

@@ -4,7 +4,10 @@
 
 #include <fmt/ranges.h>
 
-#include "ensemble/prediction/evaluation.hpp"
+#include <manyfit/atomic_file.hpp>
+
+#include "ensemble/prediction/prediction.hpp"
+#include "ensemble/training/held_out.hpp"
 #include "ensemble/training/member_settings.hpp"
 #include "lib/core/fail.hpp"
 
@@ -17,13 +20,23 @@ std::string list_ids(const std::vector<int>& ids) {
   return ids.size() <= kMostNamed ? named : fmt::format("{} and {} more", named, ids.size() - kMostNamed);
 }
 
-/// Enough training rows to fit the noise on, spread evenly.
-RowList some_of(const RowList& rows) {
-  constexpr size_t kEnough = 2048;
-  if (rows.size() <= kEnough) return rows;
-  RowList some(kEnough);
-  for (size_t i = 0; i < kEnough; ++i) some[i] = rows[i * rows.size() / kEnough];
-  return some;
+void write_out_of_fold(const Model& model, const std::filesystem::path& path, Monitor& monitor) {
+  const Prediction prediction = out_of_fold_prediction(model);
+  AtomicFile file(path);
+  CsvWriter csv;
+  for (const std::string& name : csv_columns(model.features, {})) csv.add(name);
+  csv.end_row();
+  for (size_t row = 0; row < prediction.rows; ++row) {
+    write_csv_row(model.features, prediction, row, csv);
+    csv.end_row();
+    file.write(csv.text());
+    csv.clear();
+  }
+  file.commit();
+  if (const size_t empty = prediction.rows - model.out_of_fold.positions.size(); empty > 0) {
+    monitor.notify(fmt::format("{} of the {} rows of {} are empty: no member validated on them.", empty,
+                               prediction.rows, path.string()));
+  }
 }
 
 }  // namespace
@@ -37,8 +50,7 @@ void account_for_failures(Roster& roster) {
       diverged.push_back(member.id);
     } else if (!member.weights.empty()) {
       ++usable;
-    } else if (member.status == Status::finished) {
-      member.status = Status::stopped;
+    } else if (member.status == Status::stopped) {
       ++unstarted;
     }
   }
@@ -55,26 +67,33 @@ void account_for_failures(Roster& roster) {
   }
 }
 
-void share_equally(Model& model) {
-  const auto usable = std::ranges::count_if(model.members, [](const auto& member) { return !member.weights.empty(); });
-  for (TrainedMember& member : model.members)
-    member.share = member.weights.empty() ? 0 : 1 / static_cast<double>(usable);
+void share_equally(Model& model, std::vector<size_t> members) {
+  std::erase_if(members, [&](size_t member) { return model.members[member].weights.empty(); });
+  for (const size_t member : members) model.members[member].share = 1 / static_cast<double>(members.size());
 }
 
-void score_model(Roster& roster) {
+Ensemble finish(Roster& roster) {
   const Job& job = roster.job();
   Model& model = roster.model();
-  Predictor predictor(model, backend_request(job.options()));
-  const auto judge_rows = [&](const RowList& rows) {
-    const Sample sample = job.sample(rows);
-    return judge(predictor, sample.x.data(), sample.y);
-  };
+  model.drop_unused();
 
-  const bool validated = !job.split().valid.empty();
-  const Verdicts verdicts = judge_rows(validated ? job.split().valid : some_of(job.split().train));
-  model.noise = residual_noise(model.features, verdicts);
-  model.metrics[validated ? "valid" : "train"] = summarize(model, verdicts);
-  if (!job.test_rows().empty()) model.metrics["test"] = summarize(model, judge_rows(job.test_rows()));
+  const HeldOutVerdicts held_out = judge_held_out(job, model);
+  model.noise = residual_noise(model.features, held_out.verdicts);
+  Evaluation& scores = model.metrics[held_out.validated ? "valid" : "train"] = summarize(model, held_out.verdicts);
+  scores.used_for_selection =
+      model.leaderboard.trials.size() > 1 || model.leaderboard.keep == name_of(Keep::greedy) ||
+      std::ranges::any_of(model.members, [](const TrainedMember& member) { return member.best_epoch.has_value(); });
+  if (held_out.validated) {
+    model.out_of_fold = {job.validation_table_rows(), {}, to_prediction(model, held_out.verdicts.mixture)};
+    for (const uint32_t row : held_out.rows) model.out_of_fold.positions.push_back(job.positions()[row]);
+    if (!job.options().oof.empty()) write_out_of_fold(model, job.options().oof, roster.monitor());
+  }
+  if (!job.test_rows().empty()) {
+    Predictor predictor(model, backend_request(job.options()));
+    const Sample test = job.sample(job.test_rows());
+    model.metrics["test"] = summarize(model, judge(predictor, test.x.data(), test.y));
+  }
+  return Ensemble(std::make_shared<const Model>(std::move(model)));
 }
 
 }  // namespace manyfit

@@ -8,10 +8,11 @@ namespace manyfit {
 /// Warns of members that diverged or never started, and fails if no other is left.
 void account_for_failures(Roster& roster);
 
-/// Gives every member that has weights the same share.
-void share_equally(Model& model);
+/// Gives the same share to those of `members` that have weights.
+void share_equally(Model& model, std::vector<size_t> members);
 
-/// Fits the noise and takes the metrics, on held-out rows if there are any.
-void score_model(Roster& roster);
+/// Once members have their shares: fits the noise and takes the metrics, on held-out rows if there are any, and takes
+/// the model out of the roster.
+Ensemble finish(Roster& roster);
 
 }  // namespace manyfit

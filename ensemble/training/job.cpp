@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include <manyfit/atomic_file.hpp>
+
+#include "ensemble/prediction/prediction.hpp"
 #include "ensemble/training/option_table.hpp"
 #include "ensemble/training/recipe.hpp"
 #include "lib/core/fail.hpp"
@@ -41,29 +44,39 @@ std::vector<std::string> rejoined(const std::vector<std::string>& pieces, const 
 }  // namespace
 
 Job::Job(Table table, const Options& options, const Notify& notify)
-    : options_(with_recipe(checked(options), table.rows())) {
+    : table_rows_(table.rows()),
+      validation_table_rows_(table.rows()),
+      options_(with_recipe(checked(options), table_rows_)) {
+  std::vector<std::string> ignore = rejoined(options_.ignore, table);
+  for (const std::string& name : dividing_columns(options_)) {
+    if (table.find(name)) ignore.push_back(name);
+  }
   features_ = Features::choose(table,
                                {.target = rejoined(options_.target, table),
-                                .ignore = rejoined(options_.ignore, table),
+                                .ignore = ignore,
                                 .categorical = rejoined(options_.categorical, table),
                                 .task = requested_task(options_),
                                 .scale = parse_choice<Scale>("--scale", options_.scale.value_or(""))},
                                notify);
+  csv_columns(features_, {});  // a clash of names is better found now than at the first prediction
   loss_ = features_.task == Task::classification ? Loss::cross_entropy : Loss::mse;
   if (features_.rows > Permutation::kMaxSize) {
     refuse("The table has {} rows, and at most {} can be trained on.", features_.rows, Permutation::kMaxSize);
   }
 
-  split_.train = row_range(0, features_.rows);
-  test_rows_ = hold_out(split_.train, options_.test.fraction.value_or(0), options_.seed, 1, "--test");
-  split_.valid = hold_out(split_.train, options_.valid.fraction.value_or(0), options_.seed, 0, "--valid");
-  features_.fit_scaling(table, split_.train.size() == features_.rows ? RowList() : split_.train);
+  rows_ = resample(table, options_, features_, notify);
   data_ = features_.encode(std::move(table), Encode::inputs_and_targets);
-  if (!options_.valid.fraction) split_.valid = append(options_.valid, "--valid", notify);
-  if (!options_.test.fraction) test_rows_ = append(options_.test, "--test", notify);
+  if (options_.valid && !options_.valid.fraction) {
+    const Table valid = table_of(options_.valid);
+    validation_table_rows_ = valid.rows();
+    rows_.splits[0].valid = append(valid, "--valid", notify);
+  }
+  if (options_.test && !options_.test.fraction) rows_.test = append(table_of(options_.test), "--test", notify);
 
-  if (split_.valid.empty() && std::ranges::max(options_.patience.values()) > 0) {
-    refuse("--patience needs validation rows to watch. Add --valid 0.2, for example.");
+  options_ = completed(options);
+  if (!options_.oof.empty()) {
+    if (!validates()) refuse("--oof needs rows that members did not train on. Add --folds 5, for example.");
+    check_writable(options_.oof);
   }
   if (loss_ == Loss::cross_entropy) {
     trivial_loss_ = std::log(static_cast<double>(features_.outputs()));
@@ -73,18 +86,35 @@ Job::Job(Table table, const Options& options, const Notify& notify)
   }
 }
 
-RowList Job::append(const HeldOut& held_out, std::string_view flag, const Notify& notify) {
-  if (!held_out) return {};
-  const Schema schema = features_.schema(Encode::inputs_and_targets);
-  const Encoded rows = features_.encode(
-      held_out.table ? *held_out.table : TableReader({held_out.file}, schema, held_out.read_options).read_all(),
-      Encode::inputs_and_targets);
+Options Job::completed(const Options& options) const {
+  Options complete = with_recipe(checked(options), table_rows_);
+  if (!options.members && has_folds(options)) complete.members = splits().size();
+  if (!validates() && std::ranges::max(complete.patience.values()) > 0) {
+    if (options.patience) refuse("--patience needs validation rows to watch. Add --valid 0.2, for example.");
+    complete.patience = 0;
+  }
+  return complete;
+}
+
+std::shared_ptr<const Split> Job::rows_of(int id) const {
+  if (!options_.bootstrap) return {std::shared_ptr<void>(), &split_of(id)};
+  return std::make_shared<Split>(bootstrap(split_of(id), {options_.seed, static_cast<uint32_t>(id)}));
+}
+
+Table Job::table_of(const HeldOut& held_out) const {
+  if (held_out.table) return *held_out.table;
+  return TableReader({held_out.file}, features_.schema(Encode::inputs_and_targets), held_out.read_options).read_all();
+}
+
+RowList Job::append(const Table& table, std::string_view flag, const Notify& notify) {
+  const Encoded rows = features_.encode(table, Encode::inputs_and_targets);
   if (rows.rows == 0) refuse("The table given to {} has no row with a target.", flag);
   if (const std::string message = rows.surprises.message(); notify && !message.empty()) {
     notify(fmt::format("In the table given to {}: {}", flag, message));
   }
   data_.x.append(data_.rows * features_.inputs(), {rows.x.data(), rows.rows * features_.inputs()});
   data_.y.append(data_.rows * features_.targets.size(), {rows.y.data(), rows.rows * features_.targets.size()});
+  data_.positions.insert(data_.positions.end(), rows.positions.begin(), rows.positions.end());
   return row_range(std::exchange(data_.rows, data_.rows + rows.rows), rows.rows);
 }
 

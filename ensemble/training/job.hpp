@@ -7,7 +7,7 @@
 #include <manyfit/options.hpp>
 
 #include "ensemble/features/features.hpp"
-#include "ensemble/training/splits.hpp"
+#include "ensemble/training/resampling.hpp"
 
 namespace manyfit {
 
@@ -24,6 +24,8 @@ class Job {
 
   /// Checked, and completed by the recipe.
   const Options& options() const { return options_; }
+  /// Other options for the same table, completed in the same way.
+  Options completed(const Options& options) const;
   const Features& features() const { return features_; }
   Loss loss() const { return loss_; }
 
@@ -32,22 +34,33 @@ class Job {
   size_t dataset_bytes() const;
   Sample sample(std::span<const uint32_t> rows) const;
 
-  const Split& split() const { return split_; }
-  const RowList& test_rows() const { return test_rows_; }
+  /// Members take these in turn by id.
+  const std::vector<Split>& splits() const { return rows_.splits; }
+  const Split& split_of(int id) const { return splits()[id % splits().size()]; }
+  /// The same, or the member's bootstrap draw from it, which lives only as long as it is held.
+  std::shared_ptr<const Split> rows_of(int id) const;
+  bool validates() const { return options_.bootstrap || !splits()[0].valid.empty(); }
+  /// Where each row of the dataset stands in its table.
+  const RowList& positions() const { return data_.positions; }
+  /// Of the table that the validation rows come from.
+  size_t validation_table_rows() const { return validation_table_rows_; }
+  const RowList& test_rows() const { return rows_.test; }
 
   /// The loss of a network whose outputs are all zero.
   double trivial_loss() const { return trivial_loss_; }
 
  private:
   /// Adds a table of held-out rows to the dataset, and returns where they are.
-  RowList append(const HeldOut& held_out, std::string_view flag, const Notify& notify);
+  RowList append(const Table& table, std::string_view flag, const Notify& notify);
+  Table table_of(const HeldOut& held_out) const;
 
+  size_t table_rows_;
+  size_t validation_table_rows_;
   Options options_;
   Features features_;
   Loss loss_ = Loss::mse;
   Encoded data_;
-  Split split_;
-  RowList test_rows_;
+  Resampling rows_;
   double trivial_loss_ = 0;
 };
 

@@ -1,14 +1,20 @@
-// From options to what an engine takes. The options must be checked and complete.
+// From options to what an engine takes, and back. The options must be checked and complete.
 #pragma once
 
 #include <manyfit/options.hpp>
+#include <manyfit/task.hpp>
 
+#include "ensemble/training/splits.hpp"
 #include "lib/engine/backend.hpp"
 
 namespace manyfit {
 
 Network network_of(const Options& options, int id, size_t inputs, size_t outputs);
-Member member_of(const Options& options, int id, Rows train, Rows valid);
+/// It borrows the split.
+Member member_of(const Options& options, int id, const Split& split);
 BackendRequest backend_request(const Options& options);
+
+/// Makes a network that was trained with a scaling of its own take and give values in the model's.
+void absorb_scaling(std::span<const Rescale> rescale, const Network& network, Task task, std::span<float> weights);
 
 }  // namespace manyfit

@@ -31,7 +31,7 @@ void Monitor::report() {
   double work = 0;
   double done = 0;
   std::vector<float> losses;
-  for (const Standing& member : members_) {
+  for (const Runner& member : members_) {
     work += member.work;
     done += member.work * member.done;
     progress.members_ended += member.done == 1 ? 1 : 0;
@@ -47,8 +47,8 @@ void Monitor::report() {
   callbacks_.progress(progress);
 }
 
-void Monitor::notify(const std::string& message) const {
-  if (callbacks_.notify) callbacks_.notify(message);
+void Monitor::notify(const std::string& message) {
+  if (callbacks_.notify && said_.insert(message).second) callbacks_.notify(message);
 }
 
 }  // namespace manyfit

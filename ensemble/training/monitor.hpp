@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,23 +25,24 @@ class Monitor {
   bool must_stop();
   bool stopped() const { return stopped_; }
   void report();
-  void notify(const std::string& message) const;
+  /// Says each thing once.
+  void notify(const std::string& message);
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
 
  private:
   using Clock = std::chrono::steady_clock;
-  struct Standing {
+  struct Runner {
     double work;
     float done = 0;
     float loss;
   };
 
-  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
-
   Callbacks callbacks_;
   std::optional<double> time_limit_;
   Clock::time_point start_ = Clock::now();
   double last_report_ = 0;
-  std::vector<Standing> members_;
+  std::vector<Runner> members_;
+  std::set<std::string> said_;
   bool validated_ = false;
   bool stopped_ = false;
 };

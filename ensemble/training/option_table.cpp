@@ -4,8 +4,11 @@
 #include <limits>
 #include <variant>
 
+#include <fmt/ranges.h>
+
 #include <manyfit/task.hpp>
 
+#include "ensemble/model/metric_names.hpp"
 #include "ensemble/model/model.hpp"
 #include "ensemble/training/option_text.hpp"
 #include "ensemble/training/recipe.hpp"
@@ -25,15 +28,18 @@ struct Range {
 constexpr Range kPositive{1e-30, std::numeric_limits<double>::max(), "above 0"};
 constexpr Range kFromOne{1, std::numeric_limits<double>::max(), "1 or more"};
 constexpr Range kFraction{0, 1 - 1e-9, "from 0 to below 1"};
-static_assert(Model::kMaxMembers == 500'000 && Network::kMaxWidth == 1'048'576);
+static_assert(Model::kMaxMembers == 500'000 && Model::kMaxTrials == 20'000 && Options::kMaxFolds == 10'000 &&
+              Network::kMaxWidth == 1'048'576);
+constexpr Range kTrials{1, Model::kMaxTrials, "from 1 to 20000"};
+constexpr Range kFolds{2, Options::kMaxFolds, "from 2 to 10000"};
 constexpr Range kMembers{1, Model::kMaxMembers, "from 1 to 500000"};
 constexpr Range kWidth{1, Network::kMaxWidth, "from 1 to 1048576, or none for a linear model"};
 
 template <class... Types>
 using FieldOf = std::variant<Types Options::*...>;
 using Field = FieldOf<bool, int, uint64_t, std::string, std::vector<std::string>, std::optional<int>,
-                      std::optional<double>, std::optional<std::string>, HeldOut, PerMember<int>, PerMember<double>,
-                      PerMember<std::string>, PerMember<Widths>>;
+                      std::optional<double>, std::optional<std::string>, std::filesystem::path, HeldOut,
+                      std::vector<Vary>, PerMember<int>, PerMember<double>, PerMember<std::string>, PerMember<Widths>>;
 
 struct Entry {
   std::string_view name;
@@ -48,6 +54,8 @@ template <class Enum>
 Entry choice(std::string_view name, Field field, std::string_view help) {
   return {name, field, "NAME", help, {}, names_of(Enum{})};
 }
+
+constexpr std::string_view kSweepGroup = "Sweep";
 
 struct Group {
   std::string_view title;
@@ -66,11 +74,9 @@ const std::vector<Group>& groups() {
       {"Members",
        {{"members", &O::members, "N", "Networks to train (default 8)", kMembers},
         {"seed", &O::seed, "S", "With a member's id, it fixes all that is random (default 0)"},
-        {"first_id",
-         &O::first_id,
-         "K",
-         "Members get the ids K to K+N-1 (default 0)",
-         {0, 2e9, "from 0 to 2000000000"}}}},
+        {"first_id", &O::first_id, "K", "Members get the ids K to K+N-1 (default 0)", {0, 2e9, "from 0 to 2000000000"}},
+        {"bootstrap", &O::bootstrap, "",
+         "Each member draws its rows with replacement, and validates on those left out"}}},
       {"Network",
        {choice<Recipe>("recipe", &O::recipe, "The defaults of the options below"),
         {"hidden", &O::hidden, "W[,...]", "Widths of the hidden layers, or none", kWidth},
@@ -95,11 +101,35 @@ const std::vector<Group>& groups() {
         {"no_shuffle", &O::no_shuffle, "", "Take the rows in the table's order"}}},
       {"Validation",
        {{"valid", &O::valid, "FILE|FRACTION", "Validation rows; 0 is none", kFraction},
+        {"folds", &O::folds, "K", "Cross-validate: a member validates on fold id mod K", kFolds},
+        {"repeats", &O::repeats, "R", "Deal the folds this many times over", {1, 1000, "from 1 to 1000"}},
+        {"fold_column", &O::fold_column, "COLUMN", "Take each row's fold from this column"},
+        {"group", &O::group, "COLUMN", "Rows with the same value here are held out together"},
+        {"time_order", &O::time_order, "", "The rows are in time order: validate and test only on later ones"},
+        {"time_column", &O::time_column, "COLUMN", "The same, by this column of numbers or dates"},
         {"patience", &O::patience, "EPOCHS",
          "Stop a member after this many epochs without a better validation loss, and keep its best weights; 0 is "
          "never"},
         {"test", &O::test, "FILE|FRACTION", "Rows that are only scored, once, at the end", kFraction},
+        {"oof", &O::oof, "FILE", "Write each row's prediction by the members that validated on it, as CSV"},
         {"time_limit", &O::time_limit, "SECONDS", "Stop then, and keep what has been learned", kPositive}}},
+      {kSweepGroup,
+       {{"vary", &O::vary, "NAME=VALUES",
+         "A list 0.001/0.01 or 32/64,64, a range 0:0.3, or log:1e-4:1e-1; may be repeated"},
+        choice<Search>("search", &O::search, "By default a grid for lists, and random otherwise"),
+        {"trials", &O::trials, "T", "How many (default 32, or the whole grid)", kTrials},
+        {"metric", &O::metric, "NAME", "What trials are ranked by (default rmse or log_loss)", {}, metric_names()},
+        choice<Keep>("keep", &O::keep, "The members that predict (default greedy)"),
+        {"reduction",
+         &O::reduction,
+         "F",
+         "Halving goes on with one trial in F, for F times the epochs (default 3)",
+         {2, 100, "from 2 to 100"}},
+        {"rounds",
+         &O::rounds,
+         "R",
+         "Stages of halving (default up to 4) or of pbt (default 10)",
+         {1, 1000, "from 1 to 1000"}}}},
       {"Where",
        {{"devices", &O::devices, "NAME", "auto, cpu, cuda, or one that `manyfit devices` lists"},
         choice<EngineKind>("engine", &O::engine, "fused keeps a member on chip, stacked steps all together"),
@@ -132,6 +162,8 @@ struct Check {
     if (!entry.choices.empty()) text = entry.choices[find_choice(flag_of(entry.name), text, entry.choices)];
   }
   void operator()(HeldOut& rows) const { (*this)(rows.fraction); }
+  void operator()(std::filesystem::path& /*path*/) const {}
+  void operator()(Vary& /*vary*/) const {}  // the search's space checks it
   template <class T>
   void operator()(std::optional<T>& value) const {
     if (value) (*this)(*value);
@@ -145,6 +177,32 @@ struct Check {
     std::vector<T> values = setting.values();
     (*this)(values);
     setting = std::move(values);
+  }
+};
+
+/// An option as text; empty if it has not been given.
+struct Spell {
+  std::string operator()(bool flag) const { return flag ? "true" : ""; }
+  std::string operator()(int value) const { return std::to_string(value); }
+  std::string operator()(uint64_t value) const { return std::to_string(value); }
+  std::string operator()(const std::string& text) const { return text; }
+  std::string operator()(const std::filesystem::path& path) const { return path.string(); }
+  std::string operator()(const HeldOut& rows) const {
+    return rows.fraction ? to_string(*rows.fraction) : rows.file.string();
+  }
+  std::string operator()(const std::vector<std::string>& names) const {
+    return fmt::format("{}", fmt::join(names, ","));
+  }
+  std::string operator()(const std::vector<Vary>& varied) const { return varied.empty() ? "" : varied[0].name; }
+  template <class T>
+  std::string operator()(const std::optional<T>& value) const {
+    return value ? to_string(Setting(*value)) : "";
+  }
+  template <class T>
+  std::string operator()(const PerMember<T>& setting) const {
+    std::vector<std::string> values;
+    for (const T& value : setting.values()) values.push_back(to_string(Setting(value)));
+    return fmt::format("{}", fmt::join(values, "/"));
   }
 };
 
@@ -202,6 +260,27 @@ std::vector<OptionDescription> describe_options() {
 
 Options checked(Options options) {
   for (const Entry& entry : entries()) std::visit([&](auto field) { Check{entry}(options.*field); }, entry.field);
+  return options;
+}
+
+std::vector<std::string> to_arguments(const Options& options) {
+  const Options defaults;
+  std::vector<std::string> arguments;
+  for (const Entry& entry : entries()) {
+    const auto spelled = [&](const Options& of) {
+      return std::visit([&](auto field) { return Spell{}(of.*field); }, entry.field);
+    };
+    if (spelled(options) == spelled(defaults)) continue;
+    arguments.push_back(flag_of(entry.name));
+    if (!entry.value.empty()) arguments.push_back(spelled(options));
+  }
+  return arguments;
+}
+
+Options without_sweep(Options options) {
+  for (const Entry& entry : std::ranges::find(groups(), kSweepGroup, &Group::title)->entries) {
+    std::visit([&](auto field) { options.*field = Options().*field; }, entry.field);
+  }
   return options;
 }
 

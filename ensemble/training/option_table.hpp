@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <manyfit/options.hpp>
 #include <manyfit/results.hpp>
@@ -18,6 +19,12 @@ Settings settings_of(const Options& options, int id);
 
 /// How many values each option that is held per member has, if it has any.
 std::map<std::string, size_t> list_lengths(const Options& options);
+
+/// The flags that give these options, and their values: all that differ from the defaults and can be spelled.
+std::vector<std::string> to_arguments(const Options& options);
+
+/// The same options without those that only a sweep takes.
+Options without_sweep(Options options);
 
 /// "--batch-size" for "batch_size".
 std::string flag_of(std::string_view name);

@@ -78,6 +78,16 @@ void parse(std::string_view flag, std::string_view text, Widths& widths) {
   }
 }
 
+void parse(std::string_view /*flag*/, std::string_view text, std::filesystem::path& path) { path = text; }
+
+void parse(std::string_view flag, std::string_view text, std::vector<Vary>& varied) {
+  const size_t equals = text.find('=');
+  if (equals == std::string_view::npos) {
+    refuse("{} takes NAME=VALUES, such as lr=0.001/0.01 or lr=log:1e-4:1e-1, not '{}'.", flag, text);
+  }
+  varied.push_back({std::string(trimmed(text.substr(0, equals))), std::string(trimmed(text.substr(equals + 1)))});
+}
+
 void parse(std::string_view flag, std::string_view text, HeldOut& rows) {
   if (text.empty()) refuse("{} takes a file or a fraction such as 0.2.", flag);
   const auto fraction = parse_number(text);

@@ -24,6 +24,9 @@ void parse(std::string_view flag, std::string_view text, std::string& value);
 void parse(std::string_view flag, std::string_view text, std::vector<std::string>& names);
 void parse(std::string_view flag, std::string_view text, Widths& widths);
 void parse(std::string_view flag, std::string_view text, HeldOut& rows);
+void parse(std::string_view flag, std::string_view text, std::filesystem::path& path);
+/// Adds one.
+void parse(std::string_view flag, std::string_view text, std::vector<Vary>& varied);
 
 template <class T>
 void parse(std::string_view flag, std::string_view text, std::optional<T>& value) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "ensemble/training/resampling.hpp"
+
 namespace manyfit {
 namespace {
 
@@ -47,8 +49,8 @@ void fill_tuned(Options& options, size_t rows) {
   unless_given(options.schedule, "cosine");
   unless_given(options.batch_size, std::clamp<size_t>(std::bit_floor(rows / 16), 16, 256));
   unless_given(options.epochs, std::clamp<size_t>(kRowsSeenInAll / std::max<size_t>(rows, 1), 4, 200));
-  if (rows >= kRowsToSpareSome) unless_given(options.valid, 0.15);
-  if (options.valid && options.valid.fraction != 0) unless_given(options.patience, 30);
+  if (rows >= kRowsToSpareSome && !has_folds(options) && !options.bootstrap) unless_given(options.valid, 0.15);
+  unless_given(options.patience, 30);
 }
 
 }  // namespace

@@ -20,19 +20,6 @@ size_t period_of_settings(const Options& options, size_t limit) {
   return period;
 }
 
-void check_room_for_results(const Model& model, std::span<const size_t> members) {
-  double bytes = 0;
-  for (const size_t member : members) {
-    bytes += sizeof(float) * static_cast<double>(model.networks[model.members[member].network].parameters());
-  }
-  if (const auto free = static_cast<double>(available_memory()); 2 * bytes > free) {
-    refuse(
-        "The weights of {} members take {}, twice that is needed to score them, and {} is free. "
-        "Use fewer members or a smaller --hidden.",
-        members.size(), format_bytes(bytes), format_bytes(free));
-  }
-}
-
 }  // namespace
 
 Roster::Roster(const Job& job, Monitor& monitor) : job_(job), monitor_(monitor) {
@@ -40,6 +27,7 @@ Roster::Roster(const Job& job, Monitor& monitor) : job_(job), monitor_(monitor) 
   model_.loss = job.loss();
   model_.recipe = job.options().recipe;
   model_.seed = job.options().seed;
+  model_.folds = job.splits().size();
 }
 
 std::vector<size_t> Roster::enrol(const std::shared_ptr<const Options>& options, size_t count) {
@@ -51,7 +39,7 @@ std::vector<size_t> Roster::enrol(const std::shared_ptr<const Options>& options,
   std::iota(positions.begin(), positions.end(), members.size());
   const size_t period = period_of_settings(*options, count);
   for (const size_t position : positions) {
-    TrainedMember member{.id = job_.options().first_id + static_cast<int>(position)};
+    TrainedMember member{.id = job_.options().first_id + static_cast<int>(position), .status = Status::stopped};
     if (position >= positions.front() + period) {
       member.network = members[position - period].network;
       member.settings = members[position - period].settings;
@@ -62,11 +50,51 @@ std::vector<size_t> Roster::enrol(const std::shared_ptr<const Options>& options,
     }
     members.push_back(member);
     options_.push_back(options);
-    const double steps = static_cast<double>(job_.split().train.size()) / static_cast<double>(batch_size(position));
+    const double steps =
+        static_cast<double>(job_.split_of(member.id).train.size()) / static_cast<double>(batch_size(position));
     monitor_.expect(options->epochs[member.id] * steps * step_cost(position));
   }
-  check_room_for_results(model_, positions);
+  standings_.resize(members.size());
   return positions;
+}
+
+void Roster::inherit(size_t member, size_t parent, const std::shared_ptr<const Options>& options) {
+  TrainedMember& record = model_.members[member];
+  const int id = record.id;
+  record = model_.members[parent];
+  record.id = id;
+  record.settings = position_of(settings_of(*options, id));
+  standings_[member] = standings_[parent];
+  options_[member] = options;
+}
+
+void Roster::prune(size_t member) {
+  TrainedMember& record = model_.members[member];
+  if (record.status != Status::diverged) record.status = Status::pruned;
+  record.weights = std::vector<float>();
+  standings_[member] = {.ended = true};
+  monitor_.note(member, 1, record.valid_loss.value_or(Standing::kNone), true);
+}
+
+double Roster::parameters_of(const Options& options, size_t count) const {
+  const size_t period = period_of_settings(options, count);
+  double sum = 0;
+  for (size_t i = 0; i < period; ++i) {
+    const auto id = static_cast<int>(job_.options().first_id + model_.members.size() + i);
+    sum +=
+        static_cast<double>(network_of(options, id, job_.features().inputs(), job_.features().outputs()).parameters());
+  }
+  return sum * static_cast<double>(count) / static_cast<double>(period);
+}
+
+void check_room(double parameters, size_t members, int copies) {
+  const double bytes = sizeof(float) * parameters;
+  if (const auto free = static_cast<double>(available_memory()); copies * bytes > free) {
+    refuse(
+        "The weights of {} members take {}, the job needs {} times that, and {} is free. "
+        "Use fewer members or a smaller --hidden.",
+        members, format_bytes(bytes), copies, format_bytes(free));
+  }
 }
 
 double Roster::step_cost(size_t member) const {
@@ -76,14 +104,12 @@ double Roster::step_cost(size_t member) const {
   return (static_cast<double>(batch_size(member)) + kUpdateInRows) * (parameters + kRowInParameters);
 }
 
-const Roster::Placement& Roster::placement(uint32_t network) {
-  if (const auto known = placements_.find(network); known != placements_.end()) return known->second;
-  Workload workload{.network = model_.networks[network], .members = 0, .data_bytes = job_.dataset_bytes()};
-  for (size_t member = 0; member < model_.members.size(); ++member) {
-    if (model_.members[member].network != network) continue;
-    workload.batch_size = std::max(workload.batch_size, batch_size(member));
-    ++workload.members;
-  }
+Roster::Placement Roster::place(std::span<const size_t> members) {
+  Workload workload{.network = model_.networks[model_.members[members.front()].network],
+                    .members = members.size(),
+                    .data_bytes = job_.dataset_bytes(),
+                    .row_list_bytes = job_.options().bootstrap ? 2 * sizeof(uint32_t) * job_.dataset().rows : 0};
+  for (const size_t member : members) workload.batch_size = std::max(workload.batch_size, batch_size(member));
   const Options& options = job_.options();
   Backend backend =
       choose_backend(backend_request(options), workload, [&](const std::string& warning) { monitor_.notify(warning); });
@@ -94,7 +120,7 @@ const Roster::Placement& Roster::placement(uint32_t network) {
   model_.engine = model_.engine.empty() || model_.engine == engine ? engine : "mixed";
   if (std::ranges::count(model_.devices, backend.device) == 0) model_.devices.push_back(backend.device);
   if (model_.engine_reason.empty()) model_.engine_reason = backend.reason;
-  return placements_[network] = {std::move(backend), wave_size};
+  return {std::move(backend), wave_size};
 }
 
 uint32_t Roster::position_of(Network network) {
@@ -114,7 +140,8 @@ uint32_t Roster::position_of(Settings settings) {
 }
 
 size_t Roster::batch_size(size_t member) const {
-  return std::min<size_t>(options(member).batch_size[model_.members[member].id], job_.split().train.size());
+  const int id = model_.members[member].id;
+  return std::min<size_t>(options(member).batch_size[id], job_.split_of(id).train.size());
 }
 
 }  // namespace manyfit

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <map>
 #include <memory>
 #include <span>
@@ -12,6 +13,22 @@
 
 namespace manyfit {
 
+/// What the loop between segments knows of a member.
+struct Standing {
+  static constexpr double kNone = std::numeric_limits<double>::quiet_NaN();
+
+  bool ended = false;
+  double first_loss = kNone;  ///< of the first batch, before any update
+  double train_loss = kNone;  ///< over the epoch of the weights that are kept
+  double valid_loss = kNone;  ///< of those weights
+  int best_epoch = 0;         ///< none yet, or the member is not watched
+  /// While it pauses between two stages of a search: its vectors, by Part.
+  std::vector<std::vector<float>> parked{};
+};
+
+/// Refuses members whose parameters, `copies` times over, would not fit in memory.
+void check_room(double parameters, size_t members, int copies);
+
 /// The members of one job, trained or not, and the model that they are becoming. A member is known everywhere in
 /// training by its position here.
 class Roster {
@@ -20,10 +37,17 @@ class Roster {
 
   /// Adds `count` members with the next ids, and returns their positions.
   std::vector<size_t> enrol(const std::shared_ptr<const Options>& options, size_t count);
+  /// Makes a member a copy of another, to go on from there with other options.
+  void inherit(size_t member, size_t parent, const std::shared_ptr<const Options>& options);
+  /// Ends a member, and frees all that it holds.
+  void prune(size_t member);
+  /// Of the next `count` members, were they given these options.
+  double parameters_of(const Options& options, size_t count) const;
 
   const Job& job() const { return job_; }
   Monitor& monitor() const { return monitor_; }
   Model& model() { return model_; }
+  Standing& standing(size_t member) { return standings_[member]; }
   const Options& options(size_t member) const { return *options_[member]; }
   /// The work of one step, roughly in multiply-adds of the forward pass.
   double step_cost(size_t member) const;
@@ -33,8 +57,8 @@ class Roster {
     Backend backend;
     size_t wave_size;
   };
-  /// Decided when first asked for, from the members enrolled by then.
-  const Placement& placement(uint32_t network);
+  /// For members that have one network.
+  Placement place(std::span<const size_t> members);
 
  private:
   uint32_t position_of(Network network);
@@ -45,8 +69,8 @@ class Roster {
   Monitor& monitor_;
   Model model_;
   std::vector<std::shared_ptr<const Options>> options_;
+  std::vector<Standing> standings_;
   std::map<Settings, uint32_t> settings_positions_;
-  std::map<uint32_t, Placement> placements_;
 };
 
 }  // namespace manyfit

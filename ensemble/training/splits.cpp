@@ -1,12 +1,95 @@
 #include "ensemble/training/splits.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "lib/core/fail.hpp"
 
 namespace manyfit {
+namespace {
+
+uint32_t count_of(const RowList& keys) { return keys.empty() ? 1 : std::ranges::max(keys) + 1; }
+
+RowList shuffled(size_t count, RandomBlock chance) {
+  RowList order = row_range(0, count);
+  std::ranges::transform(order, order.begin(), Permutation(count, chance));
+  return order;
+}
+
+/// For each of `rows`, its place in the queue to be held out. Rows that belong together have the same.
+RowList turns(const RowList& rows, const RowKeys& keys, RandomBlock chance) {
+  if (keys.group.empty() && keys.time.empty()) return shuffled(rows.size(), chance);
+  const RowList of_group = shuffled(count_of(keys.group), chance);
+  RowList turn(rows.size());
+  std::ranges::transform(rows, turn.begin(),
+                         [&](uint32_t row) { return keys.time.empty() ? of_group[keys.group[row]] : ~keys.time[row]; });
+  return turn;
+}
+
+/// Deals the rows out like cards, one class after another.
+void deal_rows(const RowList& rows, uint32_t folds, const RowKeys& keys, RandomBlock chance, RowList& fold_of) {
+  if (rows.size() < folds) refuse("{} rows cannot make {} folds. Use fewer --folds.", rows.size(), folds);
+  RowList order = shuffled(rows.size(), chance);
+  if (!keys.label.empty()) std::ranges::stable_sort(order, {}, [&](uint32_t i) { return keys.label[rows[i]]; });
+  for (size_t i = 0; i < order.size(); ++i) fold_of[rows[order[i]]] = i % folds;
+}
+
+/// Gives each group, the large ones first, to the fold that has least of its classes.
+void deal_groups(const RowList& rows, uint32_t folds, const RowKeys& keys, RandomBlock chance, RowList& fold_of) {
+  const auto label = [&](uint32_t row) { return keys.label.empty() ? 0 : keys.label[row]; };
+  const RowList place = shuffled(count_of(keys.group), chance);
+  std::vector<RowList> groups(place.size());
+  std::vector<double> class_rows(count_of(keys.label));
+  for (const uint32_t row : rows) {
+    groups[place[keys.group[row]]].push_back(row);
+    ++class_rows[label(row)];
+  }
+  std::erase(groups, RowList());
+  if (groups.size() < folds) refuse("{} groups cannot make {} folds. Use fewer --folds.", groups.size(), folds);
+  // Only roughly by size, so that each repeat deals differently.
+  std::ranges::stable_sort(groups, std::greater(), [](const RowList& group) { return std::bit_width(group.size()); });
+
+  std::vector<std::vector<double>> class_shares(folds, std::vector<double>(class_rows.size()));
+  std::vector<size_t> fold_rows(folds);
+  for (const RowList& group : groups) {
+    const auto crowding = [&](uint32_t fold) {
+      double overlap = 0;
+      for (const uint32_t row : group) overlap += class_shares[fold][label(row)];
+      return std::pair(overlap, fold_rows[fold]);
+    };
+    const uint32_t fold = std::ranges::min(row_range(0, folds), {}, crowding);
+    fold_rows[fold] += group.size();
+    for (const uint32_t row : group) {
+      fold_of[row] = fold;
+      class_shares[fold][label(row)] += 1 / class_rows[label(row)];
+    }
+  }
+}
+
+std::vector<Split> folds_in_time(const RowList& rows, uint32_t folds, const RowList& time) {
+  RowList moments(rows.size());
+  std::ranges::transform(rows, moments.begin(), [&](uint32_t row) { return time[row]; });
+  std::ranges::sort(moments);
+  const auto start_of = [&](size_t stretch) {
+    return stretch > folds ? moments.back() + 1 : moments[stretch * moments.size() / (folds + 1)];
+  };
+  std::vector<Split> splits;
+  for (uint32_t fold = 0; fold < folds; ++fold) {
+    Split& split = splits.emplace_back();
+    for (const uint32_t row : rows) {
+      if (time[row] < start_of(fold + 2)) (time[row] < start_of(fold + 1) ? split.train : split.valid).push_back(row);
+    }
+    if (split.train.empty() || split.valid.empty()) {
+      refuse("The rows cannot be cut in {} stretches of time, as {} folds need. Use fewer --folds.", folds + 1, folds);
+    }
+  }
+  return splits;
+}
+
+}  // namespace
 
 RowList row_range(size_t first, size_t count) {
   RowList rows(count);
@@ -16,17 +99,62 @@ RowList row_range(size_t first, size_t count) {
 
 Rows view_of(const RowList& rows) { return {static_cast<uint32_t>(rows.size()), rows.data()}; }
 
-RowList hold_out(RowList& rows, double fraction, uint64_t seed, uint32_t draw, std::string_view flag) {
+RowList hold_out(RowList& rows, double fraction, const RowKeys& keys, RandomBlock chance, std::string_view flag) {
   if (fraction == 0) return {};
-  const auto count = static_cast<uint32_t>(rows.size());
-  if (count < 2) refuse("{0} needs at least 2 rows to divide, and there is {1}. Use {0} 0.", flag, count);
-  const auto wanted = std::clamp<uint32_t>(std::llround(fraction * count), 1, count - 1);
-  const Permutation order(count, Random{seed}.draw(Purpose::holdout, draw));
+  const RowList turn = turns(rows, keys, chance);
+  const auto [first_turn, last_turn] = std::ranges::minmax(turn);
+  if (first_turn == last_turn) {
+    refuse("{0} cannot divide a single {1}. Use {0} 0.", flag,
+           !keys.group.empty()  ? "group"
+           : !keys.time.empty() ? "moment"
+                                : "row");
+  }
+  RowList sorted = turn;
+  const auto wanted = std::max<ptrdiff_t>(1, std::llround(fraction * static_cast<double>(rows.size())));
+  std::ranges::nth_element(sorted, sorted.begin() + wanted - 1);
+  const uint32_t last_held = std::min(sorted[wanted - 1], last_turn - 1);
+
   RowList kept;
   RowList held;
-  for (uint32_t i = 0; i < count; ++i) (order(i) < wanted ? held : kept).push_back(rows[i]);
+  for (size_t i = 0; i < rows.size(); ++i) (turn[i] <= last_held ? held : kept).push_back(rows[i]);
   rows = std::move(kept);
   return held;
+}
+
+std::vector<Split> k_folds(const RowList& rows, uint32_t folds, const RowKeys& keys, RandomBlock chance) {
+  if (!keys.time.empty()) return folds_in_time(rows, folds, keys.time);
+  RowList fold_of(count_of(rows));
+  (keys.group.empty() ? deal_rows : deal_groups)(rows, folds, keys, chance, fold_of);
+  return given_folds(rows, fold_of);
+}
+
+std::vector<Split> given_folds(const RowList& rows, const RowList& fold_of) {
+  std::map<uint32_t, RowList> folds;
+  for (const uint32_t row : rows) folds[fold_of[row]].push_back(row);
+  std::vector<Split> splits;
+  for (auto& [fold, valid] : folds) {
+    RowList train(rows.size() - valid.size());
+    std::ranges::set_difference(rows, valid, train.begin());
+    splits.push_back({std::move(train), std::move(valid)});
+  }
+  return splits;
+}
+
+Split bootstrap(const Split& split, Random member) {
+  const size_t count = split.train.size();
+  Split drawn{RowList(count), split.valid, split.rescale};
+  std::vector<bool> in_bag(count);
+  RandomBlock block{};
+  for (size_t i = 0; i < count; ++i) {
+    if (i % 2 == 0) block = member.draw(Purpose::bootstrap, i / 2);
+    const size_t pick = (uint64_t{block.word[i % 2 * 2]} << 32 | block.word[i % 2 * 2 + 1]) % count;
+    drawn.train[i] = split.train[pick];
+    in_bag[pick] = true;
+  }
+  for (size_t i = 0; split.valid.empty() && i < count; ++i) {
+    if (!in_bag[i]) drawn.valid.push_back(split.train[i]);
+  }
+  return drawn;
 }
 
 }  // namespace manyfit

@@ -1,8 +1,7 @@
-// Which rows each member trains and validates on.
+// Ways to divide rows between training and validation. Each depends on the seed alone, never on the members.
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -16,14 +15,31 @@ using RowList = std::vector<uint32_t>;
 struct Split {
   RowList train;
   RowList valid{};
+  std::vector<Rescale> rescale{};  ///< from the job's scaling to that of `train`; empty if they are the same
+};
+
+/// What a division must respect. Each list is empty, or numbers something from 0 for every row of the dataset.
+struct RowKeys {
+  RowList label{};  ///< each fold gets its share of every class
+  RowList group{};  ///< a group stays on one side
+  RowList time{};   ///< training comes before validation, and a moment stays on one side
 };
 
 RowList row_range(size_t first, size_t count);
 /// For an engine; the list must outlive it.
 Rows view_of(const RowList& rows);
 
-/// Moves a share of `rows` to the result, both keeping their order. The seed alone chooses; `draw` tells apart two
-/// choices with one seed. At least one row goes and one stays, or `flag` is named in a refusal.
-RowList hold_out(RowList& rows, double fraction, uint64_t seed, uint32_t draw, std::string_view flag);
+/// Moves a share of `rows` to the result, both keeping their order. `chance` tells apart two choices with one seed.
+/// At least one row goes and one stays, or `flag` is named in a refusal.
+RowList hold_out(RowList& rows, double fraction, const RowKeys& keys, RandomBlock chance, std::string_view flag);
+
+/// Each row validates once. In time order the rows are cut in `folds` + 1 stretches instead, and each but the first
+/// validates what was trained on those before it.
+std::vector<Split> k_folds(const RowList& rows, uint32_t folds, const RowKeys& keys, RandomBlock chance);
+/// A split for each fold that occurs. `fold_of` has an entry for every row of the dataset.
+std::vector<Split> given_folds(const RowList& rows, const RowList& fold_of);
+
+/// Draws the training rows again, with replacement. Without validation rows of its own, those never drawn validate.
+Split bootstrap(const Split& split, Random member);
 
 }  // namespace manyfit

@@ -1,30 +1,32 @@
 #include <manyfit/ensemble.hpp>
 
-#include "ensemble/prediction/prediction.hpp"
 #include "ensemble/training/finish.hpp"
 #include "ensemble/training/option_table.hpp"
 #include "ensemble/training/wave.hpp"
+#include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
 
 namespace manyfit {
 
 Ensemble train(Table table, const Options& options, const Callbacks& callbacks) {
+  if (to_arguments(options) != to_arguments(without_sweep(options))) {
+    refuse("vary, search, trials, metric, keep, reduction and rounds are for sweep, not for train.");
+  }
   Monitor monitor(callbacks, options.time_limit);
-  auto model = std::make_shared<Model>();
+  std::optional<Ensemble> ensemble;
   with_threads(checked(options).threads, [&] {
     const Job job(std::move(table), options, callbacks.notify);
-    csv_columns(job.features(), {});  // a clash of names is better found now than at the first prediction
-
     Roster roster(job, monitor);
-    train_in_waves(roster, roster.enrol(std::make_shared<Options>(job.options()), job.options().members.value_or(0)));
+    const size_t count = job.options().members.value_or(0);
+    check_room(roster.parameters_of(job.options(), count), count, 2);  // scoring copies them to an engine
+    const std::vector<size_t> members = roster.enrol(std::make_shared<Options>(job.options()), count);
+    train_in_waves(roster, members);
     monitor.report();
     account_for_failures(roster);
-    share_equally(roster.model());
-    roster.model().drop_unused();
-    score_model(roster);
-    *model = std::move(roster.model());
+    share_equally(roster.model(), members);
+    ensemble = finish(roster);
   });
-  return Ensemble(model);
+  return *ensemble;
 }
 
 }  // namespace manyfit

@@ -1,6 +1,7 @@
 #include "ensemble/training/wave.hpp"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cmath>
 
@@ -19,37 +20,46 @@ constexpr double kBlowUp = 100;
 
 std::optional<double> if_finite(double value) { return std::isfinite(value) ? std::optional(value) : std::nullopt; }
 
+constexpr std::array kParked{Part::weights, Part::first_moment, Part::second_moment, Part::best_weights};
+
 }  // namespace
 
-Wave::Wave(Roster& roster, std::span<const size_t> members) : roster_(roster) {
+Wave::Wave(Roster& roster, std::span<const size_t> members, const Placements& placements, double share)
+    : roster_(roster) {
   const Job& job = roster.job();
   std::map<uint32_t, std::vector<size_t>> by_network;
-  for (const size_t member : members) {
-    by_network[roster.model().members[member].network].push_back(courses_.size());
-    courses_.push_back({member});
-  }
+  for (const size_t member : members) by_network[roster.model().members[member].network].push_back(member);
+  courses_.reserve(members.size());
   for (const auto& [network, own] : by_network) {
     StackSpec spec{roster.model().networks[network], job.loss(), job.dataset()};
     spec.members.reserve(own.size());
-    for (const size_t index : own) {
-      Course& course = courses_[index];
-      const Options& options = roster.options(course.member);
-      const int id = record(course).id;
-      course = {course.member, engines_.size(), spec.members.size(), options.epochs[id], options.patience[id]};
-      spec.members.push_back(member_of(options, id, view_of(job.split().train), view_of(job.split().valid)));
+    for (const size_t member : own) {
+      const Options& options = roster.options(member);
+      const int id = roster.model().members[member].id;
+      const int epochs = options.epochs[id];
+      const auto pause = static_cast<int>(std::max<int64_t>(1, std::llround(share * epochs)));
+      auto rows = job.rows_of(id);
+      const int patience = rows->valid.empty() ? 0 : options.patience[id];
+      spec.members.push_back(member_of(options, id, *rows));
+      courses_.push_back({member, engines_.size(), spec.members.size() - 1, epochs, pause, patience, std::move(rows)});
     }
-    engines_.push_back(roster.placement(network).backend.make(std::move(spec)));
-    engines_.back()->initialize();
+    engines_.push_back(placements.at(network).backend.make(std::move(spec)));
   }
-  for (Course& course : courses_) {
-    if (course.epochs == 0) end(course, Status::finished);
-  }
+  parallel_for(engines_.size(), [&](size_t stack, int /*worker*/) { engines_[stack]->initialize(); });
+}
+
+void Wave::resume(const Course& course) {
+  const auto parked = std::exchange(standing(course).parked, {});
+  for (size_t i = 0; i < parked.size(); ++i) engines_[course.stack]->write(kParked[i], course.slot, parked[i]);
+  state(course).step = record(course).epochs * state(course).steps_per_epoch();
 }
 
 void Wave::train() {
-  std::deque<Course*> waiting;
-  for (Course& course : courses_) {
-    if (!course.ended) waiting.push_back(&course);
+  std::deque<const Course*> waiting;
+  for (const Course& course : courses_) {
+    resume(course);
+    if (course.epochs == 0) end(course, Status::finished);
+    if (is_running(course)) waiting.push_back(&course);
   }
   while (!waiting.empty() && !roster_.monitor().must_stop()) {
     const std::vector<Turn> turns = plan_round(waiting);
@@ -60,9 +70,9 @@ void Wave::train() {
     double work = 0;
     for (const Turn& turn : turns) {
       work += turn.work;
-      for (Course* course : turn.courses) {
+      for (const Course* course : turn.courses) {
         report(*course);
-        if (!course->ended) waiting.push_back(course);
+        if (is_running(*course)) waiting.push_back(course);
       }
     }
     round_work_ = work * kRoundSeconds / std::max(took.count(), 1e-6);
@@ -70,13 +80,13 @@ void Wave::train() {
 }
 
 /// Shares one round's work among all who wait or, if that would leave each too little, among those at the front.
-std::vector<Wave::Turn> Wave::plan_round(std::deque<Course*>& waiting) const {
+std::vector<Wave::Turn> Wave::plan_round(std::deque<const Course*>& waiting) const {
   const size_t fewest = size_t{2} * thread_count();
   const double equal_share = round_work_ / static_cast<double>(waiting.size());
   std::vector<Turn> turns(engines_.size());
   double planned = 0;
   for (size_t taken = 0; !waiting.empty() && (planned < round_work_ || taken < fewest); ++taken) {
-    Course* course = waiting.front();
+    const Course* course = waiting.front();
     waiting.pop_front();
     const double cost = roster_.step_cost(course->member);
     const double share =
@@ -98,7 +108,7 @@ std::vector<Wave::Turn> Wave::plan_round(std::deque<Course*>& waiting) const {
 int64_t Wave::steps_to_next_check(const Course& course) const {
   const Member& member = state(course);
   if (member.step == 0) return 1;  // for first_loss
-  const int epoch = course.patience > 0 ? epochs_done(course) + 1 : course.epochs;
+  const int epoch = course.patience > 0 ? epochs_done(course) + 1 : course.pause;
   return epoch * member.steps_per_epoch() - member.step;
 }
 
@@ -106,15 +116,15 @@ void Wave::take_turn(const Turn& turn) {
   Engine& engine = *engines_[turn.stack];
   engine.advance(turn.segments);
 
-  std::vector<Course*> watched;
+  std::vector<const Course*> watched;
   std::vector<size_t> slots;
-  for (Course* course : turn.courses) {
+  for (const Course* course : turn.courses) {
     const Member& member = state(*course);
-    if (member.step == 1) course->first_loss = member.epoch_loss.mean();
+    if (member.step == 1) standing(*course).first_loss = member.epoch_loss.mean();
     if (!std::isfinite(member.epoch_loss.sum)) {
       end(*course, Status::diverged);
     } else if (course->patience == 0) {
-      course->train_loss = member.epoch_loss.mean();
+      standing(*course).train_loss = member.epoch_loss.mean();
       if (epochs_done(*course) == course->epochs) end(*course, Status::finished);
     } else if (member.step % member.steps_per_epoch() == 0) {
       watched.push_back(course);
@@ -131,39 +141,41 @@ void Wave::take_turn(const Turn& turn) {
   engine.keep_best(slots);
 }
 
-bool Wave::judge_epoch(Course& course, double valid_loss) {
+bool Wave::judge_epoch(const Course& course, double valid_loss) {
   if (!std::isfinite(valid_loss)) {
     end(course, Status::diverged);
     return false;
   }
+  Standing& now = standing(course);
   const int epoch = epochs_done(course);
-  const bool best = course.best_epoch == 0 || valid_loss < course.best_loss;
+  const bool best = now.best_epoch == 0 || valid_loss < now.valid_loss;
   if (best) {
-    course.best_loss = valid_loss;
-    course.best_epoch = epoch;
-    course.train_loss = state(course).epoch_loss.mean();
+    now.valid_loss = valid_loss;
+    now.best_epoch = epoch;
+    now.train_loss = state(course).epoch_loss.mean();
   }
   if (epoch == course.epochs) {
     end(course, Status::finished);
-  } else if (epoch - course.best_epoch >= course.patience) {
+  } else if (epoch - now.best_epoch >= course.patience) {
     end(course, Status::stopped);
   }
   return best;
 }
 
-void Wave::end(Course& course, Status status) {
-  const bool blew_up = course.train_loss > kBlowUp * std::max(course.first_loss, roster_.job().trivial_loss());
+void Wave::end(const Course& course, Status status) {
+  Standing& now = standing(course);
+  const bool blew_up = now.train_loss > kBlowUp * std::max(now.first_loss, roster_.job().trivial_loss());
   record(course).status = blew_up ? Status::diverged : status;
-  course.ended = true;
+  now.ended = true;
 }
 
 void Wave::report(const Course& course) const {
   const Member& member = state(course);
+  const Standing& now = standing(course);
   const double done =
-      course.ended ? 1
-                   : static_cast<double>(member.step) / static_cast<double>(course.epochs * member.steps_per_epoch());
-  const double loss = course.patience > 0 ? course.best_loss : course.train_loss;
-  roster_.monitor().note(course.member, done, record(course).status == Status::diverged ? kNone : loss,
+      now.ended ? 1 : static_cast<double>(member.step) / static_cast<double>(course.epochs * member.steps_per_epoch());
+  const double loss = course.patience > 0 ? now.valid_loss : now.train_loss;
+  roster_.monitor().note(course.member, done, record(course).status == Status::diverged ? Standing::kNone : loss,
                          course.patience > 0);
 }
 
@@ -172,54 +184,71 @@ int Wave::epochs_done(const Course& course) const {
 }
 
 void Wave::collect() {
-  std::vector<Turn> unscored(engines_.size());
-  for (Course& course : courses_) {
-    if (!course.ended) end(course, Status::stopped);
-    if (course.best_epoch == 0 && state(course).valid.count > 0) unscored[course.stack].courses.push_back(&course);
+  std::vector<std::vector<const Course*>> unscored(engines_.size());
+  for (const Course& course : courses_) {
+    if (roster_.monitor().stopped() && !standing(course).ended) end(course, Status::stopped);
+    if (standing(course).best_epoch == 0 && !course.rows->valid.empty()) unscored[course.stack].push_back(&course);
   }
-  for (size_t stack = 0; stack < engines_.size(); ++stack) {
+  parallel_for(engines_.size(), [&](size_t stack, int /*worker*/) {
     std::vector<size_t> slots;
-    for (const Course* course : unscored[stack].courses) slots.push_back(course->slot);
-    if (slots.empty()) continue;
+    for (const Course* course : unscored[stack]) slots.push_back(course->slot);
+    if (slots.empty()) return;
     const std::vector<LossSum> losses = engines_[stack]->validate(slots);
-    for (size_t i = 0; i < slots.size(); ++i) unscored[stack].courses[i]->best_loss = losses[i].mean();
+    for (size_t i = 0; i < slots.size(); ++i) standing(*unscored[stack][i]).valid_loss = losses[i].mean();
+  });
+  for (const Course& course : courses_) {
+    collect(course);
+    report(course);
   }
-  for (Course& course : courses_) collect(course);
 }
 
-void Wave::collect(Course& course) {
-  TrainedMember& member = record(course);
+void Wave::collect(const Course& course) {
   Engine& engine = *engines_[course.stack];
+  const auto read = [&](Part part) {
+    std::vector<float> values(engine.network().parameters());
+    engine.read(part, course.slot, values);
+    return values;
+  };
+  TrainedMember& member = record(course);
+  Standing& now = standing(course);
+  std::vector<float> weights = read(now.best_epoch > 0 ? Part::best_weights : Part::weights);
+  if (!course.rows->rescale.empty())
+    absorb_scaling(course.rows->rescale, engine.network(), roster_.job().features().task, weights);
+  if (!std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); })) end(course, Status::diverged);
+
+  const bool usable = member.status != Status::diverged;
   member.epochs = epochs_done(course);
-  if (member.status != Status::diverged) {
-    member.weights.resize(engine.network().parameters());
-    engine.read(course.best_epoch > 0 ? Part::best_weights : Part::weights, course.slot, member.weights);
-    if (!std::ranges::all_of(member.weights, [](float weight) { return std::isfinite(weight); })) {
-      member.status = Status::diverged;
-      member.weights = std::vector<float>();
-    }
+  member.valid_rows = course.rows->valid.size();
+  member.weights = usable ? std::move(weights) : std::vector<float>();
+  member.best_epoch = usable && now.best_epoch > 0 ? std::optional(now.best_epoch) : std::nullopt;
+  member.train_loss = usable ? if_finite(now.train_loss) : std::nullopt;
+  member.valid_loss = usable ? if_finite(now.valid_loss) : std::nullopt;
+  for (const Part part : kParked) {
+    if (!now.ended && (part != Part::best_weights || now.best_epoch > 0)) now.parked.push_back(read(part));
   }
-  if (member.status != Status::diverged) {
-    if (course.best_epoch > 0) member.best_epoch = course.best_epoch;
-    member.train_loss = if_finite(course.train_loss);
-    member.valid_loss = if_finite(course.best_loss);
-  }
-  report(course);
 }
 
-void train_in_waves(Roster& roster, std::vector<size_t> members) {
+void train_in_waves(Roster& roster, std::vector<size_t> members, double share) {
   const auto network_of = [&](size_t member) { return roster.model().members[member].network; };
+  std::erase_if(members, [&](size_t member) { return roster.standing(member).ended; });
   std::ranges::stable_sort(members, std::less(), network_of);
+  Wave::Placements placements;
+  for (auto first = members.begin(); first != members.end();) {
+    const auto last = std::ranges::upper_bound(first, members.end(), network_of(*first), std::less(), network_of);
+    placements[network_of(*first)] = roster.place({first, last});
+    first = last;
+  }
+
   double capacity = 1;
-  for (std::span left(members); !left.empty();) {
+  for (std::span left(members); !left.empty() && !roster.monitor().stopped();) {
     size_t count = 0;
     for (double full = 0; count < left.size(); ++count) {
-      full += 1 / static_cast<double>(roster.placement(network_of(left[count])).wave_size);
+      full += 1 / static_cast<double>(placements[network_of(left[count])].wave_size);
       if (count > 0 && full > capacity + 1e-9) break;
     }
     std::optional<Wave> wave;
     try {
-      wave.emplace(roster, left.first(count));
+      wave.emplace(roster, left.first(count), placements, share);
     } catch (const std::bad_alloc&) {
       if (count == 1) throw;
       capacity /= 2;
@@ -228,7 +257,6 @@ void train_in_waves(Roster& roster, std::vector<size_t> members) {
     wave->train();
     wave->collect();
     left = left.subspan(count);
-    if (roster.monitor().stopped()) return;
   }
 }
 

@@ -9,7 +9,18 @@
 namespace manyfit {
 
 /// These values are part of every result: add to the end, and never renumber.
-enum class Purpose : uint32_t { initial_weights, row_order, dropout, holdout, folds, bootstrap, search, self_check };
+enum class Purpose : uint32_t {
+  initial_weights,
+  row_order,
+  dropout,
+  holdout,
+  folds,
+  bootstrap,
+  search,
+  self_check,
+  mutation,
+  parent
+};
 
 struct RandomBlock {
   uint32_t word[4];

@@ -4,7 +4,7 @@ target_link_libraries(cli_test_support PUBLIC manyfit_internals)
 target_compile_definitions(cli_test_support PRIVATE MANYFIT_PROGRAM="$<TARGET_FILE:manyfit_program>")
 add_dependencies(cli_test_support manyfit_program)
 
-manyfit_test(cli SOURCES bad_input_test.cpp flags_test.cpp results_test.cpp terminal_test.cpp)
+manyfit_test(cli SOURCES bad_input_test.cpp flags_test.cpp results_test.cpp sweep_test.cpp terminal_test.cpp)
 manyfit_test(cli_penguins SOURCES penguins_test.cpp LABELS real-data)
 target_link_libraries(cli_test PRIVATE cli_test_support)
 target_link_libraries(cli_penguins_test PRIVATE cli_test_support)

@@ -21,6 +21,7 @@ const std::map<std::string, Choices> kCases{
     {"members", {{"members", "1"}}},
     {"seed", {{"seed", "18446744073709551615"}}},
     {"first_id", {{"first_id", "1000"}}},
+    {"bootstrap", {{"bootstrap", "true"}}},
     {"recipe", {{"recipe", "tuned"}}},
     {"hidden", {{"hidden", "none/5/7,3"}}},
     {"activation", {{"activation", "gelu/sine"}}},
@@ -42,6 +43,20 @@ const std::map<std::string, Choices> kCases{
     {"epochs", {{"epochs", "0"}}},
     {"no_shuffle", {{"no_shuffle", "true"}}},
     {"valid", {{"valid", "0.25"}}},
+    {"folds", {{"folds", "3"}}},
+    {"repeats", {{"repeats", "2"}, {"folds", "2"}}},
+    {"fold_column", {{"fold_column", "colour"}}},
+    {"group", {{"group", "colour"}, {"folds", "2"}}},
+    {"time_order", {{"time_order", "true"}, {"valid", "0.2"}}},
+    {"time_column", {{"time_column", "a"}, {"folds", "3"}}},
+    {"oof", {{"oof", "/dev/null"}, {"folds", "3"}}},
+    {"vary", {{"vary", "hidden=4/5,5"}}},
+    {"search", {{"search", "pbt"}, {"vary", "lr=0.001/0.01"}}},
+    {"trials", {{"trials", "3"}, {"vary", "dropout=0:0.5"}}},
+    {"metric", {{"metric", "r2"}, {"vary", "lr=0.001/0.01"}}},
+    {"keep", {{"keep", "all"}, {"vary", "width=3/4"}}},
+    {"reduction", {{"reduction", "2"}, {"search", "halving"}, {"vary", "lr=0.001/0.01"}}},
+    {"rounds", {{"rounds", "2"}, {"search", "pbt"}, {"vary", "lr=0.001/0.01"}}},
     {"patience", {{"patience", "1"}, {"valid", "0.25"}, {"lr", "0.3"}}},
     {"test", {{"test", "0.2"}}},
     {"time_limit", {{"time_limit", "100000"}}},
@@ -62,14 +77,15 @@ TEST_CASE("With each option in turn, a model that is saved and loaded in a new p
     choices.insert({{"target", "y"}, {"recipe", "plain"}, {"members", "3"}, {"epochs", "4"}, {"devices", "cpu"}});
 
     Options options;
-    std::string command = "manyfit train small.csv";
+    const bool sweeps = option.group == "Sweep";
+    std::string command = sweeps ? "manyfit sweep small.csv" : "manyfit train small.csv";
     for (const auto& [name, value] : choices) {
       options.set(name, value);
       command.append(" --").append(name).append("=").append(value);
     }
     const Table table = read_table(shell.path("small.csv"), {.categorical = options.categorical});
     std::string never_saved;
-    train(table, options)
+    (sweeps ? sweep : train)(table, options, {})
         .predict_csv({shell.path("small.csv")}, [&](std::string_view csv) { never_saved += csv; },
                      {.per_member = true, .devices = "cpu"});
 
@@ -158,13 +174,13 @@ TEST_CASE("The model is named after the data, in the current folder") {
 
 TEST_CASE("The help has examples, and every option") {
   const Shell shell;
-  for (const std::string command : {"train", "predict", "evaluate", "inspect", "devices"}) {
+  for (const std::string command : {"train", "sweep", "predict", "evaluate", "inspect", "devices"}) {
     CHECK_THAT(shell.output_of("manyfit --help"), mentions("manyfit " + command));
     const std::string help = shell.output_of("manyfit " + command + " --help");
     CHECK_THAT(help, mentions("Examples:") && mentions("--json"));
     CHECK(shell.output_of("manyfit help " + command) == help);
   }
-  const std::string help = shell.output_of("manyfit train -h | tr - _");
+  const std::string help = shell.output_of("manyfit sweep -h | tr - _");
   for (const OptionDescription& option : describe_options()) CHECK_THAT(help, mentions("__" + option.name + " "));
   CHECK(shell.output_of("manyfit --version") == "manyfit " + version() + "\n");
 }

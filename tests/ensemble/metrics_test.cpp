@@ -44,6 +44,29 @@ TEST_CASE("regression scores follow from the predictions") {
   CHECK(scores.ensemble.rmse < scores.mean_member.rmse);
 }
 
+TEST_CASE("a seed study gives the members' distribution, and the error of ensembles of each size") {
+  const Table table = make_table(2500, 2);
+  Options options = quick();
+  const auto scores_of = [&](int first, int members) {
+    options.first_id = first;
+    options.members = members;
+    return train(make_table(100), options).evaluate(table);
+  };
+  const Evaluation all = scores_of(0, 5);
+  std::vector<double> each;
+  for (const auto& [id, metrics] : all.members) each.push_back(metrics.rmse.value());
+  std::ranges::sort(each);
+  const Distribution rmse = all.over_members.at("rmse");
+  CHECK(std::vector{rmse.min, rmse.lower_quartile, rmse.median, rmse.upper_quartile, rmse.max} == each);
+  CHECK(distribution_of({1, 2, 6}).deviation == Approx(std::sqrt(7)));
+
+  REQUIRE(all.by_size.size() == 3);
+  CHECK(all.by_size.at(1).rmse == rmse.mean);
+  CHECK(all.by_size.at(2).rmse.value() ==
+        Approx((*scores_of(0, 2).ensemble.rmse + *scores_of(2, 2).ensemble.rmse) / 2));
+  CHECK(all.by_size.at(4).rmse.value() == Approx(*scores_of(0, 4).ensemble.rmse));
+}
+
 TEST_CASE("class scores follow from the predictions") {
   const Table table = make_table(200, 2);
   const Ensemble model = train(make_table(100), classifying(quick()));

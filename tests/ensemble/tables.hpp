@@ -42,6 +42,32 @@ inline Table make_table(size_t rows, uint64_t seed = 1, double noise = 0.1) {
   return table;
 }
 
+/// Some rows of make_table().
+inline Table rows_of(const Table& table, const std::vector<size_t>& rows) {
+  const auto picked = [&](const auto& column) {
+    std::decay_t<decltype(column)> values;
+    for (const size_t row : rows) values.push_back(column[row]);
+    return values;
+  };
+  Table part;
+  for (const std::string& name : table.names()) {
+    name == "shade" || name == "side" ? part.add_column(name, picked(table.strings(name)))
+                                      : part.add_column(name, picked(table.numbers(name)));
+  }
+  return part;
+}
+
+/// make_table() with another y in one row.
+inline Table with_changed_row(const Table& table, size_t row) {
+  std::vector<double> y = table.numbers("y");
+  y[row] += 5;
+  Table changed;
+  for (const char* name : {"a", "b"}) changed.add_column(name, table.numbers(name));
+  return changed.add_column("shade", table.strings("shade"))
+      .add_column("y", y)
+      .add_column("side", table.strings("side"));
+}
+
 /// A quick regression on make_table().
 inline Options quick() {
   return {.target = {"y"},

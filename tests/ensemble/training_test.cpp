@@ -77,12 +77,7 @@ TEST_CASE("held-out rows reach neither the gradient nor the scaling") {
 
   size_t without_effect = 0;
   for (size_t row = 0; row < table.rows(); ++row) {
-    std::vector<double> y = table.numbers("y");
-    y[row] += 5;
-    Table changed;
-    for (const char* name : {"a", "b"}) changed.add_column(name, table.numbers(name));
-    changed.add_column("shade", table.strings("shade")).add_column("y", y).add_column("side", table.strings("side"));
-    without_effect += weights_of(train(changed, options), 0) == weights_of(model, 0) ? 1 : 0;
+    without_effect += weights_of(train(with_changed_row(table, row), options), 0) == weights_of(model, 0) ? 1 : 0;
   }
   CHECK(without_effect == 18);
 }

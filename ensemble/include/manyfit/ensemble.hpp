@@ -71,6 +71,11 @@ class Ensemble {
   MemberRecord member(size_t index) const;
   /// Scores from training: "valid" and "test" where there were such rows, otherwise "train" on a sample.
   const std::map<std::string, Evaluation>& metrics() const;
+  /// Without trials, unless it came from a sweep.
+  const Leaderboard& leaderboard() const;
+  /// For each row of the training table (or of a validation table), the prediction of the members that validated on it;
+  /// NaN and the label -1 where none did. Only the object that training returned has it.
+  Prediction out_of_fold() const;
   /// All of the above, as `manyfit inspect --json` prints it.
   std::string to_json() const;
 

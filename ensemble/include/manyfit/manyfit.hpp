@@ -6,4 +6,5 @@
 #include <manyfit/ensemble.hpp>
 #include <manyfit/error.hpp>
 #include <manyfit/stack.hpp>
+#include <manyfit/sweep.hpp>
 #include <manyfit/table.hpp>

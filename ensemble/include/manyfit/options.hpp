@@ -35,8 +35,22 @@ struct HeldOut {
   ReadOptions read_options{};
 };
 
+/// Rows of the training table, counted from 0. They may repeat.
+struct RowSet {
+  std::vector<size_t> train;
+  std::vector<size_t> valid{};
+};
+
+/// A setting that differs between the trials of a sweep.
+struct Vary {
+  std::string name;    ///< any option that is held per member, or "width" or "depth"
+  std::string values;  ///< "0.001/0.01", "0:0.3" or "log:1e-4:1e-1"; a range and ":5" is a list of 5 points on it
+};
+
 /// Whatever is left out comes from the recipe.
 struct Options {
+  static constexpr int kMaxFolds = 10'000;
+
   // Data
   std::vector<std::string> target{};
   std::vector<std::string> ignore{};
@@ -48,6 +62,7 @@ struct Options {
   std::optional<int> members{};
   uint64_t seed = 0;
   int first_id = 0;
+  bool bootstrap = false;
 
   // Network
   std::string recipe = "tuned";
@@ -75,9 +90,26 @@ struct Options {
 
   // Validation
   HeldOut valid{};
+  std::optional<int> folds{};
+  int repeats = 1;
+  std::optional<std::string> fold_column{};
+  std::optional<std::string> group{};
+  bool time_order = false;
+  std::optional<std::string> time_column{};
+  std::vector<RowSet> row_sets{};  ///< members take them in turn by id; the command has no such flag
   PerMember<int> patience{};
   HeldOut test{};
+  std::filesystem::path oof{};
   std::optional<double> time_limit{};
+
+  // Sweep: not for `train`. There, `members` is for each trial and fold.
+  std::vector<Vary> vary{};
+  std::optional<std::string> search{};
+  std::optional<int> trials{};
+  std::optional<std::string> metric{};
+  std::optional<std::string> keep{};
+  std::optional<int> reduction{};
+  std::optional<int> rounds{};
 
   // Where
   std::string devices = "auto";
@@ -87,7 +119,8 @@ struct Options {
   std::optional<double> memory_limit{};
 
   /// Sets an option from text, as the command line spells it: `set("hidden", "64,64")`, `set("lr", "0.001/0.01")`.
-  /// A flag takes "true" or "false". Refuses an unknown name and a value that makes no sense.
+  /// A flag takes "true" or "false", and "vary" adds one NAME=VALUES. Refuses an unknown name and a value that makes no
+  /// sense.
   void set(std::string_view name, std::string_view value);
 };
 
@@ -98,7 +131,7 @@ struct OptionDescription {
   std::string help;
 };
 
-/// Every field of Options, in order.
+/// Every option that has a flag, in order.
 std::vector<OptionDescription> describe_options();
 
 }  // namespace manyfit

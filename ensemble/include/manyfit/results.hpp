@@ -34,13 +34,16 @@ std::string_view to_string(Status status);
 
 struct MemberRecord {
   int id = 0;
+  std::optional<int> trial{};  ///< in a sweep
+  std::optional<int> fold{};   ///< counting on through the repeats
   Status status = Status::finished;
   Settings settings{};
   int epochs = 0;                      ///< whole epochs trained
   std::optional<int> best_epoch{};     ///< whose weights were kept, when training could stop early
   std::optional<double> train_loss{};  ///< over the epoch of the kept weights; losses are on scaled targets
   std::optional<double> valid_loss{};  ///< of the weights that were kept
-  double share = 0;                    ///< its part in the prediction
+  size_t valid_rows = 0;
+  double share = 0;  ///< its part in the prediction
 };
 
 /// In the target's units; averaged over several targets. A figure that does not apply or cannot be had is empty.
@@ -52,13 +55,59 @@ struct Metrics {
   std::vector<std::pair<std::string, double>> named() const;
 };
 
+/// How a figure is spread over the members.
+struct Distribution {
+  double mean = 0;
+  double deviation = 0;  ///< the sample standard deviation; 0 for a single member
+  double min = 0, lower_quartile = 0, median = 0, upper_quartile = 0, max = 0;
+};
+
 struct Evaluation {
   size_t rows = 0;
+  /// Whether these rows also chose epochs, trials or members, which flatters the scores.
+  bool used_for_selection = false;
   Metrics ensemble{};
-  Metrics mean_member{};             ///< the mean of the members' own figures
+  Metrics mean_member{};                               ///< the mean of the members' own figures
+  std::map<std::string, Distribution> over_members{};  ///< by metric
+  /// For 1, 2, 4, ... members with equal shares: the mean score of as many separate ensembles as can be formed.
+  std::map<int, Metrics> by_size{};
   std::map<int, Metrics> members{};  ///< by id; `Ensemble::evaluate` fills it, and the model file does not keep it
 
-  /// `rows`, `metrics`, `mean_member` and `members`, as `manyfit evaluate --json` prints them.
+  /// As `manyfit evaluate --json` prints it.
+  std::string to_json() const;
+};
+
+/// From `epoch` on, a trial's weights were trained as those of `trial`, with these settings.
+struct Stage {
+  int epoch = 0;
+  int trial = 0;
+  Settings settings{};
+};
+
+/// One choice of settings, tried on every fold and seed.
+struct TrialRecord {
+  int trial = 0;
+  Settings settings{};  ///< those that vary
+  int first_id = 0;     ///< its members have the ids from here on
+  int members = 0;
+  Status status = Status::stopped;  ///< diverged if any member did, and otherwise finished if any did
+  int epochs = 0;                   ///< the most that a member trained
+  std::optional<double> score{};    ///< the mean over its members; none if one diverged or never began
+  std::optional<double> spread{};   ///< their sample standard deviation
+  double share = 0;                 ///< its part in the prediction
+  /// Of population-based training. Each member descends from the one in the same place of each stage's trial.
+  std::vector<Stage> lineage{};
+};
+
+/// The record of a sweep. Its scores were used for selecting: only a test set gives an untouched one.
+struct Leaderboard {
+  std::string search{}, metric{}, keep{};
+  std::string scored_on{};            ///< "valid", or "train" if validation was turned off
+  std::vector<TrialRecord> trials{};  ///< the best first
+  /// The flags with which `train` makes the best trial's members again; after pbt, with its last settings throughout.
+  std::vector<std::string> winner_arguments{};
+
+  std::string to_csv() const;
   std::string to_json() const;
 };
 

@@ -1,0 +1,82 @@
+#include "ensemble/search/searches.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "lib/core/fail.hpp"
+#include "lib/core/parallel.hpp"
+
+namespace manyfit {
+namespace {
+
+int most_epochs(Trials& trials, const std::vector<size_t>& numbers) {
+  int epochs = 1;
+  for (const size_t trial : numbers) epochs = std::max(epochs, trials.epochs_of(trial));
+  return epochs;
+}
+
+}  // namespace
+
+void run_all(Trials& trials, std::vector<size_t> all) {
+  const std::optional<double> limit = trials.options().time_limit;
+  if (!limit) return trials.train(all);
+
+  // Some finished trials are worth more than all of them half done, so take a few at a time, and more while that is
+  // quick.
+  const Monitor& monitor = trials.roster().monitor();
+  size_t count = (size_t{4} * thread_count() - 1) / trials.members_of(0).size() + 1;
+  for (std::span left(all); !left.empty() && !monitor.stopped();) {
+    const double start = monitor.seconds();
+    count = std::min(count, left.size());
+    trials.train(left.first(count));
+    left = left.subspan(count);
+    if (monitor.seconds() - start < *limit / 20) count *= 2;
+  }
+}
+
+void run_halving(Trials& trials, std::vector<size_t> alive) {
+  constexpr int kUsualRounds = 4;  // with more, the first cut comes so early that it only finds the fast starters
+  const int reduction = trials.options().reduction.value_or(3);
+  const auto room = std::min<size_t>(alive.size(), most_epochs(trials, alive));
+  int rounds = 1;
+  for (size_t needed = reduction; needed <= room && rounds < trials.options().rounds.value_or(kUsualRounds);
+       needed *= reduction) {
+    ++rounds;
+  }
+
+  for (int left = rounds - 1; left >= 0; --left) {
+    trials.train(alive, std::pow(reduction, -left));
+    if (left == 0 || trials.roster().monitor().stopped()) return;
+    alive = trials.ranked(std::move(alive));
+    const size_t going_on = (alive.size() - 1) / reduction + 1;
+    for (const size_t trial : std::span(alive).subspan(going_on)) trials.prune(trial);
+    alive.resize(going_on);
+  }
+}
+
+void run_pbt(Trials& trials, const std::vector<size_t>& population) {
+  const int rounds = std::min(trials.options().rounds.value_or(10), most_epochs(trials, population));
+  if (population.size() * rounds > Model::kMaxStages) {
+    refuse("{} trials over {} rounds have more history than a model holds ({} stages). Use fewer --trials or --rounds.",
+           population.size(), rounds, Model::kMaxStages);
+  }
+  const Random random{trials.options().seed};
+  for (int round = 1; round <= rounds; ++round) {
+    trials.train(population, static_cast<double>(round) / rounds);
+    if (round == rounds || trials.roster().monitor().stopped()) return;
+
+    const std::vector<size_t> order = trials.ranked(population);
+    const auto scored = static_cast<size_t>(
+        std::ranges::count_if(order, [&](size_t trial) { return trials[trial].score.has_value(); }));
+    const size_t quarter = std::max<size_t>(1, order.size() / 4);
+    const size_t parents = std::min(quarter, scored);
+    if (parents == 0) return;
+    for (const size_t trial : std::span(order).subspan(std::max(parents, std::min(scored, order.size() - quarter)))) {
+      const uint64_t draw = uint64_t{trial} << 32 | round;
+      const size_t parent = order[random.draw(Purpose::parent, draw).word[0] % parents];
+      trials.inherit(trial, parent, trials.space().mutate(trials[parent].settings, draw));
+    }
+  }
+}
+
+}  // namespace manyfit

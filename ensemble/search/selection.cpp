@@ -1,0 +1,104 @@
+#include "ensemble/search/selection.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "ensemble/training/finish.hpp"
+#include "ensemble/training/held_out.hpp"
+#include "lib/core/parallel.hpp"
+
+namespace manyfit {
+namespace {
+
+/// Lower is better. Counts of right answers often tie, and then the surer ensemble wins.
+std::pair<double, double> badness(const MetricField& metric, const Features& features, std::span<const double> mean,
+                                  std::span<const float> truth) {
+  const double score = score_by(metric, features, mean, truth);
+  if (std::isnan(score)) return {INFINITY, 0};
+  if (!metric.higher_is_better) return {score, 0};
+  const auto* log_loss = std::ranges::find(kMetricFields, &Metrics::log_loss, &MetricField::value);
+  return {-score, features.task == Task::classification ? score_by(*log_loss, features, mean, truth) : 0};
+}
+
+/// Members on different folds cannot be compared, so a candidate is one seed of one trial on all of them.
+void select_greedily(Trials& trials, std::span<const size_t> order) {
+  const Job& job = trials.roster().job();
+  Model& model = trials.roster().model();
+  const size_t folds = job.splits().size();
+  const size_t targets = model.features.targets.size();
+  std::vector<float> truth;
+  std::vector<size_t> start_of_fold;
+  for (const Split& split : job.splits()) {
+    start_of_fold.push_back(truth.size() / targets * model.features.outputs());
+    std::ranges::copy(job.sample(scoring_rows(split)).y, std::back_inserter(truth));
+  }
+  const size_t values = truth.size() / targets * model.features.outputs();
+
+  // Only the better trials take part: the rest cost time, and add little but chances to overfit.
+  const size_t budget = trials.metric().value == &Metrics::auc ? 1 << 20 : 1 << 24;
+  const size_t most_candidates = std::clamp<size_t>(budget / values, 16, 256);
+  std::vector<size_t> members;
+  for (const size_t trial : order) std::ranges::copy(trials.members_of(trial), std::back_inserter(members));
+  members.resize(std::min(members.size(), most_candidates * folds));
+
+  std::vector<size_t> candidate_of(model.members.size());
+  for (size_t i = 0; i < members.size(); ++i) candidate_of[members[i]] = i / folds;
+  std::vector<std::vector<float>> candidates(members.size() / folds, std::vector<float>(values));
+  predict_held_out(job, model, members, [&](size_t member, auto outputs, auto /*truth*/) {
+    std::ranges::copy(outputs, &candidates[candidate_of[member]][start_of_fold[model.members[member].id % folds]]);
+  });
+
+  const std::vector<int> picks = greedy_picks(candidates, truth, model.features, trials.metric());
+  const auto total = static_cast<double>(std::reduce(picks.begin(), picks.end()) * folds);
+  for (const size_t member : members) model.members[member].share = picks[candidate_of[member]] / total;
+}
+
+}  // namespace
+
+std::vector<int> greedy_picks(std::span<const std::vector<float>> candidates, std::span<const float> truth,
+                              const Features& features, const MetricField& metric) {
+  constexpr int kMostRounds = 50;
+  constexpr int kRoundsWithoutGain = 10;
+  std::vector<double> sum(candidates.front().size());
+  std::vector<std::vector<double>> means(thread_count());
+  std::vector<std::pair<double, double>> outcomes(candidates.size());
+  std::vector<int> picks(candidates.size());
+  std::vector<int> best_picks;
+  std::pair<double, double> best;
+
+  for (int round = 1, best_round = 0; round <= std::min(kMostRounds, best_round + kRoundsWithoutGain); ++round) {
+    parallel_for(candidates.size(), [&](size_t candidate, int worker) {
+      std::vector<double>& mean = means[worker];
+      mean.resize(sum.size());
+      for (size_t i = 0; i < sum.size(); ++i) mean[i] = (sum[i] + candidates[candidate][i]) / round;
+      outcomes[candidate] = badness(metric, features, mean, truth);
+    });
+    const auto pick = std::ranges::min_element(outcomes) - outcomes.begin();
+    ++picks[pick];
+    std::ranges::transform(sum, candidates[pick], sum.begin(), std::plus());
+    if (round == 1 || outcomes[pick] < best) {
+      best = outcomes[pick];
+      best_picks = picks;
+      best_round = round;
+    }
+  }
+  return best_picks;
+}
+
+void select_members(Trials& trials, std::span<const size_t> order, Keep keep) {
+  Model& model = trials.roster().model();
+  const auto is_whole = [&](size_t trial) { return trials[trial].score && trials[trial].status != Status::pruned; };
+  const std::span whole(order.begin(), std::ranges::find_if_not(order, is_whole));
+  if (keep == Keep::all || whole.empty()) {
+    std::vector<size_t> everyone(model.members.size());
+    std::iota(everyone.begin(), everyone.end(), size_t{0});
+    share_equally(model, std::move(everyone));
+  } else if (keep == Keep::best) {
+    share_equally(model, trials.members_of(whole.front()));
+  } else {
+    select_greedily(trials, whole);
+  }
+}
+
+}  // namespace manyfit

@@ -1,0 +1,231 @@
+#include "ensemble/search/space.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "ensemble/training/option_table.hpp"
+#include "ensemble/training/option_text.hpp"
+#include "ensemble/training/recipe.hpp"
+#include "lib/core/fail.hpp"
+#include "lib/core/permutation.hpp"
+#include "lib/engine/network.hpp"
+
+namespace manyfit {
+namespace {
+
+/// Every setting that can vary, with a value of its type.
+const Settings& examples() {
+  static const Settings kExamples = [] {
+    Settings settings = settings_of(with_recipe({}, 0), 0);
+    settings["width"] = settings["depth"] = 1;
+    return settings;
+  }();
+  return kExamples;
+}
+
+std::string known_name(std::string_view given) {
+  std::vector<std::string_view> names;
+  for (const auto& [name, example] : examples()) names.push_back(name);
+  return std::string(names[find_choice("A setting to vary", given, names)]);
+}
+
+/// The value with its option's type and usual spelling.
+Setting parse_setting(const std::string& name, std::string_view text) {
+  if (name != "width" && name != "depth") {
+    Options options;
+    options.set(name, text);
+    if (list_lengths(options).at(name) > 1) refuse("A trial has one {}, not the list '{}'.", name, text);
+    return settings_of(options, 0).at(name);
+  }
+  int count = 0;
+  parse(name, text, count);
+  const auto [least, most] = name == "width" ? std::pair(1, Network::kMaxWidth) : std::pair(0, Network::kMaxDepth - 1);
+  if (count < least || count > most) refuse("{} must be from {} to {}, not {}.", name, least, most, count);
+  return count;
+}
+
+/// A copy of a member keeps these, since its weights, moments and place in the schedule would mean nothing under
+/// others.
+bool is_inherited(std::string_view name) {
+  constexpr std::array kNames{"hidden", "width", "depth", "activation", "optimizer", "epochs", "patience"};
+  return std::ranges::count(kNames, name) > 0;
+}
+
+double unit(uint32_t bits) { return (bits + 0.5) * 0x1p-32; }
+
+/// The digits of `index` in `base`, mirrored at the point, each place with a shuffle of its own (Owen 2017).
+double scrambled_radical_inverse(size_t index, uint32_t base, Random random) {
+  double position = 0;
+  double weight = 1;
+  for (uint64_t place = 0; weight > 1e-9; ++place, index /= base) {
+    weight /= base;
+    position += weight * Permutation(base, random.draw(Purpose::search, place, base))(index % base);
+  }
+  return position;
+}
+
+uint32_t next_prime(uint32_t after) {
+  for (uint32_t candidate = after + 1;; ++candidate) {
+    uint32_t divisor = 2;
+    while (candidate % divisor != 0) ++divisor;
+    if (divisor == candidate) return candidate;
+  }
+}
+
+}  // namespace
+
+Setting Space::Dimension::rounded(double value) const {
+  if (whole) return static_cast<int>(std::clamp(std::round(value), low, high));
+  // Few digits, so that a value can be read out and typed in; more where the range is narrow.
+  const int digits = 4 + static_cast<int>(std::log10(high / (high - low)));
+  return std::clamp(parse_number(fmt::format("{:.{}g}", value, digits)).value_or(value), low, high);
+}
+
+Setting Space::Dimension::at(double position) const {
+  if (!values.empty()) return values[static_cast<size_t>(position * static_cast<double>(values.size()))];
+  const double from = whole ? low - 0.5 : low;  // so that the ends are as likely as their neighbours
+  const double to = whole ? high + 0.5 : high;
+  return rounded(logarithmic ? from * std::pow(to / from, position) : std::lerp(from, to, position));
+}
+
+Setting Space::Dimension::near(const Setting& value, bool up) const {
+  if (!values.empty()) {
+    const auto place = std::ranges::find(values, value) - values.begin();
+    return values[std::clamp<ptrdiff_t>(place + (up ? 1 : -1), 0, std::ssize(values) - 1)];
+  }
+  const double now = whole ? std::get<int>(value) : std::get<double>(value);
+  const double step = logarithmic ? now * (up ? 0.25 : 0.2) : (high - low) / 10;
+  return rounded(now + (up ? 1 : -1) * (whole ? std::max(step, 1.0) : step));
+}
+
+Space::Dimension Space::parse_dimension(const Vary& vary) {
+  Dimension dimension{known_name(vary.name)};
+  const std::string& name = dimension.name;
+  if (vary.values.empty()) refuse("--vary {}= has no values. Give a list such as 1/2, or a range such as 1:2.", name);
+  std::vector<std::string> parts = split(vary.values, ':');
+  if (parts.size() == 1) {
+    for (const std::string& text : split(vary.values, '/')) dimension.values.push_back(parse_setting(name, text));
+    return dimension;
+  }
+
+  const Setting& example = examples().at(name);
+  dimension.whole = std::holds_alternative<int>(example);
+  if (!dimension.whole && !std::holds_alternative<double>(example)) {
+    refuse("{} has no range: give a list with slashes{}.", name, name == "hidden" ? ", or vary width and depth" : "");
+  }
+  dimension.logarithmic = parts[0] == "log";
+  if (dimension.logarithmic) parts.erase(parts.begin());
+  if (parts.size() < 2 || parts.size() > 3) {
+    refuse("--vary {}={} is not a range. Write LOW:HIGH or log:LOW:HIGH, and add :COUNT for a list.", name,
+           vary.values);
+  }
+  const auto bound = [&](const std::string& text) {
+    const Setting value = parse_setting(name, text);
+    return dimension.whole ? std::get<int>(value) : std::get<double>(value);
+  };
+  dimension.low = bound(parts[0]);
+  dimension.high = bound(parts[1]);
+  if (dimension.low >= dimension.high)
+    refuse("--vary {}={} is empty: the first number must be the lower.", name, vary.values);
+  if (dimension.logarithmic && dimension.low <= 0)
+    refuse("--vary {}={} must start above 0, being logarithmic.", name, vary.values);
+  if (parts.size() == 2) return dimension;
+
+  constexpr int kMostPoints = 100'000;
+  int count = 0;
+  parse("The count of a range", parts[2], count);
+  if (count < 2 || count > kMostPoints) refuse("A range makes a list of 2 to {} points, not {}.", kMostPoints, count);
+  for (int i = 0; i < count; ++i) {
+    const double position = i / (count - 1.0);
+    const Setting value =
+        dimension.rounded(dimension.logarithmic ? dimension.low * std::pow(dimension.high / dimension.low, position)
+                                                : std::lerp(dimension.low, dimension.high, position));
+    if (i == 0 || value != dimension.values.back()) dimension.values.push_back(value);
+  }
+  return dimension;
+}
+
+Space::Space(std::span<const Vary> varied, uint64_t seed) : random_{seed} {
+  for (const Vary& vary : varied) {
+    Dimension dimension = parse_dimension(vary);
+    if (std::ranges::count(dimensions_, dimension.name, &Dimension::name) > 0) {
+      refuse("--vary names {} twice. Give all its values at once.", dimension.name);
+    }
+    dimensions_.push_back(std::move(dimension));
+  }
+}
+
+bool Space::has_ranges() const {
+  return std::ranges::any_of(dimensions_, [](const Dimension& dimension) { return dimension.values.empty(); });
+}
+
+bool Space::can_mutate() const { return !std::ranges::all_of(dimensions_, is_inherited, &Dimension::name); }
+
+double Space::grid_size() const {
+  double size = 1;
+  for (const Dimension& dimension : dimensions_) {
+    if (dimension.values.empty()) {
+      refuse("A grid needs lists, and {} is a range. End it with :5 for five points, or use --search random.",
+             dimension.name);
+    }
+    size *= static_cast<double>(dimension.values.size());
+  }
+  return size;
+}
+
+Settings Space::grid_point(size_t index) const {
+  Settings point;
+  for (auto dimension = dimensions_.rbegin(); dimension != dimensions_.rend(); ++dimension) {
+    point[dimension->name] = dimension->values[index % dimension->values.size()];
+    index /= dimension->values.size();
+  }
+  return point;
+}
+
+Settings Space::sample(size_t index) const {
+  Settings point;
+  for (uint32_t base = 1; const Dimension& dimension : dimensions_) {
+    base = next_prime(base);
+    point[dimension.name] = dimension.at(scrambled_radical_inverse(index, base, random_));
+  }
+  return point;
+}
+
+Settings Space::mutate(Settings point, uint64_t draw) const {
+  constexpr double kChanceOfLeap = 0.25;
+  for (uint32_t i = 0; i < dimensions_.size(); ++i) {
+    const Dimension& dimension = dimensions_[i];
+    if (is_inherited(dimension.name)) continue;
+    const RandomBlock chance = random_.draw(Purpose::mutation, draw, i);
+    Setting& value = point.at(dimension.name);
+    value = unit(chance.word[0]) < kChanceOfLeap ? dimension.at(unit(chance.word[1]))
+                                                 : dimension.near(value, chance.word[2] % 2 == 0);
+  }
+  return point;
+}
+
+Options with_settings(Options options, const Settings& settings, const Widths& usual_hidden) {
+  std::optional<int> width;
+  std::optional<int> depth;
+  for (const auto& [given, value] : settings) {
+    const std::string name = known_name(given);
+    const Setting checked_value = parse_setting(name, to_string(value));
+    if (name == "width" || name == "depth") {
+      (name == "width" ? width : depth) = std::get<int>(checked_value);
+    } else {
+      options.set(name, to_string(checked_value));
+    }
+  }
+  if (width || depth) {
+    Widths hidden = options.hidden ? options.hidden[0] : usual_hidden;
+    if (hidden.empty() && !(width && depth))
+      refuse("A linear model has no width or depth to change. Vary both, or drop --hidden none.");
+    if (depth) hidden.resize(*depth, width ? *width : hidden.back());
+    if (width) std::ranges::fill(hidden, *width);
+    options.hidden = hidden;
+  }
+  return options;
+}
+
+}  // namespace manyfit

@@ -1,0 +1,198 @@
+#include "ensemble/search/trials.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "ensemble/search/selection.hpp"
+#include "ensemble/training/finish.hpp"
+#include "ensemble/training/held_out.hpp"
+#include "ensemble/training/option_table.hpp"
+#include "ensemble/training/wave.hpp"
+#include "lib/core/fail.hpp"
+
+namespace manyfit {
+namespace {
+
+/// Checked, and with rows to rank on that are the same for all trials.
+Options for_sweep(Options options) {
+  options = checked(std::move(options));
+  for (const auto& [name, length] : list_lengths(options)) {
+    if (length > 1) refuse("In a sweep, {} takes one value. For several, use --vary {}=A/B.", flag_of(name), name);
+  }
+  if (!options.valid && !has_folds(options)) options.valid = 0.2;
+  if (options.bootstrap && options.valid.fraction == 0 && !has_folds(options)) {
+    refuse("Rows out of the bag differ between trials, so a sweep with --bootstrap needs --valid or --folds.");
+  }
+  // A member that has stopped could not use what it copies.
+  if (options.search == name_of(Search::pbt) && !options.patience) options.patience = 0;
+  return options;
+}
+
+const MetricField& metric_of(const Options& options, Task task) {
+  const std::string name = options.metric.value_or(task == Task::regression ? "rmse" : "log_loss");
+  const MetricField& metric = kMetricFields[find_choice("--metric", name, metric_names())];
+  if (metric.task != task) {
+    std::vector<std::string_view> fitting;
+    for (const MetricField& field : kMetricFields) {
+      if (field.task == task) fitting.push_back(field.name);
+    }
+    refuse("--metric {} is not for {}: choose {}.", name, name_of(task), list_choices(fitting));
+  }
+  return metric;
+}
+
+}  // namespace
+
+bool ranks_before(const TrialRecord& a, const TrialRecord& b, const MetricField& metric) {
+  const auto key = [&](const TrialRecord& trial) {
+    const bool pruned = trial.status == Status::pruned;
+    const double score = trial.score.value_or(0);
+    return std::tuple(!trial.score, trial.status == Status::diverged, pruned, pruned ? -trial.epochs : 0,
+                      metric.higher_is_better ? -score : score, trial.trial);
+  };
+  return key(a) < key(b);
+}
+
+Trials::Trials(Table table, const Options& options, const Callbacks& callbacks)
+    : given_(for_sweep(options)),
+      space_(given_.vary, given_.seed),
+      monitor_(callbacks, given_.time_limit),
+      job_(std::move(table), given_, callbacks.notify),
+      metric_(metric_of(given_, job_.features().task)),
+      roster_(job_, monitor_),
+      members_each_(given_.members.value_or(1) * job_.splits().size()) {
+  for (const Split& split : job_.splits()) {
+    const std::vector<float> truth = job_.sample(scoring_rows(split)).y;
+    const std::vector<double> guess(truth.size() / job_.features().targets.size() * job_.features().outputs(), 0.5);
+    if (std::isnan(score_by(metric_, job_.features(), guess, truth))) {
+      refuse(
+          "--metric {} needs targets that differ within the validation rows of every fold. Choose another metric, or "
+          "hold out more rows.",
+          metric_.name);
+    }
+  }
+  if (!job_.validates())
+    monitor_.notify("Without validation rows, trials are ranked on training rows, which favours overfitting.");
+}
+
+std::vector<size_t> Trials::members_of(size_t trial) const {
+  std::vector<size_t> members(members_each_);
+  std::iota(members.begin(), members.end(), trial * members_each_);
+  return members;
+}
+
+Options Trials::options_of(const Settings& settings) const {
+  return with_settings(without_sweep(given_), settings, job_.options().hidden[0]);
+}
+
+std::vector<size_t> Trials::add(const std::vector<Settings>& proposals, int copies) {
+  const size_t total = records_.size() + proposals.size();
+  if (total > Model::kMaxTrials || total * members_each_ > Model::kMaxMembers) {
+    refuse("{} trials of {} members each are too many: a model holds {} trials and {} members.", total, members_each_,
+           Model::kMaxTrials, Model::kMaxMembers);
+  }
+  std::vector<std::shared_ptr<const Options>> options;
+  double parameters = 0;
+  for (const Settings& settings : proposals) {
+    options.push_back(std::make_shared<Options>(job_.completed(options_of(settings))));
+    parameters += roster_.parameters_of(*options.back(), members_each_);
+  }
+  check_room(parameters, proposals.size() * members_each_, copies);
+
+  std::vector<size_t> trials;
+  for (size_t i = 0; i < proposals.size(); ++i) {
+    const size_t first = roster_.enrol(options[i], members_each_).front();
+    trials.push_back(records_.size());
+    records_.push_back({static_cast<int>(trials.back()), proposals[i], roster_.model().members[first].id,
+                        static_cast<int>(members_each_)});
+    if (given_.search == name_of(Search::pbt)) records_.back().lineage = {{0, records_.back().trial, proposals[i]}};
+  }
+  return trials;
+}
+
+void Trials::train(std::span<const size_t> trials, double share) {
+  std::vector<size_t> members;
+  for (const size_t trial : trials) std::ranges::copy(members_of(trial), std::back_inserter(members));
+  train_in_waves(roster_, std::move(members), share);
+  score(trials);
+}
+
+void Trials::score(std::span<const size_t> trials) {
+  const Model& model = roster_.model();
+  std::vector<size_t> usable;
+  for (const size_t trial : trials) {
+    std::ranges::copy_if(members_of(trial), std::back_inserter(usable),
+                         [&](size_t member) { return !model.members[member].weights.empty(); });
+  }
+  std::vector<double> scores(model.members.size(), NAN);
+  predict_held_out(job_, model, usable, [&](size_t member, auto outputs, auto truth) {
+    scores[member] = score_by(metric_, model.features, outputs, truth);
+  });
+
+  for (const size_t trial : trials) {
+    TrialRecord& record = records_[trial];
+    std::vector<double> own;
+    record.status = Status::stopped;
+    record.epochs = 0;
+    for (const size_t member : members_of(trial)) {
+      own.push_back(scores[member]);
+      const Status status = model.members[member].status;
+      if (record.status != Status::diverged && status != Status::stopped) record.status = status;
+      record.epochs = std::max(record.epochs, model.members[member].epochs);
+    }
+    const Distribution distribution = distribution_of(std::move(own));
+    record.score = std::isfinite(distribution.mean) ? std::optional(distribution.mean) : std::nullopt;
+    record.spread = record.score && members_each_ > 1 ? std::optional(distribution.deviation) : std::nullopt;
+  }
+}
+
+std::vector<size_t> Trials::ranked(std::vector<size_t> trials) const {
+  std::ranges::sort(trials, [&](size_t a, size_t b) { return ranks_before(records_[a], records_[b], metric_); });
+  return trials;
+}
+
+void Trials::prune(size_t trial) {
+  records_[trial].status = std::max(records_[trial].status, Status::pruned);
+  for (const size_t member : members_of(trial)) roster_.prune(member);
+}
+
+void Trials::inherit(size_t trial, size_t parent, const Settings& settings) {
+  const auto options = std::make_shared<const Options>(job_.completed(options_of(settings)));
+  for (size_t i = 0; i < members_each_; ++i)
+    roster_.inherit(trial * members_each_ + i, parent * members_each_ + i, options);
+  TrialRecord copy = records_[parent];
+  copy.trial = records_[trial].trial;
+  copy.first_id = records_[trial].first_id;
+  copy.settings = settings;
+  copy.lineage.push_back({copy.epochs, copy.trial, settings});
+  records_[trial] = std::move(copy);
+}
+
+Ensemble Trials::finish(std::string_view search) {
+  if (records_.empty()) refuse("No trial has been run, so there is nothing to choose from.");
+  monitor_.report();
+  account_for_failures(roster_);
+  std::vector<size_t> order(records_.size());
+  std::iota(order.begin(), order.end(), size_t{0});
+  order = ranked(std::move(order));
+  const std::string keep = given_.keep.value_or(name_of(Keep::greedy));
+  select_members(*this, order, parse_choice<Keep>("--keep", keep));
+
+  Model& model = roster_.model();
+  Options winner = options_of(records_[order.front()].settings);
+  winner.members = members_each_;
+  winner.first_id = records_[order.front()].first_id;
+  winner.time_limit = winner.memory_limit = std::nullopt;
+  winner.threads = 0;
+  winner.oof.clear();
+  model.leaderboard = {std::string(search), std::string(metric_.name), keep, job_.validates() ? "valid" : "train", {},
+                       to_arguments(winner)};
+  for (const size_t trial : order) {
+    for (const size_t member : members_of(trial)) records_[trial].share += model.members[member].share;
+    model.leaderboard.trials.push_back(std::move(records_[trial]));
+  }
+  return manyfit::finish(roster_);
+}
+
+}  // namespace manyfit

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ensemble/model/metric_names.hpp"
+#include "ensemble/search/space.hpp"
+#include "ensemble/training/roster.hpp"
+
+namespace manyfit {
+
+/// Whether `a` ranks before `b`: a trial with a score before one without, one that lasted before one pruned sooner, and
+/// then the better score.
+bool ranks_before(const TrialRecord& a, const TrialRecord& b, const MetricField& metric);
+
+/// The trials of one sweep, and the moves that a search makes with them. A trial is known by its number.
+class Trials {
+ public:
+  Trials(Table table, const Options& options, const Callbacks& callbacks);
+
+  const Options& options() const { return given_; }
+  const Space& space() const { return space_; }
+  const MetricField& metric() const { return metric_; }
+  Roster& roster() { return roster_; }
+  const TrialRecord& operator[](size_t trial) const { return records_[trial]; }
+  /// Each of its splits, as many times over as there are seeds.
+  std::vector<size_t> members_of(size_t trial) const;
+  /// The epochs that a trial has to go in all.
+  int epochs_of(size_t trial) { return roster_.options(members_of(trial).front()).epochs[0]; }
+
+  /// Refuses them all if one is wrong, or if `copies` of their weights would not fit in memory.
+  std::vector<size_t> add(const std::vector<Settings>& proposals, int copies);
+  /// Takes trials through `share` of their epochs, and scores them.
+  void train(std::span<const size_t> trials, double share = 1);
+  std::vector<size_t> ranked(std::vector<size_t> trials) const;
+  void prune(size_t trial);
+  /// Each member becomes a copy of the parent's member on the same fold, and goes on with `settings`.
+  void inherit(size_t trial, size_t parent, const Settings& settings);
+
+  /// Selects the members, and hands over the model.
+  Ensemble finish(std::string_view search);
+
+ private:
+  /// As `train` would be given them to make this trial.
+  Options options_of(const Settings& settings) const;
+  void score(std::span<const size_t> trials);
+
+  Options given_;
+  Space space_;
+  Monitor monitor_;
+  Job job_;
+  const MetricField& metric_;
+  Roster roster_;
+  size_t members_each_;
+  std::vector<TrialRecord> records_;
+};
+
+}  // namespace manyfit

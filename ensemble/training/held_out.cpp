@@ -1,0 +1,105 @@
+#include "ensemble/training/held_out.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "ensemble/training/member_settings.hpp"
+#include "lib/core/parallel.hpp"
+
+namespace manyfit {
+namespace {
+
+/// Calls `use(members, split)` for each set of members that are scored on the same rows.
+void for_each_split(const Job& job, const Model& model, std::span<const size_t> members,
+                    const std::function<void(std::span<const size_t>, const Split&)>& use) {
+  const bool out_of_bag = job.options().bootstrap && job.splits()[0].valid.empty();
+  std::map<size_t, std::vector<size_t>> sets;
+  for (const size_t member : members) {
+    sets[out_of_bag ? member : model.members[member].id % job.splits().size()].push_back(member);
+  }
+  for (const auto& [key, set] : sets) use(set, *job.rows_of(model.members[set.front()].id));
+}
+
+}  // namespace
+
+RowList scoring_rows(const Split& split) {
+  constexpr size_t kEnough = 2048;  // training rows flatter a member, so they are not worth much time
+  if (!split.valid.empty()) return split.valid;
+  RowList some(std::min(kEnough, split.train.size()));
+  for (size_t i = 0; i < some.size(); ++i) some[i] = split.train[i * split.train.size() / some.size()];
+  return some;
+}
+
+HeldOutVerdicts judge_held_out(const Job& job, const Model& model) {
+  std::vector<size_t> members;
+  bool validated = false;
+  for (size_t i = 0; i < model.members.size(); ++i) {
+    if (model.members[i].share > 0) members.push_back(i);
+    validated |= model.members[i].share > 0 && model.members[i].valid_rows > 0;
+  }
+  if (validated) std::erase_if(members, [&](size_t member) { return model.members[member].valid_rows == 0; });
+
+  // Members of different splits may share rows, so first number the rows that any of them has.
+  std::vector<double> shares(job.dataset().rows);
+  const auto share_of = [&](std::span<const size_t> set) {
+    double share = 0;
+    for (const size_t member : set) share += model.members[member].share;
+    return share;
+  };
+  for_each_split(job, model, members, [&](std::span<const size_t> set, const Split& split) {
+    const double share = share_of(set);
+    for (const uint32_t row : scoring_rows(split)) shares[row] += share;
+  });
+  RowList rows;
+  RowList place(shares.size());
+  for (uint32_t row = 0; row < shares.size(); ++row) {
+    place[row] = rows.size();
+    if (shares[row] > 0) rows.push_back(row);
+  }
+
+  const size_t outputs = model.features.outputs();
+  const size_t targets = model.features.targets.size();
+  Verdicts all{std::vector<float>(rows.size() * targets), Mixture(rows.size() * outputs)};
+  for_each_split(job, model, members, [&](std::span<const size_t> set, const Split& split) {
+    const RowList own = scoring_rows(split);
+    const Sample sample = job.sample(own);
+    Predictor predictor(model, backend_request(job.options()), set);
+    const Verdicts verdicts = judge(predictor, sample.x.data(), sample.y);
+    const double share = share_of(set);
+    for (size_t i = 0; i < own.size(); ++i) {
+      all.mixture.add(place[own[i]] * outputs, verdicts.mixture, i * outputs, outputs, share / shares[own[i]]);
+      std::copy_n(&sample.y[i * targets], targets, &all.truth[place[own[i]] * targets]);
+    }
+    all.members.insert(all.members.end(), verdicts.members.begin(), verdicts.members.end());
+    for (const auto& [size, ensembles] : verdicts.by_size)
+      std::ranges::copy(ensembles, std::back_inserter(all.by_size[size]));
+  });
+  return {validated, std::move(rows), std::move(all)};
+}
+
+void predict_held_out(const Job& job, const Model& model, std::span<const size_t> members,
+                      const std::function<void(size_t, std::span<const double>, std::span<const float>)>& take) {
+  constexpr size_t kValuesAtOnce = 1 << 22;
+  const size_t outputs = model.features.outputs();
+  for_each_split(job, model, members, [&](std::span<const size_t> set, const Split& split) {
+    const RowList rows = scoring_rows(split);
+    const Sample sample = job.sample(rows);
+    const size_t each = rows.size() * outputs;
+    while (!set.empty()) {
+      const size_t count = std::clamp<size_t>(kValuesAtOnce / each, 1, set.size());
+      Predictor predictor(model, backend_request(job.options()), set.first(count));
+      std::vector<double> values(count * each);
+      predictor.run(sample.x.data(), rows.size(), [&](const Predictor::Piece& piece) {
+        for (size_t i = 0; i < piece.members; ++i) {
+          std::ranges::copy(piece.of(i), &values[(piece.first_member + i) * each + piece.first_row * outputs]);
+        }
+      });
+      parallel_for(count, [&](size_t i, int /*worker*/) {
+        take(predictor.members()[i], std::span(values).subspan(i * each, each), sample.y);
+      });
+      set = set.subspan(count);
+    }
+  });
+}
+
+}  // namespace manyfit

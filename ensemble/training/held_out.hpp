@@ -1,0 +1,28 @@
+// Members' predictions of the rows that each was kept from.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "ensemble/prediction/evaluation.hpp"
+#include "ensemble/training/job.hpp"
+
+namespace manyfit {
+
+struct HeldOutVerdicts {
+  bool validated;  ///< otherwise some training rows stand in
+  RowList rows;    ///< in the order of the verdicts
+  Verdicts verdicts;
+};
+
+/// Each row is judged by the members with a share that validated on it.
+HeldOutVerdicts judge_held_out(const Job& job, const Model& model);
+
+/// Calls `take(member, outputs, truth)` for each of `members`, which must have weights, on several threads at once.
+void predict_held_out(const Job& job, const Model& model, std::span<const size_t> members,
+                      const std::function<void(size_t, std::span<const double>, std::span<const float>)>& take);
+
+/// The rows on which a split's members are scored.
+RowList scoring_rows(const Split& split);
+
+}  // namespace manyfit

@@ -1,0 +1,28 @@
+// From the options and a table's columns to the rows of each member. Rows count only those that have their targets.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <manyfit/options.hpp>
+
+#include "ensemble/features/features.hpp"
+#include "ensemble/training/splits.hpp"
+
+namespace manyfit {
+
+struct Resampling {
+  std::vector<Split> splits;  ///< member `id` has the one at id mod their count
+  RowList test;
+};
+
+/// Whether the options give members validation rows in some way other than `valid`.
+bool has_folds(const Options& options);
+
+/// Columns that say how to divide the rows, and so are no features.
+std::vector<std::string> dividing_columns(const Options& options);
+
+/// Refuses options that contradict each other. Also fits the scaling of `features`, and each split's own.
+Resampling resample(const Table& table, const Options& options, Features& features, const Notify& notify);
+
+}  // namespace manyfit

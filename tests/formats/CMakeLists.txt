@@ -1,0 +1,1 @@
+manyfit_test(formats SOURCES formats_test.cpp)

@@ -1,0 +1,40 @@
+// Files that a release has written must open whole in every later one.
+#include <filesystem>
+
+#include <manyfit/manyfit.hpp>
+
+#include "tests/support/catch.hpp"
+
+namespace manyfit {
+
+TEST_CASE("stored models predict what they did when they were written") {
+  namespace fs = std::filesystem;
+  int models = 0;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(MANYFIT_SOURCE_DIR "/tests/formats")) {
+    const fs::path& file = entry.path();
+    if (file.extension() != ".safetensors") continue;
+    INFO(file);
+    const Ensemble model = load(file);
+    const Prediction prediction =
+        model.predict(model.read_labelled({file.parent_path() / "table.csv"}), {.devices = "cpu"});
+    const Table expected = read_table(fs::path(file).replace_extension(".csv"));
+    const bool regression = model.task() == Task::regression;
+    const size_t outputs = prediction.outputs.size();
+    REQUIRE(prediction.rows == expected.rows());
+
+    const auto check = [&](const std::vector<double>& values, size_t output, const std::string& column) {
+      for (size_t row = 0; const double value : expected.numbers(column)) {
+        CHECK(values[row++ * outputs + output] == Approx(value).epsilon(1e-5).margin(1e-5));
+      }
+    };
+    for (size_t output = 0; const std::string& name : prediction.outputs) {
+      check(prediction.mean, output, regression ? name : model.targets()[0] + "_p_" + name);
+      if (regression) check(prediction.spread, output, name + "_std");
+      ++output;
+    }
+    ++models;
+  }
+  CHECK(models >= 2);
+}
+
+}  // namespace manyfit
