@@ -24,7 +24,7 @@ LAST_STEPS = 8
 LOOP_STEPS = 2000
 
 
-def _measure(peer: str, workload: Workload, device: str, precision: str, repeats: int) -> Measurement:
+def measure_here(peer: str, workload: Workload, device: str, precision: str, repeats: int) -> Measurement:
     timed = workload
     if peer == "torch-loop":  # it would take minutes, and its rate does not depend on the number of members
         timed = replace(workload, members=min(workload.members, math.ceil(LOOP_STEPS / workload.steps_per_member)))
@@ -45,4 +45,4 @@ def measure_peer(
 ) -> Measurement:
     """`device` is cpu or cuda, and `precision` fp32 or tf32. A new process keeps one peer's threads from the next."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(_measure, peer, workload, device, precision, repeats).result()
+        return process.submit(measure_here, peer, workload, device, precision, repeats).result()

@@ -1,0 +1,67 @@
+// Times training from inside one process. From outside, as the CPU benchmark does it, starting CUDA and saving
+// thousands of members would take far longer than the work.
+//
+// Each line of standard input is a job, with tabs between its fields: X.npy, Y.npy, then options as NAME=VALUE. The
+// answer is a line of JSON with the epochs per second of each member, or with an error.
+#include <iostream>
+#include <optional>
+#include <sstream>
+#include <string>
+
+#include <nlohmann/json.hpp>
+
+#include <manyfit/manyfit.hpp>
+
+namespace {
+
+constexpr int kEpochs = 1'000'000;  // never reached
+constexpr double kWarmUpSeconds = 0.2;
+constexpr double kTimedSeconds = 0.45;
+
+/// Thrown to leave `train` without waiting for it to collect and score the members.
+struct Timing {
+  double epochs_per_second;
+  double loss;
+};
+
+/// Reports come between segments, when the device is idle. The clock runs from one to a later one, so it counts all
+/// that the host does between segments.
+class Stopwatch {
+ public:
+  void operator()(const manyfit::Progress& now) {
+    if (now.members_ended > 0) throw manyfit::Error("a member diverged");
+    if (now.done == 0) return;
+    if (!first_) first_ = now;
+    if (!start_ && now.seconds >= first_->seconds + kWarmUpSeconds) start_ = now;
+    if (start_ && now.seconds >= start_->seconds + kTimedSeconds) {
+      throw Timing{kEpochs * (now.done - start_->done) / (now.seconds - start_->seconds), now.median_loss.value()};
+    }
+  }
+
+ private:
+  std::optional<manyfit::Progress> first_;
+  std::optional<manyfit::Progress> start_;
+};
+
+nlohmann::json run(const std::string& line) {
+  std::istringstream fields(line);
+  std::string x;
+  std::string y;
+  std::getline(std::getline(fields, x, '\t'), y, '\t');
+  try {
+    manyfit::Options options{.epochs = kEpochs};
+    for (std::string name, value; std::getline(std::getline(fields, name, '='), value, '\t');) options.set(name, value);
+    manyfit::train(manyfit::read_table(x, {.labels = y}), options, {.progress = Stopwatch()});
+    return {{"error", "training ended before it was timed"}};
+  } catch (const Timing& timing) {
+    return {{"epochs_per_second", timing.epochs_per_second}, {"loss", timing.loss}};
+  } catch (const std::exception& error) {
+    return {{"error", error.what()}};
+  }
+}
+
+}  // namespace
+
+int main() {
+  for (std::string line; std::getline(std::cin, line);) std::cout << run(line) << '\n' << std::flush;
+}
