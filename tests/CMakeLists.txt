@@ -24,6 +24,9 @@ function(manyfit_test name)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
   add_test(NAME ${name} COMMAND ${name}_test)
   set_tests_properties(${name} PROPERTIES LABELS "${ARG_LABELS}" SKIP_REGULAR_EXPRESSION "SKIPPED: ")
+  if(NOT gpu IN_LIST ARG_LABELS)  # so that `auto` means the same on every machine
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=-1)
+  endif()
 endfunction()
 
 add_subdirectory(core)

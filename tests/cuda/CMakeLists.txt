@@ -1,5 +1,4 @@
 manyfit_test(cuda_absent SOURCES no_gpu_test.cpp LABELS cuda)
-set_tests_properties(cuda_absent PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=-1)
 if(NOT MANYFIT_HAS_CUDA)
   return()
 endif()
@@ -15,6 +14,10 @@ set(suite $<TARGET_OBJECTS:conformance_suite> $<TARGET_OBJECTS:cuda_suite>)
 # On this machine's GPU. Without one it is skipped.
 manyfit_test(cuda_hardware SOURCES ${suite} LABELS gpu)
 
+# What bench/gpu times the engines with.
+add_executable(gpu_timer "${PROJECT_SOURCE_DIR}/bench/gpu_timer.cpp")
+target_link_libraries(gpu_timer PRIVATE manyfit::manyfit nlohmann_json::nlohmann_json)
+
 # On the emulator.
 get_target_property(kernels manyfit_cuda_kernels SOURCES)
 list(TRANSFORM kernels PREPEND "${PROJECT_SOURCE_DIR}/lib/engine/cuda/")
@@ -24,7 +27,7 @@ manyfit_emulated_kernels(emulated_probes SOURCES probes.cu)
 manyfit_test(cuda_emulator SOURCES emulator_test.cpp LABELS cuda)
 manyfit_link_emulator(cuda_emulator_test emulated_probes)
 
-manyfit_test(cuda_engines SOURCES ${suite} choice_test.cpp resources_test.cpp LABELS cuda)
+manyfit_test(cuda_engines SOURCES ${suite} choice_test.cpp plan_test.cpp resources_test.cpp LABELS cuda)
 manyfit_link_emulator(cuda_engines_test emulated_kernels)
 foreach(machine idle old-driver hopper+no-cublas volta+turing)
   string(REPLACE + , words ${machine})

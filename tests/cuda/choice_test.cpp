@@ -47,6 +47,10 @@ TEST_CASE("auto takes the fused engine where a member fits and there are enough,
   const Choice lonely = choose({}, {kSmall, 4096, 1});
   CHECK(lonely.label == "cuda:0 stacked fp32");
   CHECK_THAT(lonely.reason, mentions("1 of 8 multiprocessors"));
+
+  const Network snug = Network::perceptron(200, std::array{200}, 1, Activation::relu);
+  CHECK(choose({}, {snug, 16, 100}).label == "cuda:0 fused fp32");
+  CHECK_THAT(choose({}, {snug, 64, 100}).reason, mentions("too little"));
 }
 
 TEST_CASE("auto tries an engine once in a process") {
@@ -119,8 +123,8 @@ TEST_CASE("an old driver is named", "[.][old-driver]") {
 
 TEST_CASE("a GPU that is too old is passed over, and one without TF32 runs in fp32", "[.][volta+turing]") {
   CHECK_THROWS_WITH(choose({"cuda:0"}), mentions("7.5 or newer"));
-  CHECK(choose({"cuda"}).label == "cuda:1 fused fp32");
-  const Choice choice = choose({"auto", "auto", "tf32"});
+  CHECK(choose({"cuda"}).label.starts_with("cuda:1"));
+  const Choice choice = choose({"auto", "fused", "tf32"});
   CHECK(choice.label == "cuda:1 fused fp32");
   CHECK_THAT(choice.warnings, mentions("Using fp32"));
 }

@@ -8,7 +8,7 @@ namespace manyfit::test {
 namespace {
 
 const std::string kEmulated = "'" MANYFIT_EMULATED "' ";
-const std::string kReal = "CUDA_VISIBLE_DEVICES=-1 manyfit ";
+const std::string kReal = "manyfit ";
 const std::string kJob = "train small.csv --recipe plain -n 3 --epochs 4 --hidden 8 --ignore id --target y ";
 
 void check_same_numbers(const std::string& actual_csv, const std::string& expected_csv, double margin) {
@@ -52,6 +52,21 @@ TEST_CASE("members that do not fit the GPU together train in waves, to the same 
   const Outcome starved = shell.run(job + "--memory-limit 0.0001");
   CHECK(starved.status == 2);
   CHECK_THAT(starved.err, mentions("on cuda:0") && mentions("--memory-limit"));
+}
+
+TEST_CASE("a sweep of several shapes and folds, on several threads, ends on a GPU as on the CPU") {
+  const Shell shell;
+  const std::string engine = GENERATE("fused", "stacked");
+  const std::string search = GENERATE("halving", "pbt");
+  CAPTURE(engine, search);
+  const std::string sweep =
+      "sweep small.csv --recipe plain --ignore id --target y --activation tanh --epochs 4 --folds 2 --threads 3 "
+      "--vary width=4/9 --vary lr=0.001/0.03 --rounds 2 --keep best --search " +
+      search;
+  shell.output_of(kReal + sweep + " --out cpu.safetensors");
+  shell.output_of(kEmulated + sweep + " --out gpu.safetensors --devices cuda --engine " + engine);
+  check_same_numbers(shell.output_of(kReal + "predict gpu.safetensors small.csv"),
+                     shell.output_of(kReal + "predict cpu.safetensors small.csv"), 1e-3);
 }
 
 TEST_CASE("auto says why it chose an engine, and leaves a faulty GPU with a warning") {

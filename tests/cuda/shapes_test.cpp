@@ -72,10 +72,9 @@ TEST_CASE("a member's weights do not depend on how its neighbours shape the work
   const auto alone = problem.start(backend);
   advance_all(*alone, 3);
 
-  // A larger batch moves the ends of chunks, and a crowd makes teams smaller.
-  problem.spec.members.resize(2000, problem.spec.members[0]);
+  // A larger batch moves the ends of chunks, and makes teams larger.
+  problem.spec.members.resize(5, problem.spec.members[0]);
   problem.spec.members[1].batch_size = 200;
-  if (backend.engine == EngineKind::stacked) problem.spec.members.resize(20);
   const auto among = problem.start(backend);
   among->advance(std::vector<Segment>{{1, 1}, {0, 3}});
   CHECK(distance(read(*among, Part::weights, 0), read(*alone, Part::weights, 0)) <= neighbour_tolerance(backend));

@@ -23,13 +23,13 @@ slow_cuda_test(cuda_sanitizers_build COMMAND ${build} cuda_address_test cuda_thr
 set(sanitized FIXTURES_REQUIRED cuda_sanitizers)
 
 slow_cuda_test(cuda_address COMMAND cuda_address_test PROPERTIES ${sanitized})
-slow_cuda_test(cuda_thread COMMAND cuda_thread_test [small] PROPERTIES ${sanitized})
+slow_cuda_test(cuda_thread COMMAND cuda_thread_test PROPERTIES ${sanitized})
 
 slow_cuda_test(cuda_planted_overrun COMMAND cuda_address_test "a read past the data"
   PROPERTIES ${sanitized} PASS_REGULAR_EXPRESSION "AddressSanitizer.*READ of size.*copy_rows")
-# The barriers of a step with two layers: after the row numbers, the rows, each layer, the loss, the way back and the
-# update. Three come before the first step.
-foreach(barrier RANGE 3 9)
+# The barriers of a step with two layers: after the row numbers, the rows, each layer, the loss and the way back.
+# Three come before the first step.
+foreach(barrier RANGE 3 8)
   slow_cuda_test(cuda_planted_race_${barrier} COMMAND "${CMAKE_COMMAND}" -E env BARRIER=${barrier}
     TSAN_OPTIONS=halt_on_error=1 $<TARGET_FILE:cuda_thread_test> "a missing barrier"
     PROPERTIES ${sanitized} PASS_REGULAR_EXPRESSION "ThreadSanitizer: data race")

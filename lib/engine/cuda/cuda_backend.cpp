@@ -58,12 +58,14 @@ std::string case_for_stacked(const Device& device, const Workload& workload) {
   // One multiprocessor gets through about this many multiply-adds while a stacked step's kernels are only starting.
   constexpr size_t kLongStep = 8'000'000;
   const size_t step = 3 * workload.network.parameters() * workload.batch_size;
-  if (step > kLongStep && 4 * workload.members < static_cast<size_t>(device.multiprocessors) &&
-      cublas_library().problem.empty()) {
-    return fmt::format("the steps are long, and a block for each member would use {} of {} multiprocessors",
-                       workload.members, device.multiprocessors);
+  std::string reason;
+  if (step > kLongStep && 4 * workload.members < static_cast<size_t>(device.multiprocessors)) {
+    reason = fmt::format("the steps are long, and a block for each member would use {} of {} multiprocessors",
+                         workload.members, device.multiprocessors);
+  } else if (fused_is_cramped(workload.network, workload.batch_size, device)) {
+    reason = "a member's weights would leave too little of a block's shared memory for its batch";
   }
-  return {};
+  return reason.empty() || cublas_library().problem.empty() ? reason : "";
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ struct Footprint {
 class DeviceEngine : public Engine {
  public:
   /// `device` must be selected.
-  DeviceEngine(StackSpec spec, const Device& device);
+  DeviceEngine(StackSpec stack, const Device& device);
 
   /// The bytes of a member that trains, before an engine adds its own.
   static size_t member_bytes(const Network& network);

@@ -112,6 +112,11 @@ Footprint fused_footprint(const Network& network, size_t batch_size, const Devic
   return {kTables, DeviceEngine::member_bytes(network) + scratch_bytes + sizeof(double)};
 }
 
+bool fused_is_cramped(const Network& network, size_t batch_size, const Device& device) {
+  const int rows = plan_or_refuse(network, {.batch_size = batch_size}, device).layout.rows;
+  return rows == fused::kAtomRows && batch_size > fused::kAtomRows;  // too few for large tiles
+}
+
 std::string fused_obstacle(const Network& network, const Device& device) {
   const size_t needed = fused::least_shared_bytes(network);
   if (needed <= device.shared_per_block) return {};

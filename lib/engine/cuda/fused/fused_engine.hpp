@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "lib/engine/cuda/common/device_engine.hpp"
 
@@ -10,6 +11,9 @@ namespace manyfit::cuda {
 std::unique_ptr<Engine> make_fused_engine(StackSpec spec, const Device& device, bool tf32);
 
 Footprint fused_footprint(const Network& network, size_t batch_size, const Device& device);
+
+/// Whether the network fits, but leaves room for so few rows of a batch at once that it is better off stacked.
+bool fused_is_cramped(const Network& network, size_t batch_size, const Device& device);
 
 /// Why the network does not fit, as a clause; empty if it does.
 std::string fused_obstacle(const Network& network, const Device& device);

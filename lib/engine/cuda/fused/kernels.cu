@@ -139,8 +139,9 @@ __device__ __forceinline__ void give_outputs(const Resident& self, Matrices outp
   const Region values = self.last_layer().values;
   const int width = self.last_layer().layer.outputs;
   float* to = outputs.row(self.index(), first);
-  for (int i = self.team().rank; i < rows * width; i += self.team().size)
+  for (int i = self.team().rank; i < rows * width; i += self.team().size) {
     to[i] = *self.at(values, i / width, i % width);
+  }
 }
 
 template <class Math>

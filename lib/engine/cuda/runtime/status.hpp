@@ -1,7 +1,7 @@
 #pragma once
 
+#include <memory>
 #include <new>
-#include <stdexcept>
 #include <string>
 
 #include <cuda_runtime_api.h>
@@ -11,11 +11,11 @@ namespace manyfit::cuda {
 /// A bad_alloc, so that the trainer tries again with fewer members at once, with a message for when it cannot.
 class OutOfDeviceMemory : public std::bad_alloc {
  public:
-  explicit OutOfDeviceMemory(const std::string& message) : message_(message) {}
-  const char* what() const noexcept override { return message_.what(); }
+  explicit OutOfDeviceMemory(const std::string& message) : message_(std::make_shared<const std::string>(message)) {}
+  const char* what() const noexcept override { return message_->c_str(); }
 
  private:
-  std::runtime_error message_;  ///< a string that is copied without throwing
+  std::shared_ptr<const std::string> message_;  ///< an exception must copy without throwing
 };
 
 /// Throws unless `status` is success. `task` completes "CUDA failed to ...".
