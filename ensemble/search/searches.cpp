@@ -44,11 +44,15 @@ void run_halving(Trials& trials, std::vector<size_t> alive) {
     ++rounds;
   }
 
+  // Greedy selection gains from mixing, so a few more than the very best must reach the end.
+  constexpr size_t kTrialsPerFinalist = 12;
+  const size_t finalists = trials.keep() == Keep::greedy ? alive.size() / kTrialsPerFinalist : 1;
+
   for (int left = rounds - 1; left >= 0; --left) {
     trials.train(alive, std::pow(reduction, -left));
     if (left == 0 || trials.roster().monitor().stopped()) return;
     alive = trials.ranked(std::move(alive));
-    const size_t going_on = (alive.size() - 1) / reduction + 1;
+    const size_t going_on = std::max(finalists, (alive.size() - 1) / reduction + 1);
     for (const size_t trial : std::span(alive).subspan(going_on)) trials.prune(trial);
     alive.resize(going_on);
   }

@@ -86,7 +86,8 @@ std::vector<int> greedy_picks(std::span<const std::vector<float>> candidates, st
   return best_picks;
 }
 
-void select_members(Trials& trials, std::span<const size_t> order, Keep keep) {
+void select_members(Trials& trials, std::span<const size_t> order) {
+  const Keep keep = trials.keep();
   Model& model = trials.roster().model();
   const auto is_whole = [&](size_t trial) { return trials[trial].score && trials[trial].status != Status::pruned; };
   const std::span whole(order.begin(), std::ranges::find_if_not(order, is_whole));

@@ -7,7 +7,7 @@
 namespace manyfit {
 
 /// Gives out the members' shares. `order` is the trials, the best first.
-void select_members(Trials& trials, std::span<const size_t> order, Keep keep);
+void select_members(Trials& trials, std::span<const size_t> order);
 
 /// How often each candidate is picked by greedy selection with replacement (Caruana et al. 2004): each round adds the
 /// one that makes the mean of the picks score best, and the best round wins. A candidate is its predictions of `truth`.

@@ -176,8 +176,7 @@ Ensemble Trials::finish(std::string_view search) {
   std::vector<size_t> order(records_.size());
   std::iota(order.begin(), order.end(), size_t{0});
   order = ranked(std::move(order));
-  const std::string keep = given_.keep.value_or(name_of(Keep::greedy));
-  select_members(*this, order, parse_choice<Keep>("--keep", keep));
+  select_members(*this, order);
 
   Model& model = roster_.model();
   Options winner = options_of(records_[order.front()].settings);
@@ -186,7 +185,7 @@ Ensemble Trials::finish(std::string_view search) {
   winner.time_limit = winner.memory_limit = std::nullopt;
   winner.threads = 0;
   winner.oof.clear();
-  model.leaderboard = {std::string(search), std::string(metric_.name), keep, job_.validates() ? "valid" : "train", {},
+  model.leaderboard = {std::string(search), std::string(metric_.name), name_of(keep()), job_.validates() ? "valid" : "train", {},
                        to_arguments(winner)};
   for (const size_t trial : order) {
     for (const size_t member : members_of(trial)) records_[trial].share += model.members[member].share;

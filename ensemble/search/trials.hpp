@@ -21,6 +21,7 @@ class Trials {
   const Options& options() const { return given_; }
   const Space& space() const { return space_; }
   const MetricField& metric() const { return metric_; }
+  Keep keep() const { return given_.keep ? parse_choice<Keep>("--keep", *given_.keep) : Keep::greedy; }
   Roster& roster() { return roster_; }
   const TrialRecord& operator[](size_t trial) const { return records_[trial]; }
   /// Each of its splits, as many times over as there are seeds.
