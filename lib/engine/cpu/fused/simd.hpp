@@ -32,7 +32,7 @@ constexpr int kRegisters = kLanes == 16 ? 32 : 16;
 #endif
 
 using Floats = float __attribute__((vector_size(kLanes * sizeof(float))));
-using UnalignedFloats = float __attribute__((vector_size(kLanes * sizeof(float)), aligned(sizeof(float))));
+typedef Floats UnalignedFloats __attribute__((aligned(sizeof(float))));  // Clang ignores this on a `using`
 using Mask = int32_t __attribute__((vector_size(kLanes * sizeof(float))));
 
 struct Vec {

@@ -9,7 +9,7 @@ using Square = Vec[kLanes];
 
 /// Where a lane of a shuffle of two vectors comes from; lanes of the second count on from kLanes. Each pattern is one
 /// instruction: distances 1 and 2 interleave within groups of four lanes, and larger ones swap whole blocks.
-consteval int source_lane(int distance, int half, int lane) {
+constexpr int source_lane(int distance, int half, int lane) {
   if (distance < 4) return (lane & ~3) + 2 * half + (lane & 3) / 2 + (lane & 1) * kLanes;
   return (lane & ~distance) + half * distance + ((lane & distance) != 0 ? kLanes : 0);
 }
@@ -32,7 +32,7 @@ MANYFIT_INLINE void exchange(Vec& a, Vec& b) {
 }
 
 /// The rounds go 2, 1, 4, 8.
-consteval int next_distance(int distance) { return distance == 2 ? 1 : distance == 1 ? 4 : 2 * distance; }
+constexpr int next_distance(int distance) { return distance == 2 ? 1 : distance == 1 ? 4 : 2 * distance; }
 
 template <int Distance = 2>
 MANYFIT_INLINE void transpose(Square& rows) {
