@@ -85,7 +85,9 @@ Evaluation Ensemble::evaluate(const Table& table, const PredictOptions& options)
       warn(options, fmt::format("{} rows without a target were left out.", table.rows() - rows.rows));
     }
     warn(options, rows.surprises.message());
-    const Verdicts verdicts = judge(predictor, rows.x.data(), {rows.y.data(), rows.rows * targets().size()});
+    const Verdicts verdicts =
+        judge(predictor, {rows.rows, rows.x.data(), rows.y.data(), static_cast<int>(targets().size())},
+              {static_cast<uint32_t>(rows.rows)});
     evaluation = summarize(*model_, verdicts);
     for (const auto& [member, metrics] : verdicts.members) evaluation.members[model_->members[member].id] = metrics;
   });

@@ -48,19 +48,26 @@ Metrics score(const Model& model, const Mixture& mixture, std::span<const float>
 
 }  // namespace
 
-Verdicts judge(Predictor& predictor, const float* x, std::span<const float> y) {
+std::vector<float> targets_of(const Dataset& data, Rows rows) {
+  const auto targets = static_cast<size_t>(data.targets);
+  std::vector<float> y(rows.count * targets);
+  for (uint32_t i = 0; i < rows.count; ++i) std::copy_n(data.y + rows[i] * targets, targets, &y[i * targets]);
+  return y;
+}
+
+Verdicts judge(Predictor& predictor, const Dataset& data, Rows rows) {
   const Model& model = predictor.model();
   const Features& features = model.features;
   const std::vector<size_t>& members = predictor.members();
   const size_t targets = features.targets.size();
-  const size_t rows = y.size() / targets;
   double shares = 0;
   for (const size_t member : members) shares += model.members[member].share;
 
-  Verdicts verdicts{{y.begin(), y.end()}, Mixture(rows * features.outputs())};
+  Verdicts verdicts{targets_of(data, rows), Mixture(rows.count * features.outputs())};
+  const std::vector<float>& y = verdicts.truth;
   std::vector<ErrorSums> errors(members.size());
   SizeCurve curve;
-  predictor.run(x, rows, [&](const Predictor::Piece& piece) {
+  predictor.run(data.x, rows, [&](const Predictor::Piece& piece) {
     const float* truth = &y[piece.first_row * targets];
     parallel_for(piece.members,
                  [&](size_t i, int /*worker*/) { errors[piece.first_member + i].add(features, piece.of(i), truth); });

@@ -16,8 +16,10 @@ struct Verdicts {
   std::map<int, std::vector<Metrics>> by_size{};      ///< of separate ensembles of 2, 4, 8, ... members
 };
 
+std::vector<float> targets_of(const Dataset& data, Rows rows);
+
 /// The predictor's members judge all rows, mixed in proportion to their shares.
-Verdicts judge(Predictor& predictor, const float* x, std::span<const float> y);
+Verdicts judge(Predictor& predictor, const Dataset& data, Rows rows);
 
 /// The standard deviation of the mixture's residuals, for Model::noise.
 std::vector<double> residual_noise(const Features& features, const Verdicts& verdicts);

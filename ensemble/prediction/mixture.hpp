@@ -19,11 +19,11 @@ class Mixture {
     }
   }
 
-  /// Adds `count` values of a whole mixture, from `from` on.
-  void add(size_t first, const Mixture& other, size_t from, size_t count, double share) {
+  /// Mixes in `count` values of another mixture, from `from` on, so that they make up `share` of the result.
+  void blend(size_t first, const Mixture& other, size_t from, size_t count, double share) {
     for (size_t i = 0; i < count; ++i) {
-      mean_[first + i] += share * other.mean_[from + i];
-      mean_square_[first + i] += share * other.mean_square_[from + i];
+      mean_[first + i] += share * (other.mean_[from + i] - mean_[first + i]);
+      mean_square_[first + i] += share * (other.mean_square_[from + i] - mean_square_[first + i]);
     }
   }
 

@@ -58,7 +58,7 @@ Prediction predict_rows(Predictor& predictor, const float* x, size_t rows, bool 
 
   Mixture mixture(rows * outputs);
   std::vector<double> each(ids.size() * rows * outputs);
-  predictor.run(x, rows, [&](const Predictor::Piece& piece) {
+  predictor.run(x, {static_cast<uint32_t>(rows)}, [&](const Predictor::Piece& piece) {
     for (size_t i = 0; i < piece.members; ++i) {
       const TrainedMember& member = model.members[predictor.members()[piece.first_member + i]];
       const std::span values = piece.of(i);

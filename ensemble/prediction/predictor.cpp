@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kRowsAtOnce = 2048;
 constexpr size_t kValuesAtOnce = 1 << 20;
-constexpr size_t kUnitsAtOnce = 1 << 23;  // a stacked engine holds every layer's values
+constexpr size_t kUnitsAtOnce = 1 << 22;  // a stacked engine holds every layer's values
 
 std::vector<size_t> with_weights(const Model& model) {
   std::vector<size_t> members;
@@ -47,16 +47,22 @@ Predictor::Predictor(const Model& model, const BackendRequest& request, std::spa
   }
 }
 
-void Predictor::run(const float* x, size_t rows, const std::function<void(const Piece&)>& take) {
+void Predictor::run(const float* x, Rows rows, const std::function<void(const Piece&)>& take) {
   const size_t outputs = model_.features.outputs();
   size_t member_rows = kValuesAtOnce / outputs;
   for (const auto& engine : engines_) member_rows = std::min(member_rows, kUnitsAtOnce / engine->network().units());
   member_rows = std::max<size_t>(member_rows, 1);
 
+  const size_t width = model_.features.inputs();
+  std::vector<float> gathered;
   std::vector<float> values;
-  for (size_t first_row = 0, count = 0; first_row < rows; first_row += count) {
-    count = std::min({kRowsAtOnce, member_rows, rows - first_row});
-    const Inputs inputs{x + first_row * model_.features.inputs(), count};
+  for (size_t first_row = 0, count = 0; first_row < rows.count; first_row += count) {
+    count = std::min({kRowsAtOnce, member_rows, rows.count - first_row});
+    if (rows.list != nullptr) {
+      gathered.resize(count * width);
+      for (size_t i = 0; i < count; ++i) std::copy_n(x + rows[first_row + i] * width, width, &gathered[i * width]);
+    }
+    const Inputs inputs{rows.list != nullptr ? gathered.data() : x + first_row * width, count};
     for (size_t done = 0; const auto& engine : engines_) {
       const std::vector<size_t> slots = engine->all_slots();
       for (std::span left(slots); !left.empty();) {

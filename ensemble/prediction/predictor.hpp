@@ -36,7 +36,7 @@ class Predictor {
   const std::vector<size_t>& members() const { return members_; }
 
   /// A stretch of rows meets all members, in the order of members(), before the next stretch meets any.
-  void run(const float* x, size_t rows, const std::function<void(const Piece&)>& take);
+  void run(const float* x, Rows rows, const std::function<void(const Piece&)>& take);
 
  private:
   const Model& model_;

@@ -31,7 +31,7 @@ void select_greedily(Trials& trials, std::span<const size_t> order) {
   std::vector<size_t> start_of_fold;
   for (const Split& split : job.splits()) {
     start_of_fold.push_back(truth.size() / targets * model.features.outputs());
-    std::ranges::copy(job.sample(scoring_rows(split)).y, std::back_inserter(truth));
+    std::ranges::copy(targets_of(job.dataset(), view_of(scoring_rows(split))), std::back_inserter(truth));
   }
   const size_t values = truth.size() / targets * model.features.outputs();
 

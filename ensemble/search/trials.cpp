@@ -63,7 +63,7 @@ Trials::Trials(Table table, const Options& options, const Callbacks& callbacks)
       roster_(job_, monitor_),
       members_each_(given_.members.value_or(1) * job_.splits().size()) {
   for (const Split& split : job_.splits()) {
-    const std::vector<float> truth = job_.sample(scoring_rows(split)).y;
+    const std::vector<float> truth = targets_of(job_.dataset(), view_of(scoring_rows(split)));
     const std::vector<double> guess(truth.size() / job_.features().targets.size() * job_.features().outputs(), 0.5);
     if (std::isnan(score_by(metric_, job_.features(), guess, truth))) {
       refuse(
@@ -185,8 +185,9 @@ Ensemble Trials::finish(std::string_view search) {
   winner.time_limit = winner.memory_limit = std::nullopt;
   winner.threads = 0;
   winner.oof.clear();
-  model.leaderboard = {std::string(search), std::string(metric_.name), name_of(keep()), job_.validates() ? "valid" : "train", {},
-                       to_arguments(winner)};
+  model.leaderboard = {
+      std::string(search), std::string(metric_.name), name_of(keep()), job_.validates() ? "valid" : "train", {},
+      to_arguments(winner)};
   for (const size_t trial : order) {
     for (const size_t member : members_of(trial)) records_[trial].share += model.members[member].share;
     model.leaderboard.trials.push_back(std::move(records_[trial]));

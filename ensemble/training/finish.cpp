@@ -90,8 +90,7 @@ Ensemble finish(Roster& roster) {
   }
   if (!job.test_rows().empty()) {
     Predictor predictor(model, backend_request(job.options()));
-    const Sample test = job.sample(job.test_rows());
-    model.metrics["test"] = summarize(model, judge(predictor, test.x.data(), test.y));
+    model.metrics["test"] = summarize(model, judge(predictor, job.dataset(), view_of(job.test_rows())));
   }
   return Ensemble(std::make_shared<const Model>(std::move(model)));
 }

@@ -39,40 +39,34 @@ HeldOutVerdicts judge_held_out(const Job& job, const Model& model) {
   }
   if (validated) std::erase_if(members, [&](size_t member) { return model.members[member].valid_rows == 0; });
 
-  // Members of different splits may share rows, so first number the rows that any of them has.
-  std::vector<double> shares(job.dataset().rows);
-  const auto share_of = [&](std::span<const size_t> set) {
-    double share = 0;
-    for (const size_t member : set) share += model.members[member].share;
-    return share;
-  };
-  for_each_split(job, model, members, [&](std::span<const size_t> set, const Split& split) {
-    const double share = share_of(set);
-    for (const uint32_t row : scoring_rows(split)) shares[row] += share;
+  // Members of different splits may share rows, so first find the rows that any of them has.
+  std::vector<bool> judged(job.dataset().rows);
+  for_each_split(job, model, members, [&](std::span<const size_t> /*set*/, const Split& split) {
+    for (const uint32_t row : scoring_rows(split)) judged[row] = true;
   });
   RowList rows;
-  RowList place(shares.size());
-  for (uint32_t row = 0; row < shares.size(); ++row) {
-    place[row] = rows.size();
-    if (shares[row] > 0) rows.push_back(row);
+  for (uint32_t row = 0; row < judged.size(); ++row) {
+    if (judged[row]) rows.push_back(row);
   }
 
   const size_t outputs = model.features.outputs();
-  const size_t targets = model.features.targets.size();
-  Verdicts all{std::vector<float>(rows.size() * targets), Mixture(rows.size() * outputs)};
+  Verdicts all{targets_of(job.dataset(), view_of(rows)), Mixture(rows.size() * outputs)};
+  std::vector<double> shares(rows.size());
   for_each_split(job, model, members, [&](std::span<const size_t> set, const Split& split) {
     const RowList own = scoring_rows(split);
-    const Sample sample = job.sample(own);
     Predictor predictor(model, backend_request(job.options()), set);
-    const Verdicts verdicts = judge(predictor, sample.x.data(), sample.y);
-    const double share = share_of(set);
+    const Verdicts verdicts = judge(predictor, job.dataset(), view_of(own));
+    double share = 0;
+    for (const size_t member : set) share += model.members[member].share;
     for (size_t i = 0; i < own.size(); ++i) {
-      all.mixture.add(place[own[i]] * outputs, verdicts.mixture, i * outputs, outputs, share / shares[own[i]]);
-      std::copy_n(&sample.y[i * targets], targets, &all.truth[place[own[i]] * targets]);
+      const size_t place = std::ranges::lower_bound(rows, own[i]) - rows.begin();
+      shares[place] += share;
+      all.mixture.blend(place * outputs, verdicts.mixture, i * outputs, outputs, share / shares[place]);
     }
-    all.members.insert(all.members.end(), verdicts.members.begin(), verdicts.members.end());
-    for (const auto& [size, ensembles] : verdicts.by_size)
+    std::ranges::copy(verdicts.members, std::back_inserter(all.members));
+    for (const auto& [size, ensembles] : verdicts.by_size) {
       std::ranges::copy(ensembles, std::back_inserter(all.by_size[size]));
+    }
   });
   return {validated, std::move(rows), std::move(all)};
 }
@@ -83,19 +77,19 @@ void predict_held_out(const Job& job, const Model& model, std::span<const size_t
   const size_t outputs = model.features.outputs();
   for_each_split(job, model, members, [&](std::span<const size_t> set, const Split& split) {
     const RowList rows = scoring_rows(split);
-    const Sample sample = job.sample(rows);
+    const std::vector<float> truth = targets_of(job.dataset(), view_of(rows));
     const size_t each = rows.size() * outputs;
     while (!set.empty()) {
       const size_t count = std::clamp<size_t>(kValuesAtOnce / each, 1, set.size());
       Predictor predictor(model, backend_request(job.options()), set.first(count));
       std::vector<double> values(count * each);
-      predictor.run(sample.x.data(), rows.size(), [&](const Predictor::Piece& piece) {
+      predictor.run(job.dataset().x, view_of(rows), [&](const Predictor::Piece& piece) {
         for (size_t i = 0; i < piece.members; ++i) {
           std::ranges::copy(piece.of(i), &values[(piece.first_member + i) * each + piece.first_row * outputs]);
         }
       });
       parallel_for(count, [&](size_t i, int /*worker*/) {
-        take(predictor.members()[i], std::span(values).subspan(i * each, each), sample.y);
+        take(predictor.members()[i], std::span(values).subspan(i * each, each), truth);
       });
       set = set.subspan(count);
     }

@@ -124,15 +124,4 @@ Dataset Job::dataset() const {
 
 size_t Job::dataset_bytes() const { return (data_.x.size() + data_.y.size()) * sizeof(float); }
 
-Sample Job::sample(std::span<const uint32_t> rows) const {
-  const size_t inputs = features_.inputs();
-  const size_t targets = features_.targets.size();
-  Sample sample{std::vector<float>(rows.size() * inputs), std::vector<float>(rows.size() * targets)};
-  for (size_t i = 0; i < rows.size(); ++i) {
-    std::copy_n(data_.x.data() + rows[i] * inputs, inputs, &sample.x[i * inputs]);
-    std::copy_n(data_.y.data() + rows[i] * targets, targets, &sample.y[i * targets]);
-  }
-  return sample;
-}
-
 }  // namespace manyfit

@@ -11,12 +11,6 @@
 
 namespace manyfit {
 
-/// Rows copied out of a dataset.
-struct Sample {
-  std::vector<float> x;
-  std::vector<float> y;
-};
-
 /// A table made ready for training: all that its members have in common.
 class Job {
  public:
@@ -32,7 +26,6 @@ class Job {
   /// The table's usable rows, then those of a validation table and of a test table.
   Dataset dataset() const;
   size_t dataset_bytes() const;
-  Sample sample(std::span<const uint32_t> rows) const;
 
   /// Members take these in turn by id.
   const std::vector<Split>& splits() const { return rows_.splits; }
