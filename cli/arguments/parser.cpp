@@ -58,6 +58,9 @@ Arguments parse(const Command& command, const std::vector<std::string>& words) {
 
   try {
     app.parse(std::vector<std::string>(words.rbegin(), words.rend()));  // CLI11 takes them from the back
+  } catch (const CLI::ArgumentMismatch& error) {
+    const std::string message = error.what();  // "--epochs: 1 required  missing"
+    refuse_usage(command, message.substr(0, message.find(':')) + " needs a value.");
   } catch (const CLI::ParseError& error) {
     refuse_usage(command, std::string(error.what()) + ".");
   }

@@ -55,7 +55,7 @@ TEST_CASE("train refuses flags that make no sense") {
                          {kTrainY + "--json=perhaps", {"--json", "perhaps"}},
                          {kTrainY + "--valid-labels y.npy", {"--valid X.npy"}},
                          {kTrainY + "--epoch 3", {"--epoch.", "Did you mean --epochs?"}},
-                         {kTrainY + "--epochs", {"--epochs"}},
+                         {kTrainY + "--epochs", {"--epochs needs a value"}},
                          {"manyfit train --target y", {"DATA is missing"}},
                          {"manyfit trian", {"'trian'", "--help"}},
                          {"manyfit devices all", {"'all'"}}});
