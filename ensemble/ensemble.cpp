@@ -38,8 +38,9 @@ Prediction Ensemble::predict(const Table& table, const PredictOptions& options) 
   return prediction;
 }
 
-void Ensemble::predict_csv(std::vector<std::filesystem::path> data, const std::function<void(std::string_view)>& write,
-                           const PredictOptions& options, const ReadOptions& read_options) const {
+void Ensemble::predict_csv(const std::vector<std::filesystem::path>& data,
+                           const std::function<void(std::string_view)>& write, const PredictOptions& options,
+                           const ReadOptions& read_options) const {
   constexpr size_t kCellsAtOnce = 1 << 19;
   const Features& features = model_->features;
   CsvWriter csv(options.guard_formulas);
@@ -51,7 +52,7 @@ void Ensemble::predict_csv(std::vector<std::filesystem::path> data, const std::f
     csv.end_row();
 
     const size_t rows_at_once = std::max<size_t>(1, kCellsAtOnce / columns.size());
-    TableReader reader(std::move(data), features.schema(Encode::inputs), read_options);
+    TableReader reader(data, features.schema(Encode::inputs), read_options);
     while (auto table = reader.next()) {
       const Encoded rows = features.encode(std::move(*table), Encode::inputs);
       surprises.add(rows.surprises);
@@ -94,8 +95,8 @@ Evaluation Ensemble::evaluate(const Table& table, const PredictOptions& options)
   return evaluation;
 }
 
-Table Ensemble::read_labelled(std::vector<std::filesystem::path> data, const ReadOptions& options) const {
-  return TableReader(std::move(data), model_->features.schema(Encode::inputs_and_targets), options).read_all();
+Table Ensemble::read_labelled(const std::vector<std::filesystem::path>& data, const ReadOptions& options) const {
+  return TableReader(data, model_->features.schema(Encode::inputs_and_targets), options).read_all();
 }
 
 void Ensemble::save(const std::filesystem::path& path) const { save_model(*model_, path); }

@@ -24,8 +24,8 @@ std::optional<double> area_for_class(std::span<const double> probabilities, std:
   std::ranges::sort(own);
   double wins = 0;
   for (const double score : others) {
-    const auto ties = std::ranges::equal_range(own, score);
-    wins += static_cast<double>(own.end() - ties.end()) + static_cast<double>(ties.size()) / 2;
+    const auto [first_tie, above] = std::equal_range(own.begin(), own.end(), score);
+    wins += static_cast<double>(own.end() - above) + static_cast<double>(above - first_tie) / 2;
   }
   return wins / static_cast<double>(own.size()) / static_cast<double>(others.size());
 }

@@ -42,12 +42,12 @@ class Ensemble {
   /// Columns are matched by name, and others are passed over.
   Prediction predict(const Table& table, const PredictOptions& options = {}) const;
   /// Predicts in constant memory, and hands the CSV text to `write` piece by piece.
-  void predict_csv(std::vector<std::filesystem::path> data, const std::function<void(std::string_view)>& write,
+  void predict_csv(const std::vector<std::filesystem::path>& data, const std::function<void(std::string_view)>& write,
                    const PredictOptions& options = {}, const ReadOptions& read_options = {}) const;
   /// Scores the rows whose targets are present.
   Evaluation evaluate(const Table& table, const PredictOptions& options = {}) const;
   /// Reads files, targets included, with the training table's column types.
-  Table read_labelled(std::vector<std::filesystem::path> data, const ReadOptions& options = {}) const;
+  Table read_labelled(const std::vector<std::filesystem::path>& data, const ReadOptions& options = {}) const;
 
   /// Writes one safetensors file. If that fails, a file already there stays whole.
   void save(const std::filesystem::path& path) const;

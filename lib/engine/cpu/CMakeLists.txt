@@ -8,8 +8,11 @@ function(manyfit_kernels isa)
   target_compile_definitions(kernels_${isa} PRIVATE MANYFIT_ISA=${isa} MANYFIT_ISA_NAME="${isa}")
   # Always optimised, so that shared functions are inlined. Only mul_add may fuse: were the compiler to choose, one sum
   # could round differently in two tile shapes.
-  target_compile_options(kernels_${isa} PRIVATE
-    $<IF:$<BOOL:${MANYFIT_SANITIZE}>,-O1,-O3> -ffp-contract=off -fno-math-errno ${ARGN})
+  set(level -O3)
+  if(MANYFIT_SANITIZE)
+    set(level -O1)
+  endif()
+  target_compile_options(kernels_${isa} PRIVATE ${level} -ffp-contract=off -fno-math-errno ${ARGN})
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
