@@ -42,6 +42,7 @@ std::string spell(const toml::node& node, std::string_view separator) {
   if (const auto* on = node.as_boolean()) return on->get() ? "true" : "false";
   if (!node.is_array()) refuse_at(node.source(), "a setting is a string, a number, true, false or an array of them.");
   std::vector<std::string> items;
+  items.reserve(node.as_array()->size());
   for (const toml::node& item : *node.as_array()) items.push_back(spell(item, ","));
   return items.empty() ? "none" : join(items, separator);
 }
@@ -63,6 +64,7 @@ std::vector<std::string> values_of(const Flag& flag, const toml::node& node) {
   if (array == nullptr) return {spell(node, "")};
   if (flag.adds_up) {
     std::vector<std::string> values;
+    values.reserve(array->size());
     for (const toml::node& item : *array) {
       values.push_back(takes_columns(flag.name) ? escape_commas(spell(item, "")) : spell(item, ""));
     }
@@ -84,6 +86,7 @@ Flags settings_of(const Command& command) {
 void add_config_file(const std::filesystem::path& path, const Command& command, Arguments& arguments) {
   const Flags settings = settings_of(command);
   std::vector<std::string> names;
+  names.reserve(settings.size());
   for (const Flag& setting : settings) names.push_back(setting.name);
 
   for (const auto& [key, node] : read_toml(path)) {
