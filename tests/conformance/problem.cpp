@@ -103,7 +103,9 @@ double tolerance(const Backend& backend, const Network& network) {
 
 double neighbour_tolerance(const Backend& backend) {
   if (backend.engine == EngineKind::fused) return 0;
-  return backend.device.starts_with("cuda") ? tolerance(backend) / 10 : 1e-6;  // cuBLAS picks kernels by batch count
+  if (backend.device.starts_with("cpu")) return 1e-6;
+  // cuBLAS picks its kernels by the sizes and the batch count, and in TF32 some of them keep all of float32.
+  return backend.precision == Precision::tf32 ? 5e-2 : 1e-5;
 }
 
 void check_training(const Backend& backend, const Problem& problem, int64_t steps) {
