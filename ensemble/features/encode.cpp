@@ -100,6 +100,7 @@ class Encoder {
         cells_(match_cells(features, table.data(), what)),
         counts_(static_cast<size_t>(thread_count()), std::vector<Surprises::Counts>(features.columns.size())) {
     encoded_.rows = table.rows();
+    if (table.data().read_for_model) pass_on(table.guesses());
     if (targets_ > 0) keep_rows_with_targets(table);
   }
 
@@ -131,6 +132,14 @@ class Encoder {
   }
 
  private:
+  void pass_on(const std::vector<Guess>& guesses) {
+    for (const Guess& guess : guesses) {
+      encoded_.surprises.guesses.push_back(
+          fmt::format("{}{}{}", guess.column.empty() ? "" : excerpt(guess.column) + ": ", guess.text,
+                      guess.flag.empty() ? "" : " (" + guess.flag + " overrides)"));
+    }
+  }
+
   void keep_rows_with_targets(const Table& table) {
     const RowMask usable = rows_with_targets(features_, cells_);
     encoded_.rows = static_cast<size_t>(std::ranges::count(usable, 1));

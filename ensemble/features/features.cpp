@@ -5,10 +5,13 @@
 #include <map>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "lib/io/cells/text.hpp"
 
 namespace manyfit {
+
+constexpr size_t kMostShown = 5;
 
 Names names_of(Role /*unused*/) {
   static constexpr std::array<std::string_view, 3> kNames{"feature", "target", "ignored"};
@@ -22,6 +25,9 @@ size_t FeatureColumn::width() const {
 }
 
 void Surprises::add(const Surprises& other) {
+  for (const std::string& guess : other.guesses) {
+    if (guesses.size() < kMostShown && std::ranges::find(guesses, guess) == guesses.end()) guesses.push_back(guess);
+  }
   std::map<std::string, size_t> places;
   for (size_t i = 0; i < columns.size(); ++i) places.emplace(columns[i].column, i);
   for (const Counts& more : other.columns) {
@@ -34,7 +40,6 @@ void Surprises::add(const Surprises& other) {
 }
 
 std::string Surprises::message() const {
-  constexpr size_t kMostColumns = 5;
   std::string message;
   const auto describe = [&](size_t Counts::*kind, std::string_view what) {
     size_t total = 0;
@@ -43,19 +48,20 @@ std::string Surprises::message() const {
     for (const Counts& counts : columns) {
       if (counts.*kind == 0) continue;
       total += counts.*kind;
-      if (++affected > kMostColumns) continue;
+      if (++affected > kMostShown) continue;
       where += fmt::format("{}{} in {}", affected > 1 ? ", " : "", counts.*kind, excerpt(counts.column));
     }
-    if (affected > kMostColumns) where += fmt::format(", and {}", counted(affected - kMostColumns, "more column"));
+    if (affected > kMostShown) where += fmt::format(", and {}", counted(affected - kMostShown, "more column"));
     if (total > 0)
       message += fmt::format("{}{} {} ({})", message.empty() ? "" : "; ", counted(total, "cell"), what, where);
   };
   describe(&Counts::unseen, "with an unseen category");
   describe(&Counts::missing, "missing where training had none missing");
   describe(&Counts::extreme, "far outside the training range");
-  return message.empty()
-             ? ""
-             : fmt::format("Some rows are unlike the training data, so trust their predictions less: {}.", message);
+  if (!message.empty())
+    message = fmt::format("Some rows are unlike the training data, so trust their predictions less: {}.", message);
+  if (guesses.empty()) return message;
+  return fmt::format("{}{}In reading: {}.", message, message.empty() ? "" : " ", fmt::join(guesses, "; "));
 }
 
 Features Features::fit(const Table& table, const FeatureOptions& options, const Notify& notify) {

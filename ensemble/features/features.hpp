@@ -79,6 +79,8 @@ struct Surprises {
     size_t extreme = 0;  ///< Far outside the training range.
   };
   std::vector<Counts> columns;
+  /// What a TableReader skipped or had to assume.
+  std::vector<std::string> guesses;
 
   void add(const Surprises& other);
   /// One warning with the counts; empty when there is nothing to say.

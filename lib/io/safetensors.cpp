@@ -97,6 +97,7 @@ std::optional<size_t> header_length(const InputFile& file) {
 SafetensorsWriter::SafetensorsWriter(const std::filesystem::path& path, std::vector<TensorInfo> tensors,
                                      Metadata metadata)
     : file_(path), tensors_(std::move(tensors)), metadata_(std::move(metadata)), data_checksums_(tensors_.size()) {
+  file_.overwrite(0, "");  // a pipe, which could not take the checksum at the end, is refused now
   json header{{kMetadataKey, metadata_}};
   header[kMetadataKey][kChecksumKey] = "crc32:00000000";
   size_t offset = 0;

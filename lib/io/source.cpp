@@ -4,6 +4,7 @@
 #include <array>
 
 #include "lib/core/fail.hpp"
+#include "lib/io/bytes/sniff.hpp"
 #include "lib/io/cells/text.hpp"
 
 namespace manyfit {
@@ -52,6 +53,8 @@ bool starts_as_json(std::string_view head) {
   return brace != std::string_view::npos && head[brace] == '{' && trim(head.substr(brace + 1)).starts_with('"');
 }
 
+bool is_gzip(ByteStream& stream) { return stream.peek(2) == "\x1F\x8B"; }
+
 Format format_of(ByteStream& stream) {
   const std::string_view head = stream.peek(256);
   if (head.starts_with("\x93NUMPY")) return Format::npy;
@@ -91,6 +94,9 @@ void Source::keep() {
   auto file = std::make_shared<const InputFile>(path_);
   if (file->seekable()) return;
   const Stream stream = stream_file(std::move(file));
+  // What is no table may have no end either, so it is refused before it is copied.
+  if (!is_gzip(*stream) && format_of(*stream) == Format::text && wide_encoding(*stream).empty())
+    refuse_if_binary(*stream);
   kept_ = spool(*stream);
 }
 
@@ -99,7 +105,7 @@ OpenSource Source::open() const {
   source.member = member_;
   source.file = kept_ ? kept_ : std::make_shared<const InputFile>(path_);
   source.stream = stream_file(source.file);
-  const bool gzipped = source.stream->peek(2) == "\x1F\x8B";
+  const bool gzipped = is_gzip(*source.stream);
   if (gzipped) source.stream = decompress(std::move(source.stream), Compression::gzip);
   if (gzipped || !source.file->seekable()) source.file.reset();
   source.format = format_of(*source.stream);

@@ -48,7 +48,7 @@ class TableReader::State {
     if (source.format == Format::text) {
       const Layout& layout = csv_.emplace(std::move(source.stream), options_, &schema_).layout();
       conventions_ = layout.conventions;
-      guesses_ = layout.guesses;
+      guesses_.insert(guesses_.end(), layout.doubts.begin(), layout.doubts.end());
       match(layout.names(), layout.header.empty() ? width_without_header(layout) : 0, 0, labels);
       choose_uses(layout);
     } else {
@@ -80,7 +80,10 @@ class TableReader::State {
     for (std::optional<size_t>& place : places_) {
       if (place && *place >= positional && !labels.empty()) *place += width - positional;
     }
-    if (schema_.columns.front().name != positional_name(0)) {
+    const auto has_name = [](const Schema::Column& column) {
+      return !column.target && !is_positional_name(column.name);
+    };
+    if (std::ranges::any_of(schema_.columns, has_name)) {
       guesses_.push_back({"", "the columns have no names, so they are taken in the order of training", ""});
     }
   }
@@ -143,6 +146,7 @@ class TableReader::State {
     TableData table;
     table.origins = std::move(raw.origins);
     table.guesses = std::exchange(guesses_, {});
+    table.read_for_model = true;
     Conventions conventions = conventions_;
     for (size_t i = 0; i < places_.size(); ++i) {
       if (!places_[i]) continue;

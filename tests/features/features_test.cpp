@@ -102,6 +102,18 @@ TEST_CASE("what training never saw stays finite, and is counted") {
   CHECK(features.encode(read_text("a,k\n5,x\n"), Encode::inputs).surprises.message().empty());
 }
 
+TEST_CASE("a line that gets no prediction is named in the warning") {
+  const Features features = Features::fit(read_text("a,b,y\n1,2,1\n3,5,2\n4,4,4\n"), kY);
+  const auto warning = [&](const std::string& text) {
+    const Folder folder;
+    const Table table = TableReader({folder.write("t.csv", text)}, features.schema(Encode::inputs)).read_all();
+    return features.encode(table, Encode::inputs).surprises.message();
+  };
+  CHECK_THAT(warning("a,b\n1,2\nTotal,2\n"), mentions("skipped line 3"));
+  CHECK_THAT(warning("1,2\n"), mentions("in the order of training"));
+  CHECK(warning("a;b\n1,5;2\n").empty());
+}
+
 TEST_CASE("a category is found again after a spreadsheet has made a number of it") {
   const Features features = Features::fit(read_text("zip,y\n02134,1\n10001,2\n00501,4\n"), kY);
   CHECK(inputs(features, read_text("zip\n2134\n10001.0\n")) == Floats{0, 1, 0, 0, 0, 1});

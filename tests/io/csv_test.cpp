@@ -36,6 +36,7 @@ TEST_CASE("a table is the same however it was saved") {
       "a,b,y\n1.5,é,1,\n-2,x y,2,\n30,é,3,\n",
       ",a,,b,y\n,1.5,,é,1\n,-2,,x y,2\n,30,,é,3\n",
       "# a,b,y\n1.5e+00 é 1.0e+00\n-2.0e+00 \"x y\" 2.0e+00\n3.0e+01 é 3.0e+00\n",
+      "| a | b | y |\n|---|:--|--:|\n| 1.5 | é | 1 |\n| -2 | x y | 2 |\n| 30 | é | 3 |\n",
       "```csv\na,b,y\n+1.5,é,1\n−2,x y,2\n30.,é,3\n```\n",
       utf16(u"\uFEFFa\tb\ty\r\n1.5\té\t1\r\n-2\tx y\t2\r\n30\té\t3\r\n", false),
       utf16(u"a,b,y\n1.5,é,1\n-2,x y,2\n30,é,3\n", true),
@@ -86,7 +87,7 @@ TEST_CASE("the index columns of pandas and R are known for what they are") {
                                      "\"\",\"a\",\"y\"\n\"1\",5,1\n\"2\",5,2\n", "\"a\" \"y\"\n\"1\" 5 1\n\"2\" 5 2\n");
   const Table table = read_text(saved);
   CHECK(table.numbers("y") == Numbers{1, 2});
-  CHECK_THAT(guesses_of(table), mentions("numbers the rows"));
+  CHECK_THAT(table.guesses().back().text, mentions("numbers the rows"));
 }
 
 TEST_CASE("what is skipped is told") {
@@ -168,6 +169,7 @@ TEST_CASE("a pipe is read like a file, also when its last row changes a column's
   writer.join();
   CHECK(table.rows() == 1001);
   CHECK(table.summary()[0].distinct == 2);
+  CHECK_THROWS_WITH(read_table("/dev/zero"), mentions("binary data"));
 }
 
 TEST_CASE("cells are written so that they read back, and run nothing") {

@@ -182,8 +182,8 @@ std::shared_ptr<const InputFile> spool(ByteStream& stream) {
   MemoryBudget budget;
   while (const size_t count = stream.read(buffer)) {
     file->append({buffer.data(), count});
-    // Stops an endless pipe: even 25 characters for a number take an eighth as much in memory.
-    budget.check(static_cast<double>(file->size()) / 8, stream.name());
+    // Stops an endless pipe: even numbers written with every digit take a third as much in memory.
+    budget.check(static_cast<double>(file->size()) / 3, stream.name());
   }
   return file;
 }

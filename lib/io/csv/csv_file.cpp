@@ -4,36 +4,14 @@
 #include <utility>
 
 #include "lib/core/fail.hpp"
+#include "lib/io/bytes/sniff.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/limits.hpp"
 
 namespace manyfit {
 namespace {
 
-using std::operator""sv;
-
-constexpr size_t kHeadBytes = 4096;
 constexpr std::string_view kByteOrderMark = "\uFEFF";
-
-/// UTF-16 or UTF-32, by a byte-order mark or by the zeros beside ASCII letters. Empty for any other text.
-std::string wide_encoding(std::string_view head) {
-  if (head.starts_with("\xFF\xFE\0\0"sv)) return "UTF-32LE";
-  if (head.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32BE";
-  if (head.starts_with("\xFF\xFE")) return "UTF-16LE";
-  if (head.starts_with("\xFE\xFF")) return "UTF-16BE";
-  size_t even_zeros = 0;
-  size_t odd_zeros = 0;
-  for (size_t i = 0; i < head.size(); ++i) (i % 2 == 0 ? even_zeros : odd_zeros) += static_cast<size_t>(head[i] == 0);
-  if (4 * odd_zeros > head.size() && 10 * even_zeros < odd_zeros) return "UTF-16LE";
-  if (4 * even_zeros > head.size() && 10 * odd_zeros < even_zeros) return "UTF-16BE";
-  return "";
-}
-
-/// Text has few control characters. NULs may pad its cells, but do not stand before the first of them.
-bool is_binary(std::string_view head) {
-  const auto is_control = [](char c) { return c > 0 && c < ' ' && c != '\t' && c != '\x1B' && !is_line_end(c); };
-  return head.starts_with('\0') || 20 * static_cast<size_t>(std::ranges::count_if(head, is_control)) > head.size() + 20;
-}
 
 /// The length of the whole lines. A CR at the very end may be half of a CRLF.
 size_t end_of_lines(std::string_view text) {
@@ -48,17 +26,14 @@ size_t end_of_lines(std::string_view text) {
 }  // namespace
 
 CsvFile::CsvFile(Stream stream, const ReadOptions& options, const Schema* schema) : stream_(std::move(stream)) {
-  const std::string wide = wide_encoding(stream_->peek(kHeadBytes));
+  const std::string wide = wide_encoding(*stream_);
   std::string encoding = options.encoding;
   if (encoding.empty() || (is_one_of(encoding, {"utf-16", "utf16"}) && !wide.empty())) encoding = wide;
   if (is_one_of(encoding, {"latin-1", "latin1", "iso-8859-1", "ansi"})) encoding = "windows-1252";
   strict_utf8_ = is_one_of(encoding, {"utf-8", "utf8", "utf-8-sig"});
   if (!encoding.empty() && !strict_utf8_) stream_ = transcode(std::move(stream_), encoding);
   if (stream_->peek(kByteOrderMark.size()) == kByteOrderMark) stream_->skip(kByteOrderMark.size());
-  if (options.delimiter.empty() && is_binary(stream_->peek(kHeadBytes))) {
-    refuse("{} holds binary data, not a table. manyfit reads CSV and other delimited text, .npy and .npz.",
-           stream_->name());
-  }
+  if (options.delimiter.empty()) refuse_if_binary(*stream_);
 
   Piece sample{take_sample()};
   const bool repaired = decode(sample);
@@ -100,7 +75,7 @@ std::string CsvFile::take_sample() {
 }
 
 void CsvFile::skip_to_data() {
-  for (size_t size = kHeadBytes; line_ < layout_.data_line; size *= 2) {
+  for (size_t size = 4096; line_ < layout_.data_line; size *= 2) {
     const std::string_view text = stream_->peek(size);
     std::string_view rest = text.size() < size ? text : text.substr(0, end_of_lines(text));
     for (; line_ < layout_.data_line && !rest.empty(); ++line_) {

@@ -141,6 +141,14 @@ size_t skip_preamble(std::span<const SampleRow> rows, const Body& body) {
   return start;
 }
 
+/// The line that Markdown and SQL clients draw below the names.
+bool is_rule(const SampleRow& row) {
+  const auto is_dashes = [](const std::string& cell) {
+    return cell.find_first_not_of("-=:+") == std::string::npos && cell.size() != 1;
+  };
+  return std::ranges::all_of(row.cells, is_dashes);
+}
+
 bool is_header(std::span<const SampleRow> rows, size_t index, const Body& body, const HeaderHints& hints) {
   const SampleRow& row = rows[index];
   if (hints.header || holds_known_names(row, hints.known)) return true;
@@ -171,6 +179,7 @@ Heading find_heading(std::span<const SampleRow> rows, const HeaderHints& hints) 
 
   // Group names may stand above the names, and units below: the row with the most different cells has the names.
   heading.header = heading.data++;
+  if (heading.data < rows.size() && is_rule(rows[heading.data])) ++heading.data;
   while (heading.data + 1 < rows.size() && heading.data < *heading.header + 3 && body.only_words(rows[heading.data])) {
     const SampleRow& row = rows[heading.data];
     const bool more_names = count_distinct(row) > count_distinct(rows[*heading.header]);

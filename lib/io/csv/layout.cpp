@@ -91,16 +91,20 @@ std::vector<std::string> names_in_comment(std::string_view comment, Dialect dial
   return {};
 }
 
-/// R's write.table puts row names before each row, and no name above them.
+/// R's write.table and a printed data frame put a name or a number before each row, and no name above them.
 bool has_row_names(const Layout& layout, bool header_quoted, std::span<const SampleRow> body) {
   std::set<std::string_view> seen;
   const auto fits = [&](const SampleRow& row) {
     return row.cells.size() == layout.header.size() + 1 && seen.insert(row.cells[0]).second;
   };
+  const auto counts_from = [&](size_t first) {
+    return body.size() > 1 && body[0].cells[0] == std::to_string(first) &&
+           body.back().cells[0] == std::to_string(first + body.size() - 1) &&
+           layout.dialect.delimiter == Dialect::kBlanks;
+  };
   const auto ends_empty = [](const SampleRow& row) { return row.cells.back().empty(); };
   return !body.empty() && std::ranges::all_of(body, fits) && !std::ranges::all_of(body, ends_empty) &&
-         ((header_quoted && body[0].quoted) ||
-          (body[0].cells[0] == "1" && body.back().cells[0] == std::to_string(body.size())));
+         ((header_quoted && body[0].quoted) || counts_from(0) || counts_from(1));
 }
 
 size_t count_to_last_filled(const SampleRow& row) {
@@ -152,7 +156,7 @@ void settle_decimal(Layout& layout, std::span<const SampleRow> body, const std::
     conventions.decimal = schema->decimal[0];
     conventions.decimal_certainty = Certainty::proven;
   } else if (!doubtful.empty() && layout.dialect.delimiter == ';') {
-    layout.guesses.push_back(
+    layout.doubts.push_back(
         {"", fmt::format("the point in {} marks decimals, not thousands", excerpt(doubtful)), "--decimal"});
   }
   if (commas + points > 0) {
@@ -228,7 +232,7 @@ void settle_names(Layout& layout, std::span<const SampleRow> rows, const Heading
   for (size_t i = 0; i < heading.data; ++i) {
     if (i == heading.header || rows[i].cells == layout.header) continue;
     const auto text = std::ranges::find_if_not(rows[i].cells, &std::string::empty);
-    layout.guesses.push_back(
+    layout.doubts.push_back(
         {"", fmt::format("skipped line {} ({}) as a title, a note or units", rows[i].line, excerpt(*text)), ""});
   }
 }

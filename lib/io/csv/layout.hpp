@@ -31,6 +31,7 @@ struct Layout {
   size_t data_line = 1;
   bool hash_starts_comment = false;  ///< Even on a line with the right count of cells.
   std::vector<Guess> guesses;
+  std::vector<Guess> doubts;  ///< Further guesses, for which the file gives no proof.
 
   std::vector<std::string> names() const;
   bool is_comment(std::string_view first_cell, size_t cells) const;

@@ -74,6 +74,7 @@ class Pass {
     const Layout& layout = file.layout();
     if (table.columns.empty()) create_columns(layout);
     for (const Guess& guess : layout.guesses) table.note(guess);
+    for (const Guess& guess : layout.doubts) table.note(guess);
     table.origins.begin_file(rows_, layout.file, "line");
 
     const std::vector<size_t> places = match_columns(layout);
@@ -204,7 +205,7 @@ void settle_types(TableData& table, const Layout& layout, const Conventions& con
     const bool name_says_so =
         layout.fields[i].named ? is_identifier_name(column.name) : i == 0 && !layout.header.empty();
     column.identifier = column.type == ColumnType::number && name_says_so && holds_distinct_integers(column.cells);
-    if (column.identifier) table.note({column.name, "it numbers the rows, and is not a feature", ""});
+    if (column.identifier) table.note({column.name, "it numbers the rows, and is not a feature", "", false});
   }
 }
 

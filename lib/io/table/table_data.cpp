@@ -65,6 +65,10 @@ void TableData::note(Guess guess) {
 
 std::string positional_name(size_t index) { return fmt::format("c{}", index + 1); }
 
+bool is_positional_name(std::string_view name) {
+  return name.size() > 1 && name[0] == 'c' && std::ranges::all_of(name.substr(1), is_digit);
+}
+
 NameIndex::NameIndex(std::vector<std::string> names) : names_(std::move(names)) {
   for (size_t i = 0; i < names_.size(); ++i) {
     exact_.emplace(names_[i], i);

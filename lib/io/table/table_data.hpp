@@ -71,6 +71,7 @@ struct TableData {
   std::vector<std::string> missing_marks;  ///< The user's own.
   std::string decimal;                     ///< Empty unless the file or the user settled it.
   bool from_array = false;                 ///< Whether c1, c2, ... are the columns of a matrix.
+  bool read_for_model = false;             ///< Then the guesses are only those that a user of predictions has to hear.
 
   size_t rows() const { return columns.empty() ? 0 : columns.front().cells.rows(); }
   std::vector<std::string> names() const;
@@ -80,6 +81,7 @@ struct TableData {
 
 /// "c1" for the first column.
 std::string positional_name(size_t index);
+bool is_positional_name(std::string_view name);
 
 /// Finds columns by name: exactly if it can, and otherwise forgiving blanks and letter case, if that leaves one.
 class NameIndex {
