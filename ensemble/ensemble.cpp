@@ -43,7 +43,7 @@ void Ensemble::predict_csv(const std::vector<std::filesystem::path>& data,
                            const ReadOptions& read_options) const {
   constexpr size_t kCellsAtOnce = 1 << 19;
   const Features& features = model_->features;
-  CsvWriter csv(options.guard_formulas);
+  CsvWriter csv(!options.no_formula_guard);
   Surprises surprises;
   with_predictor(*model_, options, [&](Predictor& predictor) {
     const std::vector<std::string> columns =

@@ -14,7 +14,7 @@ using Write = std::function<void(std::string_view)>;
 void write_csv(const Ensemble& model, const Arguments& arguments, bool guard_formulas, const Write& write) {
   PredictOptions options = predict_options_from(arguments);
   options.per_member = arguments.is_on("per_member");
-  options.guard_formulas = guard_formulas;
+  options.no_formula_guard = !guard_formulas;
   model.predict_csv(arguments.paths("data"), write, options, read_options_from(arguments));
 }
 
@@ -28,7 +28,7 @@ void run(const Arguments& arguments) {
   const bool json = arguments.is_on("json");
   const bool guard_formulas = !arguments.is_on("no_formula_guard");
   const Ensemble model = load(arguments.text("model"));
-  if (!arguments.has("out")) {
+  if (!arguments.has("out") || arguments.text("out") == "-") {
     return json ? print_json(model, arguments) : write_csv(model, arguments, guard_formulas, print_data);
   }
 

@@ -60,8 +60,7 @@ void run(const Arguments& arguments) {
 
   const bool changed_on_the_way = leaderboard.trials.front().lineage.size() > 1;
   print(describe_training(trained, describe_leaderboard(leaderboard)));
-  print(changed_on_the_way ? "\nThe best trial's settings changed as it trained; --json has its lineage. This trains "
-                             "with its last ones:\n"
+  print(changed_on_the_way ? "\nThis trains the best trial's last settings from the start:\n"
                            : "\nThis trains the best trial again:\n");
   print("  " + printable(command) + "\n");
 }

@@ -35,6 +35,11 @@ void set_reading(HeldOut& rows, const std::string& flag, const Arguments& argume
                                  flag_spelling(flag)));
   }
   rows.read_options = read_options_from(arguments, labels);
+  for (const fs::path& data : arguments.paths("data")) {
+    if (std::error_code absent; fs::equivalent(data, rows.file, absent)) {
+      warn(fmt::format("{} names the training table, so its scores say nothing of new rows.", flag_spelling(flag)));
+    }
+  }
 }
 
 std::vector<fs::path> inputs_of(const Arguments& arguments, const Options& options) {
@@ -50,6 +55,7 @@ void check_outputs(std::vector<fs::path> outputs, const std::vector<fs::path>& i
   outputs.erase(std::remove(outputs.begin() + 1, outputs.end(), fs::path()), outputs.end());
   std::set<fs::path> seen;
   for (const fs::path& output : outputs) {
+    if (output == "-") throw InputError("Standard output is for the summary, so each file needs a name, not '-'.");
     check_writable(output, inputs);
     if (!seen.insert(fs::weakly_canonical(fs::absolute(output))).second && !fs::is_character_file(output)) {
       throw InputError(
@@ -103,6 +109,9 @@ TrainedModel train_and_save(const Arguments& arguments, const Trainer& trainer) 
   set_reading(options.test, "test", arguments);
   const fs::path path =
       arguments.has("out") ? fs::path(arguments.text("out")) : default_model_path(arguments.all("data").front());
+  if (std::error_code absent; fs::is_other(fs::status(path, absent)) && path != "/dev/null") {
+    throw InputError(fmt::format("A model needs a real file, and {} is a pipe or a device.", path.string()));
+  }
   check_outputs({path, options.oof, arguments.text("leaderboard")}, inputs_of(arguments, options));
 
   Table table = read_data(arguments);
@@ -116,9 +125,9 @@ TrainedModel train_and_save(const Arguments& arguments, const Trainer& trainer) 
 
 std::string describe_training(const TrainedModel& trained, const std::string& trials) {
   const Ensemble& model = trained.model;
-  return fmt::format("Trained {} on {} in {}.\n\n{}{}{}\nSaved {}\n", count_of(model.members(), "member"),
-                     count_of(model.rows(), "row"), duration(trained.seconds), describe_model(model), trials,
-                     describe_training_scores(model), printable(trained.path.string()));
+  return fmt::format("Trained {} on a table of {} in {}.\n\n{}{}{}\nSaved {}\n",
+                     count_of(members_begun(model), "member"), count_of(model.rows(), "row"), duration(trained.seconds),
+                     describe_model(model), trials, describe_training_scores(model), printable(trained.path.string()));
 }
 
 }  // namespace manyfit::cli

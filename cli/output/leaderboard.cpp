@@ -37,11 +37,13 @@ std::string describe_leaderboard(const Leaderboard& leaderboard, bool all) {
     grid.add(row);
   }
   const int members = leaderboard.trials.front().members;
-  return fmt::format("\n{} ({}), ranked by {} on {} rows{}:\n{}{}", count_of(leaderboard.trials.size(), "trial"),
-                     printable(leaderboard.search), printable(leaderboard.metric),
-                     leaderboard.scored_on == "valid" ? "validation" : "training",
-                     members > 1 ? fmt::format(", the mean of {} members each", members) : "", grid.text(),
-                     hidden > 0 ? fmt::format("and {} more, which --json lists\n", hidden) : "");
+  return fmt::format(
+      "\n{} ({}), ranked by {} on {} rows{}:\n{}{}{}", count_of(leaderboard.trials.size(), "trial"),
+      printable(leaderboard.search), printable(leaderboard.metric),
+      leaderboard.scored_on == "valid" ? "validation" : "training",
+      members > 1 ? fmt::format(", {} members each", members) : "", grid.text(),
+      hidden > 0 ? fmt::format("and {} more, which --json lists\n", hidden) : "",
+      leaderboard.search == "pbt" ? "These are each trial's last settings; --json has their lineage.\n" : "");
 }
 
 }  // namespace manyfit::cli

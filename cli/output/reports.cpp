@@ -30,12 +30,17 @@ std::string task_of(const Ensemble& model) {
                      first_few(classes, kNamesShown));
 }
 
+bool never_began(const MemberRecord& member) {
+  return member.status == Status::stopped && member.share == 0 && !member.train_loss && !member.valid_loss;
+}
+
 /// "60 finished, 4 stopped early, after 31 to 100 epochs"
 std::string fates_of(const Ensemble& model) {
   std::map<Status, size_t> counts;
   std::vector<int> epochs;
   for (size_t i = 0; i < model.members(); ++i) {
     const MemberRecord member = model.member(i);
+    if (never_began(member)) continue;
     ++counts[member.status];
     epochs.push_back(member.epochs);
   }
@@ -44,7 +49,8 @@ std::string fates_of(const Ensemble& model) {
     text += fmt::format("{} {}{}, ", count, to_string(status), status == Status::stopped ? " early" : "");
   }
   const auto [fewest, most] = std::ranges::minmax(epochs);
-  return text + "after " + (fewest == most ? "" : fmt::format("{} to ", fewest)) + count_of(most, "epoch");
+  return text + "after " + (fewest == most ? "" : fmt::format("{} to ", fewest)) + count_of(most, "epoch") +
+         (epochs.size() < model.members() ? fmt::format("; {} never began", model.members() - epochs.size()) : "");
 }
 
 std::string moment(double seconds, bool as_time_of_day) {
@@ -73,6 +79,12 @@ std::optional<double> metric_named(const Metrics& metrics, std::string_view want
 }
 
 }  // namespace
+
+size_t members_begun(const Ensemble& model) {
+  size_t count = 0;
+  for (size_t i = 0; i < model.members(); ++i) count += never_began(model.member(i)) ? 0 : 1;
+  return count;
+}
 
 std::string describe_model(const Ensemble& model) {
   const std::vector<ColumnRecord> columns = model.columns();
@@ -119,14 +131,14 @@ std::string describe_members(const Ensemble& model, size_t most) {
 }
 
 std::string describe_scores(const std::string& title, const Evaluation& scores) {
-  Grid grid("lrrrrrrrr");
+  Grid grid("lrrrrrr");
   const bool differ =
       std::ranges::any_of(scores.over_members, [](const auto& metric) { return metric.second.deviation > 0; });
   const auto add = [&](std::vector<std::string> cells, const std::vector<std::string>& spread) {
     if (differ) cells.insert(cells.end(), spread.begin(), spread.end());
     grid.add(std::move(cells));
   };
-  add({title, "ensemble", "mean member"}, {"std", "min", "q1", "median", "q3", "max"});
+  add({"", "ensemble", "mean member"}, {"std", "min", "median", "max"});
   for (const auto& [name, value] : scores.ensemble.named()) {
     const auto found = scores.over_members.find(name);
     if (found == scores.over_members.end()) {
@@ -135,16 +147,15 @@ std::string describe_scores(const std::string& title, const Evaluation& scores) 
     }
     const Distribution& members = found->second;
     add({"  " + name, figure(value), figure(members.mean)},
-        {figure(members.deviation), figure(members.min), figure(members.lower_quartile), figure(members.median),
-         figure(members.upper_quartile), figure(members.max)});
+        {figure(members.deviation), figure(members.min), figure(members.median), figure(members.max)});
   }
-  return grid.text();
+  return title + ":\n" + grid.text();
 }
 
 std::string describe_sizes(const Evaluation& scores) {
   if (scores.by_size.size() < 2) return "";
   const std::string metric = scores.ensemble.rmse ? "rmse" : "log_loss";
-  std::vector<std::string> sizes{"Members in the ensemble"};
+  std::vector<std::string> sizes{"By members"};
   std::vector<std::string> errors{"  " + metric};
   for (const auto& [size, metrics] : scores.by_size) {
     sizes.push_back(std::to_string(size));
@@ -181,8 +192,8 @@ std::string describe_training_scores(const Ensemble& model) {
     const Evaluation& scores = found->second;
     text += "\n" + describe_scores("On " + count_of(scores.rows, noun), scores);
     if (scores.used_for_selection) {
-      text += "  These rows were used for selecting, which flatters the scores.";
-      text += model.metrics().contains("test") ? "\n" : " --test gives untouched ones.\n";
+      text += "  These rows were used for selecting, which flatters the scores.\n";
+      if (!model.metrics().contains("test")) text += "  --test sets rows aside for untouched ones.\n";
     }
     // The most honest rows come last. More members always fit the training rows better, which says nothing.
     if (found->first != "train" && model.leaderboard().trials.size() <= 1) sizes = describe_sizes(scores);

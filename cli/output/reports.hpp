@@ -7,6 +7,9 @@
 
 namespace manyfit::cli {
 
+/// After a stop, that may be fewer than it has.
+size_t members_begun(const Ensemble& model);
+
 /// What the model predicts, from what, and how its members fared.
 std::string describe_model(const Ensemble& model);
 /// The members' settings, with the values of those that differ.

@@ -67,6 +67,8 @@ Verdicts judge(Predictor& predictor, const Dataset& data, Rows rows) {
   const std::vector<float>& y = verdicts.truth;
   std::vector<ErrorSums> errors(members.size());
   SizeCurve curve;
+  // Members pass stack after stack, so with several the small ensembles would each be of one shape, unlike the whole.
+  const bool one_shape = model.members[members.front()].network == model.members[members.back()].network;
   predictor.run(data.x, rows, [&](const Predictor::Piece& piece) {
     const float* truth = &y[piece.first_row * targets];
     parallel_for(piece.members,
@@ -74,7 +76,7 @@ Verdicts judge(Predictor& predictor, const Dataset& data, Rows rows) {
     for (size_t i = 0; i < piece.members; ++i) {
       const size_t place = piece.first_member + i;
       verdicts.mixture.add(piece.first_row * piece.outputs, piece.of(i), model.members[members[place]].share / shares);
-      curve.add(features, place, piece.of(i), truth);
+      if (one_shape) curve.add(features, place, piece.of(i), truth);
     }
   });
 

@@ -25,12 +25,17 @@ void run_all(Trials& trials, std::vector<size_t> all) {
   // quick.
   const Monitor& monitor = trials.roster().monitor();
   size_t count = (size_t{4} * thread_count() - 1) / trials.members_of(0).size() + 1;
+  double last_took = *limit / 4;
   for (std::span left(all); !left.empty() && !monitor.stopped();) {
     const double start = monitor.seconds();
     count = std::min(count, left.size());
     trials.train(left.first(count));
     left = left.subspan(count);
-    if (monitor.seconds() - start < *limit / 20) count *= 2;
+    // A batch that took no longer than a smaller one shows that the device was not full.
+    const double took = monitor.seconds() - start;
+    const bool grows = took < *limit / 20 || took < 1.3 * last_took;
+    last_took = grows ? took : 0;
+    count *= grows ? 2 : 1;
   }
 }
 

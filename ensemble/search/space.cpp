@@ -149,12 +149,17 @@ Space::Dimension Space::parse_dimension(const Vary& vary) {
 Space::Space(std::span<const Vary> varied, uint64_t seed) : random_{seed} {
   for (const Vary& vary : varied) {
     Dimension dimension = parse_dimension(vary);
-    if (std::ranges::count(dimensions_, dimension.name, &Dimension::name) > 0) {
+    if (varies(dimension.name)) {
       refuse("--vary names {} twice. Give all its values at once.", dimension.name);
     }
     dimensions_.push_back(std::move(dimension));
   }
+  if (varies("hidden") && (varies("width") || varies("depth"))) {
+    refuse("width and depth change hidden, so vary either hidden or those two.");
+  }
 }
+
+bool Space::varies(std::string_view name) const { return std::ranges::count(dimensions_, name, &Dimension::name) > 0; }
 
 bool Space::has_ranges() const {
   return std::ranges::any_of(dimensions_, [](const Dimension& dimension) { return dimension.values.empty(); });

@@ -18,6 +18,7 @@ class Space {
   /// Refuses an unknown name, an empty range, and a value that its option would refuse.
   Space(std::span<const Vary> varied, uint64_t seed);
 
+  bool varies(std::string_view name) const;
   bool has_ranges() const;
   /// The points of the grid, in floating point since there may be more than any integer holds.
   double grid_size() const;

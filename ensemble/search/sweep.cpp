@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <tuple>
+
 #include <manyfit/sweep.hpp>
 
 #include "ensemble/search/searches.hpp"
@@ -51,6 +54,44 @@ std::vector<Settings> first_proposals(const Options& options, const Space& space
   return proposals;
 }
 
+/// Whether any member has `value` for the setting `name`, or any but it.
+bool occurs(const Model& model, const char* name, const char* value, bool equal = true) {
+  return std::ranges::any_of(model.settings,
+                             [&](const Settings& own) { return (own.at(name) == Setting(value)) == equal; });
+}
+
+/// Names what makes a sweep less than it seems. Trials always differ by their seeds, so a ranking alone does not show
+/// it.
+void warn_of_little_variety(Trials& trials, size_t count) {
+  const Space& space = trials.space();
+  const Model& model = trials.roster().model();
+  Monitor& monitor = trials.roster().monitor();
+  const bool adam = occurs(model, "optimizer", "sgd", false);
+  const bool steps = occurs(model, "schedule", "step");
+  for (const auto& [name, in_use, needs] :
+       {std::tuple{"momentum", occurs(model, "optimizer", "sgd"), "--optimizer sgd"},
+        {"beta1", adam, "adam or adamw"},
+        {"beta2", adam, "adam or adamw"},
+        {"epsilon", adam, "adam or adamw"},
+        {"decay_every", steps, "--schedule step"},
+        {"decay_factor", steps, "--schedule step"}}) {
+    if (space.varies(name) && !in_use)
+      monitor.notify(fmt::format("{} varies, but has no effect without {}.", name, needs));
+  }
+  for (const auto& [name, length] : list_lengths(trials.options())) {
+    if (space.varies(name) && name != "patience")
+      monitor.notify(fmt::format("{} varies, so {} is not used.", name, flag_of(name)));
+  }
+  if (count == 1) {
+    monitor.notify(
+        "This sweep has one trial. Give --vary a list with slashes or a range, such as --vary hidden=16/32.");
+  } else if (!space.has_ranges() && static_cast<double>(count) > space.grid_size()) {
+    monitor.notify(
+        fmt::format("There are {} trials of only {:.0f} different settings. To average over seeds, use -n instead.",
+                    count, space.grid_size()));
+  }
+}
+
 }  // namespace
 
 Ensemble sweep(Table table, const Options& options, const Callbacks& callbacks) {
@@ -59,10 +100,13 @@ Ensemble sweep(Table table, const Options& options, const Callbacks& callbacks) 
   const std::vector<Settings> proposals = first_proposals(options, space, search);
   return on_threads(options.threads, [&] {
     Trials trials(std::move(table), options, callbacks);
+    const bool pauses = search == Search::halving || search == Search::pbt;
+    const std::vector<size_t> all = trials.add(proposals, pauses ? kCopiesWhenPausing : kCopies);
+    warn_of_little_variety(trials, all.size());
     switch (search) {
-      case Search::halving: run_halving(trials, trials.add(proposals, kCopiesWhenPausing)); break;
-      case Search::pbt: run_pbt(trials, trials.add(proposals, kCopiesWhenPausing)); break;
-      default: run_all(trials, trials.add(proposals, kCopies));
+      case Search::halving: run_halving(trials, all); break;
+      case Search::pbt: run_pbt(trials, all); break;
+      default: run_all(trials, all);
     }
     return trials.finish(name_of(search));
   });

@@ -8,7 +8,7 @@
 #include "ensemble/training/finish.hpp"
 #include "ensemble/training/held_out.hpp"
 #include "ensemble/training/option_table.hpp"
-#include "ensemble/training/wave.hpp"
+#include "ensemble/training/waves.hpp"
 #include "lib/core/fail.hpp"
 
 namespace manyfit {

@@ -45,22 +45,28 @@ void account_for_failures(Roster& roster) {
   std::vector<int> diverged;
   size_t unstarted = 0;
   size_t usable = 0;
+  int most_epochs = 0;
   for (TrainedMember& member : roster.model().members) {
     if (member.status == Status::diverged) {
       diverged.push_back(member.id);
     } else if (!member.weights.empty()) {
       ++usable;
+      most_epochs = std::max(most_epochs, member.epochs);
     } else if (member.status == Status::stopped) {
       ++unstarted;
     }
   }
-  const std::string way_out = fmt::format("Try a lower --lr, or --clip 1{}.",
-                                          roster.model().features.scale == Scale::none ? ", or --scale standard" : "");
+  const std::string way_out = fmt::format(
+      "Try a lower --lr or --clip 1{}.",
+      roster.model().features.scale == Scale::standard ? "" : ", or --scale standard if the table has large values");
   if (usable == 0) fail("Every member diverged: the loss grew without bound. {}", way_out);
   if (diverged.size() == 1) {
     roster.monitor().notify(fmt::format("Member {} diverged and is left out. {}", diverged[0], way_out));
   } else if (!diverged.empty()) {
     roster.monitor().notify(fmt::format("Members {} diverged and are left out. {}", list_ids(diverged), way_out));
+  }
+  if (roster.monitor().stopped() && most_epochs == 0) {
+    roster.monitor().notify("Training stopped before any member had done one epoch, so the model has learned little.");
   }
   if (unstarted > 0) {
     roster.monitor().notify(fmt::format("Training stopped before {} members had begun; they are left out.", unstarted));
@@ -85,7 +91,7 @@ Ensemble finish(Roster& roster) {
       std::ranges::any_of(model.members, [](const TrainedMember& member) { return member.best_epoch.has_value(); });
   if (held_out.validated) {
     model.out_of_fold = {job.validation_table_rows(), {}, to_prediction(model, held_out.verdicts.mixture)};
-    for (const uint32_t row : held_out.rows) model.out_of_fold.positions.push_back(job.positions()[row]);
+    for (const uint32_t row : held_out.rows) model.out_of_fold.positions.push_back(job.position_of(row));
     if (!job.options().oof.empty()) write_out_of_fold(model, job.options().oof, roster.monitor());
   }
   if (!job.test_rows().empty()) {

@@ -22,14 +22,6 @@ void for_each_split(const Job& job, const Model& model, std::span<const size_t> 
 
 }  // namespace
 
-RowList scoring_rows(const Split& split) {
-  constexpr size_t kEnough = 2048;  // training rows flatter a member, so they are not worth much time
-  if (!split.valid.empty()) return split.valid;
-  RowList some(std::min(kEnough, split.train.size()));
-  for (size_t i = 0; i < some.size(); ++i) some[i] = split.train[i * split.train.size() / some.size()];
-  return some;
-}
-
 HeldOutVerdicts judge_held_out(const Job& job, const Model& model) {
   std::vector<size_t> members;
   bool validated = false;

@@ -22,7 +22,4 @@ HeldOutVerdicts judge_held_out(const Job& job, const Model& model);
 void predict_held_out(const Job& job, const Model& model, std::span<const size_t> members,
                       const std::function<void(size_t, std::span<const double>, std::span<const float>)>& take);
 
-/// The rows on which a split's members are scored.
-RowList scoring_rows(const Split& split);
-
 }  // namespace manyfit

@@ -49,7 +49,13 @@ Job::Job(Table table, const Options& options, const Notify& notify)
       options_(with_recipe(checked(options), table_rows_)) {
   std::vector<std::string> ignore = rejoined(options_.ignore, table);
   for (const std::string& name : dividing_columns(options_)) {
-    if (table.find(name)) ignore.push_back(name);
+    if (!table.find(name)) continue;
+    if (std::ranges::any_of(options_.target,
+                            [&](const std::string& target) { return table.find(target) == table.find(name); })) {
+      refuse("'{}' is a target, so it cannot also divide the rows. Name another column for --group or --fold-column.",
+             name);
+    }
+    ignore.push_back(name);
   }
   features_ = Features::choose(table,
                                {.target = rejoined(options_.target, table),
@@ -66,6 +72,10 @@ Job::Job(Table table, const Options& options, const Notify& notify)
 
   rows_ = resample(table, options_, features_, notify);
   data_ = features_.encode(std::move(table), Encode::inputs_and_targets);
+  if (data_.rows == table_rows_) {
+    in_place_ = data_.rows;
+    data_.positions = RowList();
+  }
   if (options_.valid && !options_.valid.fraction) {
     const Table valid = table_of(options_.valid);
     validation_table_rows_ = valid.rows();
@@ -83,6 +93,7 @@ Job::Job(Table table, const Options& options, const Notify& notify)
   } else {
     const std::span y(data_.y.data(), features_.rows * features_.targets.size());
     for (const double value : y) trivial_loss_ += value * value / static_cast<double>(y.size());
+    if (features_.scale == Scale::standard) trivial_loss_ = 1;  // on any member's own rows, whatever the others hold
   }
 }
 

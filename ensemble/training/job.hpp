@@ -33,8 +33,8 @@ class Job {
   /// The same, or the member's bootstrap draw from it, which lives only as long as it is held.
   std::shared_ptr<const Split> rows_of(int id) const;
   bool validates() const { return options_.bootstrap || !splits()[0].valid.empty(); }
-  /// Where each row of the dataset stands in its table.
-  const RowList& positions() const { return data_.positions; }
+  /// Where a row of the dataset stands in its table.
+  uint32_t position_of(uint32_t row) const { return row < in_place_ ? row : data_.positions[row - in_place_]; }
   /// Of the table that the validation rows come from.
   size_t validation_table_rows() const { return validation_table_rows_; }
   const RowList& test_rows() const { return rows_.test; }
@@ -53,6 +53,7 @@ class Job {
   Features features_;
   Loss loss_ = Loss::mse;
   Encoded data_;
+  size_t in_place_ = 0;  ///< leading rows that are where the table had them, and so have no entry in data_.positions
   Resampling rows_;
   double trivial_loss_ = 0;
 };

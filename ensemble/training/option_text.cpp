@@ -20,12 +20,17 @@ std::errc read_all(std::string_view text, T& value) {
   return error == std::errc() && end != text.data() + text.size() ? std::errc::invalid_argument : error;
 }
 
+const char* list_hint(std::string_view text) {
+  return text.find(',') == std::string_view::npos ? "" : " Where a list is allowed, slashes part its values: 1/2.";
+}
+
 template <class T>
 void parse_whole(std::string_view flag, std::string_view text, T& value) {
   const std::errc error = read_all(text, value);
   if (error == std::errc::result_out_of_range) refuse("{} cannot be {}: that is too large.", flag, text);
   if (error != std::errc()) {
-    refuse("{} takes a whole number{}, not '{}'.", flag, std::is_signed_v<T> ? "" : " from 0 up", text);
+    refuse("{} takes a whole number{}, not '{}'.{}", flag, std::is_signed_v<T> ? "" : " from 0 up", text,
+           list_hint(text));
   }
 }
 
@@ -58,7 +63,7 @@ void parse(std::string_view flag, std::string_view text, uint64_t& value) { pars
 
 void parse(std::string_view flag, std::string_view text, double& value) {
   const auto number = parse_number(text);
-  if (!number) refuse("{} takes a number such as 0.01 or 1e-3, not '{}'.", flag, text);
+  if (!number) refuse("{} takes a number such as 0.01 or 1e-3, not '{}'.{}", flag, text, list_hint(text));
   value = *number;
 }
 

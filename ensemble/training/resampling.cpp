@@ -131,6 +131,15 @@ RowKeys keys_of(Columns& columns, const Options& options, const Features& featur
   return keys;
 }
 
+void refuse_overlap(const RowSet& set, size_t index) {
+  std::vector<size_t> train = set.train;
+  std::ranges::sort(train);
+  for (const size_t row : set.valid) {
+    if (std::ranges::binary_search(train, row))
+      refuse("row_sets[{}] has row {} both to train and to validate on.", index, row);
+  }
+}
+
 std::vector<Split> splits_of(Columns& columns, const Options& options, const RowKeys& keys, RowList rows) {
   const Random random{options.seed};
   std::vector<Split> splits;
@@ -149,6 +158,7 @@ std::vector<Split> splits_of(Columns& columns, const Options& options, const Row
   } else if (!options.row_sets.empty()) {
     for (const RowSet& set : options.row_sets) {
       splits.push_back({columns.usable(set.train, splits.size()), columns.usable(set.valid, splits.size())});
+      refuse_overlap(set, splits.size() - 1);
     }
   } else {
     RowList valid =
@@ -176,21 +186,37 @@ void warn_of_unseen_classes(std::span<const Split> splits, const RowList& label,
   }
 }
 
-/// What takes values encoded by `common` to their encoding by `own`.
-std::vector<Rescale> rescale_between(const Features& common, const Features& own) {
-  const auto between = [&](size_t column) -> Rescale {
-    const Scaling& from = common.columns[column].scaling;
-    const Scaling& to = own.columns[column].scaling;
-    return {static_cast<float>(from.scale / to.scale), static_cast<float>(to.apply(from.shift))};
-  };
-  std::vector<Rescale> rescale;
-  for (size_t column = 0; column < common.columns.size(); ++column) {
-    const size_t first = rescale.size();
-    rescale.resize(first + common.columns[column].width());
-    if (first < rescale.size()) rescale[first] = between(column);  // only a column's first input is ever scaled
+/// Fits each split's own scaling, and gives `features` the one in which all can share the data. For each column that is
+/// the narrowest of theirs: one stretched by an outlier would, in float32, blur the values for the splits that never
+/// see it.
+void fit_scalings(const Table& table, Features& features, std::span<Split> splits) {
+  features.fit_scaling(table, splits[0].train);
+  if (splits.size() == 1) return;
+  std::vector<std::vector<Scaling>> scalings;
+  for (Features own = features; const Split& split : splits) {
+    own.fit_scaling(table, split.train);
+    scalings.emplace_back();
+    for (size_t column = 0; column < own.columns.size(); ++column) {
+      scalings.back().push_back(own.columns[column].scaling);
+      if (own.columns[column].scaling.scale < features.columns[column].scaling.scale)
+        features.columns[column] = own.columns[column];
+    }
   }
-  for (const size_t target : common.targets) rescale.push_back(between(target));
-  return rescale;
+
+  for (size_t i = 0; i < splits.size(); ++i) {
+    const auto to_own = [&](size_t column) -> Rescale {
+      const Scaling& shared = features.columns[column].scaling;
+      const Scaling& own = scalings[i][column];
+      return {static_cast<float>(shared.scale / own.scale), static_cast<float>(own.apply(shared.shift))};
+    };
+    std::vector<Rescale>& rescale = splits[i].rescale;
+    for (size_t column = 0; column < features.columns.size(); ++column) {
+      const size_t first = rescale.size();
+      rescale.resize(first + features.columns[column].width());
+      if (first < rescale.size()) rescale[first] = to_own(column);  // only a column's first input is ever scaled
+    }
+    for (const size_t target : features.targets) rescale.push_back(to_own(target));
+  }
 }
 
 }  // namespace
@@ -211,16 +237,10 @@ Resampling resample(const Table& table, const Options& options, Features& featur
   RowList rows = row_range(0, features.rows);
   RowList test =
       hold_out(rows, options.test.fraction.value_or(0), keys, Random{options.seed}.draw(Purpose::holdout, 1), "--test");
-  std::vector<Split> splits = splits_of(columns, options, keys, rows);
+  std::vector<Split> splits = splits_of(columns, options, keys, std::move(rows));
   if (notify && !keys.label.empty()) warn_of_unseen_classes(splits, keys.label, features, notify);
 
-  features.fit_scaling(table, splits.size() == 1 ? splits[0].train : rows);
-  for (Split& split : splits) {
-    if (splits.size() == 1) break;
-    Features own = features;
-    own.fit_scaling(table, split.train);
-    split.rescale = rescale_between(features, own);
-  }
+  fit_scalings(table, features, splits);
   return {std::move(splits), std::move(test)};
 }
 

@@ -18,7 +18,6 @@ struct Standing {
   static constexpr double kNone = std::numeric_limits<double>::quiet_NaN();
 
   bool ended = false;
-  double first_loss = kNone;  ///< of the first batch, before any update
   double train_loss = kNone;  ///< over the epoch of the weights that are kept
   double valid_loss = kNone;  ///< of those weights
   int best_epoch = 0;         ///< none yet, or the member is not watched

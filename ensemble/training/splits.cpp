@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <tuple>
 
 #include "lib/core/fail.hpp"
 
@@ -17,16 +18,6 @@ RowList shuffled(size_t count, RandomBlock chance) {
   RowList order = row_range(0, count);
   std::ranges::transform(order, order.begin(), Permutation(count, chance));
   return order;
-}
-
-/// For each of `rows`, its place in the queue to be held out. Rows that belong together have the same.
-RowList turns(const RowList& rows, const RowKeys& keys, RandomBlock chance) {
-  if (keys.group.empty() && keys.time.empty()) return shuffled(rows.size(), chance);
-  const RowList of_group = shuffled(count_of(keys.group), chance);
-  RowList turn(rows.size());
-  std::ranges::transform(rows, turn.begin(),
-                         [&](uint32_t row) { return keys.time.empty() ? of_group[keys.group[row]] : ~keys.time[row]; });
-  return turn;
 }
 
 /// Deals the rows out like cards, one class after another.
@@ -99,25 +90,47 @@ RowList row_range(size_t first, size_t count) {
 
 Rows view_of(const RowList& rows) { return {static_cast<uint32_t>(rows.size()), rows.data()}; }
 
+RowList some_training_rows(const Split& split) {
+  constexpr size_t kEnough = 2048;
+  RowList some(std::min(kEnough, split.train.size()));
+  for (size_t i = 0; i < some.size(); ++i) some[i] = split.train[i * split.train.size() / some.size()];
+  return some;
+}
+
+RowList scoring_rows(const Split& split) { return split.valid.empty() ? some_training_rows(split) : split.valid; }
+
 RowList hold_out(RowList& rows, double fraction, const RowKeys& keys, RandomBlock chance, std::string_view flag) {
   if (fraction == 0) return {};
-  const RowList turn = turns(rows, keys, chance);
-  const auto [first_turn, last_turn] = std::ranges::minmax(turn);
-  if (first_turn == last_turn) {
-    refuse("{0} cannot divide a single {1}. Use {0} 0.", flag,
-           !keys.group.empty()  ? "group"
-           : !keys.time.empty() ? "moment"
-                                : "row");
-  }
-  RowList sorted = turn;
+  // Rows queue to be held out, and those that belong together have the same turn.
+  const bool singly = keys.group.empty() && keys.time.empty();
+  const Permutation order(singly ? rows.size() : count_of(keys.group), chance);
+  const auto turn = [&](size_t i) {
+    return singly ? order(i) : keys.time.empty() ? order(keys.group[rows[i]]) : ~keys.time[rows[i]];
+  };
   const auto wanted = std::max<ptrdiff_t>(1, std::llround(fraction * static_cast<double>(rows.size())));
-  std::ranges::nth_element(sorted, sorted.begin() + wanted - 1);
-  const uint32_t last_held = std::min(sorted[wanted - 1], last_turn - 1);
+  uint32_t last_wanted = wanted - 1;
+  uint32_t first_turn = 0;
+  uint32_t last_turn = rows.size() - 1;
+  if (!singly) {
+    RowList turns = row_range(0, rows.size());
+    std::ranges::transform(turns, turns.begin(), turn);
+    std::ranges::sort(turns);
+    std::tie(first_turn, last_wanted, last_turn) = std::tuple(turns.front(), turns[wanted - 1], turns.back());
+  }
+  if (first_turn == last_turn) {
+    refuse("{0} cannot divide a single {1}. Use {0} 0.", flag, singly ? "row" : keys.time.empty() ? "group" : "moment");
+  }
 
-  RowList kept;
   RowList held;
-  for (size_t i = 0; i < rows.size(); ++i) (turn[i] <= last_held ? held : kept).push_back(rows[i]);
-  rows = std::move(kept);
+  size_t kept = 0;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (turn(i) <= std::min(last_wanted, last_turn - 1)) {
+      held.push_back(rows[i]);
+    } else {
+      rows[kept++] = rows[i];
+    }
+  }
+  rows.resize(kept);
   return held;
 }
 

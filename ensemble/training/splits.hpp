@@ -29,6 +29,11 @@ RowList row_range(size_t first, size_t count);
 /// For an engine; the list must outlive it.
 Rows view_of(const RowList& rows);
 
+/// Spread evenly, and few: training rows flatter a member, so they are not worth much time.
+RowList some_training_rows(const Split& split);
+/// Its validation rows or, without any, some training rows.
+RowList scoring_rows(const Split& split);
+
 /// Moves a share of `rows` to the result, both keeping their order. `chance` tells apart two choices with one seed.
 /// At least one row goes and one stays, or `flag` is named in a refusal.
 RowList hold_out(RowList& rows, double fraction, const RowKeys& keys, RandomBlock chance, std::string_view flag);

@@ -2,7 +2,7 @@
 
 #include "ensemble/training/finish.hpp"
 #include "ensemble/training/option_table.hpp"
-#include "ensemble/training/wave.hpp"
+#include "ensemble/training/waves.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
 
@@ -18,6 +18,10 @@ Ensemble train(Table table, const Options& options, const Callbacks& callbacks) 
     const Job job(std::move(table), options, callbacks.notify);
     Roster roster(job, monitor);
     const size_t count = job.options().members.value_or(0);
+    if (options.first_id == 0 && count < job.splits().size()) {
+      monitor.notify(
+          fmt::format("With -n {} only that many of the {} folds are validated on.", count, job.splits().size()));
+    }
     check_room(roster.parameters_of(job.options(), count), count, 2);  // scoring copies them to an engine
     const std::vector<size_t> members = roster.enrol(std::make_shared<Options>(job.options()), count);
     train_in_waves(roster, members);

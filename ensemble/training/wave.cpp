@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cmath>
 
+#include "ensemble/training/blow_up.hpp"
 #include "ensemble/training/member_settings.hpp"
 #include "lib/core/parallel.hpp"
 
@@ -15,8 +16,6 @@ namespace {
 constexpr double kRoundSeconds = 0.25;
 /// Enough steps to be worth bringing a member into the cache for.
 constexpr double kWorthwhileSteps = 32;
-/// A member can blow up without overflowing. It counts as diverged if it ends this many times worse than it began.
-constexpr double kBlowUp = 100;
 
 std::optional<double> if_finite(double value) { return std::isfinite(value) ? std::optional(value) : std::nullopt; }
 
@@ -25,7 +24,7 @@ constexpr std::array kParked{Part::weights, Part::first_moment, Part::second_mom
 }  // namespace
 
 Wave::Wave(Roster& roster, std::span<const size_t> members, const Placements& placements, double share)
-    : roster_(roster) {
+    : roster_(roster), placements_(placements) {
   const Job& job = roster.job();
   std::map<uint32_t, std::vector<size_t>> by_network;
   for (const size_t member : members) by_network[roster.model().members[member].network].push_back(member);
@@ -107,7 +106,6 @@ std::vector<Wave::Turn> Wave::plan_round(std::deque<const Course*>& waiting) con
 
 int64_t Wave::steps_to_next_check(const Course& course) const {
   const Member& member = state(course);
-  if (member.step == 0) return 1;  // for first_loss
   const int epoch = course.patience > 0 ? epochs_done(course) + 1 : course.pause;
   return epoch * member.steps_per_epoch() - member.step;
 }
@@ -120,7 +118,6 @@ void Wave::take_turn(const Turn& turn) {
   std::vector<size_t> slots;
   for (const Course* course : turn.courses) {
     const Member& member = state(*course);
-    if (member.step == 1) standing(*course).first_loss = member.epoch_loss.mean();
     if (!std::isfinite(member.epoch_loss.sum)) {
       end(*course, Status::diverged);
     } else if (course->patience == 0) {
@@ -163,10 +160,8 @@ bool Wave::judge_epoch(const Course& course, double valid_loss) {
 }
 
 void Wave::end(const Course& course, Status status) {
-  Standing& now = standing(course);
-  const bool blew_up = now.train_loss > kBlowUp * std::max(now.first_loss, roster_.job().trivial_loss());
-  record(course).status = blew_up ? Status::diverged : status;
-  now.ended = true;
+  record(course).status = status;
+  standing(course).ended = true;
 }
 
 void Wave::report(const Course& course) const {
@@ -183,18 +178,21 @@ int Wave::epochs_done(const Course& course) const {
   return static_cast<int>(state(course).step / state(course).steps_per_epoch());
 }
 
+std::vector<float> Wave::read(const Course& course, Part part) const {
+  std::vector<float> values(engines_[course.stack]->network().parameters());
+  engines_[course.stack]->read(part, course.slot, values);
+  return values;
+}
+
 void Wave::collect() {
-  std::vector<std::vector<const Course*>> unscored(engines_.size());
   for (const Course& course : courses_) {
     if (roster_.monitor().stopped() && !standing(course).ended) end(course, Status::stopped);
-    if (standing(course).best_epoch == 0 && !course.rows->valid.empty()) unscored[course.stack].push_back(&course);
+    record(course).weights = read(course, standing(course).best_epoch > 0 ? Part::best_weights : Part::weights);
   }
   parallel_for(engines_.size(), [&](size_t stack, int /*worker*/) {
-    std::vector<size_t> slots;
-    for (const Course* course : unscored[stack]) slots.push_back(course->slot);
-    if (slots.empty()) return;
-    const std::vector<LossSum> losses = engines_[stack]->validate(slots);
-    for (size_t i = 0; i < slots.size(); ++i) standing(*unscored[stack][i]).valid_loss = losses[i].mean();
+    const auto own = std::ranges::lower_bound(courses_, stack, {}, &Course::stack);
+    validate_unwatched({own, engines_[stack]->size()});
+    catch_blow_ups({own, engines_[stack]->size()});
   });
   for (const Course& course : courses_) {
     collect(course);
@@ -202,16 +200,40 @@ void Wave::collect() {
   }
 }
 
+void Wave::validate_unwatched(std::span<const Course> courses) {
+  std::vector<size_t> slots;
+  for (const Course& course : courses) {
+    if (standing(course).best_epoch == 0 && !course.rows->valid.empty()) slots.push_back(course.slot);
+  }
+  if (slots.empty()) return;
+  const std::vector<LossSum> losses = engines_[courses.front().stack]->validate(slots);
+  for (size_t i = 0; i < slots.size(); ++i) standing(courses[slots[i]]).valid_loss = losses[i].mean();
+}
+
+void Wave::catch_blow_ups(std::span<const Course> courses) {
+  const Job& job = roster_.job();
+  std::vector<const Course*> suspected;
+  std::vector<Suspect> suspects;
+  for (const Course& course : courses) {
+    const Standing& now = standing(course);
+    const bool high = std::fmax(now.train_loss, now.valid_loss) > kBlowUp * job.trivial_loss();
+    if (!high || !now.ended || record(course).status == Status::diverged) continue;
+    suspected.push_back(&course);
+    suspects.push_back({state(course), course.rows.get(), record(course).weights});
+  }
+  const uint32_t network = record(courses.front()).network;
+  const std::vector<bool> verdicts =
+      have_blown_up(job, roster_.model().networks[network], placements_.at(network).backend, suspects);
+  for (size_t i = 0; i < verdicts.size(); ++i) {
+    if (verdicts[i]) end(*suspected[i], Status::diverged);
+  }
+}
+
 void Wave::collect(const Course& course) {
-  Engine& engine = *engines_[course.stack];
-  const auto read = [&](Part part) {
-    std::vector<float> values(engine.network().parameters());
-    engine.read(part, course.slot, values);
-    return values;
-  };
+  const Engine& engine = *engines_[course.stack];
   TrainedMember& member = record(course);
   Standing& now = standing(course);
-  std::vector<float> weights = read(now.best_epoch > 0 ? Part::best_weights : Part::weights);
+  std::vector<float> weights = std::move(member.weights);
   if (!course.rows->rescale.empty())
     absorb_scaling(course.rows->rescale, engine.network(), roster_.job().features().task, weights);
   if (!std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); })) end(course, Status::diverged);
@@ -224,39 +246,7 @@ void Wave::collect(const Course& course) {
   member.train_loss = usable ? if_finite(now.train_loss) : std::nullopt;
   member.valid_loss = usable ? if_finite(now.valid_loss) : std::nullopt;
   for (const Part part : kParked) {
-    if (!now.ended && (part != Part::best_weights || now.best_epoch > 0)) now.parked.push_back(read(part));
-  }
-}
-
-void train_in_waves(Roster& roster, std::vector<size_t> members, double share) {
-  const auto network_of = [&](size_t member) { return roster.model().members[member].network; };
-  std::erase_if(members, [&](size_t member) { return roster.standing(member).ended; });
-  std::ranges::stable_sort(members, std::less(), network_of);
-  Wave::Placements placements;
-  for (auto first = members.begin(); first != members.end();) {
-    const auto last = std::ranges::upper_bound(first, members.end(), network_of(*first), std::less(), network_of);
-    placements[network_of(*first)] = roster.place({first, last});
-    first = last;
-  }
-
-  double capacity = 1;
-  for (std::span left(members); !left.empty() && !roster.monitor().stopped();) {
-    size_t count = 0;
-    for (double full = 0; count < left.size(); ++count) {
-      full += 1 / static_cast<double>(placements[network_of(left[count])].wave_size);
-      if (count > 0 && full > capacity + 1e-9) break;
-    }
-    std::optional<Wave> wave;
-    try {
-      wave.emplace(roster, left.first(count), placements, share);
-    } catch (const std::bad_alloc&) {
-      if (count == 1) throw;
-      capacity /= 2;
-      continue;
-    }
-    wave->train();
-    wave->collect();
-    left = left.subspan(count);
+    if (!now.ended && (part != Part::best_weights || now.best_epoch > 0)) now.parked.push_back(read(course, part));
   }
 }
 

@@ -54,6 +54,10 @@ class Wave {
   bool judge_epoch(const Course& course, double valid_loss);
   void end(const Course& course, Status status);
   void report(const Course& course) const;
+  std::vector<float> read(const Course& course, Part part) const;
+  // The stages of collect(), each for the courses of one stack.
+  void validate_unwatched(std::span<const Course> courses);
+  void catch_blow_ups(std::span<const Course> courses);
   void collect(const Course& course);
 
   Member& state(const Course& course) const { return engines_[course.stack]->member(course.slot); }
@@ -62,13 +66,10 @@ class Wave {
   int epochs_done(const Course& course) const;
 
   Roster& roster_;
-  std::vector<Course> courses_;
+  const Placements& placements_;
+  std::vector<Course> courses_;  ///< stack after stack
   std::vector<std::unique_ptr<Engine>> engines_;
   double round_work_ = 2e8;  ///< follows the measured speed, so that a round takes a fixed time
 };
-
-/// Takes `members` through `share` of their epochs, as many at once as fit in memory. A member that pauses and goes on
-/// ends as if it had never paused. After a stop, those not yet started stay as they were.
-void train_in_waves(Roster& roster, std::vector<size_t> members, double share = 1);
 
 }  // namespace manyfit

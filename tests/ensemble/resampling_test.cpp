@@ -163,6 +163,18 @@ TEST_CASE("no validation row reaches its own member's gradient") {
   }
 }
 
+TEST_CASE("an outlier among a member's validation rows does not blur its training rows") {
+  const Table table = make_table(60);
+  Options options = quick();
+  options.folds = 3;
+  options.first_id = 1;
+  options.members = 1;
+  const uint32_t row = Job(table, options, {}).split_of(1).valid.front();
+  const Prediction clean = train(table, options).predict(table);
+  const Prediction beside_outlier = train(with_changed_row(table, row, 1e12), options).predict(table);
+  for (size_t i = 0; i < 60; ++i) CHECK(beside_outlier.mean[i] == Approx(clean.mean[i]).margin(1e-3));
+}
+
 TEST_CASE("a bootstrap is one draw for each member, and the 37% that it leaves out give the member's score") {
   const Table table = make_table(1000);
   Options options = quick();
@@ -210,6 +222,8 @@ TEST_CASE("ways of dividing rows that cannot work are refused") {
   refuses({.folds = 3, .time_column = "shade"}, "--time-order");
   refuses({.repeats = 2}, "needs --folds");
   refuses({.row_sets = {{{1, 20}}}}, "row 20");
+  refuses({.row_sets = {{{1, 2}, {2}}}}, "row 2 both");
+  refuses({.group = "y"}, "is a target");
   refuses({.recipe = "plain", .oof = "never.csv"}, "--oof needs");
 }
 

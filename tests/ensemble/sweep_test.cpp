@@ -236,6 +236,14 @@ TEST_CASE("the first points of the sequence fill every stretch of a range") {
   CHECK(widths.size() == 9);
 }
 
+TEST_CASE("a sweep that varies less than it seems says so") {
+  Listener listener;
+  sweep(make_table(20), sweeping({{"momentum", "0.1/0.9"}, {"hidden", "16,32"}}), listener.callbacks);
+  CHECK_THAT(listener.heard, mentions("momentum varies, but has no effect") && mentions("--hidden is not used"));
+  sweep(make_table(20), sweeping({{"hidden", "16,32"}}), listener.callbacks);
+  CHECK_THAT(listener.heard, mentions("one trial"));
+}
+
 TEST_CASE("a search that cannot work is refused before any training") {
   const auto refuses = [](const Options& options, const std::string& words) {
     const Callbacks never{.should_stop = []() -> bool { throw std::logic_error("training began"); }};

@@ -58,9 +58,9 @@ inline Table rows_of(const Table& table, const std::vector<size_t>& rows) {
 }
 
 /// make_table() with another y in one row.
-inline Table with_changed_row(const Table& table, size_t row) {
+inline Table with_changed_row(const Table& table, size_t row, double by = 5) {
   std::vector<double> y = table.numbers("y");
-  y[row] += 5;
+  y[row] += by;
   Table changed;
   for (const char* name : {"a", "b"}) changed.add_column(name, table.numbers(name));
   return changed.add_column("shade", table.strings("shade"))

@@ -97,6 +97,17 @@ TEST_CASE("several targets are learned together, each in its own units") {
   CHECK(prediction.spread[0] > 5 * prediction.spread[1]);
 }
 
+TEST_CASE("a spike of the loss that has passed is no divergence") {
+  const Ensemble model =
+      train(make_table(300), {.target = {"y"}, .ignore = {"side"}, .lr = 0.2, .epochs = 1, .devices = "cpu"});
+  double highest = 0;
+  for (size_t i = 0; i < model.members(); ++i) {
+    REQUIRE(model.member(i).status == Status::finished);
+    highest = std::max(highest, model.member(i).train_loss.value());
+  }
+  CHECK(highest > 100);
+}
+
 TEST_CASE("a request to stop returns the members as far as they came") {
   Options options = quick();
   options.epochs = 1'000'000'000;

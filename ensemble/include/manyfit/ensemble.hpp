@@ -25,7 +25,7 @@ namespace manyfit {
 
 struct PredictOptions {
   bool per_member = false;
-  bool guard_formulas = true;  ///< in CSV, text that a spreadsheet would run gets a leading apostrophe
+  bool no_formula_guard = false;  ///< in CSV, put no apostrophe before text that a spreadsheet would run
   std::string devices = "auto";
   std::string engine = "auto";
   int threads = 0;

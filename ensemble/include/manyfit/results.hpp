@@ -69,7 +69,7 @@ struct Evaluation {
   Metrics ensemble{};
   Metrics mean_member{};                               ///< the mean of the members' own figures
   std::map<std::string, Distribution> over_members{};  ///< by metric
-  /// For 1, 2, 4, ... members with equal shares: the mean score of as many separate ensembles as can be formed.
+  /// For 1, 2, 4, ... members of one shape: the mean score of as many separate ensembles as can be formed.
   std::map<int, Metrics> by_size{};
   std::map<int, Metrics> members{};  ///< by id; `Ensemble::evaluate` fills it, and the model file does not keep it
 
