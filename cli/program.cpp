@@ -1,6 +1,7 @@
 #include "cli/program.hpp"
 
 #include <new>
+#include <typeinfo>
 
 #include <manyfit/devices.hpp>
 #include <manyfit/error.hpp>
@@ -45,8 +46,9 @@ ExitStatus dispatch_and_report(const std::vector<std::string>& words) {
   } catch (const InputError& error) {
     report_error(error.what());
     return kBadInput;
-  } catch (const std::bad_alloc&) {
-    report_error("Out of memory: try fewer members, a smaller network or --memory-limit.");
+  } catch (const std::bad_alloc& error) {
+    const bool says_more = typeid(error) != typeid(std::bad_alloc);  // as a GPU's does
+    report_error(says_more ? error.what() : "Out of memory: try fewer members, a smaller network or --memory-limit.");
     return kFailed;
   } catch (const std::exception& error) {
     report_error(error.what());

@@ -95,6 +95,7 @@ std::string describe_model(const Ensemble& model) {
                             (ignored.empty() ? "" : "; left out: " + first_few(ignored, kNamesShown))});
   grid.add({"members", fates_of(model)});
   grid.add({"engine", model.engine() + " on " + join(model.devices(), ", ")});
+  if (!model.engine_reason().empty()) grid.add({"", model.engine_reason()});
   return grid.text();
 }
 

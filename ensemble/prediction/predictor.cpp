@@ -20,6 +20,16 @@ std::vector<size_t> with_weights(const Model& model) {
   return members;
 }
 
+std::unique_ptr<Engine> loaded_engine(const Model& model, std::span<const size_t> members,
+                                      const BackendRequest& request) {
+  const Network& network = model.networks[model.members[members.front()].network];
+  auto engine = choose_backend(request, {.network = network, .members = members.size()})
+                    .make({.network = network, .members = std::vector<Member>(members.size())});
+  for (size_t slot = 0; slot < members.size(); ++slot)
+    engine->write(Part::weights, slot, model.members[members[slot]].weights);
+  return engine;
+}
+
 void softmax(std::span<float> row) {
   const float largest = *std::ranges::max_element(row);
   float sum = 0;
@@ -37,11 +47,13 @@ Predictor::Predictor(const Model& model, const BackendRequest& request, std::spa
   std::map<uint32_t, std::vector<size_t>> by_network;
   for (const size_t member : members) by_network[model.members[member].network].push_back(member);
   for (const auto& [index, own] : by_network) {
-    const Network& network = model.networks[index];
-    auto engine = choose_backend(request, {.network = network, .members = own.size()})
-                      .make({.network = network, .members = std::vector<Member>(own.size())});
-    for (size_t slot = 0; slot < own.size(); ++slot)
-      engine->write(Part::weights, slot, model.members[own[slot]].weights);
+    std::unique_ptr<Engine> engine;
+    try {
+      engine = loaded_engine(model, own, request);
+    } catch (const std::bad_alloc&) {
+      // Members that a GPU trained in waves need not fit on it together, and their training must not be lost for that.
+      engine = loaded_engine(model, own, {.devices = "cpu"});
+    }
     members_.insert(members_.end(), own.begin(), own.end());
     engines_.push_back(std::move(engine));
   }
