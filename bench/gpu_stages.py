@@ -6,7 +6,7 @@
   sanitize  runs the suite's small cases under compute-sanitizer
   time      prints one table
 
-With no stage named, it runs all but pack, and stops at the first that fails.
+With no stage named, it runs all but pack, and stops at the first that fails; only sanitize lets time go on.
 """
 
 import argparse
@@ -27,7 +27,12 @@ STAGES = ("pack", "build", "check", "sanitize", "time")
 SUITE = "tests/bin/cuda_hardware_test"
 SANITIZERS = ("memcheck", "racecheck", "synccheck")
 SANITIZER_SECONDS = 60
+CHECK_SECONDS = 120
 LAST_LINES = 25
+
+
+class StageError(Exception):
+    """Its text ends a command's log."""
 
 
 class Run:
@@ -38,6 +43,7 @@ class Run:
         self.folder: Path = arguments.build
         self.out: Path = arguments.out or self.folder / "results"
         self.deadline = time.monotonic() + 60 * arguments.minutes
+        self.sanitizer_failed = False
 
     def pack(self) -> str:
         return f"{gpu_pack.pack(PACK) / 1e6:.0f} MB in {PACK}"
@@ -58,10 +64,10 @@ class Run:
         return "from the pack" if PACK.exists() else "from the system's libraries"
 
     def check(self) -> str:
-        suite = self._require("conformance", [self._built(SUITE)])
+        suite = self._require("conformance", [self._built(SUITE)], CHECK_SECONDS)
         if "SKIPPED: " in suite:
             sys.exit(f"error: there is no GPU to check. {suite.partition('SKIPPED: ')[2].strip()}")
-        self._require("devices", [self._built("bin/manyfit"), "devices", "--check"])
+        self._require("devices", [self._built("bin/manyfit"), "devices", "--check"], CHECK_SECONDS)
         return suite.strip().splitlines()[-1]
 
     def sanitize(self) -> str:
@@ -74,10 +80,14 @@ class Run:
             if tool != "memcheck":  # which can also show a wrong size given to cuBLAS
                 command += ["--kernel-name", "kns=manyfit"]
             try:
-                self._require(tool, [*command, self._built(SUITE), "[small]"], SANITIZER_SECONDS)
+                output = self._require(tool, [*command, self._built(SUITE), "[small]"], SANITIZER_SECONDS)
             except subprocess.TimeoutExpired:
                 return f"{tool} NOT FINISHED in {SANITIZER_SECONDS} s"
-            return f"{tool} clean"
+            except StageError as error:
+                print(error, file=sys.stderr)
+                self.sanitizer_failed = True
+                return f"{tool} FAILED"
+            return f"{tool} NOT RUN: no GPU" if "SKIPPED: " in output else f"{tool} clean"
 
         with ThreadPoolExecutor(len(SANITIZERS)) as pool:
             return ", ".join(pool.map(verdict, SANITIZERS))
@@ -106,7 +116,7 @@ class Run:
             raise subprocess.TimeoutExpired(command, seconds)
         text = log.read_text(errors="replace")
         if status != 0:
-            sys.exit(
+            raise StageError(
                 "\n".join([*text.splitlines()[-LAST_LINES:], f"error: {name} failed. All its output is in {log}."])
             )
         return text
@@ -151,8 +161,15 @@ def main() -> None:
     run = Run(arguments)
     for stage in arguments.stages:
         start = time.monotonic()
-        finding = getattr(run, stage)()
+        try:
+            finding = getattr(run, stage)()
+        except StageError as error:
+            sys.exit(str(error))
+        except subprocess.TimeoutExpired as error:
+            sys.exit(f"error: {stage} hung for {error.timeout} s in {error.cmd[0]}. The logs are in {run.out}.")
         print(f"{stage} ({time.monotonic() - start:.0f} s): {finding}", flush=True)
+    if run.sanitizer_failed:
+        sys.exit(f"error: compute-sanitizer failed. The logs are in {run.out}.")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -21,6 +21,16 @@ from workloads import LEARNING_RATE, WORKLOADS, Workload, parse_workload
 ENGINES = ("fused", "stacked")
 TIME_SHARES = {"fused": 2, "stacked": 3, "jax-vmap": 9, "torch-vmap": 4, "torch-loop": 1}
 """Of the time that is left; what a program does not use goes to the later ones. JAX compiles for each case."""
+EXPECTED_LIMITS = {
+    "The fused engine cannot run": "too wide",
+    "too little free memory": "no memory",
+    "The data and one member need": "no memory",
+    "Use fewer members": "no memory",
+    "out of memory": "no memory",
+    "RESOURCE_EXHAUSTED": "no memory",
+    "out of time": "no time",
+}
+"""Whole phrases, since a fault such as "an illegal memory access" must not pass for a limit."""
 CASE_SECONDS = 60
 MANY_MEMBERS = 2000
 """From here on a peer runs one epoch: its rows are shuffled on the host beforehand, which would take longer."""
@@ -43,10 +53,7 @@ class Result:
     def cell(self) -> str:
         if self.steps_per_second is not None:
             return f"{self.steps_per_second / 1000:,.1f}"
-        text = self.problem.lower()
-        if "shared memory" in text:
-            return "too wide"
-        return "no memory" if "memory" in text else "no time" if text == OUT_OF_TIME.problem else "FAILED"
+        return next((cell for phrase, cell in EXPECTED_LIMITS.items() if phrase in self.problem), "FAILED")
 
 
 OUT_OF_TIME = Result(problem="out of time")
@@ -79,7 +86,7 @@ def _engine(engine: str, device: str, timer: Path) -> Iterator[Measure]:
         if not select.select([process.stdout], [], [], seconds)[0]:
             raise TimeoutError
         if not (line := process.stdout.readline()):
-            sys.exit(f"error: {timer} ended with status {process.wait()} on {engine}, {case}.")
+            return Result(problem=f"{timer.name} ended with status {process.wait()}")
         answer = json.loads(line)
         if "error" in answer:
             return Result(problem=answer["error"])
@@ -122,19 +129,26 @@ def _peer(peer: str, device: str) -> Iterator[Measure]:
 
 def _time_cases(
     start: Callable[[], AbstractContextManager[Measure]], cases: list[Case], deadline: float
-) -> dict[Case, Result]:
-    """A case that takes too long costs its process, and the next one gets another."""
-    results = dict.fromkeys(cases, OUT_OF_TIME)
+) -> Iterator[tuple[Case, Result]]:
+    """A case that fails or takes too long costs its process, since CUDA's errors stick. The next one gets another."""
     waiting = list(cases)
     while waiting and time.monotonic() < deadline:
-        try:
-            with start() as measure:
-                while waiting and (left := deadline - time.monotonic()) > 0:
-                    case = waiting.pop(0)
-                    results[case] = measure(case, min(left, CASE_SECONDS))
-        except TimeoutError:
-            continue
-    return results
+        with suppress(TimeoutError), start() as measure:
+            while waiting and (left := deadline - time.monotonic()) > 0:
+                case = waiting.pop(0)
+                result = measure(case, min(left, CASE_SECONDS))
+                yield case, result
+                if result.cell() == "FAILED":
+                    break
+
+
+def _save(table: dict[Case, dict[str, Result]], machine: str, out: Path) -> None:
+    records = [
+        {**asdict(case), "program": program, **asdict(result)}
+        for case, results in table.items()
+        for program, result in results.items()
+    ]
+    (out / "timings.json").write_text(json.dumps({"machine": machine, "results": records}, indent=1))
 
 
 def _row(case: Case, results: dict[str, Result]) -> list[str]:
@@ -167,7 +181,8 @@ def run(arguments: argparse.Namespace, timer: Path, machine: str, out: Path, dea
         sys.exit(f"error: {error}")
     programs = [*ENGINES, *(peer for peer in arguments.peers if peer != "none")]
     shares = [TIME_SHARES.get(program, 4) for program in programs]
-    table: dict[Case, dict[str, Result]] = {case: {} for case in cases}
+    table = {case: dict.fromkeys(programs, OUT_OF_TIME) for case in cases}
+    _save(table, machine, out)
     for index, program in enumerate(programs):
 
         def start(program: str = program) -> AbstractContextManager[Measure]:
@@ -175,15 +190,9 @@ def run(arguments: argparse.Namespace, timer: Path, machine: str, out: Path, dea
 
         now = time.monotonic()
         own_deadline = now + (deadline - now) * shares[index] / sum(shares[index:])
-        for case, result in _time_cases(start, cases, own_deadline).items():
+        for case, result in _time_cases(start, cases, own_deadline):
             table[case][program] = result
-
-    records = [
-        {**asdict(case), "program": program, **asdict(result)}
-        for case, results in table.items()
-        for program, result in results.items()
-    ]
-    (out / "timings.json").write_text(json.dumps({"machine": machine, "results": records}, indent=1))
+            _save(table, machine, out)  # so that a kill loses nothing
 
     print(f"\nThousands of single members' steps a second on {machine or 'an unknown GPU'}")
     heading = ["workload", "members", "", *programs, *(f"{engine}/jax" for engine in ENGINES), "jax compiles"]

@@ -137,7 +137,7 @@ const std::vector<Group>& groups() {
         choice<EngineKind>("engine", &O::engine, "fused keeps a member on chip, stacked steps all together"),
         choice<Precision>("precision", &O::precision, "Of the matrix products"),
         {"threads", &O::threads, "T", "CPU threads; 0 is one for each core", {0, 1024, "from 0 to 1024"}},
-        {"memory_limit", &O::memory_limit, "GB", "Train in waves whose members take at most this much", kPositive}}},
+        {"memory_limit", &O::memory_limit, "GB", "Train in waves that take at most this much", kPositive}}},
   };
   return kGroups;
 }

@@ -120,6 +120,7 @@ Roster::Placement Roster::place(std::span<const size_t> members) {
   model_.engine = model_.engine.empty() || model_.engine == engine ? engine : "mixed";
   if (std::ranges::count(model_.devices, backend.device) == 0) model_.devices.push_back(backend.device);
   if (model_.engine_reason.empty()) model_.engine_reason = backend.reason;
+  if (model_.engine == "mixed") model_.engine_reason = "each shape has the engine that suits it";
   return {std::move(backend), wave_size};
 }
 

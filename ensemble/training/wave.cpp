@@ -7,6 +7,7 @@
 
 #include "ensemble/training/blow_up.hpp"
 #include "ensemble/training/member_settings.hpp"
+#include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
 
 namespace manyfit {
@@ -112,7 +113,9 @@ int64_t Wave::steps_to_next_check(const Course& course) const {
 
 void Wave::take_turn(const Turn& turn) {
   Engine& engine = *engines_[turn.stack];
+  const int64_t goal = state(*turn.courses[0]).step + turn.segments[0].steps;
   engine.advance(turn.segments);
+  if (state(*turn.courses[0]).step != goal) fail("The device did not take its steps. Try `manyfit devices --check`.");
 
   std::vector<const Course*> watched;
   std::vector<size_t> slots;
