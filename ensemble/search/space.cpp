@@ -181,9 +181,10 @@ double Space::grid_size() const {
 
 Settings Space::grid_point(size_t index) const {
   Settings point;
-  for (auto dimension = dimensions_.rbegin(); dimension != dimensions_.rend(); ++dimension) {
-    point[dimension->name] = dimension->values[index % dimension->values.size()];
-    index /= dimension->values.size();
+  for (size_t i = dimensions_.size(); i-- > 0;) {
+    const Dimension& dimension = dimensions_[i];
+    point[dimension.name] = dimension.values[index % dimension.values.size()];
+    index /= dimension.values.size();
   }
   return point;
 }
