@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "ensemble/model/results_json.hpp"
 #include "lib/core/fail.hpp"
@@ -85,11 +86,32 @@ void require(bool holds, std::string_view otherwise) {
   if (!holds) refuse("{}.", otherwise);
 }
 
+/// The JSON library would wrap or cut any other number to fit.
+template <class T>
+T count_from(const Json& json) {
+  require(json.is_number_unsigned() && std::in_range<T>(json.get<uint64_t>()),
+          "a count is not a whole number in range");
+  return json.get<T>();
+}
+
+/// Copying a JSON value recurses into it, so the depth is bounded before anything is parsed.
+void check_depth(std::string_view text) {
+  constexpr int kDeepest = 64;
+  int depth = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < text.size(); i += text[i] == '\\' ? 2 : 1) {
+    if (text[i] == '"') in_string = !in_string;
+    if (in_string) continue;
+    if (text[i] == ']' || text[i] == '}') --depth;
+    if (text[i] == '[' || text[i] == '{') require(++depth <= kDeepest, "its metadata is nested too deeply");
+  }
+}
+
 Network network_from_json(const Json& json, const Features& features) {
-  Network network(json.at("inputs").get<int>());
+  Network network(count_from<int>(json.at("inputs")));
   for (const Json& layer : json.at("layers")) {
     require(layer.at("kind") == "dense", "a layer is of an unknown kind");
-    network.add_dense(layer.at("outputs").get<int>(),
+    network.add_dense(count_from<int>(layer.at("outputs")),
                       parse_choice<Activation>("an activation", layer.at("activation").get<std::string>()), false);
   }
   require(!network.layers().empty() && static_cast<size_t>(network.inputs()) == features.inputs() &&
@@ -103,12 +125,12 @@ void read_members(const Json& json, Model& model) {
   for (size_t i = 0; i < json.at("id").size(); ++i) {
     const auto field = [&](const char* name) -> const Json& { return json.at(name).at(i); };
     const auto stack = unless_null<uint32_t>(field("stack"));
-    const TrainedMember member{.id = field("id").get<int>(),
+    const TrainedMember member{.id = count_from<int>(field("id")),
                                .status = parse_choice<Status>("a status", field("status").get<std::string>()),
-                               .settings = field("settings").get<uint32_t>(),
+                               .settings = count_from<uint32_t>(field("settings")),
                                .network = stack.value_or(0),
-                               .epochs = field("epochs").get<int>(),
-                               .valid_rows = field("valid_rows").get<uint32_t>(),
+                               .epochs = count_from<int>(field("epochs")),
+                               .valid_rows = count_from<uint32_t>(field("valid_rows")),
                                .best_epoch = unless_null<int>(field("best_epoch")),
                                .train_loss = unless_null<double>(field("train_loss")),
                                .valid_loss = unless_null<double>(field("valid_loss")),
@@ -136,6 +158,7 @@ Model model_from_json(const Json& json) {
   const bool regression = model.features.task == Task::regression;
   require(regression == (model.loss != Loss::cross_entropy), "the loss does not fit the task");
   require(model.noise.size() == (regression ? model.features.outputs() : 0), "the noise does not fit the targets");
+  require(std::ranges::all_of(model.noise, [](double noise) { return noise >= 0; }), "the noise is negative");
 
   for (const Json& stack : json.at("stacks")) model.networks.push_back(network_from_json(stack, model.features));
   for (const Json& settings : json.at("settings")) model.settings.push_back(settings_from_json(settings));
@@ -157,6 +180,7 @@ Model read_metadata(const SafetensorsReader& file, const std::string& name) {
   }
   int64_t version = 0;
   try {
+    check_depth(text->second);
     const Json json = Json::parse(text->second);
     json.at("format_version").get_to(version);
     require(version >= 1, "its format version is not a known one");

@@ -53,18 +53,23 @@ TEST_CASE("a file from a newer version is refused by its number") {
 }
 
 TEST_CASE("metadata that does not fit the tensors, or itself, is refused") {
-  const auto [pointer, value] = GENERATE(table<std::string, std::string>({{"/stacks/0/layers/0/outputs", "13"},
-                                                                          {"/stacks/0/layers/0/kind", R"("conv")"},
-                                                                          {"/stacks/0/layers", "[]"},
-                                                                          {"/stacks/0/inputs", "-1"},
-                                                                          {"/members/share/1", "0.5"},
-                                                                          {"/members/stack/1", "1"},
-                                                                          {"/members/id/1", "0"},
-                                                                          {"/members/settings/0", "9"},
-                                                                          {"/members/epochs", "[]"},
-                                                                          {"/noise", "[]"},
-                                                                          {"/loss", R"("cross-entropy")"},
-                                                                          {"/features", "null"}}));
+  const auto [pointer, value] =
+      GENERATE(table<std::string, std::string>({{"/stacks/0/layers/0/outputs", "13"},
+                                                {"/stacks/0/layers/0/kind", R"("conv")"},
+                                                {"/stacks/0/layers", "[]"},
+                                                {"/stacks/0/inputs", "-1"},
+                                                {"/members/share/1", "0.5"},
+                                                {"/members/stack/1", "1"},
+                                                {"/members/id/1", "0"},
+                                                {"/members/settings/0", "9"},
+                                                {"/members/epochs", "[]"},
+                                                {"/noise", "[]"},
+                                                {"/noise/0", "-1"},
+                                                {"/members/id/0", "-1"},
+                                                {"/members/settings/0", "4294967296"},
+                                                {"/extra", std::string(100, '[') + std::string(100, ']')},
+                                                {"/loss", R"("cross-entropy")"},
+                                                {"/features", "null"}}));
   const json::json_pointer where(pointer);
   const json what = json::parse(value);
   INFO(where.to_string());
