@@ -1,5 +1,6 @@
 #include "lib/io/table/moments.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "lib/core/parallel.hpp"
@@ -58,6 +59,14 @@ size_t keep_present(Tile& tile, size_t count, const uint8_t* mask) {
   return kept;
 }
 
+void add_tile(Moments& all, Tile& tile, size_t count, const uint8_t* mask) {
+  // Most tiles are complete, and a missing value shows in the mean.
+  if (mask == nullptr || std::find(mask, mask + count, 0) == mask + count) {
+    if (const Moments whole = moments_of_tile(tile, count); !std::isnan(whole.mean)) return merge(all, whole);
+  }
+  if (const size_t kept = keep_present(tile, count, mask); kept > 0) merge(all, moments_of_tile(tile, kept));
+}
+
 }  // namespace
 
 std::vector<Moments> moments_of(std::span<const Cells* const> columns, const RowMask& mask) {
@@ -72,8 +81,7 @@ std::vector<Moments> moments_of(std::span<const Cells* const> columns, const Row
       const size_t count = std::min(Cells::kTileRows, rows - first);
       for (size_t column = begin; column < std::min(begin + kNeighbours, columns.size()); ++column) {
         columns[column]->read(first, {tile.data(), count});
-        const size_t kept = keep_present(tile, count, mask.empty() ? nullptr : &mask[first]);
-        if (kept > 0) merge(moments[column], moments_of_tile(tile, kept));
+        add_tile(moments[column], tile, count, mask.empty() ? nullptr : &mask[first]);
       }
     }
   });
