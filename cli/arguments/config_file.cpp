@@ -53,6 +53,7 @@ std::vector<std::string> assignments(const toml::table& table) {
   for (const auto& [key, node] : table)
     by_place[key.source().begin] = fmt::format("{}={}", key.str(), spell(node, "/"));
   std::vector<std::string> values;
+  values.reserve(by_place.size());
   for (const auto& [place, text] : by_place) values.push_back(text);
   return values;
 }
