@@ -46,7 +46,10 @@ class FusedEngine final : public HostEngine<float> {
     uint32_t most_rows = 0;
     for (const Segment& segment : segments) most_rows = std::max(most_rows, member(segment.slot).batch_size);
     run_tasks(segments.size(), most_rows, [&](size_t i, Assignment& work) {
-      kernels_.advance(with_moments(work, segments[i].slot), segments[i].steps);
+      Member own = member(segments[i].slot);  // every step writes to it, and its neighbours are other threads'
+      with_moments(work, segments[i].slot).member = &own;
+      kernels_.advance(work, segments[i].steps);
+      member(segments[i].slot) = own;
     });
   }
 
