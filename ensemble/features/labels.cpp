@@ -37,6 +37,11 @@ LabelIndex::LabelIndex(std::span<const std::string> labels) {
     add_unless_ambiguous(folded_, fold(labels[i]), i);
     if (const std::optional<double> value = value_of(labels[i])) add_unless_ambiguous(by_value_, *value, i);
   }
+  // Databases and NumPy write truth values as 1 and 0.
+  const auto is_truth = [](const std::string& label) { return is_one_of(label, {"true", "false"}); };
+  if (!std::ranges::all_of(labels, is_truth)) return;
+  for (size_t i = 0; i < labels.size(); ++i)
+    add_unless_ambiguous(by_value_, is_one_of(labels[i], {"true"}) ? 1.0 : 0.0, i);
 }
 
 std::optional<size_t> LabelIndex::find(std::string_view label) const {

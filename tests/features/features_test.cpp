@@ -119,6 +119,11 @@ TEST_CASE("a category is found again after a spreadsheet has made a number of it
   CHECK(inputs(features, read_text("zip\n2134\n10001.0\n")) == Floats{0, 1, 0, 0, 0, 1});
 }
 
+TEST_CASE("1 and 0 find True and False") {
+  const Features features = Features::fit(read_text("k,y\nTrue,1\nFalse,2\nTrue,4\n"), kY);
+  CHECK(inputs(features, read_text("k\n1\n0\n")) == Floats{0, 1, 1, 0});
+}
+
 TEST_CASE("text or two values mean classes, sorted and spelled as in the data") {
   const auto classes = [](const std::string& text, std::optional<Task> task = {}) {
     return Features::fit(read_text(text), {.target = {"y"}, .task = task}).classes();
