@@ -67,7 +67,7 @@ Flags reading_flags() {
       {"delimiter", group, "CHARACTER", "What parts the cells: one character, tab, or space for runs of blanks"},
       {"decimal", group, "MARK", "The decimal mark: '.' or ','"},
       {"encoding", group, "NAME", "utf-8, utf-16le, windows-1252, or any other that iconv knows"},
-      {"date_order", group, "ORDER", "dmy or mdy, for dates such as 01/02/2024"},
+      {"date_order", group, "ORDER", "dmy, mdy or ymd, for dates such as 01/02/03"},
       {"no_header", group, "", "The first row is data, and the columns are c1, c2, ..."},
       {"header", group, "", "The first row holds names, even if they look like data"},
       {"missing", group, "TEXT", "A mark of a missing value, beside the usual ones. It can be repeated", 0, true},

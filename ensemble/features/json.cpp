@@ -103,7 +103,8 @@ void check_column(const FeatureColumn& column) {
                                          in_range) &&
                      column.periods.size() <= kMostPeriods &&
                      std::ranges::all_of(column.periods, [](double period) { return period > 0; }) &&
-                     (column.date_order.empty() || column.date_order == "dmy" || column.date_order == "mdy") &&
+                     (column.date_order.empty() || column.date_order == "dmy" || column.date_order == "mdy" ||
+                      column.date_order == "ymd") &&
                      categories.size() == column.categories.size() && categories.empty() != has_labels(column);
   require(sound, fmt::format("the column {} is impossible", excerpt(column.name)));
 }

@@ -6,7 +6,7 @@
 #include "lib/io/memory_budget.hpp"
 #include "lib/io/numpy/array_table.hpp"
 #include "lib/io/table/convert.hpp"
-#include "lib/io/table/tidy_labels.hpp"
+#include "lib/io/table/infer.hpp"
 
 namespace manyfit {
 namespace {
@@ -32,13 +32,13 @@ TableData read_arrays(std::span<const Source> sources) {
   return concatenate(std::move(parts));
 }
 
-/// Arrays bring their own types, so all that is left is what the user asked for.
-void apply_options(TableData& table, size_t first_from_array, const ReadOptions& options) {
-  const MissingMarks missing(options.missing);
-  for (Column& column : std::span(table.columns).subspan(first_from_array)) {
-    apply_missing_marks(column, missing);
-    if (column.labels) tidy_labels(column, missing, LetterCase::matters, table);
-  }
+/// Numbers in an array have their type already. Its strings are judged like the cells of a text file.
+void type_arrays(TableData& table, size_t first_from_array, const ReadOptions& options) {
+  Conventions conventions = conventions_of(options, nullptr);
+  for (Column& column : std::span(table.columns).subspan(first_from_array))
+    apply_missing_marks(column, conventions.missing);
+  if (first_from_array == 0) learn_conventions(table, conventions);
+  infer_types(table, first_from_array, conventions, options);
   if (options.categorical.empty()) return;
   for (const size_t i : NameIndex(table.names()).require_all(options.categorical, "--categorical")) {
     table.columns[i] = as_categories(std::move(table.columns[i]));
@@ -52,7 +52,8 @@ Table read_table(const std::filesystem::path& path, const ReadOptions& options) 
 }
 
 Table read_table(std::span<const std::filesystem::path> paths, const ReadOptions& options) {
-  std::vector<Source> sources = list_sources(paths);
+  std::vector<Guess> skipped;
+  std::vector<Source> sources = list_sources(paths, skipped);
   for (Source& source : sources) source.keep();
   const bool text = sources.front().open().format == Format::text;
   TableData table = text ? read_csv(sources, options) : read_arrays(sources);
@@ -62,7 +63,8 @@ Table read_table(std::span<const std::filesystem::path> paths, const ReadOptions
     check_label_count(labels, table.rows());
     add_labels(table, labels, 0);
   }
-  apply_options(table, first_from_array, options);
+  if (first_from_array < table.columns.size()) type_arrays(table, first_from_array, options);
+  table.guesses.insert(table.guesses.begin(), skipped.begin(), skipped.end());
   table.missing_marks = options.missing;
   for (std::string& mark : table.missing_marks) repair_as_windows_1252(mark);
   return Table(std::move(table));

@@ -56,7 +56,7 @@ bool starts_as_json(std::string_view head) {
 bool is_gzip(ByteStream& stream) { return stream.peek(2) == "\x1F\x8B"; }
 
 Format format_of(ByteStream& stream) {
-  const std::string_view head = stream.peek(256);
+  const std::string_view head = stream.peek(512);
   if (head.starts_with("\x93NUMPY")) return Format::npy;
   if (head.starts_with("PK\x03\x04") || head.starts_with("PK\x05\x06")) return Format::npz;
   for (const ForeignFormat& format : kForeignFormats) {
@@ -64,6 +64,9 @@ Format format_of(ByteStream& stream) {
       refuse("{} is {}, which manyfit does not read. {}", stream.name(), format.what, format.way_out);
     }
   }
+  constexpr size_t kTarMagicAt = 257;
+  if (head.find("\0ustar"sv) == kTarMagicAt - 1)
+    refuse("{} is a tar archive, which manyfit does not read. Unpack it, and name the table inside.", stream.name());
   if (head.size() > 10 && head.substr(4).starts_with("\0\0\0\0{\""sv)) {
     refuse("{} is a model, where a table belongs.", stream.name());
   }
@@ -74,6 +77,12 @@ Format format_of(ByteStream& stream) {
         stream.name());
   }
   return Format::text;
+}
+
+/// Hidden files, Spark's markers and Excel's locks lie beside tables.
+bool is_hidden(const fs::path& path) {
+  const std::string name = path.filename().string();
+  return name.starts_with('.') || name.starts_with('_') || name.starts_with("~$");
 }
 
 }  // namespace
@@ -113,14 +122,12 @@ OpenSource Source::open() const {
 }
 
 bool is_table_file(const fs::path& path) {
-  const std::string name = path.filename().string();
   const fs::path plain = equal_ignoring_case(path.extension().string(), ".gz") ? path.stem() : path;
-  // Hidden files, Spark's markers and Excel's locks lie beside tables.
-  return !name.starts_with('.') && !name.starts_with('_') && !name.starts_with("~$") &&
+  return !is_hidden(path) &&
          is_one_of(plain.extension().string(), {".csv", ".tsv", ".psv", ".tab", ".data", ".dat", ".npy", ".npz"});
 }
 
-std::vector<Source> list_sources(std::span<const fs::path> paths) {
+std::vector<Source> list_sources(std::span<const fs::path> paths, std::vector<Guess>& skipped) {
   if (paths.empty()) refuse("No table was given. Name a file or a folder, or - for standard input.");
   std::vector<Source> sources;
   for (const fs::path& path : paths) {
@@ -130,15 +137,23 @@ std::vector<Source> list_sources(std::span<const fs::path> paths) {
       continue;
     }
     std::vector<fs::path> tables;
+    std::vector<std::string> others;
     for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
-      if (std::error_code ignored; is_table_file(entry.path()) && !entry.is_directory(ignored))
+      if (std::error_code ignored; is_table_file(entry.path()) && !entry.is_directory(ignored)) {
         tables.push_back(entry.path());
+      } else if (!is_hidden(entry.path())) {
+        repair_as_windows_1252(others.emplace_back(entry.path().filename().string()));
+      }
     }
     if (error) refuse("Cannot open {}: {}.", path.string(), error.message());
     if (tables.empty()) {
       refuse("The folder {} holds no .csv, .tsv, .data or .npy files. Name the files themselves.", path.string());
     }
     std::ranges::sort(tables);
+    std::ranges::sort(others);
+    if (!others.empty())
+      skipped.push_back(
+          {"", fmt::format("skipped {} in the folder, as not named like tables", list_excerpts(others)), ""});
     for (const fs::path& table : tables) sources.emplace_back(table);
   }
   return sources;

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include <manyfit/table.hpp>
+
 #include "lib/io/bytes/byte_stream.hpp"
 
 namespace manyfit {
@@ -26,6 +28,9 @@ class Source {
   /// "data.npz:x_train" names one array of an archive.
   explicit Source(const std::filesystem::path& path);
 
+  /// The file itself, without the name of an array.
+  const std::filesystem::path& path() const { return path_; }
+
   /// Copies a pipe to a scratch file, so that it can be opened more than once.
   void keep();
   /// The content decides the format, not the name. Formats that manyfit does not read are refused with a way out.
@@ -40,7 +45,7 @@ class Source {
 /// Whether a folder that is read as a table would take this file in.
 bool is_table_file(const std::filesystem::path& path);
 
-/// A folder stands for the tables in it, in order of name.
-std::vector<Source> list_sources(std::span<const std::filesystem::path> paths);
+/// A folder stands for the tables in it, in order of name. Its other files are named in `skipped`.
+std::vector<Source> list_sources(std::span<const std::filesystem::path> paths, std::vector<Guess>& skipped);
 
 }  // namespace manyfit

@@ -15,7 +15,8 @@ namespace manyfit {
 class TableReader::State {
  public:
   State(const std::vector<std::filesystem::path>& paths, Schema schema, ReadOptions options)
-      : sources_(list_sources(paths)), schema_(std::move(schema)), options_(std::move(options)) {
+      : schema_(std::move(schema)), options_(std::move(options)) {
+    sources_ = list_sources(paths, guesses_);
     if (!options_.labels.empty()) labels_.emplace(open_labels(options_.labels));
     open_next_file();
   }
@@ -92,7 +93,8 @@ class TableReader::State {
     uses_.assign(layout.fields.size(), Use::skip);
     for (size_t i = 0; i < places_.size(); ++i) {
       if (!places_[i] || *places_[i] >= uses_.size()) continue;
-      const bool plain = schema_.columns[i].type == ColumnType::number && layout.fields[*places_[i]].plain_numbers;
+      const bool plain = schema_.columns[i].type == ColumnType::number && layout.fields[*places_[i]].plain_numbers &&
+                         !conventions_.doubts_points();
       uses_[*places_[i]] = plain ? Use::number : Use::text;
     }
   }

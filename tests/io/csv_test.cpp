@@ -29,6 +29,8 @@ TEST_CASE("a table is the same however it was saved") {
       "# made by, a \"program\n#\n\na,b,y\n1.5,é,1\n# a remark\n-2,x y,2\n#9,é,9\n30,é,3\n",
       "Sales in May\n\na,b,y\n1.5,é,1\n-2,x y,2\n30,é,3\n\nSource: our own survey\n",
       "Sales in May,,\nRows,3,\n,,\na,b,y\n1.5,é,1\n,,\n-2,x y,2\n   \n30,é,3\nTotal,,6\n",
+      "a,b,y\n-,-,-\n1.5,é,1\n-2,x y,2\n30,é,3\n\n(3 rows affected)\n",
+      " a | b | y\n---+---+---\n 1.5 | é | 1\n -2 | x y | 2\n 30 | é | 3\n(3 rows)\n\n",
       "inputs,,target\na,b,y\n1.5,é,1\n-2,x y,2\n30,é,3\n",
       "a,b,y\nkg,,m\n1.5,é,1\n-2,x y,2\n30,é,3\n",
       "a,b,y\n1.5,é,1\na,b,y\n-2,x y,2\n\uFEFFa,b,y\n30,é,3\n",
@@ -61,15 +63,32 @@ TEST_CASE("a header is told from data") {
   CHECK(read_text("0,1\n0.5,0.25\n0.75,2\n").names() == Strings{"0", "1"});
   CHECK(read_text("0,1\n1,0\n1,1\n").rows() == 3);
   CHECK(read_text("land,2019,2020\nPeru,1.5,2\nChad,3.5,4\n").names() == Strings{"land", "2019", "2020"});
-  CHECK(read_text("# of rooms,y\n1,2\n3,4\n").find("# of rooms") == 0);
+  CHECK(read_text("# of rooms,y\n1,2\n3,4\n").names() == Strings{"# of rooms", "y"});
+  CHECK(read_text("id,400,410,420\n" + repeat("s,0.5,0.25,1\n", 3)).names() == Strings{"id", "400", "410", "420"});
+  CHECK(read_text("id,400,410\n" + repeat("s,5,2\n", 3)).names() == Strings{"id", "400", "410"});
+  CHECK(read_text("s,400,410,420\n" + repeat("t,390.5,415.5,431.5\n", 3)).rows() == 4);
 
   CHECK(read_text("400,500\n1,2\n", {.header = true}).names() == Strings{"400", "500"});
   CHECK(read_text("a,b\nc,d\n", {.no_header = true}).rows() == 2);
   CHECK_THAT(guesses_of(read_text("400,500\n1,2\n")), mentions("no header"));
 }
 
+TEST_CASE("a header may take several rows") {
+  CHECK(dump(read_text(",a,a,b,b\n,min,max,min,max\ng,,,,\nx,1,2,3,4\nz,5,6,7,8\n")) ==
+        "g:category=x|z; a_min:number=1|5; a_max:number=2|6; b_min:number=3|7; b_max:number=4|8");
+  CHECK(read_text("g,a,,b,\n,min,max,min,max\nx,1,2,3,4\nz,5,6,7,8\n").names() ==
+        Strings{"g", "a_min", "a_max", "b_min", "b_max"});
+  CHECK(read_text(",a,b\nx,,\nz,1,2\nw,3,4\n").rows() == 3);
+}
+
+TEST_CASE("a printed data frame has an index without a name above it") {
+  CHECK(dump(read_text("      a  y\n17  1.5  1\n4   2.5  2\n")) == "c1:number=17|4; a:number=1.5|2.5; y:number=1|2");
+  CHECK(dump(read_text("     a  y\nk\np  1.5  1\nq  2.5  2\n")) == "k:category=p|q; a:number=1.5|2.5; y:number=1|2");
+}
+
 TEST_CASE("one column stays one column") {
   CHECK(dump(read_text("x\n1,5\n2,25\n")) == "x:number=1.5|2.25");
+  CHECK(dump(read_text("x\n1.5 kg\n2 kg\n")) == "x:number=1.5|2");
   CHECK(dump(read_text("city\nNew York\nSan Jose\n")) == "city:category=New York|San Jose");
   CHECK(dump(read_text("when\n2024-01-31 10:00\n2024-02-01 11:30\n")) ==
         "when:date=2024-01-31 10:00:00|2024-02-01 11:30:00");
@@ -116,6 +135,7 @@ TEST_CASE("a malformed file is refused with its line") {
       {"PAR1\x15\x04", "Parquet"},
       {zip({{"[Content_Types].xml", "<x/>"}}, true), "Excel"},
       {zip({{"t.csv", "a,y\n1,2\n"}}, true), "Unpack it"},
+      {gzip("t.csv" + std::string(252, '\0') + "ustar" + std::string(250, '\0') + "a,y\n1,2\n"), "tar archive"},
       {"[{\"a\": 1}]", "JSON"},
       {gzip(repeat("a,y\n1,2\n", 100)).substr(0, 25), "cut short"},
       {utf16(u"\uFEFFa,y\n1,2\n", false) + "x", "not UTF-16LE"},
@@ -153,6 +173,7 @@ TEST_CASE("several files and a folder are one table, matched by name") {
   folder.write("notes.txt", "Nothing to read here.");
   const Table table = read_table(folder.path());
   CHECK(dump(table) == kClean);
+  CHECK_THAT(guesses_of(table), mentions("skipped 'notes.txt'"));
   CHECK_THAT(table.locate(2), mentions("line 3 of") && mentions("2.csv.gz"));
 
   folder.write("3.csv", "a,y\n1,2\n");

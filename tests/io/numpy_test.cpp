@@ -87,6 +87,20 @@ TEST_CASE("an archive holds features and targets, or named columns") {
   CHECK(dump(read_table(path + ":x_train", {.labels = path + ":y_train"})) == kMatrix + "; y:number=7|-8");
 }
 
+TEST_CASE("strings get the types that a text file would") {
+  CHECK(dump(read_text(npy("|S3", "2, 2", "1.5rednanred"))) == "c1:number=1.5|; c2:category=red|red");
+  CHECK(dump(read_text(npy("|S3", "2,", "1.52.5"), {.categorical = {"c1"}})) == "c1:category=1.5|2.5");
+}
+
+TEST_CASE("an archive may name its features") {
+  const auto with_names = [](const std::string& names) {
+    return read_text(zip({{"X.npy", kFeatures}, {"y.npy", kLabels}, {"feature_names.npy", names}}, false)).names();
+  };
+  CHECK(with_names(npy("|S1", "3,", "abc")) == Strings{"a", "b", "c", "y"});
+  CHECK(with_names(npy("|S1", "3,", "aby")) == Strings{"c1", "c2", "c3", "y"});
+  CHECK(with_names(npy("|O", "3,", "abc")) == Strings{"c1", "c2", "c3", "y"});
+}
+
 TEST_CASE("several arrays are one table") {
   const Folder folder;
   folder.write("1.npy", kFeatures);

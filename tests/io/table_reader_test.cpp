@@ -53,6 +53,45 @@ TEST_CASE("training's habits settle what the new file leaves open") {
                     mentions("Line 100002 of") && mentions("--date-order"));
 }
 
+TEST_CASE("a first row of words is not passed over as units") {
+  CHECK_THROWS_WITH(stream("a,b,g\nn.d.,n.d.,red\n5,1,red\n6,2,red\n", {{{"a"}, {"b"}}}), mentions("Line 2 of"));
+}
+
+TEST_CASE("a last row called Total is predicted, but not scored") {
+  const std::string text = "g,a,y\nred,1,1\nblue,2,1\nTotal,3,2\n";
+  CHECK(stream(text, {{{"a"}, {"y", ColumnType::number, Schema::Need::unused, true}}}).rows() == 3);
+  CHECK(stream(text, {{{"a"}, {"y", ColumnType::number, Schema::Need::required, true}}}).rows() == 2);
+}
+
+TEST_CASE("another unit than training's is refused") {
+  const Schema weights{{{.name = "v", .unit = "kg"}}};
+  CHECK(stream("v\n12 kg\n", weights).numbers("v") == Numbers{12});
+  CHECK_THROWS_WITH(stream("v\n12 lb\n12 g\n", weights), mentions("'12 lb'") && mentions("in 'kg'"));
+  CHECK_THAT(guesses_of(stream("v\n0.12\n", {{{.name = "v", .unit = "%"}}})), mentions("not as 50%"));
+}
+
+TEST_CASE("True and False are 1 and 0 where training had numbers") {
+  CHECK(stream("v\nTrue\nFALSE\n1\n", {{{"v"}}}).numbers("v") == Numbers{1, 0, 1});
+}
+
+TEST_CASE("where training had durations, a time of day is one too") {
+  const Schema laps{{{.name = "v", .unit = "h:m:s"}}};
+  CHECK(stream("v\n01:00:05\n", laps).numbers("v") == Numbers{3605});
+}
+
+TEST_CASE("training's points do not settle a file with semicolons") {
+  const Schema points{{{"a"}, {"b"}}, {}, "."};
+  CHECK_THROWS_WITH(stream("a;b\n12.345;1\n", points), mentions("--decimal"));
+  CHECK(stream("a;b\n12.345;1\n", points, {.decimal = ","}).numbers("a") == Numbers{12'345});
+  CHECK(stream("a;b\n12.345;0.5\n", points).numbers("a") == Numbers{12.345});
+}
+
+TEST_CASE("where training had dates, shorter spellings are dates too") {
+  const Schema dates{{{.name = "d", .type = ColumnType::date, .date_order = "ymd"}}};
+  CHECK(dump(stream("d\n20230403\n23-01-05\n", dates)) == "d:date=2023-04-03|2023-01-05");
+  CHECK_THROWS_WITH(stream("d\n23-01-05\n", {{{"d", ColumnType::date}}}), mentions("--date-order ymd"));
+}
+
 TEST_CASE("a long file comes in bounded pieces") {
   constexpr size_t kRows = 500'000;
   const Folder folder;

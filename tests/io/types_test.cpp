@@ -55,6 +55,25 @@ TEST_CASE("a column's cells decide its type and its values") {
        "date=2024-01-31|2024-02-01|2024-03-03|2024-03-05"},
       {{"2024-01-31T10:00:00Z", "2024-01-31 10:00:00.25+02:00", "1/31/2024 12:30 AM"},
        "date=2024-01-31 10:00:00|2024-01-31 08:00:00|2024-01-31 00:30:00"},
+      {{"Jan-23", "02/2023", "2010Q2", "Q4 2010", "2010-Q1"},
+       "date=2023-01-01|2023-02-01|2010-04-01|2010-10-01|2010-01-01"},
+      {{"2023年01月05日", "2023년 1월", "2023. 01. 06.", "Thu Jan  5 13:05:00 2023"},
+       "date=2023-01-05|2023-01-01|2023-01-06|2023-01-05 13:05:00"},
+      {{"25/01/23", "03/02/23"}, "date=2023-01-25|2023-02-03"},
+      {{"99-01-05", "98-12-31"}, "date=1999-01-05|1998-12-31"},
+      {{"1/1000", "1/2500"}, "category=1/1000|1/2500"},
+      {{"20230403", "20230404"}, "number=20230403|20230404"},
+      {{" $ -   ", " $ 1,200.00 "}, "number=0|1200"},
+      {{"- €", "3,5 €"}, "number=0|3.5"},
+      {{"kr. 1.234,50", "12,50 kr."}, "number=1234.5|12.5"},
+      {{"1,5 Stk.", "2 Stk."}, "number=1.5|2"},
+      {{"23:59:59", "26:00:01", "59:30.5", "-0:00:02"}, "number=86399|93601|3570.5|-2"},
+      {{"0 days 00:01:00", "1 day, 0:00:01", "-1 days +23:00:00"}, "number=60|86401|-3600"},
+      {{"1h 30m", "45 min", "PT1M5S", "P1DT1H"}, "number=5400|2700|65|90000"},
+      {{"1.5m", "2m", "3m"}, "number=1.5|2|3"},
+      {{"P1M", "P3M", "P6M"}, "category=P1M|P3M|P6M"},
+      {{"True", "1", "False", "0", "True", "False"}, "category=True|True|False|False|True|False"},
+      {{"NA", "EU", "APAC"}, "category=NA|EU|APAC"},
       {{"18.00.00", "09.30.00"}, "date=1970-01-01 18:00:00|1970-01-01 09:30:00"},
   }));
   CHECK(x_of(with_cells(cells)) == expected);
@@ -85,7 +104,45 @@ TEST_CASE("what has no one meaning is refused, with the flag that settles it") {
   CHECK_THROWS_WITH(with_cells(thousands, {}, ';'), mentions("--decimal"));
   CHECK(x_of(with_cells(thousands, {.decimal = ","}, ';')) == "number=1.234|5.678");
   CHECK(x_of(with_cells(thousands)) == "number=1234|5678");
-  CHECK_THAT(guesses_of(with_cells({"1.234", "5.678"}, {}, ';')), mentions("--decimal"));
+}
+
+TEST_CASE("between semicolons, a point before three digits needs proof") {
+  const Strings cells = GENERATE(Strings{"2.029", "788"}, Strings{"2.029 €", "788 €"});
+  CHECK_THROWS_WITH(with_cells(cells, {}, ';'), mentions("its point") && mentions("--decimal"));
+  CHECK(x_of(with_cells(cells, {.decimal = ","}, ';')) == "number=2029|788");
+  CHECK_THROWS_WITH(read_text("a;b\n" + repeat("788;1\n", 2000) + "2.029;1\n"), mentions("Line 2002 of"));
+  CHECK(read_text("a;b\n" + repeat("1.001;1\n", 2000) + "1.002;0.5\n").numbers("a")[0] == 1.001);
+}
+
+TEST_CASE("eight digits are a date if the name or their variety says so") {
+  CHECK(dump(read_text("saleDate\n20230403\n20230404\n")) == "saleDate:date=2023-04-03|2023-04-04");
+  CHECK(dump(read_text("date\n20230403\n20230440\n")) == "date:number=20230403|20230440");
+  Strings cells = counting(10, "2023041");
+  cells.insert(cells.end(), {"20230501", "20230502", "20240101"});
+  CHECK(with_cells(cells).strings("x").back() == "2024-01-01");
+}
+
+TEST_CASE("padded numbers that never repeat are left out only if their name says so") {
+  std::string rows;
+  for (const std::string& cell : counting(20, "00")) rows += cell + "\n";
+  CHECK(read_text("weight\n" + rows).numbers("weight").back() == 19);
+  CHECK(read_text("order_id\n" + rows).summary()[0].type == ColumnType::text);
+  CHECK(read_text("Zip Code\n" + rows).summary()[0].type == ColumnType::text);
+}
+
+TEST_CASE("a short year may come first") {
+  const Strings dates{"23-01-05", "23-01-14", "24-01-02"};
+  CHECK_THROWS_WITH(with_cells(dates), mentions("--date-order ymd"));
+  CHECK(x_of(with_cells(dates, {.date_order = "ymd"})) == "date=2023-01-05|2023-01-14|2024-01-02");
+  CHECK(x_of(with_cells(dates, {.date_order = "dmy"})) == "date=2005-01-23|2014-01-23|2002-01-24");
+  CHECK(x_of(with_cells({"13/01/2024"}, {.date_order = "ymd"})) == "date=2024-01-13");
+  CHECK_THAT(guesses_of(with_cells({"Jan-23", "Feb-23"})), mentions("is a year"));
+}
+
+TEST_CASE("NA among other capitals is missing, with a way out") {
+  const Strings cells{"NA", "EUR", "ASIA"};
+  CHECK_THAT(guesses_of(with_cells(cells)), mentions("NA is a missing value") && mentions("--categorical"));
+  CHECK(x_of(with_cells(cells, {.categorical = {"x"}})) == "category=NA|EUR|ASIA");
 }
 
 TEST_CASE("one column settles a doubt in another") {

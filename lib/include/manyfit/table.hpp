@@ -88,7 +88,7 @@ struct ReadOptions {
   std::string delimiter{};                 ///< One character, or "tab" or "space" (runs of blanks).
   std::string decimal{};                   ///< "." or ",".
   std::string encoding{};                  ///< "utf-8", "utf-16le", "windows-1252", or any other that iconv knows.
-  std::string date_order{};                ///< "dmy" or "mdy", for dates such as 01/02/2024.
+  std::string date_order{};                ///< "dmy", "mdy" or "ymd", for dates such as 01/02/03.
   bool no_header = false;                  ///< The first row is data, and the columns are c1, c2, ...
   bool header = false;                     ///< The first row holds names, even if they look like data.
   std::vector<std::string> missing{};      ///< Marks of a missing value, beside the usual ones.

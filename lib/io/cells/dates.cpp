@@ -48,6 +48,10 @@ class Scanner {
     return found;
   }
 
+  bool prefix(std::initializer_list<std::string_view> prefixes) {
+    return std::ranges::any_of(prefixes, [&](std::string_view start) { return take_prefix(text_, start); });
+  }
+
   void skip(std::string_view marks) {
     while (mark(marks) != 0) {
     }
@@ -90,11 +94,31 @@ std::optional<double> midnight_of(Field year, int month, Field day) {
 constexpr Field kFirstDay{1, 1};
 constexpr std::string_view kBetweenWords = " ,.-/";
 
-/// "Jan 31, 2024" or "Jan 2024", after the month.
+/// Where a date is short of a part or of its marks, only a likely year tells it from a fraction or a code.
+bool is_likely_year(Field year) { return year.digits == 4 && year.value >= 1900 && year.value <= 2100; }
+
+std::optional<double> start_of_quarter(Field year, Field quarter) {
+  if (!is_likely_year(year) || quarter.digits != 1 || quarter.value < 1 || quarter.value > 4) return std::nullopt;
+  return midnight_of(year, 3 * quarter.value - 2, kFirstDay);
+}
+
+/// "2024年1月31日", or without the day, after the year and its sign.
+std::optional<double> take_east_asian_date(Scanner& text, Field year) {
+  text.skip(" ");
+  const Field month = text.field();
+  if (!month.is_short() || !text.prefix({"月", "월"})) return std::nullopt;
+  if (text.done()) return midnight_of(year, month.value, kFirstDay);
+  text.skip(" ");
+  const Field day = text.field();
+  return text.prefix({"日", "일"}) ? midnight_of(year, month.value, day) : std::nullopt;
+}
+
+/// "Jan 31, 2024", "Jan 2024" or "Jan-24", after the month.
 std::optional<double> take_after_month(Scanner& text, int month) {
+  const bool joined = text.prefix({"-", "'", " '"});
   text.skip(kBetweenWords);
   const Field day = text.field();
-  if (day.digits == 4) return midnight_of(day, month, kFirstDay);
+  if (day.digits == 4 || (joined && day.digits == 2 && text.done())) return midnight_of(day, month, kFirstDay);
   text.word({"st", "nd", "rd", "th"});
   text.skip(kBetweenWords);
   return midnight_of(text.field(), month, day);
@@ -103,17 +127,23 @@ std::optional<double> take_after_month(Scanner& text, int month) {
 /// "2024-01-31", "2024-01" or "31/01/2024", after the first field.
 std::optional<double> take_numeric_date(Scanner& text, Field first, DateOrder order) {
   const char separator = text.mark("-/.");
+  const bool spaced = separator == '.' && text.prefix({" "});  // "2024. 01. 31." in Hungary and Korea
   const Field second = text.field();
+  if (separator != 0 && separator != '.' && text.done() && first.is_short() && is_likely_year(second))
+    return midnight_of(second, first.value, kFirstDay);
   if (separator == 0 || !second.is_short()) return std::nullopt;
   if (text.done() && first.digits == 4 && separator == '-' && second.digits == 2) {
     return midnight_of(first, second.value, kFirstDay);
   }
   if (text.mark({&separator, 1}) == 0) return std::nullopt;
+  if (spaced) text.skip(" ");
   const Field third = text.field();
+  if (separator == '.' && (first.digits == 4 || third.digits == 4)) text.mark(".");
   if (first.digits == 4) return midnight_of(first, second.value, third);
 
   const bool version_number = separator == '.' && third.digits == 2 && first.digits + second.digits < 4;
   if (version_number || !first.is_short() || order == DateOrder::clock) return std::nullopt;
+  if (order == DateOrder::ymd) return midnight_of(first, second.value, third);
   return order == DateOrder::dmy ? midnight_of(third, second.value, first) : midnight_of(third, first.value, second);
 }
 
@@ -121,7 +151,15 @@ std::optional<double> take_date(Scanner& text, DateOrder order) {
   if (text.name(kWeekdays) != 0) text.skip(kBetweenWords);
   if (const int month = text.name(kMonths)) return take_after_month(text, month);
 
+  if (text.word({"q"})) {
+    const Field quarter = text.field();
+    text.skip(kBetweenWords);
+    return start_of_quarter(text.field(), quarter);
+  }
+
   const Field first = text.field();
+  if (first.digits == 8) return date_in_digits(first.value);
+  if (text.prefix({"年", "년"})) return take_east_asian_date(text, first);
   const Scanner after_first = text;
   text.word({"st", "nd", "rd", "th"});
   text.skip(kBetweenWords);
@@ -130,6 +168,7 @@ std::optional<double> take_date(Scanner& text, DateOrder order) {
     const Field last = text.field();
     return first.digits == 4 ? midnight_of(first, month, last) : midnight_of(last, month, first);
   }
+  if (text.word({"q"})) return start_of_quarter(first, text.field());
   text = after_first;
   return take_numeric_date(text, first, order);
 }
@@ -175,9 +214,7 @@ std::optional<double> take_time(Scanner& text, std::string_view separators) {
   return seconds - *zone;
 }
 
-}  // namespace
-
-std::optional<double> parse_date(std::string_view text, DateOrder order) {
+std::optional<double> parse_date_and_time(std::string_view text, DateOrder order) {
   Scanner scanner(text);
   const std::optional<double> midnight = take_date(scanner, order);
   if (!midnight) {
@@ -190,8 +227,41 @@ std::optional<double> parse_date(std::string_view text, DateOrder order) {
   return time ? std::optional(*midnight + *time) : std::nullopt;
 }
 
+}  // namespace
+
+std::optional<double> parse_date(std::string_view text, DateOrder order) {
+  if (const std::optional<double> seconds = parse_date_and_time(text, order)) return seconds;
+  // C's ctime puts the year last: "Thu Jan 05 13:05:00 2023".
+  const size_t colon = text.find(':');
+  if (colon == std::string_view::npos || !is_letter(text[0])) return std::nullopt;
+  const size_t time = text.rfind(' ', colon);
+  const size_t year = text.rfind(' ');
+  if (time >= year || text.size() - year != 5) return std::nullopt;
+  return parse_date_and_time(
+      fmt::format("{}{}{}", text.substr(0, time), text.substr(year), text.substr(time, year - time)), order);
+}
+
+std::optional<double> date_in_digits(double number) {
+  if (!(number >= 1e7 && number < 1e8) || number != std::floor(number)) return std::nullopt;
+  const auto digits = static_cast<int>(number);
+  const Field year{digits / 10'000, 4};
+  return is_likely_year(year) ? midnight_of(year, digits / 100 % 100, {digits % 100, 2}) : std::nullopt;
+}
+
 bool looks_like_date(std::string_view text) {
-  return parse_date(text, DateOrder::dmy) || parse_date(text, DateOrder::mdy) || parse_date(text, DateOrder::clock);
+  return parse_date(text, DateOrder::dmy) || parse_date(text, DateOrder::mdy) || parse_date(text, DateOrder::clock) ||
+         may_start_with_short_year(text);
+}
+
+bool may_start_with_short_year(std::string_view text) {
+  Scanner scanner(text);
+  return scanner.field().digits == 2 && scanner.mark("-/.") != 0 && scanner.field().is_short() &&
+         scanner.mark("-/.") != 0 && parse_date(text, DateOrder::ymd);
+}
+
+bool is_month_and_short_year(std::string_view text) {
+  Scanner scanner(text);
+  return scanner.name(kMonths) != 0 && scanner.prefix({"-"}) && scanner.field().digits == 2 && scanner.done();
 }
 
 std::string format_date(double seconds) {

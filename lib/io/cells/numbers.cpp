@@ -10,9 +10,11 @@
 namespace manyfit {
 namespace {
 
-constexpr std::array<std::string_view, 26> kCurrencies{"US$", "R$",  "A$",  "C$",  "$",   "€",   "£",  "¥", "₹",
-                                                       "₩",   "₽", "₺",   "₪",   "₫",   "₱",   "₦",  "¢", "USD",
-                                                       "EUR", "GBP", "CHF", "JPY", "CAD", "AUD", "zł", "Kč"};
+/// Each comes before any other that it starts with.
+constexpr auto kCurrencies =
+    std::to_array<std::string_view>({"US$", "R$",  "A$",  "C$",  "$",  "€",   "£",   "¥",   "₹",   "₩",   "₽", "₺",
+                                     "₪",   "₫",   "₱",   "₦",   "¢",  "USD", "EUR", "GBP", "CHF", "JPY", "CAD", "AUD",
+                                     "DKK", "NOK", "SEK", "INR", "zł", "Kč",  "kr.", "kr",  "Rs.", "Rs",  "Fr."});
 
 bool take_minus(std::string_view& text) { return take_prefix(text, "-") || take_prefix(text, "−"); }
 
@@ -75,6 +77,7 @@ void take_exponent(std::string_view& text, std::string& digits) {
 bool is_unit(std::string_view text) {
   constexpr size_t kLongest = 12;
   const auto belongs = [](char c) { return is_letter(c) || c == '/' || c == '%' || c == '$' || (c & 0x80) != 0; };
+  if (text.size() > 2) take_suffix(text, ".");  // "Stk."
   return text.size() <= kLongest && std::ranges::all_of(text, belongs);
 }
 
@@ -99,6 +102,11 @@ std::optional<Quantity> parse_quantity(std::string_view text, char decimal) {
 
   int minus_signs = 0;
   std::string_view currency = take_currency(text);
+  // Excel's Accounting format writes zero as a dash beside the currency.
+  if (text == "-" && !currency.empty()) return Quantity{0, std::string(currency)};
+  if (currency.empty() && text.starts_with("- ") &&
+      std::ranges::find(kCurrencies, trim(text.substr(1))) != kCurrencies.end())
+    return Quantity{0, std::string(trim(text.substr(1)))};
   if (text.starts_with('(') && text.ends_with(')')) {
     text = trim(text.substr(1, text.size() - 2));
     ++minus_signs;

@@ -6,16 +6,12 @@
 #include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/csv/delimiter.hpp"
+#include "lib/io/csv/footer.hpp"
 #include "lib/io/csv/quick_row.hpp"
 #include "lib/io/limits.hpp"
 
 namespace manyfit {
 namespace {
-
-bool is_total_label(std::string_view cell) {
-  take_suffix(cell, ":");
-  return is_one_of(cell, {"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale"});
-}
 
 /// The length of the blank rows at the end of `text`.
 size_t blank_tail(std::string_view text, char delimiter) {
@@ -34,7 +30,9 @@ class PieceParser {
         quick_rows_(layout, uses),
         number_columns_(static_cast<size_t>(std::ranges::count(uses, Use::number))),
         misfit_(uses.size()),
-        blank_tail_(blank_tail(piece.text, layout.dialect.delimiter)) {
+        footer_(piece.last ? find_footer(piece.text, layout) : piece.text.size()),
+        tail_(piece.text.size() - footer_ +
+              blank_tail(std::string_view(piece.text).substr(0, footer_), layout.dialect.delimiter)) {
     block_.texts.resize(static_cast<size_t>(std::ranges::count(uses, Use::text)));
     texts_.resize(block_.texts.size());
     // Empty lines take no room, and a row takes a byte for each cell that it must have.
@@ -45,14 +43,14 @@ class PieceParser {
   Block parse() {
     const bool quick = suits_quick_rows();
     while (true) {
-      while (quick && take_quick_row()) after_blank_ = false;
+      while (quick && take_quick_row()) {
+      }
       if (!reader_.next(record_, uses_)) break;
       if (record_.open_quote_line != 0) {
         refuse("The quote that opens on line {} of {} is not closed. Close it; a quote inside a cell is written twice.",
                record_.open_quote_line, layout_.file);
       }
       if (is_row()) add_row();
-      after_blank_ = record_.blank();
     }
     block_.numbers = pack_columns({matrix_.get(), block_.rows * number_columns_}, number_columns_);
     for (const Chunk& chunk : block_.numbers) block_.bytes += sizeof chunk + chunk.rows * (chunk.doubles ? 8 : 4);
@@ -64,7 +62,7 @@ class PieceParser {
   }
 
  private:
-  bool at_end() const { return piece_.last && reader_.rest().size() <= blank_tail_; }
+  bool at_end() const { return piece_.last && reader_.rest().size() <= tail_; }
 
   std::span<double> next_numbers() const { return {&matrix_[block_.rows * number_columns_], number_columns_}; }
 
@@ -75,15 +73,15 @@ class PieceParser {
     const size_t first_end = piece_.text.find_first_of("\r\n");
     const bool line_feeds = first_end != std::string::npos && piece_.text.find('\n', first_end) <= first_end + 1;
     return number_columns_ > 0 && line_feeds && layout_.dialect.delimiter != layout_.dialect.decimal &&
-           piece_.text.size() > blank_tail_ + QuickRows::kMargin &&
+           piece_.text.size() > tail_ + QuickRows::kMargin &&
            (numbers == 0 || numbers + unnamed == layout_.header.size());
   }
 
-  /// Stays clear of the first row, and of the last, which may be a total.
+  /// Stays clear of the first row, and of the footer.
   bool take_quick_row() {
     const char* const row = reader_.rest().data();
     if (row == piece_.text.data()) return false;
-    const char* const limit = piece_.text.data() + piece_.text.size() - blank_tail_ - QuickRows::kMargin;
+    const char* const limit = piece_.text.data() + piece_.text.size() - tail_ - QuickRows::kMargin;
     const std::span<double> numbers = next_numbers();
     const char* const next = quick_rows_.parse(row, limit, numbers.data(), texts_.data());
     if (next == nullptr || std::ranges::all_of(numbers, [](double value) { return std::isnan(value); })) return false;
@@ -112,7 +110,7 @@ class PieceParser {
       ++skipped.comments;
       return false;
     }
-    if (piece_.last && is_footer()) {
+    if (record_.text.data() >= piece_.text.data() + footer_) {
       skipped.footers.push_back(fmt::format("line {} ({})", record_.line, excerpt(record_.text)));
       return false;
     }
@@ -123,19 +121,6 @@ class PieceParser {
     if (!std::ranges::equal(record_.cells, layout_.header)) return false;
     return !std::ranges::all_of(record_.cells,
                                 [](std::string_view cell) { return cell.empty() || looks_like_number(cell); });
-  }
-
-  /// A last row of totals, a code fence, DOS's end-of-file mark, or a note that a blank line sets off.
-  bool is_footer() const {
-    const std::vector<std::string_view>& cells = record_.cells;
-    const auto first = std::ranges::find_if_not(cells, &std::string_view::empty);
-    const bool alone = std::all_of(first + 1, cells.end(), [](std::string_view cell) { return cell.empty(); });
-    if (is_total_label(*first))
-      return at_end() && piece_.text.find(*first) >= static_cast<size_t>(record_.text.data() - piece_.text.data());
-    if (!alone || first != cells.begin() || looks_like_number(*first)) return false;
-    return (*first == "```" || *first == "\x1A" ||
-            (after_blank_ && layout_.required_cells > 1 && first->find(' ') != std::string_view::npos)) &&
-           at_end();
   }
 
   void check_width() {
@@ -211,9 +196,9 @@ class PieceParser {
   std::unique_ptr<double[]> matrix_;     // row-major, with room for one more row
   std::vector<std::string_view> texts_;  // of the row in hand
   std::vector<bool> misfit_;
-  size_t blank_tail_;
+  size_t footer_;  // where it starts
+  size_t tail_;    // the length of all that follows the last row
   size_t next_line_ = 0;
-  bool after_blank_ = false;
   Block block_;
 };
 

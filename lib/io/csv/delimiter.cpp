@@ -19,17 +19,26 @@ struct Split {
   size_t width = 0;      ///< The commonest count of cells.
   double agreement = 0;  ///< The share of records that have it.
   bool first_agrees = false;
+  bool lone_first = false;
+  double measures = 0;     ///< The share of filled cells that are numbers with a unit.
   double typed = 0;        ///< The share of filled cells that are numbers or dates.
   bool lone_name = false;  ///< Whether one cell of text stands right above numbers.
 
   double score() const { return 2 * agreement + typed + (first_agrees ? 1 : 0); }
 };
 
+bool has_unit(std::string_view cell) {
+  std::optional<Quantity> quantity = parse_quantity(cell, '.');
+  if (!quantity) quantity = parse_quantity(cell, ',');
+  return quantity && !quantity->unit.empty();
+}
+
 Split try_delimiter(std::string_view sample, char delimiter) {
   std::vector<size_t> widths;
   std::map<size_t, size_t> counts;
   size_t filled = 0;
   size_t typed = 0;
+  size_t measures = 0;
   Split split;
   Record record;
   for (RecordReader reader(sample, {delimiter}); widths.size() < kSampleRecords && reader.next(record);) {
@@ -37,6 +46,7 @@ Split try_delimiter(std::string_view sample, char delimiter) {
     for (const std::string_view cell : std::span(record.cells).first(std::min(kSampleCells, record.cells.size()))) {
       filled += static_cast<size_t>(!cell.empty());
       typed += static_cast<size_t>(looks_like_number(cell) || looks_like_date(cell));
+      measures += static_cast<size_t>(delimiter == Dialect::kSingleColumn && has_unit(cell));
     }
     split.typed = static_cast<double>(typed) / static_cast<double>(std::max<size_t>(filled, 1));
     if (widths.size() == 1) split.lone_name = widths[0] == 1 && typed == record.cells.size() && filled == typed + 1;
@@ -45,6 +55,8 @@ Split try_delimiter(std::string_view sample, char delimiter) {
   }
   if (widths.empty()) return split;
   split.agreement = static_cast<double>(counts[split.width]) / static_cast<double>(widths.size());
+  split.lone_first = widths[0] == 1;
+  split.measures = static_cast<double>(measures) / static_cast<double>(std::max<size_t>(filled, 1));
   // R leaves the name of its first column out, and some programs end only the rows with a delimiter.
   split.first_agrees = widths[0] == split.width || (widths[0] > 1 && widths[0] + 1 == split.width);
   return split;
@@ -61,6 +73,8 @@ char guess_delimiter(std::string_view sample) {
     if (split.width < 2) continue;
     // One name above "1,5" and "2,25" is one column, with decimal commas.
     if (split.lone_name && whole.typed >= 0.5 && split.width == 2) continue;
+    // So is one name above "12 kg".
+    if (split.lone_first && whole.measures >= 0.5) continue;
     // Blanks are a part of ordinary text, so they have to do clearly better.
     const bool blanks = delimiter == Dialect::kBlanks;
     if (blanks && split.typed < 0.25 && !(split.first_agrees && split.agreement > 0.9)) continue;

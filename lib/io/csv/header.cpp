@@ -2,10 +2,12 @@
 
 #include <map>
 #include <set>
+#include <utility>
 
 #include "lib/io/cells/dates.hpp"
 #include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"
+#include "lib/io/table/identifiers.hpp"
 #include "lib/io/table/table_data.hpp"
 
 namespace manyfit {
@@ -80,6 +82,19 @@ class Body {
     return 2 * recurring > cells.size();
   }
 
+  /// Whether a row has a category that comes again below it, as a row of units does not.
+  bool shares_a_label(size_t index) const {
+    const std::vector<std::string>& cells = rows_[index].cells;
+    for (size_t column = 0; column < std::min(width_, cells.size()); ++column) {
+      if (typed_[column] || missing_.among_numbers(cells[column])) continue;
+      const auto same = [&](const SampleRow& row) {
+        return row.cells != cells && column < row.cells.size() && row.cells[column] == cells[column];
+      };
+      if (std::ranges::any_of(rows_.subspan(index + 1), same)) return true;
+    }
+    return false;
+  }
+
   bool is_short_by_one(const SampleRow& row) const { return row.cells.size() + 1 == width_; }
 
  private:
@@ -108,6 +123,35 @@ bool counts_columns(const SampleRow& row, const SampleRow& below) {
   const bool unnamed_index = row.cells[0].empty() && below.cells[0] == "0";
   return numbers[0] == 0 && numbers.size() == count_filled(row) &&
          (unnamed_index || fractions_below || numbers.size() >= 5);
+}
+
+/// A word and then wavelengths or ages: rising whole numbers, each far from all the values below it.
+bool names_a_scale(std::span<const SampleRow> rows) {
+  constexpr size_t kFewest = 3;
+  const std::vector<std::string>& cells = rows[0].cells;
+  const auto numbers = static_cast<size_t>(std::ranges::find_if(cells, is_typed) - cells.begin());
+  if (numbers == 0 || cells.size() < numbers + 2 || rows.size() <= kFewest) return false;
+  double previous = -1;
+  for (size_t column = numbers; column < cells.size(); ++column) {
+    const double name = parse_plain_number(cells[column], '.').value_or(-1);
+    if (name <= previous || !std::ranges::all_of(cells[column], is_digit)) return false;
+    previous = name;
+    for (const SampleRow& row : rows.subspan(1)) {
+      if (column >= row.cells.size()) continue;
+      std::optional<double> value = parse_plain_number(row.cells[column], '.');
+      if (!value) value = parse_plain_number(row.cells[column], ',');
+      if (value && 2 * *value >= name && *value <= 2 * name) return false;
+    }
+  }
+  // Rows of counts can differ as much by chance, but seldom in even steps.
+  const auto at = [&](size_t column) { return parse_plain_number(cells[column], '.').value_or(0); };
+  const auto has_fraction = [](const std::string& cell) { return cell.find_first_of(".,") != std::string::npos; };
+  const double step = at(numbers + 1) - at(numbers);
+  const bool even =
+      cells.size() >= numbers + kFewest && step > 1 && at(cells.size() - 1) - at(cells.size() - 2) == step;
+  return even || is_identifier_name(cells[0]) ||
+         (rows[1].cells.size() == cells.size() &&
+          std::ranges::all_of(std::span(rows[1].cells).subspan(numbers), has_fraction));
 }
 
 bool holds_known_names(const SampleRow& row, const NameIndex* known) {
@@ -143,8 +187,8 @@ size_t skip_preamble(std::span<const SampleRow> rows, const Body& body) {
 
 /// The line that Markdown and SQL clients draw below the names.
 bool is_rule(const SampleRow& row) {
-  const auto is_dashes = [](const std::string& cell) {
-    return cell.find_first_not_of("-=:+") == std::string::npos && cell.size() != 1;
+  const auto is_dashes = [&](const std::string& cell) {
+    return cell.find_first_not_of("-=:+") == std::string::npos && (cell.size() != 1 || row.cells.size() > 1);
   };
   return std::ranges::all_of(row.cells, is_dashes);
 }
@@ -154,7 +198,57 @@ bool is_header(std::span<const SampleRow> rows, size_t index, const Body& body, 
   if (hints.header || holds_known_names(row, hints.known)) return true;
   if (body.is_short_by_one(row) && std::ranges::none_of(row.cells, is_typed)) return true;
   if (body.typed_columns() == 0) return std::ranges::none_of(row.cells, is_typed) && !body.recurs(index);
-  return body.words_and_values(row).first > 0 || (index + 1 < rows.size() && counts_columns(row, rows[index + 1]));
+  return body.words_and_values(row).first > 0 || (index + 1 < rows.size() && counts_columns(row, rows[index + 1])) ||
+         names_a_scale(rows.subspan(index));
+}
+
+/// Where names come twice, as under the groups of pandas or the merged cells of Excel, both rows make the name.
+std::vector<std::string> join_names(const SampleRow& groups, const SampleRow& members) {
+  std::vector<std::string> names = members.cells;
+  std::string_view group;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (!groups.cells[i].empty()) group = groups.cells[i];
+    names[i] = names[i].empty() || group.empty() ? groups.cells[i] + names[i] : std::string(group) + "_" + names[i];
+  }
+  return names;
+}
+
+/// pandas names its index on a line of its own, below a header of several rows or a printed one.
+void name_index(std::span<const SampleRow> rows, const Body& body, Heading& heading, size_t header) {
+  std::vector<std::string>& names = heading.names;
+  for (size_t i = header + 1; i <= heading.data && i + 1 < rows.size(); ++i) {
+    const std::vector<std::string>& cells = rows[i].cells;
+    if (std::ranges::any_of(cells, is_typed)) return;
+    const auto unnamed = std::ranges::find_if_not(names, &std::string::empty) - names.begin();
+    const auto filled = std::ranges::find(cells, "") - cells.begin();
+    const bool printed = rows[header].indented && body.is_short_by_one(rows[header]) && cells.size() == 1;
+    const bool saved = i > 1 && unnamed > 0 && filled == unnamed && std::cmp_equal(count_filled(rows[i]), filled) &&
+                       cells.size() == names.size() && rows[i - 2].cells.size() == names.size();
+    if (!printed && !saved) continue;
+    if (printed) names.emplace(names.begin());
+    std::copy_n(cells.begin(), filled, names.begin());
+    heading.data = std::max(heading.data, i + 1);
+    return;
+  }
+}
+
+void complete_names(std::span<const SampleRow> rows, const Body& body, Heading& heading, size_t header) {
+  const SampleRow& row = rows[header];
+  heading.names = row.cells;
+  const auto fits = [&](const SampleRow& other) {
+    return other.cells.size() == row.cells.size() && count_filled(other) > 1 && !is_rule(other) &&
+           other.cells != row.cells;
+  };
+  const bool twice = count_distinct(row) < count_filled(row);
+  if (twice && header > 0 && fits(rows[header - 1]) && !row.after_blank) {
+    heading.names = join_names(rows[header - 1], row);
+  } else if (header + 1 < heading.data && fits(rows[header + 1])) {
+    bool gaps = false;
+    for (size_t i = 1; i < row.cells.size(); ++i)
+      gaps = gaps || (row.cells[i].empty() && !rows[header + 1].cells[i].empty());
+    if (twice || gaps) heading.names = join_names(row, rows[header + 1]);
+  }
+  name_index(rows, body, heading, header);
 }
 
 }  // namespace
@@ -173,7 +267,10 @@ Heading find_heading(std::span<const SampleRow> rows, const HeaderHints& hints) 
         first < heading.data && std::ranges::none_of(rows[first].cells, is_typed) &&
         (body.only_words(rows[first]) || rows[first].cells.size() < rows[heading.data].cells.size());
     heading.data = first;
-    if (sparse_names && !hints.no_header) heading.header = heading.data++;
+    if (sparse_names && !hints.no_header) {
+      heading.header = heading.data++;
+      heading.names = rows[first].cells;
+    }
     return heading;
   }
 
@@ -185,9 +282,11 @@ Heading find_heading(std::span<const SampleRow> rows, const HeaderHints& hints) 
     const bool more_names = count_distinct(row) > count_distinct(rows[*heading.header]);
     // With only one column of numbers, a word there may be a slip in the first row of data.
     if (body.typed_columns() < 2 && !more_names && row.cells != rows[*heading.header].cells) break;
+    if (!more_names && body.shares_a_label(heading.data)) break;
     if (more_names && !holds_known_names(rows[*heading.header], hints.known)) heading.header = heading.data;
     ++heading.data;
   }
+  complete_names(rows, body, heading, *heading.header);
   return heading;
 }
 

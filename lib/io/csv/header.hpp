@@ -20,6 +20,7 @@ struct SampleRow {
   size_t next_line = 0;
   bool after_blank = false;
   bool quoted = false;  ///< Whether it starts with a quote.
+  bool indented = false;
 };
 
 struct HeaderHints {
@@ -33,7 +34,8 @@ struct HeaderHints {
 struct Heading {
   std::optional<size_t> header;
   size_t data = 0;
-  std::vector<bool> typed;  ///< For each column, whether it mostly holds numbers or dates.
+  std::vector<bool> typed;           ///< For each column, whether it mostly holds numbers or dates.
+  std::vector<std::string> names{};  ///< The header's cells, completed from the rows beside it.
 };
 
 /// `rows` has no blank ones and is not empty.

@@ -69,7 +69,8 @@ std::vector<SampleRow> sample_rows(std::string_view text, const Layout& layout, 
                       record.line,
                       record.line + count_line_ends(record.text) + 1,
                       after_blank,
-                      record.text.starts_with('"')});
+                      record.text.starts_with('"'),
+                      record.text.starts_with(' ')});
       cells += record.cells.size();
     }
     after_blank = record.blank();
@@ -80,7 +81,7 @@ std::vector<SampleRow> sample_rows(std::string_view text, const Layout& layout, 
 
 /// NumPy writes its header as a comment, and often with commas whatever parts the numbers.
 std::vector<std::string> names_in_comment(std::string_view comment, Dialect dialect, size_t width) {
-  take_prefix(comment, "#");
+  if (!equal_ignoring_case(comment.substr(0, 5), "# of ")) take_prefix(comment, "#");
   Record record;
   for (const char delimiter : {',', dialect.delimiter}) {
     if (RecordReader(comment, {delimiter}).next(record) && record.cells.size() == width && width > 1 &&
@@ -92,7 +93,7 @@ std::vector<std::string> names_in_comment(std::string_view comment, Dialect dial
 }
 
 /// R's write.table and a printed data frame put a name or a number before each row, and no name above them.
-bool has_row_names(const Layout& layout, bool header_quoted, std::span<const SampleRow> body) {
+bool has_row_names(const Layout& layout, const SampleRow& header, std::span<const SampleRow> body) {
   std::set<std::string_view> seen;
   const auto fits = [&](const SampleRow& row) {
     return row.cells.size() == layout.header.size() + 1 && seen.insert(row.cells[0]).second;
@@ -102,9 +103,14 @@ bool has_row_names(const Layout& layout, bool header_quoted, std::span<const Sam
            body.back().cells[0] == std::to_string(first + body.size() - 1) &&
            layout.dialect.delimiter == Dialect::kBlanks;
   };
+  const auto is_numbered = [](const SampleRow& row) {
+    return !row.indented && std::ranges::all_of(row.cells[0], is_digit);
+  };
+  const bool printed =
+      header.indented && layout.dialect.delimiter == Dialect::kBlanks && std::ranges::all_of(body, is_numbered);
   const auto ends_empty = [](const SampleRow& row) { return row.cells.back().empty(); };
   return !body.empty() && std::ranges::all_of(body, fits) && !std::ranges::all_of(body, ends_empty) &&
-         ((header_quoted && body[0].quoted) || counts_from(0) || counts_from(1));
+         ((header.quoted && body[0].quoted) || printed || counts_from(0) || counts_from(1));
 }
 
 size_t count_to_last_filled(const SampleRow& row) {
@@ -137,15 +143,10 @@ void settle_decimal(Layout& layout, std::span<const SampleRow> body, const std::
                     const Schema* schema) {
   size_t commas = 0;
   size_t points = 0;
-  std::string_view doubtful;
   for (const SampleRow& row : body) {
     for (size_t i = 0; i < std::min(row.cells.size(), typed.size()); ++i) {
       if (!typed[i]) continue;
-      if (const std::optional<char> proof = proven_decimal(row.cells[i])) {
-        ++(proof == ',' ? commas : points);
-      } else if (row.cells[i].find('.') != std::string::npos && parse_plain_number(row.cells[i], '.')) {
-        doubtful = row.cells[i];
-      }
+      if (const std::optional<char> proof = proven_decimal(row.cells[i])) ++(proof == ',' ? commas : points);
     }
   }
   Conventions& conventions = layout.conventions;
@@ -153,11 +154,9 @@ void settle_decimal(Layout& layout, std::span<const SampleRow> body, const std::
     conventions.decimal = commas > points ? ',' : '.';
     conventions.decimal_certainty = Certainty::proven;
   } else if (schema != nullptr && !schema->decimal.empty() && !conventions.comma_delimited) {
+    // Semicolons mostly come with decimal commas, so training's points say little about such a file.
     conventions.decimal = schema->decimal[0];
-    conventions.decimal_certainty = Certainty::proven;
-  } else if (!doubtful.empty() && layout.dialect.delimiter == ';') {
-    layout.doubts.push_back(
-        {"", fmt::format("the point in {} marks decimals, not thousands", excerpt(doubtful)), "--decimal"});
+    if (conventions.decimal == ',' || !conventions.semicolons) conventions.decimal_certainty = Certainty::proven;
   }
   if (commas + points > 0) {
     layout.guesses.push_back(
@@ -189,6 +188,7 @@ void settle_delimiter(Layout& layout, const Prologue& prologue, const ReadOption
         {"", "cells are separated by " + describe_delimiter(delimiter), "--delimiter", delimiter != ','});
   }
   layout.conventions.comma_delimited = delimiter == ',';
+  layout.conventions.semicolons = delimiter == ';';
 }
 
 /// Sets the header, the fields and the line where data starts.
@@ -205,7 +205,7 @@ void settle_names(Layout& layout, std::span<const SampleRow> rows, const Heading
     prologue.comments -= static_cast<size_t>(!layout.header.empty());
   }
 
-  std::vector<std::string> names = layout.header;
+  std::vector<std::string> names = heading.header ? heading.names : layout.header;
   if (names.empty()) {
     names.resize(body[0].cells.size());
     for (const SampleRow& row : body) {
@@ -217,7 +217,8 @@ void settle_names(Layout& layout, std::span<const SampleRow> rows, const Heading
     const bool plain = header_line == 1 && heading.header && std::ranges::none_of(names, looks_like_number);
     if (!options.header)
       layout.guesses.push_back({"", fmt::format("line {} names the columns", header_line), "--no-header", !plain});
-    if (heading.header && has_row_names(layout, rows[*heading.header].quoted, body)) names.emplace(names.begin());
+    if (heading.header && names == layout.header && has_row_names(layout, rows[*heading.header], body))
+      names.emplace(names.begin());
   }
   name_fields(layout, names);
   // Excel can end every line with thousands of delimiters. Only the columns that may hold something are kept.
@@ -232,6 +233,8 @@ void settle_names(Layout& layout, std::span<const SampleRow> rows, const Heading
   for (size_t i = 0; i < heading.data; ++i) {
     if (i == heading.header || rows[i].cells == layout.header) continue;
     const auto text = std::ranges::find_if_not(rows[i].cells, &std::string::empty);
+    const auto uses_text = [&](const std::string& name) { return name.starts_with(*text) || name.ends_with(*text); };
+    if (heading.header && names != layout.header && std::ranges::any_of(names, uses_text)) continue;
     layout.doubts.push_back(
         {"", fmt::format("skipped line {} ({}) as a title, a note or units", rows[i].line, excerpt(*text)), ""});
   }
@@ -281,6 +284,11 @@ Layout find_layout(std::string_view sample, const std::string& file, const ReadO
   const Heading heading = find_heading(rows, {layout.conventions.missing, options.header, options.no_header, &known});
   settle_names(layout, rows, heading, prologue, options);
   layout.hash_starts_comment = heading.typed[0];
+  for (size_t i = 0; i < std::min(layout.fields.size(), heading.typed.size()); ++i)
+    layout.fields[i].typed = heading.typed[i];
+  layout.keeps_totals = schema != nullptr && std::ranges::none_of(schema->columns, [](const Schema::Column& column) {
+                          return column.target && column.need == Schema::Need::required;
+                        });
 
   const std::span<const SampleRow> body = std::span(rows).subspan(heading.data);
   if (options.decimal.empty()) settle_decimal(layout, body, heading.typed, schema);

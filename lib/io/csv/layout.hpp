@@ -20,6 +20,7 @@ struct Layout {
     bool named = false;
     bool plain_numbers = true;  ///< In the sample. The whole column has the last word.
     std::map<double, std::string> spellings{};
+    bool typed = false;  ///< Whether the sample has mostly numbers or dates.
   };
 
   std::string file;
@@ -30,6 +31,7 @@ struct Layout {
   size_t required_cells = 0;        ///< Rows may leave out unnamed columns at their end.
   size_t data_line = 1;
   bool hash_starts_comment = false;  ///< Even on a line with the right count of cells.
+  bool keeps_totals = false;         ///< Where a row is only predicted, one too many does less harm than one too few.
   std::vector<Guess> guesses;
   std::vector<Guess> doubts;  ///< Further guesses, for which the file gives no proof.
 

@@ -13,11 +13,11 @@
 #include "lib/core/parallel.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/csv/block.hpp"
+#include "lib/io/csv/totals.hpp"
 #include "lib/io/limits.hpp"
 #include "lib/io/memory_budget.hpp"
 #include "lib/io/table/identifiers.hpp"
 #include "lib/io/table/infer.hpp"
-#include "lib/io/table/tidy_labels.hpp"
 
 namespace manyfit {
 namespace {
@@ -81,6 +81,7 @@ class Pass {
     std::vector<Use> uses;
     uses.reserve(places.size());
     for (const size_t place : places) uses.push_back(labels_[place] ? Use::text : Use::number);
+    const size_t first_row = rows_;
     size_t left = open.file ? open.file->size() : 0;
     parse_in_parallel(file, uses, [&](Job& job) {
       if (job.repaired) table.note(CsvFile::windows_1252_guess());
@@ -93,6 +94,9 @@ class Pass {
       if (rows_ > kMaxRows) refuse("{} has more than {} rows, which is the limit.", layout.file, kMaxRows);
     });
     for (Column& column : table.columns) column.cells.append(missing_chunk(rows_ - column.cells.rows()));
+    drop_totals(table, first_row, layout.dialect.decimal);
+    if (table.rows() < rows_) forget_dropped_labels();
+    rows_ = table.rows();
   }
 
   TableData table;
@@ -160,6 +164,17 @@ class Pass {
     bytes_ += block.bytes + block.marks.size() * sizeof(Origins::Mark);
   }
 
+  /// Codes are given in order of arrival, so the labels that only a dropped row had are the last.
+  void forget_dropped_labels() {
+    for (size_t i = 0; i < labels_.size(); ++i) {
+      if (!labels_[i]) continue;
+      const std::vector<size_t> counts = table.columns[i].label_counts();
+      Dictionary kept;
+      for (size_t code = 0; code < counts.size() && counts[code] > 0; ++code) kept.intern((*labels_[i])[code]);
+      *labels_[i] = std::move(kept);
+    }
+  }
+
   Chunk join_labels(Block::Labels& part, Dictionary& all) {
     const size_t before = all.bytes();
     std::vector<double> codes(part.dictionary.size());
@@ -186,22 +201,9 @@ bool is_empty(const Column& column) {
   return column.cells.find([](double value) { return !std::isnan(value); }) == column.cells.rows();
 }
 
-void settle_types(TableData& table, const Layout& layout, const Conventions& conventions, const ReadOptions& options) {
-  const NameIndex names(table.names());
-  const std::vector<size_t> categorical = names.require_all(options.categorical, "--categorical");
-  const std::vector<size_t> ignored = names.require_all(options.ignore, "--ignore");
+void mark_identifiers(TableData& table, const Layout& layout) {
   for (size_t i = 0; i < table.columns.size(); ++i) {
     Column& column = table.columns[i];
-    if (std::ranges::find(categorical, i) != categorical.end()) {
-      tidy_labels(column, conventions.missing, LetterCase::matters, table);
-    } else if (column.labels) {
-      try {
-        infer_type(column, conventions, table);
-      } catch (const InputError&) {
-        if (std::ranges::find(ignored, i) == ignored.end()) throw;
-        column.type = ColumnType::text;
-      }
-    }
     const bool name_says_so =
         layout.fields[i].named ? is_identifier_name(column.name) : i == 0 && !layout.header.empty();
     column.identifier = column.type == ColumnType::number && name_says_so && holds_distinct_integers(column.cells);
@@ -234,8 +236,10 @@ TableData read_csv(std::span<const Source> sources, const ReadOptions& options) 
 
     Conventions conventions = pass.first.conventions;
     if (pass.misfits.empty()) learn_conventions(table, conventions);
-    // A decimal comma far down the file turns an earlier 1.234 into a thousand and more.
-    for (size_t i = 0; i < table.columns.size() && conventions.decimal != pass.first.dialect.decimal; ++i) {
+    // A decimal comma far down the file turns an earlier 1.234 into a thousand and more. And while points are in
+    // doubt, only the spelling of the cells can settle them.
+    const bool respell = conventions.decimal != pass.first.dialect.decimal || conventions.doubts_points();
+    for (size_t i = 0; i < table.columns.size() && respell; ++i) {
       if (has_fraction(table.columns[i])) pass.misfits.insert(i);
     }
     if (!pass.misfits.empty()) {
@@ -247,7 +251,8 @@ TableData read_csv(std::span<const Source> sources, const ReadOptions& options) 
 
     if (conventions.decimal != pass.first.dialect.decimal) table.note({"", "',' marks decimals", "--decimal"});
     for (Guess& guess : pass.skipped.guesses()) table.note(std::move(guess));
-    settle_types(table, pass.first, conventions, options);
+    infer_types(table, 0, conventions, options);
+    mark_identifiers(table, pass.first);
     drop_phantom_columns(table, pass.first);
     if (conventions.decimal_certainty != Certainty::assumed) table.decimal = conventions.decimal;
     return std::move(table);

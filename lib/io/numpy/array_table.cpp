@@ -1,6 +1,7 @@
 #include "lib/io/numpy/array_table.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 
 #include "lib/core/fail.hpp"
@@ -32,6 +33,13 @@ bool names_features(std::string_view name) { return is_one_of(name, {"x", "featu
 
 bool names_targets(std::string_view name) {
   return is_one_of(name, {"y", "label", "labels", "target", "targets", "arr_1"});
+}
+
+bool names_columns(std::string_view name) { return is_one_of(name, {"feature_names", "columns", "column_names"}); }
+
+/// What scikit-learn's data sets carry beside their features and targets.
+bool names_description(std::string_view name) {
+  return names_columns(name) || is_one_of(name, {"target_names", "class_names", "classes", "descr", "description"});
 }
 
 }  // namespace
@@ -90,9 +98,17 @@ void ArrayTable::open_archive(const std::shared_ptr<const InputFile>& file, cons
     if (targets == names.end()) refuse_choice();
     return add(open(targets), part);
   }
-  if (names.size() == 2 && features != names.end() && targets != names.end()) {
+  if (std::ranges::count_if(names, std::not_fn(names_description)) == 2 && features != names.end() &&
+      targets != names.end()) {
     add(open(features), Part::features);
-    return add(open(targets), Part::targets);
+    add(open(targets), Part::targets);
+    const auto columns = std::ranges::find_if(names, names_columns);
+    try {
+      if (columns != names.end()) name_features(open(columns));
+    } catch (const InputError&) {
+      return;  // pandas' names are pickled objects, and the table can do without them
+    }
+    return;
   }
   for (auto name = names.begin(); name != names.end(); ++name) {
     arrays_.push_back(open(name));
@@ -100,6 +116,16 @@ void ArrayTable::open_archive(const std::shared_ptr<const InputFile>& file, cons
       refuse_choice();
   }
   names_ = names;
+}
+
+void ArrayTable::name_features(const NpyArray& array) {
+  if (array.columns() != 1 || array.rows() != positional_) return;
+  const Column column = array.read(0, array.rows())[0];
+  if (!column.labels || column.labels->size() != positional_) return;
+  if (std::ranges::any_of(targets_, [&](const std::string& name) { return column.labels->find(name).has_value(); }))
+    return;
+  for (size_t i = 0; i < positional_; ++i) names_[i] = (*column.labels)[i];
+  positional_ = 0;
 }
 
 size_t ArrayTable::row_bytes() const {

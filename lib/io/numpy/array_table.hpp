@@ -30,6 +30,8 @@ class ArrayTable {
  private:
   void open_archive(const std::shared_ptr<const InputFile>& file, const std::string& wanted, Part part);
   void add(NpyArray array, Part part);
+  /// Takes the features' names from an array of strings, if it has a distinct one for each.
+  void name_features(const NpyArray& array);
 
   std::string name_;
   std::vector<NpyArray> arrays_;

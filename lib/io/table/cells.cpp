@@ -67,6 +67,13 @@ void Cells::append(const Cells& other) {
   for (const Chunk& chunk : other.chunks_) append(chunk);
 }
 
+void Cells::drop_last() {
+  --ends_.back();
+  if (--chunks_.back().rows > 0) return;
+  ends_.pop_back();
+  chunks_.pop_back();
+}
+
 void Cells::read(size_t first, std::span<double> values) const {
   for (auto i = static_cast<size_t>(std::ranges::upper_bound(ends_, first) - ends_.begin()); !values.empty(); ++i) {
     const Chunk& chunk = chunks_[i];

@@ -32,6 +32,7 @@ class Cells {
 
   void append(Chunk chunk);
   void append(const Cells& other);
+  void drop_last();
   size_t rows() const { return ends_.empty() ? 0 : ends_.back(); }
 
   /// Fills `values` from row `first` on.

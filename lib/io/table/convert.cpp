@@ -6,13 +6,14 @@
 
 #include "lib/core/fail.hpp"
 #include "lib/core/names.hpp"
+#include "lib/io/cells/durations.hpp"
 #include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"
 
 namespace manyfit {
 namespace {
 
-constexpr std::array<std::string_view, 2> kDateOrders{"dmy", "mdy"};
+constexpr std::array<std::string_view, 3> kDateOrders{"dmy", "mdy", "ymd"};
 
 template <class Parse>
 Reading read_labels(const Dictionary& labels, const MissingMarks& missing, Parse&& parse) {
@@ -35,12 +36,70 @@ std::optional<size_t> first_difference(const Reading& a, const Reading& b) {
   return at == a.values.end() ? std::nullopt : std::optional<size_t>(at - a.values.begin());
 }
 
+Reading read_in(const Dictionary& labels, const Conventions& conventions, DateOrder order) {
+  return read_labels(labels, conventions.missing, [&](std::string_view label) { return parse_date(label, order); });
+}
+
+/// NaN if it has no values.
+double span_of(const Reading& reading) {
+  double low = kMissing;
+  double high = kMissing;
+  for (const double value : reading.values) {
+    low = std::fmin(low, value);
+    high = std::fmax(high, value);
+  }
+  return high - low;
+}
+
+Reading read_year_last(const Dictionary& labels, const Conventions& conventions) {
+  const DateOrder usual_order = conventions.date_order.value_or(DateOrder::dmy);
+  const DateOrder other_order = usual_order == DateOrder::dmy ? DateOrder::mdy : DateOrder::dmy;
+  Reading best = read_in(labels, conventions, usual_order);
+  Reading other = read_in(labels, conventions, other_order);
+  if (const std::optional<size_t> difference = first_difference(best, other)) {
+    best.way = kDateOrders.at(static_cast<size_t>(usual_order));
+    other.way = kDateOrders.at(static_cast<size_t>(other_order));
+    // Nobody who writes dates with points puts the month first.
+    const bool points = labels[*difference].substr(0, 3).find('.') != std::string_view::npos;
+    const bool tie = best.strays.size() == other.strays.size();
+    if (tie && !points && !conventions.date_order) best.ambiguous = difference;
+    best.assumed = tie && !points && conventions.date_certainty != Certainty::ordered;
+    const bool other_wins = tie ? points && other_order == DateOrder::dmy : other.strays.size() < best.strays.size();
+    if (other_wins && conventions.date_certainty != Certainty::ordered) best = std::move(other);
+  }
+  if (best.strays.empty()) return best;
+  Reading clock = read_in(labels, conventions, DateOrder::clock);
+  return clock.strays.size() < best.strays.size() ? clock : best;
+}
+
 /// Between numbers and dates, only a column without any value can change sides.
 void refuse_other_kind(const Column& column, const Schema::Column& trained, const Origins& origins) {
   const size_t row = column.cells.find([](double value) { return !std::isnan(value); });
   if (row == column.cells.rows()) return;
   refuse("{} has a {} in column {}, which held {}s in training.", capitalised(origins.locate(row)),
          to_string(column.type), excerpt(column.name), to_string(trained.type));
+}
+
+/// Numbers that were typed without the model at hand may have another unit than training's, or none.
+void compare_units(const Column& column, const Schema::Column& trained, std::vector<Guess>* guesses) {
+  if (column.unit == trained.unit || trained.unit.empty()) return;
+  if (!column.unit.empty()) {
+    refuse("Column {} is in {}, and was in {} in training. Convert its numbers.", excerpt(column.name),
+           excerpt(column.unit), excerpt(trained.unit));
+  }
+  // A spreadsheet that loses the format of 12% leaves 0.12.
+  const auto is_fraction = [](double value) { return value != 0 && std::abs(value) < 1; };
+  if (trained.unit == "%" && guesses != nullptr && column.cells.find(is_fraction) < column.cells.rows())
+    guesses->push_back({column.name, "it was in '%' in training, so a bare 0.5 is read as 0.5%, and not as 50%", ""});
+}
+
+/// Training may have had 1 and 0 where the new file spells them out.
+void accept_truth_values(const Dictionary& labels, Reading& reading) {
+  std::erase_if(reading.strays, [&](size_t code) {
+    if (!is_one_of(labels[code], {"true", "false"})) return false;
+    reading.values[code] = is_one_of(labels[code], {"true"}) ? 1 : 0;
+    return true;
+  });
 }
 
 Cells append_labels(const Column& part, Dictionary& labels) {
@@ -74,6 +133,7 @@ Conventions conventions_of(const ReadOptions& options, const Schema* schema) {
 }
 
 Reading read_numbers(const Dictionary& labels, const std::string& unit, const Conventions& conventions) {
+  if (unit == kDurationUnit) return read_labels(labels, conventions.missing, parse_duration);
   const auto read_with = [&](char decimal) {
     Reading reading = read_labels(labels, conventions.missing, [&](std::string_view label) -> std::optional<double> {
       const std::optional<Quantity> found = parse_quantity(label, decimal);
@@ -91,36 +151,49 @@ Reading read_numbers(const Dictionary& labels, const std::string& unit, const Co
 
   // Only thousands can be read both ways. Commas between cells, or dollars, show the English convention.
   const std::optional<size_t> difference = first_difference(usual, other);
+  const bool continental = is_one_of(unit, {"€", "kr", "kr.", "zł", "Kč", "R$"});
   const bool english = conventions.comma_delimited || unit == "$" || unit == "£";
   if (difference && conventions.decimal_certainty == Certainty::assumed && !english &&
-      labels[*difference].find(',') != std::string_view::npos) {
+      (conventions.semicolons || continental || labels[*difference].find(',') != std::string_view::npos)) {
     usual.ambiguous = difference;
   }
   return usual;
 }
 
-Reading read_dates(const Dictionary& labels, const Conventions& conventions) {
-  const auto read_in = [&](DateOrder order) {
-    return read_labels(labels, conventions.missing, [&](std::string_view label) { return parse_date(label, order); });
-  };
-  const DateOrder usual_order = conventions.date_order.value_or(DateOrder::dmy);
-  const DateOrder other_order = usual_order == DateOrder::dmy ? DateOrder::mdy : DateOrder::dmy;
-  Reading best = read_in(usual_order);
-  Reading other = read_in(other_order);
-  if (const std::optional<size_t> difference = first_difference(best, other)) {
-    best.way = kDateOrders.at(static_cast<size_t>(usual_order));
-    other.way = kDateOrders.at(static_cast<size_t>(other_order));
-    // Nobody who writes dates with points puts the month first.
-    const bool points = labels[*difference].substr(0, 3).find('.') != std::string_view::npos;
-    const bool tie = best.strays.size() == other.strays.size();
-    if (tie && !points && !conventions.date_order) best.ambiguous = difference;
-    best.assumed = tie && !points && conventions.date_certainty != Certainty::ordered;
-    const bool other_wins = tie ? points && other_order == DateOrder::dmy : other.strays.size() < best.strays.size();
-    if (other_wins && conventions.date_certainty != Certainty::ordered) best = std::move(other);
+Reading read_dates(const Dictionary& labels, Conventions conventions) {
+  const bool told = conventions.date_order == DateOrder::ymd;
+  const bool ordered = conventions.date_certainty == Certainty::ordered;
+  if (told) {
+    conventions.date_order.reset();
+    conventions.date_certainty = Certainty::assumed;
   }
-  if (best.strays.empty()) return best;
-  Reading clock = read_in(DateOrder::clock);
-  return clock.strays.size() < best.strays.size() ? clock : best;
+  Reading year_last = read_year_last(labels, conventions);
+  size_t example = 0;
+  while (example < labels.size() && !may_start_with_short_year(labels[example])) ++example;
+  if (conventions.date_order || example == labels.size()) return year_last;
+
+  Reading year_first = read_in(labels, conventions, DateOrder::ymd);
+  year_first.way = "ymd";
+  year_first.assumed = told && !ordered && year_last.strays.empty();
+  if (told && (ordered || year_first.strays.size() <= year_last.strays.size())) return year_first;
+  if (!year_first.strays.empty() || (year_last.way.empty() && year_last.strays.empty() && labels[example][2] == '.'))
+    return year_last;
+  if (std::isnan(span_of(year_last))) return year_first;
+  // Nearly every 25/01/23 can be read from either end, but days that are taken for years scatter over decades.
+  const bool dashes = labels[example][2] == '-';
+  const double gain = span_of(year_last) - span_of(year_first);
+  if (gain < 0 || (gain == 0 && !dashes && year_last.strays.empty())) return year_last;
+  year_first.ambiguous = example;
+  return year_first;
+}
+
+bool read_digits_as_dates(Column& column) {
+  const auto is_no_date = [](double value) { return !std::isnan(value) && !date_in_digits(value); };
+  if (column.cells.find(is_no_date) < column.cells.rows()) return false;
+  column.cells = column.cells.transformed([](double value) { return date_in_digits(value).value_or(kMissing); });
+  column.type = ColumnType::date;
+  column.spellings.clear();
+  return true;
 }
 
 std::string point_at(const Column& column, size_t code, const Origins& origins) {
@@ -131,7 +204,12 @@ std::string point_at(const Column& column, size_t code, const Origins& origins) 
 
 void apply_reading(Column& column, ColumnType type, const Reading& reading, const Origins& origins) {
   if (reading.ambiguous && type == ColumnType::number) {
-    refuse("{}, and nothing shows whether its comma marks decimals or thousands. Give --decimal , or --decimal .",
+    refuse("{}, and nothing shows whether its {} marks decimals or thousands. Give --decimal , or --decimal .",
+           point_at(column, *reading.ambiguous, origins),
+           (*column.labels)[*reading.ambiguous].find(',') == std::string_view::npos ? "point" : "comma");
+  }
+  if (reading.ambiguous && reading.way == "ymd") {
+    refuse("{}, and nothing shows whether the year comes first or last. Give --date-order ymd, dmy or mdy.",
            point_at(column, *reading.ambiguous, origins));
   }
   if (reading.ambiguous) {
@@ -169,15 +247,19 @@ Column as_trained(Column column, const Schema::Column& trained, Conventions conv
                   std::vector<Guess>* guesses) {
   if (trained.type == ColumnType::category || trained.type == ColumnType::text) return as_categories(std::move(column));
   if (!column.labels) {
+    if (column.type == ColumnType::number && trained.type == ColumnType::date) read_digits_as_dates(column);
     if (column.type != trained.type) refuse_other_kind(column, trained, origins);
+    compare_units(column, trained, guesses);
+    column.unit = trained.unit;
     column.type = trained.type;
     return column;
   }
 
   if (!conventions.date_order) conventions.date_order = date_order_named(trained.date_order);
   const bool numbers = trained.type == ColumnType::number;
-  const Reading reading =
+  Reading reading =
       numbers ? read_numbers(*column.labels, trained.unit, conventions) : read_dates(*column.labels, conventions);
+  if (numbers && trained.unit.empty()) accept_truth_values(*column.labels, reading);
   if (!reading.strays.empty()) {
     refuse("{}, which held {}s{} in training. Correct the cell, or give --missing {} if it marks a missing value{}.",
            point_at(column, reading.strays[0], origins), to_string(trained.type),
@@ -185,6 +267,7 @@ Column as_trained(Column column, const Schema::Column& trained, Conventions conv
            numbers || reading.way.empty() ? "" : fmt::format(", or --date-order if the dates are not {}", reading.way));
   }
   apply_reading(column, trained.type, reading, origins);
+  column.unit = trained.unit;
   if (reading.assumed && guesses != nullptr) {
     guesses->push_back({column.name,
                         fmt::format("its dates can be read two ways, and are read as {}, as in training", reading.way),

@@ -20,14 +20,18 @@ struct Conventions {
   char decimal = '.';
   Certainty decimal_certainty = Certainty::assumed;
   bool comma_delimited = true;
+  bool semicolons = false;
   std::optional<DateOrder> date_order{};
   Certainty date_certainty = Certainty::assumed;
+
+  /// Whether 1.234 may well be a thousand and more.
+  bool doubts_points() const { return semicolons && decimal_certainty == Certainty::assumed; }
 };
 
 /// What the user has said, now or in training.
 Conventions conventions_of(const ReadOptions& options, const Schema* schema);
 
-/// "dmy" or "mdy"; nothing for an empty name.
+/// "dmy", "mdy" or "ymd"; nothing for an empty name.
 std::optional<DateOrder> date_order_named(std::string_view name);
 
 /// A column's labels, read as numbers or as dates in one particular way.
@@ -43,7 +47,10 @@ struct Reading {
 /// The better of the readings with either decimal mark. Labels may carry `unit`; a column without one takes currencies.
 Reading read_numbers(const Dictionary& labels, const std::string& unit, const Conventions& conventions);
 /// The best of the readings in each order.
-Reading read_dates(const Dictionary& labels, const Conventions& conventions);
+Reading read_dates(const Dictionary& labels, Conventions conventions);
+
+/// Turns a column of numbers such as 20240131 into dates. Returns false, and leaves it alone, if one is no date.
+bool read_digits_as_dates(Column& column);
 
 /// "Line 19 of a.csv has '12..5' in column 'b'", for the first cell with this code.
 std::string point_at(const Column& column, size_t code, const Origins& origins);

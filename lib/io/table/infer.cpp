@@ -1,9 +1,12 @@
 #include "lib/io/table/infer.hpp"
 
+#include <array>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "lib/core/fail.hpp"
+#include "lib/io/cells/durations.hpp"
 #include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/table/identifiers.hpp"
@@ -93,6 +96,35 @@ void describe_numbers(const Column& column, const Reading& reading, const Conven
   }
 }
 
+bool has_word(std::string_view name, std::initializer_list<std::string_view> words) {
+  for (size_t start = 0, end = 0; start < name.size(); start = end + static_cast<size_t>(end == start)) {
+    // A word ends at anything but a letter, and at a capital after a small letter.
+    for (end = start; end < name.size() && is_letter(name[end]); ++end) {
+      if (end > start && name[end] != to_lower(name[end]) && name[end - 1] == to_lower(name[end - 1])) break;
+    }
+    if (is_one_of(name.substr(start, end - start), words)) return true;
+  }
+  return false;
+}
+
+/// 20240131 is a date if the name says so, or if more numbers are dates than chance or a counter would give.
+void infer_digit_dates(Column& column, TableData& table) {
+  std::array<double, Cells::kTileRows> tile{};
+  const std::span<double> head = std::span(tile).first(std::min(tile.size(), column.cells.rows()));
+  column.cells.read(0, head);
+  std::set<double> days;
+  for (const double value : head) {
+    if (std::isnan(value)) continue;
+    if (!date_in_digits(value)) return;
+    days.insert(value);
+  }
+  if (days.empty() || is_identifier_name(column.name)) return;
+  const bool varied = days.size() > kFewValues && *days.rbegin() - *days.begin() > 31;
+  if (!varied && !has_word(column.name, {"date", "day", "dt", "datum", "fecha", "yyyymmdd"})) return;
+  if (read_digits_as_dates(column))
+    table.note({column.name, fmt::format("numbers such as {:.0f} are dates", *days.begin()), "--categorical"});
+}
+
 bool infer_numbers(Column& column, const std::vector<size_t>& counts, const Conventions& conventions,
                    TableData& table) {
   const Dictionary& labels = *column.labels;
@@ -110,7 +142,10 @@ bool infer_numbers(Column& column, const std::vector<size_t>& counts, const Conv
   const bool named_sizes = !unit.empty() && !is_number_sign(unit) && !coverage.measured();  // 3G, 4G; 36 months
   if (words_only || named_sizes) return false;
 
-  for (size_t code = 0; code < labels.size() && !coverage.fractions; ++code) {
+  // Codes that never repeat would be left out, which only their name can justify.
+  const bool padded_numbers = is_mostly_unique(column) && !is_identifier_name(column.name) &&
+                              !has_word(column.name, {"zip", "zipcode", "postcode", "plz", "code", "phone", "fips"});
+  for (size_t code = 0; code < labels.size() && !coverage.fractions && !padded_numbers; ++code) {
     if (!has_leading_zero(labels[code])) continue;
     table.note({column.name,
                 fmt::format("leading zeros, as in {}, make it codes and not numbers", excerpt(labels[code])), ""});
@@ -154,12 +189,55 @@ bool infer_dates(Column& column, const std::vector<size_t>& counts, const Conven
     if (coverage.strays_are_slips()) refuse_stray(column, reading.strays[0], ColumnType::date, table.origins);
     return false;
   }
+  const std::string first_label((*column.labels)[0]);
   apply_reading(column, ColumnType::date, reading, table.origins);
   if (!reading.way.empty() && conventions.date_certainty != Certainty::ordered) {
-    table.note({column.name, reading.way == "dmy" ? "the day comes before the month" : "the month comes before the day",
-                "--date-order"});
+    const char* const order =
+        reading.way == "dmy" ? "the day comes before the month" : "the month comes before the day";
+    table.note({column.name, reading.way == "ymd" ? "the year comes first" : order, "--date-order"});
   }
+  if (is_month_and_short_year(first_label))
+    table.note(
+        {column.name, fmt::format("the number in {} is a year, not a day", excerpt(first_label)), "--categorical"});
   return true;
+}
+
+/// Comes first, because "45 min" among "1 h 5 min" would be a slip among numbers, and 25:10:00 one among times of day.
+bool infer_durations(Column& column, const std::vector<size_t>& counts, const Conventions& conventions,
+                     TableData& table) {
+  const Dictionary& labels = *column.labels;
+  const auto is_duration = [](std::string_view label) { return parse_duration(label).has_value(); };
+  if (count_sampled(labels, is_duration) == 0) return false;
+  const std::string unit(kDurationUnit);
+  const Reading reading = read_numbers(labels, unit, conventions);
+  const Coverage coverage(reading, counts);
+  // One that is nothing else proves it: 5m and 3d may be metres and codes.
+  size_t proof = 0;
+  for (; proof < labels.size(); ++proof) {
+    const std::string_view label = labels[proof];
+    if (!std::isnan(reading.values[proof]) && !looks_like_date(label) && !parse_quantity(label, '.')) break;
+  }
+  if (proof == labels.size() || !coverage.measured()) return false;
+  if (!reading.strays.empty()) {
+    if (coverage.strays_are_slips()) refuse_stray(column, reading.strays[0], ColumnType::number, table.origins);
+    return false;
+  }
+  table.note({column.name,
+              fmt::format("it holds durations: {} is {} seconds", excerpt(labels[proof]), reading.values[proof]),
+              "--categorical"});
+  column.unit = unit;
+  apply_reading(column, ColumnType::number, reading, table.origins);
+  return true;
+}
+
+void infer_type(Column& column, const Conventions& conventions, TableData& table) {
+  const std::vector<size_t> counts = column.label_counts();
+  if (infer_durations(column, counts, conventions, table)) return;
+  if (infer_numbers(column, counts, conventions, table) || infer_dates(column, counts, conventions, table)) return;
+  // Identifiers are many, and not worth tidying.
+  const bool identifiers = column.labels->size() > kSampleLabels && is_mostly_unique(column);
+  if (!identifiers) tidy_labels(column, conventions.missing, LetterCase::joins, table);
+  column.type = identifiers || is_mostly_unique(column) ? ColumnType::text : ColumnType::category;
 }
 
 }  // namespace
@@ -179,18 +257,30 @@ void learn_conventions(const TableData& table, Conventions& conventions) {
     }
     if (!conventions.date_order && 2 * count_sampled(labels, looks_like_date) > labels.size()) {
       const Reading reading = read_dates(labels, conventions);
-      if (!reading.ambiguous && reading.strays.empty()) conventions.date_order = date_order_named(reading.way);
+      if (!reading.ambiguous && reading.strays.empty() && reading.way != "ymd")
+        conventions.date_order = date_order_named(reading.way);
     }
   }
 }
 
-void infer_type(Column& column, const Conventions& conventions, TableData& table) {
-  const std::vector<size_t> counts = column.label_counts();
-  if (infer_numbers(column, counts, conventions, table) || infer_dates(column, counts, conventions, table)) return;
-  // Identifiers are many, and not worth tidying.
-  const bool identifiers = column.labels->size() > kSampleLabels && is_mostly_unique(column);
-  if (!identifiers) tidy_labels(column, conventions.missing, LetterCase::joins, table);
-  column.type = identifiers || is_mostly_unique(column) ? ColumnType::text : ColumnType::category;
+void infer_types(TableData& table, size_t first, const Conventions& conventions, const ReadOptions& options) {
+  const NameIndex names(table.names());
+  const std::vector<size_t> categorical = names.require_all(options.categorical, "--categorical");
+  const std::vector<size_t> ignored = names.require_all(options.ignore, "--ignore");
+  for (size_t i = first; i < table.columns.size(); ++i) {
+    Column& column = table.columns[i];
+    if (std::ranges::find(categorical, i) != categorical.end()) {
+      if (column.labels) tidy_labels(column, conventions.missing, LetterCase::matters, table);
+      continue;
+    }
+    try {
+      if (column.labels) infer_type(column, conventions, table);
+      if (column.type == ColumnType::number && column.unit.empty()) infer_digit_dates(column, table);
+    } catch (const InputError&) {
+      if (std::ranges::find(ignored, i) == ignored.end()) throw;
+      column.type = ColumnType::text;
+    }
+  }
 }
 
 }  // namespace manyfit

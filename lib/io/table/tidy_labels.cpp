@@ -21,17 +21,36 @@ std::string key_of(std::string_view label, LetterCase letter_case) {
   return any_case ? fold(label) : compose_accents(narrow_forms(label));
 }
 
-/// NA is Namibia, or North America, among other codes of two capitals.
-bool na_is_a_code(const Dictionary& labels, const MissingMarks& missing) {
-  if (!labels.find("NA") || missing.anywhere("NA")) return false;
+/// Whether the labels are True and False, with some written as 1 and 0.
+bool holds_truth_values(const Dictionary& labels, const MissingMarks& missing) {
+  bool words = false;
+  for (size_t code = 0; code < labels.size(); ++code) {
+    const bool word = is_one_of(labels[code], {"true", "false"});
+    if (!word && !is_one_of(labels[code], {"1", "0"}) && !missing.among_labels(labels[code])) return false;
+    words = words || word;
+  }
+  return words;
+}
+
+enum class Na { missing, doubtful, code };
+
+/// NA is Namibia among codes of two capitals, and North America among regions. Among other capitals it may be either.
+Na meaning_of_na(const Dictionary& labels, const MissingMarks& missing) {
+  if (!labels.find("NA") || missing.anywhere("NA")) return Na::missing;
   size_t codes = 0;
+  size_t pairs = 0;
+  bool capitals = true;
   for (size_t code = 0; code < labels.size(); ++code) {
     const std::string_view label = labels[code];
     if (missing.among_labels(label)) continue;
-    if (label.size() != 2 || !std::ranges::all_of(label, [](char c) { return c >= 'A' && c <= 'Z'; })) return false;
-    ++codes;
+    if (is_one_of(label, {"emea", "apac", "apj", "latam", "mena"})) return Na::code;
+    capitals = capitals && std::ranges::all_of(label, [](char c) { return c >= 'A' && c <= 'Z'; }) &&
+               !is_one_of(label, {"true", "false", "yes"});
+    codes += static_cast<size_t>(label.size() > 1);
+    pairs += static_cast<size_t>(label.size() == 2);
   }
-  return codes >= 2;
+  if (!capitals || codes < 2) return Na::missing;
+  return pairs == codes ? Na::code : Na::doubtful;
 }
 
 void note_near_duplicates(const Column& column, TableData& table) {
@@ -54,17 +73,23 @@ void note_near_duplicates(const Column& column, TableData& table) {
 
 void tidy_labels(Column& column, const MissingMarks& missing, LetterCase letter_case, TableData& table) {
   const Dictionary& raw = *column.labels;
-  const bool keep_na = na_is_a_code(raw, missing);
+  const Na na = meaning_of_na(raw, missing);
+  const bool keep_na = na == Na::code || (na == Na::doubtful && letter_case == LetterCase::matters);
+  if (na == Na::doubtful && !keep_na)
+    table.note({column.name, "NA is a missing value, and not a code", "--categorical"});
   if (keep_na) table.note({column.name, "NA is a code like the others, and not a missing value", "--missing NA"});
 
   const std::vector<size_t> counts = column.label_counts();
   Dictionary keys;
   std::vector<size_t> commonest;  // for each key, the code of its spelling
   std::vector<double> codes(raw.size(), kMissing);
+  const bool truth_values = letter_case == LetterCase::joins && holds_truth_values(raw, missing);
   bool noted = false;
   for (size_t code = 0; code < raw.size(); ++code) {
     if (missing.among_labels(raw[code]) && !(keep_na && raw[code] == "NA")) continue;
-    const size_t key = keys.intern(key_of(raw[code], letter_case));
+    const bool digit = truth_values && is_digit(raw[code][0]);
+    const std::string_view truth = raw[code] == "1" ? "true" : "false";
+    const size_t key = keys.intern(key_of(digit ? truth : raw[code], letter_case));
     codes[code] = static_cast<double>(key);
     if (key == commonest.size()) {
       commonest.push_back(code);
