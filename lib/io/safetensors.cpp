@@ -220,7 +220,12 @@ void SafetensorsReader::check_layout(size_t data_start) const {
 
 void SafetensorsReader::verify_checksum() const {
   const auto stored = metadata_.find(kChecksumKey);
-  if (stored == metadata_.end()) return;
+  if (stored == metadata_.end()) {
+    // Damage to the key must not pass for its removal.
+    if (std::ranges::any_of(metadata_, [](const auto& entry) { return entry.second.starts_with("crc32:"); }))
+      refuse_damaged("its checksum is under another name");
+    return;
+  }
   Checksum checksum(metadata_);
   std::vector<std::byte> buffer(std::min(size_t{1} << 18, file_->size()));
   for (const auto& [name, entry] : entries_) {

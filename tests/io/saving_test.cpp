@@ -149,14 +149,7 @@ TEST_CASE("no cut and no flipped bit changes what is read") {
     CHECK_THROWS_AS(SafetensorsReader(folder.write("cut", whole.substr(0, at))), InputError);
     std::string flipped = whole;
     flipped[at] = static_cast<char>(flipped[at] ^ (1 << at % 8));
-    try {
-      // Only the checksum's own name can be hit unnoticed.
-      const SafetensorsReader reader(folder.write("flipped", flipped));
-      CHECK_FALSE(reader.metadata().contains("checksum"));
-      CHECK(reader.read<float>("w", {2, 2}) == std::vector<float>{1, 2, 3, 4});
-    } catch (const InputError& error) {
-      CHECK_THAT(error.what(), mentions("damaged"));
-    }
+    CHECK_THROWS_WITH(SafetensorsReader(folder.write("flipped", flipped)), mentions("damaged"));
   }
 }
 
