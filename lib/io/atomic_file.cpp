@@ -141,7 +141,7 @@ void check_writable(const fs::path& path, std::span<const fs::path> inputs) {
   std::error_code error;
   if (is_directory(path, error)) refuse("Cannot write {}: it is a folder. Name a file.", path.string());
   for (const fs::path& input : inputs) {
-    if (is_regular_file(path, error) && equivalent(path, input == "-" ? "/dev/stdin" : input, error)) {
+    if (is_regular_file(path, error) && equivalent(path, input == "-" ? "/dev/stdin" : Source(input).path(), error)) {
       refuse("Cannot write {}: it is also an input. Choose another name.", path.string());
     }
     if (is_directory(input, error) && is_regular_file(path, error) && is_table_file(path) &&

@@ -113,6 +113,12 @@ TEST_CASE("an output that cannot be written, or is an input, is refused beforeha
   CHECK(folder.list() == Strings{"alias", "data.csv"});
 }
 
+TEST_CASE("an archive is an input when one of its arrays is") {
+  const Folder folder;
+  const fs::path archive = folder.write("z.npz", "");
+  CHECK_THROWS_WITH(check_writable(archive, std::vector{folder.path() / "z.npz:X"}), mentions("also an input"));
+}
+
 TEST_CASE("tensors and metadata come back as they were written") {
   const Folder folder;
   const fs::path path = write_tensors(folder);
