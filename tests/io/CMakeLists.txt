@@ -2,5 +2,6 @@ add_library(test_files STATIC files.cpp)
 target_link_libraries(test_files PUBLIC manyfit manyfit_internals)
 
 manyfit_test(io SOURCES
-  csv_test.cpp footer_test.cpp numpy_test.cpp round_trip_test.cpp saving_test.cpp table_reader_test.cpp types_test.cpp)
+  csv_test.cpp footer_test.cpp numpy_test.cpp quick_numbers_test.cpp round_trip_test.cpp
+  saving_test.cpp table_reader_test.cpp types_test.cpp)
 target_link_libraries(io_test PRIVATE test_files)

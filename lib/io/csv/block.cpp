@@ -68,7 +68,7 @@ class PieceParser {
 
   /// A quick row has a number, so it is neither blank nor, unless some names are numbers, a repeat of the header.
   bool suits_quick_rows() const {
-    const auto numbers = static_cast<size_t>(std::ranges::count_if(layout_.header, looks_like_number));
+    const size_t numbers = layout_.numeric_names;
     const auto unnamed = static_cast<size_t>(std::ranges::count(layout_.header, ""));
     const size_t first_end = piece_.text.find_first_of("\r\n");
     const bool line_feeds = first_end != std::string::npos && piece_.text.find('\n', first_end) <= first_end + 1;
@@ -77,10 +77,10 @@ class PieceParser {
            (numbers == 0 || numbers + unnamed == layout_.header.size());
   }
 
-  /// Stays clear of the first row, and of the footer.
+  /// Stays clear of the start of the text, and of the footer.
   bool take_quick_row() {
     const char* const row = reader_.rest().data();
-    if (row == piece_.text.data()) return false;
+    if (row < piece_.text.data() + QuickRows::kMargin) return false;
     const char* const limit = piece_.text.data() + piece_.text.size() - tail_ - QuickRows::kMargin;
     const std::span<double> numbers = next_numbers();
     const char* const next = quick_rows_.parse(row, limit, numbers.data(), texts_.data());

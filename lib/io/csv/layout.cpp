@@ -221,6 +221,7 @@ void settle_names(Layout& layout, std::span<const SampleRow> rows, const Heading
       names.emplace(names.begin());
   }
   name_fields(layout, names);
+  layout.numeric_names = static_cast<size_t>(std::ranges::count_if(layout.header, looks_like_number));
   // Excel can end every line with thousands of delimiters. Only the columns that may hold something are kept.
   constexpr size_t kMostUnnamed = 16;
   size_t used = layout.required_cells;

@@ -29,6 +29,7 @@ struct Layout {
   std::vector<Field> fields;
   std::vector<std::string> header;  ///< Its cells, to know it when it comes again. Empty if there is none.
   size_t required_cells = 0;        ///< Rows may leave out unnamed columns at their end.
+  size_t numeric_names = 0;         ///< How many cells of the header are numbers.
   size_t data_line = 1;
   bool hash_starts_comment = false;  ///< Even on a line with the right count of cells.
   bool keeps_totals = false;         ///< Where a row is only predicted, one too many does less harm than one too few.

@@ -1,35 +1,29 @@
-// The common row, taken quickly: no quotes, and numbers of a few digits.
+// The common row, taken quickly: no quotes, and plain numbers.
 //
 // A parser that finds a cell's end by walking its digits cannot start on the next cell before it is done. Here the ends
 // of cells come from a bit mask and the digits are converted sixteen at a time, so that several cells are in flight at
 // once and nothing branches on a sign or a length. Whatever else a row holds is left to RecordReader.
 #pragma once
 
-#include <array>
 #include <cstddef>
-#include <cstdint>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "lib/io/csv/layout.hpp"
+#include "lib/io/csv/quick_numbers.hpp"
 #include "lib/io/csv/records.hpp"
 
 namespace manyfit {
 
 class QuickRows {
  public:
-  /// How many bytes after `limit` may be read, though not used.
+  /// How many bytes before a row and after `limit` may be read, though not used.
   static constexpr size_t kMargin = 80;
-
-  struct Digits {
-    std::array<uint64_t, 2> words;
-    bool negative;
-  };
 
   QuickRows(const Layout& layout, std::span<const Use> uses);
 
-  /// Parses the row that starts at `row`, after an earlier one, into its number cells and its text cells.
+  /// Parses the row that starts at `row` into its number cells and its text cells.
   /// Returns the start of the next row; or null if the row is not of the common kind, or reaches past `limit`.
   const char* parse(const char* row, const char* limit, double* numbers, std::string_view* texts);
 
@@ -40,11 +34,9 @@ class QuickRows {
 
   const Layout& layout_;
   std::span<const Use> uses_;
-  std::vector<size_t> number_columns_;
+  QuickNumbers numbers_;
   std::vector<size_t> other_columns_;
   std::vector<const char*> separators_;  // before and after each cell
-  std::vector<Digits> digits_;
-  std::vector<size_t> unusual_;
 };
 
 }  // namespace manyfit
