@@ -16,6 +16,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     case 5: options.categorical = {"a"}; break;
     case 6: options.ignore = {"a"}; break;
     case 7: options.date_order = "mdy"; break;
+    case 8: options.date_order = "ymd"; break;
     default: break;
   }
   test::exercise_table({reinterpret_cast<const char*>(data), size}, options, static_cast<Scale>(size % 3));

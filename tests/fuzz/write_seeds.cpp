@@ -20,6 +20,13 @@ Strings csv_seeds() {
   return {
       plain,
       gzip(plain),
+      "a,b,y\n" + repeat("-0.12345678901234567,1.234567890123456789e-05,9007199254740993\n", 8),
+      plain + "All,69,98765271.2,3264\nAverage,1,2\n\n* a note\n(24 rows)\n",
+      ",a,a,b\n,min,max,min\ng,,,\nx,1,2,3\nz,4,5,6\n",
+      "      a  y\nk\n17  1.5  1\n4   2.5  2\n",
+      "id,400,410\n" + repeat("s,0.5,0.25\n", 4),
+      "date;t;d;k;y\n20230403;26:03:04;Jan-23;kr. 1,5;1\n20230404;1 days 02:03:04;2010Q1;2 kr.;2\n"
+      "20230405;PT1H30M;2023年1月5日;- kr;3\n20230406;1h 5m;23-01-05;3;4\n",
       utf16(u"\uFEFFa\ty\r\n1\té\r\n2\tü\r\n", false),
       "sep=;\nTitle\n\na;d;t;y;\nkg;;;m\n1.234,5;31.01.2024;18.00.00;\xE9\n2 €;01.02.2024;19.30.00;x\n;;;\nTotal;;;\n",
       "# a,b,y\n1.0e+00 \"x \"\"y\"\"\" 2\n3 \"two\nlines\" 4\n",
@@ -37,6 +44,7 @@ Strings numpy_seeds() {
           npy("<f8", "2, 2", bytes_of<double>({1, 1e100, 3, 4})),
           npy("|S2", "2, 2", "aabbccdd"),
           zip({{"x.npy", x}, {"y.npy", y}}, false),
+          zip({{"x.npy", x}, {"y.npy", y}, {"feature_names.npy", npy("|S1", "2,", "ab")}}, false),
           zip({{"a.npy", y}, {"b.npy", y}}, true)};
 }
 
