@@ -89,6 +89,7 @@ TEST_CASE("training's points do not settle a file with semicolons") {
 TEST_CASE("where training had dates, shorter spellings are dates too") {
   const Schema dates{{{.name = "d", .type = ColumnType::date, .date_order = "ymd"}}};
   CHECK(dump(stream("d\n20230403\n23-01-05\n", dates)) == "d:date=2023-04-03|2023-01-05");
+  CHECK_THROWS_WITH(stream("d\n44929\n", dates), mentions("format the column as dates"));
   CHECK_THROWS_WITH(stream("d\n23-01-05\n", {{{"d", ColumnType::date}}}), mentions("--date-order ymd"));
 }
 

@@ -46,6 +46,7 @@ TEST_CASE("a column's cells decide its type and its values") {
       {{"NA", "ZA", "BW", ""}, "category=NA|ZA|BW|"},
       {{"TRUE", "true", "true", "no"}, "category=true|true|true|no"},
       {{"Male", "male", "Male", "AA", "Aa"}, "category=Male|Male|Male|AA|Aa"},
+      {{"dog", "DOG", "dog", "Co", "CO"}, "category=dog|dog|dog|Co|CO"},
       {{"1.2.10", "1.3.11"}, "category=1.2.10|1.3.11"},
       {{"2024-01-31", "2024/2/1", "NA", "2024-03"}, "date=2024-01-31|2024-02-01||2024-03-01"},
       {{"01/02/2024", "13/02/2024"}, "date=2024-02-01|2024-02-13"},

@@ -93,6 +93,12 @@ void compare_units(const Column& column, const Schema::Column& trained, std::vec
     guesses->push_back({column.name, "it was in '%' in training, so a bare 0.5 is read as 0.5%, and not as 50%", ""});
 }
 
+/// Spreadsheets count days from 1900 or from 1904, and the number does not say which.
+bool is_day_count(std::string_view label) {
+  const double days = parse_plain_number(label, '.').value_or(parse_plain_number(label, ',').value_or(0));
+  return days > 10'000 && days < 80'000;
+}
+
 /// Training may have had 1 and 0 where the new file spells them out.
 void accept_truth_values(const Dictionary& labels, Reading& reading) {
   std::erase_if(reading.strays, [&](size_t code) {
@@ -260,6 +266,12 @@ Column as_trained(Column column, const Schema::Column& trained, Conventions conv
   Reading reading =
       numbers ? read_numbers(*column.labels, trained.unit, conventions) : read_dates(*column.labels, conventions);
   if (numbers && trained.unit.empty()) accept_truth_values(*column.labels, reading);
+  if (!reading.strays.empty() && !numbers && is_day_count((*column.labels)[reading.strays[0]])) {
+    refuse(
+        "{}, which held dates in training. If a spreadsheet wrote its count of days, format the column as dates and "
+        "save it again.",
+        point_at(column, reading.strays[0], origins));
+  }
   if (!reading.strays.empty()) {
     refuse("{}, which held {}s{} in training. Correct the cell, or give --missing {} if it marks a missing value{}.",
            point_at(column, reading.strays[0], origins), to_string(trained.type),

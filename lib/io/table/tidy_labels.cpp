@@ -10,7 +10,7 @@ namespace {
 
 /// What the spellings of one value share.
 std::string key_of(std::string_view label, LetterCase letter_case) {
-  constexpr size_t kShortestWord = 4;
+  constexpr size_t kShortestWord = 3;
   const size_t point = label.find('.');
   if (point != std::string_view::npos && point > 0 &&
       label.find_first_not_of('0', point + 1) == std::string_view::npos && parse_plain_number(label, '.')) {
