@@ -35,7 +35,7 @@ int in_child(Work&& work) {
 }
 
 fs::path write_tensors(const Folder& folder) {
-  const fs::path path = folder.path() / "t.safetensors";
+  fs::path path = folder.path() / "t.safetensors";
   SafetensorsWriter writer(path, {{"w", DType::F32, {2, 2}}, {"none", DType::F64, {0}}, {"ids", DType::I64, {1}}},
                            {{"a", R"({"checksum":"é"})"}});
   writer.append(std::vector<float>{1});
