@@ -4,6 +4,7 @@
 #include "ensemble/model/report.hpp"
 #include "ensemble/prediction/evaluation.hpp"
 #include "ensemble/prediction/prediction.hpp"
+#include "ensemble/prediction/prediction_csv.hpp"
 #include "ensemble/training/option_table.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
@@ -24,16 +25,28 @@ void warn(const PredictOptions& options, const std::string& message) {
   if (options.notify && !message.empty()) options.notify(message);
 }
 
+Extras extras_of(const Model& model, const PredictOptions& options) {
+  if (!options.interval) return {.per_member = options.per_member};
+  Extras extras{Intervals(model.conformal, *options.interval), options.per_member};
+  if (!model.conformal.exact) {
+    warn(options,
+         "The coverage is approximate: it was calibrated on validation rows. Train with --calibration 0.2 for an exact "
+         "guarantee.");
+  }
+  return extras;
+}
+
 }  // namespace
 
 Ensemble::Ensemble(std::shared_ptr<const Model> model) : model_(std::move(model)) {}
 
 Prediction Ensemble::predict(const Table& table, const PredictOptions& options) const {
+  const Extras extras = extras_of(*model_, options);
   Prediction prediction;
   with_predictor(*model_, options, [&](Predictor& predictor) {
     const Encoded rows = model_->features.encode(table, Encode::inputs);
     warn(options, rows.surprises.message());
-    prediction = predict_rows(predictor, rows.x.data(), rows.rows, options.per_member);
+    prediction = predict_rows(predictor, rows.dataset(), 0, rows.rows, extras);
   });
   return prediction;
 }
@@ -43,26 +56,23 @@ void Ensemble::predict_csv(const std::vector<std::filesystem::path>& data,
                            const ReadOptions& read_options) const {
   constexpr size_t kCellsAtOnce = 1 << 19;
   const Features& features = model_->features;
+  const Extras extras = extras_of(*model_, options);
   CsvWriter csv(!options.no_formula_guard);
   Surprises surprises;
   with_predictor(*model_, options, [&](Predictor& predictor) {
-    const std::vector<std::string> columns =
-        csv_columns(features, predict_rows(predictor, nullptr, 0, options.per_member).member_ids);
-    for (const std::string& name : columns) csv.add(name);
-    csv.end_row();
+    const PredictionCsv columns(features, {options.interval.has_value(), options.uncertainty,
+                                           predict_rows(predictor, {}, 0, 0, extras).member_ids});
+    columns.write_header(csv);
 
-    const size_t rows_at_once = std::max<size_t>(1, kCellsAtOnce / columns.size());
+    const size_t rows_at_once = std::max<size_t>(1, kCellsAtOnce / columns.columns());
     TableReader reader(data, features.schema(Encode::inputs), read_options);
     while (auto table = reader.next()) {
       const Encoded rows = features.encode(std::move(*table), Encode::inputs);
       surprises.add(rows.surprises);
       for (size_t first = 0; first < rows.rows; first += rows_at_once) {
-        const Prediction prediction = predict_rows(predictor, rows.x.data() + first * features.inputs(),
-                                                   std::min(rows_at_once, rows.rows - first), options.per_member);
-        for (size_t row = 0; row < prediction.rows; ++row) {
-          write_csv_row(features, prediction, row, csv);
-          csv.end_row();
-        }
+        const Prediction prediction =
+            predict_rows(predictor, rows.dataset(), first, std::min(rows_at_once, rows.rows - first), extras);
+        for (size_t row = 0; row < prediction.rows; ++row) columns.write_row(prediction, row, csv);
         write(csv.text());
         csv.clear();
       }
@@ -78,18 +88,18 @@ void Ensemble::predict_csv(const std::vector<std::filesystem::path>& data,
 }
 
 Evaluation Ensemble::evaluate(const Table& table, const PredictOptions& options) const {
+  Features features = model_->features;
+  features.objective.weighted |= features.targets.size() > 1;  // so that a row counts for the targets that it has
   Evaluation evaluation;
   with_predictor(*model_, options, [&](Predictor& predictor) {
-    const Encoded rows = model_->features.encode(table, Encode::inputs_and_targets);
+    const Encoded rows = features.encode(table, Encode::inputs_and_targets);
     if (rows.rows == 0) refuse("No row has a value for '{}', so there is nothing to score.", targets().front());
     if (rows.rows < table.rows()) {
       warn(options, fmt::format("{} rows without a target were left out.", table.rows() - rows.rows));
     }
     warn(options, rows.surprises.message());
-    const Verdicts verdicts =
-        judge(predictor, {rows.rows, rows.x.data(), rows.y.data(), static_cast<int>(targets().size())},
-              {static_cast<uint32_t>(rows.rows)});
-    evaluation = summarize(*model_, verdicts);
+    const Verdicts verdicts = judge(predictor, rows.dataset(), {static_cast<uint32_t>(rows.rows)});
+    evaluation = summarize(*model_, verdicts, options.interval ? options.interval : usual_interval(*model_));
     for (const auto& [member, metrics] : verdicts.members) evaluation.members[model_->members[member].id] = metrics;
   });
   return evaluation;
@@ -103,11 +113,14 @@ void Ensemble::save(const std::filesystem::path& path) const { save_model(*model
 
 Task Ensemble::task() const { return model_->features.task; }
 std::vector<std::string> Ensemble::targets() const { return model_->features.target_names(); }
-std::vector<std::string> Ensemble::classes() const { return model_->features.classes(); }
+std::vector<std::string> Ensemble::classes(size_t target) const {
+  return model_->features.columns[model_->features.targets.at(target)].categories;
+}
 std::vector<ColumnRecord> Ensemble::columns() const { return column_records(model_->features); }
 size_t Ensemble::rows() const { return model_->features.rows; }
 std::string Ensemble::recipe() const { return model_->recipe; }
-std::string Ensemble::loss() const { return name_of(model_->loss); }
+std::string Ensemble::loss() const { return name_of(model_->features.objective.loss); }
+double Ensemble::temperature() const { return model_->temperature; }
 std::string Ensemble::engine() const { return model_->engine; }
 std::string Ensemble::engine_reason() const { return model_->engine_reason; }
 std::vector<std::string> Ensemble::devices() const { return model_->devices; }

@@ -61,7 +61,7 @@ Options as_training_options(const StackOptions& options) {
                           .precision = options.precision,
                           .threads = options.threads});
   expect_one_each(same, options.members);
-  return with_recipe(std::move(same), 0);
+  return with_recipe(std::move(same));
 }
 
 }  // namespace

@@ -1,6 +1,9 @@
 #include "cli/arguments/flags.hpp"
 
 #include <algorithm>
+#include <charconv>
+
+#include <manyfit/error.hpp>
 
 #include "cli/output/console.hpp"
 
@@ -78,7 +81,8 @@ Flags labels_flags() { return {{"labels", "Data", "Y.npy", "The targets, when DA
 
 Flags held_out_labels_flags() {
   return {{"valid_labels", "Validation", "Y.npy", "The targets, when --valid is an array"},
-          {"test_labels", "Validation", "Y.npy", "The targets, when --test is an array"}};
+          {"test_labels", "Validation", "Y.npy", "The targets, when --test is an array"},
+          {"calibration_labels", "Validation", "Y.npy", "The targets, when --calibration is an array"}};
 }
 
 ReadOptions read_options_from(const Arguments& arguments, std::string_view labels) {
@@ -104,7 +108,15 @@ Flags predicting_flags() { return option_flags({"devices", "engine", "threads"})
 
 PredictOptions predict_options_from(const Arguments& arguments) {
   const Options where = options_from(arguments);
-  return {.devices = where.devices, .engine = where.engine, .threads = where.threads, .notify = warn};
+  PredictOptions options{.devices = where.devices, .engine = where.engine, .threads = where.threads, .notify = warn};
+  if (arguments.has("interval")) {
+    const std::string text = arguments.text("interval");
+    const char* end = text.data() + text.size();
+    if (text.empty() || std::from_chars(text.data(), end, options.interval.emplace()).ptr != end) {
+      throw InputError("--interval takes a share such as 0.9, not '" + text + "'.");
+    }
+  }
+  return options;
 }
 
 Flags output_flags() {
@@ -123,6 +135,8 @@ std::string escape_commas(std::string_view name) {
   return escaped;
 }
 
-bool takes_comma_list(std::string_view flag) { return flag == "hidden" || flag == "devices"; }
+bool takes_comma_list(std::string_view flag) {
+  return flag == "hidden" || flag == "devices" || flag == "quantiles" || flag == "class_weight";
+}
 
 }  // namespace manyfit::cli

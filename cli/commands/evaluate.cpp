@@ -22,7 +22,8 @@ void run(const Arguments& arguments) {
 }  // namespace
 
 Command evaluate_command() {
-  const Flags own{{"per_member", "Output", "", "List each member's own metrics. JSON always has them"}};
+  const Flags own{{"interval", "Output", "LEVEL", "Whose coverage to report (default 0.9)"},
+                  {"per_member", "Output", "", "List each member's own metrics. JSON always has them"}};
   return {.name = "evaluate",
           .summary = "Score the ensemble and its members on a table that has the targets",
           .operands = {model_operand(), data_operand()},

@@ -13,13 +13,18 @@ using Write = std::function<void(std::string_view)>;
 
 void write_csv(const Ensemble& model, const Arguments& arguments, bool guard_formulas, const Write& write) {
   PredictOptions options = predict_options_from(arguments);
+  options.uncertainty = arguments.is_on("uncertainty");
   options.per_member = arguments.is_on("per_member");
   options.no_formula_guard = !guard_formulas;
   model.predict_csv(arguments.paths("data"), write, options, read_options_from(arguments));
 }
 
 void print_json(const Ensemble& model, const Arguments& arguments) {
-  PredictionJson json(model.task() == Task::classification ? model.targets() : std::vector<std::string>());
+  std::vector<std::string> label_columns;
+  for (const std::string& target : model.targets()) {
+    if (model.task() == Task::classification) label_columns.insert(label_columns.end(), {target, target + "_set"});
+  }
+  PredictionJson json(label_columns);
   write_csv(model, arguments, false, [&](std::string_view csv) { print(json.convert(csv)); });
   print(json.finish());
 }
@@ -47,6 +52,9 @@ void run(const Arguments& arguments) {
 Command predict_command() {
   const Flags own{
       {"out", "Output", "FILE", "Write the CSV there, whole or not at all, instead of to standard output", 'o'},
+      {"interval", "Output", "LEVEL", "Add a conformal interval, or a set of classes, that covers this share of rows"},
+      {"uncertainty", "Output", "",
+       "Split the spread into disagreement and noise; for classes, add entropy and mutual information"},
       {"per_member", "Output", "", "Add each member's own prediction"},
       {"no_formula_guard", "Output", "", "Put no apostrophe before text that a spreadsheet would run, such as =1+2"}};
   return {
@@ -55,6 +63,7 @@ Command predict_command() {
       .operands = {model_operand(), data_operand()},
       .flags = concatenate({own, output_flags(), reading_flags(), predicting_flags()}),
       .examples = {{"Columns are matched by name", "houses.safetensors new.csv"},
+                   {"With bounds that nine rows in ten stay within", "houses.safetensors new.csv --interval 0.9"},
                    {"Every member's answer, into a file", "houses.safetensors new.csv --per-member --out prices.csv"}},
       .run = run};
 }

@@ -44,9 +44,9 @@ void set_reading(HeldOut& rows, const std::string& flag, const Arguments& argume
 
 std::vector<fs::path> inputs_of(const Arguments& arguments, const Options& options) {
   std::vector<fs::path> inputs = arguments.paths("data");
-  for (const char* flag : {"labels", "valid_labels", "test_labels", "config"})
+  for (const char* flag : {"labels", "valid_labels", "test_labels", "calibration_labels", "config"})
     inputs.emplace_back(arguments.text(flag));
-  inputs.insert(inputs.end(), {options.valid.file, options.test.file});
+  inputs.insert(inputs.end(), {options.valid.file, options.test.file, options.calibration.file});
   std::erase(inputs, fs::path());
   return inputs;
 }
@@ -107,6 +107,7 @@ TrainedModel train_and_save(const Arguments& arguments, const Trainer& trainer) 
   Options options = options_from(arguments);
   set_reading(options.valid, "valid", arguments);
   set_reading(options.test, "test", arguments);
+  set_reading(options.calibration, "calibration", arguments);
   const fs::path path =
       arguments.has("out") ? fs::path(arguments.text("out")) : default_model_path(arguments.all("data").front());
   if (std::error_code absent; fs::is_other(fs::status(path, absent)) && path != "/dev/null") {

@@ -25,6 +25,7 @@ std::vector<std::string> names_with_role(const std::vector<ColumnRecord>& column
 std::string task_of(const Ensemble& model) {
   const std::string targets = first_few(model.targets(), kNamesShown);
   if (model.task() == Task::regression) return targets + " (regression)";
+  if (model.targets().size() > 1) return targets + " (two classes each)";
   const std::vector<std::string> classes = model.classes();
   return fmt::format("{} ({}: {})", targets, count_of(classes.size(), "class", "classes"),
                      first_few(classes, kNamesShown));
@@ -112,6 +113,7 @@ std::string describe_settings(const Ensemble& model) {
   Grid grid("ll");
   grid.add({"recipe", model.recipe()});
   grid.add({"loss", model.loss()});
+  if (model.task() == Task::classification) grid.add({"temperature", figure(model.temperature())});
   for (auto& [name, seen] : values) {
     if (seen.size() > kNamesShown) seen.back() = "...";
     grid.add({name, join(seen, " / ")});
@@ -150,7 +152,9 @@ std::string describe_scores(const std::string& title, const Evaluation& scores) 
     add({"  " + name, figure(value), figure(members.mean)},
         {figure(members.deviation), figure(members.min), figure(members.median), figure(members.max)});
   }
-  return title + ":\n" + grid.text();
+  if (!scores.interval) return title + ":\n" + grid.text();
+  return fmt::format("{}:\n{}  Coverage aims at {}, {}.\n", title, grid.text(), *scores.interval,
+                     scores.exact_coverage ? "with an exact guarantee" : "and is approximate without --calibration");
 }
 
 std::string describe_sizes(const Evaluation& scores) {

@@ -1,1 +1,2 @@
-target_sources(manyfit PRIVATE choose.cpp encode.cpp features.cpp json.cpp labels.cpp leaks.cpp matched.cpp scaling.cpp)
+target_sources(manyfit PRIVATE
+  choose.cpp class_weights.cpp domains.cpp encode.cpp features.cpp json.cpp labels.cpp leaks.cpp matched.cpp scaling.cpp)

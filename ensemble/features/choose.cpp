@@ -4,6 +4,8 @@
 #include <numeric>
 #include <set>
 
+#include "ensemble/features/class_weights.hpp"
+#include "ensemble/features/domains.hpp"
 #include "ensemble/features/features.hpp"
 #include "ensemble/features/labels.hpp"
 #include "ensemble/features/leaks.hpp"
@@ -19,6 +21,9 @@ namespace {
 
 /// The commonest categories get an input each, and the others share one.
 constexpr size_t kMostCategories = 100;
+/// With embeddings, a column of more categories than this gets one. The commonest get an entry each.
+constexpr size_t kMostFlags = 8;
+constexpr size_t kMostEntries = 10'000;
 /// Whole numbers with this few values may well be classes.
 constexpr size_t kFewValues = 20;
 
@@ -52,22 +57,26 @@ std::vector<double> periods_of(const Cells& cells, double span) {
 
 class Chooser {
  public:
-  Chooser(const TableData& table, const FeatureOptions& options, const Notify& notify)
-      : table_(table), options_(options), notify_(notify), columns_(table.columns) {}
+  Chooser(const Table& table, const FeatureOptions& options, const Notify& notify)
+      : source_(table), table_(table.data()), options_(options), notify_(notify), columns_(table_.columns) {}
 
   Features choose() {
     if (table_.rows() == 0) refuse("The table is empty: it has no rows.");
     features_.scale = options_.scale;
+    features_.category_embedding = options_.category_embedding;
     features_.missing_marks = table_.missing_marks;
     features_.decimal = table_.decimal;
     assign_roles();
     decide_task();
+    decide_objective();
     find_usable_rows();
     describe_columns();
     leave_out_useless_columns();
     for (size_t i = 0; i < columns_.size(); ++i) {
       if (features_.columns[i].role != Role::ignored) prepare(features_.columns[i], columns_[i]);
     }
+    if (!options_.class_weight.empty()) weigh_classes(features_, options_.class_weight, class_counts());
+    check_values();
     if (!capped_.empty()) {
       tell(fmt::format("In {}, the {} commonest categories get an input each, and the others share one.",
                        list_excerpts(capped_), kMostCategories));
@@ -102,6 +111,29 @@ class Chooser {
       if (column.role == Role::ignored) refuse("{} cannot be both a target and ignored.", excerpt(column.name));
       column.role = Role::target;
     }
+    if (options_.offset && options_.exposure) refuse("--offset is the logarithm of --exposure. Give one of the two.");
+    assign(names, options_.weight, Role::weight);
+    assign(names, options_.offset, Role::offset);
+    assign(names, options_.exposure, Role::exposure);
+  }
+
+  void assign(const NameIndex& names, const std::optional<std::string>& name, Role role) {
+    if (!name) return;
+    const std::string flag = "--" + name_of(role);
+    const size_t i = names.require_all(std::vector{*name}, flag)[0];
+    FeatureColumn& column = features_.columns[i];
+    if (column.role != Role::feature && column.role != Role::ignored) {
+      refuse("{} is the {} already. Name another column for {}.", excerpt(column.name), name_of(column.role), flag);
+    }
+    if (columns_[i].type != ColumnType::number) {
+      refuse("{} needs numbers, and {} is a column of type {}.", flag, excerpt(column.name),
+             to_string(columns_[i].type));
+    }
+    column.role = role;
+  }
+
+  static bool has_two_values(const Column& column) {
+    return (column.labels ? column.labels->size() : distinct_values(column.cells, 2).size()) == 2;
   }
 
   Task guess_task(const Column& target) const {
@@ -126,13 +158,17 @@ class Chooser {
 
   void decide_task() {
     const bool several = features_.targets.size() > 1;
-    if (several && options_.task == Task::classification) {
-      refuse("Classification takes one target, and there are {}. Give the class as one column of labels.",
-             features_.targets.size());
+    const bool labels =
+        several && std::ranges::all_of(features_.targets, [&](size_t i) { return has_two_values(columns_[i]); });
+    if (options_.task) {
+      features_.task = *options_.task;
+    } else if (options_.loss) {
+      features_.task = classifies(*options_.loss) ? Task::classification : Task::regression;
+    } else {
+      features_.task = labels    ? Task::classification
+                       : several ? Task::regression
+                                 : guess_task(columns_[features_.targets[0]]);
     }
-    features_.task = options_.task ? *options_.task
-                     : several     ? Task::regression
-                                   : guess_task(columns_[features_.targets[0]]);
     for (const size_t i : features_.targets) {
       Column& target = columns_[i];
       if (features_.task == Task::classification) {
@@ -153,11 +189,36 @@ class Chooser {
     }
   }
 
+  void decide_objective() {
+    const bool several = features_.targets.size() > 1;
+    const bool classes = features_.task == Task::classification;
+    Objective& objective = features_.objective;
+    objective.loss = options_.loss.value_or(!classes  ? Loss::mse
+                                            : several ? Loss::binary_cross_entropy
+                                                      : Loss::cross_entropy);
+    if (classifies(objective.loss) != classes) {
+      refuse("--loss {} is for {}, but --task is {}. Drop one of the two.", name_of(objective.loss),
+             name_of(classes ? Task::regression : Task::classification), name_of(features_.task));
+    }
+    if (several && objective.loss == Loss::cross_entropy) {
+      refuse("--loss cross-entropy takes one target. For several with two classes each, use binary-cross-entropy.");
+    }
+    objective.offset = features_.offset_column().has_value();
+    if (objective.offset && !has_log_link(objective.loss)) {
+      refuse("{} needs --loss poisson, gamma or tweedie.", options_.offset ? "--offset" : "--exposure");
+    }
+    objective.weighted = options_.weight || !options_.class_weight.empty();
+  }
+
+  /// A row with only some of its targets needs weights, to mask the others.
   void find_usable_rows() {
-    usable_.assign(table_.rows(), 1);
+    std::vector<uint32_t> present(table_.rows());
     for (const size_t i : features_.targets) {
-      columns_[i].cells.for_each(
-          [&](size_t row, double value) { usable_[row] &= static_cast<uint8_t>(!std::isnan(value)); });
+      columns_[i].cells.for_each([&](size_t row, double value) { present[row] += std::isnan(value) ? 0 : 1; });
+    }
+    for (const uint32_t count : present) {
+      usable_.push_back(count > 0 ? 1 : 0);
+      features_.objective.weighted |= count > 0 && count < features_.targets.size();
     }
     features_.rows = static_cast<size_t>(std::ranges::count(usable_, 1));
     const std::string targets = list_excerpts(features_.target_names());
@@ -182,6 +243,10 @@ class Chooser {
       column.missing = table_.rows() - whole[i].count;
       column.has_indicator = column.role == Role::feature && usable[i].count < features_.rows;
       present_.push_back(usable[i].count);
+      if (column.role == Role::target && usable[i].count == 0)
+        refuse("No row has a value for the target {}.", excerpt(column.name));
+      if (column.role == Role::weight && usable[i].max == 0)
+        refuse("Every weight in {} is 0, so there is nothing to learn from.", excerpt(column.name));
       if (columns_[i].labels) {
         column.distinct = columns_[i].labels->size();
       } else if (whole[i].count > 0) {
@@ -248,15 +313,19 @@ class Chooser {
     std::iota(codes.begin(), codes.end(), size_t{0});
     std::erase_if(codes, [&](size_t code) { return counts[code] == 0; });
 
+    feature.embedded = feature.role == Role::feature && options_.category_embedding > 0 && codes.size() > kMostFlags;
+    // An entry that only one row has would just learn that row's target.
+    const auto repeated = static_cast<size_t>(std::ranges::count_if(counts, [](size_t count) { return count > 1; }));
+    const size_t most = feature.embedded ? std::clamp<size_t>(repeated, 1, kMostEntries) : kMostCategories;
     if (feature.role == Role::target) {
       check_classes(column, counts);
-    } else if (codes.size() > kMostCategories) {
+    } else if (codes.size() > most) {
       std::ranges::sort(codes, [&](size_t a, size_t b) {
         return counts[a] != counts[b] ? counts[a] > counts[b] : labels[a] < labels[b];
       });
-      codes.resize(kMostCategories);
+      codes.resize(most);
       feature.has_other = true;
-      capped_.push_back(feature.name);
+      if (!feature.embedded) capped_.push_back(feature.name);
     }
     for (const size_t code : codes) feature.categories.emplace_back(labels[code]);
     sort_labels(feature.categories);
@@ -266,6 +335,11 @@ class Chooser {
     if (counts.size() < 2) {
       refuse("The target {} has only one class, {}, so there is nothing to learn.", excerpt(target.name),
              excerpt((*target.labels)[0]));
+    }
+    if (counts.size() > 2 && features_.objective.loss == Loss::binary_cross_entropy) {
+      refuse("The target {} has {} classes, and {} must have two. Train on this one alone, with --loss cross-entropy.",
+             excerpt(target.name), counts.size(),
+             features_.targets.size() > 1 ? "each of several targets" : "that of binary-cross-entropy");
     }
     if (counts.size() > kMaxClasses) {
       refuse("The target {} has {} classes, and the limit is {}. If it is a quantity, give --task regression.",
@@ -281,6 +355,34 @@ class Chooser {
     }
   }
 
+  std::vector<std::vector<size_t>> class_counts() const {
+    std::vector<std::vector<size_t>> all;
+    for (const size_t i : features_.targets) {
+      if (!columns_[i].labels) continue;
+      const LabelIndex classes(features_.columns[i].categories);
+      std::vector<size_t>& counts = all.emplace_back(features_.columns[i].categories.size());
+      columns_[i].cells.for_each([&](size_t /*row*/, double code) {
+        if (!std::isnan(code)) ++counts[classes.find((*columns_[i].labels)[static_cast<size_t>(code)]).value_or(0)];
+      });
+    }
+    return all;
+  }
+
+  void check_values() const {
+    std::vector<Cells> cells(columns_.size());
+    std::ranges::transform(columns_, cells.begin(), &Column::cells);
+    check_domains(features_, cells, usable_, source_);
+    if (!options_.offset) return;
+    const FeatureColumn& offset = features_.columns[features_.offset_column().value_or(0)];
+    if (offset.min > 0 && offset.max > 4 * offset.min) {
+      tell(
+          fmt::format("--offset takes {} as a logarithm, yet it is above 0 in every row. If it is the exposure itself, "
+                      "use --exposure.",
+                      excerpt(offset.name)));
+    }
+  }
+
+  const Table& source_;
   const TableData& table_;
   const FeatureOptions& options_;
   const Notify& notify_;
@@ -294,7 +396,7 @@ class Chooser {
 }  // namespace
 
 Features Features::choose(const Table& table, const FeatureOptions& options, const Notify& notify) {
-  return Chooser(table.data(), options, notify).choose();
+  return Chooser(table, options, notify).choose();
 }
 
 }  // namespace manyfit

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "ensemble/features/domains.hpp"
 #include "ensemble/features/features.hpp"
 #include "ensemble/features/matched.hpp"
 #include "lib/core/fail.hpp"
@@ -15,7 +16,7 @@
 namespace manyfit {
 namespace {
 
-/// Some rows of a row-major matrix, from one column on. They start as zeros.
+/// Some rows of a row-major matrix. They start as zeros.
 struct Slots {
   float* first;
   size_t stride;
@@ -38,11 +39,12 @@ Range widened(const FeatureColumn& column, double times) {
 
 float narrowed(double value) { return static_cast<float>(std::clamp<double>(value, -FLT_MAX, FLT_MAX)); }
 
-void encode_numbers(const FeatureColumn& column, std::span<double> values, Slots slots, Surprises::Counts& counts) {
+void encode_numbers(const FeatureColumn& column, InputPlace place, std::span<double> values, Slots slots,
+                    Surprises::Counts& counts) {
   // Values far out are counted, and those so far out that a network's sums could overflow are also pulled in.
   const Range usual = widened(column, 10);
   const Range allowed = widened(column, 1e6);
-  const size_t last = column.width() - 1;
+  const size_t last = place.flag + 2 * column.periods.size();
   for (size_t row = 0; row < values.size(); ++row) {
     double& value = values[row];
     if (usual.holds(value)) continue;
@@ -59,7 +61,7 @@ void encode_numbers(const FeatureColumn& column, std::span<double> values, Slots
   const Scaling scaling = column.scaling;
   const double fill = column.fill;
   for (size_t row = 0; row < values.size(); ++row) {
-    slots.at(row, 0) = narrowed(scaling.apply(std::isnan(values[row]) ? fill : values[row]));
+    slots.at(row, place.number) = narrowed(scaling.apply(std::isnan(values[row]) ? fill : values[row]));
   }
 
   // A missing date has no phase: both its sine and its cosine stay zero.
@@ -68,23 +70,30 @@ void encode_numbers(const FeatureColumn& column, std::span<double> values, Slots
       const double turns = values[row] / column.periods[cycle];
       if (!std::isfinite(turns)) continue;
       const double angle = 2 * std::numbers::pi * (turns - std::floor(turns));
-      slots.at(row, 1 + 2 * cycle) = static_cast<float>(std::sin(angle));
-      slots.at(row, 2 + 2 * cycle) = static_cast<float>(std::cos(angle));
+      slots.at(row, place.flag + 2 * cycle) = static_cast<float>(std::sin(angle));
+      slots.at(row, place.flag + 2 * cycle + 1) = static_cast<float>(std::cos(angle));
     }
   }
 }
 
-void encode_categories(const FeatureColumn& column, std::span<const double> positions, Slots slots,
+void encode_categories(const FeatureColumn& column, InputPlace place, std::span<const double> positions, Slots slots,
                        Surprises::Counts& counts) {
   for (size_t row = 0; row < positions.size(); ++row) {
+    const auto choose = [&](size_t choice) {
+      if (column.embedded) {
+        slots.at(row, place.code) = static_cast<float>(place.entry + choice);
+      } else {
+        slots.at(row, place.flag + choice) = 1;
+      }
+    };
     if (positions[row] >= 0) {
-      slots.at(row, static_cast<size_t>(positions[row])) = 1;
+      choose(static_cast<size_t>(positions[row]));
     } else if (positions[row] == kUnknownCategory && column.has_other) {
-      slots.at(row, column.categories.size()) = 1;
+      choose(column.categories.size());
     } else if (positions[row] == kUnknownCategory) {
       ++counts.unseen;
     } else if (column.has_indicator) {
-      slots.at(row, column.width() - 1) = 1;
+      choose(column.categories.size() + (column.has_other ? 1 : 0));
     } else {
       ++counts.missing;
     }
@@ -96,23 +105,27 @@ class Encoder {
   Encoder(const Features& features, Table table, Encode what)
       : features_(features),
         inputs_(features.inputs()),
+        places_(features.input_places()),
         targets_(what == Encode::inputs ? 0 : features.targets.size()),
         cells_(match_cells(features, table.data(), what)),
         counts_(static_cast<size_t>(thread_count()), std::vector<Surprises::Counts>(features.columns.size())) {
     encoded_.rows = table.rows();
     if (table.data().read_for_model) pass_on(table.guesses());
-    if (targets_ > 0) keep_rows_with_targets(table);
+    encoded_.y_columns = features.objective.columns_of_y(static_cast<int>(targets_));
+    const RowMask usable = targets_ > 0 ? rows_with_targets(features_, cells_) : RowMask();
+    check_domains(features, cells_, usable, table);
+    if (targets_ > 0) keep_rows(usable);
   }
 
   Encoded encode() {
-    const size_t row_bytes = (inputs_ + targets_) * sizeof(float);
+    const size_t row_bytes = (inputs_ + encoded_.y_columns) * sizeof(float);
     const size_t freed_bytes = features_.columns.size() * sizeof(float);
     MemoryBudget().check(
         static_cast<double>(encoded_.rows) * static_cast<double>(row_bytes - std::min(row_bytes, freed_bytes)),
         fmt::format("Encoding {} as {}", counted(encoded_.rows, "row"), counted(inputs_, "input")));
     encoded_.x = Buffer<float>(encoded_.rows * inputs_);
     prefer_huge_pages(encoded_.x.data(), encoded_.x.size() * sizeof(float));
-    encoded_.y = Buffer<float>(encoded_.rows * targets_);
+    encoded_.y = Buffer<float>(encoded_.rows * encoded_.y_columns);
 
     // A tile of the result stays in a core's cache while the columns are written into it, one after another.
     // After each wave of tiles, the rows behind it are freed.
@@ -140,18 +153,11 @@ class Encoder {
     }
   }
 
-  void keep_rows_with_targets(const Table& table) {
-    const RowMask usable = rows_with_targets(features_, cells_);
+  void keep_rows(const RowMask& usable) {
     encoded_.rows = static_cast<size_t>(std::ranges::count(usable, 1));
     encoded_.positions.reserve(encoded_.rows);
     for (uint32_t row = 0; row < usable.size(); ++row) {
       if (usable[row] != 0) encoded_.positions.push_back(row);
-    }
-    for (const size_t target : features_.targets) {
-      const size_t row = cells_[target].find([](double value) { return std::isinf(value); });
-      if (row == usable.size()) continue;
-      refuse("{} has an infinite value for the target {}. Correct the cell, or give --missing inf.",
-             capitalised(table.locate(row)), excerpt(features_.columns[target].name));
     }
   }
 
@@ -168,23 +174,42 @@ class Encoder {
 
   void encode_tile(size_t first, size_t count, std::vector<Surprises::Counts>& counts) const {
     std::vector<double> values(count);
-    Slots slots{encoded_.x.data() + first * inputs_, inputs_};
+    const Slots slots{encoded_.x.data() + first * inputs_, inputs_};
     for (size_t i = 0; i < cells_.size(); ++i) {
       const FeatureColumn& column = features_.columns[i];
       if (column.role != Role::feature) continue;
       read(cells_[i], first, values);
       if (column.type == ColumnType::category) {
-        encode_categories(column, values, slots, counts[i]);
+        encode_categories(column, places_[i], values, slots, counts[i]);
       } else {
-        encode_numbers(column, values, slots, counts[i]);
+        encode_numbers(column, places_[i], values, slots, counts[i]);
       }
-      slots.first += column.width();
     }
-    for (size_t target = 0; target < targets_; ++target) {
-      read(cells_[features_.targets[target]], first, values);
-      const Slots truth{encoded_.y.data() + first * targets_, targets_};
+    const auto columns = static_cast<size_t>(encoded_.y_columns);
+    const Slots y{encoded_.y.data() + first * columns, columns};
+    encode_targets(first, values, y);
+    if (const std::optional<size_t> offset = features_.offset_column()) {
+      const FeatureColumn& column = features_.columns[*offset];
+      read(cells_[*offset], first, values);
       for (size_t row = 0; row < count; ++row)
-        truth.at(row, target) = narrowed(features_.target(target).scaling.apply(values[row]));
+        y.at(row, columns - 1) = narrowed(column.scaling.apply(column.as_offset(values[row])));
+    }
+  }
+
+  /// A missing target stays zero, and so does its weight.
+  void encode_targets(size_t first, std::span<double> values, Slots y) const {
+    std::vector<double> weights(values.size(), 1);
+    if (const auto weight = features_.weight_column(); weight && cells_[*weight].rows() > 0)
+      read(cells_[*weight], first, weights);
+    for (size_t target = 0; target < targets_; ++target) {
+      const FeatureColumn& column = features_.target(target);
+      read(cells_[features_.targets[target]], first, values);
+      for (size_t row = 0; row < values.size(); ++row) {
+        if (std::isnan(values[row])) continue;
+        y.at(row, target) = narrowed(column.scaling.apply(values[row]));
+        if (features_.objective.weighted)
+          y.at(row, targets_ + target) = narrowed(weights[row] * column.class_weight(values[row]));
+      }
     }
   }
 
@@ -202,6 +227,7 @@ class Encoder {
 
   const Features& features_;
   size_t inputs_;
+  std::vector<InputPlace> places_;
   size_t targets_;
   std::vector<Cells> cells_;
   std::vector<std::vector<Surprises::Counts>> counts_;  // by worker, then by column

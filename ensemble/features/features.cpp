@@ -14,14 +14,17 @@ namespace manyfit {
 constexpr size_t kMostShown = 5;
 
 Names names_of(Role /*unused*/) {
-  static constexpr std::array<std::string_view, 3> kNames{"feature", "target", "ignored"};
+  static constexpr std::array<std::string_view, 6> kNames{"feature", "target", "ignored",
+                                                          "weight",  "offset", "exposure"};
   return kNames;
 }
 
-size_t FeatureColumn::width() const {
-  if (role != Role::feature) return 0;
-  const size_t values = type == ColumnType::category ? categories.size() + (has_other ? 1 : 0) : 1 + 2 * periods.size();
-  return values + (has_indicator ? 1 : 0);
+InputCounts FeatureColumn::inputs() const {
+  if (role != Role::feature) return {};
+  const int indicators = has_indicator ? 1 : 0;
+  if (type != ColumnType::category) return {.numbers = 1, .flags = 2 * static_cast<int>(periods.size()) + indicators};
+  const int choices = static_cast<int>(categories.size()) + (has_other ? 1 : 0) + indicators;
+  return embedded ? InputCounts{.codes = 1, .entries = choices} : InputCounts{.flags = choices};
 }
 
 void Surprises::add(const Surprises& other) {
@@ -70,13 +73,40 @@ Features Features::fit(const Table& table, const FeatureOptions& options, const 
   return features;
 }
 
-size_t Features::inputs() const {
-  size_t count = 0;
-  for (const FeatureColumn& column : columns) count += column.width();
-  return count;
+InputCounts Features::input_counts() const {
+  InputCounts all{.entries = 1};  // the first stands for a category that is not known
+  for (const FeatureColumn& column : columns) {
+    const InputCounts own = column.inputs();
+    all = {all.numbers + own.numbers, all.flags + own.flags, all.codes + own.codes, all.entries + own.entries};
+  }
+  return all;
 }
 
-size_t Features::outputs() const { return task == Task::classification ? classes().size() : targets.size(); }
+std::vector<InputPlace> Features::input_places() const {
+  const InputCounts all = input_counts();
+  InputPlace next{0, static_cast<size_t>(all.numbers), static_cast<size_t>(all.numbers + all.flags), 1};
+  std::vector<InputPlace> places;
+  for (const FeatureColumn& column : columns) {
+    places.push_back(next);
+    const InputCounts own = column.inputs();
+    next = {next.number + own.numbers, next.flag + own.flags, next.code + own.codes, next.entry + own.entries};
+  }
+  return places;
+}
+
+size_t Features::outputs() const {
+  return objective.loss == Loss::cross_entropy ? classes().size() : targets.size() * objective.parts();
+}
+
+std::optional<size_t> Features::weight_column() const {
+  const auto found = std::ranges::find(columns, Role::weight, &FeatureColumn::role);
+  return found == columns.end() ? std::nullopt : std::optional<size_t>(found - columns.begin());
+}
+
+std::optional<size_t> Features::offset_column() const {
+  const auto found = std::ranges::find_if(columns, &FeatureColumn::shifts_outputs);
+  return found == columns.end() ? std::nullopt : std::optional<size_t>(found - columns.begin());
+}
 
 std::vector<std::string> Features::target_names() const {
   std::vector<std::string> names;
@@ -89,9 +119,11 @@ Schema Features::schema(Encode what) const {
   Schema schema{{}, missing_marks, decimal};
   for (const FeatureColumn& column : columns) {
     const bool is_target = column.role == Role::target;
-    const bool needed = column.role == Role::feature || (is_target && what == Encode::inputs_and_targets);
-    schema.columns.push_back({column.name, column.type, needed ? Schema::Need::required : Schema::Need::unused,
-                              is_target, column.unit, column.date_order});
+    const bool labelled = what == Encode::inputs_and_targets;
+    Schema::Need need = column.role == Role::weight && labelled ? Schema::Need::optional : Schema::Need::unused;
+    if (column.role == Role::feature || column.shifts_outputs() || (is_target && labelled))
+      need = Schema::Need::required;
+    schema.columns.push_back({column.name, column.type, need, is_target, column.unit, column.date_order});
   }
   return schema;
 }

@@ -2,6 +2,7 @@
 // replay it.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -16,18 +17,26 @@
 
 #include "lib/core/memory.hpp"
 #include "lib/core/names.hpp"
+#include "lib/engine/blueprint.hpp"
+#include "lib/engine/member.hpp"
+#include "lib/math/objective.hpp"
 
 namespace manyfit {
 
-enum class Role { feature, target, ignored };
+/// An `offset` is added to the logarithm of the prediction, and an `exposure` multiplies the prediction.
+enum class Role { feature, target, ignored, weight, offset, exposure };
 Names names_of(Role role);
 
 struct FeatureOptions {
   std::vector<std::string> target{};  ///< Empty: the table's default targets.
-  std::vector<std::string> ignore{};  ///< Also the columns with another job: groups, folds, weights, offsets.
+  std::vector<std::string> ignore{};  ///< Also the columns with another job: groups and folds.
   std::vector<std::string> categorical{};
   std::optional<Task> task{};
   Scale scale = Scale::standard;
+  std::optional<Loss> loss{};
+  std::optional<std::string> weight{}, offset{}, exposure{};
+  std::vector<std::string> class_weight{};  ///< "balanced", or each LABEL=WEIGHT.
+  int category_embedding = 0;
 };
 
 /// encoded = (value - shift) / scale, in double.
@@ -40,11 +49,12 @@ struct Scaling {
   bool operator==(const Scaling&) const = default;
 };
 
-/// One column of the training table. A feature gives these inputs, in this order:
-///   number    the scaled value
-///   date      the scaled seconds since 1970, then the sine and cosine of its phase in each of `periods`
-///   category  one input for each of `categories`, then one for all others if `has_other`
-/// and, if `has_indicator`, a last input that is 1 where the value is missing.
+/// One column of the training table. A row's inputs are all features' numbers, then their flags, then their codes:
+///   number    its scaled value as a number
+///   date      the scaled seconds since 1970 as a number; as flags, the sine and cosine of its phase in each of
+///   `periods` category  a flag for each of `categories`, then one for all others if `has_other`
+/// and, if `has_indicator`, a last flag that is 1 where the value is missing. An `embedded` category has an entry in
+/// the table of embeddings in place of each flag, and one code that names the entry.
 struct FeatureColumn {
   std::string name;
   Role role = Role::ignored;
@@ -64,9 +74,16 @@ struct FeatureColumn {
   std::string date_order{};
   std::vector<std::string> categories{};  ///< Sorted, as the data spells them. A target's are the classes.
   bool has_other = false;
+  bool embedded = false;
+  std::vector<double> class_weights{};  ///< Of a target, for each class; or empty.
 
-  /// How many inputs it gives.
-  size_t width() const;
+  InputCounts inputs() const;
+  double class_weight(double label) const {
+    return class_weights.empty() ? 1 : class_weights[static_cast<size_t>(label)];
+  }
+  bool shifts_outputs() const { return role == Role::offset || role == Role::exposure; }
+  /// A cell of such a column, as what is added to the outputs.
+  double as_offset(double cell) const { return role == Role::exposure ? std::log(cell) : cell; }
   bool operator==(const FeatureColumn&) const = default;
 };
 
@@ -89,24 +106,38 @@ struct Surprises {
 
 enum class Encode {
   inputs,              ///< Every row; the table need not have the targets.
-  inputs_and_targets,  ///< Only the rows whose targets are all present.
+  inputs_and_targets,  ///< Only the usable rows.
 };
 
 struct Encoded {
   size_t rows = 0;
   Buffer<float> x;  ///< [rows, inputs], row-major.
-  Buffer<float> y;  ///< [rows, targets]: scaled numbers, or the class's index.
+  /// As the Objective says, with targets as scaled numbers or as the class's index. Without targets, only any offset.
+  Buffer<float> y;
+  int y_columns = 0;
   /// With targets: each row's position in the table.
   std::vector<uint32_t> positions;
   Surprises surprises;
+
+  Dataset dataset() const { return {rows, x.data(), y.data(), y_columns}; }
+};
+
+/// Where a feature's inputs start in a row, and its entries in the table of embeddings.
+struct InputPlace {
+  size_t number;
+  size_t flag;
+  size_t code;
+  size_t entry;
 };
 
 struct Features {
   Task task = Task::regression;
   Scale scale = Scale::standard;
+  Objective objective;
+  int category_embedding = 0;          ///< The width of an entry.
   std::vector<FeatureColumn> columns;  ///< All of the training table's, in its order.
   std::vector<size_t> targets;         ///< Positions in `columns`, in the order of the outputs.
-  size_t rows = 0;                     ///< Usable training rows: those with every target present.
+  size_t rows = 0;  ///< Usable training rows: those with every target present or, if weighted, with any.
   std::vector<std::string> missing_marks;
   std::string decimal;
 
@@ -117,13 +148,19 @@ struct Features {
   /// Both steps, on all usable rows.
   static Features fit(const Table& table, const FeatureOptions& options, const Notify& notify = {});
 
-  size_t inputs() const;
-  /// The count of classes, or of targets in a regression.
+  InputCounts input_counts() const;
+  size_t inputs() const { return input_counts().all(); }
+  /// For each of `columns`.
+  std::vector<InputPlace> input_places() const;
+  /// The network's.
   size_t outputs() const;
   const FeatureColumn& target(size_t index) const { return columns[targets[index]]; }
   std::vector<std::string> target_names() const;
-  /// Empty in a regression.
-  const std::vector<std::string>& classes() const { return target(0).categories; }
+  /// Empty in a regression. Several targets have two each.
+  const std::vector<std::string>& classes(size_t index = 0) const { return target(index).categories; }
+  /// Positions in `columns`.
+  std::optional<size_t> weight_column() const;
+  std::optional<size_t> offset_column() const;
 
   /// Columns are matched by name. Pass the last copy of a table with std::move, and its memory is freed on the way.
   /// With targets, a class that training never saw is refused.

@@ -53,6 +53,8 @@ json column_to_json(const FeatureColumn& column) {
   if (has_labels(column)) {
     object["categories"] = column.categories;
     object["has_other"] = column.has_other;
+    object["embedded"] = column.embedded;
+    if (!column.class_weights.empty()) object["class_weights"] = column.class_weights;
     return object;
   }
   object["shift"] = column.scaling.shift;
@@ -81,6 +83,8 @@ FeatureColumn column_from_json(const json& object) {
   if (has_labels(column)) {
     object.at("categories").get_to(column.categories);
     object.at("has_other").get_to(column.has_other);
+    object.at("embedded").get_to(column.embedded);
+    if (object.contains("class_weights")) object.at("class_weights").get_to(column.class_weights);
     return column;
   }
   object.at("shift").get_to(column.scaling.shift);
@@ -90,6 +94,32 @@ FeatureColumn column_from_json(const json& object) {
   if (object.contains("unit")) object.at("unit").get_to(column.unit);
   if (object.contains("date_order")) object.at("date_order").get_to(column.date_order);
   return column;
+}
+
+json objective_to_json(const Objective& objective) {
+  return {{"name", name_of(objective.loss)},
+          {"weighted", objective.weighted},
+          {"label_smoothing", objective.label_smoothing},
+          {"huber_delta", objective.huber_delta},
+          {"tweedie_power", objective.tweedie_power},
+          {"quantiles", std::vector(objective.levels, objective.levels + objective.quantiles)}};
+}
+
+Objective objective_from_json(const json& object) {
+  Objective objective{parse_choice<Loss>("the loss", object.at("name").get<std::string>())};
+  object.at("weighted").get_to(objective.weighted);
+  object.at("label_smoothing").get_to(objective.label_smoothing);
+  object.at("huber_delta").get_to(objective.huber_delta);
+  object.at("tweedie_power").get_to(objective.tweedie_power);
+  require(objective.tweedie_power > 1 && objective.tweedie_power < 2, "the Tweedie power is impossible");
+  const auto levels = object.at("quantiles").get<std::vector<float>>();
+  require(objective.loss != Loss::quantile
+              ? levels.empty()
+              : levels.size() <= Objective::kMaxQuantiles && std::ranges::is_sorted(levels) &&
+                    std::ranges::count(levels, 0.5F) == 1 && levels.front() > 0 && levels.back() < 1,
+          "the quantiles are impossible");
+  objective.quantiles = static_cast<int>(std::ranges::copy(levels, objective.levels).out - objective.levels);
+  return objective;
 }
 
 void check_column(const FeatureColumn& column) {
@@ -106,7 +136,11 @@ void check_column(const FeatureColumn& column) {
                      (column.date_order.empty() || column.date_order == "dmy" || column.date_order == "mdy" ||
                       column.date_order == "ymd") &&
                      categories.size() == column.categories.size() && categories.empty() != has_labels(column);
-  require(sound, fmt::format("the column {} is impossible", excerpt(column.name)));
+  const bool weighs = column.class_weights.empty() ||
+                      (column.class_weights.size() == categories.size() && std::ranges::min(column.class_weights) > 0);
+  const bool has_type =
+      column.role == Role::feature || column.role == Role::target || column.type == ColumnType::number;
+  require(sound && weighs && has_type, fmt::format("the column {} is impossible", excerpt(column.name)));
 }
 
 void check(const Features& features) {
@@ -128,8 +162,14 @@ void check(const Features& features) {
   require(!targets.empty() && targets.size() == features.targets.size() && std::ranges::all_of(targets, is_target) &&
               std::cmp_equal(targets.size(), std::ranges::count(features.columns, Role::target, &FeatureColumn::role)),
           "the targets do not fit the columns");
-  require(!classes || (targets.size() == 1 && features.outputs() >= 2 && features.outputs() <= kMaxClasses),
-          "the classes do not fit the task");
+  const Loss loss = features.objective.loss;
+  require(classes == classifies(loss) && (loss != Loss::cross_entropy || targets.size() == 1) &&
+              (!features.objective.offset || has_log_link(loss)),
+          "the loss does not fit the task");
+  for (size_t i = 0; classes && i < targets.size(); ++i) {
+    const size_t count = features.classes(i).size();
+    require(count >= 2 && count <= (loss == Loss::cross_entropy ? kMaxClasses : 2), "the classes do not fit the task");
+  }
 }
 
 }  // namespace
@@ -138,6 +178,8 @@ void to_json(nlohmann::json& json, const Features& features) {
   json = json::object();
   json["task"] = name_of(features.task);
   json["scale"] = name_of(features.scale);
+  json["loss"] = objective_to_json(features.objective);
+  json["category_embedding"] = features.category_embedding;
   json["rows"] = features.rows;
   json["targets"] = features.targets;
   json["missing_marks"] = features.missing_marks;
@@ -150,6 +192,8 @@ void from_json(const nlohmann::json& json, Features& features) {
   try {
     features.task = parse_choice<Task>("task", json.at("task").get<std::string>());
     features.scale = parse_choice<Scale>("scale", json.at("scale").get<std::string>());
+    features.objective = objective_from_json(json.at("loss"));
+    json.at("category_embedding").get_to(features.category_embedding);
     features.rows = count_at(json, "rows");
     json.at("missing_marks").get_to(features.missing_marks);
     json.at("decimal").get_to(features.decimal);
@@ -159,6 +203,7 @@ void from_json(const nlohmann::json& json, Features& features) {
   } catch (const json::exception& error) {
     require(false, error.what());
   }
+  features.objective.offset = features.offset_column().has_value();
   check(features);
 }
 

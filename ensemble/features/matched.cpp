@@ -61,9 +61,12 @@ std::vector<Cells> match_cells(const Features& features, const TableData& table,
 }
 
 RowMask rows_with_targets(const Features& features, std::span<const Cells> cells) {
-  RowMask usable(cells[features.targets[0]].rows(), 1);
+  const bool masks = features.objective.weighted;
+  RowMask usable(cells[features.targets[0]].rows(), masks ? 0 : 1);
   for (const size_t target : features.targets) {
-    cells[target].for_each([&](size_t row, double value) { usable[row] &= static_cast<uint8_t>(!std::isnan(value)); });
+    cells[target].for_each([&](size_t row, double value) {
+      if (std::isnan(value) != masks) usable[row] = masks ? 1 : 0;
+    });
   }
   return usable;
 }

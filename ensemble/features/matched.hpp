@@ -18,7 +18,7 @@ constexpr double kUnknownCategory = -1;
 /// Categories become positions in `FeatureColumn::categories`. Refuses a class that training never saw.
 std::vector<Cells> match_cells(const Features& features, const TableData& table, Encode what);
 
-/// The rows in which every target is present.
+/// The rows in which every target is present or, where weights can mask a missing one, any.
 RowMask rows_with_targets(const Features& features, std::span<const Cells> cells);
 
 }  // namespace manyfit

@@ -43,6 +43,18 @@ void make_robust(FeatureColumn& column, const Cells& cells, const RowMask& mask)
   if (spread > 1e-30 * (column.max - column.min)) column.scaling.scale = spread;  // so that outliers fit a float
 }
 
+/// So that the exposure is 1 on average, and an output of zero means the target's mean.
+void centre_offset(FeatureColumn& column, const Cells& cells, const RowMask& mask) {
+  const double largest = column.as_offset(column.max);
+  double sum = 0;
+  double count = 0;
+  cells.for_each([&](size_t row, double value) {
+    sum += mask[row] != 0 ? std::exp(column.as_offset(value) - largest) : 0;
+    count += mask[row];
+  });
+  column.scaling = {sum > 0 ? largest + std::log(sum / count) : largest, 1};
+}
+
 }  // namespace
 
 void Features::fit_scaling(const Table& table, std::span<const uint32_t> usable_rows) {
@@ -51,7 +63,8 @@ void Features::fit_scaling(const Table& table, std::span<const uint32_t> usable_
   std::vector<size_t> scaled;
   std::vector<const Cells*> scaled_cells;
   for (size_t i = 0; i < columns.size(); ++i) {
-    if (columns[i].role == Role::ignored || columns[i].type == ColumnType::category) continue;
+    const Role role = columns[i].role;
+    if (role == Role::ignored || role == Role::weight || columns[i].type == ColumnType::category) continue;
     scaled.push_back(i);
     scaled_cells.push_back(&cells[i]);
   }
@@ -65,7 +78,15 @@ void Features::fit_scaling(const Table& table, std::span<const uint32_t> usable_
     const double spread = found.deviation();
     column.fill = found.count > 0 ? found.mean : column.mean;
     column.scaling = as_it_is ? Scaling{} : Scaling{column.fill, spread > 0 ? spread : 1};
-    if (scale == Scale::robust && found.count > 0) make_robust(column, *scaled_cells[i], mask);
+    if (as_it_is) return;
+    if (column.shifts_outputs()) {
+      centre_offset(column, *scaled_cells[i], mask);
+    } else if (column.role == Role::target && has_log_link(objective.loss)) {
+      column.scaling = {0, column.fill > 0 ? column.fill : 1};
+    } else if (found.count > 0 &&
+               (scale == Scale::robust || (scale == Scale::smooth && column.role == Role::feature))) {
+      make_robust(column, *scaled_cells[i], mask);
+    }
   });
 }
 

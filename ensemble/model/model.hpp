@@ -37,6 +37,15 @@ struct TrainedMember {
   std::vector<float> weights{};  ///< empty unless it has a share
 };
 
+/// How far off the ensemble was on held-out rows, which is what conformal intervals and sets are made from.
+struct Conformal {
+  static constexpr size_t kMostScores = 999;
+
+  bool exact = false;  ///< nothing was selected on those rows
+  /// For each target, rising: the scores of all rows, or their 1000-quantiles. None if no rows were held out.
+  std::vector<std::vector<double>> scores{};
+};
+
 struct Model {
   // Their records must fit in a safetensors header.
   static constexpr int kMaxMembers = 500'000;
@@ -45,7 +54,6 @@ struct Model {
   static constexpr int kMaxStages = 100'000;  ///< of all lineages together
 
   Features features;
-  Loss loss = Loss::mse;
   std::string recipe;
   uint64_t seed = 0;
   std::string engine;
@@ -56,8 +64,11 @@ struct Model {
   std::vector<Settings> settings;      ///< the distinct ones
   std::vector<TrainedMember> members;  ///< in id order
 
-  /// For each regression target, in scaled units: the standard deviation of the ensemble's residuals.
+  /// For each regression target: the standard deviation of the noise in scaled units or, if the loss gives each row a
+  /// scatter, what the root of that is multiplied by.
   std::vector<double> noise;
+  double temperature = 1;
+  Conformal conformal;
   std::map<std::string, Evaluation> metrics;
   /// Members take this many splits in turn by id.
   uint32_t folds = 1;

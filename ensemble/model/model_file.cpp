@@ -4,7 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "ensemble/model/results_json.hpp"
+#include "ensemble/model/stored_network.hpp"
+#include "ensemble/model/untrusted_json.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/io/safetensors.hpp"
 
@@ -14,34 +15,7 @@ namespace {
 constexpr int kFormatVersion = 1;
 constexpr const char* kMetadataKey = "manyfit";
 
-/// One tensor of the file: the same stretch of every member's parameters.
-struct StackedTensor {
-  TensorInfo info;
-  size_t offset;
-  size_t length;
-};
-
-std::vector<StackedTensor> tensors_of(const Network& network, size_t stack, size_t members) {
-  std::vector<StackedTensor> tensors;
-  for (size_t index = 0; const Layer& layer : network.layers()) {
-    const std::string prefix = fmt::format("stack{}.layers.{}.", stack, index++);
-    const auto outputs = static_cast<size_t>(layer.outputs);
-    const auto inputs = static_cast<size_t>(layer.inputs);
-    tensors.push_back({{prefix + "weight", DType::F32, {members, outputs, inputs}}, layer.weight, outputs * inputs});
-    tensors.push_back({{prefix + "bias", DType::F32, {members, outputs}}, layer.bias, outputs});
-  }
-  return tensors;
-}
-
 // Writing the metadata.
-
-Json network_to_json(const Network& network) {
-  Json layers = Json::array();
-  for (const Layer& layer : network.layers()) {
-    layers.push_back({{"kind", "dense"}, {"outputs", layer.outputs}, {"activation", name_of(layer.activation)}});
-  }
-  return {{"inputs", network.inputs()}, {"layers", layers}};
-}
 
 /// One array for each field, which keeps the header of a large population small.
 Json members_to_json(const std::vector<TrainedMember>& members) {
@@ -64,13 +38,14 @@ Json members_to_json(const std::vector<TrainedMember>& members) {
 std::string metadata_of(const Model& model) {
   Json json{{"format_version", kFormatVersion},
             {"features", model.features},
-            {"loss", name_of(model.loss)},
             {"recipe", model.recipe},
             {"seed", model.seed},
             {"engine", model.engine},
             {"engine_reason", model.engine_reason},
             {"devices", model.devices},
             {"noise", model.noise},
+            {"temperature", model.temperature},
+            {"conformal", {{"exact", model.conformal.exact}, {"scores", model.conformal.scores}}},
             {"folds", model.folds},
             {"metrics", model.metrics}};
   if (!model.leaderboard.trials.empty()) json["leaderboard"] = model.leaderboard;
@@ -80,19 +55,7 @@ std::string metadata_of(const Model& model) {
   return to_text(json);
 }
 
-// Reading it. Nothing is trusted: load_model puts the file's name before whatever is refused here.
-
-void require(bool holds, std::string_view otherwise) {
-  if (!holds) refuse("{}.", otherwise);
-}
-
-/// The JSON library would wrap or cut any other number to fit.
-template <class T>
-T count_from(const Json& json) {
-  require(json.is_number_unsigned() && std::in_range<T>(json.get<uint64_t>()),
-          "a count is not a whole number in range");
-  return json.get<T>();
-}
+// Reading it. Nothing is trusted.
 
 /// Copying a JSON value recurses into it, so the depth is bounded before anything is parsed.
 void check_depth(std::string_view text) {
@@ -107,17 +70,27 @@ void check_depth(std::string_view text) {
   }
 }
 
-Network network_from_json(const Json& json, const Features& features) {
-  Network network(count_from<int>(json.at("inputs")));
-  for (const Json& layer : json.at("layers")) {
-    require(layer.at("kind") == "dense", "a layer is of an unknown kind");
-    network.add_dense(count_from<int>(layer.at("outputs")),
-                      parse_choice<Activation>("an activation", layer.at("activation").get<std::string>()), false);
-  }
+Network read_network(const Json& json, const Features& features) {
+  Network network = network_from_json(json);
   require(!network.layers().empty() && static_cast<size_t>(network.inputs()) == features.inputs() &&
               static_cast<size_t>(network.outputs()) == features.outputs(),
           "a network does not fit the columns");
   return network;
+}
+
+void read_uncertainty(const Json& json, Model& model) {
+  const size_t targets = model.features.targets.size();
+  json.at("noise").get_to(model.noise);
+  require(model.noise.size() == (model.features.task == Task::regression ? targets : 0),
+          "the noise does not fit the targets");
+  require(std::ranges::all_of(model.noise, [](double noise) { return noise >= 0; }), "the noise is negative");
+  json.at("temperature").get_to(model.temperature);
+  require(model.temperature > 0, "the temperature is not above 0");
+  json.at("conformal").at("exact").get_to(model.conformal.exact);
+  json.at("conformal").at("scores").get_to(model.conformal.scores);
+  const auto& scores = model.conformal.scores;
+  require((scores.empty() || scores.size() == targets) && std::ranges::all_of(scores, std::ranges::is_sorted),
+          "the conformal scores do not fit the targets");
 }
 
 void read_members(const Json& json, Model& model) {
@@ -148,19 +121,14 @@ void read_members(const Json& json, Model& model) {
 Model model_from_json(const Json& json) {
   Model model;
   json.at("features").get_to(model.features);
-  model.loss = parse_choice<Loss>("the loss", json.at("loss").get<std::string>());
   json.at("recipe").get_to(model.recipe);
   json.at("seed").get_to(model.seed);
   json.at("engine").get_to(model.engine);
   json.at("engine_reason").get_to(model.engine_reason);
   json.at("devices").get_to(model.devices);
-  json.at("noise").get_to(model.noise);
-  const bool regression = model.features.task == Task::regression;
-  require(regression == (model.loss != Loss::cross_entropy), "the loss does not fit the task");
-  require(model.noise.size() == (regression ? model.features.outputs() : 0), "the noise does not fit the targets");
-  require(std::ranges::all_of(model.noise, [](double noise) { return noise >= 0; }), "the noise is negative");
+  read_uncertainty(json, model);
 
-  for (const Json& stack : json.at("stacks")) model.networks.push_back(network_from_json(stack, model.features));
+  for (const Json& stack : json.at("stacks")) model.networks.push_back(read_network(stack, model.features));
   for (const Json& settings : json.at("settings")) model.settings.push_back(settings_from_json(settings));
   read_members(json.at("members"), model);
   json.at("metrics").get_to(model.metrics);

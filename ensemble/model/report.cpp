@@ -48,12 +48,23 @@ std::vector<ColumnRecord> column_records(const Features& features) {
 
 std::string report_json(const Model& model) {
   const Features& features = model.features;
-  Json json{{"rows", features.rows},     {"task", name_of(features.task)}, {"target", features.target_names()},
-            {"recipe", model.recipe},    {"loss", name_of(model.loss)},    {"seed", model.seed},
-            {"engine", model.engine},    {"devices", model.devices},       {"scale", name_of(features.scale)},
-            {"metrics", Json::object()}, {"evaluations", Json::object()}};
+  Json json{{"rows", features.rows},
+            {"task", name_of(features.task)},
+            {"target", features.target_names()},
+            {"recipe", model.recipe},
+            {"loss", name_of(features.objective.loss)},
+            {"seed", model.seed},
+            {"engine", model.engine},
+            {"devices", model.devices},
+            {"scale", name_of(features.scale)},
+            {"metrics", Json::object()},
+            {"evaluations", Json::object()}};
   if (!model.engine_reason.empty()) json["engine_reason"] = model.engine_reason;
-  if (features.task == Task::classification) json["classes"] = features.classes();
+  if (features.task == Task::classification) {
+    json["classes"] = features.classes();
+    json["temperature"] = model.temperature;
+  }
+  json["coverage"] = model.conformal.scores.empty() ? Json() : Json(model.conformal.exact ? "exact" : "approximate");
   for (const ColumnRecord& column : column_records(features)) json["columns"].push_back(column_to_json(column));
   for (const auto& [rows, evaluation] : model.metrics) {
     json["metrics"][rows] = evaluation.ensemble;

@@ -27,7 +27,7 @@ void to_json(Json& json, const Metrics& metrics) {
   json = Json::object();
   const Task task = metrics.accuracy ? Task::classification : Task::regression;
   for (const MetricField& field : kMetricFields) {
-    if (field.task == task) json[std::string(field.name)] = or_null(metrics.*field.value);
+    if (field.is_for(task)) json[std::string(field.name)] = or_null(metrics.*field.value);
   }
 }
 
@@ -62,9 +62,14 @@ Settings settings_from_json(const Json& json) {
 std::string to_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 void to_json(Json& json, const Evaluation& evaluation) {
-  json = {{"rows", evaluation.rows},        {"used_for_selection", evaluation.used_for_selection},
-          {"metrics", evaluation.ensemble}, {"mean_member", evaluation.mean_member},
-          {"over_members", Json::object()}, {"by_size", Json::array()}};
+  json = {{"rows", evaluation.rows},
+          {"used_for_selection", evaluation.used_for_selection},
+          {"metrics", evaluation.ensemble},
+          {"mean_member", evaluation.mean_member},
+          {"over_members", Json::object()},
+          {"by_size", Json::array()},
+          {"interval", or_null(evaluation.interval)},
+          {"exact_coverage", evaluation.exact_coverage}};
   for (const auto& [metric, distribution] : evaluation.over_members) {
     for (const auto& [name, field] : kDistributionFields) json["over_members"][metric][name] = distribution.*field;
   }
@@ -75,6 +80,8 @@ void to_json(Json& json, const Evaluation& evaluation) {
 void from_json(const Json& json, Evaluation& evaluation) {
   json.at("rows").get_to(evaluation.rows);
   json.at("used_for_selection").get_to(evaluation.used_for_selection);
+  evaluation.interval = unless_null<double>(json.at("interval"));
+  json.at("exact_coverage").get_to(evaluation.exact_coverage);
   json.at("metrics").get_to(evaluation.ensemble);
   json.at("mean_member").get_to(evaluation.mean_member);
   for (const auto& [metric, figures] : json.at("over_members").get_ref<const Json::object_t&>()) {

@@ -1,7 +1,8 @@
 #include "ensemble/prediction/evaluation.hpp"
 
-#include <cmath>
+#include <array>
 
+#include "ensemble/prediction/intervals.hpp"
 #include "lib/core/parallel.hpp"
 
 namespace manyfit {
@@ -11,14 +12,14 @@ namespace {
 /// Scores the members in pairs, fours, eights and so on as they pass, holding one mean for each size.
 class SizeCurve {
  public:
-  void add(const Features& features, size_t place, std::span<const float> values, const float* truth) {
+  void add(const Head& head, size_t place, std::span<const float> values, const Truth& truth, size_t first_row) {
     constexpr size_t kMostMembers = 1024;  // the curve has long been flat by then
     if (place >= kMostMembers) return;
     mean_.assign(values.begin(), values.end());
     size_t level = 0;
     for (; (place >> level) % 2 == 1; ++level) {
       for (size_t i = 0; i < mean_.size(); ++i) mean_[i] = (mean_[i] + first_half_[level][i]) / 2;
-      errors_[{2 << level, place >> (level + 1)}].add(features, std::span<const float>(mean_), truth);
+      errors_[{2 << level, place >> (level + 1)}].add(head, std::span<const float>(mean_), truth, first_row);
     }
     first_half_[level].swap(mean_);
   }
@@ -32,55 +33,34 @@ class SizeCurve {
   std::map<std::pair<int, size_t>, ErrorSums> errors_;
 };
 
-Metrics score(const Model& model, const Mixture& mixture, std::span<const float> truth) {
-  const Features& features = model.features;
-  ErrorSums errors;
-  errors.add(features, std::span(mixture.mean()), truth.data());
-  Metrics metrics = errors.metrics(features, target_variances(features, truth));
-  if (features.task == Task::regression) {
-    metrics.nll = negative_log_likelihood(features, mixture, model.noise, truth);
-  } else {
-    metrics.auc = area_under_curve(mixture.mean(), truth);
-    metrics.ece = expected_calibration_error(mixture.mean(), truth);
-  }
-  return metrics;
-}
-
 }  // namespace
-
-std::vector<float> targets_of(const Dataset& data, Rows rows) {
-  const auto targets = static_cast<size_t>(data.targets);
-  std::vector<float> y(rows.count * targets);
-  for (uint32_t i = 0; i < rows.count; ++i) std::copy_n(data.y + rows[i] * targets, targets, &y[i * targets]);
-  return y;
-}
 
 Verdicts judge(Predictor& predictor, const Dataset& data, Rows rows) {
   const Model& model = predictor.model();
   const Features& features = model.features;
   const std::vector<size_t>& members = predictor.members();
-  const size_t targets = features.targets.size();
+  const Head& head = predictor.head();
   double shares = 0;
   for (const size_t member : members) shares += model.members[member].share;
 
-  Verdicts verdicts{targets_of(data, rows), Mixture(rows.count * features.outputs())};
-  const std::vector<float>& y = verdicts.truth;
+  Verdicts verdicts{Truth(features, data, rows), Mixture(rows.count * head.width)};
+  const Truth& truth = verdicts.truth;
   std::vector<ErrorSums> errors(members.size());
   SizeCurve curve;
   // Members pass stack after stack, so with several the small ensembles would each be of one shape, unlike the whole.
   const bool one_shape = model.members[members.front()].network == model.members[members.back()].network;
-  predictor.run(data.x, rows, [&](const Predictor::Piece& piece) {
-    const float* truth = &y[piece.first_row * targets];
-    parallel_for(piece.members,
-                 [&](size_t i, int /*worker*/) { errors[piece.first_member + i].add(features, piece.of(i), truth); });
+  predictor.run(data, rows, [&](const Predictor::Piece& piece) {
+    parallel_for(piece.members, [&](size_t i, int /*worker*/) {
+      errors[piece.first_member + i].add(head, piece.of(i), truth, piece.first_row);
+    });
     for (size_t i = 0; i < piece.members; ++i) {
       const size_t place = piece.first_member + i;
-      verdicts.mixture.add(piece.first_row * piece.outputs, piece.of(i), model.members[members[place]].share / shares);
-      if (one_shape) curve.add(features, place, piece.of(i), truth);
+      verdicts.mixture.add(piece.first_row * piece.width, piece.of(i), model.members[members[place]].share / shares);
+      if (one_shape) curve.add(head, place, piece.of(i), truth, piece.first_row);
     }
   });
 
-  const std::vector<double> variances = target_variances(features, y);
+  const std::vector<double> variances = target_variances(truth);
   for (size_t place = 0; place < members.size(); ++place) {
     verdicts.members.emplace_back(members[place], errors[place].metrics(features, variances));
   }
@@ -89,21 +69,24 @@ Verdicts judge(Predictor& predictor, const Dataset& data, Rows rows) {
   return verdicts;
 }
 
-std::vector<double> residual_noise(const Features& features, const Verdicts& verdicts) {
-  constexpr double kLeastNoise = 1e-6;  // a spread of zero would make the likelihood infinite
-  if (features.task != Task::regression) return {};
-  ErrorSums errors;
-  errors.add(features, std::span(verdicts.mixture.mean()), verdicts.truth.data());
-  std::vector<double> noise(features.outputs());
-  for (size_t target = 0; target < noise.size(); ++target) {
-    noise[target] = std::fmax(std::sqrt(errors.mean_squared_error(target)), kLeastNoise);
-  }
-  return noise;
+Forecasts forecasts_of(const Model& model, const Mixture& mixture) {
+  return {Head(model.features), mixture, model.noise};
 }
 
-Evaluation summarize(const Model& model, const Verdicts& verdicts) {
-  Evaluation evaluation{.rows = verdicts.truth.size() / model.features.targets.size(),
-                        .ensemble = score(model, verdicts.mixture, verdicts.truth)};
+std::optional<double> usual_interval(const Model& model) {
+  return Intervals::possible(model.conformal, Intervals::kUsualLevel) ? std::optional(Intervals::kUsualLevel)
+                                                                      : std::nullopt;
+}
+
+Evaluation summarize(const Model& model, const Verdicts& verdicts, std::optional<double> interval) {
+  const Forecasts forecasts = forecasts_of(model, verdicts.mixture);
+  Evaluation evaluation{
+      .rows = verdicts.truth.rows, .interval = interval, .ensemble = score(model.features, forecasts, verdicts.truth)};
+  if (interval) {
+    const Metrics of_intervals = Intervals(model.conformal, *interval).score(model.features, forecasts, verdicts.truth);
+    evaluation.ensemble = mean_of(std::array{evaluation.ensemble, of_intervals});
+    evaluation.exact_coverage = model.conformal.exact;
+  }
   for (const MetricField& field : kMetricFields) {
     std::vector<double> values;
     for (const auto& [member, metrics] : verdicts.members) {

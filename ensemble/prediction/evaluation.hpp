@@ -10,21 +10,21 @@ namespace manyfit {
 
 /// What the members said of rows whose targets are known.
 struct Verdicts {
-  std::vector<float> truth;  ///< [rows, targets]
+  Truth truth;
   Mixture mixture;
   std::vector<std::pair<size_t, Metrics>> members{};  ///< with each one's position in the model
   std::map<int, std::vector<Metrics>> by_size{};      ///< of separate ensembles of 2, 4, 8, ... members
 };
 
-std::vector<float> targets_of(const Dataset& data, Rows rows);
-
 /// The predictor's members judge all rows, mixed in proportion to their shares.
 Verdicts judge(Predictor& predictor, const Dataset& data, Rows rows);
 
-/// The standard deviation of the mixture's residuals, for Model::noise.
-std::vector<double> residual_noise(const Features& features, const Verdicts& verdicts);
+Forecasts forecasts_of(const Model& model, const Mixture& mixture);
 
-/// All but each member's own scores.
-Evaluation summarize(const Model& model, const Verdicts& verdicts);
+/// All but each member's own scores. With a level, also those of its intervals.
+Evaluation summarize(const Model& model, const Verdicts& verdicts, std::optional<double> interval = {});
+
+/// The usual level, if the model can give its intervals.
+std::optional<double> usual_interval(const Model& model);
 
 }  // namespace manyfit

@@ -3,155 +3,147 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numbers>
+
+#include "ensemble/prediction/mean.hpp"
+#include "ensemble/prediction/probability_scores.hpp"
+#include "lib/math/loss.hpp"
 
 namespace manyfit {
 namespace {
 
 constexpr double kLeastProbability = 1e-15;  // keeps one certain mistake from making log_loss infinite
 
-double square(double x) { return x * x; }
-
-/// The chance that a row of the class scores above a row of another, ties counting half.
-std::optional<double> area_for_class(std::span<const double> probabilities, std::span<const float> labels, size_t of) {
-  const size_t classes = probabilities.size() / labels.size();
-  std::vector<double> own;
-  std::vector<double> others;
-  for (size_t row = 0; row < labels.size(); ++row) {
-    (static_cast<size_t>(labels[row]) == of ? own : others).push_back(probabilities[row * classes + of]);
-  }
-  if (own.empty() || others.empty()) return std::nullopt;
-  std::ranges::sort(own);
-  double wins = 0;
-  for (const double score : others) {
-    const auto [first_tie, above] = std::equal_range(own.begin(), own.end(), score);
-    wins += static_cast<double>(own.end() - above) + static_cast<double>(above - first_tie) / 2;
-  }
-  return wins / static_cast<double>(own.size()) / static_cast<double>(others.size());
-}
-
-class Mean {
- public:
-  void add(std::optional<double> value) {
-    sum_ += value.value_or(0);
-    count_ += value ? 1 : 0;
-  }
-  std::optional<double> value() const { return count_ > 0 ? std::optional(sum_ / count_) : std::nullopt; }
-
- private:
-  double sum_ = 0;
-  double count_ = 0;
-};
-
-}  // namespace
-
+/// The pinball loss or the deviance of one target; 0 under other losses.
 template <class T>
-void ErrorSums::add(const Features& features, std::span<const T> predicted, const float* truth) {
-  const size_t outputs = features.outputs();
-  const size_t rows = predicted.size() / outputs;
-  rows_ += rows;
-  if (features.task == Task::classification) {
-    for (size_t row = 0; row < rows; ++row) {
-      const std::span probabilities = predicted.subspan(row * outputs, outputs);
-      const auto label = static_cast<ptrdiff_t>(truth[row]);
-      correct_ += std::ranges::max_element(probabilities) - probabilities.begin() == label ? 1 : 0;
-      log_loss_ -= std::log(std::max<double>(probabilities[label], kLeastProbability));
-    }
-    return;
+double own_loss(const Head& head, const T* forecast, size_t target, double value) {
+  const Objective& objective = head.objective;
+  if (objective.loss == Loss::quantile) {
+    std::array<double, Objective::kMaxQuantiles> quantiles{};
+    std::copy_n(forecast + head.quantiles_at(target), head.levels, quantiles.begin());
+    return losses::Quantile{objective.levels, objective.quantiles}(Strided<double>{quantiles.data()}, value, 0.0);
   }
-  targets_.resize(outputs);
-  for (size_t target = 0; target < outputs; ++target) {
-    Errors errors = targets_[target];
-    for (size_t i = target; i < predicted.size(); i += outputs) {
-      const double error = static_cast<double>(predicted[i]) - truth[i];
-      errors = {errors.squared + square(error), errors.absolute + std::abs(error)};
-    }
-    targets_[target] = errors;
-  }
+  if (!has_log_link(objective.loss)) return 0;
+  double log_mean = std::log(static_cast<double>(forecast[target]));
+  return losses::Deviance{variance_power(objective)}(Strided<double>{&log_mean}, value, 0.0);
 }
 
-template void ErrorSums::add(const Features&, std::span<const float>, const float*);
-template void ErrorSums::add(const Features&, std::span<const double>, const float*);
+Metrics summed_scores(const Features& features, const Forecasts& forecasts, const Truth& truth, bool with_r2) {
+  ErrorSums errors;
+  errors.add(forecasts.head(), forecasts.values(), truth);
+  return errors.metrics(features, with_r2 ? target_variances(truth) : std::vector<double>(truth.targets));
+}
 
-Metrics ErrorSums::metrics(const Features& features, std::span<const double> variances) const {
-  const auto rows = static_cast<double>(rows_);
-  if (features.task == Task::classification) {
-    return {.accuracy = static_cast<double>(correct_) / rows, .log_loss = log_loss_ / rows};
-  }
-  std::vector<Metrics> each(targets_.size());
-  for (size_t target = 0; target < targets_.size(); ++target) {
-    const double unit = features.target(target).scaling.scale;
-    each[target].rmse = unit * std::sqrt(mean_squared_error(target));
-    each[target].mae = unit * targets_[target].absolute / rows;
-    if (variances[target] > 0) each[target].r2 = 1 - mean_squared_error(target) / variances[target];
+Metrics probability_scores(const Features& features, const Forecasts& forecasts, const Truth& truth, bool with_auc) {
+  std::vector<Metrics> each(truth.targets);
+  for (size_t target = 0; target < each.size(); ++target) {
+    if (features.task == Task::regression) {
+      each[target] = gaussian_scores(forecasts, truth, target, features.target(target).scaling.scale);
+      continue;
+    }
+    each[target].ece = class_calibration_error(forecasts, truth, target);
+    if (with_auc) each[target].auc = area_under_curve(forecasts, truth, target);
   }
   return mean_of(each);
 }
 
-std::vector<double> target_variances(const Features& features, std::span<const float> truth) {
-  const size_t targets = features.targets.size();
-  const double rows = static_cast<double>(truth.size()) / static_cast<double>(targets);
-  std::vector<double> variances(targets);
-  for (size_t target = 0; target < targets; ++target) {
-    double sum = 0;
-    for (size_t i = target; i < truth.size(); i += targets) sum += truth[i];
-    for (size_t i = target; i < truth.size(); i += targets) variances[target] += square(truth[i] - sum / rows) / rows;
+}  // namespace
+
+template <class T>
+void ErrorSums::add(const Head& head, std::span<const T> forecasts, const Truth& truth, size_t first_row) {
+  targets_.resize(head.targets);
+  for (size_t target = 0; target < head.targets; ++target) {
+    Sums sums = targets_[target];
+    size_t cell = first_row * head.targets + target;
+    for (const T* row = forecasts.data(); row != forecasts.data() + forecasts.size();
+         row += head.width, cell += head.targets) {
+      const double value = truth.values[cell];
+      const double weight = truth.weights[cell];
+      if (weight == 0) continue;
+      sums.weight += weight;
+      if (head.classes > 0) {
+        const T* own = row + target * head.classes;
+        const T* of_label = own + static_cast<size_t>(value);
+        sums.correct += std::max_element(own, own + head.classes) == of_label ? weight : 0;
+        sums.own -= weight * std::log(std::max<double>(*of_label, kLeastProbability));
+      } else {
+        sums.squared += weight * square(row[target] - value);
+        sums.absolute += weight * std::abs(row[target] - value);
+        if (head.width > head.targets) sums.own += weight * own_loss(head, row, target, value);
+      }
+    }
+    targets_[target] = sums;
+  }
+}
+
+template void ErrorSums::add(const Head&, std::span<const float>, const Truth&, size_t);
+template void ErrorSums::add(const Head&, std::span<const double>, const Truth&, size_t);
+
+Metrics ErrorSums::metrics(const Features& features, std::span<const double> variances) const {
+  const Objective& objective = features.objective;
+  std::vector<Metrics> each;
+  for (size_t target = 0; target < targets_.size(); ++target) {
+    const auto [weight, squared, absolute, own, correct] = targets_[target];
+    if (weight == 0) continue;
+    if (features.task == Task::classification) {
+      each.push_back({.accuracy = correct / weight, .log_loss = own / weight});
+      continue;
+    }
+    const double unit = features.target(target).scaling.scale;
+    Metrics& metrics =
+        each.emplace_back(Metrics{.rmse = unit * std::sqrt(squared / weight), .mae = unit * absolute / weight});
+    if (variances[target] > 0) metrics.r2 = 1 - squared / weight / variances[target];
+    if (objective.loss == Loss::quantile) metrics.pinball = unit * own / weight;
+    if (has_log_link(objective.loss)) metrics.deviance = std::pow(unit, 2 - variance_power(objective)) * own / weight;
+  }
+  return mean_of(each);
+}
+
+std::vector<double> target_variances(const Truth& truth) {
+  std::vector<double> variances;
+  for (size_t target = 0; target < truth.targets; ++target) {
+    Mean mean;
+    Mean variance;
+    truth.for_each(target, [&](size_t /*row*/, double value, double weight) { mean.add(value, weight); });
+    truth.for_each(target, [&, centre = mean.value().value_or(0)](size_t /*row*/, double value, double weight) {
+      variance.add(square(value - centre), weight);
+    });
+    variances.push_back(variance.value().value_or(0));
   }
   return variances;
 }
 
-double negative_log_likelihood(const Features& features, const Mixture& mixture, std::span<const double> noise,
-                               std::span<const float> truth) {
-  double sum = 0;
-  for (size_t i = 0; i < truth.size(); ++i) {
-    const size_t target = i % noise.size();
-    const double variance = mixture.variance(i) + square(noise[target]);
-    sum += (std::log(2 * std::numbers::pi * variance) + square(truth[i] - mixture.mean()[i]) / variance) / 2 +
-           std::log(features.target(target).scaling.scale);
+std::vector<double> fit_noise(const Forecasts& forecasts, const Truth& truth) {
+  constexpr double kLeastNoise = 1e-6;  // a spread of zero would make the likelihood infinite
+  const Head& head = forecasts.head();
+  std::vector<double> noise(head.classes > 0 ? 0 : head.targets, 1);
+  for (size_t target = 0; head.objective.loss != Loss::gaussian && target < noise.size(); ++target) {
+    double errors = 0;
+    double scatter = 0;
+    truth.for_each(target, [&](size_t row, double value, double weight) {
+      errors += weight * square(value - forecasts.mean(row, target));
+      scatter += weight * forecasts.scatter(row, target);
+    });
+    if (scatter > 0) noise[target] = std::fmax(std::sqrt(errors / scatter), kLeastNoise);
   }
-  return sum / static_cast<double>(truth.size());
+  return noise;
 }
 
-std::optional<double> area_under_curve(std::span<const double> probabilities, std::span<const float> labels) {
-  const size_t classes = probabilities.size() / labels.size();
-  Mean area;
-  for (size_t of = classes == 2 ? 1 : 0; of < classes; ++of) area.add(area_for_class(probabilities, labels, of));
-  return area.value();
+Metrics score(const Features& features, const Forecasts& forecasts, const Truth& truth) {
+  // No figure is in both, so their mean is their union.
+  return mean_of(std::array{summed_scores(features, forecasts, truth, true),
+                            probability_scores(features, forecasts, truth, true)});
 }
 
-double expected_calibration_error(std::span<const double> probabilities, std::span<const float> labels) {
-  const size_t classes = probabilities.size() / labels.size();
-  std::array<double, 15> gaps{};
-  for (size_t row = 0; row < labels.size(); ++row) {
-    const std::span own = probabilities.subspan(row * classes, classes);
-    const auto likeliest = std::ranges::max_element(own);
-    const bool right = likeliest - own.begin() == static_cast<ptrdiff_t>(labels[row]);
-    const auto bin = static_cast<size_t>(std::fmin(*likeliest * gaps.size(), gaps.size() - 1));
-    gaps[bin] += *likeliest - (right ? 1 : 0);
+double score_by(const MetricField& metric, const Features& features, std::span<const double> values,
+                const Truth& truth) {
+  if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) return NAN;
+  const Head head(features);
+  const auto field = metric.value;
+  if (field != &Metrics::nll && field != &Metrics::crps && field != &Metrics::ece && field != &Metrics::auc) {
+    return (summed_scores(features, {head, values}, truth, field == &Metrics::r2).*field).value_or(NAN);
   }
-  double sum = 0;
-  for (const double gap : gaps) sum += std::abs(gap);
-  return sum / static_cast<double>(labels.size());
-}
-
-double score_by(const MetricField& metric, const Features& features, std::span<const double> predicted,
-                std::span<const float> truth) {
-  if (!std::ranges::all_of(predicted, [](double value) { return std::isfinite(value); })) return NAN;
-  if (metric.value == &Metrics::auc) return area_under_curve(predicted, truth).value_or(NAN);
-  if (metric.value == &Metrics::ece) return expected_calibration_error(predicted, truth);
-  ErrorSums errors;
-  errors.add(features, predicted, truth.data());
-  if (metric.value == &Metrics::nll) {
-    Mean nll;
-    for (size_t target = 0; target < features.outputs(); ++target) {
-      const double variance = errors.mean_squared_error(target) * square(features.target(target).scaling.scale);
-      nll.add((std::log(2 * std::numbers::pi * variance) + 1) / 2);
-    }
-    return nll.value().value_or(NAN);
-  }
-  const std::vector<double> variances =
-      metric.value == &Metrics::r2 ? target_variances(features, truth) : std::vector<double>(features.targets.size());
-  return (errors.metrics(features, variances).*metric.value).value_or(NAN);
+  const std::vector<double> noise = fit_noise({head, values}, truth);
+  return (probability_scores(features, {head, values, noise}, truth, field == &Metrics::auc).*field).value_or(NAN);
 }
 
 Distribution distribution_of(std::vector<double> values) {

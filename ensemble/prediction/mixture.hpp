@@ -6,7 +6,7 @@
 
 namespace manyfit {
 
-/// The weighted mean of the members' outputs, and their variance around it: [rows, outputs] each.
+/// The weighted mean of the members' forecasts, and their variance around it: [rows, width] each.
 class Mixture {
  public:
   explicit Mixture(size_t values) : mean_(values), mean_square_(values) {}

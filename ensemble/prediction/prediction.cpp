@@ -2,143 +2,144 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
-#include <set>
 
+#include "ensemble/prediction/evaluation.hpp"
 #include "lib/core/fail.hpp"
 
 namespace manyfit {
 namespace {
 
-double in_user_units(const Features& features, size_t output, double value) {
-  return features.task == Task::regression ? features.target(output).scaling.invert(value) : value;
+void add_classes(const Forecasts& forecasts, size_t row, size_t target, Prediction& prediction) {
+  double entropy = 0;
+  for (const double probability : forecasts.probabilities(row, target)) {
+    prediction.mean.push_back(probability);
+    entropy -= probability > 0 ? probability * std::log(probability) : 0;
+  }
+  prediction.label.push_back(static_cast<int>(target * forecasts.head().classes + forecasts.likeliest(row, target)));
+  prediction.entropy.push_back(std::max(entropy, 0.0));
+  prediction.mutual_information.push_back(std::max(entropy - forecasts.scatter(row, target), 0.0));
 }
 
-/// Float32 is what the networks compute in, but it cannot hold a target such as a timestamp, far from 0 for its spread.
-void add_number(CsvWriter& csv, double value, const Scaling& scaling) {
-  if (std::abs(scaling.shift) > 1e4 * scaling.scale || std::abs(value) > std::numeric_limits<float>::max() ||
-      scaling.scale < 1e-30) {
-    csv.add(value);
-  } else {
-    csv.add(static_cast<float>(value));
+void add_value(const Forecasts& forecasts, size_t row, size_t target, Scaling scaling, Prediction& prediction) {
+  prediction.mean.push_back(scaling.invert(forecasts.mean(row, target)));
+  prediction.spread.push_back(scaling.scale * forecasts.spread(row, target));
+  prediction.spread_model.push_back(scaling.scale * std::sqrt(forecasts.model_variance(row, target)));
+  prediction.spread_noise.push_back(scaling.scale * std::sqrt(forecasts.noise_variance(row, target)));
+  for (const double quantile : forecasts.quantiles(row, target))
+    prediction.quantiles.push_back(scaling.invert(quantile));
+}
+
+/// Puts one member's forecasts in the place that starts at `first_row` of the per-member rows.
+void add_member(const Model& model, const Head& head, std::span<const float> values, size_t first_row,
+                Prediction& prediction) {
+  const std::vector<double> wide(values.begin(), values.end());
+  const Forecasts own(head, wide, model.noise);
+  for (size_t row = 0, cell = first_row * head.means; row < own.rows(); ++row) {
+    for (size_t output = 0; output < head.means; ++output, ++cell) {
+      const Scaling scaling = head.classes > 0 ? Scaling{} : model.features.target(output).scaling;
+      prediction.per_member[cell] = scaling.invert(own.mean(row, output));
+      if (head.classes == 0)
+        prediction.per_member_noise[cell] = scaling.scale * std::sqrt(own.noise_variance(row, output));
+    }
+  }
+}
+
+void add_intervals(const Features& features, const Forecasts& forecasts, const Intervals& intervals,
+                   Prediction& prediction) {
+  const Head& head = forecasts.head();
+  for (size_t row = 0; row < prediction.rows; ++row) {
+    for (size_t target = 0; target < head.targets; ++target) {
+      for (size_t label = 0; label < head.classes; ++label) {
+        prediction.in_set.push_back(intervals.has_class(forecasts, row, target, label) ? 1 : 0);
+      }
+      if (head.classes > 0) continue;
+      const auto [lower, upper] = intervals.bounds(forecasts, row, target);
+      prediction.lower.push_back(features.target(target).scaling.invert(lower));
+      prediction.upper.push_back(features.target(target).scaling.invert(upper));
+    }
   }
 }
 
 }  // namespace
 
+std::vector<double> quantile_levels(const Objective& objective) {
+  std::vector<double> levels(objective.quantiles);
+  std::transform(objective.levels, objective.levels + objective.quantiles, levels.begin(),
+                 [](double level) { return std::round(level * 1e6) / 1e6; });
+  return levels;
+}
+
 Prediction to_prediction(const Model& model, const Mixture& mixture) {
   const Features& features = model.features;
-  const size_t outputs = features.outputs();
-  Prediction prediction{.rows = mixture.mean().size() / outputs, .mean = mixture.mean()};
-  if (features.task == Task::classification) {
-    prediction.outputs = features.classes();
-    for (size_t row = 0; row < prediction.rows; ++row) {
-      const double* own = &prediction.mean[row * outputs];
-      prediction.label.push_back(static_cast<int>(std::max_element(own, own + outputs) - own));
-    }
-    return prediction;
+  const Forecasts forecasts = forecasts_of(model, mixture);
+  const bool classes = features.task == Task::classification;
+  Prediction prediction{.rows = forecasts.rows(), .quantile_levels = quantile_levels(features.objective)};
+  if (!classes) prediction.outputs = features.target_names();
+  for (size_t target = 0; target < features.targets.size(); ++target) {
+    std::ranges::copy(features.classes(target), std::back_inserter(prediction.outputs));
   }
-  prediction.outputs = features.target_names();
-  for (size_t i = 0; i < prediction.mean.size(); ++i) {
-    const Scaling& scaling = features.target(i % outputs).scaling;
-    const double noise = model.noise[i % outputs];
-    prediction.mean[i] = scaling.invert(prediction.mean[i]);
-    prediction.spread.push_back(scaling.scale * std::sqrt(mixture.variance(i) + noise * noise));
+  for (size_t row = 0; row < prediction.rows; ++row) {
+    for (size_t target = 0; target < features.targets.size(); ++target) {
+      classes ? add_classes(forecasts, row, target, prediction)
+              : add_value(forecasts, row, target, features.target(target).scaling, prediction);
+    }
   }
   return prediction;
 }
 
-Prediction predict_rows(Predictor& predictor, const float* x, size_t rows, bool per_member) {
+Prediction predict_rows(Predictor& predictor, Dataset data, size_t first, size_t count, const Extras& extras) {
   const Model& model = predictor.model();
-  const size_t outputs = model.features.outputs();
+  const Head& head = predictor.head();
   std::vector<int> ids;
   for (const TrainedMember& member : model.members) {
-    if (per_member && member.share > 0) ids.push_back(member.id);
+    if (extras.per_member && member.share > 0) ids.push_back(member.id);
   }
 
-  Mixture mixture(rows * outputs);
-  std::vector<double> each(ids.size() * rows * outputs);
-  predictor.run(x, {static_cast<uint32_t>(rows)}, [&](const Predictor::Piece& piece) {
+  data.x += first * model.features.inputs();
+  data.y += first * data.y_columns;
+  Mixture mixture(count * head.width);
+  Prediction each;
+  each.per_member.resize(ids.size() * count * head.means);
+  each.per_member_noise.resize(head.classes > 0 ? 0 : each.per_member.size());
+  predictor.run(data, {static_cast<uint32_t>(count)}, [&](const Predictor::Piece& piece) {
     for (size_t i = 0; i < piece.members; ++i) {
       const TrainedMember& member = model.members[predictor.members()[piece.first_member + i]];
-      const std::span values = piece.of(i);
-      mixture.add(piece.first_row * outputs, values, member.share);
-      if (!per_member) continue;
-      double* own =
-          &each[((std::ranges::lower_bound(ids, member.id) - ids.begin()) * rows + piece.first_row) * outputs];
-      for (size_t j = 0; j < values.size(); ++j) own[j] = in_user_units(model.features, j % outputs, values[j]);
+      mixture.add(piece.first_row * head.width, piece.of(i), member.share);
+      if (!extras.per_member) continue;
+      const size_t place = std::ranges::lower_bound(ids, member.id) - ids.begin();
+      add_member(model, head, piece.of(i), place * count + piece.first_row, each);
     }
   });
 
   Prediction prediction = to_prediction(model, mixture);
+  if (extras.intervals) add_intervals(model.features, forecasts_of(model, mixture), *extras.intervals, prediction);
   prediction.member_ids = std::move(ids);
-  prediction.per_member = std::move(each);
+  prediction.per_member = std::move(each.per_member);
+  prediction.per_member_noise = std::move(each.per_member_noise);
   return prediction;
 }
 
 Prediction out_of_fold_prediction(const Model& model) {
-  const auto& [rows, positions, held_out] = model.out_of_fold;
-  if (positions.empty()) {
+  const Model::OutOfFold& held_out = model.out_of_fold;
+  if (held_out.positions.empty()) {
     refuse("There are no out-of-fold predictions: they need validation rows, and a model file does not keep them.");
   }
-  const size_t outputs = held_out.outputs.size();
-  Prediction all{rows, held_out.outputs, std::vector<double>(rows * outputs, NAN),
-                 std::vector<double>(held_out.spread.empty() ? 0 : rows * outputs, NAN),
-                 std::vector<int>(held_out.label.empty() ? 0 : rows, -1)};
-  for (size_t i = 0; i < positions.size(); ++i) {
-    std::copy_n(&held_out.mean[i * outputs], outputs, &all.mean[positions[i] * outputs]);
-    if (!all.spread.empty()) std::copy_n(&held_out.spread[i * outputs], outputs, &all.spread[positions[i] * outputs]);
-    if (!all.label.empty()) all.label[positions[i]] = held_out.label[i];
-  }
-  return all;
-}
-
-std::vector<std::string> csv_columns(const Features& features, const std::vector<int>& member_ids) {
-  std::vector<std::string> names;
-  for (const std::string& target : features.target_names()) {
-    const auto add_probabilities = [&](const std::string& prefix) {
-      for (const std::string& label : features.classes()) names.push_back(fmt::format("{}_p_{}", prefix, label));
-    };
-    names.push_back(target);
-    if (features.task == Task::regression) {
-      names.push_back(target + "_std");
-      for (const int id : member_ids) names.push_back(fmt::format("{}_m{}", target, id));
-    } else {
-      add_probabilities(target);
-      for (const int id : member_ids) add_probabilities(fmt::format("{}_m{}", target, id));
+  const auto spread_out = [&]<class T>(std::vector<T>& values, T absent) {
+    const size_t width = values.size() / held_out.positions.size();
+    std::vector<T> all(held_out.table_rows * width, absent);
+    for (size_t i = 0; i < held_out.positions.size(); ++i) {
+      std::copy_n(values.data() + i * width, width, all.data() + held_out.positions[i] * width);
     }
-  }
-  for (std::set<std::string_view> seen; const std::string& name : names) {
-    if (!seen.insert(name).second) {
-      refuse("Two columns of the predictions would be called '{}'. Rename that target in the table, and train on it.",
-             name);
-    }
-  }
-  return names;
-}
-
-void write_csv_row(const Features& features, const Prediction& prediction, size_t row, CsvWriter& csv) {
-  const size_t outputs = prediction.outputs.size();
-  const size_t first = row * outputs;
-  const auto of_member = [&](size_t member, size_t output) {
-    return prediction.per_member[member * prediction.rows * outputs + first + output];
+    values = std::move(all);
   };
-  if (features.task == Task::classification) {
-    csv.add(prediction.label[row] < 0 ? std::string_view() : prediction.outputs[prediction.label[row]]);
-    for (size_t output = 0; output < outputs; ++output) csv.add(static_cast<float>(prediction.mean[first + output]));
-    for (size_t member = 0; member < prediction.member_ids.size(); ++member) {
-      for (size_t output = 0; output < outputs; ++output) csv.add(static_cast<float>(of_member(member, output)));
-    }
-    return;
+  Prediction all = held_out.prediction;
+  all.rows = held_out.table_rows;
+  for (std::vector<double>* values : {&all.mean, &all.spread, &all.spread_model, &all.spread_noise, &all.quantiles,
+                                      &all.entropy, &all.mutual_information}) {
+    spread_out(*values, double{NAN});
   }
-  for (size_t output = 0; output < outputs; ++output) {
-    const Scaling& scaling = features.target(output).scaling;
-    add_number(csv, prediction.mean[first + output], scaling);
-    add_number(csv, prediction.spread[first + output], {0, scaling.scale});
-    for (size_t member = 0; member < prediction.member_ids.size(); ++member) {
-      add_number(csv, of_member(member, output), scaling);
-    }
-  }
+  spread_out(all.label, -1);
+  return all;
 }
 
 }  // namespace manyfit

@@ -1,27 +1,30 @@
-// Predictions in the user's units, and as CSV.
+// Predictions in the user's units.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include <manyfit/results.hpp>
-#include <manyfit/table.hpp>
 
+#include "ensemble/prediction/intervals.hpp"
 #include "ensemble/prediction/mixture.hpp"
 #include "ensemble/prediction/predictor.hpp"
 
 namespace manyfit {
 
-Prediction predict_rows(Predictor& predictor, const float* x, size_t rows, bool per_member);
+/// What a prediction has on request.
+struct Extras {
+  std::optional<Intervals> intervals{};
+  bool per_member = false;
+};
 
-/// Without the members' own outputs.
+/// Of `count` rows of the data, from `first`.
+Prediction predict_rows(Predictor& predictor, Dataset data, size_t first, size_t count, const Extras& extras);
+
+/// Without any extras.
 Prediction to_prediction(const Model& model, const Mixture& mixture);
 
 /// With a row for every row of the table.
 Prediction out_of_fold_prediction(const Model& model);
 
-/// The header of the CSV. Refuses two columns with one name.
-std::vector<std::string> csv_columns(const Features& features, const std::vector<int>& member_ids);
-void write_csv_row(const Features& features, const Prediction& prediction, size_t row, CsvWriter& csv);
+/// The levels as their user wrote them.
+std::vector<double> quantile_levels(const Objective& objective);
 
 }  // namespace manyfit

@@ -1,7 +1,6 @@
 #include "ensemble/prediction/predictor.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "lib/core/parallel.hpp"
 
@@ -30,20 +29,13 @@ std::unique_ptr<Engine> loaded_engine(const Model& model, std::span<const size_t
   return engine;
 }
 
-void softmax(std::span<float> row) {
-  const float largest = *std::ranges::max_element(row);
-  float sum = 0;
-  for (float& value : row) sum += value = std::exp(value - largest);
-  for (float& value : row) value /= sum;
-}
-
 }  // namespace
 
 Predictor::Predictor(const Model& model, const BackendRequest& request)
     : Predictor(model, request, with_weights(model)) {}
 
 Predictor::Predictor(const Model& model, const BackendRequest& request, std::span<const size_t> members)
-    : model_(model) {
+    : model_(model), head_(model.features) {
   std::map<uint32_t, std::vector<size_t>> by_network;
   for (const size_t member : members) by_network[model.members[member].network].push_back(member);
   for (const auto& [index, own] : by_network) {
@@ -59,34 +51,41 @@ Predictor::Predictor(const Model& model, const BackendRequest& request, std::spa
   }
 }
 
-void Predictor::run(const float* x, Rows rows, const std::function<void(const Piece&)>& take) {
+void Predictor::run(const Dataset& data, Rows rows, const std::function<void(const Piece&)>& take) {
   const size_t outputs = model_.features.outputs();
-  size_t member_rows = kValuesAtOnce / outputs;
+  size_t member_rows = kValuesAtOnce / head_.width;
   for (const auto& engine : engines_) member_rows = std::min(member_rows, kUnitsAtOnce / engine->network().units());
   member_rows = std::max<size_t>(member_rows, 1);
 
   const size_t width = model_.features.inputs();
   std::vector<float> gathered;
   std::vector<float> values;
+  std::vector<float> forecasts;
+  const auto offset_of = [&](size_t row) {
+    return head_.objective.offset ? data.y[(size_t{rows[row]} + 1) * data.y_columns - 1] : 0;
+  };
   for (size_t first_row = 0, count = 0; first_row < rows.count; first_row += count) {
     count = std::min({kRowsAtOnce, member_rows, rows.count - first_row});
     if (rows.list != nullptr) {
       gathered.resize(count * width);
-      for (size_t i = 0; i < count; ++i) std::copy_n(x + rows[first_row + i] * width, width, &gathered[i * width]);
+      for (size_t i = 0; i < count; ++i) std::copy_n(data.x + rows[first_row + i] * width, width, &gathered[i * width]);
     }
-    const Inputs inputs{rows.list != nullptr ? gathered.data() : x + first_row * width, count};
+    const Inputs inputs{rows.list != nullptr ? gathered.data() : data.x + first_row * width, count};
     for (size_t done = 0; const auto& engine : engines_) {
       const std::vector<size_t> slots = engine->all_slots();
       for (std::span left(slots); !left.empty();) {
         const size_t members = std::min(member_rows / count, left.size());
         values.resize(members * count * outputs);
         engine->forward(left.first(members), inputs, Mode::predicting, values);
-        if (model_.loss == Loss::cross_entropy) {
-          parallel_for(members, [&](size_t member, int /*worker*/) {
-            for (size_t row = 0; row < count; ++row) softmax({&values[(member * count + row) * outputs], outputs});
-          });
-        }
-        take({done, members, first_row, count, outputs, values});
+        const bool as_they_are = head_.width == head_.targets;
+        forecasts.resize(as_they_are ? 0 : members * count * head_.width);
+        parallel_for(as_they_are ? 0 : members, [&](size_t member, int /*worker*/) {
+          for (size_t row = 0, at = member * count; row < count; ++row, ++at) {
+            head_.forecast(&values[at * outputs], offset_of(first_row + row), static_cast<float>(model_.temperature),
+                           &forecasts[at * head_.width]);
+          }
+        });
+        take({done, members, first_row, count, head_.width, as_they_are ? values : forecasts});
         done += members;
         left = left.subspan(members);
       }

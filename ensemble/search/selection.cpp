@@ -13,10 +13,10 @@ namespace {
 
 /// Lower is better. Counts of right answers often tie, and then the surer ensemble wins.
 std::pair<double, double> badness(const MetricField& metric, const Features& features, std::span<const double> mean,
-                                  std::span<const float> truth) {
+                                  const Truth& truth) {
   const double score = score_by(metric, features, mean, truth);
   if (std::isnan(score)) return {INFINITY, 0};
-  if (!metric.higher_is_better) return {score, 0};
+  if (!metric.higher_is_better()) return {score, 0};
   const auto* log_loss = std::ranges::find(kMetricFields, &Metrics::log_loss, &MetricField::value);
   return {-score, features.task == Task::classification ? score_by(*log_loss, features, mean, truth) : 0};
 }
@@ -26,14 +26,14 @@ void select_greedily(Trials& trials, std::span<const size_t> order) {
   const Job& job = trials.roster().job();
   Model& model = trials.roster().model();
   const size_t folds = job.splits().size();
-  const size_t targets = model.features.targets.size();
-  std::vector<float> truth;
+  const size_t width = Head(model.features).width;
+  Truth truth;
   std::vector<size_t> start_of_fold;
   for (const Split& split : job.splits()) {
-    start_of_fold.push_back(truth.size() / targets * model.features.outputs());
-    std::ranges::copy(targets_of(job.dataset(), view_of(scoring_rows(split))), std::back_inserter(truth));
+    start_of_fold.push_back(truth.rows * width);
+    truth.append(model.features, job.dataset(), view_of(scoring_rows(split)));
   }
-  const size_t values = truth.size() / targets * model.features.outputs();
+  const size_t values = truth.rows * width;
 
   // Only the better trials take part: the rest cost time, and add little but chances to overfit.
   const size_t budget = trials.metric().value == &Metrics::auc ? 1 << 20 : 1 << 24;
@@ -45,8 +45,8 @@ void select_greedily(Trials& trials, std::span<const size_t> order) {
   std::vector<size_t> candidate_of(model.members.size());
   for (size_t i = 0; i < members.size(); ++i) candidate_of[members[i]] = i / folds;
   std::vector<std::vector<float>> candidates(members.size() / folds, std::vector<float>(values));
-  predict_held_out(job, model, members, [&](size_t member, auto outputs, auto /*truth*/) {
-    std::ranges::copy(outputs, &candidates[candidate_of[member]][start_of_fold[model.members[member].id % folds]]);
+  predict_held_out(job, model, members, [&](size_t member, auto forecasts, const Truth& /*own*/) {
+    std::ranges::copy(forecasts, &candidates[candidate_of[member]][start_of_fold[model.members[member].id % folds]]);
   });
 
   const std::vector<int> picks = greedy_picks(candidates, truth, model.features, trials.metric());
@@ -56,7 +56,7 @@ void select_greedily(Trials& trials, std::span<const size_t> order) {
 
 }  // namespace
 
-std::vector<int> greedy_picks(std::span<const std::vector<float>> candidates, std::span<const float> truth,
+std::vector<int> greedy_picks(std::span<const std::vector<float>> candidates, const Truth& truth,
                               const Features& features, const MetricField& metric) {
   constexpr int kMostRounds = 50;
   constexpr int kRoundsWithoutGain = 10;

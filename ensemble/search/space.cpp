@@ -17,7 +17,7 @@ namespace {
 /// Every setting that can vary, with a value of its type.
 const Settings& examples() {
   static const Settings kExamples = [] {
-    Settings settings = settings_of(with_recipe({}, 0), 0);
+    Settings settings = settings_of(with_recipe({}), 0);
     settings["width"] = settings["depth"] = 1;
     return settings;
   }();
@@ -48,7 +48,8 @@ Setting parse_setting(const std::string& name, std::string_view text) {
 /// A copy of a member keeps these, since its weights, moments and place in the schedule would mean nothing under
 /// others.
 bool is_inherited(std::string_view name) {
-  constexpr std::array kNames{"hidden", "width", "depth", "activation", "optimizer", "epochs", "patience"};
+  constexpr std::array kNames{"hidden",   "width",         "depth",     "activation", "norm",    "block",
+                              "periodic", "learned_scale", "optimizer", "epochs",     "patience"};
   return std::ranges::count(kNames, name) > 0;
 }
 

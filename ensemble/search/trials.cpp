@@ -29,15 +29,29 @@ Options for_sweep(Options options) {
   return options;
 }
 
-const MetricField& metric_of(const Options& options, Task task) {
-  const std::string name = options.metric.value_or(task == Task::regression ? "rmse" : "log_loss");
+bool fits(const MetricField& metric, const Features& features) {
+  if (metric.value == &Metrics::pinball) return features.objective.loss == Loss::quantile;
+  if (metric.value == &Metrics::deviance) return has_log_link(features.objective.loss);
+  return metric.is_for(features.task) && metric.better != MetricField::Better::neither;
+}
+
+/// The metric that a loss trains for.
+std::string usual_metric(Loss loss) {
+  if (classifies(loss)) return "log_loss";
+  if (has_log_link(loss)) return "deviance";
+  return loss == Loss::quantile ? "pinball" : loss == Loss::gaussian ? "nll" : loss == Loss::mse ? "rmse" : "mae";
+}
+
+const MetricField& metric_of(const Options& options, const Features& features) {
+  const std::string name = options.metric.value_or(usual_metric(features.objective.loss));
   const MetricField& metric = kMetricFields[find_choice("--metric", name, metric_names())];
-  if (metric.task != task) {
+  if (!fits(metric, features)) {
     std::vector<std::string_view> fitting;
     for (const MetricField& field : kMetricFields) {
-      if (field.task == task) fitting.push_back(field.name);
+      if (fits(field, features)) fitting.push_back(field.name);
     }
-    refuse("--metric {} is not for {}: choose {}.", name, name_of(task), list_choices(fitting));
+    refuse("--metric {} is not for {} with the loss {}: choose {}.", name, name_of(features.task),
+           name_of(features.objective.loss), list_choices(fitting));
   }
   return metric;
 }
@@ -49,7 +63,7 @@ bool ranks_before(const TrialRecord& a, const TrialRecord& b, const MetricField&
     const bool pruned = trial.status == Status::pruned;
     const double score = trial.score.value_or(0);
     return std::tuple(!trial.score, trial.status == Status::diverged, pruned, pruned ? -trial.epochs : 0,
-                      metric.higher_is_better ? -score : score, trial.trial);
+                      metric.higher_is_better() ? -score : score, trial.trial);
   };
   return key(a) < key(b);
 }
@@ -59,12 +73,12 @@ Trials::Trials(Table table, const Options& options, const Callbacks& callbacks)
       space_(given_.vary, given_.seed),
       monitor_(callbacks, given_.time_limit),
       job_(std::move(table), given_, callbacks.notify),
-      metric_(metric_of(given_, job_.features().task)),
+      metric_(metric_of(given_, job_.features())),
       roster_(job_, monitor_),
       members_each_(given_.members.value_or(1) * job_.splits().size()) {
   for (const Split& split : job_.splits()) {
-    const std::vector<float> truth = targets_of(job_.dataset(), view_of(scoring_rows(split)));
-    const std::vector<double> guess(truth.size() / job_.features().targets.size() * job_.features().outputs(), 0.5);
+    const Truth truth(job_.features(), job_.dataset(), view_of(scoring_rows(split)));
+    const std::vector<double> guess(truth.rows * Head(job_.features()).width, 0.5);
     if (std::isnan(score_by(metric_, job_.features(), guess, truth))) {
       refuse(
           "--metric {} needs targets that differ within the validation rows of every fold. Choose another metric, or "
@@ -126,8 +140,8 @@ void Trials::score(std::span<const size_t> trials) {
                          [&](size_t member) { return !model.members[member].weights.empty(); });
   }
   std::vector<double> scores(model.members.size(), NAN);
-  predict_held_out(job_, model, usable, [&](size_t member, auto outputs, auto truth) {
-    scores[member] = score_by(metric_, model.features, outputs, truth);
+  predict_held_out(job_, model, usable, [&](size_t member, auto forecasts, const Truth& truth) {
+    scores[member] = score_by(metric_, model.features, forecasts, truth);
   });
 
   for (const size_t trial : trials) {

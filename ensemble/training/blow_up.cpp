@@ -8,7 +8,7 @@ namespace manyfit {
 std::vector<bool> have_blown_up(const Job& job, const Network& network, const Backend& backend,
                                 std::span<const Suspect> suspects) {
   if (suspects.empty()) return {};
-  StackSpec spec{network, job.loss(), job.dataset()};
+  StackSpec spec{network, job.features().objective, job.dataset()};
   std::map<const Split*, RowList> samples;
   for (const Suspect& suspect : suspects) {
     RowList& sample = samples[suspect.rows];

@@ -7,8 +7,10 @@
 #include <manyfit/atomic_file.hpp>
 
 #include "ensemble/prediction/prediction.hpp"
+#include "ensemble/prediction/prediction_csv.hpp"
 #include "ensemble/training/held_out.hpp"
 #include "ensemble/training/member_settings.hpp"
+#include "ensemble/training/temperature.hpp"
 #include "lib/core/fail.hpp"
 
 namespace manyfit {
@@ -24,11 +26,10 @@ void write_out_of_fold(const Model& model, const std::filesystem::path& path, Mo
   const Prediction prediction = out_of_fold_prediction(model);
   AtomicFile file(path);
   CsvWriter csv;
-  for (const std::string& name : csv_columns(model.features, {})) csv.add(name);
-  csv.end_row();
+  const PredictionCsv columns(model.features);
+  columns.write_header(csv);
   for (size_t row = 0; row < prediction.rows; ++row) {
-    write_csv_row(model.features, prediction, row, csv);
-    csv.end_row();
+    columns.write_row(prediction, row, csv);
     file.write(csv.text());
     csv.clear();
   }
@@ -37,6 +38,26 @@ void write_out_of_fold(const Model& model, const std::filesystem::path& path, Mo
     monitor.notify(fmt::format("{} of the {} rows of {} are empty: no member validated on them.", empty,
                                prediction.rows, path.string()));
   }
+}
+
+Verdicts judge_with_all(const Job& job, const Model& model, const RowList& rows) {
+  Predictor predictor(model, backend_request(job.options()));
+  return judge(predictor, job.dataset(), view_of(rows));
+}
+
+Conformal calibrate_intervals(const Job& job, const Model& model, const HeldOutVerdicts& held_out) {
+  if (!job.calibration_rows().empty()) {
+    const Verdicts verdicts = judge_with_all(job, model, job.calibration_rows());
+    const Forecasts forecasts = forecasts_of(model, verdicts.mixture);
+    return calibrate(forecasts, forecasts, verdicts.truth, true);
+  }
+  if (!held_out.validated) return {};
+  const Forecasts honest = forecasts_of(model, held_out.verdicts.mixture);
+  const bool all_judged = job.splits().size() == 1 && !job.splits()[0].valid.empty();
+  if (all_judged || model.features.task == Task::classification)
+    return calibrate(honest, honest, held_out.verdicts.truth, false);
+  const Verdicts whole = judge_with_all(job, model, held_out.rows);
+  return calibrate(honest, forecasts_of(model, whole.mixture), held_out.verdicts.truth, false);
 }
 
 }  // namespace
@@ -56,9 +77,11 @@ void account_for_failures(Roster& roster) {
       ++unstarted;
     }
   }
-  const std::string way_out = fmt::format(
-      "Try a lower --lr or --clip 1{}.",
-      roster.model().features.scale == Scale::standard ? "" : ", or --scale standard if the table has large values");
+  const std::string way_out =
+      fmt::format("Try a lower --lr or --clip 1{}.",
+                  roster.model().features.scale == Scale::standard || roster.model().features.scale == Scale::smooth
+                      ? ""
+                      : ", or --scale standard if the table has large values");
   if (usable == 0) fail("Every member diverged: the loss grew without bound. {}", way_out);
   if (diverged.size() == 1) {
     roster.monitor().notify(fmt::format("Member {} diverged and is left out. {}", diverged[0], way_out));
@@ -83,8 +106,16 @@ Ensemble finish(Roster& roster) {
   Model& model = roster.model();
   model.drop_unused();
 
+  if (const double temperature = job.options().temperature.value_or(1); temperature > 0) {
+    model.temperature = temperature;
+  } else if (job.validates()) {
+    fit_temperature(job, model);
+  }
+
   const HeldOutVerdicts held_out = judge_held_out(job, model);
-  model.noise = residual_noise(model.features, held_out.verdicts);
+  model.noise = fit_noise(forecasts_of(model, held_out.verdicts.mixture), held_out.verdicts.truth);
+  model.conformal = calibrate_intervals(job, model, held_out);
+
   Evaluation& scores = model.metrics[held_out.validated ? "valid" : "train"] = summarize(model, held_out.verdicts);
   scores.used_for_selection =
       model.leaderboard.trials.size() > 1 || model.leaderboard.keep == name_of(Keep::greedy) ||
@@ -95,8 +126,7 @@ Ensemble finish(Roster& roster) {
     if (!job.options().oof.empty()) write_out_of_fold(model, job.options().oof, roster.monitor());
   }
   if (!job.test_rows().empty()) {
-    Predictor predictor(model, backend_request(job.options()));
-    model.metrics["test"] = summarize(model, judge(predictor, job.dataset(), view_of(job.test_rows())));
+    model.metrics["test"] = summarize(model, judge_with_all(job, model, job.test_rows()), usual_interval(model));
   }
   return Ensemble(std::make_shared<const Model>(std::move(model)));
 }

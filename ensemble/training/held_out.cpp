@@ -41,8 +41,8 @@ HeldOutVerdicts judge_held_out(const Job& job, const Model& model) {
     if (judged[row]) rows.push_back(row);
   }
 
-  const size_t outputs = model.features.outputs();
-  Verdicts all{targets_of(job.dataset(), view_of(rows)), Mixture(rows.size() * outputs)};
+  const size_t width = Head(model.features).width;
+  Verdicts all{Truth(model.features, job.dataset(), view_of(rows)), Mixture(rows.size() * width)};
   std::vector<double> shares(rows.size());
   for_each_split(job, model, members, [&](std::span<const size_t> set, const Split& split) {
     const RowList own = scoring_rows(split);
@@ -53,7 +53,7 @@ HeldOutVerdicts judge_held_out(const Job& job, const Model& model) {
     for (size_t i = 0; i < own.size(); ++i) {
       const size_t place = std::ranges::lower_bound(rows, own[i]) - rows.begin();
       shares[place] += share;
-      all.mixture.blend(place * outputs, verdicts.mixture, i * outputs, outputs, share / shares[place]);
+      all.mixture.blend(place * width, verdicts.mixture, i * width, width, share / shares[place]);
     }
     std::ranges::copy(verdicts.members, std::back_inserter(all.members));
     for (const auto& [size, ensembles] : verdicts.by_size) {
@@ -64,20 +64,20 @@ HeldOutVerdicts judge_held_out(const Job& job, const Model& model) {
 }
 
 void predict_held_out(const Job& job, const Model& model, std::span<const size_t> members,
-                      const std::function<void(size_t, std::span<const double>, std::span<const float>)>& take) {
+                      const std::function<void(size_t, std::span<const double>, const Truth&)>& take) {
   constexpr size_t kValuesAtOnce = 1 << 22;
-  const size_t outputs = model.features.outputs();
+  const size_t width = Head(model.features).width;
   for_each_split(job, model, members, [&](std::span<const size_t> set, const Split& split) {
     const RowList rows = scoring_rows(split);
-    const std::vector<float> truth = targets_of(job.dataset(), view_of(rows));
-    const size_t each = rows.size() * outputs;
+    const Truth truth(model.features, job.dataset(), view_of(rows));
+    const size_t each = rows.size() * width;
     while (!set.empty()) {
       const size_t count = std::clamp<size_t>(kValuesAtOnce / each, 1, set.size());
       Predictor predictor(model, backend_request(job.options()), set.first(count));
       std::vector<double> values(count * each);
-      predictor.run(job.dataset().x, view_of(rows), [&](const Predictor::Piece& piece) {
+      predictor.run(job.dataset(), view_of(rows), [&](const Predictor::Piece& piece) {
         for (size_t i = 0; i < piece.members; ++i) {
-          std::ranges::copy(piece.of(i), &values[(piece.first_member + i) * each + piece.first_row * outputs]);
+          std::ranges::copy(piece.of(i), &values[(piece.first_member + i) * each + piece.first_row * width]);
         }
       });
       parallel_for(count, [&](size_t i, int /*worker*/) {

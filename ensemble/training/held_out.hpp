@@ -18,8 +18,8 @@ struct HeldOutVerdicts {
 /// Each row is judged by the members with a share that validated on it.
 HeldOutVerdicts judge_held_out(const Job& job, const Model& model);
 
-/// Calls `take(member, outputs, truth)` for each of `members`, which must have weights, on several threads at once.
+/// Calls `take(member, forecasts, truth)` for each of `members`, which must have weights, on several threads at once.
 void predict_held_out(const Job& job, const Model& model, std::span<const size_t> members,
-                      const std::function<void(size_t, std::span<const double>, std::span<const float>)>& take);
+                      const std::function<void(size_t, std::span<const double>, const Truth&)>& take);
 
 }  // namespace manyfit

@@ -5,26 +5,15 @@
 
 #include <manyfit/atomic_file.hpp>
 
-#include "ensemble/prediction/prediction.hpp"
+#include "ensemble/prediction/prediction_csv.hpp"
+#include "ensemble/training/loss_options.hpp"
 #include "ensemble/training/option_table.hpp"
 #include "ensemble/training/recipe.hpp"
 #include "lib/core/fail.hpp"
+#include "lib/math/loss.hpp"
 
 namespace manyfit {
 namespace {
-
-Task task_of(Loss loss) { return loss == Loss::cross_entropy ? Task::classification : Task::regression; }
-
-std::optional<Task> requested_task(const Options& options) {
-  const auto task = options.task ? std::optional(parse_choice<Task>("--task", *options.task)) : std::nullopt;
-  if (!options.loss) return task;
-  const Task implied = task_of(parse_choice<Loss>("--loss", *options.loss));
-  if (task && task != implied) {
-    refuse("--loss {} is for {}, but --task is {}. Drop one of the two.", *options.loss, name_of(implied),
-           *options.task);
-  }
-  return implied;
-}
 
 /// A list of names is cut at commas, but a column's own name may have one.
 std::vector<std::string> rejoined(const std::vector<std::string>& pieces, const Table& table) {
@@ -41,38 +30,62 @@ std::vector<std::string> rejoined(const std::vector<std::string>& pieces, const 
   return names;
 }
 
-}  // namespace
-
-Job::Job(Table table, const Options& options, const Notify& notify)
-    : table_rows_(table.rows()),
-      validation_table_rows_(table.rows()),
-      options_(with_recipe(checked(options), table_rows_)) {
-  std::vector<std::string> ignore = rejoined(options_.ignore, table);
-  for (const std::string& name : dividing_columns(options_)) {
+FeatureOptions feature_options(const Options& options, const Table& table) {
+  std::vector<std::string> ignore = rejoined(options.ignore, table);
+  for (const std::string& name : dividing_columns(options)) {
     if (!table.find(name)) continue;
-    if (std::ranges::any_of(options_.target,
+    if (std::ranges::any_of(options.target,
                             [&](const std::string& target) { return table.find(target) == table.find(name); })) {
       refuse("'{}' is a target, so it cannot also divide the rows. Name another column for --group or --fold-column.",
              name);
     }
     ignore.push_back(name);
   }
-  features_ = Features::choose(table,
-                               {.target = rejoined(options_.target, table),
-                                .ignore = ignore,
-                                .categorical = rejoined(options_.categorical, table),
-                                .task = requested_task(options_),
-                                .scale = parse_choice<Scale>("--scale", options_.scale.value_or(""))},
-                               notify);
-  csv_columns(features_, {});  // a clash of names is better found now than at the first prediction
-  loss_ = features_.task == Task::classification ? Loss::cross_entropy : Loss::mse;
+  return {.target = rejoined(options.target, table),
+          .ignore = ignore,
+          .categorical = rejoined(options.categorical, table),
+          .task = options.task ? std::optional(parse_choice<Task>("--task", *options.task)) : std::nullopt,
+          .scale = parse_choice<Scale>("--scale", options.scale.value_or("")),
+          .loss = requested_loss(options),
+          .weight = options.weight,
+          .offset = options.offset,
+          .exposure = options.exposure,
+          .class_weight = options.class_weight,
+          .category_embedding = options.category_embedding.value_or(0)};
+}
+
+double loss_of_zeros(const Features& features, const Dataset& data) {
+  const Objective& objective = features.objective;
+  if (objective.loss == Loss::cross_entropy) return std::log(static_cast<double>(features.outputs()));
+  // On any member's own rows, whatever the others hold.
+  if (objective.loss == Loss::mse && (features.scale == Scale::standard || features.scale == Scale::smooth)) return 1;
+  std::vector<double> outputs(features.outputs());
+  LossSum total;
+  with_loss(objective, static_cast<int>(outputs.size()), [&](auto loss) {
+    for (const float* y = data.y; y != data.y + features.rows * data.y_columns; y += data.y_columns) {
+      std::ranges::fill(outputs, 0);
+      total.add({loss(Strided<double>{outputs.data()}, y, 0.0),
+                 objective.weight_of(y, static_cast<int>(features.targets.size()))});
+    }
+  });
+  return total.mean();
+}
+
+}  // namespace
+
+Job::Job(Table table, const Options& options, const Notify& notify)
+    : validation_table_rows_(table.rows()),
+      features_(Features::choose(table, feature_options(with_recipe(checked(options)), table), notify)) {
+  options_ = with_own_recipe(options);
+  set_constants(features_.objective, options_);
+  const PredictionCsv columns(features_);  // a clash of names is better found now than at the first prediction
   if (features_.rows > Permutation::kMaxSize) {
     refuse("The table has {} rows, and at most {} can be trained on.", features_.rows, Permutation::kMaxSize);
   }
 
   rows_ = resample(table, options_, features_, notify);
   data_ = features_.encode(std::move(table), Encode::inputs_and_targets);
-  if (data_.rows == table_rows_) {
+  if (data_.rows == validation_table_rows_) {
     in_place_ = data_.rows;
     data_.positions = RowList();
   }
@@ -82,23 +95,25 @@ Job::Job(Table table, const Options& options, const Notify& notify)
     rows_.splits[0].valid = append(valid, "--valid", notify);
   }
   if (options_.test && !options_.test.fraction) rows_.test = append(table_of(options_.test), "--test", notify);
+  if (options_.calibration && !options_.calibration.fraction)
+    rows_.calibration = append(table_of(options_.calibration), "--calibration", notify);
 
   options_ = completed(options);
   if (!options_.oof.empty()) {
     if (!validates()) refuse("--oof needs rows that members did not train on. Add --folds 5, for example.");
     check_writable(options_.oof);
   }
-  if (loss_ == Loss::cross_entropy) {
-    trivial_loss_ = std::log(static_cast<double>(features_.outputs()));
-  } else {
-    const std::span y(data_.y.data(), features_.rows * features_.targets.size());
-    for (const double value : y) trivial_loss_ += value * value / static_cast<double>(y.size());
-    if (features_.scale == Scale::standard) trivial_loss_ = 1;  // on any member's own rows, whatever the others hold
-  }
+  if (options.temperature == 0 && !validates())
+    refuse("--temperature 0 needs validation rows to fit it on. Add --folds 5, for example.");
+  trivial_loss_ = loss_of_zeros(features_, dataset());
+}
+
+Options Job::with_own_recipe(const Options& options) const {
+  return with_recipe(checked(options), {features_.rows, features_.input_counts().numbers, features_.task});
 }
 
 Options Job::completed(const Options& options) const {
-  Options complete = with_recipe(checked(options), table_rows_);
+  Options complete = with_own_recipe(options);
   if (!options.members && has_folds(options)) complete.members = splits().size();
   if (!validates() && std::ranges::max(complete.patience.values()) > 0) {
     if (options.patience) refuse("--patience needs validation rows to watch. Add --valid 0.2, for example.");
@@ -124,13 +139,9 @@ RowList Job::append(const Table& table, std::string_view flag, const Notify& not
     notify(fmt::format("In the table given to {}: {}", flag, message));
   }
   data_.x.append(data_.rows * features_.inputs(), {rows.x.data(), rows.rows * features_.inputs()});
-  data_.y.append(data_.rows * features_.targets.size(), {rows.y.data(), rows.rows * features_.targets.size()});
+  data_.y.append(data_.rows * data_.y_columns, {rows.y.data(), rows.rows * data_.y_columns});
   data_.positions.insert(data_.positions.end(), rows.positions.begin(), rows.positions.end());
   return row_range(std::exchange(data_.rows, data_.rows + rows.rows), rows.rows);
-}
-
-Dataset Job::dataset() const {
-  return {data_.rows, data_.x.data(), data_.y.data(), static_cast<int>(features_.targets.size())};
 }
 
 size_t Job::dataset_bytes() const { return (data_.x.size() + data_.y.size()) * sizeof(float); }

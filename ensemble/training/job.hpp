@@ -21,10 +21,9 @@ class Job {
   /// Other options for the same table, completed in the same way.
   Options completed(const Options& options) const;
   const Features& features() const { return features_; }
-  Loss loss() const { return loss_; }
 
-  /// The table's usable rows, then those of a validation table and of a test table.
-  Dataset dataset() const;
+  /// The table's usable rows, then those of any validation, test and calibration table.
+  Dataset dataset() const { return data_.dataset(); }
   size_t dataset_bytes() const;
 
   /// Members take these in turn by id.
@@ -38,6 +37,7 @@ class Job {
   /// Of the table that the validation rows come from.
   size_t validation_table_rows() const { return validation_table_rows_; }
   const RowList& test_rows() const { return rows_.test; }
+  const RowList& calibration_rows() const { return rows_.calibration; }
 
   /// The loss of a network whose outputs are all zero.
   double trivial_loss() const { return trivial_loss_; }
@@ -46,12 +46,11 @@ class Job {
   /// Adds a table of held-out rows to the dataset, and returns where they are.
   RowList append(const Table& table, std::string_view flag, const Notify& notify);
   Table table_of(const HeldOut& held_out) const;
+  Options with_own_recipe(const Options& options) const;
 
-  size_t table_rows_;
   size_t validation_table_rows_;
   Options options_;
   Features features_;
-  Loss loss_ = Loss::mse;
   Encoded data_;
   size_t in_place_ = 0;  ///< leading rows that are where the table had them, and so have no entry in data_.positions
   Resampling rows_;

@@ -2,19 +2,20 @@
 #pragma once
 
 #include <manyfit/options.hpp>
-#include <manyfit/task.hpp>
 
+#include "ensemble/features/features.hpp"
 #include "ensemble/training/splits.hpp"
 #include "lib/engine/backend.hpp"
 
 namespace manyfit {
 
-Network network_of(const Options& options, int id, size_t inputs, size_t outputs);
+Network network_of(const Options& options, int id, const Features& features);
 /// It borrows the split.
 Member member_of(const Options& options, int id, const Split& split);
 BackendRequest backend_request(const Options& options);
 
 /// Makes a network that was trained with a scaling of its own take and give values in the model's.
-void absorb_scaling(std::span<const Rescale> rescale, const Network& network, Task task, std::span<float> weights);
+void absorb_scaling(std::span<const Rescale> rescale, const Network& network, const Features& features,
+                    std::span<float> weights);
 
 }  // namespace manyfit

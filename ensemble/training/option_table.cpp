@@ -37,9 +37,10 @@ constexpr Range kWidth{1, Network::kMaxWidth, "from 1 to 1048576, or none for a 
 
 template <class... Types>
 using FieldOf = std::variant<Types Options::*...>;
-using Field = FieldOf<bool, int, uint64_t, std::string, std::vector<std::string>, std::optional<int>,
-                      std::optional<double>, std::optional<std::string>, std::filesystem::path, HeldOut,
-                      std::vector<Vary>, PerMember<int>, PerMember<double>, PerMember<std::string>, PerMember<Widths>>;
+using Field =
+    FieldOf<bool, int, uint64_t, std::string, std::vector<std::string>, std::vector<double>, std::optional<int>,
+            std::optional<double>, std::optional<std::string>, std::filesystem::path, HeldOut, std::vector<Vary>,
+            PerMember<int>, PerMember<double>, PerMember<std::string>, PerMember<Widths>>;
 
 struct Entry {
   std::string_view name;
@@ -69,6 +70,10 @@ const std::vector<Group>& groups() {
        {{"target", &O::target, "COLUMN[,...]", "What to predict"},
         {"ignore", &O::ignore, "COLUMN[,...]", "Columns to leave out"},
         {"categorical", &O::categorical, "COLUMN[,...]", "Columns to treat as categories, whatever they hold"},
+        {"weight", &O::weight, "COLUMN", "How much each row counts, in training and in the metrics"},
+        {"class_weight", &O::class_weight, "balanced|CLASS=W[,...]", "How much each class counts in training"},
+        {"offset", &O::offset, "COLUMN", "The logarithm of each row's exposure, for poisson, gamma and tweedie"},
+        {"exposure", &O::exposure, "COLUMN", "The same without the logarithm: the prediction is proportional to it"},
         choice<Task>("task", &O::task, "By default the loss or the target decides"),
         choice<Scale>("scale", &O::scale, "How inputs and targets are centred and scaled")}},
       {"Members",
@@ -84,7 +89,46 @@ const std::vector<Group>& groups() {
         {"hidden", &O::hidden, "W[,...]", "Widths of the hidden layers, or none", kWidth},
         choice<Activation>("activation", &O::activation, "Of the hidden layers"),
         {"dropout", &O::dropout, "RATE", "Share of hidden units dropped in training", kFraction},
-        choice<Loss>("loss", &O::loss, "By default the task decides")}},
+        {"dropout_fade",
+         &O::dropout_fade,
+         "SHARE",
+         "Dropout falls to zero over this last share of training",
+         {0, 1, "from 0 to 1"}},
+        choice<Norm>("norm", &O::norm, "Normalisation of the hidden layers"),
+        choice<Block>("block", &O::block, "What each width of --hidden makes"),
+        {"periodic",
+         &O::periodic,
+         "WAVES",
+         "Embed each number in this many learned cosines; 0 is none",
+         {0, 1024, "from 0 to 1024"}},
+        {"learned_scale",
+         &O::learned_scale,
+         "GAIN",
+         "Learn a factor for each input, this many times faster than the weights; 0 is none",
+         {0, 1e4, "from 0 to 10000"}},
+        {"category_embedding",
+         &O::category_embedding,
+         "WIDTH",
+         "Learn this many numbers for each category of a column that has over 8; 0 is one-hot",
+         {0, 1024, "from 0 to 1024"}}}},
+      {"Loss",
+       {choice<Loss>("loss", &O::loss, "By default the task decides"),
+        {"quantiles",
+         &O::quantiles,
+         "LEVEL[,...]",
+         "Of the quantile loss, which always has 0.5 too (default 0.1,0.5,0.9)",
+         {1e-6, 1 - 1e-6, "between 0 and 1"}},
+        {"huber_delta",
+         &O::huber_delta,
+         "X",
+         "Where huber turns linear, in units of the scaled target (default 1)",
+         {1e-30, 1e30, "above 0"}},
+        {"tweedie_power",
+         &O::tweedie_power,
+         "P",
+         "The variance grows as the mean to this power (default 1.5)",
+         {1.001, 1.999, "between 1 (poisson) and 2 (gamma)"}},
+        {"label_smoothing", &O::label_smoothing, "SHARE", "Of a label's weight, spread over all classes", kFraction}}},
       {"Optimizer",
        {choice<OptimizerKind>("optimizer", &O::optimizer, "As PyTorch defines them"),
         {"lr", &O::lr, "RATE", "Learning rate. Here and in its like, members take the values of a list A/B in turn"},
@@ -113,6 +157,13 @@ const std::vector<Group>& groups() {
          "Stop a member after this many epochs without a better validation loss, and keep its best weights; 0 is "
          "never"},
         {"test", &O::test, "FILE|FRACTION", "Rows that are only scored, once, at the end", kFraction},
+        {"calibration", &O::calibration, "FILE|FRACTION",
+         "Rows that only calibrate predict --interval, which makes its guarantee exact", kFraction},
+        {"temperature",
+         &O::temperature,
+         "T",
+         "Divides the members' logits; 0 fits it on the validation rows",
+         {0, 1000, "from 0 to 1000"}},
         {"oof", &O::oof, "FILE", "Write each row's prediction by the members that validated on it, as CSV"},
         {"time_limit", &O::time_limit, "SECONDS", "Stop then, and keep what has been learned", kPositive}}},
       {kSweepGroup,
@@ -120,7 +171,12 @@ const std::vector<Group>& groups() {
          "A list 0.001/0.01 or 32/64,64, a range 0:0.3, or log:1e-4:1e-1; may be repeated"},
         choice<Search>("search", &O::search, "By default a grid for lists, and random otherwise"),
         {"trials", &O::trials, "T", "How many (default 32, or the whole grid)", kTrials},
-        {"metric", &O::metric, "NAME", "What trials are ranked by (default rmse or log_loss)", {}, metric_names()},
+        {"metric",
+         &O::metric,
+         "NAME",
+         "What trials are ranked by (by default what the loss aims at)",
+         {},
+         metric_names()},
         choice<Keep>("keep", &O::keep, "The members that predict (default greedy)"),
         {"reduction",
          &O::reduction,
@@ -192,8 +248,9 @@ struct Spell {
   std::string operator()(const HeldOut& rows) const {
     return rows.fraction ? to_string(*rows.fraction) : rows.file.string();
   }
-  std::string operator()(const std::vector<std::string>& names) const {
-    return fmt::format("{}", fmt::join(names, ","));
+  template <class T>
+  std::string operator()(const std::vector<T>& values) const {
+    return fmt::format("{}", fmt::join(values, ","));
   }
   std::string operator()(const std::vector<Vary>& varied) const { return varied.empty() ? "" : varied[0].name; }
   template <class T>

@@ -73,6 +73,11 @@ void parse(std::string_view /*flag*/, std::string_view text, std::vector<std::st
   names = text.empty() ? std::vector<std::string>() : split(text, ',');
 }
 
+void parse(std::string_view flag, std::string_view text, std::vector<double>& numbers) {
+  numbers.clear();
+  for (const std::string& piece : split(text, ',')) parse(flag, piece, numbers.emplace_back());
+}
+
 void parse(std::string_view flag, std::string_view text, Widths& widths) {
   widths.clear();
   if (trimmed(text) == "none") return;

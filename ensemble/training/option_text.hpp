@@ -22,6 +22,7 @@ void parse(std::string_view flag, std::string_view text, uint64_t& value);
 void parse(std::string_view flag, std::string_view text, double& value);
 void parse(std::string_view flag, std::string_view text, std::string& value);
 void parse(std::string_view flag, std::string_view text, std::vector<std::string>& names);
+void parse(std::string_view flag, std::string_view text, std::vector<double>& numbers);
 void parse(std::string_view flag, std::string_view text, Widths& widths);
 void parse(std::string_view flag, std::string_view text, HeldOut& rows);
 void parse(std::string_view flag, std::string_view text, std::filesystem::path& path);

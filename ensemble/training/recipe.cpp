@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "ensemble/training/resampling.hpp"
 
@@ -20,6 +21,14 @@ void fill_plain(Options& options) {
   unless_given(options.hidden, Widths{64, 64});
   unless_given(options.activation, "relu");
   unless_given(options.dropout, 0);
+  unless_given(options.dropout_fade, 0);
+  unless_given(options.norm, "none");
+  unless_given(options.block, "plain");
+  unless_given(options.periodic, 0);
+  unless_given(options.learned_scale, 0);
+  unless_given(options.category_embedding, 0);
+  unless_given(options.label_smoothing, 0);
+  unless_given(options.temperature, 1);
   unless_given(options.optimizer, "adam");
   unless_given(options.lr, 1e-3);
   unless_given(options.weight_decay, 0);
@@ -37,20 +46,46 @@ void fill_plain(Options& options) {
   unless_given(options.patience, 0);
 }
 
-/// What differs from plain: a wider network on a decaying rate, stopped early on held-out rows.
-void fill_tuned(Options& options, size_t rows) {
-  constexpr size_t kRowsToSpareSome = 100;
-  constexpr size_t kRowsSeenInAll = 2'000'000;
-  unless_given(options.hidden, Widths{128, 128});
+/// Folds let every row train most members and validate one.
+void hold_out_by_size(Options& options, size_t rows) {
+  constexpr size_t kRowsToSpareSome = 40;
+  constexpr size_t kRowsToSpareMany = 1'000'000;
+  constexpr double kManyRows = 100'000;
+  if (rows < kRowsToSpareSome || has_folds(options) || options.valid || options.bootstrap) return;
+  if (rows > kRowsToSpareMany) {
+    options.valid = kManyRows / static_cast<double>(rows);
+  } else if (options.group || options.time_order || options.time_column) {
+    options.valid = 0.15;
+  } else {
+    options.folds = 8;
+  }
+}
+
+/// RealMLP (Holzmüller et al. 2024), cut down to a size at which eight members take seconds. docs/training.md has the
+/// rule in words.
+void fill_tuned(Options& options, TableSize table) {
+  constexpr int kMostEmbeddedNumbers = 200;
+  const bool classes = table.task == Task::classification;
+  unless_given(options.scale, "smooth");
+  unless_given(options.category_embedding, 8);
+  unless_given(options.periodic, table.numbers <= kMostEmbeddedNumbers ? 16 : 0);
+  unless_given(options.learned_scale, 30);
+  unless_given(options.hidden, Widths{128, 128, 128});
+  unless_given(options.activation, "mish");
+  unless_given(options.dropout, 0.1);
+  unless_given(options.dropout_fade, 0.5);
+  unless_given(options.label_smoothing, classes ? 0.1 : 0);
+  unless_given(options.temperature, classes ? 0 : 1);
   unless_given(options.optimizer, "adamw");
-  unless_given(options.lr, 3e-3);
-  unless_given(options.weight_decay, 0.01);
+  unless_given(options.lr, 0.008);
+  unless_given(options.weight_decay, 0.04);
   unless_given(options.beta2, 0.95);
-  unless_given(options.schedule, "cosine");
-  unless_given(options.batch_size, std::clamp<size_t>(std::bit_floor(rows / 16), 16, 256));
-  unless_given(options.epochs, std::clamp<size_t>(kRowsSeenInAll / std::max<size_t>(rows, 1), 4, 200));
-  if (rows >= kRowsToSpareSome && !has_folds(options) && !options.bootstrap) unless_given(options.valid, 0.15);
-  unless_given(options.patience, 30);
+  unless_given(options.schedule, "cyclic");
+  unless_given(options.batch_size, std::clamp<size_t>(std::bit_floor(table.rows / 8), 16, 256));
+  unless_given(options.epochs,
+               std::lround(std::clamp(10'000 / std::sqrt(static_cast<double>(table.rows + 1)), 3.0, 128.0)));
+  unless_given(options.patience, options.epochs);  // never stops, but goes back to the best epoch
+  hold_out_by_size(options, table.rows);
 }
 
 }  // namespace
@@ -60,8 +95,8 @@ Names names_of(Recipe /*tag*/) {
   return kNames;
 }
 
-Options with_recipe(Options options, size_t rows) {
-  if (parse_choice<Recipe>("--recipe", options.recipe) == Recipe::tuned) fill_tuned(options, rows);
+Options with_recipe(Options options, TableSize table) {
+  if (parse_choice<Recipe>("--recipe", options.recipe) == Recipe::tuned) fill_tuned(options, table);
   fill_plain(options);
   return options;
 }

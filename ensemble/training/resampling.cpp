@@ -30,6 +30,8 @@ void refuse_contradictions(const Options& options) {
   at_most_one({group, in_time, row_sets}, "each decides which rows may be held out. Keep one.");
   at_most_one({{options.repeats > 1, "--repeats"}, in_time}, "there is only one way to cut time. Drop --repeats.");
   at_most_one({row_sets, {options.test.fraction.value_or(0) > 0, "a fraction for --test"}}, "give a test table.");
+  at_most_one({row_sets, {options.calibration.fraction.value_or(0) > 0, "a fraction for --calibration"}},
+              "give a calibration table.");
   if (options.repeats > 1 && !options.folds) refuse("--repeats deals the folds again, so it needs --folds.");
   if (options.bootstrap && !valid && !has_folds(options)) {
     at_most_one({{true, "--bootstrap"}, group, in_time},
@@ -125,7 +127,7 @@ RowKeys keys_of(Columns& columns, const Options& options, const Features& featur
     }
     keys.time = columns.ranks(*options.time_column, "--time-column");
   }
-  if (has_folds(options) && features.task == Task::classification) {
+  if (has_folds(options) && features.task == Task::classification && features.targets.size() == 1) {
     keys.label = columns.ranks(features.target(0).name, "--target");
   }
   return keys;
@@ -206,16 +208,20 @@ void fit_scalings(const Table& table, Features& features, std::span<Split> split
   for (size_t i = 0; i < splits.size(); ++i) {
     const auto to_own = [&](size_t column) -> Rescale {
       const Scaling& shared = features.columns[column].scaling;
-      const Scaling& own = scalings[i][column];
+      Scaling own = scalings[i][column];
+      // No weights could absorb a factor on a variance that comes from a softplus.
+      if (features.objective.loss == Loss::gaussian && features.columns[column].role == Role::target)
+        own.scale = shared.scale;
       return {static_cast<float>(shared.scale / own.scale), static_cast<float>(own.apply(shared.shift))};
     };
     std::vector<Rescale>& rescale = splits[i].rescale;
     for (size_t column = 0; column < features.columns.size(); ++column) {
-      const size_t first = rescale.size();
-      rescale.resize(first + features.columns[column].width());
-      if (first < rescale.size()) rescale[first] = to_own(column);  // only a column's first input is ever scaled
+      if (features.columns[column].inputs().numbers > 0) rescale.push_back(to_own(column));
     }
+    rescale.resize(features.inputs());
     for (const size_t target : features.targets) rescale.push_back(to_own(target));
+    rescale.resize(features.inputs() + features.objective.columns_of_y(static_cast<int>(features.targets.size())));
+    if (const std::optional<size_t> offset = features.offset_column()) rescale.back() = to_own(*offset);
   }
 }
 
@@ -237,11 +243,13 @@ Resampling resample(const Table& table, const Options& options, Features& featur
   RowList rows = row_range(0, features.rows);
   RowList test =
       hold_out(rows, options.test.fraction.value_or(0), keys, Random{options.seed}.draw(Purpose::holdout, 1), "--test");
+  RowList calibration = hold_out(rows, options.calibration.fraction.value_or(0), keys,
+                                 Random{options.seed}.draw(Purpose::holdout, 2), "--calibration");
   std::vector<Split> splits = splits_of(columns, options, keys, std::move(rows));
   if (notify && !keys.label.empty()) warn_of_unseen_classes(splits, keys.label, features, notify);
 
   fit_scalings(table, features, splits);
-  return {std::move(splits), std::move(test)};
+  return {std::move(splits), std::move(test), std::move(calibration)};
 }
 
 }  // namespace manyfit

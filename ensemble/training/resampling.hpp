@@ -14,6 +14,7 @@ namespace manyfit {
 struct Resampling {
   std::vector<Split> splits;  ///< member `id` has the one at id mod their count
   RowList test;
+  RowList calibration;
 };
 
 /// Whether the options give members validation rows in some way other than `valid`.

@@ -24,7 +24,6 @@ size_t period_of_settings(const Options& options, size_t limit) {
 
 Roster::Roster(const Job& job, Monitor& monitor) : job_(job), monitor_(monitor) {
   model_.features = job.features();
-  model_.loss = job.loss();
   model_.recipe = job.options().recipe;
   model_.seed = job.options().seed;
   model_.folds = job.splits().size();
@@ -44,8 +43,7 @@ std::vector<size_t> Roster::enrol(const std::shared_ptr<const Options>& options,
       member.network = members[position - period].network;
       member.settings = members[position - period].settings;
     } else {
-      const Features& features = job_.features();
-      member.network = position_of(network_of(*options, member.id, features.inputs(), features.outputs()));
+      member.network = position_of(network_of(*options, member.id, job_.features()));
       member.settings = position_of(settings_of(*options, member.id));
     }
     members.push_back(member);
@@ -81,8 +79,7 @@ double Roster::parameters_of(const Options& options, size_t count) const {
   double sum = 0;
   for (size_t i = 0; i < period; ++i) {
     const auto id = static_cast<int>(job_.options().first_id + model_.members.size() + i);
-    sum +=
-        static_cast<double>(network_of(options, id, job_.features().inputs(), job_.features().outputs()).parameters());
+    sum += static_cast<double>(network_of(options, id, job_.features()).parameters());
   }
   return sum * static_cast<double>(count) / static_cast<double>(period);
 }
@@ -108,7 +105,8 @@ Roster::Placement Roster::place(std::span<const size_t> members) {
   Workload workload{.network = model_.networks[model_.members[members.front()].network],
                     .members = members.size(),
                     .data_bytes = job_.dataset_bytes(),
-                    .row_list_bytes = job_.options().bootstrap ? 2 * sizeof(uint32_t) * job_.dataset().rows : 0};
+                    .row_list_bytes = job_.options().bootstrap ? 2 * sizeof(uint32_t) * job_.dataset().rows : 0,
+                    .objective = job_.features().objective};
   for (const size_t member : members) workload.batch_size = std::max(workload.batch_size, batch_size(member));
   const Options& options = job_.options();
   Backend backend =

@@ -18,7 +18,7 @@ Ensemble train(Table table, const Options& options, const Callbacks& callbacks) 
     const Job job(std::move(table), options, callbacks.notify);
     Roster roster(job, monitor);
     const size_t count = job.options().members.value_or(0);
-    if (options.first_id == 0 && count < job.splits().size()) {
+    if (has_folds(options) && options.first_id == 0 && count < job.splits().size()) {
       monitor.notify(
           fmt::format("With -n {} only that many of the {} folds are validated on.", count, job.splits().size()));
     }

@@ -31,7 +31,7 @@ Wave::Wave(Roster& roster, std::span<const size_t> members, const Placements& pl
   for (const size_t member : members) by_network[roster.model().members[member].network].push_back(member);
   courses_.reserve(members.size());
   for (const auto& [network, own] : by_network) {
-    StackSpec spec{roster.model().networks[network], job.loss(), job.dataset()};
+    StackSpec spec{roster.model().networks[network], job.features().objective, job.dataset()};
     spec.members.reserve(own.size());
     for (const size_t member : own) {
       const Options& options = roster.options(member);
@@ -238,7 +238,7 @@ void Wave::collect(const Course& course) {
   Standing& now = standing(course);
   std::vector<float> weights = std::move(member.weights);
   if (!course.rows->rescale.empty())
-    absorb_scaling(course.rows->rescale, engine.network(), roster_.job().features().task, weights);
+    absorb_scaling(course.rows->rescale, engine.network(), roster_.job().features(), weights);
   if (!std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); })) end(course, Status::diverged);
 
   const bool usable = member.status != Status::diverged;

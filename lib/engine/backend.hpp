@@ -31,6 +31,7 @@ struct Workload {
   size_t members = 1;
   size_t data_bytes = 0;
   size_t row_list_bytes = 0;  ///< for each member that has a list of its own
+  Objective objective{};
 };
 
 /// One engine on one device.

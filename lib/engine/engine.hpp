@@ -8,13 +8,14 @@
 
 #include "lib/engine/member.hpp"
 #include "lib/engine/network.hpp"
+#include "lib/math/objective.hpp"
 
 namespace manyfit {
 
 /// Members of one shape, and what they learn from. Without data, an engine can still do all but advance and validate.
 struct StackSpec {
   Network network;
-  Loss loss = Loss::mse;
+  Objective objective{};
   Dataset data{};
   std::vector<Member> members{};
 };

@@ -14,8 +14,8 @@ namespace manyfit {
 struct Dataset {
   size_t rows = 0;
   const float* x = nullptr;  ///< [rows, the network's inputs]
-  const float* y = nullptr;  ///< [rows, targets]; a class is its number
-  int targets = 0;
+  const float* y = nullptr;  ///< [rows, y_columns], as the Objective says; a class is its number
+  int y_columns = 0;
 };
 
 /// Some rows of the dataset, repeats allowed. The list is borrowed, and members with the same rows share one.
@@ -32,12 +32,16 @@ struct Rescale {
   float shift = 0;
 };
 
+/// What a sum over rows of this weight is multiplied by, to give their mean. Rows without weight teach nothing.
+MANYFIT_INLINE double share_of(double weight) { return weight > 0 ? 1 / weight : 0; }
+
 /// Losses are kept as sums, and divided once, so that parts add up whatever their sizes.
 struct LossSum {
   double sum = 0;
-  double rows = 0;
+  double weight = 0;  ///< of the rows: their count, unless they have weights
 
-  MANYFIT_INLINE double mean() const { return sum / rows; }
+  MANYFIT_INLINE double mean() const { return sum * share_of(weight); }
+  MANYFIT_INLINE void add(LossSum more) { *this = {sum + more.sum, weight + more.weight}; }
 };
 
 /// The rows of one step: `size` places of an epoch's order, from `first`.
@@ -55,15 +59,22 @@ struct Member {
   bool shuffle = true;
   Rows train{};
   Rows valid{};
-  /// For a member with scaling of its own: one entry for each input, then for each target, applied to the dataset's
-  /// rows as they are gathered (not to a caller's Inputs). Borrowed and shared like a list of rows.
+  /// For a member with scaling of its own: one entry for each input, then for each column of y, applied to the
+  /// dataset's rows as they are gathered (not to a caller's Inputs). Borrowed and shared like a list of rows.
   const Rescale* rescale = nullptr;
+  int64_t dropout_fade = 0;  ///< over this many steps at the end of the schedule, the dropout rate falls evenly to zero
 
   // The engine keeps these two up to date.
   int64_t step = 0;      ///< steps taken
   LossSum epoch_loss{};  ///< of the steps so far in the epoch of the last one
 
   MANYFIT_INLINE int64_t steps_per_epoch() const { return (int64_t{train.count} + batch_size - 1) / batch_size; }
+
+  MANYFIT_INLINE double dropout_at(int64_t at) const {
+    const int64_t left = optimizer.schedule.total_steps - at;
+    if (dropout_fade == 0 || left >= dropout_fade) return dropout;
+    return left > 0 ? dropout * static_cast<double>(left) / static_cast<double>(dropout_fade) : 0;
+  }
 
   /// The last batch of an epoch may be short.
   MANYFIT_INLINE Batch next_batch() const {
@@ -76,10 +87,9 @@ struct Member {
     return {train.count, random.draw(Purpose::row_order, epoch)};
   }
 
-  MANYFIT_INLINE void finish_step(const Batch& batch, double loss_sum) {
+  MANYFIT_INLINE void finish_step(const Batch& batch, LossSum loss) {
     if (batch.first == 0) epoch_loss = {};
-    epoch_loss.sum += loss_sum;
-    epoch_loss.rows += batch.size;
+    epoch_loss.add(loss);
     ++step;
   }
 

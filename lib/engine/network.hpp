@@ -20,7 +20,8 @@ class Network {
                             Activation output_activation = Activation::identity);
 
   explicit Network(int inputs);
-  void add_dense(int outputs, Activation activation, bool drops);
+  /// Refuses a layer that does not fit those before it.
+  void add(Layer layer);
 
   const std::vector<Layer>& layers() const { return layers_; }
   int inputs() const { return inputs_; }
@@ -29,12 +30,17 @@ class Network {
   /// Numbers that one row has on its way through, the inputs included.
   size_t units() const;
 
-  /// PyTorch's `Linear` initialisation: weights and biases uniform within 1 / sqrt(inputs).
+  /// Whether it has only dense layers, one after another.
+  bool is_perceptron() const;
+
+  /// Dense layers get PyTorch's `Linear` initialisation: weights and biases uniform within 1 / sqrt(inputs).
   void initial_weights(Random random, std::span<float> weights) const;
 
   bool operator==(const Network&) const = default;
 
  private:
+  void close_block(const Layer& last);
+
   int inputs_;
   size_t parameters_ = 0;
   std::vector<Layer> layers_;

@@ -57,7 +57,7 @@ double deviation(const Backend& backend, Activation activation, Loss loss) {
   }
 
   StackSpec spec{Network::perceptron(kInputs, std::array{19, 7}, kOutputs, activation),
-                 loss,
+                 {loss},
                  {kRows, x.data(), y.data(), targets}};
   for (uint32_t id = 0; const OptimizerKind kind : {OptimizerKind::sgd, OptimizerKind::adam, OptimizerKind::adamw}) {
     // A large epsilon keeps Adam from magnifying the rounding of gradients near zero.

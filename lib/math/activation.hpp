@@ -101,6 +101,16 @@ struct Sine {
   }
 };
 
+/// Nearly the identity around 0, and never beyond 3 in size (Holzmüller et al. 2024).
+struct SmoothClip {
+  template <class T>
+  MANYFIT_INLINE Activated<T> operator()(T x) const {
+    const T tame = at_most(at_least(x, T(-1e6)), T(1e6));
+    const T shrink = T(1) / sqrt(mul_add(tame * T(1.0 / 9), tame, T(1)));
+    return {tame * shrink, shrink * shrink * shrink};
+  }
+};
+
 }  // namespace activations
 
 /// Calls `use` with the formula of `activation`, so that the choice is made once for a whole loop.
@@ -117,6 +127,7 @@ MANYFIT_INLINE void with_activation(Activation activation, Use&& use) {
     case Activation::selu: return use(activations::Selu{});
     case Activation::mish: return use(activations::Mish{});
     case Activation::sine: return use(activations::Sine{});
+    case Activation::smooth_clip: return use(activations::SmoothClip{});
   }
 }
 

@@ -7,10 +7,22 @@
 
 namespace manyfit {
 
-enum class Activation : uint8_t { identity, relu, leaky_relu, tanh, sigmoid, gelu, silu, selu, mish, sine };
+enum class Activation : uint8_t {
+  identity,
+  relu,
+  leaky_relu,
+  tanh,
+  sigmoid,
+  gelu,
+  silu,
+  selu,
+  mish,
+  sine,
+  smooth_clip
+};
 inline std::span<const std::string_view> names_of(Activation /*tag*/) {
-  static constexpr std::string_view kNames[]{"identity", "relu", "leaky-relu", "tanh", "sigmoid",
-                                             "gelu",     "silu", "selu",       "mish", "sine"};
+  static constexpr std::string_view kNames[]{"identity", "relu", "leaky-relu", "tanh", "sigmoid",    "gelu",
+                                             "silu",     "selu", "mish",       "sine", "smooth-clip"};
   return kNames;
 }
 
@@ -19,11 +31,27 @@ constexpr bool has_kink(Activation activation) {
   return activation == Activation::relu || activation == Activation::leaky_relu || activation == Activation::selu;
 }
 
-enum class Loss : uint8_t { mse, cross_entropy };
+enum class Loss : uint8_t {
+  mse,
+  mae,
+  huber,
+  gaussian,
+  quantile,
+  poisson,
+  gamma,
+  tweedie,
+  cross_entropy,
+  binary_cross_entropy
+};
 inline std::span<const std::string_view> names_of(Loss /*tag*/) {
-  static constexpr std::string_view kNames[]{"mse", "cross-entropy"};
+  static constexpr std::string_view kNames[]{"mse",     "mae",   "huber",   "gaussian",      "quantile",
+                                             "poisson", "gamma", "tweedie", "cross-entropy", "binary-cross-entropy"};
   return kNames;
 }
+
+constexpr bool classifies(Loss loss) { return loss == Loss::cross_entropy || loss == Loss::binary_cross_entropy; }
+/// Whether an output is the logarithm of the prediction.
+constexpr bool has_log_link(Loss loss) { return loss == Loss::poisson || loss == Loss::gamma || loss == Loss::tweedie; }
 
 enum class OptimizerKind : uint8_t { sgd, adam, adamw };
 inline std::span<const std::string_view> names_of(OptimizerKind /*tag*/) {
@@ -31,9 +59,9 @@ inline std::span<const std::string_view> names_of(OptimizerKind /*tag*/) {
   return kNames;
 }
 
-enum class ScheduleKind : uint8_t { constant, cosine, one_cycle, step };
+enum class ScheduleKind : uint8_t { constant, cosine, one_cycle, step, cyclic };
 inline std::span<const std::string_view> names_of(ScheduleKind /*tag*/) {
-  static constexpr std::string_view kNames[]{"constant", "cosine", "one-cycle", "step"};
+  static constexpr std::string_view kNames[]{"constant", "cosine", "one-cycle", "step", "cyclic"};
   return kNames;
 }
 

@@ -1,60 +1,219 @@
 // Each loss once, for one row of a batch, or for as many rows as a SIMD type has lanes.
 #pragma once
 
-#include <cstddef>
-
-#include "lib/math/choices.hpp"
+#include "lib/math/objective.hpp"
 #include "lib/math/scalar.hpp"
 
 namespace manyfit {
+namespace losses {
 
-/// One row's numbers, however an engine lays its batch out.
-template <class T>
-struct Strided {
-  T* first;
-  ptrdiff_t stride = 1;
+// The loss of one target. It returns the value, and replaces each of the target's outputs with `scale` times the
+// derivative by that output.
 
-  MANYFIT_INLINE T& operator[](int i) const { return first[i * stride]; }
+struct Squared {
+  template <class T>
+  MANYFIT_INLINE T operator()(Strided<T> output, T y, T scale) const {
+    const T error = output[0] - y;
+    output[0] = error * (scale + scale);
+    return error * error;
+  }
 };
 
-// A loss returns the row's value, and replaces each output with `weight` times the derivative by that output.
-
-/// The mean over outputs of (output - target)^2.
-template <class T, class Targets>
-MANYFIT_INLINE T mean_squared_error(Strided<T> output, int outputs, Targets target, T weight) {
-  const T share = T(1) / T(outputs);
-  T sum(0);
-  for (int i = 0; i < outputs; ++i) {
-    const T error = output[i] - T(target[i]);
-    sum = mul_add(error, error, sum);
-    output[i] = error * (T(2) * share * weight);
+struct Absolute {
+  template <class T>
+  MANYFIT_INLINE T operator()(Strided<T> output, T y, T scale) const {
+    const T error = output[0] - y;
+    const T sign = select(error > T(0), T(1), select(error < T(0), T(-1), T(0)));
+    output[0] = sign * scale;
+    return sign * error;
   }
-  return sum * share;
+};
+
+/// Half the squared error up to `delta`, and linear beyond.
+struct Huber {
+  float delta;
+
+  template <class T>
+  MANYFIT_INLINE T operator()(Strided<T> output, T y, T scale) const {
+    const T error = output[0] - y;
+    const T slope = at_most(at_least(error, T(-delta)), T(delta));
+    output[0] = slope * scale;
+    return slope * mul_add(slope, T(-0.5), error);
+  }
+};
+
+template <class T>
+struct Softplus {
+  T value;  ///< log(1 + exp x)
+  T slope;  ///< the logistic function
+
+  MANYFIT_INLINE explicit Softplus(T x) {
+    const T small = exp(select(x > T(0), -x, x));
+    // 1 + small would round away what matters of a tiny one.
+    value = at_least(x, T(0)) + select(small < T(1e-4), small * mul_add(small, T(-0.5), T(1)), log(T(1) + small));
+    slope = select(x > T(0), T(1), small) / (T(1) + small);
+  }
+};
+
+/// The negative log density, less its constant. The outputs are the mean, and the variance before a softplus
+/// (Lakshminarayanan et al. 2017), which at high rates is far steadier than an exponential.
+struct Gaussian {
+  /// Keeps a target without noise from driving the loss down for ever.
+  static constexpr double kLeastVariance = 1e-6;
+
+  template <class T>
+  MANYFIT_INLINE T operator()(Strided<T> output, T y, T scale) const {
+    const T error = output[0] - y;
+    const Softplus<T> learned(output[1]);
+    const T variance = learned.value + T(kLeastVariance);
+    const T precision = T(1) / variance;
+    const T surprise = error * error * precision;
+    output[0] = error * precision * scale;
+    output[1] = (T(1) - surprise) * (precision * learned.slope) * (T(0.5) * scale);
+    return (log(variance) + surprise) * T(0.5);
+  }
+};
+
+/// The pinball loss, averaged over the levels.
+struct Quantile {
+  const float* levels;
+  int count;
+
+  template <class T>
+  MANYFIT_INLINE T operator()(Strided<T> output, T y, T scale) const {
+    const T share = T(1) / T(count);
+    T sum(0);
+    for (int i = 0; i < count; ++i) {
+      const T error = output[i] - y;
+      const T slope = (select(error > T(0), T(1), T(0)) - T(levels[i])) * share;
+      output[i] = slope * scale;
+      sum = mul_add(slope, error, sum);
+    }
+    return sum;
+  }
+};
+
+/// The deviance of a distribution whose variance is the mean to this power: 1 is Poisson's, and 2 the gamma's. The
+/// output is the logarithm of the mean.
+struct Deviance {
+  float power;
+
+  /// Only the value is held in: the gradient still pulls an output back from beyond.
+  template <class T>
+  MANYFIT_INLINE static T in_range(T log_mean) {
+    return at_most(at_least(log_mean, T(-30)), T(30));
+  }
+
+  template <class T>
+  MANYFIT_INLINE T operator()(Strided<T> output, T y, T scale) const {
+    const T log_mean = in_range(output[0]);
+    const T log_y = log(at_least(y, T(1e-30)));
+    const T low(1 - power);
+    const T high(2 - power);
+    const T falling = y * exp(low * log_mean);
+    const T rising = exp(high * log_mean);
+    output[0] = (rising - falling) * (scale + scale);
+    if (power == 1) return T(2) * (y * (log_y - log_mean) - y + rising);
+    if (power == 2) return T(2) * (log_mean - log_y + falling - T(1));
+    const T perfect = select(y > T(0), exp(high * log_y), T(0));
+    return T(2) * ((perfect - falling) / low - (perfect - rising) / high);
+  }
+};
+
+/// The output is the log odds that the target is 1.
+struct BinaryCrossEntropy {
+  float smoothing;
+
+  template <class T>
+  MANYFIT_INLINE T operator()(Strided<T> output, T y, T scale) const {
+    const T x = output[0];
+    const T wanted = mul_add(y, T(1 - smoothing), T(smoothing / 2));
+    const Softplus<T> normalizer(x);
+    output[0] = (normalizer.slope - wanted) * scale;
+    return normalizer.value - x * wanted;
+  }
+};
+
+// The loss of a row, times its weight. It replaces the outputs in the same way.
+
+template <class OfTarget>
+struct MeanOverTargets {
+  OfTarget of_target;
+  int targets;
+  bool weighted = false;
+  bool offset = false;
+
+  template <class T, class Y>
+  MANYFIT_INLINE T operator()(Strided<T> output, Y y, T scale) const {
+    const T share = T(1) / T(targets);
+    T sum(0);
+    for (int target = 0; target < targets; ++target) {
+      const Strided<T> own{&output[target], output.stride * targets};
+      if (offset) own[0] = own[0] + T(y[weighted ? 2 * targets : targets]);
+      const T weight = weighted ? share * T(y[targets + target]) : share;
+      sum = mul_add(weight, of_target(own, T(y[target]), weight * scale), sum);
+    }
+    return sum;
+  }
+};
+
+/// -log softmax(output)[class], where the one target is the class's number. `smoothing` of the label's weight is
+/// spread over all classes.
+struct CrossEntropy {
+  int classes;
+  bool weighted = false;
+  float smoothing = 0;
+
+  template <class T, class Y>
+  MANYFIT_INLINE T operator()(Strided<T> output, Y y, T scale) const {
+    const T label(y[0]);
+    const T weight = weighted ? T(y[1]) : T(1);
+    const T other(smoothing / static_cast<float>(classes));
+    const T own = other + T(1 - smoothing);
+    T largest = output[0];
+    for (int i = 1; i < classes; ++i) largest = at_least(output[i], largest);
+    T sum(0);
+    T expected(0);
+    for (int i = 0; i < classes; ++i) {
+      const T shifted = output[i] - largest;
+      expected = mul_add(select(label == T(i), own, other), shifted, expected);
+      output[i] = exp(shifted);
+      sum = sum + output[i];
+    }
+    const T factor = weight * scale;
+    const T normal = factor / sum;
+    for (int i = 0; i < classes; ++i)
+      output[i] = mul_add(output[i], normal, -factor * select(label == T(i), own, other));
+    return weight * (log(sum) - expected);
+  }
+};
+
+}  // namespace losses
+
+/// The power of the mean that the variance grows with, under a loss with a log link.
+MANYFIT_INLINE float variance_power(const Objective& objective) {
+  return objective.loss == Loss::poisson ? 1 : objective.loss == Loss::gamma ? 2 : objective.tweedie_power;
 }
 
-/// -log softmax(output)[class], where the one target is the class's number.
-template <class T, class Targets>
-MANYFIT_INLINE T cross_entropy(Strided<T> output, int outputs, Targets target, T weight) {
-  const T label(target[0]);
-  T largest = output[0];
-  for (int i = 1; i < outputs; ++i) largest = at_least(output[i], largest);
-  T sum(0);
-  T of_label(0);
-  for (int i = 0; i < outputs; ++i) {
-    const T shifted = output[i] - largest;
-    of_label = select(label == T(i), shifted, of_label);
-    output[i] = exp(shifted);
-    sum = sum + output[i];
+/// Calls `use` with the formula of a row's loss, so that the choice is made once for a whole loop.
+template <class Use>
+MANYFIT_INLINE void with_loss(const Objective& objective, int outputs, Use&& use) {
+  const auto over_targets = [&](auto of_target) __attribute__((always_inline)) {
+    use(losses::MeanOverTargets<decltype(of_target)>{of_target, objective.targets(outputs), objective.weighted,
+                                                     objective.offset});
+  };
+  switch (objective.loss) {
+    case Loss::mse: return over_targets(losses::Squared{});
+    case Loss::mae: return over_targets(losses::Absolute{});
+    case Loss::huber: return over_targets(losses::Huber{objective.huber_delta});
+    case Loss::gaussian: return over_targets(losses::Gaussian{});
+    case Loss::quantile: return over_targets(losses::Quantile{objective.levels, objective.quantiles});
+    case Loss::poisson:
+    case Loss::gamma:
+    case Loss::tweedie: return over_targets(losses::Deviance{variance_power(objective)});
+    case Loss::binary_cross_entropy: return over_targets(losses::BinaryCrossEntropy{objective.label_smoothing});
+    case Loss::cross_entropy: return use(losses::CrossEntropy{outputs, objective.weighted, objective.label_smoothing});
   }
-  const T scale = weight / sum;
-  for (int i = 0; i < outputs; ++i) output[i] = mul_add(output[i], scale, select(label == T(i), -weight, T(0)));
-  return log(sum) - of_label;
-}
-
-template <class T, class Targets>
-MANYFIT_INLINE T loss_and_gradient(Loss loss, Strided<T> output, int outputs, Targets target, T weight) {
-  return loss == Loss::mse ? mean_squared_error(output, outputs, target, weight)
-                           : cross_entropy(output, outputs, target, weight);
 }
 
 }  // namespace manyfit

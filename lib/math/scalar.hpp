@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <concepts>
+#include <cstddef>
 
 #include "lib/core/portable.hpp"
 
@@ -12,9 +13,21 @@ using std::cos;
 using std::erf;
 using std::exp;
 using std::log;
+using std::nearbyint;
 using std::sin;
 using std::sqrt;
 using std::tanh;
+
+constexpr double kPi = 3.14159265358979323846;  // NOLINT(modernize-use-std-numbers): device code reads it too
+
+/// One row's numbers, however an engine lays its batch out.
+template <class T>
+struct Strided {
+  T* first;
+  ptrdiff_t stride = 1;
+
+  MANYFIT_INLINE T& operator[](int i) const { return first[i * stride]; }
+};
 
 template <std::floating_point T>
 MANYFIT_INLINE T select(bool condition, T yes, T no) {
@@ -29,6 +42,19 @@ MANYFIT_INLINE T mul_add(T a, T b, T c) {
 #else
   return a * b + c;
 #endif
+}
+
+// A table has `stride` numbers for each entry, and `entry` is a whole number in range.
+
+template <std::floating_point T>
+MANYFIT_INLINE T fetch(const T* table, int stride, T entry) {
+  return table[static_cast<ptrdiff_t>(entry) * stride];
+}
+
+/// Entry 0 is left as it is.
+template <std::floating_point T>
+MANYFIT_INLINE void add_to(T* table, int stride, T entry, T value) {
+  if (entry > 0) table[static_cast<ptrdiff_t>(entry) * stride] += value;
 }
 
 // Both keep a NaN in x, so that a failed member stays visible.

@@ -26,6 +26,7 @@ struct Schedule {
         const int64_t decays = step / decay_steps;
         return std::pow(decay_factor, static_cast<double>(decays));
       }
+      case ScheduleKind::cyclic: return cyclic((static_cast<double>(step) + 0.5) / static_cast<double>(total_steps));
       default: return 1;
     }
   }
@@ -33,7 +34,12 @@ struct Schedule {
  private:
   /// Half a cosine wave from `from` to `to`.
   MANYFIT_INLINE static double glide(double from, double to, double done, double length) {
-    return done >= length ? to : to + (from - to) * (1 + cos(3.14159265358979323846 * done / length)) / 2;
+    return done >= length ? to : to + (from - to) * (1 + cos(kPi * done / length)) / 2;
+  }
+
+  /// Four cycles from 0 to 1 and back, each twice as long as the last (coslog4 of Holzmüller et al. 2024).
+  MANYFIT_INLINE static double cyclic(double done) {
+    return done >= 1 ? 0 : (1 - cos(2 * kPi * std::log2(1 + 15 * done))) / 2;
   }
 
   /// Smith and Topin 2019, with the constants of PyTorch's OneCycleLR. The rise is the warm-up, if one is given.

@@ -28,7 +28,7 @@ TEST_CASE("train refuses tables that it cannot use") {
   const Shell shell;
   shell.write("empty.csv", "");
   shell.write("names.csv", "a,y\n");
-  shell.output_of("sed '19s/^17,[^,]*/17,12..5/' small.csv > typo.csv");
+  shell.output_of("sed '19s/^18,[^,]*/18,12..5/' small.csv > typo.csv");
   check_refusals(shell, {{"manyfit train absent.csv --target y --out earlier", {"absent.csv"}},
                          {"manyfit train empty.csv --target y --out earlier", {"empty.csv"}},
                          {"manyfit train names.csv --target y --out earlier", {"names.csv", "rows"}},

@@ -24,7 +24,7 @@ std::string small_table() {
   for (int row = 0; row < 90; ++row) {
     const double a = row * 37 % 101 / 10.0;
     const double b = row * 53 % 89 / 10.0;
-    csv << row << ',' << a << ',' << (row % 15 == 7 ? "" : std::to_string(b)) << ',' << colours[row % 3] << ','
+    csv << row + 1 << ',' << a << ',' << (row % 15 == 7 ? "" : std::to_string(b)) << ',' << colours[row % 3] << ','
         << 2 * a - b + row % 3 << ',' << (a > b ? "high" : "low") << '\n';
   }
   return csv.str();

@@ -12,10 +12,10 @@ namespace {
 
 /// Compares a spread of `gradient`'s entries with central differences of `objective` at `point`.
 void check_gradient(const Floats& gradient, Floats point, const std::function<double(const Floats&)>& objective,
-                    double allowed) {
+                    double allowed, size_t samples = 23) {
   Floats sampled;
   Floats differences;
-  for (size_t i = 0; i < point.size(); i += 1 + point.size() / 23) {
+  for (size_t i = 0; i < point.size(); i += 1 + point.size() / samples) {
     const float centre = point[i];
     const float above = point[i] = centre + 0x1p-11F;
     const double rise = objective(point);
@@ -53,6 +53,27 @@ void check_backward(const Backend& backend, const Shape& shape, double dropout) 
                  3e-3 + tolerance(backend));
 }
 
+/// `shaken` is added to the initial weights at random, since many start at zero, where a wrong term may not show.
+void check_step(const Backend& backend, Problem& problem, float shaken) {
+  Member& member = problem.spec.members[0];
+  member.optimizer = {.kind = OptimizerKind::sgd};
+  member.train = member.valid = {member.batch_size};
+  const auto engine = problem.start(backend);
+  const auto reference = problem.start(reference_backend());
+  Floats start = read(*reference, Part::weights, 0);
+  std::ranges::transform(start, random_floats(start.size(), 5), start.begin(),
+                         [&](float weight, float noise) { return weight + shaken * noise / 2; });
+  engine->write(Part::weights, 0, start);
+  advance_all(*engine, 1);
+
+  const auto loss = [&](const Floats& weights) {
+    reference->write(Part::weights, 0, weights);
+    return reference->validate(reference->all_slots())[0].mean();
+  };
+  // After one step, SGD's velocity is the gradient.
+  check_gradient(read(*engine, Part::first_moment, 0), start, loss, tolerance(backend), shaken > 0 ? 211 : 23);
+}
+
 }  // namespace
 
 TEST_CASE("backward matches finite differences for every activation, with and without dropout") {
@@ -72,19 +93,26 @@ TEST_CASE("a training step follows the finite differences of its loss") {
     shape.output_activation = Activation::identity;
     CAPTURE(shape);
     Problem problem(shape, 1);
-    Member& member = problem.spec.members[0];
-    member.optimizer = {.kind = OptimizerKind::sgd};
-    member.train = member.valid = {shape.batch_size};
-    const auto engine = problem.start(backend);
-    const auto reference = problem.start(reference_backend());
-    advance_all(*engine, 1);
+    check_step(backend, problem, 0);
+  }
+}
 
-    const auto loss = [&](const Floats& weights) {
-      reference->write(Part::weights, 0, weights);
-      return reference->validate(reference->all_slots())[0].mean();
-    };
-    // After one step, SGD's velocity is the gradient.
-    check_gradient(read(*engine, Part::first_moment, 0), read(*reference, Part::weights, 0), loss, tolerance(backend));
+TEST_CASE("every kind of layer follows the finite differences of the loss") {
+  FOR_EACH_BACKEND();
+  for (int index = 0; Blueprint blueprint : layered_blueprints()) {
+    CAPTURE(index++);
+    if (has_kink(blueprint.activation)) blueprint.activation = Activation::tanh;
+    Problem problem(blueprint, {}, 11, 1);
+    check_step(backend, problem, 0.3F);
+  }
+}
+
+TEST_CASE("every loss follows its finite differences") {
+  FOR_EACH_BACKEND();
+  for (const Objective& objective : all_objectives()) {
+    CAPTURE(name_of(objective.loss), objective.weighted);
+    Problem problem({.inputs = {.numbers = 3}, .outputs = 6}, objective, 5, 1);
+    check_step(backend, problem, 0);
   }
 }
 

@@ -7,6 +7,26 @@
 
 namespace manyfit::conformance {
 
+TEST_CASE("an open step matches the reference for every kind of layer") {
+  FOR_EACH_BACKEND();
+  for (const Blueprint& blueprint : layered_blueprints()) {
+    const Problem problem(blueprint, {}, 7, 1);
+    const Inputs inputs{problem.x.data(), problem.spec.data.rows};
+    const auto run = [&](const Backend& on) {
+      const auto engine = problem.start(on);
+      const Floats outputs = forward_all(*engine, inputs, Mode::predicting);
+      Floats input_gradient(problem.x.size(), NAN);
+      for (int time = 0; time < 2; ++time)
+        engine->backward(engine->all_slots(), inputs, random_floats(outputs.size(), 4), input_gradient);
+      return std::vector{outputs, input_gradient, read(*engine, Part::gradient, 0)};
+    };
+    const std::vector<Floats> actual = run(backend);
+    for (size_t i = 0; const Floats& expected : run(reference_backend())) {
+      CHECK(distance(actual[i++], expected) <= tolerance(backend, problem.spec.network));
+    }
+  }
+}
+
 TEST_CASE("an open step matches the reference, on shared inputs and on one batch each") {
   FOR_EACH_BACKEND();
   for (bool shared = true; const Shape& shape : awkward_shapes()) {

@@ -42,20 +42,70 @@ Floats random_floats(size_t count, uint64_t seed) {
   return values;
 }
 
-Problem::Problem(const Shape& shape, uint32_t members)
-    : spec{Network::perceptron(shape.inputs, shape.hidden, shape.outputs, shape.activation, shape.output_activation),
-           shape.loss} {
-  const uint32_t rows = (5 * shape.batch_size + 1) / 2;
-  const int targets = shape.loss == Loss::mse ? shape.outputs : 1;
-  x = random_floats(size_t{rows} * shape.inputs, 1);
-  y = random_floats(size_t{rows} * targets, 2);
-  if (shape.loss == Loss::cross_entropy) {
-    for (float& label : y) label = std::floor((label + 2) / 4 * static_cast<float>(shape.outputs));
+std::vector<Blueprint> layered_blueprints() {
+  constexpr Activation kSmooth = Activation::silu;
+  return {
+      {.inputs = {.numbers = 5}, .clips_inputs = true, .hidden = {7}, .activation = kSmooth},
+      {.inputs = {.numbers = 1}, .periodic = 1},
+      {.inputs = {.codes = 1, .entries = 4}, .category_embedding = 1},
+      {.inputs = {.numbers = 3}, .hidden = {9, 35}, .activation = kSmooth, .norm = Norm::layer, .outputs = 2},
+      {.inputs = {.numbers = 4}, .hidden = {6, 19}, .activation = kSmooth, .block = Block::residual},
+      {.inputs = {.numbers = 4}, .hidden = {18, 5}, .norm = Norm::layer, .block = Block::residual, .outputs = 5},
+      {.inputs = {.numbers = 4}, .learned_scale = 3, .hidden = {11, 6}, .block = Block::residual},
+      {{3, 2, 3, 22}, 5, true, 13, 4, {17, 6}, Activation::mish, Norm::none, Block::plain, 3},
+  };
+}
+
+std::vector<Objective> all_objectives() {
+  std::vector<Objective> all;
+  for (const auto name : names_of(Loss{})) {
+    const Loss loss = parse_choice<Loss>("loss", name);
+    const int quantiles = loss == Loss::quantile ? 3 : 0;
+    all.push_back({.loss = loss, .quantiles = quantiles, .levels = {0.1F, 0.5F, 0.8F}});
+    all.push_back(
+        {loss, true, has_log_link(loss), classifies(loss) ? 0.2F : 0, 0.4F, 1.2F, quantiles, {0.3F, 0.5F, 0.6F}});
   }
-  spec.data = {rows, x.data(), y.data(), targets};
+  return all;
+}
+
+Problem::Problem(const Shape& shape, uint32_t members)
+    : Problem(Network::perceptron(shape.inputs, shape.hidden, shape.outputs, shape.activation, shape.output_activation),
+              {shape.loss}, shape.batch_size, members) {}
+
+Problem::Problem(const Blueprint& blueprint, const Objective& objective, uint32_t batch_size, uint32_t members)
+    : Problem(blueprint.build(), objective, batch_size, members) {
+  // Each column of codes has entries of its own.
+  const auto [numbers, flags, codes, entries] = blueprint.inputs;
+  for (size_t i = 0; i < x.size(); ++i) {
+    const int code = static_cast<int>(i % blueprint.inputs.all()) - numbers - flags;
+    if (code < 0) continue;
+    const int each = (entries - 1) / codes;
+    x[i] = static_cast<float>(1 + code * each) + std::floor((x[i] + 2) / 4 * static_cast<float>(each));
+  }
+}
+
+Problem::Problem(Network network, const Objective& objective, uint32_t batch_size, uint32_t members)
+    : spec{std::move(network), objective} {
+  const uint32_t rows = (5 * batch_size + 1) / 2;
+  const int targets = objective.targets(spec.network.outputs());
+  const int columns = objective.columns_of_y(targets);
+  const auto classes = static_cast<float>(objective.loss == Loss::cross_entropy ? spec.network.outputs() : 2);
+  x = random_floats(size_t{rows} * spec.network.inputs(), 1);
+  y = random_floats(size_t{rows} * columns, 2);
+  for (size_t i = 0; i < y.size(); ++i) {
+    const auto column = static_cast<int>(i % columns);
+    if (column < targets && classifies(objective.loss)) {
+      y[i] = std::floor((y[i] + 2) / 4 * classes);
+    } else if (column < targets && objective.loss == Loss::gamma) {
+      y[i] += 2.1F;
+    } else if (column < targets ? has_log_link(objective.loss) : objective.weighted && column < 2 * targets) {
+      y[i] = std::max(y[i] + 1, 0.0F);  // a quarter of them are zero
+    }
+  }
+  spec.data = {rows, x.data(), y.data(), columns};
   for (uint32_t id = 0; id < members; ++id) {
     // A large epsilon keeps Adam from magnifying the rounding of gradients near zero.
-    spec.members.push_back({{7, id}, {.lr = 0.01, .epsilon = 1e-3}, 0, shape.batch_size, true, {rows}, {rows}});
+    spec.members.push_back({{7, id}, {.lr = 0.01, .epsilon = 1e-3}, 0, batch_size, true, {rows}, {rows}});
   }
 }
 
@@ -130,9 +180,10 @@ void check_training(const Backend& backend, const Problem& problem, int64_t step
     }
     const Member& member = engine->member(slot);
     CHECK(member.step == steps);
-    CHECK(member.epoch_loss.rows == reference->member(slot).epoch_loss.rows);
+    CHECK(member.epoch_loss.weight == Approx(reference->member(slot).epoch_loss.weight).epsilon(1e-12));
     CHECK(member.epoch_loss.sum == Approx(reference->member(slot).epoch_loss.sum).epsilon(tolerance(backend)));
-    CHECK(losses[slot].rows == member.valid.count);
+    CHECK(losses[slot].weight ==
+          Approx(problem.spec.objective.weighted ? expected_losses[slot].weight : member.valid.count).epsilon(1e-12));
     CHECK(losses[slot].sum == Approx(expected_losses[slot].sum).epsilon(tolerance(backend)));
   }
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "lib/engine/backend.hpp"
+#include "lib/engine/blueprint.hpp"
 #include "tests/conformance/candidates.hpp"
 #include "tests/support/catch.hpp"
 
@@ -33,12 +34,17 @@ std::ostream& operator<<(std::ostream& out, const Shape& shape);
 /// Sizes on both sides of every vector, tile and chunk boundary.
 std::vector<Shape> awkward_shapes();
 std::vector<Activation> all_activations();
+/// Each kind of layer alone and beside the others.
+std::vector<Blueprint> layered_blueprints();
+/// Each loss, with and without all that it can take.
+std::vector<Objective> all_objectives();
 
 Floats random_floats(size_t count, uint64_t seed);
 
 /// Random data of two and a half batches, and members that train on all of it.
 struct Problem {
   explicit Problem(const Shape& shape, uint32_t members = 3);
+  Problem(const Blueprint& blueprint, const Objective& objective, uint32_t batch_size, uint32_t members = 3);
   Problem(const Problem&) = delete;
   Problem& operator=(const Problem&) = delete;
 
@@ -48,6 +54,9 @@ struct Problem {
   Floats x;
   Floats y;
   StackSpec spec;
+
+ private:
+  Problem(Network network, const Objective& objective, uint32_t batch_size, uint32_t members);
 };
 
 void advance_all(Engine& engine, int64_t steps);

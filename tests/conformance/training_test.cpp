@@ -26,18 +26,53 @@ TEST_CASE("training matches the reference for every activation") {
   }
 }
 
+TEST_CASE("training matches the reference for every kind of layer") {
+  FOR_EACH_BACKEND();
+  for (uint32_t index = 0; const Blueprint& blueprint : layered_blueprints()) {
+    CAPTURE(index);
+    Problem problem(blueprint, {}, index++ == 6 ? 261 : 19, 2);
+    problem.spec.members[0].dropout = 0.25;
+    problem.spec.members[1].optimizer.clip = 0.1;
+    check_training(backend, problem, 3);
+  }
+}
+
+TEST_CASE("training matches the reference for every loss") {
+  FOR_EACH_BACKEND();
+  for (const Objective& objective : all_objectives()) {
+    CAPTURE(name_of(objective.loss), objective.weighted);
+    const uint32_t batch_size = objective.loss == Loss::poisson ? 261 : 13;
+    const Problem problem({.inputs = {.numbers = 3}, .outputs = 6}, objective, batch_size, 1);
+    // The slope of these jumps at the target, as a kink's does.
+    if (backend.precision == Precision::tf32 && (objective.loss == Loss::mae || objective.loss == Loss::quantile))
+      continue;
+    check_training(backend, problem, 3);
+  }
+}
+
+TEST_CASE("a batch without weight teaches nothing") {
+  FOR_EACH_BACKEND();
+  Problem problem({.inputs = {.numbers = 3}}, {.weighted = true}, 4, 1);
+  for (size_t i = 1; i < problem.y.size(); i += 2) problem.y[i] = 0;
+  const auto engine = problem.start(backend);
+  const Floats before = read(*engine, Part::weights, 0);
+  advance_all(*engine, 2);
+  CHECK(read(*engine, Part::weights, 0) == before);
+}
+
 TEST_CASE("members of one stack may differ in every setting") {
   FOR_EACH_BACKEND();
   Problem problem({}, 12);
   for (uint32_t i = 0; Member & member : problem.spec.members) {
     member.optimizer.kind = static_cast<OptimizerKind>(i % 3);
-    member.optimizer.schedule = {static_cast<ScheduleKind>(i % 4), 8, i % 3, 3, 0.5};
+    member.optimizer.schedule = {static_cast<ScheduleKind>(i % 5), 8, i % 3, 3, 0.5};
     member.optimizer.lr = 0.005 * (1 + i);
     member.optimizer.weight_decay = i % 2 * 0.1;
     member.optimizer.momentum = member.optimizer.beta1 = 0.08 * i;
     member.optimizer.beta2 = 0.99 - 0.02 * i;
     member.optimizer.clip = i % 5 * 0.2;
     member.dropout = i % 4 * 0.1;
+    member.dropout_fade = i % 3 * 3;
     member.batch_size = 1 + 3 * i;
     member.shuffle = i % 6 != 0;
     member.random.seed += uint64_t{i} << 33;

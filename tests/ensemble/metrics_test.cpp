@@ -6,15 +6,34 @@
 
 namespace manyfit::test {
 
+namespace {
+
+/// The scores of these probabilities of the second class.
+Metrics scores_of_two_classes(const std::vector<double>& second, const std::vector<float>& labels,
+                              std::vector<float> weights = {}) {
+  const Features features = Features::fit(make_table(20), {.target = {"shade"}});
+  std::vector<double> values;
+  for (const double probability : second) values.insert(values.end(), {1 - probability, probability, 0});
+  weights.resize(labels.size(), 1);
+  Truth truth;
+  truth.rows = labels.size();
+  truth.targets = 1;
+  truth.values = labels;
+  truth.weights = weights;
+  return score(features, {Head(features), values}, truth);
+}
+
+}  // namespace
+
 TEST_CASE("the area under the curve counts ties as half, and needs both classes") {
-  const std::vector<double> probabilities{0.9, 0.1, 0.6, 0.4, 0.6, 0.4, 0.2, 0.8};
-  CHECK(area_under_curve(probabilities, std::vector<float>{0, 0, 1, 1}) == 0.875);
-  CHECK_FALSE(area_under_curve(probabilities, std::vector<float>{1, 1, 1, 1}));
+  const std::vector<double> second{0.1, 0.4, 0.4, 0.8};
+  CHECK(scores_of_two_classes(second, {0, 0, 1, 1}).auc == 0.875);
+  CHECK(scores_of_two_classes(second, {0, 0, 1, 1}, {1, 3}).auc == 0.8125);
+  CHECK_FALSE(scores_of_two_classes(second, {1, 1, 1, 1}).auc);
 }
 
 TEST_CASE("calibration error is the gap between confidence and accuracy in each bin") {
-  const std::vector<double> probabilities{0.75, 0.25, 0.75, 0.25, 0.25, 0.75, 1, 0};
-  CHECK(expected_calibration_error(probabilities, std::vector<float>{0, 1, 0, 0}) == Approx((2.25 - 1) / 4));
+  CHECK(scores_of_two_classes({0.25, 0.25, 0.75, 0}, {0, 1, 0, 0}).ece.value() == Approx((2.25 - 1) / 4));
 }
 
 TEST_CASE("regression scores follow from the predictions") {

@@ -68,7 +68,11 @@ TEST_CASE("metadata that does not fit the tensors, or itself, is refused") {
                                                 {"/members/id/0", "-1"},
                                                 {"/members/settings/0", "4294967296"},
                                                 {"/extra", std::string(100, '[') + std::string(100, ']')},
-                                                {"/loss", R"("cross-entropy")"},
+                                                {"/features/loss/name", R"("cross-entropy")"},
+                                                {"/features/loss/quantiles", "[0.5]"},
+                                                {"/temperature", "0"},
+                                                {"/conformal/scores", "[[2, 1]]"},
+                                                {"/stacks/0/layers/1/closes", "2"},
                                                 {"/features", "null"}}));
   const json::json_pointer where(pointer);
   const json what = json::parse(value);

@@ -177,7 +177,9 @@ TEST_CASE("greedy selection picks with replacement what cancels out") {
   features.columns.resize(1);
   features.targets = {0};
   const std::vector<std::vector<float>> candidates{{1, 1}, {-2, -2}, {9, -9}};
-  CHECK(greedy_picks(candidates, std::vector<float>{0, 0}, features, kMetricFields[0]) == std::vector{2, 1, 0});
+  const std::vector<float> zeros(2);
+  CHECK(greedy_picks(candidates, Truth(features, {2, nullptr, zeros.data(), 1}, {2}), features, kMetricFields[0]) ==
+        std::vector{2, 1, 0});
 }
 
 TEST_CASE("the greedy ensemble is no worse than the best trial, and the file holds only its weights") {
@@ -262,7 +264,7 @@ TEST_CASE("a search that cannot work is refused before any training") {
   Options options = sweeping({{"lr", "0/0.1"}});
   CHECK_THROWS_WITH(train(make_table(20), options), mentions("for sweep"));
   options.metric = "auc";
-  refuses(options, "choose rmse, mae, r2 or nll");
+  refuses(options, "choose rmse, mae, r2, nll, crps or ece");
 }
 
 }  // namespace manyfit::test

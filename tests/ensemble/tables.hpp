@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,13 @@ inline std::vector<double> random_column(size_t rows, uint64_t seed, uint32_t co
   for (size_t row = 0; row < rows; ++row) {
     values[row] = signed_unit(Random{seed, column}.draw(Purpose::self_check, row).word[0]);
   }
+  return values;
+}
+
+/// One value for each row.
+inline std::vector<double> column_of(size_t rows, const std::function<double(size_t)>& value) {
+  std::vector<double> values(rows);
+  for (size_t row = 0; row < rows; ++row) values[row] = value(row);
   return values;
 }
 

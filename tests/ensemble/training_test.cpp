@@ -98,8 +98,15 @@ TEST_CASE("several targets are learned together, each in its own units") {
 }
 
 TEST_CASE("a spike of the loss that has passed is no divergence") {
-  const Ensemble model =
-      train(make_table(300), {.target = {"y"}, .ignore = {"side"}, .lr = 0.2, .epochs = 1, .devices = "cpu"});
+  const Ensemble model = train(make_table(300), {.target = {"y"},
+                                                 .ignore = {"side"},
+                                                 .recipe = "plain",
+                                                 .hidden = {128, 128},
+                                                 .lr = 0.2,
+                                                 .schedule = "cosine",
+                                                 .batch_size = 16,
+                                                 .epochs = 1,
+                                                 .devices = "cpu"});
   double highest = 0;
   for (size_t i = 0; i < model.members(); ++i) {
     REQUIRE(model.member(i).status == Status::finished);

@@ -84,8 +84,8 @@ TEST_CASE("columns are matched by name") {
 
 TEST_CASE("a missing number is filled and flagged, in text and in an array alike") {
   const Features features = Features::fit(read_text("c1,c2,c3,y\n1,4,3,1\n2,,4,2\n3,8,5,4\n"), kUnscaled);
-  CHECK(inputs(features, read_text("1,,3\n")) == Floats{1, 6, 1, 3});
-  CHECK(inputs(features, Table().add_matrix({1, std::nanf(""), 3}, 3)) == Floats{1, 6, 1, 3});
+  CHECK(inputs(features, read_text("1,,3\n")) == Floats{1, 6, 3, 1});
+  CHECK(inputs(features, Table().add_matrix({1, std::nanf(""), 3}, 3)) == Floats{1, 6, 3, 1});
   CHECK_THROWS_WITH(inputs(features, Table().add_matrix({1, 2, 3, 4}, 4)), mentions("expects 3"));
 }
 
@@ -193,7 +193,7 @@ TEST_CASE("a table that cannot be learned from is refused") {
       {"a,y\n1,\n2,NA\n", kY, "No row has a value"},
       {"a,y\n1,u\n2,u\n", kY, "only one class"},
       {"a,y\n1,u\n2,v\n", {.target = {"y"}, .task = Task::regression}, "regression needs numbers"},
-      {"a,y,z\n1,0,1\n2,1,0\n", {.target = {"y", "z"}, .task = Task::classification}, "one target"},
+      {"a,y,z\n1,0,1\n2,1,0\n3,2,0\n", {.target = {"y", "z"}, .task = Task::classification}, "must have two"},
       {"a,y\n1,2024-01-01\n2,2024-01-02\n3,2024-01-03\n", kY, "holds dates"},
       {"a,y\n1,1\n1e200,2\n", kY, "Line 3 of"},
       {"a,y\n1,1\n1e39,2\n", kUnscaled, "too large"},

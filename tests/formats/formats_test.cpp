@@ -16,7 +16,7 @@ TEST_CASE("stored models predict what they did when they were written") {
     INFO(file);
     const Ensemble model = load(file);
     const Prediction prediction =
-        model.predict(model.read_labelled({file.parent_path() / "table.csv"}), {.devices = "cpu"});
+        model.predict(model.read_labelled({file.parent_path() / "table.csv"}), {.interval = 0.5, .devices = "cpu"});
     const Table expected = read_table(fs::path(file).replace_extension(".csv"));
     const bool regression = model.task() == Task::regression;
     const size_t outputs = prediction.outputs.size();
@@ -30,11 +30,12 @@ TEST_CASE("stored models predict what they did when they were written") {
     for (size_t output = 0; const std::string& name : prediction.outputs) {
       check(prediction.mean, output, regression ? name : model.targets()[0] + "_p_" + name);
       if (regression) check(prediction.spread, output, name + "_std");
+      if (regression) check(prediction.upper, output, name + "_upper");
       ++output;
     }
     ++models;
   }
-  CHECK(models >= 2);
+  CHECK(models >= 5);
 }
 
 }  // namespace manyfit

@@ -12,8 +12,14 @@ inline Table small_table() {
 }
 
 inline Ensemble small_model(const std::string& target) {
-  return train(small_table(),
-               {.target = {target}, .members = 2, .recipe = "plain", .hidden = {2}, .epochs = 1, .devices = "cpu"});
+  return train(small_table(), {.target = {target},
+                               .members = 2,
+                               .hidden = {2},
+                               .norm = "layer",
+                               .block = "residual",
+                               .periodic = 1,
+                               .epochs = 1,
+                               .devices = "cpu"});
 }
 
 }  // namespace manyfit::test

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "lib/math/dropout.hpp"
+#include "lib/math/layers.hpp"
 #include "lib/math/schedule.hpp"
 #include "tests/support/catch.hpp"
 
@@ -20,7 +21,8 @@ TEST_CASE("a warm-up rises in equal steps, and the schedule goes on from its top
 }
 
 TEST_CASE("every schedule stays from 0 to 1, however short the run") {
-  for (const ScheduleKind kind : {ScheduleKind::cosine, ScheduleKind::one_cycle, ScheduleKind::step}) {
+  for (const ScheduleKind kind :
+       {ScheduleKind::cosine, ScheduleKind::one_cycle, ScheduleKind::step, ScheduleKind::cyclic}) {
     for (const int64_t total : {1, 2, 3, 4, 10}) {
       for (const int64_t warmup : {0, 1, 3, 20}) {
         for (int64_t step = 0; step < total; ++step) {
@@ -29,6 +31,20 @@ TEST_CASE("every schedule stays from 0 to 1, however short the run") {
         }
       }
     }
+  }
+}
+
+TEST_CASE("the cyclic schedule rests four times, each cycle twice as long as the last") {
+  const Schedule cyclic{.kind = ScheduleKind::cyclic, .total_steps = 15000};
+  for (const int64_t rest : {1000, 3000, 7000, 14999}) CHECK(cyclic.factor(rest) < 1e-5);
+  CHECK(cyclic.factor(10314) == Approx(1).margin(1e-5));
+}
+
+TEST_CASE("an angle in turns has the library's sine and cosine") {
+  for (int step = -3000; step <= 3000; step += 7) {
+    const double turns = step / 1000.0;
+    CHECK(layers::Angle(turns).sine() == Approx(std::sin(2 * kPi * turns)).margin(2e-7));
+    CHECK(layers::Angle(turns).cosine() == Approx(std::cos(2 * kPi * turns)).margin(2e-7));
   }
 }
 

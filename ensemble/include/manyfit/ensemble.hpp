@@ -24,6 +24,8 @@
 namespace manyfit {
 
 struct PredictOptions {
+  std::optional<double> interval{};  ///< the share of rows that intervals or sets should cover; `evaluate` assumes 0.9
+  bool uncertainty = false;          ///< in CSV, add the parts of the spread, or entropy and mutual information
   bool per_member = false;
   bool no_formula_guard = false;  ///< in CSV, put no apostrophe before text that a spreadsheet would run
   std::string devices = "auto";
@@ -54,12 +56,14 @@ class Ensemble {
 
   Task task() const;
   std::vector<std::string> targets() const;
-  std::vector<std::string> classes() const;
+  std::vector<std::string> classes(size_t target = 0) const;
   std::vector<ColumnRecord> columns() const;
   /// Rows of the training table that had their targets, those held out included.
   size_t rows() const;
   std::string recipe() const;
   std::string loss() const;
+  /// What the members' logits are divided by.
+  double temperature() const;
   /// Where it was trained.
   std::string engine() const;
   /// Why that engine was chosen; empty if it is the usual one.

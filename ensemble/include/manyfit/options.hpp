@@ -55,6 +55,10 @@ struct Options {
   std::vector<std::string> target{};
   std::vector<std::string> ignore{};
   std::vector<std::string> categorical{};
+  std::optional<std::string> weight{};
+  std::vector<std::string> class_weight{};  ///< {"balanced"}, or each LABEL=WEIGHT
+  std::optional<std::string> offset{};
+  std::optional<std::string> exposure{};
   std::optional<std::string> task{};
   std::optional<std::string> scale{};
 
@@ -69,7 +73,19 @@ struct Options {
   PerMember<Widths> hidden{};
   PerMember<std::string> activation{};
   PerMember<double> dropout{};
+  PerMember<double> dropout_fade{};
+  PerMember<std::string> norm{};
+  PerMember<std::string> block{};
+  PerMember<int> periodic{};
+  PerMember<double> learned_scale{};
+  std::optional<int> category_embedding{};
+
+  // Loss
   std::optional<std::string> loss{};
+  std::vector<double> quantiles{};
+  std::optional<double> huber_delta{};
+  std::optional<double> tweedie_power{};
+  std::optional<double> label_smoothing{};
 
   // Optimizer
   PerMember<std::string> optimizer{};
@@ -99,6 +115,8 @@ struct Options {
   std::vector<RowSet> row_sets{};  ///< members take them in turn by id; the command has no such flag
   PerMember<int> patience{};
   HeldOut test{};
+  HeldOut calibration{};
+  std::optional<double> temperature{};
   std::filesystem::path oof{};
   std::optional<double> time_limit{};
 

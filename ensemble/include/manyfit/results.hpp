@@ -19,7 +19,7 @@ namespace manyfit {
 /// A column of the training table, and what became of it.
 struct ColumnRecord {
   ColumnSummary summary;
-  std::string role;  ///< "feature", "target" or "ignored"
+  std::string role;  ///< "feature", "target", "ignored", "weight", "offset" or "exposure"
 };
 
 /// A member's settings, by the names of their options.
@@ -46,10 +46,15 @@ struct MemberRecord {
   double share = 0;  ///< its part in the prediction
 };
 
-/// In the target's units; averaged over several targets. A figure that does not apply or cannot be had is empty.
+/// In the target's units; weighted by any row weights, and averaged over several targets. A figure that does not apply
+/// or cannot be had is empty.
 struct Metrics {
-  std::optional<double> rmse{}, mae{}, r2{}, nll{};
-  std::optional<double> accuracy{}, log_loss{}, auc{}, ece{};
+  std::optional<double> rmse{}, mae{}, r2{};
+  std::optional<double> nll{}, crps{};          ///< of a Gaussian with the predicted mean and spread
+  std::optional<double> pinball{}, deviance{};  ///< under the quantile loss, and the losses with a log link
+  std::optional<double> accuracy{}, log_loss{}, auc{};
+  std::optional<double> ece{};                                     ///< the calibration error
+  std::optional<double> coverage{}, interval_width{}, set_size{};  ///< of the conformal intervals or sets
 
   /// The figures that it has, by name, in the order above.
   std::vector<std::pair<std::string, double>> named() const;
@@ -66,6 +71,8 @@ struct Evaluation {
   size_t rows = 0;
   /// Whether these rows also chose epochs, trials or members, which flatters the scores.
   bool used_for_selection = false;
+  std::optional<double> interval{};  ///< the level that `coverage` aims at
+  bool exact_coverage = false;       ///< whether that is guaranteed, as it is with calibration rows, or approximate
   Metrics ensemble{};
   Metrics mean_member{};                               ///< the mean of the members' own figures
   std::map<std::string, Distribution> over_members{};  ///< by metric
@@ -111,17 +118,30 @@ struct Leaderboard {
   std::string to_json() const;
 };
 
-/// One row for each row of the table. An output is a target, or a class.
+/// One row for each row of the table. An output is a target, or a class; several targets have two classes each.
 struct Prediction {
   size_t rows = 0;
   std::vector<std::string> outputs{};  ///< the targets' names, or the classes
   std::vector<double> mean{};          ///< [rows, outputs]: values in the targets' units, or probabilities
-  std::vector<double> spread{};        ///< regression, [rows, outputs]: the predictive standard deviation
-  std::vector<int> label{};            ///< classification, [rows]: the likeliest class, as a position in `outputs`
+
+  // Regression, [rows, targets].
+  std::vector<double> spread{};        ///< the predictive standard deviation; its square is the sum of the next two's
+  std::vector<double> spread_model{};  ///< disagreement between the members
+  std::vector<double> spread_noise{};
+  std::vector<double> quantile_levels{};
+  std::vector<double> quantiles{};  ///< [rows, targets, levels], under the quantile loss
+
+  // Classification, [rows, targets].
+  std::vector<int> label{};                  ///< the likeliest class, as a position in `outputs`
+  std::vector<double> entropy{};             ///< in nats
+  std::vector<double> mutual_information{};  ///< the part of it that is disagreement between the members
 
   // On request.
+  std::vector<double> lower{}, upper{};  ///< [rows, targets]
+  std::vector<uint8_t> in_set{};         ///< [rows, outputs]: 1 for the classes of the prediction set
   std::vector<int> member_ids{};
-  std::vector<double> per_member{};  ///< [members, rows, outputs]
+  std::vector<double> per_member{};        ///< [members, rows, outputs]
+  std::vector<double> per_member_noise{};  ///< the same, in a regression: each member's own standard deviation
 };
 
 }  // namespace manyfit

@@ -14,7 +14,8 @@ target_link_libraries(manyfit_cuda_host PRIVATE manyfit_internals manyfit_cuda_h
 set_property(SOURCE stacked/cublas_library.cpp
   PROPERTY COMPILE_DEFINITIONS MANYFIT_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
 
-add_library(manyfit_cuda_kernels OBJECT common/state_kernels.cu fused/kernels.cu stacked/element_kernels.cu)
+add_library(manyfit_cuda_kernels OBJECT
+  common/state_kernels.cu fused/kernels.cu stacked/element_kernels.cu stacked/layer_kernels.cu)
 target_include_directories(manyfit_cuda_kernels PRIVATE "${PROJECT_SOURCE_DIR}")
 target_compile_options(manyfit_cuda_kernels PRIVATE ${MANYFIT_NVCC_FLAGS})
 set_target_properties(manyfit_cuda_kernels PROPERTIES CUDA_ARCHITECTURES "${MANYFIT_CUDA_ARCHITECTURES}")

@@ -42,7 +42,8 @@ Backend backend_for(const Device& device, EngineKind engine, Precision precision
   const bool tf32 = precision == Precision::tf32 && device.has_tf32();
   Backend backend{device.name(), engine, tf32 ? Precision::tf32 : Precision::fp32};
   backend.make = [=, &device](StackSpec spec) {
-    return (fused ? make_fused_engine : make_stacked_engine)(std::move(spec), device, tf32);
+    const bool stays = fused && beyond_fused(spec.network, spec.objective).empty();
+    return (stays ? make_fused_engine : make_stacked_engine)(std::move(spec), device, tf32);
   };
   backend.wave_size = [=, &device](const Workload& work, size_t memory_limit) {
     const Footprint footprint = fused ? fused_footprint(work.network, work.batch_size, device)
@@ -85,7 +86,8 @@ Backend choose(int index, EngineKind engine, Precision precision, const Workload
   const Device& device = devices[index];
   if (!usable(device)) refuse("{}", too_old(device));
 
-  std::string reason;
+  std::string reason = engine == EngineKind::stacked ? "" : beyond_fused(workload.network, workload.objective);
+  if (!reason.empty()) engine = EngineKind::stacked;
   if (engine == EngineKind::automatic) {
     reason = case_for_stacked(device, workload);
     engine = reason.empty() ? EngineKind::fused : EngineKind::stacked;

@@ -12,7 +12,8 @@ namespace manyfit {
 enum class Task { regression, classification };
 
 /// `standard`: mean and population standard deviation. `robust`: median and interquartile range. `none`: as it is.
-enum class Scale { standard, robust, none };
+/// `smooth`: robust inputs, which the network then clips smoothly, and standard targets.
+enum class Scale { standard, robust, smooth, none };
 
 /// Receives warnings and notices, each a whole sentence. It may be empty.
 using Notify = std::function<void(const std::string&)>;
@@ -23,7 +24,7 @@ inline std::span<const std::string_view> names_of(Task /*unused*/) {
 }
 
 inline std::span<const std::string_view> names_of(Scale /*unused*/) {
-  static constexpr std::array<std::string_view, 3> kNames{"standard", "robust", "none"};
+  static constexpr std::array<std::string_view, 4> kNames{"standard", "robust", "smooth", "none"};
   return kNames;
 }
 

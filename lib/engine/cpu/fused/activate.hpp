@@ -17,6 +17,13 @@ struct Outputs {
   Kind kind;
   Panels values;  ///< the backward pass replaces them with their gradient
   Panels slopes;
+
+  /// For a gradient that has replaced the values, if they are not rectified.
+  MANYFIT_INLINE void apply_slopes(int lines, int lane) const {
+    for (int line = 0; kind == Kind::general && line < lines; ++line) {
+      *values.vector(line, lane) = *values.vector(line, lane) * *slopes.vector(line, lane);
+    }
+  }
 };
 
 /// Activation and dropout of one layer in one pass.

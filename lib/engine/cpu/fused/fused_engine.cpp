@@ -28,11 +28,11 @@ class OpenTasks {
   std::atomic<ptrdiff_t> left_;
 };
 
-Assignment assignment_for(const Network& network, Loss loss, Dataset data, size_t most_rows) {
+Assignment assignment_for(const Network& network, const Objective& objective, Dataset data, size_t most_rows) {
   return {.layers = network.layers().data(),
           .depth = static_cast<int>(network.layers().size()),
           .parameters = network.parameters(),
-          .loss = loss,
+          .objective = objective,
           .data = data,
           .most_rows = std::max<size_t>(most_rows, 1),
           .threads = thread_count()};
@@ -94,7 +94,7 @@ class FusedEngine final : public HostEngine<float> {
  private:
   /// Each thread keeps one workspace for all its tasks, so it is in that core's cache when the next member arrives.
   void run_tasks(size_t count, size_t most_rows, const std::function<void(size_t, Assignment&)>& task) {
-    const Assignment common = assignment_for(network(), spec().loss, spec().data, most_rows);
+    const Assignment common = assignment_for(network(), spec().objective, spec().data, most_rows);
     std::vector<Buffer<float>> workspaces(std::min<size_t>(common.threads, count));
     OpenTasks open(count);
     parallel_for(count, [&](size_t i, int worker) {
@@ -144,7 +144,7 @@ std::unique_ptr<Engine> make_fused_engine(StackSpec spec, const Kernels& kernels
 
 size_t fused_workspace_bytes(const Network& network, size_t batch_size, const Kernels& kernels) {
   return sizeof(float) *
-         kernels.workspace_size(assignment_for(network, {}, {.targets = network.outputs()}, batch_size));
+         kernels.workspace_size(assignment_for(network, {}, {.y_columns = 2 * network.outputs() + 1}, batch_size));
 }
 
 }  // namespace manyfit::cpu

@@ -21,6 +21,18 @@ void look_up(Rows rows, const Permutation* order, uint32_t first, int count, uin
   for (int i = 0; rows.list != nullptr && i < count; ++i) numbers[i] = rows.list[numbers[i]];
 }
 
+/// The weight of those rows, however many they are.
+double weigh(const Assignment& work, Rows rows, const Permutation* order, uint32_t first, uint32_t count) {
+  if (!work.objective.weighted) return count;
+  const int targets = work.objective.targets(work.layers[work.depth - 1].outputs);
+  double weight = 0;
+  for (uint32_t place = first; place < first + count; ++place) {
+    const size_t row = rows[order != nullptr ? (*order)(place) : place];
+    weight += work.objective.weight_of(work.data.y + row * work.data.y_columns, targets);
+  }
+  return weight;
+}
+
 double squared_norm(const float* values, size_t count) {
   constexpr size_t kBlock = size_t{64} * kLanes;  // few enough terms for a float32 sum
   double total = 0;
@@ -67,13 +79,14 @@ void advance(const Assignment& work, int64_t steps) {
     if (batch.first == 0) order = member.order(batch.epoch);
     const GradientSink sink = two_passes ? GradientSink(pass.spare_gradient())
                                          : GradientSink(work, update_at(member.optimizer, member.step).as<float>());
-    double loss = 0;
+    const Permutation* shuffle = member.shuffle ? &order : nullptr;
+    LossSum loss{0, weigh(work, member.train, shuffle, batch.first, batch.size)};
     for (uint32_t first = 0; first < batch.size; first += kChunk) {
       const int rows = rows_in_chunk(first, batch.size);
-      look_up(member.train, member.shuffle ? &order : nullptr, batch.first + first, rows, numbers);
+      look_up(member.train, shuffle, batch.first + first, rows, numbers);
       pass.load_from_dataset(numbers, first, rows);
       pass.forward();
-      loss += pass.take_loss(1 / static_cast<float>(batch.size));
+      loss.sum += pass.take_loss(static_cast<float>(share_of(loss.weight)));
       pass.backward(sink, false);
     }
     if (two_passes) apply_whole(work, pass.spare_gradient());
@@ -84,7 +97,7 @@ void advance(const Assignment& work, int64_t steps) {
 LossSum validate(const Assignment& work) {
   const Rows valid = work.member->valid;
   Pass pass(work, false);
-  LossSum loss{0, static_cast<double>(valid.count)};
+  LossSum loss{0, weigh(work, valid, nullptr, 0, valid.count)};
   uint32_t numbers[kChunk];
   for (uint32_t first = 0; first < valid.count; first += kChunk) {
     const int rows = rows_in_chunk(first, valid.count);

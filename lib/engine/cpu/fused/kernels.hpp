@@ -7,6 +7,7 @@
 
 #include "lib/engine/layer.hpp"
 #include "lib/engine/member.hpp"
+#include "lib/math/objective.hpp"
 
 namespace manyfit::cpu {
 
@@ -15,7 +16,7 @@ struct Assignment {
   const Layer* layers;
   int depth;
   size_t parameters;
-  Loss loss;
+  Objective objective;
   Dataset data;
 
   Member* member = nullptr;

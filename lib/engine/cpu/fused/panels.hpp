@@ -44,6 +44,8 @@ struct Panels {
   }
   /// A line's vector at `lane`; the next line's is kPanelVectors on.
   MANYFIT_INLINE Vec* vector(int line, int lane) const { return reinterpret_cast<Vec*>(at(line, lane)); }
+  /// All lines' vectors at `lane`.
+  MANYFIT_INLINE Strided<Vec> rows(int lane) const { return {vector(0, lane), kPanelVectors}; }
 };
 
 /// Rows of a row-major matrix, in any order.
@@ -112,6 +114,12 @@ inline void rescale(Panels values, int lines, int lanes, const Rescale* by) {
       Vec& value = *values.vector(line, lane);
       value = mul_add(value, Vec(by[line].scale), Vec(by[line].shift));
     }
+  }
+}
+
+inline void add(Panels from, int lines, int lanes, Panels to) {
+  for (int lane = 0; lane < lanes; lane += kLanes) {
+    for (int line = 0; line < lines; ++line) *to.vector(line, lane) = *to.vector(line, lane) + *from.vector(line, lane);
   }
 }
 

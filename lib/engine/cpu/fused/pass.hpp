@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lib/engine/cpu/fused/by_lanes.hpp"
 #include "lib/engine/cpu/fused/dense.hpp"
 #include "lib/math/loss.hpp"
 
@@ -26,11 +27,12 @@ struct Layout {
     for (int l = 0; l < work.depth; ++l) {
       const Layer& layer = work.layers[l];
       values += Panels::size_for(layer.outputs, rows);
-      turned_size = larger(turned_size, Dense::turned_size(layer, rows));
-      part_size = larger(part_size, Dense::part_size(layer));
+      const bool dense = layer.kind == LayerKind::dense;
+      turned_size = larger(turned_size, dense ? Dense::turned_size(layer, rows) : ByLanes::scratch_size(layer));
+      part_size = larger(part_size, dense ? Dense::part_size(layer) : 0);
     }
     targets = values;
-    turned = targets + Panels::size_for(work.data.targets, rows);
+    turned = targets + Panels::size_for(work.data.y_columns, rows);
     parts = turned + turned_size;
     slopes = parts + part_size * work.threads;
     gradient = slopes + values;
@@ -45,7 +47,7 @@ class Pass {
       : work_(work),
         layout_(work),
         scratch_{work.workspace + layout_.turned, work.workspace + layout_.parts, layout_.part_size},
-        targets_{work.workspace + layout_.targets, Panels::stride_for(work.data.targets)},
+        targets_{work.workspace + layout_.targets, Panels::stride_for(work.data.y_columns)},
         inputs_(place(work.workspace, work.layers[0].inputs)),
         dropping_(training && work.member->dropout > 0) {}
 
@@ -65,11 +67,11 @@ class Pass {
 
   void load_from_dataset(const uint32_t* row_numbers, size_t first_row, int rows) {
     const int inputs = work_.layers[0].inputs;
-    gather({work_.data.y, work_.data.targets, row_numbers}, 0, rows, targets_);
+    gather({work_.data.y, work_.data.y_columns, row_numbers}, 0, rows, targets_);
     load_inputs(work_.data.x, row_numbers, first_row, rows);
     if (const Rescale* by = work_.member->rescale) {
       rescale(inputs_.values, inputs, rows, by);
-      rescale(targets_, work_.data.targets, rows, by + inputs);
+      rescale(targets_, work_.data.y_columns, rows, by + inputs);
     }
   }
 
@@ -80,29 +82,29 @@ class Pass {
       const Layer& layer = work_.layers[l];
       const Panels x = outputs_.values;
       outputs_ = outputs_of(l, x.data + Panels::size_for(layer.inputs, layout_.rows));
-      const Dense dense(work_, layer, rows_, scratch_);
       if (dropping_ && layer.drops) {
-        const DropoutMask mask(member.dropout, member.random, member.step, l, layer.outputs);
-        dense.forward(x, outputs_, {layer.activation, &mask, first_row_});
+        const DropoutMask mask(member.dropout_at(member.step), member.random, member.step, l, layer.outputs);
+        forward(layer, x, &mask);
       } else {
-        dense.forward(x, outputs_, {layer.activation, nullptr, first_row_});
+        forward(layer, x, nullptr);
       }
+      if (layer.closes > 0) add(inputs_of(l + 1 - layer.closes), layer.outputs, rows_, outputs_.values);
     }
   }
 
   void store_outputs(float* to) const { scatter(outputs_.values, rows_, last().outputs, to); }
   void store_input_gradient(float* to) const { scatter(inputs_.values, rows_, work_.layers[0].inputs, to); }
 
-  /// Returns the sum of the rows' losses, and replaces the outputs with `weight` times its gradient.
-  double take_loss(float weight) {
+  /// Returns the sum of the rows' losses, and replaces the outputs with `scale` times its gradient.
+  double take_loss(float scale) {
     Vec sum(0);
-    for (int lane = 0; lane < rows_; lane += kLanes) {
-      const Mask real = first_lanes(rows_ - lane);
-      const Vec loss =
-          loss_and_gradient(work_.loss, Strided<Vec>{outputs_.values.vector(0, lane), kPanelVectors}, last().outputs,
-                            Strided<Vec>{targets_.vector(0, lane), kPanelVectors}, select(real, Vec(weight), Vec(0)));
-      sum = sum + select(real, loss, Vec(0));
-    }
+    with_loss(work_.objective, last().outputs, [&](auto formula) {
+      for (int lane = 0; lane < rows_; lane += kLanes) {
+        const Mask real = first_lanes(rows_ - lane);
+        const Vec loss = formula(outputs_.values.rows(lane), targets_.rows(lane), select(real, Vec(scale), Vec(0)));
+        sum = sum + select(real, loss, Vec(0));
+      }
+    });
     return sum_of_lanes(sum);
   }
 
@@ -117,23 +119,36 @@ class Pass {
 
   /// Starts from the gradient that has replaced the outputs, which must be zero in the lanes past the last row.
   void backward(const GradientSink& sink, bool to_inputs) {
-    for (int lane = 0; outputs_.kind == Outputs::Kind::general && lane < rows_; lane += kLanes) {
-      for (int line = 0; line < last().outputs; ++line) {
-        Vec& value = *outputs_.values.vector(line, lane);
-        value = value * *outputs_.slopes.vector(line, lane);
-      }
-    }
+    for (int lane = 0; lane < rows_; lane += kLanes) outputs_.apply_slopes(last().outputs, lane);
     Panels dy = outputs_.values;
     for (int l = work_.depth - 1; l >= 0; --l) {
       const Layer& layer = work_.layers[l];
       const Outputs x = l > 0 ? outputs_of(l - 1, dy.data - Panels::size_for(layer.inputs, layout_.rows)) : inputs_;
-      Dense(work_, layer, rows_, scratch_).backward(x, dy, l > 0 || to_inputs, sink);
+      if (layer.kind == LayerKind::dense) {
+        Dense(work_, layer, rows_, scratch_).backward(x, dy, l > 0 || to_inputs, sink);
+      } else {
+        ByLanes{layer, work_.weights, rows_, scratch_.turned}.backward(x, dy, l > 0 || to_inputs, sink);
+      }
+      if (layer.opens > 0) add(inputs_of(l + layer.opens), layer.inputs, rows_, x.values);
       dy = x.values;
     }
   }
 
  private:
   MANYFIT_INLINE const Layer& last() const { return work_.layers[work_.depth - 1]; }
+
+  [[gnu::noinline]] void forward(const Layer& layer, Panels x, const DropoutMask* mask) const {
+    const Activator activator{layer.activation, mask, first_row_};
+    if (layer.kind == LayerKind::dense) return Dense(work_, layer, rows_, scratch_).forward(x, outputs_, activator);
+    ByLanes{layer, work_.weights, rows_, scratch_.turned}.forward(x, outputs_, activator);
+  }
+
+  /// For `depth`, the network's outputs.
+  MANYFIT_INLINE Panels inputs_of(int index) const {
+    float* values = work_.workspace;
+    for (int l = 0; l < index; ++l) values += Panels::size_for(work_.layers[l].inputs, layout_.rows);
+    return {values, Panels::stride_for(work_.layers[index - 1].outputs)};
+  }
 
   MANYFIT_INLINE Outputs place(float* values, int units, Outputs::Kind kind = Outputs::Kind::linear) const {
     return {kind, {values, Panels::stride_for(units)}, {values + layout_.slopes, Panels::stride_for(units)}};
@@ -143,7 +158,8 @@ class Pass {
     const Layer& layer = work_.layers[index];
     if (!(dropping_ && layer.drops)) {
       if (layer.activation == Activation::identity) return place(values, layer.outputs);
-      if (layer.activation == Activation::relu && index + 1 < work_.depth) {
+      if (layer.activation == Activation::relu && index + 1 < work_.depth && layer.kind == LayerKind::dense &&
+          work_.layers[index + 1].kind == LayerKind::dense) {
         return place(values, layer.outputs, Outputs::Kind::rectified);
       }
     }

@@ -83,10 +83,24 @@ MANYFIT_FROM_XSIMD(cos)
 MANYFIT_FROM_XSIMD(erf)
 MANYFIT_FROM_XSIMD(exp)
 MANYFIT_FROM_XSIMD(log)
+MANYFIT_FROM_XSIMD(nearbyint)
 MANYFIT_FROM_XSIMD(sin)
 MANYFIT_FROM_XSIMD(sqrt)
 MANYFIT_FROM_XSIMD(tanh)
 #undef MANYFIT_FROM_XSIMD
+
+MANYFIT_INLINE Vec fetch(const float* table, int stride, Vec entry) {
+  const Mask entries = __builtin_convertvector(entry.lanes, Mask);
+  Floats values{};
+  for (int lane = 0; lane < kLanes; ++lane) values[lane] = table[ptrdiff_t{entries[lane]} * stride];
+  return values;
+}
+
+MANYFIT_INLINE void add_to(float* table, int stride, Vec entry, Vec value) {
+  const Mask entries = __builtin_convertvector(entry.lanes, Mask);
+  const Vec added = select(entry > Vec(0), value, Vec(0));
+  for (int lane = 0; lane < kLanes; ++lane) table[ptrdiff_t{entries[lane]} * stride] += added.lanes[lane];
+}
 
 /// Calls `body` with 0, 1, ... Count-1 as constants. Arrays of vectors stay in registers only if every index is one.
 template <int Count>

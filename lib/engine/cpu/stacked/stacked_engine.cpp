@@ -1,20 +1,14 @@
 #include "lib/engine/cpu/stacked/stacked_engine.hpp"
 
-#include <Eigen/Core>
-
 #include "lib/engine/cpu/flush_subnormals.hpp"
 #include "lib/engine/cpu/host_engine.hpp"
+#include "lib/engine/cpu/stacked/by_rows.hpp"
 #include "lib/math/activation.hpp"
 #include "lib/math/dropout.hpp"
 #include "lib/math/loss.hpp"
 
 namespace manyfit::cpu {
 namespace {
-
-using Eigen::Index;
-
-template <class T>
-using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
 template <class T>
 class StackedEngine final : public HostEngine<T> {
@@ -58,8 +52,7 @@ class StackedEngine final : public HostEngine<T> {
       run_forward(passes, Mode::predicting);
       each(passes, [&](Pass& pass) {
         take_loss(pass);
-        losses[pass.index].sum += pass.loss;
-        losses[pass.index].rows += static_cast<double>(pass.targets.rows());
+        losses[pass.index].add(pass.loss);
       });
     }
   }
@@ -98,8 +91,9 @@ class StackedEngine final : public HostEngine<T> {
     std::vector<Matrix<T>> values{};  ///< the inputs, then each layer's outputs
     std::vector<Matrix<T>> slopes{};  ///< of each layer's activation and dropout
     Matrix<T> targets{};
-    Matrix<T> delta{};  ///< the loss's gradient by the values that the backward pass has reached
-    double loss = 0;
+    Matrix<T> delta{};     ///< the loss's gradient by the values that the backward pass has reached
+    Matrix<T> shortcut{};  ///< the same by the outputs of the residual block that it is in
+    LossSum loss{};
   };
 
   /// One batched operation: `work` for all members, in parallel.
@@ -117,13 +111,20 @@ class StackedEngine final : public HostEngine<T> {
         pass.values.resize(layers.size() + 1);
         pass.slopes.resize(layers.size());
         Matrix<T>& y = pass.values[l + 1];
-        y.noalias() = pass.values[l] * weight(Part::weights, pass.slot, layer).transpose();
-        y.rowwise() += bias(Part::weights, pass.slot, layer);
+        if (layer.kind == LayerKind::dense) {
+          y.noalias() = pass.values[l] * weight(Part::weights, pass.slot, layer).transpose();
+          y.rowwise() += bias(Part::weights, pass.slot, layer);
+        } else {
+          y.resize(pass.values[l].rows(), layer.outputs);
+          forward_by_rows(layer, this->vector(Part::weights, pass.slot), pass.values[l], y);
+        }
+        if (layer.closes > 0) y += pass.values[l + 1 - layer.closes];
         activate(layer.activation, y, pass.slopes[l]);
 
         const Member& member = this->member(pass.slot);
         if (mode == Mode::training && layer.drops && member.dropout > 0) {
-          drop({member.dropout, member.random, member.step, static_cast<int>(l), layer.outputs}, y, pass.slopes[l]);
+          drop({member.dropout_at(member.step), member.random, member.step, static_cast<int>(l), layer.outputs}, y,
+               pass.slopes[l]);
         }
       });
     }
@@ -151,21 +152,34 @@ class StackedEngine final : public HostEngine<T> {
 
   void take_loss(Pass& pass) const {
     pass.delta = pass.values.back();
-    pass.loss = 0;
-    const T weight = T(1) / static_cast<T>(pass.delta.rows());
-    for (Index row = 0; row < pass.delta.rows(); ++row) {
-      pass.loss += loss_and_gradient(this->spec().loss, Strided<T>{&pass.delta(row, 0)}, network().outputs(),
-                                     &pass.targets(row, 0), weight);
-    }
+    const Objective& objective = this->spec().objective;
+    const int targets = objective.targets(network().outputs());
+    const auto rows = static_cast<double>(pass.delta.rows());
+    pass.loss = {0, objective.weighted
+                        ? pass.targets.middleCols(targets, targets).template cast<double>().sum() / targets
+                        : rows};
+    with_loss(objective, network().outputs(), [&](auto loss) {
+      for (Index row = 0; row < pass.delta.rows(); ++row) {
+        pass.loss.sum +=
+            loss(row_of(pass.delta, row), row_of(pass.targets, row), static_cast<T>(share_of(pass.loss.weight)));
+      }
+    });
   }
 
   void run_backward(std::vector<Pass>& passes, bool to_inputs) {
     for (size_t l = network().layers().size(); l-- > 0;) {
       each(passes, [&, layer = network().layers()[l]](Pass& pass) {
         pass.delta.array() *= pass.slopes[l].array();
-        weight(Part::gradient, pass.slot, layer).noalias() += pass.delta.transpose() * pass.values[l];
-        bias(Part::gradient, pass.slot, layer) += pass.delta.colwise().sum();
-        if (l > 0 || to_inputs) pass.delta = pass.delta * weight(Part::weights, pass.slot, layer);
+        if (layer.closes > 0) pass.shortcut = pass.delta;
+        if (layer.kind == LayerKind::dense) {
+          weight(Part::gradient, pass.slot, layer).noalias() += pass.delta.transpose() * pass.values[l];
+          bias(Part::gradient, pass.slot, layer) += pass.delta.colwise().sum();
+          if (l > 0 || to_inputs) pass.delta = pass.delta * weight(Part::weights, pass.slot, layer);
+        } else {
+          pass.delta = backward_by_rows(layer, this->vector(Part::weights, pass.slot), pass.values[l], pass.delta,
+                                        this->vector(Part::gradient, pass.slot));
+        }
+        if (layer.opens > 0) pass.delta += pass.shortcut;
       });
     }
   }
@@ -202,11 +216,11 @@ class StackedEngine final : public HostEngine<T> {
     const Dataset& data = this->spec().data;
     pass.values.resize(network().layers().size() + 1);
     pass.values[0].resize(count, network().inputs());
-    pass.targets.resize(count, data.targets);
+    pass.targets.resize(count, data.y_columns);
     for (uint32_t i = 0; i < count; ++i) {
       const size_t row = row_at(first + i);
       std::copy_n(data.x + row * network().inputs(), network().inputs(), &pass.values[0](i, 0));
-      std::copy_n(data.y + row * data.targets, data.targets, &pass.targets(i, 0));
+      std::copy_n(data.y + row * data.y_columns, data.y_columns, &pass.targets(i, 0));
     }
     if (const Rescale* rescale = this->member(pass.slot).rescale) {
       for (Matrix<T>* values : {&pass.values[0], &pass.targets}) {

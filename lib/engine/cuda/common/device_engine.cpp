@@ -13,10 +13,10 @@ DeviceEngine::DeviceEngine(StackSpec stack, const Device& device)
       norm_parts_(size() * kNormParts),
       updates_(size()) {
   data_.x = borrow(data_.x, data_.rows * network().inputs());
-  data_.y = borrow(data_.y, data_.rows * data_.targets);
+  data_.y = borrow(data_.y, data_.rows * data_.y_columns);
   for (const Member& each : spec().members) {
     borrowed_.push_back({borrow(each.train.list, each.train.count), borrow(each.valid.list, each.valid.count),
-                         borrow(each.rescale, has_data() ? network().inputs() + data_.targets : 0)});
+                         borrow(each.rescale, has_data() ? network().inputs() + data_.y_columns : 0)});
   }
   // Memory must run out here, if at all, where the trainer can still choose a smaller wave.
   state_.vectors(Part::weights);
@@ -59,11 +59,7 @@ std::vector<LossSum> DeviceEngine::validate(Slots slots) {
   if (slots.empty()) return {};
   device_->select();
   arrange(slots);
-  std::vector<LossSum> losses;
-  for (const double sum : validation_losses(send_jobs(slots))) {
-    losses.push_back({sum, static_cast<double>(member(slots[losses.size()]).valid.count)});
-  }
-  return losses;
+  return validation_losses(send_jobs(slots));
 }
 
 void DeviceEngine::keep_best(Slots slots) {

@@ -44,7 +44,7 @@ class DeviceEngine : public Engine {
   /// The jobs come with the most steps first, and none has zero.
   virtual void enqueue_training(Jobs jobs) = 0;
   /// Each job's loss, summed over its validation rows.
-  virtual std::vector<double> validation_losses(Jobs jobs) = 0;
+  virtual std::vector<LossSum> validation_losses(Jobs jobs) = 0;
   virtual void enqueue_forward(Jobs jobs, const OpenBatch& batch) = 0;
   virtual void enqueue_backward(Jobs jobs, const OpenBatch& batch) = 0;
 

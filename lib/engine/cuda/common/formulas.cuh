@@ -22,7 +22,7 @@ struct Table {
     return {data.x, width, member.rescale};
   }
   __device__ static Table targets(const Dataset& data, int inputs, const Member& member) {
-    return {data.y, data.targets, member.rescale == nullptr ? nullptr : member.rescale + inputs};
+    return {data.y, data.y_columns, member.rescale == nullptr ? nullptr : member.rescale + inputs};
   }
 
   __device__ const float* at(size_t row, int column) const { return values + row * width + column; }

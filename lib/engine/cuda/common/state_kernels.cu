@@ -54,7 +54,7 @@ __global__ void prepare_updates(const Preparation preparation) {
   step.updates[index] = for_padded_vectors(update_at(member.optimizer, member.step, norm));
   if (step.in_segment) {
     member.finish_step(member.next_batch(), job.loss);
-    job.loss = 0;
+    job.loss = {};
   }
 }
 

@@ -13,7 +13,7 @@ struct Job {
   Member member;    ///< with its row lists and scaling on the device
   size_t position;  ///< of its vectors in the stack
   int64_t steps = 0;
-  double loss = 0;  ///< summed over rows, between the kernels of a step or a validation
+  LossSum loss{};  ///< summed over rows, between the kernels of a step or a validation
 };
 
 /// One vector for each member of a stack. Each starts on a 256-byte boundary, and is padded with zeros up to the next.

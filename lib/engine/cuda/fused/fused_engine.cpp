@@ -41,7 +41,7 @@ class FusedEngine final : public DeviceEngine {
     fused::train(launch, queue_);
   }
 
-  std::vector<double> validation_losses(Jobs jobs) override {
+  std::vector<LossSum> validation_losses(Jobs jobs) override {
     const size_t teams = teams_per_job(jobs, most_validation_rows(jobs));
     std::vector<double> parts(jobs.size() * teams);
     fused::Launch launch = launch_for(jobs);
@@ -49,8 +49,9 @@ class FusedEngine final : public DeviceEngine {
     fused::evaluate(launch, teams, queue_);
     stream().download<double>(launch.losses, parts);
 
-    std::vector<double> losses(jobs.size());
-    for (size_t i = 0; i < parts.size(); ++i) losses[i / teams] += parts[i];
+    std::vector<LossSum> losses;
+    for (const Job& job : jobs) losses.push_back({0, static_cast<double>(job.member.valid.count)});
+    for (size_t i = 0; i < parts.size(); ++i) losses[i / teams].sum += parts[i];
     return losses;
   }
 
@@ -74,7 +75,7 @@ class FusedEngine final : public DeviceEngine {
             .count = jobs.size(),
             .state = {.weights = state().vectors(Part::weights)},
             .data = device_data(),
-            .loss = spec().loss};
+            .loss = spec().objective.loss};
   }
 
   float* scratch() { return scratch_.reserve(size() * layout_.scratch_floats); }
@@ -115,6 +116,13 @@ Footprint fused_footprint(const Network& network, size_t batch_size, const Devic
 bool fused_is_cramped(const Network& network, size_t batch_size, const Device& device) {
   const int rows = plan_or_refuse(network, {.batch_size = batch_size}, device).layout.rows;
   return rows == fused::kAtomRows && batch_size > fused::kAtomRows;  // too few for large tiles
+}
+
+std::string beyond_fused(const Network& network, const Objective& objective) {
+  if (!network.is_perceptron()) return "the fused kernel has only plain dense layers";
+  const bool basic = objective.loss == Loss::mse || objective.loss == Loss::cross_entropy;
+  if (basic && !objective.weighted && objective.label_smoothing == 0) return {};
+  return "the fused kernel has only mse and cross-entropy, without weights or smoothing";
 }
 
 std::string fused_obstacle(const Network& network, const Device& device) {

@@ -53,8 +53,10 @@ __device__ __forceinline__ void start_backward(const Resident& self, int rows, G
 /// A row's loss. Its outputs become `weight` times their gradient.
 __device__ __forceinline__ float score_row(const Resident& self, Loss loss, int row, float weight) {
   const PlacedLayer& last = self.last_layer();
-  return loss_and_gradient(loss, Strided<float>{self.at(last.values, row)}, last.layer.outputs,
-                           self.at(self.layout().targets, row), weight);
+  const Strided<float> outputs{self.at(last.values, row)};
+  const float* y = self.at(self.layout().targets, row);
+  return loss == Loss::mse ? losses::MeanOverTargets<losses::Squared>{{}, last.layer.outputs}(outputs, y, weight)
+                           : losses::CrossEntropy{last.layer.outputs}(outputs, y, weight);
 }
 
 /// Out of line, to keep its double-precision library code away from the registers of the products.
@@ -120,7 +122,7 @@ __global__ void __launch_bounds__(kMaxThreads, 1) train_kernel(const __grid_cons
     const Step& step = desk.steps[planned];
     if (step.batch.first == 0) loss = 0;
     take_step<Math>(self, launch, step, loss);
-    if (team.rank == 0) desk.member.finish_step(step.batch, 0);
+    if (team.rank == 0) desk.member.finish_step(step.batch, {0, static_cast<double>(step.batch.size)});
     if (step.last) break;
   }
 
@@ -131,7 +133,7 @@ __global__ void __launch_bounds__(kMaxThreads, 1) train_kernel(const __grid_cons
   if (team.rank == 0) {
     Member& member = self.job().member;
     member.step = desk.member.step;
-    member.epoch_loss = {desk.member.epoch_loss.sum + loss, desk.member.epoch_loss.rows};
+    member.epoch_loss = {desk.member.epoch_loss.sum + loss, desk.member.epoch_loss.weight};
   }
 }
 

@@ -104,7 +104,7 @@ __device__ __forceinline__ void forward_layer(const Resident& self, int index, C
       }
     };
     if (drops) {
-      const DropoutMask mask(member.dropout, member.random, chunk.step, index, layer.outputs);
+      const DropoutMask mask(member.dropout_at(chunk.step), member.random, chunk.step, index, layer.outputs);
       finish_tile([&](float x) { return activate_any(layer.activation, x); },
                   [&](int in_chunk, int unit) { return mask(chunk.first_row + in_chunk, unit); });
     } else {

@@ -76,7 +76,7 @@ __device__ __forceinline__ void map_unit(const LayerPass& pass, Work work) {
   const Member& member = pass.pass.jobs[blockIdx.x].member;
   const int unit = own_unit();
   const int rows = pass.pass.rows;
-  const float bias = pass.weights[blockIdx.x][layer.bias + unit];
+  const float bias = layer.kind == LayerKind::dense ? pass.weights[blockIdx.x][layer.bias + unit] : 0;
   const float* products = pass.products.row(blockIdx.x, 0) + unit;
   float* values = pass.values.row(blockIdx.x, 0) + unit;
   const int stride = static_cast<int>(gridDim.z) * team.warps() * kRowsInFlight;
@@ -109,7 +109,7 @@ __device__ __forceinline__ void map_unit(const LayerPass& pass, Work work) {
     map(activations::Relu{}, [](uint32_t /*row*/, int /*unit*/) { return 1.0F; });
   } else {
     map([&](float x) { return activate_any(layer.activation, x); },
-        DropoutMask(drops ? member.dropout : 0, member.random, member.step, pass.index, layer.outputs));
+        DropoutMask(drops ? member.dropout_at(member.step) : 0, member.random, member.step, pass.index, layer.outputs));
   }
 }
 
@@ -131,6 +131,7 @@ __global__ void __launch_bounds__(kMaxThreads) differentiate_kernel(const LayerG
       return by_product;
     });
   }
+  if (layer.kind != LayerKind::dense) return;
   float* sums = shared_memory();
   sums[team.rank] = sum;
   team.sync();
@@ -141,22 +142,34 @@ __global__ void __launch_bounds__(kMaxThreads) differentiate_kernel(const LayerG
 }
 
 /// A block for each member, and a thread for each row.
-__global__ void __launch_bounds__(kMaxThreads) score_kernel(const Score score) {
+__global__ void __launch_bounds__(kMaxThreads) score_kernel(const __grid_constant__ Score score) {
   const Team team = Team::block();
   Job& job = score.pass.jobs[blockIdx.x];
   const auto size = static_cast<int>(batch_of(job.member, score.pass).size);
-  double sum = 0;
-  for (int row = team.rank; row < score.pass.rows; row += team.size) {
-    float* outputs = score.outputs.row(blockIdx.x, row);
-    if (row < size) {
-      sum += loss_and_gradient(score.loss, Strided<float>{outputs}, score.width, score.targets.row(blockIdx.x, row),
-                               1 / static_cast<float>(size));
-    } else {
-      for (int i = 0; i < score.width; ++i) outputs[i] = 0;
+  const Objective& objective = score.objective;
+  auto* scratch = reinterpret_cast<double*>(shared_memory());
+  double weight = size;
+  if (objective.weighted) {
+    weight = 0;
+    for (int row = team.rank; row < size; row += team.size) {
+      weight += objective.weight_of(score.targets.row(blockIdx.x, row), objective.targets(score.width));
     }
+    weight = team.sum(weight, scratch);
+    team.sync();
   }
-  sum = team.sum(sum, reinterpret_cast<double*>(shared_memory()));
-  if (team.rank == 0) job.loss += sum;
+
+  double sum = 0;
+  with_loss(objective, score.width, [&](auto loss) {
+    for (int row = team.rank; row < size; row += team.size) {
+      sum += loss(Strided<float>{score.outputs.row(blockIdx.x, row)}, score.targets.row(blockIdx.x, row),
+                  static_cast<float>(share_of(weight)));
+    }
+  });
+  for (int row = size + team.rank; row < score.pass.rows; row += team.size) {
+    for (int i = 0; i < score.width; ++i) score.outputs.row(blockIdx.x, row)[i] = 0;
+  }
+  sum = team.sum(sum, scratch);
+  if (team.rank == 0) job.loss.add({sum, weight});
 }
 
 /// Members along x, and a layer's units along y.

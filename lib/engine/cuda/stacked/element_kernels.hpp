@@ -10,6 +10,7 @@
 
 #include "lib/engine/cuda/common/views.hpp"
 #include "lib/engine/layer.hpp"
+#include "lib/math/objective.hpp"
 
 namespace manyfit::cuda {
 
@@ -37,7 +38,7 @@ struct LayerPass {
   Layer layer;
   int index;
   Vectors weights;
-  Matrices products;  ///< of the layer's inputs and weights
+  Matrices products;  ///< what the layer's map gives, but for a dense layer's bias
   Matrices values;
 };
 /// values = dropout(activation(products + bias)).
@@ -53,7 +54,7 @@ void differentiate(const LayerGradient& layer, cudaStream_t stream);
 
 struct Score {
   Pass pass;
-  Loss loss;
+  Objective objective;
   int width;
   Matrices outputs;
   Matrices targets;

@@ -5,6 +5,7 @@
 #include "lib/engine/cuda/common/sizes.hpp"
 #include "lib/engine/cuda/stacked/batched_products.hpp"
 #include "lib/engine/cuda/stacked/element_kernels.hpp"
+#include "lib/engine/cuda/stacked/layer_kernels.hpp"
 
 namespace manyfit::cuda {
 namespace {
@@ -25,7 +26,7 @@ int row_stride(int width) { return round_up(width, 4); }
 
 /// What one row of one member takes in a pass: inputs, targets, and each layer's products and values.
 size_t row_bytes(const Network& network) {
-  size_t floats = row_stride(network.inputs()) + row_stride(network.outputs());
+  size_t floats = row_stride(network.inputs()) + row_stride(2 * network.outputs() + 1);
   for (const Layer& layer : network.layers()) floats += size_t{2} * row_stride(layer.outputs);
   return floats * sizeof(float);
 }
@@ -45,7 +46,7 @@ class StackedEngine final : public DeviceEngine {
     if (has_data()) {
       state().vectors(Part::gradient);
       inputs_ = allocate_matrices(network().inputs());
-      targets_ = allocate_matrices(spec().data.targets);
+      targets_ = allocate_matrices(spec().data.y_columns);
     }
     for (const Layer& layer : network().layers()) {
       layers_.push_back({allocate_matrices(layer.outputs), allocate_matrices(layer.outputs)});
@@ -99,9 +100,9 @@ class StackedEngine final : public DeviceEngine {
     enqueue_optimizer_step(jobs, true);
   }
 
-  std::vector<double> validation_losses(Jobs jobs) override {
+  std::vector<LossSum> validation_losses(Jobs jobs) override {
     for_each_pass(jobs, most_validation_rows(jobs), false, [&](const Pass& pass) { score_data(pass); });
-    std::vector<double> losses(jobs.size());
+    std::vector<LossSum> losses(jobs.size());
     std::ranges::transform(fetch_jobs(jobs.size()), losses.begin(), &Job::loss);
     return losses;
   }
@@ -134,15 +135,22 @@ class StackedEngine final : public DeviceEngine {
     const Matrices outputs = layers_.back().values;
     gather_rows({pass, device_data(), network().inputs(), inputs_, targets_}, stream().handle());
     run_forward(pass, inputs_, outputs);
-    score_rows({pass, spec().loss, network().outputs(), outputs, targets_}, stream().handle());
+    score_rows({pass, spec().objective, network().outputs(), outputs, targets_}, stream().handle());
   }
 
   void run_forward(const Pass& pass, Matrices inputs, Matrices outputs) {
     for (size_t l = 0; l < layers_.size(); ++l) {
       const LayerPass at = layer_pass(pass, l, outputs);
-      const Factor weights{weight_matrices(Part::weights, at.layer), true};
-      products_.enqueue({at.products, {inputs}, weights, pass.rows, at.layer.outputs, at.layer.inputs}, pass.count);
+      const Layer& layer = at.layer;
+      if (layer.kind == LayerKind::dense) {
+        const Factor weights{weight_matrices(Part::weights, layer), true};
+        products_.enqueue({at.products, {inputs}, weights, pass.rows, layer.outputs, layer.inputs}, pass.count);
+      } else {
+        map_rows(at, inputs, stream().handle());
+      }
       activate(at, stream().handle());
+      if (layer.closes > 0)
+        add_matrices({pass, layer.outputs, layers_[l - layer.closes].values, at.values}, stream().handle());
       inputs = at.values;
     }
   }
@@ -154,14 +162,27 @@ class StackedEngine final : public DeviceEngine {
       const Matrices inputs = l > 0 ? layers_[l - 1].values : batch.inputs;
       const Matrices input_gradients = l > 0 ? inputs : batch.input_gradients;
 
-      differentiate({at, state().vectors(Part::gradient), accumulates}, stream().handle());
-      const Matrices gradient = weight_matrices(Part::gradient, layer);
-      products_.enqueue({gradient, {at.values, true}, {inputs}, layer.outputs, layer.inputs, pass.rows, accumulates},
-                        pass.count);
-      if (input_gradients.data == nullptr) continue;
-      const Matrices weights = weight_matrices(Part::weights, layer);
-      products_.enqueue({input_gradients, {at.values}, {weights}, pass.rows, layer.inputs, layer.outputs}, pass.count);
+      const LayerGradient back{at, state().vectors(Part::gradient), accumulates};
+      differentiate(back, stream().handle());
+      if (layer.kind == LayerKind::dense) {
+        multiply_back(back, inputs, input_gradients);
+      } else {
+        map_rows_back(back, inputs, input_gradients, stream().handle());
+      }
+      if (layer.opens == 0) continue;
+      const Matrices shortcut = layer_pass(pass, l + layer.opens - 1, batch.outputs).values;
+      add_matrices({pass, layer.inputs, shortcut, input_gradients}, stream().handle());
     }
+  }
+
+  void multiply_back(const LayerGradient& back, Matrices inputs, Matrices input_gradients) {
+    const auto& [pass, layer, index, all_weights, products, dy] = back.forward;
+    const Matrices gradient = weight_matrices(Part::gradient, layer);
+    products_.enqueue({gradient, {dy, true}, {inputs}, layer.outputs, layer.inputs, pass.rows, back.accumulates},
+                      pass.count);
+    if (input_gradients.data == nullptr) return;
+    const Matrices weights = weight_matrices(Part::weights, layer);
+    products_.enqueue({input_gradients, {dy}, {weights}, pass.rows, layer.inputs, layer.outputs}, pass.count);
   }
 
   /// `outputs` stands in for the last layer's values.

@@ -1,0 +1,15 @@
+// The values that targets, weights and offsets may have.
+#pragma once
+
+#include <span>
+
+#include "ensemble/features/features.hpp"
+#include "lib/io/table/moments.hpp"
+
+namespace manyfit {
+
+/// Refuses the first value outside its domain, with its line. `cells` has those of each of `features.columns`, empty
+/// where they are not needed, and `rows` marks the rows that count.
+void check_domains(const Features& features, std::span<const Cells> cells, const RowMask& rows, const Table& table);
+
+}  // namespace manyfit

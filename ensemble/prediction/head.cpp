@@ -1,0 +1,78 @@
+#include "ensemble/prediction/head.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "lib/math/loss.hpp"
+
+namespace manyfit {
+namespace {
+
+/// Returns the entropy.
+float softmax(std::span<float> values) {
+  const float largest = *std::ranges::max_element(values);
+  float sum = 0;
+  float expected = 0;
+  for (float& value : values) {
+    const float shifted = value - largest;
+    sum += value = std::exp(shifted);
+    expected += value > 0 ? value * shifted : 0;
+  }
+  for (float& value : values) value /= sum;
+  return std::log(sum) - expected / sum;
+}
+
+}  // namespace
+
+Head::Head(const Features& features)
+    : objective(features.objective),
+      targets(features.targets.size()),
+      classes(features.classes().size()),
+      means(targets * std::max<size_t>(classes, 1)),
+      has_scatter(classes > 0 || objective.parts() > 1 || has_log_link(objective.loss)),
+      levels(objective.quantiles),
+      width(means + (has_scatter ? targets : 0) + targets * levels) {}
+
+void Head::forecast(const float* outputs, float offset, float temperature, float* row) const {
+  if (classes > 0) return forecast_classes(outputs, temperature, row);
+  for (size_t target = 0; target < targets; ++target) {
+    row[target] = outputs[target];
+    if (objective.loss == Loss::gaussian) {
+      row[scatter_at(target)] =
+          losses::Softplus(outputs[targets + target]).value + static_cast<float>(losses::Gaussian::kLeastVariance);
+    } else if (objective.loss == Loss::quantile) {
+      forecast_quantiles(outputs, target, row);
+    } else if (has_log_link(objective.loss)) {
+      const float log_mean = losses::Deviance::in_range(outputs[target] + offset);
+      row[target] = std::exp(log_mean);
+      row[scatter_at(target)] = std::exp(variance_power(objective) * log_mean);
+    }
+  }
+}
+
+void Head::forecast_classes(const float* outputs, float temperature, float* row) const {
+  for (size_t target = 0; target < targets; ++target) {
+    const std::span own(row + target * classes, classes);
+    if (objective.loss == Loss::cross_entropy) {
+      std::copy_n(outputs, classes, own.begin());
+    } else {
+      own[0] = 0;
+      own[1] = outputs[target];
+    }
+    for (float& logit : own) logit /= temperature;
+    row[scatter_at(target)] = softmax(own);
+  }
+}
+
+/// Sorting mends quantiles that cross, and never makes them worse (Chernozhukov et al. 2010).
+void Head::forecast_quantiles(const float* outputs, size_t target, float* row) const {
+  constexpr float kLeastScatter = 1e-12F;
+  const std::span own(row + quantiles_at(target), levels);
+  for (size_t level = 0; level < levels; ++level) own[level] = outputs[level * targets + target];
+  if (std::ranges::none_of(own, [](float value) { return std::isnan(value); })) std::ranges::sort(own);
+  row[target] = own[std::ranges::find(objective.levels, 0.5F) - objective.levels];
+  if (has_scatter) row[scatter_at(target)] = (own.back() - own.front()) * (own.back() - own.front()) + kLeastScatter;
+}
+
+}  // namespace manyfit

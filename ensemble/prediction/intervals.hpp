@@ -1,0 +1,43 @@
+// Split conformal prediction (Papadopoulos et al. 2002; Lei et al. 2018). A row's score says how far off the forecast
+// was. A new row's interval or set is all values that would score no worse than most held-out rows did.
+#pragma once
+
+#include <vector>
+
+#include "ensemble/model/model.hpp"
+#include "ensemble/prediction/forecasts.hpp"
+#include "ensemble/prediction/truth.hpp"
+
+namespace manyfit {
+
+/// `honest` comes from the members that did not train on each row, and `whole` from all, as a new row's will. Errors
+/// are those of the first, in units of the second's spread.
+Conformal calibrate(const Forecasts& honest, const Forecasts& whole, const Truth& truth, bool exact);
+
+/// The intervals or sets of one level.
+class Intervals {
+ public:
+  static constexpr double kUsualLevel = 0.9;
+
+  /// Whether enough rows were held out for the level.
+  static bool possible(const Conformal& conformal, double level);
+  /// Refuses if they are not.
+  Intervals(const Conformal& conformal, double level);
+
+  struct Bounds {
+    double lower;
+    double upper;
+  };
+  /// In scaled units.
+  Bounds bounds(const Forecasts& forecasts, size_t row, size_t target) const;
+  /// A set is never empty: it has the likeliest class.
+  bool has_class(const Forecasts& forecasts, size_t row, size_t target, size_t label) const;
+
+  /// coverage, and interval_width or set_size.
+  Metrics score(const Features& features, const Forecasts& forecasts, const Truth& truth) const;
+
+ private:
+  std::vector<double> thresholds_;  ///< by target
+};
+
+}  // namespace manyfit

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include <manyfit/results.hpp>
+#include <manyfit/table.hpp>
+
+#include "ensemble/features/features.hpp"
+
+namespace manyfit {
+
+/// The columns that predictions are written in.
+class PredictionCsv {
+ public:
+  struct Extras {
+    bool interval;
+    bool uncertainty;
+    std::vector<int> member_ids;
+  };
+
+  /// Refuses two columns with one name.
+  explicit PredictionCsv(const Features& features, const Extras& extras = {});
+
+  size_t columns() const { return columns_.size(); }
+  void write_header(CsvWriter& csv) const;
+  void write_row(const Prediction& prediction, size_t row, CsvWriter& csv) const;
+
+ private:
+  using Write = std::function<void(const Prediction&, size_t row, CsvWriter&)>;
+  struct Column {
+    std::string name;
+    Write write;
+  };
+
+  void add_values(const Features& features, size_t target, const Extras& extras);
+  void add_classes(const Features& features, size_t target, const Extras& extras);
+  /// The numbers at `place` in the rows of a field, `width` long. `member` picks one of several such matrices.
+  void add_number(std::string name, std::vector<double> Prediction::*field, size_t width, size_t place,
+                  Scaling scaling = {}, size_t member = 0);
+
+  std::vector<Column> columns_;
+};
+
+}  // namespace manyfit

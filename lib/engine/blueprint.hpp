@@ -1,0 +1,49 @@
+// From the choices that users make about a network to its list of layers.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "lib/engine/network.hpp"
+
+namespace manyfit {
+
+enum class Norm : uint8_t { none, layer };
+inline std::span<const std::string_view> names_of(Norm /*tag*/) {
+  static constexpr std::string_view kNames[]{"none", "layer"};
+  return kNames;
+}
+
+enum class Block : uint8_t { plain, residual };
+inline std::span<const std::string_view> names_of(Block /*tag*/) {
+  static constexpr std::string_view kNames[]{"plain", "residual"};
+  return kNames;
+}
+
+/// A row's inputs come in this order.
+struct InputCounts {
+  int numbers = 0;
+  int flags = 0;    ///< one-hot categories, indicators and phases: already within -1 and 1
+  int codes = 0;    ///< entries of the table of category embeddings
+  int entries = 0;  ///< of that table
+
+  int all() const { return numbers + flags + codes; }
+};
+
+struct Blueprint {
+  InputCounts inputs;
+  int category_embedding = 0;  ///< the width of an entry
+  bool clips_inputs = false;
+  int periodic = 0;         ///< waves for each number
+  float learned_scale = 0;  ///< its gain, or 0 for none
+  std::vector<int> hidden{};
+  Activation activation = Activation::relu;
+  Norm norm = Norm::none;
+  Block block = Block::plain;
+  int outputs = 1;
+
+  Network build() const;
+};
+
+}  // namespace manyfit
