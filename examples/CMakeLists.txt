@@ -9,5 +9,10 @@ endfunction()
 manyfit_example(ensemble_from_csv
   "${CMAKE_CURRENT_SOURCE_DIR}/data/houses.csv" "${CMAKE_CURRENT_SOURCE_DIR}/data/new_houses.csv")
 manyfit_example(hundred_seeds)
+set(sets "${PROJECT_SOURCE_DIR}/../shared/data/uci")
+manyfit_example(deep_ensembles "${sets}")
+if(NOT EXISTS "${sets}")  # public data is not part of the project
+  set_tests_properties(example_deep_ensembles PROPERTIES DISABLED ON)
+endif()
 manyfit_example(stack_with_own_loss)
 manyfit_example(ask_and_tell "${CMAKE_CURRENT_SOURCE_DIR}/data/houses.csv")

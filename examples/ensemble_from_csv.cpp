@@ -10,7 +10,7 @@ int main(int argc, char** argv) try {
   if (argc != 3) throw manyfit::InputError("Give two tables: houses with a price, and houses to put a price on.");
 
   // Categories, missing values and scaling are seen to, and the model remembers how.
-  const auto model = manyfit::train(manyfit::read_table(argv[1]), {.target = {"price"}, .members = 32, .test = 0.2});
+  const auto model = manyfit::train(manyfit::read_table(argv[1]), {.target = {"price"}, .test = 0.2});
   model.save("houses.safetensors");
 
   const manyfit::Evaluation& test = model.metrics().at("test");
