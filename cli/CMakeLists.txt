@@ -11,6 +11,7 @@ add_library(manyfit_commands STATIC
   commands/devices.cpp
   commands/evaluate.cpp
   commands/inspect.cpp
+  commands/merge.cpp
   commands/predict.cpp
   commands/sweep.cpp
   commands/train.cpp

@@ -1,6 +1,9 @@
 #include "cli/program.hpp"
 
+#include <chrono>
 #include <new>
+#include <optional>
+#include <thread>
 #include <typeinfo>
 
 #include <manyfit/devices.hpp>
@@ -17,7 +20,8 @@
 namespace manyfit::cli {
 namespace {
 
-void run_command(const Command& command, const std::vector<std::string>& words) {
+void run_command(const Command& command, const std::vector<std::string>& words, std::optional<Ranks>& ranks) {
+  if (command.spans_ranks) ranks.emplace();
   Arguments arguments = parse(command, words);
   if (arguments.is_on("help")) return print(help(command));
   if (arguments.has("config")) add_config_file(arguments.text("config"), command, arguments);
@@ -25,34 +29,42 @@ void run_command(const Command& command, const std::vector<std::string>& words) 
   command.run(arguments);
 }
 
-void dispatch(const std::vector<std::string>& words) {
-  const std::vector<Command> commands{train_command(),    sweep_command(),   predict_command(),
-                                      evaluate_command(), inspect_command(), devices_command()};
+void dispatch(const std::vector<std::string>& words, std::optional<Ranks>& ranks) {
+  const std::vector<Command> commands{train_command(),   sweep_command(), predict_command(), evaluate_command(),
+                                      inspect_command(), merge_command(), devices_command()};
   if (words.empty()) return print(overview(commands));
   const std::string& first = words.front();
   if (first == "--version") return print("manyfit " + version() + "\n");
   if (first == "help" || first == "--help" || first == "-h") {
     return print(words.size() > 1 ? help(find_command(commands, words[1])) : overview(commands));
   }
-  run_command(find_command(commands, first), {words.begin() + 1, words.end()});
+  run_command(find_command(commands, first), {words.begin() + 1, words.end()}, ranks);
+}
+
+/// The other ranks would wait for this one for ever, so it ends them.
+ExitStatus give_up(ExitStatus status, const std::string& cause) {
+  // Most errors strike all ranks, and the first can say it for them.
+  if (Ranks::rank() > 0) std::this_thread::sleep_for(std::chrono::seconds(2));
+  report_error(Ranks::rank() > 0 ? "On rank " + std::to_string(Ranks::rank()) + ": " + cause : cause);
+  if (Ranks::size() > 1) Ranks::abort(status);
+  return status;
 }
 
 ExitStatus dispatch_and_report(const std::vector<std::string>& words) {
+  std::optional<Ranks> ranks;
   try {
-    dispatch(words);
+    dispatch(words, ranks);
     return kDone;
   } catch (const ClosedPipe&) {
     return kDone;
   } catch (const InputError& error) {
-    report_error(error.what());
-    return kBadInput;
+    return give_up(kBadInput, error.what());
   } catch (const std::bad_alloc& error) {
     const bool says_more = typeid(error) != typeid(std::bad_alloc);  // as a GPU's does
-    report_error(says_more ? error.what() : "Out of memory: try fewer members, a smaller network or --memory-limit.");
-    return kFailed;
+    return give_up(kFailed,
+                   says_more ? error.what() : "Out of memory: try fewer members, a smaller network or --memory-limit.");
   } catch (const std::exception& error) {
-    report_error(error.what());
-    return kFailed;
+    return give_up(kFailed, error.what());
   }
 }
 

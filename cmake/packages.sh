@@ -21,6 +21,7 @@ build |zlib.h                     |zlib1g-dev           |zlib         |reads .gz
 build |CLI/CLI.hpp                |libcli11-dev         |cli11        |reads the command line
 build |toml++/toml.h              |libtomlplusplus-dev  |tomlplusplus |reads --config files
 test  |catch2/catch.hpp catch2/catch_all.hpp|catch2     |catch2       |the test framework
+test  |mpirun                     |openmpi-bin          |openmpi      |starts ranks, to test training across processes
 cross |qemu-aarch64               |qemu-user            |             |runs the kernels of other processors
 cross |aarch64-linux-gnu-g++      |g++-aarch64-linux-gnu|             |compiles the NEON kernels
 lint  |clang-format               |clang-format         |             |checks the layout of C++

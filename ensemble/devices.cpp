@@ -1,5 +1,9 @@
+#include <cstdlib>
+#include <exception>
+
 #include <manyfit/devices.hpp>
 
+#include "lib/devices/world.hpp"
 #include "lib/engine/self_check.hpp"
 
 namespace manyfit {
@@ -21,6 +25,17 @@ std::vector<EngineCheck> check_devices() {
   }
   return checks;
 }
+
+Ranks::Ranks() { world().join(); }
+
+Ranks::~Ranks() {
+  if (std::uncaught_exceptions() > 0 && size() > 1) abort(EXIT_FAILURE);
+  world().leave();
+}
+
+int Ranks::rank() { return world().rank(); }
+int Ranks::size() { return world().size(); }
+void Ranks::abort(int status) { world().abort(status); }
 
 std::string version() { return MANYFIT_VERSION; }
 

@@ -30,8 +30,8 @@ Extras extras_of(const Model& model, const PredictOptions& options) {
   Extras extras{Intervals(model.conformal, *options.interval), options.per_member};
   if (!model.conformal.exact) {
     warn(options,
-         "The coverage is approximate: it was calibrated on validation rows. Train with --calibration 0.2 for an exact "
-         "guarantee.");
+         "The coverage is approximate. It is exact only after training with --calibration, on rows that come neither "
+         "in groups nor in time order.");
   }
   return extras;
 }
@@ -118,6 +118,13 @@ std::vector<std::string> Ensemble::classes(size_t target) const {
 }
 std::vector<ColumnRecord> Ensemble::columns() const { return column_records(model_->features); }
 size_t Ensemble::rows() const { return model_->features.rows; }
+
+Options Ensemble::options() const {
+  Options options;
+  for (const auto& [name, value] : model_->options) options.set(name, value);
+  return options;
+}
+
 std::string Ensemble::recipe() const { return model_->recipe; }
 std::string Ensemble::loss() const { return name_of(model_->features.objective.loss); }
 double Ensemble::temperature() const { return model_->temperature; }

@@ -148,7 +148,8 @@ Stack::Stack(const StackOptions& options) : state_(std::make_unique<State>()) {
   }
   for (int id = 0; id < options.members; ++id) spec.members.push_back(member_of(settings, id, {}));
 
-  const Backend backend = choose_backend(backend_request(settings), {spec.network, 64, spec.members.size()});
+  const Backend backend =
+      choose_backend({settings.devices, settings.engine, settings.precision}, {spec.network, 64, spec.members.size()});
   state_->engine = backend.make(std::move(spec));
   state_->slots = state_->engine->all_slots();
   state_->threads = options.threads;

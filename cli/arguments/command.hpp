@@ -38,6 +38,7 @@ struct Command {
   Flags flags{};
   std::vector<Example> examples{};
   void (*run)(const Arguments&) = nullptr;
+  bool spans_ranks = false;  ///< whether the processes of an MPI launcher work on it together
 };
 
 }  // namespace manyfit::cli

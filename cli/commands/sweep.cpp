@@ -2,6 +2,7 @@
 #include <cctype>
 
 #include <manyfit/atomic_file.hpp>
+#include <manyfit/devices.hpp>
 #include <manyfit/sweep.hpp>
 
 #include "cli/arguments/flags.hpp"
@@ -48,6 +49,7 @@ std::string winner_command(const Arguments& arguments, const Leaderboard& leader
 void run(const Arguments& arguments) {
   const bool json = arguments.is_on("json");
   const TrainedModel trained = train_and_save(arguments, sweep);
+  if (Ranks::rank() != 0) return;
   const Leaderboard& leaderboard = trained.model.leaderboard();
   const std::string command = winner_command(arguments, leaderboard);
   if (const std::filesystem::path path = arguments.text("leaderboard"); !path.empty()) {
@@ -82,7 +84,8 @@ Command sweep_command() {
                 "--test 0.2"},
                {"As many as fit in a minute",
                 "houses.csv --target price --vary width=log:16:256 --vary depth=1:4 --trials 1000 --time-limit 60"}},
-          .run = run};
+          .run = run,
+          .spans_ranks = true};
 }
 
 }  // namespace manyfit::cli

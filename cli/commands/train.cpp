@@ -1,3 +1,5 @@
+#include <manyfit/devices.hpp>
+
 #include "cli/commands/commands.hpp"
 #include "cli/commands/training_job.hpp"
 #include "cli/output/console.hpp"
@@ -8,6 +10,7 @@ namespace {
 void run(const Arguments& arguments) {
   const bool json = arguments.is_on("json");
   const TrainedModel trained = train_and_save(arguments, train);
+  if (Ranks::rank() != 0) return;
   print(json ? trained.model.to_json() + "\n" : describe_training(trained));
 }
 
@@ -28,7 +31,8 @@ Command train_command() {
                    {"Members take values with slashes in turn",
                     "houses.csv --target price --lr 0.001/0.01 --hidden 32/64,64/128"},
                    {"The textbook network, on arrays", "X.npy --labels y.npy --recipe plain --out model.safetensors"}},
-      .run = run};
+      .run = run,
+      .spans_ranks = true};
 }
 
 }  // namespace manyfit::cli

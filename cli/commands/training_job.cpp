@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include <manyfit/atomic_file.hpp>
+#include <manyfit/devices.hpp>
 #include <manyfit/error.hpp>
 
 #include "cli/arguments/flags.hpp"
@@ -36,7 +37,7 @@ void set_reading(HeldOut& rows, const std::string& flag, const Arguments& argume
   }
   rows.read_options = read_options_from(arguments, labels);
   for (const fs::path& data : arguments.paths("data")) {
-    if (std::error_code absent; fs::equivalent(data, rows.file, absent)) {
+    if (std::error_code absent; Ranks::rank() == 0 && fs::equivalent(data, rows.file, absent)) {
       warn(fmt::format("{} names the training table, so its scores say nothing of new rows.", flag_spelling(flag)));
     }
   }
@@ -46,7 +47,7 @@ std::vector<fs::path> inputs_of(const Arguments& arguments, const Options& optio
   std::vector<fs::path> inputs = arguments.paths("data");
   for (const char* flag : {"labels", "valid_labels", "test_labels", "calibration_labels", "config"})
     inputs.emplace_back(arguments.text(flag));
-  inputs.insert(inputs.end(), {options.valid.file, options.test.file, options.calibration.file});
+  inputs.insert(inputs.end(), {options.valid.file, options.test.file, options.calibration.file, options.init});
   std::erase(inputs, fs::path());
   return inputs;
 }
@@ -77,7 +78,8 @@ void note_guesses(const Table& table, const std::vector<std::string>& ignored) {
 
 Ensemble train_with_progress(Table table, const Options& options, const Trainer& trainer, bool quiet) {
   ProgressBar bar;
-  Callbacks callbacks{.notify = warn};
+  Callbacks callbacks;
+  if (Ranks::rank() == 0) callbacks.notify = warn;
   if (!quiet) callbacks.progress = [&](const Progress& progress) { bar.show(progress); };
   // Until the trainer first asks, nothing is worth saving over an earlier model.
   callbacks.should_stop = [] {
@@ -113,14 +115,20 @@ TrainedModel train_and_save(const Arguments& arguments, const Trainer& trainer) 
   if (std::error_code absent; fs::is_other(fs::status(path, absent)) && path != "/dev/null") {
     throw InputError(fmt::format("A model needs a real file, and {} is a pipe or a device.", path.string()));
   }
-  check_outputs({path, options.oof, arguments.text("leaderboard")}, inputs_of(arguments, options));
+  const bool speaks = Ranks::rank() == 0;
+  if (speaks)
+    check_outputs({path, options.oof, options.checkpoint, arguments.text("leaderboard")},
+                  inputs_of(arguments, options));
 
   Table table = read_data(arguments);
-  note_guesses(table, options.ignore);
-  const Ensemble model = train_with_progress(std::move(table), options, trainer, quiet);
+  if (speaks) note_guesses(table, options.ignore);
+  const Ensemble model = train_with_progress(std::move(table), options, trainer, quiet || !speaks);
   defer_interruptions();
-  model.save(path);
-  if (interrupted()) warn(fmt::format("Interrupted: {} holds the members as far as they came.", path.string()));
+  if (speaks) model.save(path);
+  if (speaks && interrupted()) {
+    warn(fmt::format("Interrupted: {} holds the members as far as they came.{}", path.string(),
+                     options.checkpoint.empty() ? "" : " --resume goes on from there."));
+  }
   return {model, path, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
 }
 

@@ -154,7 +154,7 @@ std::string describe_scores(const std::string& title, const Evaluation& scores) 
   }
   if (!scores.interval) return title + ":\n" + grid.text();
   return fmt::format("{}:\n{}  Coverage aims at {}, {}.\n", title, grid.text(), *scores.interval,
-                     scores.exact_coverage ? "with an exact guarantee" : "and is approximate without --calibration");
+                     scores.exact_coverage ? "with an exact guarantee" : "and is approximate");
 }
 
 std::string describe_sizes(const Evaluation& scores) {

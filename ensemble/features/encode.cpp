@@ -196,7 +196,7 @@ class Encoder {
     }
   }
 
-  /// A missing target stays zero, and so does its weight.
+  /// A target that is missing or has no weight stays zero, and so does its weight.
   void encode_targets(size_t first, std::span<double> values, Slots y) const {
     std::vector<double> weights(values.size(), 1);
     if (const auto weight = features_.weight_column(); weight && cells_[*weight].rows() > 0)
@@ -205,7 +205,7 @@ class Encoder {
       const FeatureColumn& column = features_.target(target);
       read(cells_[features_.targets[target]], first, values);
       for (size_t row = 0; row < values.size(); ++row) {
-        if (std::isnan(values[row])) continue;
+        if (std::isnan(values[row]) || weights[row] == 0) continue;
         y.at(row, target) = narrowed(column.scaling.apply(values[row]));
         if (features_.objective.weighted)
           y.at(row, targets_ + target) = narrowed(weights[row] * column.class_weight(values[row]));

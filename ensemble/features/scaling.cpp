@@ -59,7 +59,12 @@ void centre_offset(FeatureColumn& column, const Cells& cells, const RowMask& mas
 
 void Features::fit_scaling(const Table& table, std::span<const uint32_t> usable_rows) {
   const std::vector<Cells> cells = match_cells(*this, table.data(), Encode::inputs_and_targets);
-  const RowMask mask = narrow(rows_with_targets(*this, cells), usable_rows);
+  RowMask mask = narrow(rows_with_targets(*this, cells), usable_rows);
+  if (const auto weight = weight_column())
+    cells[*weight].for_each([&](size_t row, double value) { mask[row] &= value > 0 ? 1 : 0; });
+  // A loss that shrugs off outliers is of little use if they set the scale.
+  const bool robust_loss =
+      objective.loss == Loss::mae || objective.loss == Loss::huber || objective.loss == Loss::quantile;
   std::vector<size_t> scaled;
   std::vector<const Cells*> scaled_cells;
   for (size_t i = 0; i < columns.size(); ++i) {
@@ -84,7 +89,7 @@ void Features::fit_scaling(const Table& table, std::span<const uint32_t> usable_
     } else if (column.role == Role::target && has_log_link(objective.loss)) {
       column.scaling = {0, column.fill > 0 ? column.fill : 1};
     } else if (found.count > 0 &&
-               (scale == Scale::robust || (scale == Scale::smooth && column.role == Role::feature))) {
+               (scale == Scale::robust || (scale == Scale::smooth && (column.role == Role::feature || robust_loss)))) {
       make_robust(column, *scaled_cells[i], mask);
     }
   });

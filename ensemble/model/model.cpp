@@ -56,6 +56,17 @@ void Model::drop_unused() {
     member.network = entry->second;
   }
   networks = std::move(used);
+
+  std::map<Settings, uint32_t> positions;
+  std::vector<Settings> distinct;
+  std::vector<std::optional<uint32_t>> moved_to(settings.size());
+  for (TrainedMember& member : members) {
+    std::optional<uint32_t>& position = moved_to[member.settings];
+    if (!position) position = positions.try_emplace(settings[member.settings], distinct.size()).first->second;
+    if (position == distinct.size()) distinct.push_back(settings[member.settings]);
+    member.settings = *position;
+  }
+  settings = std::move(distinct);
 }
 
 MemberRecord Model::record(size_t index) const {

@@ -41,7 +41,7 @@ struct TrainedMember {
 struct Conformal {
   static constexpr size_t kMostScores = 999;
 
-  bool exact = false;  ///< nothing was selected on those rows
+  bool exact = false;  ///< nothing was selected on those rows, and they were drawn as new ones will be
   /// For each target, rising: the scores of all rows, or their 1000-quantiles. None if no rows were held out.
   std::vector<std::vector<double>> scores{};
 };
@@ -54,6 +54,8 @@ struct Model {
   static constexpr int kMaxStages = 100'000;  ///< of all lineages together
 
   Features features;
+  /// What defines its members, as `Options::set` takes it, and with all that the recipe filled in.
+  std::map<std::string, std::string> options;
   std::string recipe;
   uint64_t seed = 0;
   std::string engine;
@@ -84,7 +86,7 @@ struct Model {
 
   /// For each network, the positions of the members that have its weights.
   std::vector<std::vector<size_t>> stacks() const;
-  /// Frees the weights of members without a share, and forgets the networks that are left with none.
+  /// Frees the weights of members without a share, and forgets the networks and settings that no member has.
   void drop_unused();
   MemberRecord record(size_t index) const;
 };

@@ -38,6 +38,7 @@ Json members_to_json(const std::vector<TrainedMember>& members) {
 std::string metadata_of(const Model& model) {
   Json json{{"format_version", kFormatVersion},
             {"features", model.features},
+            {"options", model.options},
             {"recipe", model.recipe},
             {"seed", model.seed},
             {"engine", model.engine},
@@ -56,19 +57,6 @@ std::string metadata_of(const Model& model) {
 }
 
 // Reading it. Nothing is trusted.
-
-/// Copying a JSON value recurses into it, so the depth is bounded before anything is parsed.
-void check_depth(std::string_view text) {
-  constexpr int kDeepest = 64;
-  int depth = 0;
-  bool in_string = false;
-  for (size_t i = 0; i < text.size(); i += text[i] == '\\' ? 2 : 1) {
-    if (text[i] == '"') in_string = !in_string;
-    if (in_string) continue;
-    if (text[i] == ']' || text[i] == '}') --depth;
-    if (text[i] == '[' || text[i] == '{') require(++depth <= kDeepest, "its metadata is nested too deeply");
-  }
-}
 
 Network read_network(const Json& json, const Features& features) {
   Network network = network_from_json(json);
@@ -121,6 +109,7 @@ void read_members(const Json& json, Model& model) {
 Model model_from_json(const Json& json) {
   Model model;
   json.at("features").get_to(model.features);
+  json.at("options").get_to(model.options);
   json.at("recipe").get_to(model.recipe);
   json.at("seed").get_to(model.seed);
   json.at("engine").get_to(model.engine);

@@ -21,4 +21,17 @@ T count_from(const Json& json) {
   return json.get<T>();
 }
 
+/// Copying a JSON value recurses into it, so the depth is bounded before anything is parsed.
+inline void check_depth(std::string_view text) {
+  constexpr int kDeepest = 64;
+  int depth = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < text.size(); i += text[i] == '\\' ? 2 : 1) {
+    if (text[i] == '"') in_string = !in_string;
+    if (in_string) continue;
+    if (text[i] == ']' || text[i] == '}') --depth;
+    if (text[i] == '[' || text[i] == '{') require(++depth <= kDeepest, "its metadata is nested too deeply");
+  }
+}
+
 }  // namespace manyfit

@@ -105,16 +105,16 @@ Metrics Intervals::score(const Features& features, const Forecasts& forecasts, c
   for (size_t target = 0; target < each.size(); ++target) {
     Mean covered;
     Mean size;
-    truth.for_each(target, [&](size_t row, double value, double weight) {
+    truth.for_each(target, [&](size_t row, double value, double /*weight*/) {
       if (classes == 0) {
         const auto [lower, upper] = bounds(forecasts, row, target);
-        covered.add(value >= lower && value <= upper ? 1 : 0, weight);
-        return size.add((upper - lower) * features.target(target).scaling.scale, weight);
+        covered.add(value >= lower && value <= upper ? 1 : 0);
+        return size.add((upper - lower) * features.target(target).scaling.scale);
       }
       double count = 0;
       for (size_t label = 0; label < classes; ++label) count += has_class(forecasts, row, target, label) ? 1 : 0;
-      covered.add(has_class(forecasts, row, target, static_cast<size_t>(value)) ? 1 : 0, weight);
-      size.add(count, weight);
+      covered.add(has_class(forecasts, row, target, static_cast<size_t>(value)) ? 1 : 0);
+      size.add(count);
     });
     each[target].coverage = covered.value();
     (classes == 0 ? each[target].interval_width : each[target].set_size) = size.value();

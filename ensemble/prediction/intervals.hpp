@@ -33,7 +33,7 @@ class Intervals {
   /// A set is never empty: it has the likeliest class.
   bool has_class(const Forecasts& forecasts, size_t row, size_t target, size_t label) const;
 
-  /// coverage, and interval_width or set_size.
+  /// coverage, and interval_width or set_size. Like the calibration, they count each row once.
   Metrics score(const Features& features, const Forecasts& forecasts, const Truth& truth) const;
 
  private:

@@ -5,6 +5,7 @@
 
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
+#include "lib/devices/world.hpp"
 
 namespace manyfit {
 namespace {
@@ -24,7 +25,7 @@ void run_all(Trials& trials, std::vector<size_t> all) {
   // Some finished trials are worth more than all of them half done, so take a few at a time, and more while that is
   // quick.
   const Monitor& monitor = trials.roster().monitor();
-  size_t count = (size_t{4} * thread_count() - 1) / trials.members_of(0).size() + 1;
+  size_t count = (size_t{4} * world().agree(thread_count()) * world().size() - 1) / trials.members_of(0).size() + 1;
   double last_took = *limit / 4;
   for (std::span left(all); !left.empty() && !monitor.stopped();) {
     const double start = monitor.seconds();
@@ -32,7 +33,7 @@ void run_all(Trials& trials, std::vector<size_t> all) {
     trials.train(left.first(count));
     left = left.subspan(count);
     // A batch that took no longer than a smaller one shows that the device was not full.
-    const double took = monitor.seconds() - start;
+    const double took = world().agree(monitor.seconds() - start);
     const bool grows = took < *limit / 20 || took < 1.3 * last_took;
     last_took = grows ? took : 0;
     count *= grows ? 2 : 1;
@@ -53,7 +54,9 @@ void run_halving(Trials& trials, std::vector<size_t> alive) {
   constexpr size_t kTrialsPerFinalist = 12;
   const size_t finalists = trials.keep() == Keep::greedy ? alive.size() / kTrialsPerFinalist : 1;
 
-  for (int left = rounds - 1; left >= 0; --left) {
+  std::erase_if(alive, [&](size_t trial) { return trials.is_cut(trial); });  // before a resume
+  for (int& stage = trials.stage(); stage < rounds; ++stage) {
+    const int left = rounds - 1 - stage;
     trials.train(alive, std::pow(reduction, -left));
     if (left == 0 || trials.roster().monitor().stopped()) return;
     alive = trials.ranked(std::move(alive));
@@ -70,7 +73,8 @@ void run_pbt(Trials& trials, const std::vector<size_t>& population) {
            population.size(), rounds, Model::kMaxStages);
   }
   const Random random{trials.options().seed};
-  for (int round = 1; round <= rounds; ++round) {
+  for (int& stage = trials.stage(); stage < rounds; ++stage) {
+    const int round = stage + 1;
     trials.train(population, static_cast<double>(round) / rounds);
     if (round == rounds || trials.roster().monitor().stopped()) return;
 

@@ -5,6 +5,7 @@
 
 #include "ensemble/search/searches.hpp"
 #include "ensemble/training/option_table.hpp"
+#include "ensemble/training/where.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
 
@@ -98,11 +99,12 @@ Ensemble sweep(Table table, const Options& options, const Callbacks& callbacks) 
   const Space space(options.vary, options.seed);
   const Search search = search_of(checked(options), space);
   const std::vector<Settings> proposals = first_proposals(options, space, search);
-  return on_threads(options.threads, [&] {
+  return on_threads(threads_of(options), [&] {
     Trials trials(std::move(table), options, callbacks);
-    const bool pauses = search == Search::halving || search == Search::pbt;
+    const bool pauses = search == Search::halving || search == Search::pbt || !options.checkpoint.empty();
     const std::vector<size_t> all = trials.add(proposals, pauses ? kCopiesWhenPausing : kCopies);
     warn_of_little_variety(trials, all.size());
+    trials.start();
     switch (search) {
       case Search::halving: run_halving(trials, all); break;
       case Search::pbt: run_pbt(trials, all); break;
@@ -116,6 +118,8 @@ Study::Study(Table table, const Options& options, const Callbacks& callbacks) {
   if (options.search || options.trials || options.reduction || options.rounds) {
     refuse("A study runs the trials that it is given, so it takes no search, trials, reduction or rounds.");
   }
+  if (!options.checkpoint.empty() || options.resume)
+    refuse("A study has no checkpoint: its caller holds the state of the search.");
   with_threads(checked(options).threads,
                [&] { trials_ = std::make_unique<Trials>(std::move(table), options, callbacks); });
 }

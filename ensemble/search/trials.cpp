@@ -5,11 +5,14 @@
 #include <numeric>
 
 #include "ensemble/search/selection.hpp"
+#include "ensemble/training/checkpoint.hpp"
 #include "ensemble/training/finish.hpp"
 #include "ensemble/training/held_out.hpp"
 #include "ensemble/training/option_table.hpp"
+#include "ensemble/training/sharing.hpp"
 #include "ensemble/training/waves.hpp"
 #include "lib/core/fail.hpp"
+#include "lib/devices/world.hpp"
 
 namespace manyfit {
 namespace {
@@ -75,7 +78,8 @@ Trials::Trials(Table table, const Options& options, const Callbacks& callbacks)
       job_(std::move(table), given_, callbacks.notify),
       metric_(metric_of(given_, job_.features())),
       roster_(job_, monitor_),
-      members_each_(given_.members.value_or(1) * job_.splits().size()) {
+      members_each_(given_.members.value_or(1) * job_.splits().size()),
+      records_(roster_.search().trials) {
   for (const Split& split : job_.splits()) {
     const Truth truth(job_.features(), job_.dataset(), view_of(scoring_rows(split)));
     const std::vector<double> guess(truth.rows * Head(job_.features()).width, 0.5);
@@ -125,6 +129,15 @@ std::vector<size_t> Trials::add(const std::vector<Settings>& proposals, int copi
   return trials;
 }
 
+void Trials::start() {
+  start_from_checkpoint(roster_);
+  for (size_t trial = 0; stage() > 0 && trial < records_.size(); ++trial) {
+    const auto options = std::make_shared<const Options>(job_.completed(options_of(records_[trial].settings)));
+    for (const size_t member : members_of(trial)) roster_.reassign(member, options);
+  }
+  check_that_ranks_agree(roster_);
+}
+
 void Trials::train(std::span<const size_t> trials, double share) {
   std::vector<size_t> members;
   for (const size_t trial : trials) std::ranges::copy(members_of(trial), std::back_inserter(members));
@@ -143,6 +156,7 @@ void Trials::score(std::span<const size_t> trials) {
   predict_held_out(job_, model, usable, [&](size_t member, auto forecasts, const Truth& truth) {
     scores[member] = score_by(metric_, model.features, forecasts, truth);
   });
+  world().broadcast(scores);  // unlike processors round differently, and all ranks must rank alike
 
   for (const size_t trial : trials) {
     TrialRecord& record = records_[trial];
@@ -167,6 +181,7 @@ std::vector<size_t> Trials::ranked(std::vector<size_t> trials) const {
 }
 
 void Trials::prune(size_t trial) {
+  roster_.search().cut.insert(trial);
   records_[trial].status = std::max(records_[trial].status, Status::pruned);
   for (const size_t member : members_of(trial)) roster_.prune(member);
 }
@@ -198,7 +213,9 @@ Ensemble Trials::finish(std::string_view search) {
   winner.first_id = records_[order.front()].first_id;
   winner.time_limit = winner.memory_limit = std::nullopt;
   winner.threads = 0;
-  winner.oof.clear();
+  winner.oof = winner.checkpoint = "";
+  winner.checkpoint_every.reset();
+  winner.resume = false;
   model.leaderboard = {
       std::string(search), std::string(metric_.name), name_of(keep()), job_.validates() ? "valid" : "train", {},
       to_arguments(winner)};

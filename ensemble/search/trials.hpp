@@ -31,10 +31,16 @@ class Trials {
 
   /// Refuses them all if one is wrong, or if `copies` of their weights would not fit in memory.
   std::vector<size_t> add(const std::vector<Settings>& proposals, int copies);
+  /// Once all are added: goes on from the checkpoint, if the options say so.
+  void start();
+  /// The rounds of the search that are behind it.
+  int& stage() { return roster_.search().stage; }
   /// Takes trials through `share` of their epochs, and scores them.
   void train(std::span<const size_t> trials, double share = 1);
   std::vector<size_t> ranked(std::vector<size_t> trials) const;
   void prune(size_t trial);
+  /// Whether it was pruned, be it for having diverged.
+  bool is_cut(size_t trial) { return roster_.search().cut.contains(trial); }
   /// Each member becomes a copy of the parent's member on the same fold, and goes on with `settings`.
   void inherit(size_t trial, size_t parent, const Settings& settings);
 
@@ -53,7 +59,7 @@ class Trials {
   const MetricField& metric_;
   Roster roster_;
   size_t members_each_;
-  std::vector<TrialRecord> records_;
+  std::vector<TrialRecord>& records_;  ///< in the roster, which a checkpoint saves
 };
 
 }  // namespace manyfit

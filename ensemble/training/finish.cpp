@@ -9,9 +9,11 @@
 #include "ensemble/prediction/prediction.hpp"
 #include "ensemble/prediction/prediction_csv.hpp"
 #include "ensemble/training/held_out.hpp"
-#include "ensemble/training/member_settings.hpp"
+#include "ensemble/training/option_text.hpp"
 #include "ensemble/training/temperature.hpp"
+#include "ensemble/training/where.hpp"
 #include "lib/core/fail.hpp"
+#include "lib/devices/world.hpp"
 
 namespace manyfit {
 namespace {
@@ -40,6 +42,16 @@ void write_out_of_fold(const Model& model, const std::filesystem::path& path, Mo
   }
 }
 
+void name_all_devices(Model& model) {
+  if (world().size() == 1) return;
+  const std::string own = fmt::format("{}", fmt::join(std::exchange(model.devices, {}), ","));
+  for (int rank = 0; rank < world().size(); ++rank) {
+    std::string names = own;
+    world().broadcast(names, rank);
+    for (const std::string& name : split(names, ',')) model.devices.push_back(fmt::format("rank{}/{}", rank, name));
+  }
+}
+
 Verdicts judge_with_all(const Job& job, const Model& model, const RowList& rows) {
   Predictor predictor(model, backend_request(job.options()));
   return judge(predictor, job.dataset(), view_of(rows));
@@ -49,7 +61,9 @@ Conformal calibrate_intervals(const Job& job, const Model& model, const HeldOutV
   if (!job.calibration_rows().empty()) {
     const Verdicts verdicts = judge_with_all(job, model, job.calibration_rows());
     const Forecasts forecasts = forecasts_of(model, verdicts.mixture);
-    return calibrate(forecasts, forecasts, verdicts.truth, true);
+    const Options& options = job.options();
+    const bool rows_are_alike = !options.group && !options.time_order && !options.time_column;
+    return calibrate(forecasts, forecasts, verdicts.truth, rows_are_alike);
   }
   if (!held_out.validated) return {};
   const Forecasts honest = forecasts_of(model, held_out.verdicts.mixture);
@@ -101,11 +115,7 @@ void share_equally(Model& model, std::vector<size_t> members) {
   for (const size_t member : members) model.members[member].share = 1 / static_cast<double>(members.size());
 }
 
-Ensemble finish(Roster& roster) {
-  const Job& job = roster.job();
-  Model& model = roster.model();
-  model.drop_unused();
-
+void assess(const Job& job, Model& model) {
   if (const double temperature = job.options().temperature.value_or(1); temperature > 0) {
     model.temperature = temperature;
   } else if (job.validates()) {
@@ -123,10 +133,20 @@ Ensemble finish(Roster& roster) {
   if (held_out.validated) {
     model.out_of_fold = {job.validation_table_rows(), {}, to_prediction(model, held_out.verdicts.mixture)};
     for (const uint32_t row : held_out.rows) model.out_of_fold.positions.push_back(job.position_of(row));
-    if (!job.options().oof.empty()) write_out_of_fold(model, job.options().oof, roster.monitor());
   }
   if (!job.test_rows().empty()) {
     model.metrics["test"] = summarize(model, judge_with_all(job, model, job.test_rows()), usual_interval(model));
+  }
+}
+
+Ensemble finish(Roster& roster) {
+  const Job& job = roster.job();
+  Model& model = roster.model();
+  model.drop_unused();
+  name_all_devices(model);
+  assess(job, model);
+  if (!job.options().oof.empty() && !model.out_of_fold.positions.empty() && world().rank() == 0) {
+    write_out_of_fold(model, job.options().oof, roster.monitor());
   }
   return Ensemble(std::make_shared<const Model>(std::move(model)));
 }

@@ -11,8 +11,11 @@ void account_for_failures(Roster& roster);
 /// Gives the same share to those of `members` that have weights.
 void share_equally(Model& model, std::vector<size_t> members);
 
-/// Once members have their shares: fits the noise and takes the metrics, on held-out rows if there are any, and takes
-/// the model out of the roster.
+/// Once members have their shares: fits the temperature, the noise and the intervals, and takes the metrics, on
+/// held-out rows if there are any.
+void assess(const Job& job, Model& model);
+
+/// Assesses the model, writes any --oof file, and takes the model out of the roster.
 Ensemble finish(Roster& roster);
 
 }  // namespace manyfit

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "ensemble/training/member_settings.hpp"
+#include "ensemble/training/where.hpp"
 #include "lib/core/parallel.hpp"
 
 namespace manyfit {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <zlib.h>
+
 #include <manyfit/atomic_file.hpp>
 
 #include "ensemble/prediction/prediction_csv.hpp"
@@ -10,6 +12,7 @@
 #include "ensemble/training/option_table.hpp"
 #include "ensemble/training/recipe.hpp"
 #include "lib/core/fail.hpp"
+#include "lib/devices/world.hpp"
 #include "lib/math/loss.hpp"
 
 namespace manyfit {
@@ -68,16 +71,18 @@ double loss_of_zeros(const Features& features, const Dataset& data) {
                  objective.weight_of(y, static_cast<int>(features.targets.size()))});
     }
   });
-  return total.mean();
+  return objective.loss == Loss::gaussian ? std::max(total.mean(), 1.0) : total.mean();  // that one can be negative
 }
 
 }  // namespace
 
 Job::Job(Table table, const Options& options, const Notify& notify)
     : validation_table_rows_(table.rows()),
-      features_(Features::choose(table, feature_options(with_recipe(checked(options)), table), notify)) {
+      warm_start_(options.init.empty() ? std::nullopt : std::optional<WarmStart>(options.init)),
+      features_(Features::choose(table, feature_options(with_recipe(with_warm_start(options)), table), notify)) {
   options_ = with_own_recipe(options);
   set_constants(features_.objective, options_);
+  if (warm_start_) features_ = warm_start_->adopt(features_);
   const PredictionCsv columns(features_);  // a clash of names is better found now than at the first prediction
   if (features_.rows > Permutation::kMaxSize) {
     refuse("The table has {} rows, and at most {} can be trained on.", features_.rows, Permutation::kMaxSize);
@@ -101,20 +106,28 @@ Job::Job(Table table, const Options& options, const Notify& notify)
   options_ = completed(options);
   if (!options_.oof.empty()) {
     if (!validates()) refuse("--oof needs rows that members did not train on. Add --folds 5, for example.");
-    check_writable(options_.oof);
+    if (world().rank() == 0) check_writable(options_.oof);
   }
   if (options.temperature == 0 && !validates())
     refuse("--temperature 0 needs validation rows to fit it on. Add --folds 5, for example.");
+  if (notify && !validates() && !options.valid && parse_choice<Recipe>("--recipe", options_.recipe) == Recipe::tuned) {
+    notify(
+        "The table is too small to hold rows out, so its scores and spread flatter. --folds 5 holds some out anyway.");
+  }
   trivial_loss_ = loss_of_zeros(features_, dataset());
 }
 
+Options Job::with_warm_start(const Options& options) const {
+  return checked(warm_start_ ? warm_start_->fill(options) : options);
+}
+
 Options Job::with_own_recipe(const Options& options) const {
-  return with_recipe(checked(options), {features_.rows, features_.input_counts().numbers, features_.task});
+  return with_recipe(with_warm_start(options), {features_.rows, features_.input_counts().numbers, features_.task});
 }
 
 Options Job::completed(const Options& options) const {
   Options complete = with_own_recipe(options);
-  if (!options.members && has_folds(options)) complete.members = splits().size();
+  if (!options.members && has_folds(options) && !warm_start_) complete.members = splits().size();
   if (!validates() && std::ranges::max(complete.patience.values()) > 0) {
     if (options.patience) refuse("--patience needs validation rows to watch. Add --valid 0.2, for example.");
     complete.patience = 0;
@@ -142,6 +155,22 @@ RowList Job::append(const Table& table, std::string_view flag, const Notify& not
   data_.y.append(data_.rows * data_.y_columns, {rows.y.data(), rows.rows * data_.y_columns});
   data_.positions.insert(data_.positions.end(), rows.positions.begin(), rows.positions.end());
   return row_range(std::exchange(data_.rows, data_.rows + rows.rows), rows.rows);
+}
+
+uint32_t Job::checksum() const {
+  if (checksum_) return *checksum_;
+  uLong sum = 0;
+  const auto add = [&](const auto* values, size_t count) {
+    if (count > 0) sum = crc32_z(sum, reinterpret_cast<const Bytef*>(values), count * sizeof(*values));
+  };
+  add(data_.x.data(), data_.rows * features_.inputs());
+  add(data_.y.data(), data_.rows * data_.y_columns);
+  for (const FeatureColumn& column : features_.columns) add(&column.scaling, column.role == Role::ignored ? 0 : 1);
+  for (const Split& split : splits()) {
+    add(split.train.data(), split.train.size());
+    add(split.valid.data(), split.valid.size());
+  }
+  return checksum_.emplace(sum);
 }
 
 size_t Job::dataset_bytes() const { return (data_.x.size() + data_.y.size()) * sizeof(float); }

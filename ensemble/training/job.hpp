@@ -8,6 +8,7 @@
 
 #include "ensemble/features/features.hpp"
 #include "ensemble/training/resampling.hpp"
+#include "ensemble/training/warm_start.hpp"
 
 namespace manyfit {
 
@@ -22,9 +23,13 @@ class Job {
   Options completed(const Options& options) const;
   const Features& features() const { return features_; }
 
+  const std::optional<WarmStart>& warm_start() const { return warm_start_; }
+
   /// The table's usable rows, then those of any validation, test and calibration table.
   Dataset dataset() const { return data_.dataset(); }
   size_t dataset_bytes() const;
+  /// Of the dataset and of how its rows are divided. It is worked out at the first call.
+  uint32_t checksum() const;
 
   /// Members take these in turn by id.
   const std::vector<Split>& splits() const { return rows_.splits; }
@@ -46,15 +51,18 @@ class Job {
   /// Adds a table of held-out rows to the dataset, and returns where they are.
   RowList append(const Table& table, std::string_view flag, const Notify& notify);
   Table table_of(const HeldOut& held_out) const;
+  Options with_warm_start(const Options& options) const;
   Options with_own_recipe(const Options& options) const;
 
   size_t validation_table_rows_;
+  std::optional<WarmStart> warm_start_;
   Options options_;
   Features features_;
   Encoded data_;
   size_t in_place_ = 0;  ///< leading rows that are where the table had them, and so have no entry in data_.positions
   Resampling rows_;
   double trivial_loss_ = 0;
+  mutable std::optional<uint32_t> checksum_;
 };
 
 }  // namespace manyfit

@@ -102,6 +102,4 @@ void absorb_scaling(std::span<const Rescale> rescale, const Network& network, co
     absorb_target_scaling(rescale.subspan(network.inputs()), features.objective, layers.back(), weights);
 }
 
-BackendRequest backend_request(const Options& options) { return {options.devices, options.engine, options.precision}; }
-
 }  // namespace manyfit

@@ -5,14 +5,13 @@
 
 #include "ensemble/features/features.hpp"
 #include "ensemble/training/splits.hpp"
-#include "lib/engine/backend.hpp"
+#include "lib/engine/network.hpp"
 
 namespace manyfit {
 
 Network network_of(const Options& options, int id, const Features& features);
 /// It borrows the split.
 Member member_of(const Options& options, int id, const Split& split);
-BackendRequest backend_request(const Options& options);
 
 /// Makes a network that was trained with a scaling of its own take and give values in the model's.
 void absorb_scaling(std::span<const Rescale> rescale, const Network& network, const Features& features,

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "lib/devices/world.hpp"
+
 namespace manyfit {
 
 Monitor::Monitor(Callbacks callbacks, std::optional<double> time_limit)
@@ -24,14 +26,18 @@ bool Monitor::must_stop() {
   return stopped_;
 }
 
+void Monitor::agree_on_stopping() { stopped_ = std::ranges::max(world().gather(stopped_ ? 1 : 0)) == 1; }
+
 void Monitor::report() {
   last_report_ = seconds();
   if (!callbacks_.progress) return;
-  Progress progress{.seconds = last_report_, .members = members_.size(), .validated = validated_};
+  Progress progress{.seconds = last_report_, .validated = validated_};
   double work = 0;
   double done = 0;
   std::vector<float> losses;
   for (const Runner& member : members_) {
+    if (member.elsewhere) continue;
+    ++progress.members;
     work += member.work;
     done += member.work * member.done;
     progress.members_ended += member.done == 1 ? 1 : 0;

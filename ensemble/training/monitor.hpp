@@ -21,6 +21,15 @@ class Monitor {
   /// `done` is from 0 to 1, and 1 when the member has ended for any reason. A loss of NaN is none.
   void note(size_t member, double done, double loss, bool validated);
 
+  /// Progress is that of the members that this process trains.
+  void set_elsewhere(size_t member, bool elsewhere) { members_[member].elsewhere = elsewhere; }
+
+  /// A leg is the training between two checkpoints.
+  void begin_leg(double length) { leg_ends_ = seconds() + length; }
+  bool leg_is_over() const { return seconds() >= leg_ends_; }
+  /// If any rank has stopped, all have.
+  void agree_on_stopping();
+
   /// Reports progress if it is time to. Once it has said yes, it always does.
   bool must_stop();
   bool stopped() const { return stopped_; }
@@ -35,12 +44,14 @@ class Monitor {
     double work;
     float done = 0;
     float loss;
+    bool elsewhere = false;
   };
 
   Callbacks callbacks_;
   std::optional<double> time_limit_;
   Clock::time_point start_ = Clock::now();
   double last_report_ = 0;
+  double leg_ends_ = 0;
   std::vector<Runner> members_;
   std::set<std::string> said_;
   bool validated_ = false;

@@ -83,7 +83,8 @@ const std::vector<Group>& groups() {
         {"seed", &O::seed, "S", "With a member's id, it fixes all that is random (default 0)"},
         {"first_id", &O::first_id, "K", "Members get the ids K to K+N-1 (default 0)", {0, 2e9, "from 0 to 2000000000"}},
         {"bootstrap", &O::bootstrap, "",
-         "Each member draws its rows with replacement, and validates on those left out"}}},
+         "Each member draws its rows with replacement, and validates on those left out"},
+        {"init", &O::init, "MODEL", "Start from this model's weights, with its networks and preprocessing"}}},
       {"Network",
        {choice<Recipe>("recipe", &O::recipe, "The defaults of the options below"),
         {"hidden", &O::hidden, "W[,...]", "Widths of the hidden layers, or none", kWidth},
@@ -189,11 +190,17 @@ const std::vector<Group>& groups() {
          "Stages of pbt (default 10), or the most of halving (default 4: at first 1/27 of the epochs)",
          {1, 1000, "from 1 to 1000"}}}},
       {"Where",
-       {{"devices", &O::devices, "NAME", "auto, cpu, cuda, or one that `manyfit devices` lists"},
+       {{"devices", &O::devices, "NAME[,...]",
+         "auto, cpu, cuda, or names such as cuda:0,cuda:1, which share the members"},
         choice<EngineKind>("engine", &O::engine, "fused keeps a member on chip, stacked steps all together"),
         choice<Precision>("precision", &O::precision, "Of the matrix products"),
         {"threads", &O::threads, "T", "CPU threads; 0 is one for each core", {0, 1024, "from 0 to 1024"}},
         {"memory_limit", &O::memory_limit, "GB", "Train in waves that take at most this much", kPositive}}},
+      {"Long runs",
+       {{"checkpoint", &O::checkpoint, "FILE", "Keep all that is needed to go on here"},
+        {"checkpoint_every", &O::checkpoint_every, "SECONDS",
+         "How often (default 60); also when training ends or is stopped"},
+        {"resume", &O::resume, "", "Go on from the checkpoint, or start if there is none yet"}}},
   };
   return kGroups;
 }
@@ -252,7 +259,11 @@ struct Spell {
   std::string operator()(const std::vector<T>& values) const {
     return fmt::format("{}", fmt::join(values, ","));
   }
-  std::string operator()(const std::vector<Vary>& varied) const { return varied.empty() ? "" : varied[0].name; }
+  std::string operator()(const std::vector<Vary>& varied) const {
+    std::string text;
+    for (const auto& [name, values] : varied) text += fmt::format("{}{}={}", text.empty() ? "" : " ", name, values);
+    return text;
+  }
   template <class T>
   std::string operator()(const std::optional<T>& value) const {
     return value ? to_string(Setting(*value)) : "";
@@ -322,18 +333,49 @@ Options checked(Options options) {
   return options;
 }
 
-std::vector<std::string> to_arguments(const Options& options) {
+Spelling spelled(const Options& options) {
   const Options defaults;
-  std::vector<std::string> arguments;
+  Spelling all;
   for (const Entry& entry : entries()) {
-    const auto spelled = [&](const Options& of) {
+    const auto spell = [&](const Options& of) {
       return std::visit([&](auto field) { return Spell{}(of.*field); }, entry.field);
     };
-    if (spelled(options) == spelled(defaults)) continue;
+    if (spell(options) != spell(defaults)) all.emplace(entry.name, spell(options));
+  }
+  return all;
+}
+
+std::vector<std::string> to_arguments(const Options& options) {
+  const Spelling all = spelled(options);
+  std::vector<std::string> arguments;
+  for (const Entry& entry : entries()) {
+    const auto given = all.find(std::string(entry.name));
+    if (given == all.end()) continue;
     arguments.push_back(flag_of(entry.name));
-    if (!entry.value.empty()) arguments.push_back(spelled(options));
+    if (!entry.value.empty()) arguments.push_back(given->second);
   }
   return arguments;
+}
+
+Spelling defining_options(const Options& options) {
+  Spelling all = spelled(options);
+  for (const char* name : {"members", "first_id", "oof", "time_limit", "devices", "engine", "precision", "threads",
+                           "memory_limit", "checkpoint", "checkpoint_every", "resume"}) {
+    all.erase(name);
+  }
+  return all;
+}
+
+std::string first_difference(const Spelling& was, const Spelling& is) {
+  const auto value = [](const Spelling& of, const std::string& name) {
+    return of.contains(name) ? of.at(name) : "not given";
+  };
+  for (const Entry& entry : entries()) {
+    const std::string name(entry.name);
+    if (value(was, name) != value(is, name))
+      return fmt::format("{} was {}, and is now {}", flag_of(name), value(was, name), value(is, name));
+  }
+  return "";
 }
 
 Options without_sweep(Options options) {

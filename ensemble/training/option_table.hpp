@@ -20,7 +20,15 @@ Settings settings_of(const Options& options, int id);
 /// How many values each option that is held per member has, if it has any.
 std::map<std::string, size_t> list_lengths(const Options& options);
 
-/// The flags that give these options, and their values: all that differ from the defaults and can be spelled.
+/// By name, as `Options::set` takes them: all options that differ from the defaults and can be spelled.
+using Spelling = std::map<std::string, std::string>;
+Spelling spelled(const Options& options);
+/// Those that say what a member with a given id is, and not which members are trained, where or for how long a time.
+Spelling defining_options(const Options& options);
+/// "--lr was 0.1, and is now 0.2"; empty if there is none.
+std::string first_difference(const Spelling& was, const Spelling& is);
+
+/// The flags that give these options, and their values.
 std::vector<std::string> to_arguments(const Options& options);
 
 /// The same options without those that only a sweep takes.

@@ -65,7 +65,10 @@ void hold_out_by_size(Options& options, size_t rows) {
 /// rule in words.
 void fill_tuned(Options& options, TableSize table) {
   constexpr int kMostEmbeddedNumbers = 200;
-  const bool classes = table.task == Task::classification;
+  hold_out_by_size(options, table.rows);
+  // Smoothed labels need a temperature to undo them, and that needs validation rows.
+  const bool validates = has_folds(options) || options.bootstrap || (options.valid && options.valid.fraction != 0);
+  const bool smooths = table.task == Task::classification && validates;
   unless_given(options.scale, "smooth");
   unless_given(options.category_embedding, 8);
   unless_given(options.periodic, table.numbers <= kMostEmbeddedNumbers ? 16 : 0);
@@ -74,8 +77,8 @@ void fill_tuned(Options& options, TableSize table) {
   unless_given(options.activation, "mish");
   unless_given(options.dropout, 0.1);
   unless_given(options.dropout_fade, 0.5);
-  unless_given(options.label_smoothing, classes ? 0.1 : 0);
-  unless_given(options.temperature, classes ? 0 : 1);
+  unless_given(options.label_smoothing, smooths ? 0.1 : 0);
+  unless_given(options.temperature, smooths ? 0 : 1);
   unless_given(options.optimizer, "adamw");
   unless_given(options.lr, 0.008);
   unless_given(options.weight_decay, 0.04);
@@ -85,7 +88,6 @@ void fill_tuned(Options& options, TableSize table) {
   unless_given(options.epochs,
                std::lround(std::clamp(10'000 / std::sqrt(static_cast<double>(table.rows + 1)), 3.0, 128.0)));
   unless_given(options.patience, options.epochs);  // never stops, but goes back to the best epoch
-  hold_out_by_size(options, table.rows);
 }
 
 }  // namespace

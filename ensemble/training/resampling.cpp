@@ -248,7 +248,7 @@ Resampling resample(const Table& table, const Options& options, Features& featur
   std::vector<Split> splits = splits_of(columns, options, keys, std::move(rows));
   if (notify && !keys.label.empty()) warn_of_unseen_classes(splits, keys.label, features, notify);
 
-  fit_scalings(table, features, splits);
+  if (options.init.empty()) fit_scalings(table, features, splits);
   return {std::move(splits), std::move(test), std::move(calibration)};
 }
 

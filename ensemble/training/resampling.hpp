@@ -23,7 +23,8 @@ bool has_folds(const Options& options);
 /// Columns that say how to divide the rows, and so are no features.
 std::vector<std::string> dividing_columns(const Options& options);
 
-/// Refuses options that contradict each other. Also fits the scaling of `features`, and each split's own.
+/// Refuses options that contradict each other. Without --init it also fits the scaling of `features`, and
+/// each split's own.
 Resampling resample(const Table& table, const Options& options, Features& features, const Notify& notify);
 
 }  // namespace manyfit

@@ -1,6 +1,7 @@
 #include "ensemble/training/roster.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "ensemble/training/member_settings.hpp"
@@ -22,8 +23,19 @@ size_t period_of_settings(const Options& options, size_t limit) {
 
 }  // namespace
 
+void Standing::write_to(TrainedMember& record) const {
+  const bool usable = record.status != Status::diverged;
+  const auto if_known = [&](double value) {
+    return usable && std::isfinite(value) ? std::optional(value) : std::nullopt;
+  };
+  record.best_epoch = usable && best_epoch > 0 ? std::optional(best_epoch) : std::nullopt;
+  record.train_loss = if_known(train_loss);
+  record.valid_loss = if_known(valid_loss);
+}
+
 Roster::Roster(const Job& job, Monitor& monitor) : job_(job), monitor_(monitor) {
   model_.features = job.features();
+  model_.options = defining_options(without_sweep(job.options()));
   model_.recipe = job.options().recipe;
   model_.seed = job.options().seed;
   model_.folds = job.splits().size();
@@ -48,9 +60,8 @@ std::vector<size_t> Roster::enrol(const std::shared_ptr<const Options>& options,
     }
     members.push_back(member);
     options_.push_back(options);
-    const double steps =
-        static_cast<double>(job_.split_of(member.id).train.size()) / static_cast<double>(batch_size(position));
-    monitor_.expect(options->epochs[member.id] * steps * step_cost(position));
+    if (job_.warm_start()) job_.warm_start()->check(model_.networks[member.network], member.id);
+    monitor_.expect(options->epochs[member.id] * epoch_cost(position));
   }
   standings_.resize(members.size());
   return positions;
@@ -61,8 +72,13 @@ void Roster::inherit(size_t member, size_t parent, const std::shared_ptr<const O
   const int id = record.id;
   record = model_.members[parent];
   record.id = id;
-  record.settings = position_of(settings_of(*options, id));
   standings_[member] = standings_[parent];
+  reassign(member, options);
+}
+
+void Roster::reassign(size_t member, const std::shared_ptr<const Options>& options) {
+  TrainedMember& record = model_.members[member];
+  record.settings = position_of(settings_of(*options, record.id));
   options_[member] = options;
 }
 
@@ -70,7 +86,8 @@ void Roster::prune(size_t member) {
   TrainedMember& record = model_.members[member];
   if (record.status != Status::diverged) record.status = Status::pruned;
   record.weights = std::vector<float>();
-  standings_[member] = {.ended = true};
+  standings_[member].ended = true;
+  standings_[member].parked.clear();
   monitor_.note(member, 1, record.valid_loss.value_or(Standing::kNone), true);
 }
 
@@ -101,7 +118,12 @@ double Roster::step_cost(size_t member) const {
   return (static_cast<double>(batch_size(member)) + kUpdateInRows) * (parameters + kRowInParameters);
 }
 
-Roster::Placement Roster::place(std::span<const size_t> members) {
+double Roster::epoch_cost(size_t member) const {
+  const size_t rows = job_.split_of(model_.members[member].id).train.size();
+  return static_cast<double>(rows) / static_cast<double>(batch_size(member)) * step_cost(member);
+}
+
+Roster::Placement Roster::place(std::span<const size_t> members, const BackendRequest& request) {
   Workload workload{.network = model_.networks[model_.members[members.front()].network],
                     .members = members.size(),
                     .data_bytes = job_.dataset_bytes(),
@@ -109,8 +131,7 @@ Roster::Placement Roster::place(std::span<const size_t> members) {
                     .objective = job_.features().objective};
   for (const size_t member : members) workload.batch_size = std::max(workload.batch_size, batch_size(member));
   const Options& options = job_.options();
-  Backend backend =
-      choose_backend(backend_request(options), workload, [&](const std::string& warning) { monitor_.notify(warning); });
+  Backend backend = choose_backend(request, workload, [&](const std::string& warning) { monitor_.notify(warning); });
   const double limit = options.memory_limit ? std::clamp(*options.memory_limit * 1e9, 1.0, 1e18) : 0;
   const size_t wave_size = backend.wave_size(workload, static_cast<size_t>(limit));
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <limits>
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -16,13 +18,28 @@ namespace manyfit {
 /// What the loop between segments knows of a member.
 struct Standing {
   static constexpr double kNone = std::numeric_limits<double>::quiet_NaN();
+  static constexpr std::array kParked{Part::weights, Part::first_moment, Part::second_moment, Part::best_weights};
 
   bool ended = false;
   double train_loss = kNone;  ///< over the epoch of the weights that are kept
   double valid_loss = kNone;  ///< of those weights
   int best_epoch = 0;         ///< none yet, or the member is not watched
-  /// While it pauses between two stages of a search: its vectors, by Part.
+
+  // All else that it needs to go on, while it is on no device.
+  int64_t step = 0;
+  LossSum epoch_loss{};
+  /// Its vectors, by Part; the best weights only if it has a best epoch.
   std::vector<std::vector<float>> parked{};
+
+  /// The losses and the best epoch, unless the member has diverged.
+  void write_to(TrainedMember& record) const;
+};
+
+/// How far a sweep has come.
+struct SearchState {
+  int stage = 0;  ///< the rounds of halving or pbt that are behind it
+  std::vector<TrialRecord> trials{};
+  std::set<size_t> cut{};  ///< the trials that halving has left behind
 };
 
 /// Refuses members whose parameters, `copies` times over, would not fit in memory.
@@ -38,6 +55,8 @@ class Roster {
   std::vector<size_t> enrol(const std::shared_ptr<const Options>& options, size_t count);
   /// Makes a member a copy of another, to go on from there with other options.
   void inherit(size_t member, size_t parent, const std::shared_ptr<const Options>& options);
+  /// Gives a member other options for the same network.
+  void reassign(size_t member, const std::shared_ptr<const Options>& options);
   /// Ends a member, and frees all that it holds.
   void prune(size_t member);
   /// Of the next `count` members, were they given these options.
@@ -46,10 +65,12 @@ class Roster {
   const Job& job() const { return job_; }
   Monitor& monitor() const { return monitor_; }
   Model& model() { return model_; }
+  SearchState& search() { return search_; }
   Standing& standing(size_t member) { return standings_[member]; }
   const Options& options(size_t member) const { return *options_[member]; }
   /// The work of one step, roughly in multiply-adds of the forward pass.
   double step_cost(size_t member) const;
+  double epoch_cost(size_t member) const;
 
   /// Where the members of one network run, and how many of them fit there at once.
   struct Placement {
@@ -57,7 +78,7 @@ class Roster {
     size_t wave_size;
   };
   /// For members that have one network.
-  Placement place(std::span<const size_t> members);
+  Placement place(std::span<const size_t> members, const BackendRequest& request);
 
  private:
   uint32_t position_of(Network network);
@@ -67,6 +88,7 @@ class Roster {
   const Job& job_;
   Monitor& monitor_;
   Model model_;
+  SearchState search_;
   std::vector<std::shared_ptr<const Options>> options_;
   std::vector<Standing> standings_;
   std::map<Settings, uint32_t> settings_positions_;

@@ -1,8 +1,11 @@
 #include <manyfit/ensemble.hpp>
 
+#include "ensemble/training/checkpoint.hpp"
 #include "ensemble/training/finish.hpp"
 #include "ensemble/training/option_table.hpp"
+#include "ensemble/training/sharing.hpp"
 #include "ensemble/training/waves.hpp"
+#include "ensemble/training/where.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
 
@@ -14,7 +17,7 @@ Ensemble train(Table table, const Options& options, const Callbacks& callbacks) 
   }
   Monitor monitor(callbacks, options.time_limit);
   std::optional<Ensemble> ensemble;
-  with_threads(checked(options).threads, [&] {
+  with_threads(threads_of(options), [&] {
     const Job job(std::move(table), options, callbacks.notify);
     Roster roster(job, monitor);
     const size_t count = job.options().members.value_or(0);
@@ -22,8 +25,11 @@ Ensemble train(Table table, const Options& options, const Callbacks& callbacks) 
       monitor.notify(
           fmt::format("With -n {} only that many of the {} folds are validated on.", count, job.splits().size()));
     }
-    check_room(roster.parameters_of(job.options(), count), count, 2);  // scoring copies them to an engine
+    check_room(roster.parameters_of(job.options(), count), count,
+               options.checkpoint.empty() ? 2 : 6);  // with a copy for scoring, and any parked vectors
     const std::vector<size_t> members = roster.enrol(std::make_shared<Options>(job.options()), count);
+    start_from_checkpoint(roster);
+    check_that_ranks_agree(roster);
     train_in_waves(roster, members);
     monitor.report();
     account_for_failures(roster);

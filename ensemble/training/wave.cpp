@@ -1,11 +1,12 @@
 #include "ensemble/training/wave.hpp"
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <cmath>
+#include <map>
 
 #include "ensemble/training/blow_up.hpp"
+#include "ensemble/training/checkpoint.hpp"
 #include "ensemble/training/member_settings.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
@@ -18,40 +19,49 @@ constexpr double kRoundSeconds = 0.25;
 /// Enough steps to be worth bringing a member into the cache for.
 constexpr double kWorthwhileSteps = 32;
 
-std::optional<double> if_finite(double value) { return std::isfinite(value) ? std::optional(value) : std::nullopt; }
-
-constexpr std::array kParked{Part::weights, Part::first_moment, Part::second_moment, Part::best_weights};
-
 }  // namespace
 
-Wave::Wave(Roster& roster, std::span<const size_t> members, const Placements& placements, double share)
-    : roster_(roster), placements_(placements) {
+int Wave::pause_of(Roster& roster, size_t member, double share) {
+  const int epochs = roster.options(member).epochs[roster.model().members[member].id];
+  return static_cast<int>(std::max<int64_t>(1, std::llround(share * epochs)));
+}
+
+Wave::Wave(Roster& roster, std::span<const Seat> seats, std::span<const Roster::Placement> placements, double share)
+    : roster_(roster) {
   const Job& job = roster.job();
-  std::map<uint32_t, std::vector<size_t>> by_network;
-  for (const size_t member : members) by_network[roster.model().members[member].network].push_back(member);
-  courses_.reserve(members.size());
-  for (const auto& [network, own] : by_network) {
-    StackSpec spec{roster.model().networks[network], job.features().objective, job.dataset()};
+  std::map<size_t, std::vector<size_t>> by_placement;
+  for (const Seat seat : seats) by_placement[seat.placement].push_back(seat.member);
+  courses_.reserve(seats.size());
+  for (const auto& [placement, own] : by_placement) {
+    const Model& model = roster.model();
+    StackSpec spec{model.networks[model.members[own.front()].network], job.features().objective, job.dataset()};
     spec.members.reserve(own.size());
     for (const size_t member : own) {
       const Options& options = roster.options(member);
       const int id = roster.model().members[member].id;
       const int epochs = options.epochs[id];
-      const auto pause = static_cast<int>(std::max<int64_t>(1, std::llround(share * epochs)));
+      const int pause = pause_of(roster, member, share);
       auto rows = job.rows_of(id);
       const int patience = rows->valid.empty() ? 0 : options.patience[id];
       spec.members.push_back(member_of(options, id, *rows));
       courses_.push_back({member, engines_.size(), spec.members.size() - 1, epochs, pause, patience, std::move(rows)});
     }
-    engines_.push_back(placements.at(network).backend.make(std::move(spec)));
+    backends_.push_back(&placements[placement].backend);
+    engines_.push_back(backends_.back()->make(std::move(spec)));
   }
   parallel_for(engines_.size(), [&](size_t stack, int /*worker*/) { engines_[stack]->initialize(); });
 }
 
 void Wave::resume(const Course& course) {
-  const auto parked = std::exchange(standing(course).parked, {});
-  for (size_t i = 0; i < parked.size(); ++i) engines_[course.stack]->write(kParked[i], course.slot, parked[i]);
-  state(course).step = record(course).epochs * state(course).steps_per_epoch();
+  Engine& engine = *engines_[course.stack];
+  Standing& now = standing(course);
+  const std::optional<WarmStart>& start = roster_.job().warm_start();
+  if (start && now.parked.empty()) engine.write(Part::weights, course.slot, start->weights(record(course).id));
+  for (size_t i = 0; i < now.parked.size(); ++i) engine.write(Standing::kParked[i], course.slot, now.parked[i]);
+  now.parked.clear();
+  state(course).step = now.step;
+  state(course).epoch_loss = now.epoch_loss;
+  record(course).status = Status::stopped;
 }
 
 void Wave::train() {
@@ -76,6 +86,7 @@ void Wave::train() {
       }
     }
     round_work_ = work * kRoundSeconds / std::max(took.count(), 1e-6);
+    if (roster_.monitor().leg_is_over()) return;
   }
 }
 
@@ -189,7 +200,6 @@ std::vector<float> Wave::read(const Course& course, Part part) const {
 
 void Wave::collect() {
   for (const Course& course : courses_) {
-    if (roster_.monitor().stopped() && !standing(course).ended) end(course, Status::stopped);
     record(course).weights = read(course, standing(course).best_epoch > 0 ? Part::best_weights : Part::weights);
   }
   parallel_for(engines_.size(), [&](size_t stack, int /*worker*/) {
@@ -220,16 +230,23 @@ void Wave::catch_blow_ups(std::span<const Course> courses) {
   for (const Course& course : courses) {
     const Standing& now = standing(course);
     const bool high = std::fmax(now.train_loss, now.valid_loss) > kBlowUp * job.trivial_loss();
-    if (!high || !now.ended || record(course).status == Status::diverged) continue;
+    if (!high || !(now.ended || roster_.monitor().stopped()) || record(course).status == Status::diverged) continue;
     suspected.push_back(&course);
     suspects.push_back({state(course), course.rows.get(), record(course).weights});
   }
-  const uint32_t network = record(courses.front()).network;
-  const std::vector<bool> verdicts =
-      have_blown_up(job, roster_.model().networks[network], placements_.at(network).backend, suspects);
+  const size_t stack = courses.front().stack;
+  const std::vector<bool> verdicts = have_blown_up(job, engines_[stack]->network(), *backends_[stack], suspects);
   for (size_t i = 0; i < verdicts.size(); ++i) {
-    if (verdicts[i]) end(*suspected[i], Status::diverged);
+    // One that was only interrupted has not ended: after a resume, it may yet recover.
+    if (verdicts[i]) record(*suspected[i]).status = Status::diverged;
   }
+}
+
+bool Wave::may_go_on(const Course& course) const {
+  const bool saves = !roster_.job().options().checkpoint.empty();
+  if (!standing(course).ended) return saves || !roster_.monitor().stopped();
+  return saves && record(course).status == Status::finished && roster_.search().trials.empty() &&
+         can_be_extended(roster_.options(course.member), record(course).id);
 }
 
 void Wave::collect(const Course& course) {
@@ -245,11 +262,12 @@ void Wave::collect(const Course& course) {
   member.epochs = epochs_done(course);
   member.valid_rows = course.rows->valid.size();
   member.weights = usable ? std::move(weights) : std::vector<float>();
-  member.best_epoch = usable && now.best_epoch > 0 ? std::optional(now.best_epoch) : std::nullopt;
-  member.train_loss = usable ? if_finite(now.train_loss) : std::nullopt;
-  member.valid_loss = usable ? if_finite(now.valid_loss) : std::nullopt;
-  for (const Part part : kParked) {
-    if (!now.ended && (part != Part::best_weights || now.best_epoch > 0)) now.parked.push_back(read(course, part));
+  now.write_to(member);
+  now.step = state(course).step;
+  now.epoch_loss = state(course).epoch_loss;
+  if (!may_go_on(course)) return;
+  for (const Part part : Standing::kParked) {
+    if (part != Part::best_weights || now.best_epoch > 0) now.parked.push_back(read(course, part));
   }
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -10,19 +9,25 @@
 
 namespace manyfit {
 
-/// Members that are on a device together, on one engine for each of their networks, and the loop between their
+/// Members that are in training together, on one engine for each network and device, and the loop between their
 /// segments: early stopping, best weights and divergence. How steps are cut into segments depends on the clock; no
 /// result does.
 class Wave {
  public:
-  using Placements = std::map<uint32_t, Roster::Placement>;
+  struct Seat {
+    size_t member;
+    size_t placement;
+  };
+
+  /// The epoch after which a member pauses, to go through `share` of its epochs.
+  static int pause_of(Roster& roster, size_t member, double share);
 
   /// Each member starts, or goes on from where it was parked, and will pause after `share` of its epochs.
-  Wave(Roster& roster, std::span<const size_t> members, const Placements& placements, double share);
+  Wave(Roster& roster, std::span<const Seat> seats, std::span<const Roster::Placement> placements, double share);
 
-  /// Trains until every member has ended or paused, or the monitor says to stop.
+  /// Trains until every member has ended or paused, the leg is over, or the monitor says to stop.
   void train();
-  /// Puts the members' records and kept weights in the roster's model, and parks those that have paused.
+  /// Puts the members' records and kept weights in the roster's model, and parks those that may go on.
   void collect();
 
  private:
@@ -59,6 +64,7 @@ class Wave {
   void validate_unwatched(std::span<const Course> courses);
   void catch_blow_ups(std::span<const Course> courses);
   void collect(const Course& course);
+  bool may_go_on(const Course& course) const;
 
   Member& state(const Course& course) const { return engines_[course.stack]->member(course.slot); }
   Standing& standing(const Course& course) const { return roster_.standing(course.member); }
@@ -66,8 +72,8 @@ class Wave {
   int epochs_done(const Course& course) const;
 
   Roster& roster_;
-  const Placements& placements_;
-  std::vector<Course> courses_;  ///< stack after stack
+  std::vector<const Backend*> backends_;  ///< by stack
+  std::vector<Course> courses_;           ///< stack after stack
   std::vector<std::unique_ptr<Engine>> engines_;
   double round_work_ = 2e8;  ///< follows the measured speed, so that a round takes a fixed time
 };

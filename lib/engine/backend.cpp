@@ -26,14 +26,14 @@ struct DeviceName {
 };
 
 DeviceName parse_device(std::string_view text) {
-  if (text.find(',') != std::string_view::npos) refuse("devices cannot be '{}': name one device.", text);
+  if (text.find(',') != std::string_view::npos) refuse("devices cannot be '{}' here: name one device.", text);
   const size_t colon = text.find(':');
   const auto kind = parse_choice<DeviceKind>("devices", text.substr(0, colon));
   if (colon == std::string_view::npos) return {kind};
   int index = -1;
   const char* end = text.data() + text.size();
   const bool whole = std::from_chars(text.data() + colon + 1, end, index).ptr == end;
-  if (!whole || index < 0 || kind == DeviceKind::automatic || (kind == DeviceKind::cpu && index > 0)) {
+  if (!whole || index < 0 || kind == DeviceKind::automatic) {
     refuse("devices cannot be '{}': choose auto, cpu, cuda, or a name that `manyfit devices` lists.", text);
   }
   return {kind, index};
@@ -96,6 +96,7 @@ Backend choose_backend(const BackendRequest& request, const Workload& workload, 
   Backend backend = device.kind == DeviceKind::cpu    ? on_cpu(engine, precision)
                     : device.kind == DeviceKind::cuda ? on_gpu(device.index, engine, precision, workload)
                                                       : on_best_device(engine, precision, workload, warn);
+  if (device.kind == DeviceKind::cpu) backend.device = fmt::format("cpu:{}", device.index.value_or(0));
   if (backend.precision != precision) {
     const std::string lack =
         fmt::format("{} has no {}, which needs {}.", backend.device, name_of(precision),

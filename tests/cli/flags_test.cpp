@@ -80,11 +80,16 @@ const std::map<std::string, Choices> kCases{
     {"engine", {{"engine", "stacked"}}},
     {"precision", {{"precision", "fp32"}}},
     {"threads", {{"threads", "1"}}},
+    {"init", {{"init", "start.safetensors"}}},
+    {"checkpoint", {{"checkpoint", "state"}}},
+    {"checkpoint_every", {{"checkpoint_every", "0"}, {"checkpoint", "state"}}},
+    {"resume", {{"resume", "true"}, {"checkpoint", "other-state"}}},
     {"memory_limit", {{"memory_limit", "0.001"}}},
 };
 
 TEST_CASE("With each option in turn, a model that is saved and loaded in a new process predicts as it did") {
   const Shell shell;
+  shell.output_of(kTrain + "--target y --out start.safetensors");
   for (const OptionDescription& option : describe_options()) {
     INFO("kCases[" << option.name << "]");
     REQUIRE(kCases.contains(option.name));
@@ -96,7 +101,7 @@ TEST_CASE("With each option in turn, a model that is saved and loaded in a new p
     const bool sweeps = option.group == "Sweep";
     std::string command = sweeps ? "manyfit sweep small.csv" : "manyfit train small.csv";
     for (const auto& [name, value] : choices) {
-      options.set(name, value);
+      options.set(name, name == "init" || name == "checkpoint" ? shell.path(value).string() : value);
       command.append(" --").append(name).append("=").append(value);
     }
     const Table table = read_table(shell.path("small.csv"), {.categorical = options.categorical});
@@ -190,7 +195,7 @@ TEST_CASE("The model is named after the data, in the current folder") {
 
 TEST_CASE("The help has examples, and every option") {
   const Shell shell;
-  for (const std::string command : {"train", "sweep", "predict", "evaluate", "inspect", "devices"}) {
+  for (const std::string command : {"train", "sweep", "predict", "evaluate", "inspect", "merge", "devices"}) {
     CHECK_THAT(shell.output_of("manyfit --help"), mentions("manyfit " + command));
     const std::string help = shell.output_of("manyfit " + command + " --help");
     CHECK_THAT(help, mentions("Examples:") && mentions("--json"));

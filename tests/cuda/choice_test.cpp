@@ -71,7 +71,7 @@ TEST_CASE("a request that cannot be met is refused with the way out") {
   CHECK_THROWS_AS(choose({"cuda:2"}), InputError);
   CHECK_THROWS_WITH(choose({"cuda:2"}), mentions("last GPU of this machine is cuda:1"));
   CHECK_THROWS_WITH(choose({"cudda"}), mentions("Did you mean 'cuda'?"));
-  for (const char* name : {"cuda:", "cuda:-1", "cuda:1x", "cuda:99999999999", "auto:0", "cpu:1"}) {
+  for (const char* name : {"cuda:", "cuda:-1", "cuda:1x", "cuda:99999999999", "auto:0"}) {
     CHECK_THROWS_WITH(choose({name}), mentions("manyfit devices"));
   }
   CHECK_THROWS_WITH(choose({"cuda:0,cuda:1"}), mentions("one device"));

@@ -41,6 +41,21 @@ TEST_CASE("a model trained on a GPU predicts, there and on the CPU, what one tra
   check_same_numbers(shell.output_of(kEmulated + "predict gpu.safetensors small.csv --devices cuda"), expected, margin);
 }
 
+TEST_CASE("the tuned recipe, shared by two GPUs and resumed on one, ends as on the CPU") {
+  const Shell shell;
+  const std::string job =
+      kJob +
+      "--recipe tuned --schedule constant --dropout-fade 0 --patience 9 --periodic 3 --loss gaussian --weight a ";
+  shell.output_of(kReal + job + "--out cpu.safetensors");
+  const auto report = nlohmann::json::parse(
+      shell.output_of(kEmulated + job + "--devices cuda:0,cuda:1 --epochs 2 --checkpoint state --json"));
+  CHECK(report["engine"] == "stacked");
+  CHECK(report["devices"].size() == 2);
+  shell.output_of(kEmulated + job + "--devices cuda:1 --checkpoint state --resume --out gpu.safetensors");
+  check_same_numbers(shell.output_of(kReal + "predict gpu.safetensors small.csv"),
+                     shell.output_of(kReal + "predict cpu.safetensors small.csv"), 1e-3);
+}
+
 TEST_CASE("members that do not fit the GPU together train in waves, to the same file") {
   const Shell shell;
   const std::string job = kEmulated + kJob + "--devices cuda --epochs 1 -n 12 --hidden 64,64 ";

@@ -74,10 +74,11 @@ TEST_CASE("predictions are proportional to the exposure, on every fold") {
 }
 
 TEST_CASE("a weight counts as repeating the row, in training and in the scores") {
-  Table weighed = table_of({1, 5, 1000});
+  Table weighed = table_of({1, 5, -1e9});
   weighed.add_column("w", std::vector<double>{3, 1, 0});
   Options options = converging();
   options.weight = "w";
+  options.loss = GENERATE("mse", "gamma");
   const Ensemble model = train(weighed, options);
   CHECK(model.predict(table_of({0})).mean[0] == Approx(2).margin(0.01));
   CHECK(model.evaluate(weighed).ensemble.rmse.value() ==

@@ -66,6 +66,7 @@ TEST_CASE("the tuned recipe holds rows out at every size, and gives way to any f
   const Options given = with_recipe({.periodic = 0, .valid = 0.3}, {.rows = 1000});
   CHECK(given.periodic[0] == 0);
   CHECK_FALSE(given.folds);
+  CHECK(with_recipe({.valid = 0}, {1000, 1, Task::classification}).label_smoothing == 0);
 }
 
 }  // namespace manyfit::test

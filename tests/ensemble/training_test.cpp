@@ -125,7 +125,7 @@ TEST_CASE("a request to stop returns the members as far as they came") {
             {.progress = [&](const Progress& now) { last = now; }, .should_stop = [&] { return ++asked > 2; }});
   CHECK(model.member(0).status == Status::stopped);
   CHECK(model.member(0).share == 0.25);
-  CHECK(last.members_ended == 4);
+  CHECK((last.members == 4 && last.members_ended == 0));  // they could be resumed
   CHECK(last.best_loss.value() <= last.median_loss.value());
 }
 

@@ -3,7 +3,7 @@
 
 #include <manyfit/manyfit.hpp>
 
-#include "tests/support/catch.hpp"
+#include "tests/ensemble/tables.hpp"
 
 namespace manyfit {
 
@@ -36,6 +36,23 @@ TEST_CASE("stored models predict what they did when they were written") {
     ++models;
   }
   CHECK(models >= 5);
+}
+
+TEST_CASE("a stored checkpoint goes on to the model that it was on its way to") {
+  namespace fs = std::filesystem;
+  const fs::path folder = MANYFIT_SOURCE_DIR "/tests/formats/version-1";
+  const Table table = read_table(folder / "table.csv");
+  const Ensemble expected = load(folder / "resumed.safetensors");
+  const test::TemporaryFile copy("halfway.checkpoint");
+  fs::copy_file(folder / "halfway.checkpoint", copy.path);
+  Options options = expected.options();
+  options.devices = "cpu";
+  options.checkpoint = copy.path;
+  options.resume = true;
+  CHECK(train(table, options, {.should_stop = [] { return true; }}).member(0).epochs == 10);
+  const std::vector<double> mean = train(table, options).predict(table).mean;
+  const std::vector<double> wanted = expected.predict(table).mean;
+  for (size_t row = 0; const double value : wanted) CHECK(mean[row++] == Approx(value).epsilon(1e-4));
 }
 
 }  // namespace manyfit

@@ -23,6 +23,23 @@ struct EngineCheck {
 /// Trains small networks on every engine of this machine, and compares each with the float64 reference.
 std::vector<EngineCheck> check_devices();
 
+/// While it lives, `train` and `sweep` share their members among the processes that mpirun or srun has started. All
+/// must make the same calls on the same table, and all get the model. Without a launcher it does nothing.
+class Ranks {
+ public:
+  Ranks();
+  Ranks(const Ranks&) = delete;
+  Ranks& operator=(const Ranks&) = delete;
+  /// If an exception is passing it ends all processes, since the others would wait for this one.
+  ~Ranks();
+
+  /// From 0. Only rank 0 writes checkpoints and out-of-fold predictions.
+  static int rank();
+  static int size();
+  /// Ends all processes at once.
+  [[noreturn]] static void abort(int status);
+};
+
 /// The library's version: "0.1.0".
 std::string version();
 

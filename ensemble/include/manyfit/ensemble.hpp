@@ -60,6 +60,8 @@ class Ensemble {
   std::vector<ColumnRecord> columns() const;
   /// Rows of the training table that had their targets, those held out included.
   size_t rows() const;
+  /// Those that define its members, with all that the recipe filled in.
+  Options options() const;
   std::string recipe() const;
   std::string loss() const;
   /// What the members' logits are divided by.
@@ -112,6 +114,16 @@ struct Callbacks {
 
 /// Trains `options.members` networks at once. Pass the table with std::move, and it is freed as it is encoded.
 Ensemble train(Table table, const Options& options, const Callbacks& callbacks = {});
+
+struct MergeOptions {
+  /// The training table. With it, calibration and metrics are those of one run; without, they are dropped.
+  std::optional<Table> data{};
+  ReadOptions read_options{};  ///< for held-out files that the models name
+  Notify notify{};
+};
+
+/// Joins runs of `train` that differed in their ids. Refuses repeated ids and differing preprocessing.
+Ensemble merge(const std::vector<Ensemble>& models, const MergeOptions& options = {});
 
 Ensemble load(const std::filesystem::path& path);
 /// Tells a model file from a table, by its first bytes.

@@ -67,6 +67,7 @@ struct Options {
   uint64_t seed = 0;
   int first_id = 0;
   bool bootstrap = false;
+  std::filesystem::path init{};
 
   // Network
   std::string recipe = "tuned";
@@ -135,6 +136,11 @@ struct Options {
   std::string precision = "fp32";
   int threads = 0;
   std::optional<double> memory_limit{};
+
+  // Long runs
+  std::filesystem::path checkpoint{};
+  std::optional<double> checkpoint_every{};
+  bool resume = false;
 
   /// Sets an option from text, as the command line spells it: `set("hidden", "64,64")`, `set("lr", "0.001/0.01")`.
   /// A flag takes "true" or "false", and "vary" adds one NAME=VALUES. Refuses an unknown name and a value that makes no

@@ -12,7 +12,7 @@ namespace manyfit {
 enum class Task { regression, classification };
 
 /// `standard`: mean and population standard deviation. `robust`: median and interquartile range. `none`: as it is.
-/// `smooth`: robust inputs, which the network then clips smoothly, and standard targets.
+/// `smooth`: robust inputs, which the network then clips smoothly; targets are standard, unless the loss is robust.
 enum class Scale { standard, robust, smooth, none };
 
 /// Receives warnings and notices, each a whole sentence. It may be empty.

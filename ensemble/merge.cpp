@@ -1,0 +1,122 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include <manyfit/ensemble.hpp>
+
+#include "ensemble/training/finish.hpp"
+#include "ensemble/training/option_table.hpp"
+#include "lib/core/fail.hpp"
+
+namespace manyfit {
+namespace {
+
+/// Members may differ in their own settings.
+Spelling common_options(const Model& model) {
+  Spelling options = model.options;
+  std::erase_if(options, [&](const auto& option) { return model.settings.front().contains(option.first); });
+  return options;
+}
+
+void check_alike(const Model& first, const Model& other, size_t place) {
+  if (!other.leaderboard.trials.empty())
+    refuse("Model {} came from a sweep, which has selected its members. Only runs of `train` can be merged.", place);
+  if (const std::string difference = first_difference(common_options(first), common_options(other));
+      !difference.empty()) {
+    refuse("Models 1 and {} were not trained alike: {}.", place, difference);
+  }
+  if (first.features != other.features)
+    refuse("Models 1 and {} differ in their preprocessing. Train all on the same table.", place);
+}
+
+void add_members(Model& merged, const Model& part) {
+  std::vector<uint32_t> networks;
+  for (const Network& network : part.networks) {
+    // A file keeps no dropout, so a network that was loaded differs from one that was not.
+    Network plain(network.inputs());
+    for (Layer layer : network.layers()) {
+      layer.drops = false;
+      layer.opens = 0;
+      plain.add(layer);
+    }
+    networks.push_back(std::ranges::find(merged.networks, plain) - merged.networks.begin());
+    if (networks.back() == merged.networks.size()) merged.networks.push_back(plain);
+  }
+  for (TrainedMember member : part.members) {
+    member.network = networks[member.network];
+    member.settings += merged.settings.size();
+    merged.members.push_back(std::move(member));
+  }
+  merged.settings.insert(merged.settings.end(), part.settings.begin(), part.settings.end());
+  if (part.engine != merged.engine) merged.engine = "mixed";
+  for (const std::string& device : part.devices) {
+    if (std::ranges::count(merged.devices, device) == 0) merged.devices.push_back(device);
+  }
+}
+
+Model joined(const std::vector<Ensemble>& models) {
+  const Model& first = models.front().model();
+  Model merged;
+  merged.features = first.features;
+  merged.options = first.options;
+  merged.recipe = first.recipe;
+  merged.seed = first.seed;
+  merged.engine = first.engine;
+  merged.engine_reason = first.engine_reason;
+  merged.folds = first.folds;
+  for (size_t i = 0; i < models.size(); ++i) {
+    check_alike(first, models[i].model(), i + 1);
+    add_members(merged, models[i].model());
+  }
+  std::ranges::sort(merged.members, {}, &TrainedMember::id);
+  if (const auto twice = std::ranges::adjacent_find(merged.members, {}, &TrainedMember::id);
+      twice != merged.members.end()) {
+    refuse("Two of the models have a member {}. Give each run ids of its own, with --first-id.", twice->id);
+  }
+  std::vector<size_t> everyone(merged.members.size());
+  std::iota(everyone.begin(), everyone.end(), size_t{0});
+  share_equally(merged, everyone);
+  merged.drop_unused();
+  if (merged.members.size() > Model::kMaxMembers || merged.settings.size() > Model::kMaxSettings) {
+    refuse("A model holds {} members with {} different settings, and these are more.", Model::kMaxMembers,
+           Model::kMaxSettings);
+  }
+  return merged;
+}
+
+/// Predictions need some noise and temperature, so these are the parts' means.
+void estimate_uncertainty(Model& merged, const std::vector<Ensemble>& models) {
+  merged.noise.resize(models.front().model().noise.size());
+  merged.temperature = 0;
+  for (const Ensemble& part : models) {
+    const double share = static_cast<double>(part.members()) / static_cast<double>(merged.members.size());
+    merged.temperature += share * part.temperature();
+    for (size_t i = 0; i < merged.noise.size(); ++i) merged.noise[i] += share * part.model().noise[i];
+  }
+}
+
+}  // namespace
+
+Ensemble merge(const std::vector<Ensemble>& models, const MergeOptions& options) {
+  if (models.empty()) refuse("There is no model to merge.");
+  Model merged = joined(models);
+  if (options.data) {
+    Options training = models.front().options();
+    for (HeldOut* rows : {&training.valid, &training.test, &training.calibration})
+      rows->read_options = options.read_options;
+    const Job job(*options.data, training, {});
+    if (job.features() != merged.features)
+      refuse("--data is not the table that the models were trained on: its preprocessing differs.");
+    assess(job, merged);
+  } else {
+    estimate_uncertainty(merged, models);
+    if (options.notify) {
+      options.notify(
+          "The merged model has no metrics and no intervals, and its noise and temperature are the parts' means. With "
+          "--data, all are worked out again.");
+    }
+  }
+  return Ensemble(std::make_shared<const Model>(std::move(merged)));
+}
+
+}  // namespace manyfit

@@ -1,0 +1,45 @@
+// All that training knows of a member, as plain numbers: for a checkpoint, or for another rank.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <span>
+
+#include "ensemble/training/roster.hpp"
+
+namespace manyfit {
+
+/// The columns of a member's record, in the order that checkpoints keep. A figure that it lacks is NaN.
+enum class Figure : uint8_t {
+  planned_epochs,
+  status,
+  ended,
+  epochs,
+  step,
+  epoch_loss_sum,
+  epoch_loss_weight,
+  best_epoch,
+  train_loss,
+  valid_loss,
+  valid_rows,
+  has_weights,
+  parked_vectors
+};
+constexpr size_t kFigures = static_cast<size_t>(Figure::parked_vectors) + 1;
+
+struct Figures {
+  std::array<double, kFigures> values;
+
+  double& operator[](Figure figure) { return values[static_cast<size_t>(figure)]; }
+  double operator[](Figure figure) const { return values[static_cast<size_t>(figure)]; }
+};
+
+Figures figures_of(Roster& roster, size_t member);
+
+/// Takes over the figures, and makes room for the vectors that they announce. Refuses impossible ones.
+void restore(Roster& roster, size_t member, const Figures& figures);
+
+/// Its kept weights, if any, then those that are parked.
+void for_each_vector(Roster& roster, size_t member, const std::function<void(std::span<float>)>& use);
+
+}  // namespace manyfit

@@ -1,0 +1,89 @@
+#include "ensemble/training/sharing.hpp"
+
+#include <algorithm>
+
+#include "ensemble/training/member_state.hpp"
+#include "ensemble/training/option_table.hpp"
+#include "lib/core/fail.hpp"
+#include "lib/devices/world.hpp"
+
+namespace manyfit {
+namespace {
+
+void send_from(int rank, Roster& roster, std::span<const size_t> members) {
+  const bool sends = rank == world().rank();
+  std::vector<Figures> figures;
+  std::vector<float> vectors;
+  for (const size_t member : members.first(sends ? members.size() : 0)) {
+    figures.push_back(figures_of(roster, member));
+    for_each_vector(roster, member,
+                    [&](std::span<float> values) { vectors.insert(vectors.end(), values.begin(), values.end()); });
+  }
+  world().broadcast(figures, rank);
+  world().broadcast(vectors, rank);
+  const float* next = vectors.data();
+  for (size_t i = 0; !sends && i < members.size(); ++i) {
+    restore(roster, members[i], figures[i]);
+    for_each_vector(roster, members[i], [&](std::span<float> values) {
+      std::copy_n(std::exchange(next, next + values.size()), values.size(), values.begin());
+    });
+  }
+}
+
+}  // namespace
+
+/// The longest first, each to the part that has least so far (Graham 1969).
+Shares deal(Roster& roster, std::span<const size_t> members, size_t parts) {
+  if (parts == 1) return {{members.begin(), members.end()}};
+  std::vector<std::pair<double, size_t>> queue;
+  for (const size_t member : members) {
+    const TrainedMember& record = roster.model().members[member];
+    queue.emplace_back(-(roster.options(member).epochs[record.id] - record.epochs + 1e-3) * roster.epoch_cost(member),
+                       member);
+  }
+  std::ranges::sort(queue);
+  Shares shares(parts);
+  std::vector<double> work(parts);
+  for (const auto& [minus_cost, member] : queue) {
+    const auto part = std::ranges::min_element(work) - work.begin();
+    work[part] -= minus_cost;
+    shares[part].push_back(member);
+  }
+  for (std::vector<size_t>& share : shares) std::ranges::sort(share);
+  return shares;
+}
+
+void exchange(Roster& roster, const Shares& by_rank) {
+  if (world().size() == 1) return;
+  const Model& model = roster.model();
+  for (int rank = 0; rank < world().size(); ++rank) {
+    // In pieces, so that a message is never a second copy of all the weights.
+    constexpr size_t kFloatsAtOnce = 1 << 22;
+    for (std::span left(by_rank[rank]); !left.empty();) {
+      size_t count = 0;
+      for (size_t floats = 0; count < left.size() && floats < kFloatsAtOnce; ++count) {
+        floats += model.networks[model.members[left[count]].network].parameters();
+      }
+      send_from(rank, roster, left.first(count));
+      left = left.subspan(count);
+    }
+  }
+}
+
+void check_that_ranks_agree(Roster& roster) {
+  if (world().size() == 1) return;
+  const auto require_same = [](size_t own, std::string_view what, std::string_view advice) {
+    const std::vector<size_t> all = world().gather(own);
+    const auto other = std::ranges::find_if(all, [&](size_t value) { return value != all[0]; });
+    if (other != all.end()) refuse("Ranks 0 and {} have different {}. {}", other - all.begin(), what, advice);
+  };
+  std::string options = std::to_string(roster.model().members.size());
+  for (const auto& [name, value] : defining_options(roster.job().options())) options.append(name).append(value);
+  size_t steps = 0;
+  for (size_t member = 0; member < roster.model().members.size(); ++member) steps += roster.standing(member).step;
+  require_same(std::hash<std::string>()(options), "options", "Give all the same command.");
+  require_same(roster.job().checksum(), "data", "Each must read the same table.");
+  require_same(steps, "checkpoints", "Keep it in a folder that all can read.");
+}
+
+}  // namespace manyfit
