@@ -33,15 +33,19 @@ def write_data(workload: Workload, folder: Path) -> None:
         np.save(folder / f"scored_{name}.npy", values[:SCORED_ROWS])
 
 
-def train(program: Path, workload: Workload, folder: Path, flags: Sequence[str]) -> Cost:
+def train_command(program: Path, workload: Workload, folder: Path, flags: Sequence[str]) -> list[str]:
     """Trains on what `write_data` left in `folder`. `flags` override the workload."""
-    command = [
+    return [
         *(str(program), "train", f"{folder}/x.npy", f"--labels={folder}/y.npy", f"--out={folder}/model.safetensors"),
         *("--quiet", "--recipe=plain", "--scale=none", f"--loss={workload.loss}", f"--lr={LEARNING_RATE}"),
         f"--hidden={','.join(map(str, workload.hidden)) or 'none'}",
         *(f"--members={workload.members}", f"--batch-size={workload.batch_size}", f"--epochs={workload.epochs}"),
         *flags,
     ]
+
+
+def train(program: Path, workload: Workload, folder: Path, flags: Sequence[str]) -> Cost:
+    command = train_command(program, workload, folder, flags)
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)

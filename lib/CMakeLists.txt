@@ -1,4 +1,4 @@
 add_subdirectory(core)
-add_subdirectory(io)
 add_subdirectory(devices)
+add_subdirectory(io)
 add_subdirectory(engine)

@@ -101,6 +101,7 @@ Table read_data(const Arguments& arguments) {
   ReadOptions options = read_options_from(arguments);
   options.categorical = columns_from(arguments, "categorical");
   options.ignore = columns_from(arguments, "ignore");
+  options.split_files = options_from(arguments).split == "data";
   return read_table(arguments.paths("data"), options);
 }
 

@@ -118,8 +118,9 @@ struct Encoded {
   /// With targets: each row's position in the table.
   std::vector<uint32_t> positions;
   Surprises surprises;
+  Stretch held = Dataset().held;  ///< The rows that x has.
 
-  Dataset dataset() const { return {rows, x.data(), y.data(), y_columns}; }
+  Dataset dataset() const { return {rows, x.data(), y.data(), y_columns, held}; }
 };
 
 /// Where a feature's inputs start in a row, and its entries in the table of embeddings.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/core/parallel.hpp"
+#include "lib/devices/world.hpp"
 
 namespace manyfit {
 namespace {
@@ -28,6 +29,48 @@ std::unique_ptr<Engine> loaded_engine(const Model& model, std::span<const size_t
     engine->write(Part::weights, slot, model.members[members[slot]].weights);
   return engine;
 }
+
+/// Some rows' inputs, as far as this rank holds them.
+class HeldInputs {
+ public:
+  void gather(const Dataset& data, size_t width, Rows rows, Stretch wanted) {
+    wanted_ = wanted.count;
+    is_divided_ = data.is_divided();
+    if (rows.list == nullptr && !is_divided_) {
+      inputs_ = {data.x + wanted.first * width, wanted.count};
+      return;
+    }
+    places_.clear();
+    gathered_.resize(wanted.count * width);
+    for (size_t i = 0; i < wanted.count; ++i) {
+      const size_t row = rows[wanted.first + i];
+      if (!data.held.has(row)) continue;
+      std::copy_n(data.x + (row - data.held.first) * width, width, &gathered_[places_.size() * width]);
+      places_.push_back(i);
+    }
+    inputs_ = {gathered_.data(), places_.size()};
+  }
+
+  /// `outputs` is [slots, wanted rows, outputs].
+  void forward(Engine& engine, Slots slots, std::span<float> outputs) const {
+    if (!is_divided_) return engine.forward(slots, inputs_, Mode::predicting, outputs);
+    const size_t width = engine.network().outputs();
+    std::vector<float> own(slots.size() * places_.size() * width);
+    if (!own.empty()) engine.forward(slots, inputs_, Mode::predicting, own);
+    std::ranges::fill(outputs, 0);
+    for (size_t i = 0; i < own.size() / width; ++i)
+      std::copy_n(&own[i * width], width,
+                  &outputs[(i / places_.size() * wanted_ + places_[i % places_.size()]) * width]);
+    world().sum(outputs);
+  }
+
+ private:
+  Inputs inputs_{};
+  size_t wanted_ = 0;
+  bool is_divided_ = false;
+  std::vector<float> gathered_;
+  std::vector<size_t> places_;  ///< of the gathered rows among the wanted
+};
 
 }  // namespace
 
@@ -57,8 +100,7 @@ void Predictor::run(const Dataset& data, Rows rows, const std::function<void(con
   for (const auto& engine : engines_) member_rows = std::min(member_rows, kUnitsAtOnce / engine->network().units());
   member_rows = std::max<size_t>(member_rows, 1);
 
-  const size_t width = model_.features.inputs();
-  std::vector<float> gathered;
+  HeldInputs inputs;
   std::vector<float> values;
   std::vector<float> forecasts;
   const auto offset_of = [&](size_t row) {
@@ -66,17 +108,13 @@ void Predictor::run(const Dataset& data, Rows rows, const std::function<void(con
   };
   for (size_t first_row = 0, count = 0; first_row < rows.count; first_row += count) {
     count = std::min({kRowsAtOnce, member_rows, rows.count - first_row});
-    if (rows.list != nullptr) {
-      gathered.resize(count * width);
-      for (size_t i = 0; i < count; ++i) std::copy_n(data.x + rows[first_row + i] * width, width, &gathered[i * width]);
-    }
-    const Inputs inputs{rows.list != nullptr ? gathered.data() : data.x + first_row * width, count};
+    inputs.gather(data, model_.features.inputs(), rows, {first_row, count});
     for (size_t done = 0; const auto& engine : engines_) {
       const std::vector<size_t> slots = engine->all_slots();
       for (std::span left(slots); !left.empty();) {
         const size_t members = std::min(member_rows / count, left.size());
         values.resize(members * count * outputs);
-        engine->forward(left.first(members), inputs, Mode::predicting, values);
+        inputs.forward(*engine, left.first(members), values);
         const bool as_they_are = head_.width == head_.targets;
         forecasts.resize(as_they_are ? 0 : members * count * head_.width);
         parallel_for(as_they_are ? 0 : members, [&](size_t member, int /*worker*/) {

@@ -38,7 +38,7 @@ class Predictor {
   const std::vector<size_t>& members() const { return members_; }
 
   /// A stretch of rows meets all members, in the order of members(), before the next stretch meets any. Of y, only an
-  /// offset is read.
+  /// offset is read. If the ranks divide the data, all must call this, and all get every row.
   void run(const Dataset& data, Rows rows, const std::function<void(const Piece&)>& take);
 
  private:

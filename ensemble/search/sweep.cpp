@@ -120,8 +120,7 @@ Study::Study(Table table, const Options& options, const Callbacks& callbacks) {
   }
   if (!options.checkpoint.empty() || options.resume)
     refuse("A study has no checkpoint: its caller holds the state of the search.");
-  with_threads(checked(options).threads,
-               [&] { trials_ = std::make_unique<Trials>(std::move(table), options, callbacks); });
+  with_threads(threads_of(options), [&] { trials_ = std::make_unique<Trials>(std::move(table), options, callbacks); });
 }
 
 Study::Study(Study&& other) noexcept = default;
@@ -140,7 +139,7 @@ std::vector<Settings> Study::ask(size_t count) {
 }
 
 std::vector<TrialRecord> Study::run(const std::vector<Settings>& proposals) {
-  return on_threads(trials().options().threads, [&] {
+  return on_threads(threads_of(trials().options()), [&] {
     const std::vector<size_t> batch = trials().add(proposals, kCopies);
     trials().train(batch);
     std::vector<TrialRecord> records(batch.size());
@@ -150,7 +149,7 @@ std::vector<TrialRecord> Study::run(const std::vector<Settings>& proposals) {
 }
 
 Ensemble Study::finish() {
-  Ensemble ensemble = on_threads(trials().options().threads, [&] { return trials().finish("study"); });
+  Ensemble ensemble = on_threads(threads_of(trials().options()), [&] { return trials().finish("study"); });
   trials_.reset();
   return ensemble;
 }

@@ -3,16 +3,22 @@
 #include <algorithm>
 #include <cmath>
 
+#include <fmt/ranges.h>
 #include <zlib.h>
 
 #include <manyfit/atomic_file.hpp>
 
 #include "ensemble/prediction/prediction_csv.hpp"
+#include "ensemble/training/divided_rows.hpp"
 #include "ensemble/training/loss_options.hpp"
 #include "ensemble/training/option_table.hpp"
 #include "ensemble/training/recipe.hpp"
+#include "ensemble/training/where.hpp"
 #include "lib/core/fail.hpp"
+#include "lib/core/parallel.hpp"
 #include "lib/devices/world.hpp"
+#include "lib/io/cells/text.hpp"
+#include "lib/io/table/spread.hpp"
 #include "lib/math/loss.hpp"
 
 namespace manyfit {
@@ -78,18 +84,25 @@ double loss_of_zeros(const Features& features, const Dataset& data) {
 
 Job::Job(Table table, const Options& options, const Notify& notify)
     : validation_table_rows_(table.rows()),
-      warm_start_(options.init.empty() ? std::nullopt : std::optional<WarmStart>(options.init)),
-      features_(Features::choose(table, feature_options(with_recipe(with_warm_start(options)), table), notify)) {
-  options_ = with_own_recipe(options);
-  set_constants(features_.objective, options_);
-  if (warm_start_) features_ = warm_start_->adopt(features_);
-  const PredictionCsv columns(features_);  // a clash of names is better found now than at the first prediction
-  if (features_.rows > Permutation::kMaxSize) {
-    refuse("The table has {} rows, and at most {} can be trained on.", features_.rows, Permutation::kMaxSize);
+      row_devices_(splits_data(options) ? world().total(backend_requests(options).size()) : 1),
+      warm_start_(options.init.empty() ? std::nullopt : std::optional<WarmStart>(options.init)) {
+  if (is_spread(table.data()) && divides_rows()) {
+    // Every rank must read the same cells in the same order: on one thread, and whether or not it tells its user.
+    with_threads(1, [&] {
+      const ReadingTogether together;
+      study(
+          table, options, notify ? notify : [](const std::string& /*message*/) {});
+    });
+  } else {
+    study(table, options, notify);
   }
 
-  rows_ = resample(table, options_, features_, notify);
-  data_ = features_.encode(std::move(table), Encode::inputs_and_targets);
+  if (row_holders().size() > 1) {
+    data_ = encode_among_ranks(features_, std::move(table));
+  } else {
+    data_ = features_.encode(std::move(table), Encode::inputs_and_targets);
+  }
+  table_rows_ = data_.rows;
   if (data_.rows == validation_table_rows_) {
     in_place_ = data_.rows;
     data_.positions = RowList();
@@ -114,7 +127,41 @@ Job::Job(Table table, const Options& options, const Notify& notify)
     notify(
         "The table is too small to hold rows out, so its scores and spread flatter. --folds 5 holds some out anyway.");
   }
+  if (notify && options.per_device_batch) describe_global_batch(notify);
   trivial_loss_ = loss_of_zeros(features_, dataset());
+  if (dataset().is_divided()) checksum();  // now, while all ranks are here to work it out
+}
+
+void Job::study(const Table& table, const Options& options, const Notify& notify) {
+  features_ = Features::choose(table, feature_options(with_recipe(with_warm_start(options)), table), notify);
+  options_ = with_own_recipe(options);
+  set_constants(features_.objective, options_);
+  if (warm_start_) features_ = warm_start_->adopt(features_);
+  const PredictionCsv columns(features_);  // a clash of names is better found now than at the first prediction
+  if (features_.rows > Permutation::kMaxSize) {
+    refuse("The table has {} rows, and at most {} can be trained on.", features_.rows, Permutation::kMaxSize);
+  }
+  rows_ = resample(table, options_, features_, notify);
+}
+
+void Job::describe_global_batch(const Notify& notify) const {
+  const size_t batch = options_.batch_size[0];
+  notify(fmt::format("On {} the batch is {}, an epoch has {}, and the rate is {:g}.", counted(row_devices_, "device"),
+                     counted(batch, "row"), counted((splits()[0].train.size() + batch - 1) / batch, "step"),
+                     fmt::join(options_.lr.values(), "/")));
+}
+
+Division Job::division(size_t devices) const {
+  const size_t first = data_.held.first;
+  const size_t end = first + std::min(data_.rows, data_.held.count);
+  // The rows of further tables are not trained on, so the last device has them on top of its share.
+  const auto start = [&](size_t device) {
+    return device == devices ? end : first + (std::min(end, table_rows_) - first) * device / devices;
+  };
+  Division division{{}, &row_holders(), static_cast<size_t>(options_.accumulate)};
+  for (size_t device = 0; device < devices; ++device)
+    division.rows.push_back({start(device), start(device + 1) - start(device)});
+  return division;
 }
 
 Options Job::with_warm_start(const Options& options) const {
@@ -126,7 +173,7 @@ Options Job::with_own_recipe(const Options& options) const {
 }
 
 Options Job::completed(const Options& options) const {
-  Options complete = with_own_recipe(options);
+  Options complete = with_global_batch(with_own_recipe(options), options, row_devices_);
   if (!options.members && has_folds(options) && !warm_start_) complete.members = splits().size();
   if (!validates() && std::ranges::max(complete.patience.values()) > 0) {
     if (options.patience) refuse("--patience needs validation rows to watch. Add --valid 0.2, for example.");
@@ -151,7 +198,11 @@ RowList Job::append(const Table& table, std::string_view flag, const Notify& not
   if (const std::string message = rows.surprises.message(); notify && !message.empty()) {
     notify(fmt::format("In the table given to {}: {}", flag, message));
   }
-  data_.x.append(data_.rows * features_.inputs(), {rows.x.data(), rows.rows * features_.inputs()});
+  if (row_holders().rank() == row_holders().size() - 1) {
+    data_.x.append((data_.rows - data_.held.first) * features_.inputs(),
+                   {rows.x.data(), rows.rows * features_.inputs()});
+    if (dataset().is_divided()) data_.held.count += rows.rows;
+  }
   data_.y.append(data_.rows * data_.y_columns, {rows.y.data(), rows.rows * data_.y_columns});
   data_.positions.insert(data_.positions.end(), rows.positions.begin(), rows.positions.end());
   return row_range(std::exchange(data_.rows, data_.rows + rows.rows), rows.rows);
@@ -159,11 +210,10 @@ RowList Job::append(const Table& table, std::string_view flag, const Notify& not
 
 uint32_t Job::checksum() const {
   if (checksum_) return *checksum_;
-  uLong sum = 0;
+  uLong sum = checksum_of_inputs(dataset(), features_.inputs());
   const auto add = [&](const auto* values, size_t count) {
     if (count > 0) sum = crc32_z(sum, reinterpret_cast<const Bytef*>(values), count * sizeof(*values));
   };
-  add(data_.x.data(), data_.rows * features_.inputs());
   add(data_.y.data(), data_.rows * data_.y_columns);
   for (const FeatureColumn& column : features_.columns) add(&column.scaling, column.role == Role::ignored ? 0 : 1);
   for (const Split& split : splits()) {

@@ -9,6 +9,7 @@
 #include "ensemble/features/features.hpp"
 #include "ensemble/training/resampling.hpp"
 #include "ensemble/training/warm_start.hpp"
+#include "lib/engine/replicas.hpp"
 
 namespace manyfit {
 
@@ -31,6 +32,15 @@ class Job {
   /// Of the dataset and of how its rows are divided. It is worked out at the first call.
   uint32_t checksum() const;
 
+  /// Whether several devices, in this process or in all, each have some of the rows and all the members.
+  bool divides_rows() const { return row_devices_ > 1; }
+  size_t row_devices() const { return row_devices_; }
+  /// The ranks that divide the rows, and those that divide the members. One of the two is this process alone.
+  const World& row_holders() const { return divides_rows() ? world() : alone(); }
+  const World& member_holders() const { return divides_rows() ? alone() : world(); }
+  /// This process's rows among its `devices`.
+  Division division(size_t devices) const;
+
   /// Members take these in turn by id.
   const std::vector<Split>& splits() const { return rows_.splits; }
   const Split& split_of(int id) const { return splits()[id % splits().size()]; }
@@ -48,6 +58,9 @@ class Job {
   double trivial_loss() const { return trivial_loss_; }
 
  private:
+  /// All that reads the table's cells, but for encoding them.
+  void study(const Table& table, const Options& options, const Notify& notify);
+  void describe_global_batch(const Notify& notify) const;
   /// Adds a table of held-out rows to the dataset, and returns where they are.
   RowList append(const Table& table, std::string_view flag, const Notify& notify);
   Table table_of(const HeldOut& held_out) const;
@@ -55,6 +68,8 @@ class Job {
   Options with_own_recipe(const Options& options) const;
 
   size_t validation_table_rows_;
+  size_t row_devices_;
+  size_t table_rows_ = 0;  ///< usable ones
   std::optional<WarmStart> warm_start_;
   Options options_;
   Features features_;

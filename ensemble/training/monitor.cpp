@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "lib/devices/world.hpp"
-
 namespace manyfit {
 
 Monitor::Monitor(Callbacks callbacks, std::optional<double> time_limit)
@@ -21,12 +19,12 @@ void Monitor::note(size_t member, double done, double loss, bool validated) {
 bool Monitor::must_stop() {
   constexpr double kSecondsBetweenReports = 0.1;
   if (seconds() - last_report_ >= kSecondsBetweenReports) report();
-  stopped_ =
-      stopped_ || (time_limit_ && seconds() >= *time_limit_) || (callbacks_.should_stop && callbacks_.should_stop());
+  stopped_ = in_step_->any(stopped_ || (time_limit_ && seconds() >= *time_limit_) ||
+                           (callbacks_.should_stop && callbacks_.should_stop()));
   return stopped_;
 }
 
-void Monitor::agree_on_stopping() { stopped_ = std::ranges::max(world().gather(stopped_ ? 1 : 0)) == 1; }
+void Monitor::agree_on_stopping() { stopped_ = world().any(stopped_); }
 
 void Monitor::report() {
   last_report_ = seconds();

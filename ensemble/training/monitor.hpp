@@ -8,6 +8,8 @@
 
 #include <manyfit/ensemble.hpp>
 
+#include "lib/devices/world.hpp"
+
 namespace manyfit {
 
 /// Training's link to the caller: it reports progress, and knows when to stop.
@@ -24,9 +26,12 @@ class Monitor {
   /// Progress is that of the members that this process trains.
   void set_elsewhere(size_t member, bool elsewhere) { members_[member].elsewhere = elsewhere; }
 
+  /// Ranks that take their steps together must also end a leg, and stop, together.
+  void decide_with(const World& ranks) { in_step_ = &ranks; }
+
   /// A leg is the training between two checkpoints.
   void begin_leg(double length) { leg_ends_ = seconds() + length; }
-  bool leg_is_over() const { return seconds() >= leg_ends_; }
+  bool leg_is_over() const { return in_step_->any(seconds() >= leg_ends_); }
   /// If any rank has stopped, all have.
   void agree_on_stopping();
 
@@ -47,6 +52,7 @@ class Monitor {
     bool elsewhere = false;
   };
 
+  const World* in_step_ = &alone();
   Callbacks callbacks_;
   std::optional<double> time_limit_;
   Clock::time_point start_ = Clock::now();

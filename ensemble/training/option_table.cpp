@@ -12,6 +12,7 @@
 #include "ensemble/model/model.hpp"
 #include "ensemble/training/option_text.hpp"
 #include "ensemble/training/recipe.hpp"
+#include "ensemble/training/where.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/engine/backend.hpp"
 
@@ -190,8 +191,13 @@ const std::vector<Group>& groups() {
          "Stages of pbt (default 10), or the most of halving (default 4: at first 1/27 of the epochs)",
          {1, 1000, "from 1 to 1000"}}}},
       {"Where",
-       {{"devices", &O::devices, "NAME[,...]",
-         "auto, cpu, cuda, or names such as cuda:0,cuda:1, which share the members"},
+       {{"devices", &O::devices, "NAME[,...]", "auto, cpu, cuda, or names such as cuda:0,cuda:1"},
+        choice<SplitBy>("split", &O::split, "What devices and MPI ranks share out"),
+        {"per_device_batch", &O::per_device_batch, "ROWS",
+         "With --split data, in place of --batch-size: the batch is this many rows for each device", kFromOne},
+        choice<LrScaling>("lr_scaling", &O::lr_scaling, "With --per-device-batch, how the rate grows with the devices"),
+        {"accumulate", &O::accumulate, "K", "Take each batch in K passes, to save memory; the steps stay the same",
+         kFromOne},
         choice<EngineKind>("engine", &O::engine, "fused keeps a member on chip, stacked steps all together"),
         choice<Precision>("precision", &O::precision, "Of the matrix products"),
         {"threads", &O::threads, "T", "CPU threads; 0 is one for each core", {0, 1024, "from 0 to 1024"}},
@@ -359,8 +365,8 @@ std::vector<std::string> to_arguments(const Options& options) {
 
 Spelling defining_options(const Options& options) {
   Spelling all = spelled(options);
-  for (const char* name : {"members", "first_id", "oof", "time_limit", "devices", "engine", "precision", "threads",
-                           "memory_limit", "checkpoint", "checkpoint_every", "resume"}) {
+  for (const char* name : {"members", "first_id", "oof", "time_limit", "devices", "split", "accumulate", "engine",
+                           "precision", "threads", "memory_limit", "checkpoint", "checkpoint_every", "resume"}) {
     all.erase(name);
   }
   return all;

@@ -34,6 +34,7 @@ void Standing::write_to(TrainedMember& record) const {
 }
 
 Roster::Roster(const Job& job, Monitor& monitor) : job_(job), monitor_(monitor) {
+  monitor.decide_with(job.row_holders());
   model_.features = job.features();
   model_.options = defining_options(without_sweep(job.options()));
   model_.recipe = job.options().recipe;
@@ -123,24 +124,37 @@ double Roster::epoch_cost(size_t member) const {
   return static_cast<double>(rows) / static_cast<double>(batch_size(member)) * step_cost(member);
 }
 
-Roster::Placement Roster::place(std::span<const size_t> members, const BackendRequest& request) {
+Roster::Placement Roster::place(std::span<const size_t> members, std::span<const BackendRequest> devices) {
+  const Options& options = job_.options();
+  const Division division = job_.division(devices.size());
   Workload workload{.network = model_.networks[model_.members[members.front()].network],
                     .members = members.size(),
-                    .data_bytes = job_.dataset_bytes(),
-                    .row_list_bytes = job_.options().bootstrap ? 2 * sizeof(uint32_t) * job_.dataset().rows : 0,
-                    .objective = job_.features().objective};
+                    .data_bytes = job_.dataset_bytes() / devices.size(),
+                    .row_list_bytes = options.bootstrap ? 2 * sizeof(uint32_t) * job_.dataset().rows : 0,
+                    .objective = job_.features().objective,
+                    .in_portions = job_.divides_rows() || options.accumulate > 1};
   for (const size_t member : members) workload.batch_size = std::max(workload.batch_size, batch_size(member));
-  const Options& options = job_.options();
-  Backend backend = choose_backend(request, workload, [&](const std::string& warning) { monitor_.notify(warning); });
+  workload.batch_size = division.rows_at_once(workload.batch_size, job_.row_devices());
+
+  std::vector<Backend> backends;
+  for (const BackendRequest& device : devices) {
+    backends.push_back(choose_backend(device, workload, [&](const std::string& warning) { monitor_.notify(warning); }));
+    record_use_of(backends.back());
+  }
+  // The fused CPU engine takes a large batch in pieces by itself.
+  const bool needs_passes = options.accumulate > 1 && backends[0].engine == EngineKind::stacked;
+  Backend backend = job_.divides_rows() || needs_passes ? replicate(std::move(backends), division) : backends[0];
   const double limit = options.memory_limit ? std::clamp(*options.memory_limit * 1e9, 1.0, 1e18) : 0;
   const size_t wave_size = backend.wave_size(workload, static_cast<size_t>(limit));
+  return {std::move(backend), wave_size};
+}
 
+void Roster::record_use_of(const Backend& backend) {
   const std::string engine = name_of(backend.engine);
   model_.engine = model_.engine.empty() || model_.engine == engine ? engine : "mixed";
   if (std::ranges::count(model_.devices, backend.device) == 0) model_.devices.push_back(backend.device);
   if (model_.engine_reason.empty()) model_.engine_reason = backend.reason;
   if (model_.engine == "mixed") model_.engine_reason = "each shape has the engine that suits it";
-  return {std::move(backend), wave_size};
 }
 
 uint32_t Roster::position_of(Network network) {

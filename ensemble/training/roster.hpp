@@ -77,10 +77,11 @@ class Roster {
     Backend backend;
     size_t wave_size;
   };
-  /// For members that have one network.
-  Placement place(std::span<const size_t> members, const BackendRequest& request);
+  /// For members that have one network, on one device, or on all those of this process that divide the rows.
+  Placement place(std::span<const size_t> members, std::span<const BackendRequest> devices);
 
  private:
+  void record_use_of(const Backend& backend);
   uint32_t position_of(Network network);
   uint32_t position_of(Settings settings);
   size_t batch_size(size_t member) const;

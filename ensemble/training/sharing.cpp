@@ -4,7 +4,7 @@
 
 #include "ensemble/training/member_state.hpp"
 #include "ensemble/training/option_table.hpp"
-#include "lib/core/fail.hpp"
+#include "ensemble/training/where.hpp"
 #include "lib/devices/world.hpp"
 
 namespace manyfit {
@@ -54,7 +54,7 @@ Shares deal(Roster& roster, std::span<const size_t> members, size_t parts) {
 }
 
 void exchange(Roster& roster, const Shares& by_rank) {
-  if (world().size() == 1) return;
+  if (by_rank.size() == 1) return;
   const Model& model = roster.model();
   for (int rank = 0; rank < world().size(); ++rank) {
     // In pieces, so that a message is never a second copy of all the weights.
@@ -72,17 +72,12 @@ void exchange(Roster& roster, const Shares& by_rank) {
 
 void check_that_ranks_agree(Roster& roster) {
   if (world().size() == 1) return;
-  const auto require_same = [](size_t own, std::string_view what, std::string_view advice) {
-    const std::vector<size_t> all = world().gather(own);
-    const auto other = std::ranges::find_if(all, [&](size_t value) { return value != all[0]; });
-    if (other != all.end()) refuse("Ranks 0 and {} have different {}. {}", other - all.begin(), what, advice);
-  };
   std::string options = std::to_string(roster.model().members.size());
   for (const auto& [name, value] : defining_options(roster.job().options())) options.append(name).append(value);
   size_t steps = 0;
   for (size_t member = 0; member < roster.model().members.size(); ++member) steps += roster.standing(member).step;
   require_same(std::hash<std::string>()(options), "options", "Give all the same command.");
-  require_same(roster.job().checksum(), "data", "Each must read the same table.");
+  require_same_data(roster.job().checksum());
   require_same(steps, "checkpoints", "Keep it in a folder that all can read.");
 }
 

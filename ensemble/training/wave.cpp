@@ -52,6 +52,12 @@ Wave::Wave(Roster& roster, std::span<const Seat> seats, std::span<const Roster::
   parallel_for(engines_.size(), [&](size_t stack, int /*worker*/) { engines_[stack]->initialize(); });
 }
 
+/// Devices that divide the rows must all come to each sum in the same order.
+void Wave::side_by_side(size_t count, const std::function<void(size_t)>& work) const {
+  if (!roster_.job().divides_rows()) return parallel_for(count, [&](size_t i, int /*worker*/) { work(i); });
+  for (size_t i = 0; i < count; ++i) work(i);
+}
+
 void Wave::resume(const Course& course) {
   Engine& engine = *engines_[course.stack];
   Standing& now = standing(course);
@@ -74,7 +80,7 @@ void Wave::train() {
   while (!waiting.empty() && !roster_.monitor().must_stop()) {
     const std::vector<Turn> turns = plan_round(waiting);
     const auto start = std::chrono::steady_clock::now();
-    parallel_for(turns.size(), [&](size_t i, int /*worker*/) { take_turn(turns[i]); });
+    side_by_side(turns.size(), [&](size_t i) { take_turn(turns[i]); });
     const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
 
     double work = 0;
@@ -85,14 +91,17 @@ void Wave::train() {
         if (is_running(*course)) waiting.push_back(course);
       }
     }
-    round_work_ = work * kRoundSeconds / std::max(took.count(), 1e-6);
+    round_work_ = roster_.job().row_holders().agree(work * kRoundSeconds / std::max(took.count(), 1e-6));
     if (roster_.monitor().leg_is_over()) return;
   }
 }
 
 /// Shares one round's work among all who wait or, if that would leave each too little, among those at the front.
 std::vector<Wave::Turn> Wave::plan_round(std::deque<const Course*>& waiting) const {
-  const size_t fewest = size_t{2} * thread_count();
+  const Job& job = roster_.job();
+  const size_t fewest = size_t{2} * job.row_holders().agree(thread_count());
+  // With the rows divided, no member stays in the cache, and the more that share a step's message the better.
+  const double worthwhile = job.divides_rows() ? 1 : kWorthwhileSteps;
   const double equal_share = round_work_ / static_cast<double>(waiting.size());
   std::vector<Turn> turns(engines_.size());
   double planned = 0;
@@ -100,8 +109,7 @@ std::vector<Wave::Turn> Wave::plan_round(std::deque<const Course*>& waiting) con
     const Course* course = waiting.front();
     waiting.pop_front();
     const double cost = roster_.step_cost(course->member);
-    const double share =
-        std::max(equal_share, std::min(kWorthwhileSteps * cost, round_work_ / static_cast<double>(fewest)));
+    const double share = std::max(equal_share, std::min(worthwhile * cost, round_work_ / static_cast<double>(fewest)));
     const int64_t steps = std::clamp<int64_t>(static_cast<int64_t>(share / cost), 1, steps_to_next_check(*course));
 
     Turn& turn = turns[course->stack];
@@ -202,7 +210,7 @@ void Wave::collect() {
   for (const Course& course : courses_) {
     record(course).weights = read(course, standing(course).best_epoch > 0 ? Part::best_weights : Part::weights);
   }
-  parallel_for(engines_.size(), [&](size_t stack, int /*worker*/) {
+  side_by_side(engines_.size(), [&](size_t stack) {
     const auto own = std::ranges::lower_bound(courses_, stack, {}, &Course::stack);
     validate_unwatched({own, engines_[stack]->size()});
     catch_blow_ups({own, engines_[stack]->size()});

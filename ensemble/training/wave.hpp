@@ -50,6 +50,7 @@ class Wave {
     std::vector<Segment> segments;
   };
 
+  void side_by_side(size_t count, const std::function<void(size_t)>& work) const;
   void resume(const Course& course);
   bool is_running(const Course& course) const { return !standing(course).ended && epochs_done(course) < course.pause; }
   std::vector<Turn> plan_round(std::deque<const Course*>& waiting) const;

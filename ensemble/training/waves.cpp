@@ -21,7 +21,18 @@ struct Seating {
   std::vector<Wave::Seat> seats;              ///< network after network, with the devices mixed
 };
 
-Seating seat(Roster& roster, std::span<const size_t> members, const std::vector<BackendRequest>& devices) {
+/// Devices that divide the rows count as one here.
+using Devices = std::vector<std::vector<BackendRequest>>;
+
+Devices devices_of(const Job& job) {
+  const std::vector<BackendRequest> all = backend_requests(job.options());
+  if (job.divides_rows()) return {all};
+  Devices devices;
+  for (const BackendRequest& device : all) devices.push_back({device});
+  return devices;
+}
+
+Seating seat(Roster& roster, std::span<const size_t> members, const Devices& devices) {
   const auto network_of = [&](size_t member) { return roster.model().members[member].network; };
   Seating seating;
   Shares shares = deal(roster, members, devices.size());
@@ -41,7 +52,7 @@ Seating seat(Roster& roster, std::span<const size_t> members, const std::vector<
 
 /// Until the members have arrived, the leg is over, or training stops.
 void run_waves(Roster& roster, std::span<const size_t> members, double share) {
-  const std::vector<BackendRequest> devices = backend_requests(roster.job().options());
+  const Devices devices = devices_of(roster.job());
   const Seating seating = seat(roster, members, devices);
   double capacity = 1;
   for (std::span left(seating.seats); !left.empty();) {
@@ -56,7 +67,7 @@ void run_waves(Roster& roster, std::span<const size_t> members, double share) {
     try {
       wave.emplace(roster, left.first(count), seating.placements, share);
     } catch (const std::bad_alloc&) {
-      if (count == 1) throw;
+      if (count == 1 || roster.job().row_holders().size() > 1) throw;  // the other ranks have gone on
       capacity /= 2;
       continue;
     }
@@ -71,6 +82,7 @@ void run_waves(Roster& roster, std::span<const size_t> members, double share) {
 
 void train_in_waves(Roster& roster, std::vector<size_t> members, double share) {
   const Options& options = roster.job().options();
+  const World& ranks = roster.job().member_holders();
   Monitor& monitor = roster.monitor();
   const auto has_arrived = [&](size_t member) {
     return roster.standing(member).ended ||
@@ -79,19 +91,19 @@ void train_in_waves(Roster& roster, std::vector<size_t> members, double share) {
   const size_t any = members.empty() ? 0 : members.front();
   for (std::erase_if(members, has_arrived); !members.empty() && !monitor.stopped();
        std::erase_if(members, has_arrived)) {
-    const Shares by_rank = deal(roster, members, world().size());
-    for (int rank = 0; rank < world().size(); ++rank) {
-      for (const size_t member : by_rank[rank]) monitor.set_elsewhere(member, rank != world().rank());
+    const Shares by_rank = deal(roster, members, ranks.size());
+    for (int rank = 0; rank < ranks.size(); ++rank) {
+      for (const size_t member : by_rank[rank]) monitor.set_elsewhere(member, rank != ranks.rank());
     }
     monitor.begin_leg(options.checkpoint.empty() ? INFINITY : options.checkpoint_every.value_or(kUsualLegSeconds));
-    run_waves(roster, by_rank[world().rank()], share);
+    run_waves(roster, by_rank[ranks.rank()], share);
     exchange(roster, by_rank);
     monitor.agree_on_stopping();
     save_checkpoint(roster);
   }
   // With nothing left to do here, the model must still say where it would have run.
   if (roster.model().engine.empty() && !roster.model().members.empty())
-    roster.place({&any, 1}, backend_request(options));
+    roster.place({&any, 1}, devices_of(roster.job()).front());
 }
 
 }  // namespace manyfit

@@ -1,6 +1,8 @@
 #include "ensemble/training/where.hpp"
 
 #include <algorithm>
+#include <climits>
+#include <cmath>
 #include <thread>
 
 #include "ensemble/training/option_table.hpp"
@@ -22,6 +24,36 @@ std::vector<std::string> usable_gpus() {
 
 }  // namespace
 
+Names names_of(SplitBy /*tag*/) {
+  static constexpr std::string_view kNames[]{"members", "data"};
+  return kNames;
+}
+
+Names names_of(LrScaling /*tag*/) {
+  static constexpr std::string_view kNames[]{"none", "linear", "sqrt"};
+  return kNames;
+}
+
+Options with_global_batch(Options complete, const Options& given, size_t devices) {
+  if (!given.per_device_batch) {
+    if (given.lr_scaling)
+      refuse("--lr-scaling needs --per-device-batch. --batch-size is global, so its rate stays right.");
+    return complete;
+  }
+  if (given.batch_size) refuse("--batch-size and --per-device-batch both set the batch. Keep one.");
+  if (!splits_data(given))
+    refuse("--per-device-batch needs --split data. With members split, a batch is on one device: use --batch-size.");
+  complete.batch_size = static_cast<int>(std::min<size_t>(*given.per_device_batch * devices, INT_MAX));
+  const auto scaling = parse_choice<LrScaling>("--lr-scaling", given.lr_scaling.value_or("none"));
+  std::vector<double> rates = complete.lr.values();
+  for (double& rate : rates)
+    rate *= std::pow(devices, scaling == LrScaling::linear ? 1 : scaling == LrScaling::sqrt ? 0.5 : 0);
+  complete.lr = std::move(rates);
+  complete.per_device_batch.reset();
+  complete.lr_scaling.reset();
+  return complete;
+}
+
 std::vector<BackendRequest> backend_requests(const Options& options) {
   std::vector<std::string> names = split(options.devices, ',');
   for (const std::string& name : names) {
@@ -40,6 +72,12 @@ std::vector<BackendRequest> backend_requests(const Options& options) {
   std::vector<BackendRequest> requests(names.size(), {"", options.engine, options.precision});
   for (size_t i = 0; i < names.size(); ++i) requests[i].devices = names[i];
   return requests;
+}
+
+void require_same(size_t figure, std::string_view what, std::string_view advice) {
+  const std::vector<size_t> all = world().gather(figure);
+  const auto other = std::ranges::find_if(all, [&](size_t value) { return value != all[0]; });
+  if (other != all.end()) refuse("Ranks 0 and {} have different {}. {}", other - all.begin(), what, advice);
 }
 
 int threads_of(const Options& options) {

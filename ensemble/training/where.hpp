@@ -6,15 +6,34 @@
 
 #include <manyfit/options.hpp>
 
+#include "lib/core/names.hpp"
 #include "lib/engine/backend.hpp"
 
 namespace manyfit {
+
+enum class SplitBy : uint8_t { members, data };
+Names names_of(SplitBy tag);
+
+enum class LrScaling : uint8_t { none, linear, sqrt };
+Names names_of(LrScaling tag);
+
+inline bool splits_data(const Options& options) {
+  return parse_choice<SplitBy>("--split", options.split) == SplitBy::data;
+}
+
+/// Turns `per_device_batch` and `lr_scaling` into the batch size and rates that they mean on this many devices. `given`
+/// is what `complete` was before the recipe completed it.
+Options with_global_batch(Options complete, const Options& given, size_t devices);
 
 /// One for each device of this process. The ranks on a machine take its GPUs, or the devices named, in turn.
 std::vector<BackendRequest> backend_requests(const Options& options);
 
 /// For work that is not shared among devices.
 inline BackendRequest backend_request(const Options& options) { return backend_requests(options).front(); }
+
+/// Refuses to go on unless all ranks have the same `figure`, which stands for their `what`.
+void require_same(size_t figure, std::string_view what, std::string_view advice);
+inline void require_same_data(size_t figure) { require_same(figure, "data", "Each must read the same table."); }
 
 /// For `with_threads`. Unless told otherwise, the ranks on a machine share its cores.
 int threads_of(const Options& options);

@@ -79,6 +79,12 @@ void MpiLibrary::gather(std::span<const std::byte> own, std::span<std::byte> all
        byte_, world_);
 }
 
+void MpiLibrary::scatter(std::span<const std::byte> own, std::span<std::byte> received) const {
+  const auto count = static_cast<int>(own.size()) / size();
+  call("MPI_Alltoall", static_cast<const void*>(own.data()), count, byte_, static_cast<void*>(received.data()), count,
+       byte_, world_);
+}
+
 void MpiLibrary::abort(int status) const { call("MPI_Abort", world_, status); }
 
 }  // namespace manyfit

@@ -25,6 +25,8 @@ class MpiLibrary {
   void broadcast(std::span<std::byte> bytes, int root) const;
   /// `all` has room for every rank's `own`.
   void gather(std::span<const std::byte> own, std::span<std::byte> all) const;
+  /// Sends each rank its equal part of `own`, and puts what they send in `received`, in their order.
+  void scatter(std::span<const std::byte> own, std::span<std::byte> received) const;
   void abort(int status) const;
 
  private:

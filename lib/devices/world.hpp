@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "lib/devices/mpi_library.hpp"
@@ -24,18 +26,23 @@ class World {
   int local_rank() const { return local_rank_; }
   int local_size() const { return local_size_; }
 
+  /// Overwrites every rank's values with as many of `root`.
+  template <class T>
+  void copy_from(int root, std::span<T> values) const {
+    if (mpi_) mpi_->broadcast(std::as_writable_bytes(values), root);
+  }
+
   /// Gives every rank the vector or string of `root`.
   template <class Values>
   void broadcast(Values& values, int root = 0) const {
-    if (!mpi_) return;
     values.resize(agree(values.size(), root));
-    mpi_->broadcast(std::as_writable_bytes(std::span(values)), root);
+    copy_from(root, std::span(values.data(), values.size()));
   }
 
   /// The value that `root` has.
   template <class T>
   T agree(T value, int root = 0) const {
-    if (mpi_) mpi_->broadcast(std::as_writable_bytes(std::span(&value, 1)), root);
+    copy_from(root, std::span(&value, 1));
     return value;
   }
 
@@ -47,6 +54,34 @@ class World {
     return all;
   }
 
+  bool any(bool holds) const { return total(holds ? 1 : 0) > 0; }
+  size_t total(size_t count) const { return starts(count).back(); }
+  /// Where each rank's `count` things start when they are laid end to end, and then where the last end.
+  std::vector<size_t> starts(size_t count) const;
+
+  /// Every rank's values, one after another.
+  template <class T>
+  std::vector<T> concatenate(const std::vector<T>& own) const {
+    const std::vector<size_t> start = starts(own.size());
+    std::vector<T> all(start.back());
+    std::copy(own.begin(), own.end(), all.data() + start[rank_]);
+    fill_in(std::span(all), start);
+    return all;
+  }
+  std::vector<std::string> concatenate(const std::vector<std::string>& own) const;
+
+  /// Completes `all`, of which each rank has the part that `start` gives it, in items of `width` values.
+  template <class T>
+  void fill_in(std::span<T> all, std::span<const size_t> start, size_t width = 1) const {
+    for (int root = 0; root < size_; ++root)
+      copy_from(root, all.subspan(start[root] * width, (start[root + 1] - start[root]) * width));
+  }
+
+  /// An all-reduce of floats or doubles. It adds in the order of the ranks, which MPI's own does not promise, so that a
+  /// sum does not depend on what travels beside it.
+  template <class T>
+  void sum(std::span<T> values) const;
+
  private:
   std::unique_ptr<MpiLibrary> mpi_;
   int rank_ = 0;
@@ -56,5 +91,7 @@ class World {
 };
 
 World& world();
+/// A world of one, for work that this process does alone.
+const World& alone();
 
 }  // namespace manyfit

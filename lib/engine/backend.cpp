@@ -107,6 +107,16 @@ Backend choose_backend(const BackendRequest& request, const Workload& workload, 
   return backend;
 }
 
+Link link_devices(std::span<const Backend> devices, const World& ranks) {
+  std::vector<int> gpus;
+  for (const Backend& backend : devices) {
+    const DeviceName name = parse_device(backend.device);
+    if (name.kind == DeviceKind::cuda) gpus.push_back(name.index.value_or(0));
+  }
+  const bool suits = !ranks.any(gpus.size() < devices.size()) && ranks.total(gpus.size()) > 1;
+  return suits ? cuda::link(gpus, ranks) : Link();
+}
+
 std::vector<Backend> available_backends() {
   std::vector<Backend> all = cpu::backends();
   for (Backend& backend : cuda::backends()) all.push_back(std::move(backend));

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "lib/devices/world.hpp"
 #include "lib/engine/engine.hpp"
 
 namespace manyfit {
@@ -32,6 +33,7 @@ struct Workload {
   size_t data_bytes = 0;
   size_t row_list_bytes = 0;  ///< for each member that has a list of its own
   Objective objective{};
+  bool in_portions = false;  ///< whether batches come through `accumulate`
 };
 
 /// One engine on one device.
@@ -61,6 +63,12 @@ using Notify = std::function<void(const std::string&)>;
 
 /// Refuses a request that cannot be met. `warn` hears of a device that `auto` found and could not use.
 Backend choose_backend(const BackendRequest& request, const Workload& workload, const Notify& warn = {});
+
+/// Replaces, on each of this process's engines, the gradients of the last `accumulate` with their sum over all devices.
+using Link = std::function<void(std::span<const std::unique_ptr<Engine>> engines, size_t members)>;
+
+/// A way for these devices and those of the other ranks to bypass the host. It is empty on all ranks if there is none.
+Link link_devices(std::span<const Backend> devices, const World& ranks);
 
 /// Every engine that can run on this machine, the reference first.
 std::vector<Backend> available_backends();

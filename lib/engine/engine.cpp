@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
 
 namespace manyfit {
@@ -11,6 +12,10 @@ std::vector<size_t> Engine::all_slots() const {
   std::vector<size_t> slots(size());
   std::iota(slots.begin(), slots.end(), size_t{0});
   return slots;
+}
+
+std::vector<double> Engine::accumulate(Slots /*slots*/, std::span<const Portion> /*portions*/) {
+  fail("This engine takes only whole batches.");
 }
 
 void Engine::initialize() {

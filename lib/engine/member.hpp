@@ -10,12 +10,24 @@
 
 namespace manyfit {
 
+/// Consecutive rows.
+struct Stretch {
+  size_t first = 0;
+  size_t count = 0;
+
+  MANYFIT_INLINE bool has(size_t row) const { return row - first < count; }
+};
+
 /// The one copy of the data that all members share, row by row. It is borrowed, and must outlive the engine.
 struct Dataset {
   size_t rows = 0;
   const float* x = nullptr;  ///< [rows, the network's inputs]
   const float* y = nullptr;  ///< [rows, y_columns], as the Objective says; a class is its number
   int y_columns = 0;
+  /// Where the ranks divide the rows, each has all of y, and x starts at `held.first` and has only these.
+  Stretch held{0, SIZE_MAX};
+
+  MANYFIT_INLINE bool is_divided() const { return held.count != SIZE_MAX; }
 };
 
 /// Some rows of the dataset, repeats allowed. The list is borrowed, and members with the same rows share one.
@@ -49,6 +61,13 @@ struct Batch {
   int64_t epoch;
   uint32_t first;
   uint32_t size;
+};
+
+/// The rows of a batch that one device holds.
+struct Portion {
+  Rows rows{};
+  const uint32_t* places = nullptr;  ///< of each in the whole batch, which matters to dropout
+  double scale = 0;                  ///< the share_of the whole batch's weight
 };
 
 struct Member {

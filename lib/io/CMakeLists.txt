@@ -7,7 +7,7 @@ target_sources(manyfit PRIVATE
   csv/read_csv.cpp csv/records.cpp csv/totals.cpp csv/writer.cpp
   numpy/array_table.cpp numpy/npy.cpp numpy/zip.cpp
   table/cells.cpp table/convert.cpp table/dictionary.cpp table/identifiers.cpp table/infer.cpp table/match.cpp
-  table/moments.cpp table/pages.cpp table/table.cpp table/table_data.cpp table/tidy_labels.cpp)
+  table/moments.cpp table/pages.cpp table/spread.cpp table/table.cpp table/table_data.cpp table/tidy_labels.cpp)
 
 # The C library has iconv, but conda's header redirects the calls to a library of its own.
 find_package(Iconv REQUIRED)

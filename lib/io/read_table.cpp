@@ -1,12 +1,14 @@
 #include <manyfit/table.hpp>
 
 #include "lib/core/fail.hpp"
+#include "lib/devices/world.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/csv/read_csv.hpp"
 #include "lib/io/memory_budget.hpp"
 #include "lib/io/numpy/array_table.hpp"
 #include "lib/io/table/convert.hpp"
 #include "lib/io/table/infer.hpp"
+#include "lib/io/table/spread.hpp"
 
 namespace manyfit {
 namespace {
@@ -45,6 +47,20 @@ void type_arrays(TableData& table, size_t first_from_array, const ReadOptions& o
   }
 }
 
+/// Leaves this rank's run of the files, if there are enough for all, and returns whether it did.
+bool keep_own_share(std::vector<Source>& sources) {
+  const auto ranks = static_cast<size_t>(world().size());
+  if (const size_t first = world().agree(sources.size()); first != sources.size())
+    refuse("It finds {}, and rank 0 finds {}. All ranks must be given the same list.", counted(sources.size(), "file"),
+           first);
+  if (ranks == 1 || sources.size() < ranks) return false;
+  const auto start = [&](size_t rank) {
+    return sources.begin() + static_cast<ptrdiff_t>(sources.size() * rank / ranks);
+  };
+  sources = std::vector(start(world().rank()), start(world().rank() + 1));
+  return true;
+}
+
 }  // namespace
 
 Table read_table(const std::filesystem::path& path, const ReadOptions& options) {
@@ -54,9 +70,13 @@ Table read_table(const std::filesystem::path& path, const ReadOptions& options) 
 Table read_table(std::span<const std::filesystem::path> paths, const ReadOptions& options) {
   std::vector<Guess> skipped;
   std::vector<Source> sources = list_sources(paths, skipped);
+  const bool spreads = options.split_files && keep_own_share(sources);
+  const World& readers = spreads ? world() : alone();
+  const ReadingTogether together;
   for (Source& source : sources) source.keep();
-  const bool text = sources.front().open().format == Format::text;
-  TableData table = text ? read_csv(sources, options) : read_arrays(sources);
+  const bool text = readers.agree(sources.front().open().format == Format::text);
+  TableData table = text ? read_csv(sources, options, readers) : read_arrays(sources);
+  if (spreads && !text) table = spread(std::move(table));
   const size_t first_from_array = text ? table.columns.size() : 0;
   if (!options.labels.empty()) {
     const ArrayTable labels = open_labels(options.labels);

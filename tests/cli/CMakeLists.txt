@@ -5,7 +5,7 @@ target_compile_definitions(cli_test_support PRIVATE MANYFIT_PROGRAM="$<TARGET_FI
 add_dependencies(cli_test_support manyfit_program)
 
 manyfit_test(cli SOURCES bad_input_test.cpp flags_test.cpp results_test.cpp sweep_test.cpp terminal_test.cpp)
-manyfit_test(cli_long_runs SOURCES long_runs_test.cpp)
+manyfit_test(cli_long_runs SOURCES data_split_test.cpp long_runs_test.cpp)
 manyfit_test(cli_penguins SOURCES penguins_test.cpp LABELS real-data)
 target_link_libraries(cli_test PRIVATE cli_test_support)
 target_link_libraries(cli_long_runs_test PRIVATE cli_test_support)

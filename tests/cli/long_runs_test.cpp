@@ -1,11 +1,10 @@
 // Kills, job arrays and real MPI ranks.
 #include <csignal>
-#include <cstdio>
 
 #include <manyfit/manyfit.hpp>
 
 #include "lib/core/random.hpp"
-#include "tests/cli/shell.hpp"
+#include "tests/cli/ranks.hpp"
 #include "tests/support/catch.hpp"
 
 namespace manyfit::test {
@@ -16,18 +15,6 @@ const std::string kEndless = kJob + "--recipe plain --epochs 100000000 ";
 
 std::string predictions_of(const Shell& shell, const std::string& model) {
   return shell.output_of("manyfit predict " + model + " small.csv --per-member --interval 0.8");
-}
-
-/// Open MPI's launcher, for any user and any number of cores.
-std::string on_ranks(int count) {
-  return "OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 timeout 120 mpirun --oversubscribe -n " +
-         std::to_string(count) + " ";
-}
-
-bool lacks_open_mpi(const Shell& shell) {
-  if (shell.run("mpirun --version | grep -q 'Open MPI'").status == 0) return false;
-  std::puts("SKIPPED: the tests with ranks need Open MPI");
-  return true;
 }
 
 TEST_CASE("Killed at any moment and resumed, a run ends as an unbroken one") {

@@ -1,7 +1,7 @@
 // The command from end to end: a copy linked to the emulator, and the real one where it finds no GPU.
 #include <nlohmann/json.hpp>
 
-#include "tests/cli/shell.hpp"
+#include "tests/cli/ranks.hpp"
 #include "tests/support/catch.hpp"
 
 namespace manyfit::test {
@@ -54,6 +54,22 @@ TEST_CASE("the tuned recipe, shared by two GPUs and resumed on one, ends as on t
   shell.output_of(kEmulated + job + "--devices cuda:1 --checkpoint state --resume --out gpu.safetensors");
   check_same_numbers(shell.output_of(kReal + "predict gpu.safetensors small.csv"),
                      shell.output_of(kReal + "predict cpu.safetensors small.csv"), 1e-3);
+}
+
+TEST_CASE("GPUs that divide the rows take the CPU's steps, with NCCL, without it, and as ranks") {
+  const Shell shell;
+  const std::string job = kJob + "--activation tanh --dropout 0.1 --clip 1 --valid 0.2 --batch-size 20 --split data ";
+  shell.output_of(kReal + job + "--out cpu");
+  std::vector<std::string> ways{kEmulated + job + "--devices cuda:0,cuda:1",
+                                "MANYFIT_EMULATE=hopper,turing,no-nccl " + kEmulated + job + "--devices cuda:1,cuda:0",
+                                kEmulated + job + "--devices cuda:0,cpu:0 --accumulate 3"};
+  if (!lacks_open_mpi(shell)) ways.push_back(on_ranks(3) + kEmulated + job + "--devices cuda");
+  for (const std::string& way : ways) {
+    CAPTURE(way);
+    shell.output_of(way + " --out gpu");
+    check_same_numbers(shell.output_of(kReal + "predict gpu small.csv"),
+                       shell.output_of(kReal + "predict cpu small.csv"), 1e-3);
+  }
 }
 
 TEST_CASE("members that do not fit the GPU together train in waves, to the same file") {

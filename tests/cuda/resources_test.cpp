@@ -4,6 +4,7 @@
 #include "lib/engine/cuda/cuda_backend.hpp"
 #include "lib/engine/cuda/runtime/buffer.hpp"
 #include "lib/engine/cuda/runtime/device.hpp"
+#include "lib/engine/replicas.hpp"
 #include "tests/conformance/problem.hpp"
 #include "tests/cuda/emulator/device_memory.hpp"
 #include "tests/cuda/emulator/machine.hpp"
@@ -132,6 +133,18 @@ TEST_CASE("a second GPU with 64 KiB of shared memory trains beside the first") {
     advance_all(*second, 2);
   }
   CHECK(read(*first, Part::weights, 1) == read(*second, Part::weights, 1));
+}
+
+TEST_CASE("GPUs that divide the rows exchange one all-reduce a step, and no gradient passes the host") {
+  const Problem problem({.hidden = {64, 64}});
+  const size_t rows = problem.spec.data.rows;
+  const Backend both = replicate({on_gpu(EngineKind::stacked, problem, 0), on_gpu(EngineKind::stacked, problem, 1)},
+                                 {{{0, 9}, {9, rows - 9}}});
+  check_training(both, problem, 3);
+  const auto engine = problem.start(both);
+  const emulator::Activity activity = activity_of([&] { advance_all(*engine, 2); });
+  CHECK(activity.all_reduces == 2);
+  CHECK(activity.uploaded_bytes < problem.spec.network.parameters() * sizeof(float));
 }
 
 TEST_CASE("in TF32 the engines round alike, so they agree closely even across a kink") {

@@ -18,7 +18,7 @@ const Prefixes kUsers{"cli/", "python/", "examples/", "bench/"};
 /// From the top. A file is on the floor with the longest matching prefix.
 const Prefixes kFloors{
     "ensemble/",       "ensemble/search/",   "ensemble/training/", "ensemble/export/", "ensemble/prediction/",
-    "ensemble/model/", "ensemble/features/", "lib/engine/",        "lib/devices/",     "lib/io/",
+    "ensemble/model/", "ensemble/features/", "lib/engine/",        "lib/io/",          "lib/devices/",
     "lib/math/",       "lib/core/"};
 
 const Prefixes kBackEnds{"lib/engine/cpu/", "lib/engine/cuda/"};

@@ -132,6 +132,10 @@ struct Options {
 
   // Where
   std::string devices = "auto";
+  std::string split = "members";
+  std::optional<int> per_device_batch{};
+  std::optional<std::string> lr_scaling{};
+  int accumulate = 1;
   std::string engine = "auto";
   std::string precision = "fp32";
   int threads = 0;

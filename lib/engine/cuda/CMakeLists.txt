@@ -8,6 +8,7 @@ add_library(manyfit_cuda_host OBJECT
   cuda_backend.cpp
   common/device_engine.cpp common/shared_copies.cpp common/stacked_state.cpp
   fused/fused_engine.cpp fused/plan.cpp
+  nccl/link.cpp nccl/nccl_library.cpp
   runtime/buffer.cpp runtime/device.cpp runtime/status.cpp runtime/stream.cpp
   stacked/batched_products.cpp stacked/cublas_library.cpp stacked/stacked_engine.cpp)
 target_link_libraries(manyfit_cuda_host PRIVATE manyfit_internals manyfit_cuda_headers)

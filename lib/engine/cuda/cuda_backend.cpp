@@ -87,6 +87,7 @@ Backend choose(int index, EngineKind engine, Precision precision, const Workload
   if (!usable(device)) refuse("{}", too_old(device));
 
   std::string reason = engine == EngineKind::stacked ? "" : beyond_fused(workload.network, workload.objective);
+  if (workload.in_portions && engine != EngineKind::stacked) reason = "the fused engine takes only whole batches";
   if (!reason.empty()) engine = EngineKind::stacked;
   if (engine == EngineKind::automatic) {
     reason = case_for_stacked(device, workload);

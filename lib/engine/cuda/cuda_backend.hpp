@@ -21,6 +21,9 @@ Presence presence();
 /// Refuses what GPU `index` cannot do, except that it answers with fp32 for a precision that it lacks.
 Backend choose(int index, EngineKind engine, Precision precision, const Workload& workload);
 
+/// Through NCCL, for this process's GPUs and those of the other ranks. Empty where that cannot be had.
+Link link(const std::vector<int>& gpus, const World& ranks);
+
 std::vector<Backend> backends();
 std::vector<DeviceDescription> describe();
 

@@ -12,6 +12,8 @@ Backend choose(int /*index*/, EngineKind /*engine*/, Precision /*precision*/, co
   refuse("{}", presence().problem);
 }
 
+Link link(const std::vector<int>& /*gpus*/, const World& /*ranks*/) { return {}; }
+
 std::vector<Backend> backends() { return {}; }
 
 std::vector<DeviceDescription> describe() { return {{"cuda", presence().problem, false}}; }

@@ -95,6 +95,9 @@ struct ReadOptions {
   std::vector<std::string> categorical{};  ///< Columns to read as categories, whatever they hold.
   std::vector<std::string> ignore{};       ///< Columns whose cells are not judged.
   std::filesystem::path labels{};          ///< An array of targets, called y or y1, y2, ...
+  /// For training with split "data": given at least as many files as there are Ranks, each reads only its share of
+  /// them. All ranks must then make the call, and the table serves nothing else.
+  bool split_files = false;
 };
 
 /// Reads delimited text (gzipped or not), .npy or .npz. "-" is standard input, and a folder is all its tables.

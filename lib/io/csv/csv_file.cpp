@@ -37,7 +37,8 @@ CsvFile::CsvFile(Stream stream, const ReadOptions& options, const Schema* schema
 
   Piece sample{take_sample()};
   const bool repaired = decode(sample);
-  layout_ = find_layout(sample.text, stream_->name(), options, schema);
+  sample_ = std::move(sample.text);
+  layout_ = find_layout(sample_, stream_->name(), options, schema);
   if (repaired) {
     layout_.guesses.insert(layout_.guesses.begin(), windows_1252_guess());
   } else if (options.encoding.empty()) {

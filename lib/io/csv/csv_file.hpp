@@ -23,6 +23,8 @@ class CsvFile {
   CsvFile(Stream stream, const ReadOptions& options, const Schema* schema = nullptr);
 
   const Layout& layout() const { return layout_; }
+  /// What the layout was found from.
+  const std::string& sample() const { return sample_; }
   /// Passing the text of a finished piece saves mapping and clearing new memory.
   std::optional<Piece> next(std::string spare = {});
 
@@ -37,6 +39,7 @@ class CsvFile {
   size_t end_of_records(std::string_view text) const;
 
   Stream stream_;
+  std::string sample_;
   Layout layout_;
   bool strict_utf8_ = false;
   std::string carried_;

@@ -18,6 +18,7 @@
 #include "lib/io/memory_budget.hpp"
 #include "lib/io/table/identifiers.hpp"
 #include "lib/io/table/infer.hpp"
+#include "lib/io/table/spread.hpp"
 
 namespace manyfit {
 namespace {
@@ -99,6 +100,28 @@ class Pass {
     rows_ = table.rows();
   }
 
+  /// Reads this rank's files as a continuation of those of the ranks before it.
+  void read_among_ranks(std::span<const Source> own) {
+    std::string sample;
+    std::string name;
+    if (world().rank() == 0) {
+      const CsvFile file(own.front().open().stream, options_);
+      sample = file.sample();
+      name = file.layout().file;
+    }
+    world().broadcast(sample);
+    world().broadcast(name);
+    create_columns(find_layout(sample, name, options_, nullptr));
+    const size_t common = table.columns.size();
+    for (const Source& source : own) read(source);
+
+    share_late_columns(common);
+    for (const size_t column : world().concatenate(std::vector(misfits.begin(), misfits.end()))) misfits.insert(column);
+    skipped = {world().total(skipped.blank), world().total(skipped.comments), world().total(skipped.headers),
+               world().concatenate(skipped.footers)};
+    table = spread(std::move(table));
+  }
+
   TableData table;
   Layout first;
   Skipped skipped;
@@ -143,6 +166,19 @@ class Pass {
         refuse_mismatch(first.fields[i].name, first.file, layout.file);
     }
     return places;
+  }
+
+  /// Gives all ranks, in one order, the unnamed columns that any has found after the `common` ones.
+  void share_late_columns(size_t common) {
+    std::vector<std::string> late = table.names();
+    late.erase(late.begin(), late.begin() + static_cast<ptrdiff_t>(common));
+    late = world().concatenate(late);
+    for (const std::string& name : late) {
+      if (std::ranges::find(table.columns, name, &Column::name) != table.columns.end()) continue;
+      add_column(first.fields.emplace_back(Layout::Field{name}), true);
+    }
+    std::ranges::sort(std::span(table.columns).subspan(common), {},
+                      [&](const Column& column) { return std::ranges::find(late, column.name); });
   }
 
   [[noreturn]] static void refuse_mismatch(std::string_view column, std::string_view has, std::string_view lacks) {
@@ -226,11 +262,15 @@ void drop_phantom_columns(TableData& table, const Layout& layout) {
 
 }  // namespace
 
-TableData read_csv(std::span<const Source> sources, const ReadOptions& options) {
+TableData read_csv(std::span<const Source> sources, const ReadOptions& options, const World& readers) {
   std::set<size_t> as_text;
   while (true) {
     Pass pass(options, as_text);
-    for (const Source& source : sources) pass.read(source);
+    if (readers.size() > 1) {
+      pass.read_among_ranks(sources);
+    } else {
+      for (const Source& source : sources) pass.read(source);
+    }
     TableData& table = pass.table;
     if (table.rows() == 0) refuse("{} has a header and no rows.", pass.first.file);
 

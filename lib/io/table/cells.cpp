@@ -3,11 +3,15 @@
 #include <cfloat>
 #include <cmath>
 
+#include "lib/core/fail.hpp"
+#include "lib/devices/world.hpp"
 #include "lib/io/cells/missing.hpp"
 #include "lib/io/table/pages.hpp"
 
 namespace manyfit {
 namespace {
+
+thread_local int readers_together = 0;
 
 bool fits_float(double value) {
   return std::isnan(value) || (std::abs(value) <= FLT_MAX && static_cast<float>(value) == value);
@@ -22,7 +26,16 @@ void copy_strided(const From* from, size_t stride, size_t count, To* to) {
   }
 }
 
+/// Of the values from row `first` on, those in the rows of `rank`.
+std::span<double> part_of(int rank, const std::vector<size_t>& starts, size_t first, std::span<double> values) {
+  const auto place = [&](size_t row) { return std::clamp(row, first, first + values.size()) - first; };
+  return values.subspan(place(starts[rank]), place(starts[rank + 1]) - place(starts[rank]));
+}
+
 }  // namespace
+
+ReadingTogether::ReadingTogether() { ++readers_together; }
+ReadingTogether::~ReadingTogether() { --readers_together; }
 
 std::vector<Chunk> pack_columns(std::span<const double> matrix, size_t columns) {
   if (columns == 0) return {};
@@ -74,19 +87,50 @@ void Cells::drop_last() {
   chunks_.pop_back();
 }
 
-void Cells::read(size_t first, std::span<double> values) const {
-  for (auto i = static_cast<size_t>(std::ranges::upper_bound(ends_, first) - ends_.begin()); !values.empty(); ++i) {
-    const Chunk& chunk = chunks_[i];
+Cells Cells::spread(std::shared_ptr<const std::vector<size_t>> starts) const {
+  Cells all;
+  all.append(missing_chunk((*starts)[world().rank()]));
+  all.append(*this);
+  all.append(missing_chunk(starts->back() - all.rows()));
+  all.starts_ = std::move(starts);
+  return all;
+}
+
+Cells Cells::slice(size_t first, size_t last) const {
+  Cells part;
+  for (auto i = static_cast<size_t>(std::ranges::upper_bound(ends_, first) - ends_.begin()); first < last; ++i) {
+    Chunk chunk = chunks_[i];
     const size_t offset = (first - (ends_[i] - chunk.rows)) * chunk.stride;
-    const size_t count = std::min(values.size(), ends_[i] - first);
-    if (chunk.doubles) {
-      copy_strided(static_cast<const double*>(chunk.data) + offset, chunk.stride, count, values.data());
-    } else {
-      copy_strided(static_cast<const float*>(chunk.data) + offset, chunk.stride, count, values.data());
-    }
-    first += count;
-    values = values.subspan(count);
+    chunk.data = static_cast<const std::byte*>(chunk.data) + offset * (chunk.doubles ? sizeof(double) : sizeof(float));
+    chunk.rows = std::min(last, ends_[i]) - first;
+    first += chunk.rows;
+    part.append(std::move(chunk));
   }
+  return part;
+}
+
+std::span<double> Cells::held_among(size_t first, std::span<double> values) const {
+  return starts_ ? part_of(world().rank(), *starts_, first, values) : values;
+}
+
+void Cells::read(size_t first, std::span<double> values) const {
+  size_t done = 0;
+  for (auto i = static_cast<size_t>(std::ranges::upper_bound(ends_, first) - ends_.begin()); done < values.size();
+       ++i) {
+    const Chunk& chunk = chunks_[i];
+    const size_t offset = (first + done - (ends_[i] - chunk.rows)) * chunk.stride;
+    const size_t count = std::min(values.size(), ends_[i] - first) - done;
+    if (chunk.doubles) {
+      copy_strided(static_cast<const double*>(chunk.data) + offset, chunk.stride, count, &values[done]);
+    } else {
+      copy_strided(static_cast<const float*>(chunk.data) + offset, chunk.stride, count, &values[done]);
+    }
+    done += count;
+  }
+  if (!starts_) return;
+  if (readers_together == 0)
+    refuse("This table was read with split_files, so it serves only to train with split \"data\".");
+  for (int rank = 0; rank < world().size(); ++rank) world().copy_from(rank, part_of(rank, *starts_, first, values));
 }
 
 Cells Cells::looked_up(std::span<const double> by_code) const {

@@ -25,6 +25,16 @@ std::vector<Chunk> pack_columns(std::span<const double> matrix, size_t columns);
 Chunk pack_column(std::span<const double> values);
 Chunk missing_chunk(size_t rows);
 
+/// While it lives, this thread may read cells that other ranks hold. Each such read is a broadcast, so all ranks must
+/// read the same cells in the same order.
+class ReadingTogether {
+ public:
+  ReadingTogether();
+  ReadingTogether(const ReadingTogether&) = delete;
+  ReadingTogether& operator=(const ReadingTogether&) = delete;
+  ~ReadingTogether();
+};
+
 class Cells {
  public:
   /// Work goes in tiles that start at multiples of this, so that no sum depends on how the rows were chunked.
@@ -34,6 +44,13 @@ class Cells {
   void append(const Cells& other);
   void drop_last();
   size_t rows() const { return ends_.empty() ? 0 : ends_.back(); }
+
+  /// These cells as this rank's part of a longer column. `starts` has each rank's first row, and then the end.
+  Cells spread(std::shared_ptr<const std::vector<size_t>> starts) const;
+  /// Of cells that are spread; otherwise null.
+  const std::vector<size_t>* starts() const { return starts_.get(); }
+  /// The cells from `first` to before `last`, which this rank must hold. They are not copied.
+  Cells slice(size_t first, size_t last) const;
 
   /// Fills `values` from row `first` on.
   void read(size_t first, std::span<double> values) const;
@@ -67,9 +84,9 @@ class Cells {
       values.resize(std::min(kChunkRows, rows() - first));
       read(first, values);
       std::ranges::transform(values, values.begin(), change);
-      result.append(pack_column(values));
+      result.append(pack_column(held_among(first, values)));
     }
-    return result;
+    return starts_ ? result.spread(starts_) : result;
   }
 
   /// New cells with `by_code[code]` for each code.
@@ -79,6 +96,10 @@ class Cells {
   void release_before(size_t row);
 
  private:
+  /// Those of the values from row `first` on that are this rank's to hold.
+  std::span<double> held_among(size_t first, std::span<double> values) const;
+
+  std::shared_ptr<const std::vector<size_t>> starts_;
   std::vector<Chunk> chunks_;
   std::vector<size_t> ends_;
   size_t released_ = 0;

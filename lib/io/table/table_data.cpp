@@ -2,9 +2,11 @@
 
 #include <cmath>
 #include <iterator>
+#include <utility>
 
 #include "lib/core/fail.hpp"
 #include "lib/core/names.hpp"
+#include "lib/devices/world.hpp"
 #include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"
 
@@ -30,7 +32,7 @@ std::string Column::spell(double number) const {
 }
 
 void Origins::begin_file(size_t row, std::string name, std::string_view unit) {
-  files_.push_back({row, std::move(name), unit});
+  files_.push_back({row, std::move(name), std::string(unit)});
 }
 
 void Origins::add(Mark mark) {
@@ -42,7 +44,24 @@ void Origins::append(const Origins& other, size_t row) {
   for (const Mark& mark : other.marks_) add({row + mark.row, mark.line});
 }
 
+Origins Origins::of_all_ranks(size_t row) const {
+  Origins all;
+  all.append(*this, row);
+  all.marks_ = world().concatenate(all.marks_);
+  std::vector<size_t> rows;
+  std::vector<std::string> texts;
+  for (const File& file : std::exchange(all.files_, {})) {
+    rows.push_back(file.row);
+    texts.insert(texts.end(), {file.name, file.unit});
+  }
+  rows = world().concatenate(rows);
+  texts = world().concatenate(texts);
+  for (size_t i = 0; i < rows.size(); ++i) all.begin_file(rows[i], texts[2 * i], texts[2 * i + 1]);
+  return all;
+}
+
 std::string Origins::locate(size_t row) const {
+  row += skipped_;
   const auto file = std::ranges::upper_bound(files_, row, {}, &File::row);
   const auto mark = std::ranges::upper_bound(marks_, row, {}, &Mark::row);
   if (file == files_.begin() || mark == marks_.begin()) return fmt::format("row {}", row + 1);

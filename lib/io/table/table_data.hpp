@@ -50,17 +50,22 @@ class Origins {
   void add(Mark mark);
   /// Adds the origins of another table, whose rows follow from `row` on.
   void append(const Origins& other, size_t row);
+  /// Those of all ranks' tables, where this rank's rows follow from `row` on.
+  Origins of_all_ranks(size_t row) const;
+  /// For a table that lacks the first `rows` rows of this one.
+  void skip(size_t rows) { skipped_ += rows; }
   std::string locate(size_t row) const;
 
  private:
   struct File {
     size_t row = 0;
     std::string name;
-    std::string_view unit;
+    std::string unit;
   };
 
   std::vector<File> files_;
   std::vector<Mark> marks_;
+  size_t skipped_ = 0;
 };
 
 struct TableData {

@@ -25,6 +25,8 @@ Machine read_description() {
       described.old_driver = true;
     } else if (word == "no-cublas") {
       described.has_cublas = false;
+    } else if (word == "no-nccl") {
+      described.has_nccl = false;
     } else {
       throw std::invalid_argument("MANYFIT_EMULATE cannot have '" + word + "'.");
     }

@@ -2,7 +2,7 @@
 //
 //   hopper, turing, volta   a GPU with that generation's limits (the default is "hopper,turing")
 //   idle                    a Hopper that skips every kernel and reports success
-//   old-driver, no-cublas   what they say
+//   old-driver, no-cublas, no-nccl
 #pragma once
 
 #include <cstddef>
@@ -27,6 +27,7 @@ struct Machine {
   std::vector<Gpu> gpus;
   bool old_driver = false;
   bool has_cublas = true;
+  bool has_nccl = true;
 };
 const Machine& machine();
 
@@ -43,6 +44,7 @@ struct Activity {
   size_t waits = 0;
   size_t products = 0;  ///< matrices that cuBLAS has multiplied
   size_t uploaded_bytes = 0;
+  size_t all_reduces = 0;
 };
 Activity& activity();
 

@@ -16,6 +16,7 @@ add_library(manyfit STATIC one_thread.cpp "${root}/lib/core/memory.cpp" "${root}
 target_link_libraries(manyfit PUBLIC manyfit_internals)
 target_compile_options(manyfit PRIVATE -O1)
 set(MANYFIT_CUDA OFF)
+add_subdirectory("${root}/lib/devices" devices)
 add_subdirectory("${root}/lib/engine" engine)
 
 file(GLOB suite "${root}/tests/conformance/*.cpp")

@@ -30,7 +30,7 @@ struct Outputs {
 struct Activator {
   Activation activation;
   const DropoutMask* mask;  ///< or none
-  size_t first_row;         ///< the place of lane 0 in the whole batch
+  const uint32_t* places;   ///< of each lane's row in the whole batch
 
   /// For a tile that was just stored. It is one function for all tile shapes, to keep the code small.
   [[gnu::noinline]] void finish(const Outputs& outputs, int line, int lines, int lane, int vectors) const {
@@ -47,10 +47,10 @@ struct Activator {
     if (mask == nullptr) return;
     const DropoutMask dropout = *mask;
     for (int i = 0; i < lines * kPanelVectors; i += step) {
-      const auto row = static_cast<uint32_t>(first_row + lane + i % kPanelVectors * kLanes);
+      const uint32_t* rows = &places[lane + i % kPanelVectors * kLanes];
       float factors[kLanes];
 #pragma GCC unroll 1  // leaves the loop to the vectoriser
-      for (uint32_t j = 0; j < kLanes; ++j) factors[j] = dropout(row + j, line + i / kPanelVectors);
+      for (uint32_t j = 0; j < kLanes; ++j) factors[j] = dropout(rows[j], line + i / kPanelVectors);
       values[i] = values[i] * Vec::load(factors);
       slopes[i] = slopes[i] * Vec::load(factors);
     }

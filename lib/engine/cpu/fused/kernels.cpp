@@ -130,6 +130,22 @@ void backward(const Assignment& work, const float* x, size_t rows, const float* 
   }
 }
 
+double accumulate(const Assignment& work, const Portion& portion) {
+  Pass pass(work, true);
+  double loss = 0;
+  uint32_t numbers[kChunk];
+  for (uint32_t first = 0; first < portion.rows.count; first += kChunk) {
+    const int rows = rows_in_chunk(first, portion.rows.count);
+    look_up(portion.rows, nullptr, first, rows, numbers);
+    pass.load_from_dataset(numbers, first, rows);
+    pass.move_to_places(portion.places + first);
+    pass.forward();
+    loss += pass.take_loss(static_cast<float>(portion.scale));
+    pass.backward(GradientSink(work.gradient), false);
+  }
+  return loss;
+}
+
 void apply(const Assignment& work) {
   apply_whole(work, work.gradient);
   ++work.member->step;
@@ -137,6 +153,7 @@ void apply(const Assignment& work) {
 
 }  // namespace
 
-extern const Kernels kKernels{MANYFIT_ISA_NAME, workspace_size, advance, validate, forward, backward, apply};
+extern const Kernels kKernels{MANYFIT_ISA_NAME, workspace_size, advance,    validate,
+                              forward,          backward,       accumulate, apply};
 
 }  // namespace manyfit::cpu::MANYFIT_ISA

@@ -23,7 +23,7 @@ struct Assignment {
   float* weights = nullptr;
   float* first_moment = nullptr;
   float* second_moment = nullptr;
-  float* gradient = nullptr;  ///< of `backward` and `apply`
+  float* gradient = nullptr;  ///< of `backward`, `accumulate` and `apply`
 
   size_t most_rows;            ///< of any batch in this call
   int threads;                 ///< that may share the member
@@ -42,6 +42,7 @@ struct Kernels {
   void (*forward)(const Assignment&, const float* x, size_t first_row, size_t rows, bool training, float* outputs);
   /// `input_gradient` may be null.
   void (*backward)(const Assignment&, const float* x, size_t rows, const float* output_gradient, float* input_gradient);
+  double (*accumulate)(const Assignment&, const Portion&);
   void (*apply)(const Assignment&);
 };
 

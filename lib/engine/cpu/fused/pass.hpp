@@ -56,7 +56,7 @@ class Pass {
 
   /// `first_row` is the chunk's place in its batch.
   void load_inputs(const float* x, const uint32_t* row_numbers, size_t first_row, int rows) {
-    first_row_ = first_row;
+    for (int i = 0; dropping_ && i < count_of(rows, kPanel) * kPanel; ++i) places_[i] = first_row + i;
     rows_ = rows;
     const RowSource source{x, work_.layers[0].inputs, row_numbers};
     share(work_.threads, size_t{16} * source.width * rows, count_of(rows, kPanel),
@@ -74,6 +74,9 @@ class Pass {
       rescale(targets_, work_.data.y_columns, rows, by + inputs);
     }
   }
+
+  /// For loaded rows that are not neighbours in their batch.
+  void move_to_places(const uint32_t* places) { __builtin_memcpy(places_, places, rows_ * sizeof(uint32_t)); }
 
   void forward() {
     const Member& member = *work_.member;
@@ -138,7 +141,7 @@ class Pass {
   MANYFIT_INLINE const Layer& last() const { return work_.layers[work_.depth - 1]; }
 
   [[gnu::noinline]] void forward(const Layer& layer, Panels x, const DropoutMask* mask) const {
-    const Activator activator{layer.activation, mask, first_row_};
+    const Activator activator{layer.activation, mask, places_};
     if (layer.kind == LayerKind::dense) return Dense(work_, layer, rows_, scratch_).forward(x, outputs_, activator);
     ByLanes{layer, work_.weights, rows_, scratch_.turned}.forward(x, outputs_, activator);
   }
@@ -173,8 +176,8 @@ class Pass {
   Outputs inputs_;
   Outputs outputs_{};
   bool dropping_;
-  size_t first_row_ = 0;
   int rows_ = 0;
+  uint32_t places_[kChunk]{};  ///< of each lane's row in its batch
 };
 
 }  // namespace manyfit::cpu::MANYFIT_ISA

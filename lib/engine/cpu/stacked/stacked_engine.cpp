@@ -1,5 +1,7 @@
 #include "lib/engine/cpu/stacked/stacked_engine.hpp"
 
+#include <optional>
+
 #include "lib/engine/cpu/flush_subnormals.hpp"
 #include "lib/engine/cpu/host_engine.hpp"
 #include "lib/engine/cpu/stacked/by_rows.hpp"
@@ -73,6 +75,28 @@ class StackedEngine final : public HostEngine<T> {
     if (!input_gradient.empty()) each(passes, [&](Pass& pass) { store(pass.delta, input_gradient, pass.index); });
   }
 
+  std::vector<double> accumulate(Slots slots, std::span<const Portion> portions) override {
+    std::vector<double> losses(slots.size());
+    std::vector<Pass> passes = start(slots);
+    for (size_t round = 0;; ++round) {
+      const auto done = [&](const Pass& pass) { return round * this->member(pass.slot).batch_size; };
+      std::erase_if(passes, [&](const Pass& pass) { return portions[pass.index].rows.count <= done(pass); });
+      if (passes.empty()) return losses;
+      each(passes, [&](Pass& pass) {
+        const Portion& portion = portions[pass.index];
+        const auto count = std::min<uint32_t>(this->member(pass.slot).batch_size, portion.rows.count - done(pass));
+        gather(pass, done(pass), count, [&](uint32_t i) { return portion.rows[i]; });
+        pass.places.list = portion.places + done(pass);
+      });
+      run_forward(passes, Mode::training);
+      each(passes, [&](Pass& pass) {
+        take_loss(pass, portions[pass.index].scale);
+        losses[pass.index] += pass.loss.sum;
+      });
+      run_backward(passes, false);
+    }
+  }
+
   void apply(Slots slots) override {
     std::vector<Pass> passes = start(slots);
     each(passes, [&](Pass& pass) {
@@ -94,6 +118,7 @@ class StackedEngine final : public HostEngine<T> {
     Matrix<T> delta{};     ///< the loss's gradient by the values that the backward pass has reached
     Matrix<T> shortcut{};  ///< the same by the outputs of the residual block that it is in
     LossSum loss{};
+    Rows places{};  ///< of the rows in their batch
   };
 
   /// One batched operation: `work` for all members, in parallel.
@@ -123,8 +148,8 @@ class StackedEngine final : public HostEngine<T> {
 
         const Member& member = this->member(pass.slot);
         if (mode == Mode::training && layer.drops && member.dropout > 0) {
-          drop({member.dropout_at(member.step), member.random, member.step, static_cast<int>(l), layer.outputs}, y,
-               pass.slopes[l]);
+          drop({member.dropout_at(member.step), member.random, member.step, static_cast<int>(l), layer.outputs},
+               pass.places, y, pass.slopes[l]);
         }
       });
     }
@@ -141,16 +166,17 @@ class StackedEngine final : public HostEngine<T> {
     });
   }
 
-  static void drop(const DropoutMask& mask, Matrix<T>& values, Matrix<T>& slopes) {
+  static void drop(const DropoutMask& mask, Rows places, Matrix<T>& values, Matrix<T>& slopes) {
     for (Index row = 0; row < values.rows(); ++row) {
       for (Index unit = 0; unit < values.cols(); ++unit) {
-        values(row, unit) *= mask(row, unit);
-        slopes(row, unit) *= mask(row, unit);
+        values(row, unit) *= mask(places[row], unit);
+        slopes(row, unit) *= mask(places[row], unit);
       }
     }
   }
 
-  void take_loss(Pass& pass) const {
+  /// The gradient is that of the rows' mean loss, or else of `scale` times their sum.
+  void take_loss(Pass& pass, std::optional<double> scale = std::nullopt) const {
     pass.delta = pass.values.back();
     const Objective& objective = this->spec().objective;
     const int targets = objective.targets(network().outputs());
@@ -160,8 +186,8 @@ class StackedEngine final : public HostEngine<T> {
                         : rows};
     with_loss(objective, network().outputs(), [&](auto loss) {
       for (Index row = 0; row < pass.delta.rows(); ++row) {
-        pass.loss.sum +=
-            loss(row_of(pass.delta, row), row_of(pass.targets, row), static_cast<T>(share_of(pass.loss.weight)));
+        pass.loss.sum += loss(row_of(pass.delta, row), row_of(pass.targets, row),
+                              static_cast<T>(scale.value_or(share_of(pass.loss.weight))));
       }
     });
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "lib/core/fail.hpp"
+
 namespace manyfit::cuda {
 
 DeviceEngine::DeviceEngine(StackSpec stack, const Device& device)
@@ -93,6 +95,34 @@ void DeviceEngine::backward(Slots slots, Inputs inputs, std::span<const float> o
   stream_.download(batch.input_gradients.data, input_gradient);
 }
 
+std::vector<double> DeviceEngine::accumulate(Slots slots, std::span<const Portion> portions) {
+  if (slots.empty()) return {};
+  device_->select();
+  arrange(slots);
+  size_t rows = 0;
+  for (const Portion& portion : portions) rows += portion.rows.count;
+  const uint32_t* on_device = portion_lists_.reserve(2 * rows);
+  std::vector<uint32_t> lists;
+  std::vector<Portion> sent;
+  for (const auto& [own, places, scale] : portions) {
+    sent.push_back({{own.count, on_device + lists.size()}, on_device + lists.size() + own.count, scale});
+    for (uint32_t i = 0; i < own.count; ++i) lists.push_back(own[i]);
+    lists.insert(lists.end(), places, places + own.count);
+  }
+  stream_.upload<uint32_t>(lists, portion_lists_.data());
+  enqueue_portions(send_jobs(slots, {}, sent));
+  std::vector<double> losses(slots.size());
+  std::ranges::transform(fetch_jobs(slots.size()), losses.begin(), [](const Job& job) { return job.loss.sum; });
+  return losses;
+}
+
+void DeviceEngine::enqueue_portions(Jobs /*jobs*/) { fail("The fused CUDA engine takes only whole batches."); }
+
+std::span<float> DeviceEngine::accumulated(size_t members) {
+  const Vectors gradient = state_.vectors(Part::gradient);
+  return {gradient.data, members * gradient.stride};
+}
+
 void DeviceEngine::apply(Slots slots) {
   if (slots.empty()) return;
   device_->select();
@@ -119,7 +149,8 @@ void DeviceEngine::enqueue_optimizer_step(Jobs jobs, bool in_segment) {
       stream_.handle());
 }
 
-std::vector<Job> DeviceEngine::send_jobs(Slots slots, std::span<const Segment> segments) {
+std::vector<Job> DeviceEngine::send_jobs(Slots slots, std::span<const Segment> segments,
+                                         std::span<const Portion> portions) {
   std::vector<Job> jobs;
   jobs.reserve(slots.size());
   for (const size_t slot : slots) {
@@ -127,6 +158,7 @@ std::vector<Job> DeviceEngine::send_jobs(Slots slots, std::span<const Segment> s
     job.member.train.list = borrowed_[slot].train;
     job.member.valid.list = borrowed_[slot].valid;
     job.member.rescale = borrowed_[slot].rescale;
+    if (!portions.empty()) job.portion = portions[jobs.size()];
     jobs.push_back(job);
   }
   stream_.upload<Job>(jobs, jobs_.data());

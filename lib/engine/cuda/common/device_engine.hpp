@@ -31,9 +31,15 @@ class DeviceEngine : public Engine {
   void forward(Slots slots, Inputs inputs, Mode mode, std::span<float> outputs) final;
   void backward(Slots slots, Inputs inputs, std::span<const float> output_gradient,
                 std::span<float> input_gradient) final;
+  std::vector<double> accumulate(Slots slots, std::span<const Portion> portions) final;
   void apply(Slots slots) final;
   void read(Part part, size_t first_slot, std::span<float> values) final;
   void write(Part part, size_t first_slot, std::span<const float> values) final;
+
+  /// The gradients of the members of the last `accumulate`, which lie first in the stack, in its order.
+  std::span<float> accumulated(size_t members);
+  const Device& device() const { return *device_; }
+  const Stream& stream() const { return stream_; }
 
  protected:
   /// The host's copy of the jobs that are at device_jobs(). There is at least one.
@@ -47,6 +53,8 @@ class DeviceEngine : public Engine {
   virtual std::vector<LossSum> validation_losses(Jobs jobs) = 0;
   virtual void enqueue_forward(Jobs jobs, const OpenBatch& batch) = 0;
   virtual void enqueue_backward(Jobs jobs, const OpenBatch& batch) = 0;
+  /// Adds the loss and the gradient of each job's portion. Only the stacked engine is chosen for that.
+  virtual void enqueue_portions(Jobs jobs);
 
   /// For the first `jobs.size()` jobs on the device.
   void enqueue_optimizer_step(Jobs jobs, bool in_segment);
@@ -57,8 +65,6 @@ class DeviceEngine : public Engine {
   bool has_data() const { return spec().data.rows > 0; }
   uint32_t largest_batch() const;
 
-  const Device& device() const { return *device_; }
-  const Stream& stream() const { return stream_; }
   StackedState& state() { return state_; }
   const Dataset& device_data() const { return data_; }
   Job* device_jobs() const { return jobs_.data(); }
@@ -73,7 +79,8 @@ class DeviceEngine : public Engine {
 
   template <class T>
   const T* borrow(const T* host, size_t count);
-  std::vector<Job> send_jobs(Slots slots, std::span<const Segment> segments = {});
+  std::vector<Job> send_jobs(Slots slots, std::span<const Segment> segments = {},
+                             std::span<const Portion> portions = {});
   OpenBatch send_inputs(size_t jobs, Inputs inputs);
 
   const Device* device_;
@@ -88,6 +95,7 @@ class DeviceEngine : public Engine {
   DeviceBuffer<double> norm_parts_;
   DeviceBuffer<Update<float>> updates_;
   DeviceBuffer<float> inputs_, outputs_, input_gradients_;  ///< of an open step
+  DeviceBuffer<uint32_t> portion_lists_;
 };
 
 }  // namespace manyfit::cuda

@@ -14,6 +14,7 @@ struct Job {
   size_t position;  ///< of its vectors in the stack
   int64_t steps = 0;
   LossSum loss{};  ///< summed over rows, between the kernels of a step or a validation
+  Portion portion{};
 };
 
 /// One vector for each member of a stack. Each starts on a 256-byte boundary, and is padded with zeros up to the next.

@@ -20,18 +20,26 @@ int threads_for(int rows, int rows_per_warp, int most = kMaxThreads / 2) {
   return std::min(most / kWarp, pieces(rows, rows_per_warp)) * kWarp;
 }
 
-__device__ Batch batch_of(const Member& member, const Pass& pass) {
-  if (pass.training) return member.next_batch();
-  const uint32_t left = member.valid.count - smaller(pass.first_row, member.valid.count);
-  return {0, pass.first_row, smaller(left, static_cast<uint32_t>(pass.rows))};
+/// The rows that a pass goes through in order, unless it takes a member's next batch.
+__device__ Rows listed_rows(const Job& job, const Pass& pass) {
+  return pass.in_portions ? job.portion.rows : job.member.valid;
+}
+
+__device__ bool takes_next_batch(const Pass& pass) { return pass.training && !pass.in_portions; }
+
+__device__ Batch batch_of(const Job& job, const Pass& pass) {
+  if (takes_next_batch(pass)) return job.member.next_batch();
+  const uint32_t count = listed_rows(job, pass).count;
+  return {0, pass.first_row, smaller(count - smaller(pass.first_row, count), static_cast<uint32_t>(pass.rows))};
 }
 
 /// Each warp works out a few row numbers, one in each lane, and then copies those rows together.
 __global__ void __launch_bounds__(kMaxThreads) gather_kernel(const Gather gather) {
   const Team team = Team::block();
   const Pass& pass = gather.pass;
-  const Member& member = pass.jobs[blockIdx.x].member;
-  const Batch batch = batch_of(member, pass);
+  const Job& job = pass.jobs[blockIdx.x];
+  const Member& member = job.member;
+  const Batch batch = batch_of(job, pass);
   const auto warps = static_cast<int>(gridDim.y) * team.warps();
   const int warp = static_cast<int>(blockIdx.y) * team.warps() + team.warp();
 
@@ -40,7 +48,8 @@ __global__ void __launch_bounds__(kMaxThreads) gather_kernel(const Gather gather
     uint32_t own = 0;
     if (team.lane() < smaller(filled, kGatheredPerWarp)) {
       const uint32_t place = batch.first + first + team.lane();
-      own = pass.training ? training_row(member, member.order(batch.epoch), place) : member.valid[place];
+      own = takes_next_batch(pass) ? training_row(member, member.order(batch.epoch), place)
+                                   : listed_rows(job, pass)[place];
     }
     uint32_t sources[kGatheredPerWarp];
 #pragma unroll
@@ -108,8 +117,12 @@ __device__ __forceinline__ void map_unit(const LayerPass& pass, Work work) {
   if (layer.activation == Activation::relu && !drops) {
     map(activations::Relu{}, [](uint32_t /*row*/, int /*unit*/) { return 1.0F; });
   } else {
+    const DropoutMask mask(drops ? member.dropout_at(member.step) : 0, member.random, member.step, pass.index,
+                           layer.outputs);
+    const Portion& portion = pass.pass.jobs[blockIdx.x].portion;
+    const Rows places{portion.rows.count, portion.places};
     map([&](float x) { return activate_any(layer.activation, x); },
-        DropoutMask(drops ? member.dropout_at(member.step) : 0, member.random, member.step, pass.index, layer.outputs));
+        [&](uint32_t row, int own) { return mask(row < places.count ? places[row] : row, own); });
   }
 }
 
@@ -145,7 +158,7 @@ __global__ void __launch_bounds__(kMaxThreads) differentiate_kernel(const LayerG
 __global__ void __launch_bounds__(kMaxThreads) score_kernel(const __grid_constant__ Score score) {
   const Team team = Team::block();
   Job& job = score.pass.jobs[blockIdx.x];
-  const auto size = static_cast<int>(batch_of(job.member, score.pass).size);
+  const auto size = static_cast<int>(batch_of(job, score.pass).size);
   const Objective& objective = score.objective;
   auto* scratch = reinterpret_cast<double*>(shared_memory());
   double weight = size;
@@ -162,7 +175,7 @@ __global__ void __launch_bounds__(kMaxThreads) score_kernel(const __grid_constan
   with_loss(objective, score.width, [&](auto loss) {
     for (int row = team.rank; row < size; row += team.size) {
       sum += loss(Strided<float>{score.outputs.row(blockIdx.x, row)}, score.targets.row(blockIdx.x, row),
-                  static_cast<float>(share_of(weight)));
+                  static_cast<float>(score.pass.in_portions ? job.portion.scale : share_of(weight)));
     }
   });
   for (int row = size + team.rank; row < score.pass.rows; row += team.size) {

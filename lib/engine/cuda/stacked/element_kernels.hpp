@@ -22,6 +22,7 @@ struct Pass {
   int rows;
   bool training;           ///< if so, data comes from each member's next batch, and otherwise from its validation rows
   uint32_t first_row = 0;  ///< the first row's place among the validation rows, or in the caller's batch
+  bool in_portions = false;  ///< if so, a training pass has each job's portion, from `first_row` on
 };
 
 struct Gather {

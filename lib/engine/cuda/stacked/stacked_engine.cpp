@@ -123,6 +123,16 @@ class StackedEngine final : public DeviceEngine {
     });
   }
 
+  void enqueue_portions(Jobs jobs) override {
+    uint32_t most_rows = 0;
+    for (const Job& job : jobs) most_rows = std::max(most_rows, job.portion.rows.count);
+    for_each_pass(jobs, most_rows, true, [&](Pass pass) {
+      pass.in_portions = true;
+      score_data(pass);
+      run_backward(pass, {.inputs = inputs_, .outputs = layers_.back().values}, true);
+    });
+  }
+
   void for_each_pass(Jobs jobs, size_t rows, bool training, const std::function<void(const Pass&)>& work) const {
     for (size_t first = 0; first < rows; first += pass_rows_) {
       const auto height = static_cast<int>(std::min<size_t>(pass_rows_, rows - first));

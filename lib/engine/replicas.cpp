@@ -1,0 +1,232 @@
+#include "lib/engine/replicas.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "lib/core/parallel.hpp"
+
+namespace manyfit {
+namespace {
+
+/// What goes with one device's engine.
+struct Replica {
+  struct Lists {
+    std::vector<uint32_t> rows;
+    std::vector<uint32_t> places;
+  };
+
+  Stretch held;
+  std::map<std::pair<const uint32_t*, uint32_t>, std::vector<uint32_t>> valid{};  ///< by the list it was taken from
+  std::vector<Lists> portions{};                                                  ///< of the members in this step
+  std::vector<float> message{};  ///< their gradients, and then their losses
+
+  /// Those of the rows that are here, counted from the first that is.
+  Rows own(Rows rows) {
+    const auto [entry, is_new] = valid.try_emplace({rows.list, rows.count});
+    for (uint32_t i = 0; is_new && i < rows.count; ++i) {
+      if (held.has(rows[i])) entry->second.push_back(rows[i] - held.first);
+    }
+    return {static_cast<uint32_t>(entry->second.size()), entry->second.data()};
+  }
+};
+
+class ReplicatedEngine final : public Engine {
+ public:
+  ReplicatedEngine(StackSpec stack, std::span<const Backend> devices, const Division& division, size_t all_devices,
+                   Link link)
+      : Engine(std::move(stack)), ranks_(*division.ranks), link_(std::move(link)) {
+    const Dataset& all = spec().data;
+    for (const Stretch held : division.rows) replicas_.push_back({held});
+    for (size_t i = 0; Replica & replica : replicas_) {
+      StackSpec own = spec();
+      own.data = {replica.held.count, all.x + (replica.held.first - all.held.first) * network().inputs(),
+                  all.y + replica.held.first * all.y_columns, all.y_columns};
+      for (Member& member : own.members) {
+        member.batch_size = division.rows_at_once(std::min(member.batch_size, member.train.count), all_devices);
+        member.train = {member.batch_size};
+        member.valid = replica.own(member.valid);
+      }
+      engines_.push_back(devices[i++].make(std::move(own)));
+    }
+  }
+
+  void advance(std::span<const Segment> segments) override {
+    for (int64_t step = 0;; ++step) {
+      std::vector<size_t> slots;
+      for (const Segment& segment : segments) {
+        if (step < segment.steps) slots.push_back(segment.slot);
+      }
+      if (slots.empty()) return;
+      take_step(slots);
+    }
+  }
+
+  std::vector<LossSum> validate(Slots slots) override {
+    std::vector<std::vector<LossSum>> parts(engines_.size());
+    on_each_device(slots, [&](size_t device) { parts[device] = engines_[device]->validate(slots); });
+    std::vector<double> sums(2 * slots.size());
+    for (const std::vector<LossSum>& part : parts) {
+      for (size_t i = 0; i < slots.size(); ++i) {
+        sums[2 * i] += part[i].sum;
+        sums[2 * i + 1] += part[i].weight;
+      }
+    }
+    ranks_.sum(std::span(sums));
+    std::vector<LossSum> losses(slots.size());
+    for (size_t i = 0; i < slots.size(); ++i) losses[i] = {sums[2 * i], sums[2 * i + 1]};
+    return losses;
+  }
+
+  // The replicas are alike, so the first answers for them.
+
+  void keep_best(Slots slots) override { engines_[0]->keep_best(slots); }
+
+  void forward(Slots slots, Inputs inputs, Mode mode, std::span<float> outputs) override {
+    hand_down(slots, *engines_[0]);
+    engines_[0]->forward(slots, inputs, mode, outputs);
+  }
+
+  void backward(Slots slots, Inputs inputs, std::span<const float> output_gradient,
+                std::span<float> input_gradient) override {
+    on_each_device(slots, [&](size_t device) {
+      engines_[device]->backward(slots, inputs, output_gradient, device == 0 ? input_gradient : std::span<float>());
+    });
+  }
+
+  void apply(Slots slots) override {
+    on_each_device(slots, [&](size_t device) { engines_[device]->apply(slots); });
+    for (const size_t slot : slots) ++member(slot).step;
+  }
+
+  void read(Part part, size_t first_slot, std::span<float> values) override {
+    engines_[0]->read(part, first_slot, values);
+  }
+
+  void write(Part part, size_t first_slot, std::span<const float> values) override {
+    for (const auto& engine : engines_) engine->write(part, first_slot, values);
+  }
+
+ private:
+  void take_step(Slots slots) {
+    for (Replica& replica : replicas_) replica.portions.resize(slots.size());
+    std::vector<double> weights(slots.size());
+    parallel_for(slots.size(), [&](size_t i, int /*worker*/) { weights[i] = deal_batch(member(slots[i]), i); });
+
+    const bool through_host = !link_ && (engines_.size() > 1 || ranks_.size() > 1);
+    const size_t length = through_host ? network().parameters() : 0;
+    on_each_device(slots, [&](size_t device) { write_message(device, slots, weights, length); });
+    if (link_) link_(engines_, slots.size());
+    const std::span<const float> sums = sum_messages();
+
+    on_each_device(slots, [&](size_t device) {
+      for (size_t i = 0; through_host && i < slots.size(); ++i)
+        engines_[device]->write(Part::gradient, slots[i], sums.subspan(i * length, length));
+      engines_[device]->apply(slots);
+    });
+    for (size_t i = 0; i < slots.size(); ++i) {
+      Member& stepped = member(slots[i]);
+      stepped.finish_step(stepped.next_batch(), {sums[slots.size() * length + i] * weights[i], weights[i]});
+    }
+  }
+
+  /// Gives each device its portion of the member's next batch, and returns the weight of the whole.
+  double deal_batch(const Member& of, size_t index) {
+    for (Replica& replica : replicas_) {
+      replica.portions[index].rows.clear();
+      replica.portions[index].places.clear();
+    }
+    const Dataset& data = spec().data;
+    const int targets = spec().objective.targets(network().outputs());
+    const Batch batch = of.next_batch();
+    const Permutation order = of.order(batch.epoch);
+    double weight = 0;
+    for (uint32_t place = 0; place < batch.size; ++place) {
+      const size_t row = of.train[of.shuffle ? order(batch.first + place) : batch.first + place];
+      weight += spec().objective.weight_of(data.y + row * data.y_columns, targets);
+      for (Replica& replica : replicas_) {
+        if (!replica.held.has(row)) continue;
+        replica.portions[index].rows.push_back(row - replica.held.first);
+        replica.portions[index].places.push_back(place);
+      }
+    }
+    return weight;
+  }
+
+  /// The message has `length` values of each member's gradient: all of them, or none if they need not pass the host.
+  void write_message(size_t device, Slots slots, std::span<const double> weights, size_t length) {
+    Replica& replica = replicas_[device];
+    std::vector<Portion> portions(slots.size());
+    for (size_t i = 0; i < slots.size(); ++i) {
+      const auto& [rows, places] = replica.portions[i];
+      portions[i] = {{static_cast<uint32_t>(rows.size()), rows.data()}, places.data(), share_of(weights[i])};
+    }
+    const std::vector<double> losses = engines_[device]->accumulate(slots, portions);
+    replica.message.resize(slots.size() * (length + 1));
+    for (size_t i = 0; i < slots.size(); ++i) {
+      if (length > 0) engines_[device]->read(Part::gradient, slots[i], {&replica.message[i * length], length});
+      replica.message[slots.size() * length + i] = static_cast<float>(losses[i] * portions[i].scale);
+    }
+  }
+
+  std::span<const float> sum_messages() {
+    std::vector<float>& sums = replicas_[0].message;
+    for (const Replica& replica : std::span(replicas_).subspan(1))
+      std::ranges::transform(sums, replica.message, sums.begin(), std::plus());
+    ranks_.sum(std::span(sums));
+    return sums;
+  }
+
+  void on_each_device(Slots slots, const std::function<void(size_t)>& work) {
+    parallel_for(engines_.size(), [&](size_t device, int /*worker*/) {
+      hand_down(slots, *engines_[device]);
+      work(device);
+    });
+  }
+
+  /// Brings an engine's members up to date, in all but their rows.
+  void hand_down(Slots slots, Engine& engine) const {
+    for (const size_t slot : slots) {
+      Member& own = engine.member(slot);
+      Member now = member(slot);
+      now.batch_size = own.batch_size;
+      now.train = own.train;
+      now.valid = own.valid;
+      own = now;
+    }
+  }
+
+  const World& ranks_;
+  Link link_;
+  std::vector<Replica> replicas_;
+  std::vector<std::unique_ptr<Engine>> engines_;  ///< by device, like the replicas, whose lists they borrow
+};
+
+}  // namespace
+
+uint32_t Division::rows_at_once(uint32_t batch_size, size_t devices) const {
+  // Portions vary by chance, and with four deviations to spare hardly any takes a further pass.
+  const double usual = static_cast<double>(batch_size) / static_cast<double>(devices);
+  const double most = std::min<double>(batch_size, usual + 4 * std::sqrt(usual));
+  return std::max(1U, static_cast<uint32_t>(std::ceil(most / static_cast<double>(passes))));
+}
+
+Backend replicate(std::vector<Backend> devices, Division division) {
+  Backend backend = devices.front();
+  const size_t all_devices = division.ranks->total(devices.size());
+  const Link link = link_devices(devices, *division.ranks);
+  backend.wave_size = [devices, ranks = division.ranks](const Workload& workload, size_t memory_limit) {
+    size_t least = SIZE_MAX;
+    for (const Backend& device : devices) least = std::min(least, device.wave_size(workload, memory_limit));
+    // The gradient and its message take half as much again as the four vectors, and CPU devices have one memory.
+    const auto on_cpu =
+        std::ranges::count_if(devices, [](const Backend& own) { return own.device.starts_with("cpu"); });
+    return std::max<size_t>(1, std::ranges::min(ranks->gather(least / 3 * 2 / std::max<size_t>(on_cpu, 1))));
+  };
+  backend.make = [devices = std::move(devices), division = std::move(division), all_devices, link](StackSpec spec) {
+    return std::make_unique<ReplicatedEngine>(std::move(spec), devices, division, all_devices, link);
+  };
+  return backend;
+}
+
+}  // namespace manyfit
