@@ -27,6 +27,8 @@ void check_alike(const Model& first, const Model& other, size_t place) {
   }
   if (first.features != other.features)
     refuse("Models 1 and {} differ in their preprocessing. Train all on the same table.", place);
+  if (first.data_checksum != other.data_checksum)
+    refuse("Models 1 and {} were trained on different data, or from different --init models.", place);
 }
 
 void add_members(Model& merged, const Model& part) {
@@ -48,6 +50,7 @@ void add_members(Model& merged, const Model& part) {
     merged.members.push_back(std::move(member));
   }
   merged.settings.insert(merged.settings.end(), part.settings.begin(), part.settings.end());
+  merged.complete &= part.complete;
   if (part.engine != merged.engine) merged.engine = "mixed";
   for (const std::string& device : part.devices) {
     if (std::ranges::count(merged.devices, device) == 0) merged.devices.push_back(device);
@@ -61,6 +64,7 @@ Model joined(const std::vector<Ensemble>& models) {
   merged.options = first.options;
   merged.recipe = first.recipe;
   merged.seed = first.seed;
+  merged.data_checksum = first.data_checksum;
   merged.engine = first.engine;
   merged.engine_reason = first.engine_reason;
   merged.folds = first.folds;
@@ -100,6 +104,10 @@ void estimate_uncertainty(Model& merged, const std::vector<Ensemble>& models) {
 Ensemble merge(const std::vector<Ensemble>& models, const MergeOptions& options) {
   if (models.empty()) refuse("There is no model to merge.");
   Model merged = joined(models);
+  for (size_t i = 0; options.notify && i < models.size(); ++i) {
+    if (!models[i].model().complete)
+      options.notify(fmt::format("Model {} was stopped before the end of its training.", i + 1));
+  }
   if (options.data) {
     Options training = models.front().options();
     for (HeldOut* rows : {&training.valid, &training.test, &training.calibration})
@@ -107,6 +115,8 @@ Ensemble merge(const std::vector<Ensemble>& models, const MergeOptions& options)
     const Job job(*options.data, training, {});
     if (job.features() != merged.features)
       refuse("--data is not the table that the models were trained on: its preprocessing differs.");
+    if (job.checksum() != merged.data_checksum)
+      refuse("--data, or a table that was held out, has other values than the models were trained on.");
     assess(job, merged);
   } else {
     estimate_uncertainty(merged, models);

@@ -82,8 +82,9 @@ Ensemble train_with_progress(Table table, const Options& options, const Trainer&
   if (Ranks::rank() == 0) callbacks.notify = warn;
   if (!quiet) callbacks.progress = [&](const Progress& progress) { bar.show(progress); };
   // Until the trainer first asks, nothing is worth saving over an earlier model.
-  callbacks.should_stop = [] {
+  callbacks.should_stop = [quiet] {
     defer_interruptions();
+    if (interrupted() && !quiet) note("stopping and saving");
     return interrupted();
   };
   return trainer(std::move(table), options, callbacks);
@@ -120,15 +121,20 @@ TrainedModel train_and_save(const Arguments& arguments, const Trainer& trainer) 
     check_outputs({path, options.oof, options.checkpoint, arguments.text("leaderboard")},
                   inputs_of(arguments, options));
 
+  if (Ranks::size() > 1 && std::ranges::count(arguments.all("data"), "-") > 0)
+    throw InputError("Standard input reaches only one rank. Save the table to a file that all can read.");
+  if (speaks && !quiet && options.resume && !options.checkpoint.empty()) {
+    note((fs::exists(options.checkpoint) ? "going on from " : "starting afresh, as there is no ") +
+         options.checkpoint.string());
+  }
+
   Table table = read_data(arguments);
   if (speaks) note_guesses(table, options.ignore);
   const Ensemble model = train_with_progress(std::move(table), options, trainer, quiet || !speaks);
   defer_interruptions();
   if (speaks) model.save(path);
-  if (speaks && interrupted()) {
-    warn(fmt::format("Interrupted: {} holds the members as far as they came.{}", path.string(),
-                     options.checkpoint.empty() ? "" : " --resume goes on from there."));
-  }
+  if (speaks && interrupted())
+    warn(fmt::format("Interrupted: {} holds the members as far as they came.", path.string()));
   return {model, path, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
 }
 

@@ -58,6 +58,8 @@ struct Model {
   std::map<std::string, std::string> options;
   std::string recipe;
   uint64_t seed = 0;
+  uint32_t data_checksum = 0;
+  bool complete = true;  ///< not cut short by a signal or a time limit
   std::string engine;
   std::string engine_reason;
   std::vector<std::string> devices;

@@ -41,6 +41,8 @@ std::string metadata_of(const Model& model) {
             {"options", model.options},
             {"recipe", model.recipe},
             {"seed", model.seed},
+            {"data_checksum", model.data_checksum},
+            {"complete", model.complete},
             {"engine", model.engine},
             {"engine_reason", model.engine_reason},
             {"devices", model.devices},
@@ -112,6 +114,8 @@ Model model_from_json(const Json& json) {
   json.at("options").get_to(model.options);
   json.at("recipe").get_to(model.recipe);
   json.at("seed").get_to(model.seed);
+  model.data_checksum = count_from<uint32_t>(json.at("data_checksum"));
+  json.at("complete").get_to(model.complete);
   json.at("engine").get_to(model.engine);
   json.at("engine_reason").get_to(model.engine_reason);
   json.at("devices").get_to(model.devices);
@@ -132,6 +136,8 @@ Model model_from_json(const Json& json) {
 
 Model read_metadata(const SafetensorsReader& file, const std::string& name) {
   const auto text = file.metadata().find(kMetadataKey);
+  if (file.metadata().contains(kCheckpointKey))
+    refuse("{} is a checkpoint, not a model. Train with --checkpoint and --resume to go on from it.", name);
   if (text == file.metadata().end()) {
     refuse("{} is a safetensors file, but not a manyfit model. `manyfit train` makes one.", name);
   }

@@ -7,6 +7,9 @@
 
 namespace manyfit {
 
+/// In the metadata, it tells a checkpoint from a model.
+constexpr const char* kCheckpointKey = "manyfit_checkpoint";
+
 void save_model(const Model& model, const std::filesystem::path& path);
 /// Refuses a file that is damaged, is not manyfit's, or comes from a newer version.
 Model load_model(const std::filesystem::path& path);

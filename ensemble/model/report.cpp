@@ -54,6 +54,7 @@ std::string report_json(const Model& model) {
             {"recipe", model.recipe},
             {"loss", name_of(features.objective.loss)},
             {"seed", model.seed},
+            {"complete", model.complete},
             {"engine", model.engine},
             {"devices", model.devices},
             {"scale", name_of(features.scale)},

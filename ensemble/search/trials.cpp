@@ -209,6 +209,13 @@ Ensemble Trials::finish(std::string_view search) {
 
   Model& model = roster_.model();
   Options winner = options_of(records_[order.front()].settings);
+  if (winner.per_device_batch) {  // so that the command means the same on any devices
+    const Options global = job_.completed(winner);
+    winner.batch_size = global.batch_size;
+    winner.lr = global.lr;
+    winner.per_device_batch.reset();
+    winner.lr_scaling.reset();
+  }
   winner.members = members_each_;
   winner.first_id = records_[order.front()].first_id;
   winner.time_limit = winner.memory_limit = std::nullopt;

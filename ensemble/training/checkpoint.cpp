@@ -1,5 +1,6 @@
 #include "ensemble/training/checkpoint.hpp"
 
+#include "ensemble/model/model_file.hpp"
 #include "ensemble/model/untrusted_json.hpp"
 #include "ensemble/training/member_state.hpp"
 #include "ensemble/training/option_table.hpp"
@@ -10,7 +11,6 @@ namespace manyfit {
 namespace {
 
 constexpr int kFormatVersion = 1;
-constexpr const char* kMetadataKey = "manyfit_checkpoint";
 
 /// Held-out tables count by their contents, through the checksum, and the epochs member by member.
 Spelling options_to_match(const Job& job) {
@@ -34,7 +34,7 @@ struct Header {
 };
 
 Header read_header(const SafetensorsReader& file, const std::string& name) {
-  const auto text = file.metadata().find(kMetadataKey);
+  const auto text = file.metadata().find(kCheckpointKey);
   if (text == file.metadata().end())
     refuse("{} is not a checkpoint. To start from a model's weights, use --init.", name);
   try {
@@ -60,21 +60,31 @@ std::string mismatch(const Header& header, const std::vector<Figures>& figures, 
   const size_t members = roster.model().members.size();
   const size_t trials = roster.search().trials.size();
   if (header.rows != job.dataset().rows)
-    return fmt::format("the data had {} rows, and now has {}", header.rows, job.dataset().rows);
+    return fmt::format("the data had {} rows, with any held-out tables, and now has {}", header.rows,
+                       job.dataset().rows);
   for (size_t member = 0; member < std::min(members, header.members); ++member) {
     const int id = roster.model().members[member].id;
     const double was = figures[member][Figure::planned_epochs];
     const int is = roster.options(member).epochs[id];
     if (is < was || (is > was && (trials > 0 || !can_be_extended(roster.options(member), id)))) {
       return fmt::format(
-          "--epochs was {}, and is now {}. Only `train` can add epochs, and only to a schedule that does not depend on "
-          "their number",
+          "--epochs was {}, and is now {}. Epochs can be added only in `train`, with --schedule constant (or step and "
+          "--decay-every) and --dropout-fade 0",
           was, is);
     }
   }
-  if (std::string difference = first_difference(header.options, options_to_match(job)); !difference.empty())
-    return difference;
-  if (header.checksum != job.checksum()) return "the data has other values";
+  // A patience as long as the run never ends it, so it may grow with the epochs.
+  Spelling now = options_to_match(job);
+  const auto never_ends = [](const Spelling& options, double epochs) {
+    return options.contains("patience") && options.at("patience") == fmt::format("{}", epochs);
+  };
+  if (!figures.empty() && never_ends(header.options, figures[0][Figure::planned_epochs]) &&
+      never_ends(now, job.options().epochs[job.options().first_id])) {
+    now["patience"] = header.options.at("patience");
+  }
+  if (std::string difference = first_difference(header.options, now); !difference.empty()) return difference;
+  if (header.checksum != job.checksum())
+    return "the table, a held-out one or the --init model has other names or values";
   if (header.search.trials.size() != trials)
     return fmt::format("it had {} trials, and now has {}", header.search.trials.size(), trials);
   if (members < header.members || (trials > 0 && members != header.members)) {
@@ -116,17 +126,8 @@ void read_checkpoint(Roster& roster, const std::filesystem::path& path) {
   roster.search() = std::move(header.search);
 }
 
-}  // namespace
-
-bool can_be_extended(const Options& options, int id) {
-  const auto schedule = parse_choice<ScheduleKind>("--schedule", options.schedule[id]);
-  return (schedule == ScheduleKind::constant || (schedule == ScheduleKind::step && options.decay_every[id] > 0)) &&
-         (options.dropout[id] == 0 || options.dropout_fade[id] == 0);
-}
-
-void save_checkpoint(Roster& roster) {
+void write_checkpoint(Roster& roster) {
   const Job& job = roster.job();
-  if (job.options().checkpoint.empty() || world().rank() != 0) return;
   const size_t members = roster.model().members.size();
   size_t floats = 0;
   for (size_t member = 0; member < members; ++member)
@@ -142,11 +143,37 @@ void save_checkpoint(Roster& roster) {
 
   SafetensorsWriter file(job.options().checkpoint,
                          {{"members", DType::F64, {members, kFigures}}, {"vectors", DType::F32, {floats}}},
-                         {{kMetadataKey, to_text(header)}});
+                         {{kCheckpointKey, to_text(header)}});
   for (size_t member = 0; member < members; ++member) file.append(figures_of(roster, member).values);
   for (size_t member = 0; member < members; ++member)
     for_each_vector(roster, member, [&](std::span<float> values) { file.append(values); });
   file.commit();
+}
+
+/// An empty file counts as one, since that is how scripts make a name.
+bool may_be_replaced(const std::filesystem::path& path) {
+  try {
+    return std::filesystem::is_empty(path) || SafetensorsReader(path).metadata().contains(kCheckpointKey);
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+bool can_be_extended(const Options& options, int id) {
+  const auto schedule = parse_choice<ScheduleKind>("--schedule", options.schedule[id]);
+  return (schedule == ScheduleKind::constant || (schedule == ScheduleKind::step && options.decay_every[id] > 0)) &&
+         (options.dropout[id] == 0 || options.dropout_fade[id] == 0);
+}
+
+void save_checkpoint(Roster& roster) {
+  if (roster.job().options().checkpoint.empty() || world().rank() != 0) return;
+  try {
+    write_checkpoint(roster);
+  } catch (const Error& error) {
+    roster.monitor().notify(fmt::format("{} Training goes on without this checkpoint.", error.what()));
+  }
 }
 
 void start_from_checkpoint(Roster& roster) {
@@ -159,6 +186,8 @@ void start_from_checkpoint(Roster& roster) {
   if (world().rank() == 0) check_writable(options.checkpoint);
   if (!std::filesystem::is_regular_file(options.checkpoint)) return;
   if (options.resume) return read_checkpoint(roster, options.checkpoint);
+  if (!may_be_replaced(options.checkpoint))
+    refuse("{} exists and is not a checkpoint. Remove it, or name another --checkpoint.", options.checkpoint.string());
   roster.monitor().notify(
       fmt::format("{} will be replaced. To go on from it instead, give --resume.", options.checkpoint.string()));
 }

@@ -74,6 +74,26 @@ Conformal calibrate_intervals(const Job& job, const Model& model, const HeldOutV
   return calibrate(honest, forecasts_of(model, whole.mixture), held_out.verdicts.truth, false);
 }
 
+/// Fits what no prediction can do without, the temperature and the noise, on up to `most_rows` of each split.
+HeldOutVerdicts fit_spread(const Job& job, Model& model, size_t most_rows) {
+  if (const double temperature = job.options().temperature.value_or(1); temperature > 0) {
+    model.temperature = temperature;
+  } else if (job.validates()) {
+    fit_temperature(job, model, most_rows);
+  }
+  HeldOutVerdicts held_out = judge_held_out(job, model, most_rows);
+  model.noise = fit_noise(forecasts_of(model, held_out.verdicts.mixture), held_out.verdicts.truth);
+  return held_out;
+}
+
+/// Whether it could take more than a fraction of a second.
+bool is_slow_to_assess(const Job& job, const Model& model) {
+  constexpr double kMultiplyAdds = 2e9;
+  size_t parameters = 0;
+  for (const TrainedMember& member : model.members) parameters += member.weights.size();
+  return static_cast<double>(parameters) * static_cast<double>(job.dataset().rows) > kMultiplyAdds;
+}
+
 }  // namespace
 
 void account_for_failures(Roster& roster) {
@@ -116,14 +136,7 @@ void share_equally(Model& model, std::vector<size_t> members) {
 }
 
 void assess(const Job& job, Model& model) {
-  if (const double temperature = job.options().temperature.value_or(1); temperature > 0) {
-    model.temperature = temperature;
-  } else if (job.validates()) {
-    fit_temperature(job, model);
-  }
-
-  const HeldOutVerdicts held_out = judge_held_out(job, model);
-  model.noise = fit_noise(forecasts_of(model, held_out.verdicts.mixture), held_out.verdicts.truth);
+  const HeldOutVerdicts held_out = fit_spread(job, model, SIZE_MAX);
   model.conformal = calibrate_intervals(job, model, held_out);
 
   Evaluation& scores = model.metrics[held_out.validated ? "valid" : "train"] = summarize(model, held_out.verdicts);
@@ -144,9 +157,19 @@ Ensemble finish(Roster& roster) {
   Model& model = roster.model();
   model.drop_unused();
   name_all_devices(model);
-  assess(job, model);
+  Monitor& monitor = roster.monitor();
+  model.complete = !monitor.stopped();
+  if (!model.complete && !job.options().checkpoint.empty())
+    monitor.notify("Training has not reached its end. --resume goes on from the checkpoint.");
+  if (monitor.interrupted() && is_slow_to_assess(job, model)) {
+    constexpr size_t kFewRows = 128;  // a kill may be on its way
+    fit_spread(job, model, kFewRows);
+    monitor.notify("So as to stop at once, the model has no metrics, intervals or out-of-fold predictions.");
+  } else {
+    assess(job, model);
+  }
   if (!job.options().oof.empty() && !model.out_of_fold.positions.empty() && world().rank() == 0) {
-    write_out_of_fold(model, job.options().oof, roster.monitor());
+    write_out_of_fold(model, job.options().oof, monitor);
   }
   return Ensemble(std::make_shared<const Model>(std::move(model)));
 }

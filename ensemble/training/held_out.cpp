@@ -22,7 +22,7 @@ void for_each_split(const Job& job, const Model& model, std::span<const size_t> 
 
 }  // namespace
 
-HeldOutVerdicts judge_held_out(const Job& job, const Model& model) {
+HeldOutVerdicts judge_held_out(const Job& job, const Model& model, size_t most_rows) {
   std::vector<size_t> members;
   bool validated = false;
   for (size_t i = 0; i < model.members.size(); ++i) {
@@ -34,7 +34,7 @@ HeldOutVerdicts judge_held_out(const Job& job, const Model& model) {
   // Members of different splits may share rows, so first find the rows that any of them has.
   std::vector<bool> judged(job.dataset().rows);
   for_each_split(job, model, members, [&](std::span<const size_t> /*set*/, const Split& split) {
-    for (const uint32_t row : scoring_rows(split)) judged[row] = true;
+    for (const uint32_t row : scoring_rows(split, most_rows)) judged[row] = true;
   });
   RowList rows;
   for (uint32_t row = 0; row < judged.size(); ++row) {
@@ -45,7 +45,7 @@ HeldOutVerdicts judge_held_out(const Job& job, const Model& model) {
   Verdicts all{Truth(model.features, job.dataset(), view_of(rows)), Mixture(rows.size() * width)};
   std::vector<double> shares(rows.size());
   for_each_split(job, model, members, [&](std::span<const size_t> set, const Split& split) {
-    const RowList own = scoring_rows(split);
+    const RowList own = scoring_rows(split, most_rows);
     Predictor predictor(model, backend_request(job.options()), set);
     const Verdicts verdicts = judge(predictor, job.dataset(), view_of(own));
     double share = 0;

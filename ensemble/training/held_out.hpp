@@ -15,8 +15,8 @@ struct HeldOutVerdicts {
   Verdicts verdicts;
 };
 
-/// Each row is judged by the members with a share that validated on it.
-HeldOutVerdicts judge_held_out(const Job& job, const Model& model);
+/// Each row is judged by the members with a share that validated on it, up to `most_rows` of each split.
+HeldOutVerdicts judge_held_out(const Job& job, const Model& model, size_t most_rows = SIZE_MAX);
 
 /// Calls `take(member, forecasts, truth)` for each of `members`, which must have weights, on several threads at once.
 void predict_held_out(const Job& job, const Model& model, std::span<const size_t> members,

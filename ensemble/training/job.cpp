@@ -127,9 +127,9 @@ Job::Job(Table table, const Options& options, const Notify& notify)
     notify(
         "The table is too small to hold rows out, so its scores and spread flatter. --folds 5 holds some out anyway.");
   }
-  if (notify && options.per_device_batch) describe_global_batch(notify);
+  if (notify && options.per_device_batch) describe_global_batch(options, notify);
   trivial_loss_ = loss_of_zeros(features_, dataset());
-  if (dataset().is_divided()) checksum();  // now, while all ranks are here to work it out
+  checksum_ = work_out_checksum();
 }
 
 void Job::study(const Table& table, const Options& options, const Notify& notify) {
@@ -144,11 +144,13 @@ void Job::study(const Table& table, const Options& options, const Notify& notify
   rows_ = resample(table, options_, features_, notify);
 }
 
-void Job::describe_global_batch(const Notify& notify) const {
+void Job::describe_global_batch(const Options& given, const Notify& notify) const {
   const size_t batch = options_.batch_size[0];
-  notify(fmt::format("On {} the batch is {}, an epoch has {}, and the rate is {:g}.", counted(row_devices_, "device"),
-                     counted(batch, "row"), counted((splits()[0].train.size() + batch - 1) / batch, "step"),
-                     fmt::join(options_.lr.values(), "/")));
+  const std::string rate =
+      given.vary.empty() ? fmt::format("the rate is {:g}", fmt::join(options_.lr.values(), "/"))
+                         : fmt::format("each trial's rate is multiplied by {:g}", rate_factor(given, row_devices_));
+  notify(fmt::format("On {} the batch is {}, an epoch has {}, and {}.", counted(row_devices_, "device"),
+                     counted(batch, "row"), counted((splits()[0].train.size() + batch - 1) / batch, "step"), rate));
 }
 
 Division Job::division(size_t devices) const {
@@ -208,19 +210,25 @@ RowList Job::append(const Table& table, std::string_view flag, const Notify& not
   return row_range(std::exchange(data_.rows, data_.rows + rows.rows), rows.rows);
 }
 
-uint32_t Job::checksum() const {
-  if (checksum_) return *checksum_;
+uint32_t Job::work_out_checksum() const {
   uLong sum = checksum_of_inputs(dataset(), features_.inputs());
   const auto add = [&](const auto* values, size_t count) {
     if (count > 0) sum = crc32_z(sum, reinterpret_cast<const Bytef*>(values), count * sizeof(*values));
   };
   add(data_.y.data(), data_.rows * data_.y_columns);
-  for (const FeatureColumn& column : features_.columns) add(&column.scaling, column.role == Role::ignored ? 0 : 1);
+  for (const FeatureColumn& column : features_.columns) {
+    if (column.role == Role::ignored) continue;
+    add(&column.scaling, 1);
+    add(column.name.data(), column.name.size());
+    for (const std::string& category : column.categories) add(category.data(), category.size());
+  }
+  for (int id = 0; warm_start_ && id < warm_start_->members(); ++id)
+    add(warm_start_->weights(id).data(), warm_start_->weights(id).size());
   for (const Split& split : splits()) {
     add(split.train.data(), split.train.size());
     add(split.valid.data(), split.valid.size());
   }
-  return checksum_.emplace(sum);
+  return sum;
 }
 
 size_t Job::dataset_bytes() const { return (data_.x.size() + data_.y.size()) * sizeof(float); }

@@ -29,8 +29,8 @@ class Job {
   /// The table's usable rows, then those of any validation, test and calibration table.
   Dataset dataset() const { return data_.dataset(); }
   size_t dataset_bytes() const;
-  /// Of the dataset and of how its rows are divided. It is worked out at the first call.
-  uint32_t checksum() const;
+  /// Of the dataset, its names, its splits, and any weights that the members start from.
+  uint32_t checksum() const { return checksum_; }
 
   /// Whether several devices, in this process or in all, each have some of the rows and all the members.
   bool divides_rows() const { return row_devices_ > 1; }
@@ -60,7 +60,8 @@ class Job {
  private:
   /// All that reads the table's cells, but for encoding them.
   void study(const Table& table, const Options& options, const Notify& notify);
-  void describe_global_batch(const Notify& notify) const;
+  void describe_global_batch(const Options& given, const Notify& notify) const;
+  uint32_t work_out_checksum() const;
   /// Adds a table of held-out rows to the dataset, and returns where they are.
   RowList append(const Table& table, std::string_view flag, const Notify& notify);
   Table table_of(const HeldOut& held_out) const;
@@ -77,7 +78,7 @@ class Job {
   size_t in_place_ = 0;  ///< leading rows that are where the table had them, and so have no entry in data_.positions
   Resampling rows_;
   double trivial_loss_ = 0;
-  mutable std::optional<uint32_t> checksum_;
+  uint32_t checksum_ = 0;
 };
 
 }  // namespace manyfit

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace manyfit {
 
@@ -19,12 +20,18 @@ void Monitor::note(size_t member, double done, double loss, bool validated) {
 bool Monitor::must_stop() {
   constexpr double kSecondsBetweenReports = 0.1;
   if (seconds() - last_report_ >= kSecondsBetweenReports) report();
-  stopped_ = in_step_->any(stopped_ || (time_limit_ && seconds() >= *time_limit_) ||
-                           (callbacks_.should_stop && callbacks_.should_stop()));
+  if (stopped_) return true;
+  interrupted_ = callbacks_.should_stop && callbacks_.should_stop();
+  alarm_raised_ = interrupted_;
+  if (alarm_raised_) world().raise_alarm();
+  stopped_ = in_step_->any(interrupted_ || (time_limit_ && seconds() >= *time_limit_) || world().hears_alarm());
   return stopped_;
 }
 
-void Monitor::agree_on_stopping() { stopped_ = world().any(stopped_); }
+void Monitor::agree_on_stopping() {
+  interrupted_ |= world().clear_alarms(std::exchange(alarm_raised_, false));
+  stopped_ = world().any(stopped_);
+}
 
 void Monitor::report() {
   last_report_ = seconds();

@@ -38,6 +38,8 @@ class Monitor {
   /// Reports progress if it is time to. Once it has said yes, it always does.
   bool must_stop();
   bool stopped() const { return stopped_; }
+  /// Whether the caller of any rank asked for the stop, and so is waiting. It is known once they have agreed.
+  bool interrupted() const { return interrupted_; }
   void report();
   /// Says each thing once.
   void notify(const std::string& message);
@@ -62,6 +64,8 @@ class Monitor {
   std::set<std::string> said_;
   bool validated_ = false;
   bool stopped_ = false;
+  bool interrupted_ = false;
+  bool alarm_raised_ = false;
 };
 
 }  // namespace manyfit

@@ -39,6 +39,7 @@ Roster::Roster(const Job& job, Monitor& monitor) : job_(job), monitor_(monitor) 
   model_.options = defining_options(without_sweep(job.options()));
   model_.recipe = job.options().recipe;
   model_.seed = job.options().seed;
+  model_.data_checksum = job.checksum();
   model_.folds = job.splits().size();
 }
 

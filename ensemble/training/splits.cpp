@@ -80,6 +80,12 @@ std::vector<Split> folds_in_time(const RowList& rows, uint32_t folds, const RowL
   return splits;
 }
 
+RowList thinned(const RowList& rows, size_t most) {
+  RowList some(std::min(most, rows.size()));
+  for (size_t i = 0; i < some.size(); ++i) some[i] = rows[i * rows.size() / some.size()];
+  return some;
+}
+
 }  // namespace
 
 RowList row_range(size_t first, size_t count) {
@@ -92,12 +98,12 @@ Rows view_of(const RowList& rows) { return {static_cast<uint32_t>(rows.size()), 
 
 RowList some_training_rows(const Split& split) {
   constexpr size_t kEnough = 2048;
-  RowList some(std::min(kEnough, split.train.size()));
-  for (size_t i = 0; i < some.size(); ++i) some[i] = split.train[i * split.train.size() / some.size()];
-  return some;
+  return thinned(split.train, kEnough);
 }
 
-RowList scoring_rows(const Split& split) { return split.valid.empty() ? some_training_rows(split) : split.valid; }
+RowList scoring_rows(const Split& split, size_t most) {
+  return split.valid.empty() ? thinned(some_training_rows(split), most) : thinned(split.valid, most);
+}
 
 RowList hold_out(RowList& rows, double fraction, const RowKeys& keys, RandomBlock chance, std::string_view flag) {
   if (fraction == 0) return {};

@@ -31,8 +31,8 @@ Rows view_of(const RowList& rows);
 
 /// Spread evenly, and few: training rows flatter a member, so they are not worth much time.
 RowList some_training_rows(const Split& split);
-/// Its validation rows or, without any, some training rows.
-RowList scoring_rows(const Split& split);
+/// Its validation rows or, without any, some training rows; no more than `most`.
+RowList scoring_rows(const Split& split, size_t most = SIZE_MAX);
 
 /// Moves a share of `rows` to the result, both keeping their order. `chance` tells apart two choices with one seed.
 /// At least one row goes and one stays, or `flag` is named in a refusal.

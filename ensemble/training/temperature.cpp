@@ -10,8 +10,8 @@ namespace {
 
 /// With the labels softened as Platt 1999 does, so that rows without a mistake do not drive the temperature to zero.
 /// Class weights count, or the temperature would try to undo them.
-double held_out_loss(const Job& job, const Model& model) {
-  const Verdicts verdicts = judge_held_out(job, model).verdicts;
+double held_out_loss(const Job& job, const Model& model, size_t most_rows) {
+  const Verdicts verdicts = judge_held_out(job, model, most_rows).verdicts;
   const Forecasts forecasts = forecasts_of(model, verdicts.mixture);
   const double doubt = 1 / static_cast<double>(verdicts.truth.rows + 2);
   const double of_other = doubt / static_cast<double>(forecasts.head().classes - 1);
@@ -29,12 +29,12 @@ double held_out_loss(const Job& job, const Model& model) {
 
 }  // namespace
 
-void fit_temperature(const Job& job, Model& model) {
+void fit_temperature(const Job& job, Model& model, size_t most_rows) {
   constexpr double kFarthest = 8;
   constexpr int kSteps = 10;
   const auto loss_at = [&](double logarithm) {
     model.temperature = std::exp(logarithm);
-    return held_out_loss(job, model);
+    return held_out_loss(job, model, most_rows);
   };
 
   // A golden-section search: `best` lies between the two ends, nearer to the first.

@@ -20,6 +20,7 @@ class WarmStart {
   Features adopt(const Features& chosen) const;
   /// Refuses another network than the one that member `id` starts from.
   void check(const Network& network, int id) const;
+  int members() const { return static_cast<int>(usable_.size()); }
   const std::vector<float>& weights(int id) const { return source(id).weights; }
 
  private:

@@ -34,6 +34,11 @@ Names names_of(LrScaling /*tag*/) {
   return kNames;
 }
 
+double rate_factor(const Options& options, size_t devices) {
+  const auto scaling = parse_choice<LrScaling>("--lr-scaling", options.lr_scaling.value_or("none"));
+  return std::pow(devices, scaling == LrScaling::linear ? 1 : scaling == LrScaling::sqrt ? 0.5 : 0);
+}
+
 Options with_global_batch(Options complete, const Options& given, size_t devices) {
   if (!given.per_device_batch) {
     if (given.lr_scaling)
@@ -44,10 +49,8 @@ Options with_global_batch(Options complete, const Options& given, size_t devices
   if (!splits_data(given))
     refuse("--per-device-batch needs --split data. With members split, a batch is on one device: use --batch-size.");
   complete.batch_size = static_cast<int>(std::min<size_t>(*given.per_device_batch * devices, INT_MAX));
-  const auto scaling = parse_choice<LrScaling>("--lr-scaling", given.lr_scaling.value_or("none"));
   std::vector<double> rates = complete.lr.values();
-  for (double& rate : rates)
-    rate *= std::pow(devices, scaling == LrScaling::linear ? 1 : scaling == LrScaling::sqrt ? 0.5 : 0);
+  for (double& rate : rates) rate *= rate_factor(given, devices);
   complete.lr = std::move(rates);
   complete.per_device_batch.reset();
   complete.lr_scaling.reset();

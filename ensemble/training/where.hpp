@@ -21,6 +21,9 @@ inline bool splits_data(const Options& options) {
   return parse_choice<SplitBy>("--split", options.split) == SplitBy::data;
 }
 
+/// What `lr_scaling` multiplies the rates by.
+double rate_factor(const Options& options, size_t devices);
+
 /// Turns `per_device_batch` and `lr_scaling` into the batch size and rates that they mean on this many devices. `given`
 /// is what `complete` was before the recipe completed it.
 Options with_global_batch(Options complete, const Options& given, size_t devices);

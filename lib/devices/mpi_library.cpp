@@ -1,6 +1,7 @@
 #include "lib/devices/mpi_library.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,9 @@
 
 namespace manyfit {
 namespace {
+
+constexpr int kSignalTag = 0x4d46;
+using Status = std::array<int64_t, 8>;  // room for any MPI's
 
 bool counts_several(const char* variable) {
   const char* value = std::getenv(variable);
@@ -83,6 +87,22 @@ void MpiLibrary::scatter(std::span<const std::byte> own, std::span<std::byte> re
   const auto count = static_cast<int>(own.size()) / size();
   call("MPI_Alltoall", static_cast<const void*>(own.data()), count, byte_, static_cast<void*>(received.data()), count,
        byte_, world_);
+}
+
+void MpiLibrary::signal(int rank) const {
+  call("MPI_Send", static_cast<const void*>(nullptr), 0, byte_, rank, kSignalTag, world_);
+}
+
+bool MpiLibrary::has_signal_from(int rank) const {
+  int found = 0;
+  Status status{};
+  call("MPI_Iprobe", rank, kSignalTag, world_, &found, status.data());
+  return found != 0;
+}
+
+void MpiLibrary::take_signal_from(int rank) const {
+  Status status{};
+  call("MPI_Recv", static_cast<void*>(nullptr), 0, byte_, rank, kSignalTag, world_, status.data());
 }
 
 void MpiLibrary::abort(int status) const { call("MPI_Abort", world_, status); }

@@ -27,6 +27,10 @@ class MpiLibrary {
   void gather(std::span<const std::byte> own, std::span<std::byte> all) const;
   /// Sends each rank its equal part of `own`, and puts what they send in `received`, in their order.
   void scatter(std::span<const std::byte> own, std::span<std::byte> received) const;
+  // Messages without contents, which do not wait for their receiver.
+  void signal(int rank) const;
+  bool has_signal_from(int rank) const;
+  void take_signal_from(int rank) const;
   void abort(int status) const;
 
  private:

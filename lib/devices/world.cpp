@@ -93,6 +93,30 @@ void World::sum(std::span<T> values) const {
 template void World::sum(std::span<float>) const;
 template void World::sum(std::span<double>) const;
 
+void World::raise_alarm() const {
+  for (int other = 0; other < size_; ++other) {
+    if (other != rank_) mpi_->signal(other);
+  }
+}
+
+bool World::hears_alarm() const {
+  for (int other = 0; other < size_; ++other) {
+    // Twice, as the first look may only fetch the message.
+    for (int look = 0; look < 2 && other != rank_; ++look) {
+      if (mpi_->has_signal_from(other)) return true;
+    }
+  }
+  return false;
+}
+
+bool World::clear_alarms(bool raised) const {
+  const std::vector<int> all = gather(raised ? 1 : 0);
+  for (int other = 0; other < size_; ++other) {
+    if (other != rank_ && all[other] != 0) mpi_->take_signal_from(other);
+  }
+  return std::ranges::max(all) != 0;
+}
+
 const World& alone() {
   static const World instance;
   return instance;

@@ -82,6 +82,13 @@ class World {
   template <class T>
   void sum(std::span<T> values) const;
 
+  // An alarm reaches ranks that are busy apart: only the last of these three calls is made by all together.
+
+  void raise_alarm() const;
+  bool hears_alarm() const;
+  /// Returns whether any rank had `raised` one.
+  bool clear_alarms(bool raised) const;
+
  private:
   std::unique_ptr<MpiLibrary> mpi_;
   int rank_ = 0;

@@ -1,6 +1,8 @@
 // Kills, job arrays and real MPI ranks.
 #include <csignal>
 
+#include <fmt/format.h>
+
 #include <manyfit/manyfit.hpp>
 
 #include "lib/core/random.hpp"
@@ -25,11 +27,13 @@ TEST_CASE("Killed at any moment and resumed, a run ends as an unbroken one") {
   for (int status = -1; status != 0; ++kills) {
     const double seconds =
         (0.1 + 0.05 * signed_unit(Random{}.draw(Purpose::self_check, kills).word[0])) * (1 + 0.2 * kills);
-    const std::string devices = kills % 2 == 0 ? "" : " --devices cpu:0,cpu:1";
-    status = shell
-                 .run("timeout -s KILL " + std::to_string(seconds) + " " + job +
-                      "--checkpoint state --checkpoint-every 0.01 --resume --out resumed" + devices)
-                 .status;
+    const char* devices = kills % 2 == 0 ? "cpu" : "cpu:0,cpu:1";
+    status =
+        shell
+            .run(fmt::format(
+                "timeout -s KILL {} {} --checkpoint state --checkpoint-every 0.01 --resume --out resumed --devices {}",
+                seconds, job, devices))
+            .status;
     REQUIRE((status == 0 || status == 128 + SIGKILL || status == -SIGKILL));
   }
   CHECK(predictions_of(shell, "resumed") == predictions_of(shell, "unbroken"));
@@ -43,6 +47,49 @@ TEST_CASE("SIGTERM leaves a checkpoint and a model") {
   const int epochs = load(shell.path("small.safetensors")).member(0).epochs;
   shell.output_of(kEndless + "--checkpoint state --resume --time-limit 1e-9");
   CHECK(load(shell.path("small.safetensors")).member(0).epochs == epochs);
+}
+
+TEST_CASE("A run that its time limit cuts short says so, also to merge") {
+  const Shell shell;
+  const Outcome cut = shell.run(kEndless + "--checkpoint state --time-limit 0.1 --json");
+  CHECK_THAT(cut.out, mentions("\"complete\":false"));
+  CHECK_THAT(cut.err, mentions("--resume"));
+  CHECK_THAT(shell.run("manyfit merge small.safetensors --out merged").err, mentions("Model 1 was stopped"));
+}
+
+TEST_CASE("A checkpoint replaces no other file, and one that cannot be written costs no model") {
+  const Shell shell;
+  shell.write("notes", "mine");
+  CHECK(shell.run(kJob + "--epochs 1 --checkpoint notes").status == 2);
+  CHECK(shell.read("notes") == "mine");
+
+  const std::string job = kJob + "--recipe plain --hidden 40,40 --epochs 1 --checkpoint state ";
+  const Outcome cramped = shell.run("ulimit -f 120; " + job);
+  CHECK(cramped.status == 0);
+  CHECK_THAT(cramped.err, mentions("without this checkpoint"));
+  shell.output_of(job);
+  CHECK_THAT(shell.run("manyfit inspect state").err, mentions("is a checkpoint"));
+}
+
+TEST_CASE("The tuned recipe takes more epochs once its schedule allows them") {
+  const Shell shell;
+  const std::string job = kJob + "--schedule constant --dropout-fade 0 ";
+  shell.output_of(job + "--epochs 9 --out unbroken");
+  shell.output_of(job + "--epochs 3 --checkpoint state");
+  shell.output_of(job + "--epochs 9 --checkpoint state --resume --out resumed");
+  CHECK(predictions_of(shell, "resumed") == predictions_of(shell, "unbroken"));
+}
+
+TEST_CASE("A table with the same statistics is still another table") {
+  const Shell shell;
+  shell.write("a.csv", "x,y\n1,yes\n2,no\n3,no\n");
+  shell.write("b.csv", "x,y\n1,no\n2,yes\n3,no\n");
+  shell.write("c.csv", "z,y\n1,yes\n2,no\n3,no\n");
+  const std::string flags = " --target y --recipe plain -n 1 --epochs 1 ";
+  shell.output_of("manyfit train a.csv" + flags + "--checkpoint state && manyfit train b.csv --first-id 1" + flags);
+  CHECK_THAT(shell.run("manyfit merge a.safetensors b.safetensors --out both").err, mentions("different data"));
+  CHECK_THAT(shell.run("manyfit merge a.safetensors --data b.csv --out both").err, mentions("other values"));
+  CHECK_THAT(shell.run("manyfit train c.csv" + flags + "--checkpoint state --resume").err, mentions("other names"));
 }
 
 TEST_CASE("The parts of a job array merge into one run's model") {
@@ -90,6 +137,26 @@ TEST_CASE("A checkpoint goes on with another number of ranks") {
   shell.output_of(on_ranks(3) + job + "--epochs 5 --checkpoint state --checkpoint-every 0");
   shell.output_of(on_ranks(2) + job + "--epochs 10 --checkpoint state --resume --out shared");
   CHECK(predictions_of(shell, "shared") == predictions_of(shell, "alone"));
+}
+
+TEST_CASE("A signal to any one rank stops them all, with a model") {
+  const Shell shell;
+  if (lacks_open_mpi(shell)) return;
+  const std::string split = GENERATE("members", "data");
+  // The warning about the old checkpoint is the last thing before training.
+  shell.write("rank.sh", R"(
+    "$@" 2>err$OMPI_COMM_WORLD_RANK &
+    if [ $OMPI_COMM_WORLD_RANK = 1 ]; then
+      until grep -qs 'will be replaced' err0; do sleep 0.1; done
+      sleep 1 && kill -USR1 $!
+    fi
+    wait $!)");
+  shell.write("state", "");
+  CHECK(
+      shell.run(on_ranks(2) + "sh rank.sh " + kEndless + "--checkpoint state --checkpoint-every 3600 --split " + split)
+          .status == 130);
+  CHECK(load(shell.path("small.safetensors")).members() == 5);
+  CHECK_FALSE(shell.read("state").empty());
 }
 
 TEST_CASE("Trouble on one rank ends the job, with its cause") {

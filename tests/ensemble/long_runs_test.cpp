@@ -103,7 +103,7 @@ TEST_CASE("the checkpoint of another job is refused with the difference") {
   CHECK_THROWS_WITH(with("epochs", "6"), mentions("--epochs was 5, and is now 6"));
   CHECK_THROWS_WITH(with("members", "2"), mentions("had 4 members"));
   CHECK_THROWS_WITH(train(make_table(41), options), mentions("had 40 rows"));
-  CHECK_THROWS_WITH(train(with_changed_row(table, 3), options), mentions("other values"));
+  CHECK_THROWS_WITH(train(with_changed_row(table, 3), options), mentions("other names or values"));
   train(table, quick()).save(checkpoint.path);
   CHECK_THROWS_WITH(train(table, options), mentions("not a checkpoint"));
 }

@@ -129,6 +129,19 @@ TEST_CASE("a request to stop returns the members as far as they came") {
   CHECK(last.best_loss.value() <= last.median_loss.value());
 }
 
+TEST_CASE("a large job that is asked to stop leaves out its scores, and still predicts") {
+  Options options = quick();
+  options.hidden = {300, 300};
+  options.valid = 0.5;
+  const Table table = make_table(6000);
+  Listener listener;
+  listener.callbacks.should_stop = [] { return true; };
+  const Ensemble model = reloaded(train(table, options, listener.callbacks));
+  CHECK_THAT(listener.heard, mentions("no metrics"));
+  CHECK(model.metrics().empty());
+  CHECK(model.predict(make_table(3)).spread[0] > 1);
+}
+
 TEST_CASE("options that make no sense are refused by name") {
   const auto refusal = [](const char* name, const char* value) -> std::string {
     try {

@@ -228,7 +228,8 @@ TEST_CASE("a row encodes to the same bits however it was read") {
   copy.add_column("a", table.numbers("a")).add_column("k", table.strings("k")).add_column("y", table.numbers("y"));
   with_threads(GENERATE(1, 3), [&] {
     CHECK((Features::fit(copy, kY).columns == features.columns));
-    CHECK((floats(features.encode(std::move(copy), Encode::inputs_and_targets).x) == whole));
+    const Encoded encoded = features.encode(std::move(copy), Encode::inputs_and_targets);
+    CHECK((floats(encoded.x) == whole));
   });
 }
 
