@@ -45,7 +45,10 @@ def train_command(program: Path, workload: Workload, folder: Path, flags: Sequen
 
 
 def train(program: Path, workload: Workload, folder: Path, flags: Sequence[str]) -> Cost:
-    command = train_command(program, workload, folder, flags)
+    return cost_of(train_command(program, workload, folder, flags))
+
+
+def cost_of(command: list[str]) -> Cost:
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)

@@ -7,7 +7,6 @@ pandas's is the call alone. Each is the best of several runs, taken in turn, wit
 import argparse
 import multiprocessing
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from measurement import CORES, print_table
-from program import BUILT_PROGRAM, Cost
+from program import BUILT_PROGRAM, cost_of
 
 MEGABYTE = 1e6
 DISTINCT_ROWS = 50_000
@@ -46,17 +45,6 @@ def time_pandas(path: Path) -> tuple[float, str]:
     return seconds, pd.__version__
 
 
-def run(program: Path, *arguments: str) -> Cost:
-    command = [str(program), *arguments]
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    if status != 0:
-        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
-    return Cost(seconds, usage.ru_maxrss * 1024)
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(prog="bench/run reading", description=__doc__)
     parser.add_argument("rows", nargs="*", type=int, default=[500_000, 5_000_000])
@@ -76,11 +64,11 @@ def main() -> int:
             child.submit(write_table, path, rows, arguments.columns, arguments.format).result()
             ours = theirs = float("inf")
             for _ in range(arguments.repeats):
-                ours = min(ours, run(arguments.program, "inspect", str(path)).seconds)
+                ours = min(ours, cost_of([str(arguments.program), "inspect", str(path)]).seconds)
                 seconds, version = child.submit(time_pandas, path).result()
                 theirs = min(theirs, seconds)
             training = ["--target=y", "--members=1", "--epochs=0", "--recipe=plain", "--devices=cpu", "--quiet"]
-            peak = run(arguments.program, "train", str(path), *training, f"--out={folder}/model").peak_bytes
+            peak = cost_of([str(arguments.program), "train", str(path), *training, f"--out={folder}/model"]).peak_bytes
             file_bytes = path.stat().st_size
         floats = 4 * rows * arguments.columns
         all_within &= peak <= MEMORY_BOUND * floats
