@@ -101,9 +101,13 @@ struct Member {
     return {step / steps_per_epoch(), first, at_most_left(first)};
   }
 
-  /// With shuffling, place p of an epoch holds the row train[order(epoch)(p)]; without, train[p].
   MANYFIT_INLINE Permutation order(int64_t epoch) const {
     return {train.count, random.draw(Purpose::row_order, epoch)};
+  }
+
+  /// The row at `place` in the epoch that has this order.
+  MANYFIT_INLINE uint32_t training_row(const Permutation& epoch_order, uint32_t place) const {
+    return train[shuffle ? epoch_order(place) : place];
   }
 
   MANYFIT_INLINE void finish_step(const Batch& batch, LossSum loss) {

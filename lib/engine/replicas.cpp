@@ -142,7 +142,7 @@ class ReplicatedEngine final : public Engine {
     const Permutation order = of.order(batch.epoch);
     double weight = 0;
     for (uint32_t place = 0; place < batch.size; ++place) {
-      const size_t row = of.train[of.shuffle ? order(batch.first + place) : batch.first + place];
+      const size_t row = of.training_row(order, batch.first + place);
       weight += spec().objective.weight_of(data.y + row * data.y_columns, targets);
       for (Replica& replica : replicas_) {
         if (!replica.held.has(row)) continue;

@@ -27,7 +27,7 @@ class StackedEngine final : public HostEngine<T> {
         const Member& member = this->member(pass.slot);
         const Batch batch = member.next_batch();
         const Permutation order = member.order(batch.epoch);
-        gather(pass, batch.first, batch.size, [&](uint32_t i) { return member.train[member.shuffle ? order(i) : i]; });
+        gather(pass, batch.first, batch.size, [&](uint32_t i) { return member.training_row(order, i); });
       });
       run_forward(passes, Mode::training);
       each(passes, [&](Pass& pass) { take_loss(pass); });

@@ -7,11 +7,6 @@
 
 namespace manyfit::cuda {
 
-/// The row of the dataset at `place` in the epoch that `order` belongs to.
-__device__ __forceinline__ uint32_t training_row(const Member& member, const Permutation& order, uint32_t place) {
-  return member.train[member.shuffle ? order(place) : place];
-}
-
 /// One of the dataset's tables, as a member sees it.
 struct Table {
   const float* values;

@@ -79,7 +79,7 @@ __device__ __forceinline__ void take_step(const Resident& self, const Launch& la
   for (uint32_t first = 0; first < size; first += self.layout().rows) {
     const int rows = chunk_rows(self, first, size);
     gather(self, launch.data, rows,
-           [&](int row) { return training_row(member, step.order, step.batch.first + first + row); });
+           [&](int row) { return member.training_row(step.order, step.batch.first + first + row); });
     forward<Math>(self, {rows, first, true, step.number});
     start_backward(self, rows, [&](int row) {
       loss += score_row(self, launch.loss, row, 1 / static_cast<float>(size));

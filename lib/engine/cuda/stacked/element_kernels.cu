@@ -48,7 +48,7 @@ __global__ void __launch_bounds__(kMaxThreads) gather_kernel(const Gather gather
     uint32_t own = 0;
     if (team.lane() < smaller(filled, kGatheredPerWarp)) {
       const uint32_t place = batch.first + first + team.lane();
-      own = takes_next_batch(pass) ? training_row(member, member.order(batch.epoch), place)
+      own = takes_next_batch(pass) ? member.training_row(member.order(batch.epoch), place)
                                    : listed_rows(job, pass)[place];
     }
     uint32_t sources[kGatheredPerWarp];
