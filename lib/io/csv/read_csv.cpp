@@ -24,7 +24,7 @@ namespace manyfit {
 namespace {
 
 struct Job {
-  Piece piece;
+  Piece piece{};
   Block block{};
   bool repaired = false;
   std::exception_ptr fault{};
@@ -33,17 +33,20 @@ struct Job {
 /// Parses pieces in parallel and hands them over in order, so that the first fault in the file is the one reported.
 template <class Take>
 void parse_in_parallel(CsvFile& file, std::span<const Use> uses, Take&& take) {
-  using Handle = std::shared_ptr<Job>;
-  // No more pieces are under way than there are spares, so a piece's spare was put back before it is cut.
-  std::vector<std::string> spares(2 * static_cast<size_t>(thread_count()));
+  // The jobs are owned here, because a pipeline that throws does not destroy what it holds. No more pieces are under
+  // way than there are jobs, so a job has been handed over before it is used again.
+  std::vector<Job> jobs(2 * static_cast<size_t>(thread_count()));
   size_t cut_count = 0;
-  size_t taken_count = 0;
-  const auto cut = [&](tbb::flow_control& control) -> Handle {
-    std::optional<Piece> piece = file.next(std::move(spares[cut_count++ % spares.size()]));
-    if (!piece) control.stop();
-    return piece ? std::make_shared<Job>(Job{std::move(*piece)}) : nullptr;
+  const auto cut = [&](tbb::flow_control& control) {
+    Job& job = jobs[cut_count++ % jobs.size()];
+    if (std::optional<Piece> piece = file.next(std::move(job.piece.text))) {
+      job = {std::move(*piece)};
+    } else {
+      control.stop();
+    }
+    return &job;
   };
-  const auto parse = [&](Handle job) {
+  const auto parse = [&](Job* job) {
     try {
       job->repaired = file.decode(job->piece);
       job->block = parse_piece(job->piece, file.layout(), uses, BlankRows::skip);
@@ -52,15 +55,14 @@ void parse_in_parallel(CsvFile& file, std::span<const Use> uses, Take&& take) {
     }
     return job;
   };
-  const auto hand_over = [&](const Handle& job) {
+  const auto hand_over = [&](Job* job) {
     if (job->fault) std::rethrow_exception(job->fault);
     take(*job);
-    spares[taken_count++ % spares.size()] = std::move(job->piece.text);
+    job->block = {};
   };
-  tbb::parallel_pipeline(spares.size(),
-                         tbb::make_filter<void, Handle>(tbb::filter_mode::serial_in_order, cut) &
-                             tbb::make_filter<Handle, Handle>(tbb::filter_mode::parallel, parse) &
-                             tbb::make_filter<Handle, void>(tbb::filter_mode::serial_in_order, hand_over));
+  tbb::parallel_pipeline(jobs.size(), tbb::make_filter<void, Job*>(tbb::filter_mode::serial_in_order, cut) &
+                                          tbb::make_filter<Job*, Job*>(tbb::filter_mode::parallel, parse) &
+                                          tbb::make_filter<Job*, void>(tbb::filter_mode::serial_in_order, hand_over));
 }
 
 /// One reading of all the files. The first file gives the columns their order and their names.
