@@ -10,6 +10,7 @@ add_library(manyfit_commands STATIC
   arguments/parser.cpp
   commands/devices.cpp
   commands/evaluate.cpp
+  commands/export.cpp
   commands/inspect.cpp
   commands/merge.cpp
   commands/predict.cpp

@@ -1,3 +1,4 @@
+add_subdirectory(export)
 add_subdirectory(features)
 target_sources(manyfit PRIVATE
   devices.cpp ensemble.cpp merge.cpp stack.cpp

@@ -9,6 +9,7 @@ Command sweep_command();
 Command predict_command();
 Command evaluate_command();
 Command inspect_command();
+Command export_command();
 Command merge_command();
 Command devices_command();
 

@@ -5,6 +5,7 @@
 #include <manyfit/devices.hpp>
 #include <manyfit/ensemble.hpp>
 #include <manyfit/error.hpp>
+#include <manyfit/export.hpp>
 #include <manyfit/stack.hpp>
 #include <manyfit/sweep.hpp>
 #include <manyfit/table.hpp>

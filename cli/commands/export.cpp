@@ -1,0 +1,34 @@
+#include <manyfit/atomic_file.hpp>
+#include <manyfit/error.hpp>
+#include <manyfit/export.hpp>
+
+#include "cli/arguments/flags.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/output/console.hpp"
+#include "cli/output/text.hpp"
+
+namespace manyfit::cli {
+namespace {
+
+void run(const Arguments& arguments) {
+  if (!arguments.has("out")) throw InputError("Name the file with --out, ending in .onnx, .h, .npz, .ipynb or .html.");
+  const std::string path = arguments.text("out");
+  const std::vector<std::filesystem::path> inputs = arguments.paths("model");
+  check_writable(path, inputs);
+  export_model(load(inputs.front()), path, {.model_file = inputs.front()});
+  print("Saved " + printable(path) + "\n");
+}
+
+}  // namespace
+
+Command export_command() {
+  return {.name = "export",
+          .summary = "Write a model as ONNX, a C header, NumPy arrays, a notebook or a report",
+          .operands = {model_operand()},
+          .flags = {{"out", "Files", "FILE", "Its extension chooses: .onnx, .h, .npz, .ipynb or .html", 'o'}},
+          .examples = {{"For ONNX Runtime", "houses.safetensors --out houses.onnx"},
+                       {"A report to read in a browser", "houses.safetensors --out houses.html"}},
+          .run = run};
+}
+
+}  // namespace manyfit::cli

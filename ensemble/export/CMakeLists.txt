@@ -1,0 +1,3 @@
+target_sources(manyfit PRIVATE export.cpp)
+add_subdirectory(pages)
+add_subdirectory(portable)

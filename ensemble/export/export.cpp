@@ -1,0 +1,42 @@
+#include <algorithm>
+#include <cctype>
+#include <string>
+
+#include "ensemble/export/formats.hpp"
+#include "lib/core/fail.hpp"
+
+namespace manyfit {
+namespace {
+
+struct Format {
+  std::string_view extension;
+  void (*write)(const Export&, AtomicFile&);
+};
+
+constexpr Format kFormats[]{{".onnx", write_onnx},
+                            {".h", write_c_header},
+                            {".npz", write_npz},
+                            {".ipynb", write_notebook},
+                            {".html", write_report}};
+
+const Format& format_of(const std::filesystem::path& path) {
+  std::string extension = path.extension().string();
+  std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
+  std::string known;
+  for (const Format& format : kFormats) {
+    if (format.extension == extension) return format;
+    known += fmt::format("{}{}", known.empty() ? "" : ", ", format.extension);
+  }
+  refuse("The name {} does not say what to export. End it with one of {}.", path.string(), known);
+}
+
+}  // namespace
+
+void export_model(const Ensemble& model, const std::filesystem::path& path, const ExportOptions& options) {
+  const Format& format = format_of(path);
+  AtomicFile file(path);
+  format.write({model, path, options}, file);
+  file.commit();
+}
+
+}  // namespace manyfit

@@ -1,0 +1,1 @@
+target_sources(manyfit PRIVATE unwritten.cpp)

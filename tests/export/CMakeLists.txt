@@ -1,0 +1,2 @@
+add_subdirectory(pages)
+add_subdirectory(portable)
