@@ -83,7 +83,8 @@ MemberRecord Model::record(size_t index) const {
           .train_loss = member.train_loss,
           .valid_loss = member.valid_loss,
           .valid_rows = member.valid_rows,
-          .share = member.share};
+          .share = member.share,
+          .curve = member.curve.points()};
 }
 
 }  // namespace manyfit

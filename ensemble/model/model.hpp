@@ -10,6 +10,7 @@
 #include <manyfit/results.hpp>
 
 #include "ensemble/features/features.hpp"
+#include "ensemble/model/learning_curve.hpp"
 #include "lib/core/names.hpp"
 #include "lib/engine/network.hpp"
 
@@ -35,6 +36,7 @@ struct TrainedMember {
   std::optional<double> valid_loss{};
   double share = 0;
   std::vector<float> weights{};  ///< empty unless it has a share
+  LearningCurve curve{};
 };
 
 /// How far off the ensemble was on held-out rows, which is what conformal intervals and sets are made from.

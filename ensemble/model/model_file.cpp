@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "ensemble/model/stored_network.hpp"
@@ -14,6 +15,7 @@ namespace {
 
 constexpr int kFormatVersion = 1;
 constexpr const char* kMetadataKey = "manyfit";
+constexpr const char* kCurves = "curves";
 
 // Writing the metadata.
 
@@ -31,6 +33,7 @@ Json members_to_json(const std::vector<TrainedMember>& members) {
     json["valid_loss"].push_back(or_null(member.valid_loss));
     json["valid_rows"].push_back(member.valid_rows);
     json["share"].push_back(member.share);
+    json["curve_points"].push_back(member.curve.size());
   }
   return json;
 }
@@ -134,7 +137,27 @@ Model model_from_json(const Json& json) {
   return model;
 }
 
-Model read_metadata(const SafetensorsReader& file, const std::string& name) {
+void read_curves(const SafetensorsReader& file, const Json& lengths, Model& model) {
+  std::vector<size_t> points;
+  for (size_t i = 0; i < model.members.size(); ++i) {
+    points.push_back(count_from<size_t>(lengths.at(i)));
+    require(points.back() <= LearningCurve::kMostPoints, "a learning curve is too long");
+  }
+  const size_t total = std::reduce(points.begin(), points.end());
+  const TensorInfo* tensor = file.find(kCurves);
+  require(
+      tensor != nullptr && tensor->dtype == DType::F32 && tensor->shape == std::vector{total, LearningCurve::kColumns},
+      "the learning curves do not fit the members");
+  const std::vector<float> values = file.read<float>(kCurves, tensor->shape);
+  auto next = values.begin();
+  for (size_t i = 0; i < points.size(); ++i) {
+    LearningCurve& curve = model.members[i].curve = LearningCurve(points[i]);
+    next = std::ranges::copy_n(next, std::ssize(curve.values()), curve.values().begin()).in;
+    require(curve.is_sound(), "a learning curve is impossible");
+  }
+}
+
+Model read_all_but_weights(const SafetensorsReader& file, const std::string& name) {
   const auto text = file.metadata().find(kMetadataKey);
   if (file.metadata().contains(kCheckpointKey))
     refuse("{} is a checkpoint, not a model. Train with --checkpoint and --resume to go on from it.", name);
@@ -147,7 +170,11 @@ Model read_metadata(const SafetensorsReader& file, const std::string& name) {
     const Json json = Json::parse(text->second);
     json.at("format_version").get_to(version);
     require(version >= 1, "its format version is not a known one");
-    if (version <= kFormatVersion) return model_from_json(json);
+    if (version <= kFormatVersion) {
+      Model model = model_from_json(json);
+      read_curves(file, json.at("members").at("curve_points"), model);
+      return model;
+    }
   } catch (const std::bad_alloc&) {
     throw;
   } catch (const std::exception& error) {
@@ -167,6 +194,10 @@ void save_model(const Model& model, const std::filesystem::path& path) {
       declared.push_back(tensor.info);
     }
   }
+  size_t points = 0;
+  for (const TrainedMember& member : model.members) points += member.curve.size();
+  declared.push_back({kCurves, DType::F32, {points, LearningCurve::kColumns}});
+
   SafetensorsWriter file(path, declared, {{kMetadataKey, metadata_of(model)}});
   for (size_t stack = 0; stack < stacks.size(); ++stack) {
     for (const StackedTensor& tensor : tensors_of(model.networks[stack], stack, stacks[stack].size())) {
@@ -175,12 +206,13 @@ void save_model(const Model& model, const std::filesystem::path& path) {
       }
     }
   }
+  for (const TrainedMember& member : model.members) file.append(member.curve.values());
   file.commit();
 }
 
 Model load_model(const std::filesystem::path& path) {
   const SafetensorsReader file(path);
-  Model model = read_metadata(file, path.string());
+  Model model = read_all_but_weights(file, path.string());
 
   std::vector<std::vector<TrainedMember*>> stacks(model.networks.size());
   for (TrainedMember& member : model.members) {

@@ -121,6 +121,8 @@ void read_checkpoint(Roster& roster, const std::filesystem::path& path) {
     for_each_vector(roster, member, [&](std::span<float> values) {
       file.read("vectors", std::exchange(next, next + values.size()), values);
     });
+    if (!roster.model().members[member].curve.is_sound())
+      refuse("{} is damaged: a learning curve is impossible. Remove it to start again.", path.string());
     extend(roster, member);
   }
   roster.search() = std::move(header.search);

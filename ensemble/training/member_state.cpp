@@ -21,6 +21,7 @@ Figures figures_of(Roster& roster, size_t member) {
   figures[Figure::train_loss] = standing.train_loss;
   figures[Figure::valid_loss] = standing.valid_loss;
   figures[Figure::valid_rows] = record.valid_rows;
+  figures[Figure::curve_points] = static_cast<double>(record.curve.size());
   figures[Figure::has_weights] = record.weights.empty() ? 0 : 1;
   figures[Figure::parked_vectors] = static_cast<double>(standing.parked.size());
   return figures;
@@ -45,6 +46,7 @@ void restore(Roster& roster, size_t member, const Figures& figures) {
   record.status = static_cast<Status>(count(Figure::status, static_cast<double>(Status::diverged)));
   record.epochs = static_cast<int>(count(Figure::epochs));
   record.valid_rows = count(Figure::valid_rows, UINT32_MAX);
+  record.curve = LearningCurve(count(Figure::curve_points, LearningCurve::kMostPoints));
   record.weights.resize(count(Figure::has_weights, 1) * parameters);
   standing.write_to(record);
   roster.monitor().note(member, standing.ended ? 1 : record.epochs / std::max(1.0, figures[Figure::planned_epochs]),
@@ -52,7 +54,9 @@ void restore(Roster& roster, size_t member, const Figures& figures) {
 }
 
 void for_each_vector(Roster& roster, size_t member, const std::function<void(std::span<float>)>& use) {
-  if (std::vector<float>& weights = roster.model().members[member].weights; !weights.empty()) use(weights);
+  TrainedMember& record = roster.model().members[member];
+  if (record.curve.size() > 0) use(record.curve.values());
+  if (!record.weights.empty()) use(record.weights);
   for (std::vector<float>& vector : roster.standing(member).parked) use(vector);
 }
 

@@ -22,6 +22,7 @@ enum class Figure : uint8_t {
   train_loss,
   valid_loss,
   valid_rows,
+  curve_points,
   has_weights,
   parked_vectors
 };
@@ -39,7 +40,7 @@ Figures figures_of(Roster& roster, size_t member);
 /// Takes over the figures, and makes room for the vectors that they announce. Refuses impossible ones.
 void restore(Roster& roster, size_t member, const Figures& figures);
 
-/// Its kept weights, if any, then those that are parked.
+/// Its learning curve, its kept weights, if any, then those that are parked.
 void for_each_vector(Roster& roster, size_t member, const std::function<void(std::span<float>)>& use);
 
 }  // namespace manyfit

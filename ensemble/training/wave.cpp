@@ -44,7 +44,9 @@ Wave::Wave(Roster& roster, std::span<const Seat> seats, std::span<const Roster::
       auto rows = job.rows_of(id);
       const int patience = rows->valid.empty() ? 0 : options.patience[id];
       spec.members.push_back(member_of(options, id, *rows));
-      courses_.push_back({member, engines_.size(), spec.members.size() - 1, epochs, pause, patience, std::move(rows)});
+      const CurvePlan curve_plan(rows->train.size(), rows->valid.size(), patience > 0);
+      courses_.push_back(
+          {member, engines_.size(), spec.members.size() - 1, epochs, pause, patience, curve_plan, std::move(rows)});
     }
     backends_.push_back(&placements[placement].backend);
     engines_.push_back(backends_.back()->make(std::move(spec)));
@@ -126,7 +128,9 @@ std::vector<Wave::Turn> Wave::plan_round(std::deque<const Course*>& waiting) con
 
 int64_t Wave::steps_to_next_check(const Course& course) const {
   const Member& member = state(course);
-  const int epoch = course.patience > 0 ? epochs_done(course) + 1 : course.pause;
+  const int done = epochs_done(course);
+  const int64_t epoch =
+      course.patience > 0 ? done + 1 : std::min<int64_t>(course.curve_plan.next_after(done), course.pause);
   return epoch * member.steps_per_epoch() - member.step;
 }
 
@@ -136,28 +140,47 @@ void Wave::take_turn(const Turn& turn) {
   engine.advance(turn.segments);
   if (state(*turn.courses[0]).step != goal) fail("The device did not take its steps. Try `manyfit devices --check`.");
 
-  std::vector<const Course*> watched;
+  std::vector<const Course*> validated;
   std::vector<size_t> slots;
   for (const Course* course : turn.courses) {
     const Member& member = state(*course);
     if (!std::isfinite(member.epoch_loss.sum)) {
       end(*course, Status::diverged);
-    } else if (course->patience == 0) {
-      standing(*course).train_loss = member.epoch_loss.mean();
-      if (epochs_done(*course) == course->epochs) end(*course, Status::finished);
-    } else if (member.step % member.steps_per_epoch() == 0) {
-      watched.push_back(course);
+      continue;
+    }
+    const bool watched = course->patience > 0;
+    if (!watched) standing(*course).train_loss = member.epoch_loss.mean();
+    if (member.step % member.steps_per_epoch() != 0) continue;
+
+    const int epoch = epochs_done(*course);
+    if (watched || epoch == course->pause || course->curve_plan.keeps(epoch)) add_to_curve(*course);
+    if (!watched && epoch == course->epochs) end(*course, Status::finished);
+    // One that pauses unwatched is validated as it is collected.
+    if (watched || (epoch < course->pause && course->curve_plan.validates(epoch))) {
+      validated.push_back(course);
       slots.push_back(course->slot);
     }
   }
-  if (watched.empty()) return;
+  if (validated.empty()) return;
 
   const std::vector<LossSum> losses = engine.validate(slots);
   slots.clear();
-  for (size_t i = 0; i < watched.size(); ++i) {
-    if (judge_epoch(*watched[i], losses[i].mean())) slots.push_back(watched[i]->slot);
+  for (size_t i = 0; i < validated.size(); ++i) {
+    const Course& course = *validated[i];
+    note_valid_loss(course, losses[i].mean());
+    if (course.patience > 0 && judge_epoch(course, losses[i].mean())) slots.push_back(course.slot);
   }
-  engine.keep_best(slots);
+  if (!slots.empty()) engine.keep_best(slots);
+}
+
+void Wave::add_to_curve(const Course& course) {
+  course.curve_plan.settle(record(course).curve);
+  record(course).curve.add(epochs_done(course), state(course).epoch_loss.mean());
+}
+
+void Wave::note_valid_loss(const Course& course, double loss) {
+  LearningCurve& curve = record(course).curve;
+  if (curve.size() > 0 && curve.last_epoch() == epochs_done(course)) curve.set_last_valid_loss(loss);
 }
 
 bool Wave::judge_epoch(const Course& course, double valid_loss) {
@@ -184,6 +207,7 @@ bool Wave::judge_epoch(const Course& course, double valid_loss) {
 void Wave::end(const Course& course, Status status) {
   record(course).status = status;
   standing(course).ended = true;
+  if (status == Status::diverged) course.curve_plan.settle(record(course).curve);  // no trace of where it paused
 }
 
 void Wave::report(const Course& course) const {
@@ -228,7 +252,11 @@ void Wave::validate_unwatched(std::span<const Course> courses) {
   }
   if (slots.empty()) return;
   const std::vector<LossSum> losses = engines_[courses.front().stack]->validate(slots);
-  for (size_t i = 0; i < slots.size(); ++i) standing(courses[slots[i]]).valid_loss = losses[i].mean();
+  for (size_t i = 0; i < slots.size(); ++i) {
+    const Course& course = courses[slots[i]];
+    standing(course).valid_loss = losses[i].mean();
+    if (epochs_done(course) == course.pause) note_valid_loss(course, losses[i].mean());
+  }
 }
 
 void Wave::catch_blow_ups(std::span<const Course> courses) {

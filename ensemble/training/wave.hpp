@@ -5,13 +5,14 @@
 #include <span>
 #include <vector>
 
+#include "ensemble/training/curve_plan.hpp"
 #include "ensemble/training/roster.hpp"
 
 namespace manyfit {
 
 /// Members that are in training together, on one engine for each network and device, and the loop between their
-/// segments: early stopping, best weights and divergence. How steps are cut into segments depends on the clock; no
-/// result does.
+/// segments: learning curves, early stopping, best weights and divergence. How steps are cut into segments depends on
+/// the clock; no result does.
 class Wave {
  public:
   struct Seat {
@@ -39,6 +40,7 @@ class Wave {
     int epochs;
     int pause;  ///< after this epoch
     int patience;
+    CurvePlan curve_plan;
     std::shared_ptr<const Split> rows;
   };
 
@@ -56,6 +58,8 @@ class Wave {
   std::vector<Turn> plan_round(std::deque<const Course*>& waiting) const;
   int64_t steps_to_next_check(const Course& course) const;
   void take_turn(const Turn& turn);
+  void add_to_curve(const Course& course);
+  void note_valid_loss(const Course& course, double loss);
   /// Returns whether the weights are the best so far.
   bool judge_epoch(const Course& course, double valid_loss);
   void end(const Course& course, Status status);

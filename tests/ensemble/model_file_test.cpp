@@ -23,6 +23,7 @@ void load_changed(const std::function<void(json&)>& change) {
   for (const char* name : {"0.weight", "0.bias", "1.weight", "1.bias"}) {
     tensors.push_back(*reader.find(std::string("stack0.layers.") + name));
   }
+  tensors.push_back(*reader.find("curves"));
   SafetensorsWriter writer(changed.path, tensors, {{"manyfit", metadata.dump()}});
   for (const TensorInfo& tensor : tensors) writer.append(reader.read<float>(tensor.name, tensor.shape));
   writer.commit();
@@ -63,6 +64,9 @@ TEST_CASE("metadata that does not fit the tensors, or itself, is refused") {
                                                 {"/members/id/1", "0"},
                                                 {"/members/settings/0", "9"},
                                                 {"/members/epochs", "[]"},
+                                                {"/members/curve_points/0", "3"},
+                                                {"/members/curve_points/0", "4000000000"},
+                                                {"/members/curve_points", "[]"},
                                                 {"/noise", "[]"},
                                                 {"/noise/0", "-1"},
                                                 {"/members/id/0", "-1"},

@@ -220,7 +220,7 @@ TEST_CASE("a stop ends any search with the best so far") {
   Options options = sweeping({{"lr", "0/0.001/0.01"}}, GENERATE("grid", "halving", "pbt"));
   options.epochs = 1'000'000'000;
   int asked = 0;
-  const Ensemble model = sweep(make_table(50), options, {.should_stop = [&] { return ++asked > 2; }});
+  const Ensemble model = sweep(make_table(50), options, {.should_stop = [&] { return ++asked > 20; }});
   CHECK(model.leaderboard().trials.front().status == Status::stopped);
   CHECK(model.leaderboard().trials.back().trial == 0);
 }

@@ -64,7 +64,9 @@ class AgainstPyTorch(unittest.TestCase):
         fixed = "--recipe plain --scale none --precision fp64 --devices cpu --quiet -n 1 --optimizer sgd --lr 0.05"
         flags = f"{fixed} --activation tanh --epochs {steps} {flags}".split()
         subprocess.run([PROGRAM, "train", self.folder / "t.csv", "--out", out, *flags], check=True, capture_output=True)
-        return {name.removeprefix("stack0."): tensor[0].double() for name, tensor in load_file(out).items()}
+        tensors = load_file(out)
+        del tensors["curves"]
+        return {name.removeprefix("stack0."): tensor[0].double() for name, tensor in tensors.items()}
 
     def compare(self, flags, loss_of):
         weights, trained = self.train(flags, 0), self.train(flags, STEPS)

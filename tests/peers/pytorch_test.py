@@ -59,7 +59,7 @@ class Network(nn.Module):
 
 
 def stacked_state(path):
-    return {name.removeprefix("stack0."): tensor for name, tensor in load_file(path).items()}
+    return {name.removeprefix("stack0."): tensor for name, tensor in load_file(path).items() if name != "curves"}
 
 
 class AgainstPyTorch(unittest.TestCase):

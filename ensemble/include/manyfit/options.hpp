@@ -61,6 +61,9 @@ struct Options {
   std::optional<std::string> exposure{};
   std::optional<std::string> task{};
   std::optional<std::string> scale{};
+  /// The command's words for reading the table, such as {"X.npy", "--labels", "y.npy"}. The model keeps them, for the
+  /// command that its report and notebook give.
+  std::vector<std::string> source{};
 
   // Members
   std::optional<int> members{};

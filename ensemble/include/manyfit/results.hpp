@@ -32,6 +32,15 @@ std::string to_string(const Setting& setting);
 enum class Status { finished, stopped, pruned, diverged };
 std::string_view to_string(Status status);
 
+/// A member's losses in one epoch, on scaled targets.
+struct CurvePoint {
+  int epoch = 0;                       ///< counted from 1
+  double train_loss = 0;               ///< the mean over the epoch's batches, with dropout on
+  std::optional<double> valid_loss{};  ///< at the end of the epoch, if it was validated then
+
+  bool operator==(const CurvePoint&) const = default;
+};
+
 struct MemberRecord {
   int id = 0;
   std::optional<int> trial{};  ///< in a sweep
@@ -44,6 +53,8 @@ struct MemberRecord {
   std::optional<double> valid_loss{};  ///< of the weights that were kept
   size_t valid_rows = 0;
   double share = 0;  ///< its part in the prediction
+  /// Its learning curve: at most each of the first 32 epochs, then 16 to every doubling, and the last.
+  std::vector<CurvePoint> curve{};
 };
 
 /// In the target's units; weighted by any row weights, and averaged over several targets. A figure that does not apply
