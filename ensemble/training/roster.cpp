@@ -76,6 +76,9 @@ void Roster::inherit(size_t member, size_t parent, const std::shared_ptr<const O
   record.id = id;
   standings_[member] = standings_[parent];
   reassign(member, options);
+  // With another batch size, the parent's count of steps would stand for another epoch.
+  const size_t rows = job_.split_of(id).train.size();
+  standings_[member].step = record.epochs * static_cast<int64_t>((rows + batch_size(member) - 1) / batch_size(member));
 }
 
 void Roster::reassign(size_t member, const std::shared_ptr<const Options>& options) {

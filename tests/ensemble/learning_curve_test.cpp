@@ -100,4 +100,18 @@ TEST_CASE("a copy in population-based training has its parent's curve up to ther
   CHECK(member.curve[3] == model.member(copy->lineage.front().trial).curve[3]);
 }
 
+TEST_CASE("a copy with another batch size goes on from its parent's epoch") {
+  Options options = quick();
+  options.members = 1;
+  options.epochs = 10;
+  options.vary = {{"batch_size", "log:8:256"}};
+  options.search = "pbt";
+  options.trials = 8;
+  const Ensemble model = reloaded(sweep(make_table(400), options));
+  for (size_t i = 0; i < model.members(); ++i) {
+    CHECK(model.member(i).status == Status::finished);
+    CHECK(epochs_of(model.member(i)) == std::vector{1, 2, 3, 4, 5, 6, 7, 8, 9, 10});
+  }
+}
+
 }  // namespace manyfit::test
