@@ -7,6 +7,7 @@ list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(CompilerSettings)
 include(Dependencies)
 include(CudaToolkit)
+include(Nanobind)
 
 # Each folder adds its own sources to this one library.
 add_library(manyfit STATIC)
@@ -21,6 +22,9 @@ add_subdirectory(lib)
 add_subdirectory(ensemble)
 add_subdirectory(cli)
 include(Install)
+if(MANYFIT_HAS_NANOBIND)
+  add_subdirectory(python)
+endif()
 
 if(MANYFIT_TESTS)
   enable_testing()

@@ -1,10 +1,30 @@
-find_package(TBB REQUIRED)
-find_package(fmt REQUIRED)
-find_package(ZLIB REQUIRED)
-find_package(Eigen3 REQUIRED NO_MODULE)
-find_package(nlohmann_json REQUIRED)
-find_package(FastFloat REQUIRED)
-find_path(XSIMD_INCLUDE_DIR xsimd/xsimd.hpp REQUIRED)  # Debian's CMake package asks for a library that it lacks
+# Each is named by its Debian package. cmake/packages.sh knows its other names.
+set(missing)
+macro(manyfit_find debian_name package)
+  find_package(${package} QUIET ${ARGN})
+  if(NOT ${package}_FOUND)
+    list(APPEND missing ${debian_name})
+  endif()
+endmacro()
+
+manyfit_find(libtbb-dev TBB)
+manyfit_find(libfmt-dev fmt)
+manyfit_find(zlib1g-dev ZLIB)
+manyfit_find(libeigen3-dev Eigen3 NO_MODULE)
+manyfit_find(nlohmann-json3-dev nlohmann_json)
+manyfit_find(libfast-float-dev FastFloat)
+manyfit_find(libcli11-dev CLI11)
+manyfit_find(libtomlplusplus-dev tomlplusplus)
+find_path(XSIMD_INCLUDE_DIR xsimd/xsimd.hpp)  # Debian's CMake package asks for a library that it lacks
+if(NOT XSIMD_INCLUDE_DIR)
+  list(APPEND missing libxsimd-dev)
+endif()
+
+if(missing)
+  execute_process(COMMAND bash -c [[source "$0" && install_line "$@"]] "${CMAKE_CURRENT_LIST_DIR}/packages.sh" ${missing}
+    OUTPUT_VARIABLE line)
+  message(FATAL_ERROR "manyfit needs libraries that are missing. This installs them:\n  ${line}")
+endif()
 
 # What the library's own sources and its tests see, and its users do not.
 add_library(manyfit_internals INTERFACE)

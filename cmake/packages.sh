@@ -22,6 +22,7 @@ build |CLI/CLI.hpp                |libcli11-dev         |cli11        |reads the
 build |toml++/toml.h              |libtomlplusplus-dev  |tomlplusplus |reads --config files
 test  |catch2/catch.hpp catch2/catch_all.hpp|catch2     |catch2       |the test framework
 test  |mpirun                     |openmpi-bin          |openmpi      |starts ranks, to test training across processes
+pages |chromium                   |chromium             |             |opens the HTML report
 cross |qemu-aarch64               |qemu-user            |             |runs the kernels of other processors
 cross |aarch64-linux-gnu-g++      |g++-aarch64-linux-gnu|             |compiles the NEON kernels
 lint  |clang-format               |clang-format         |             |checks the layout of C++
@@ -77,6 +78,17 @@ missing() {
 }
 
 names_in() { awk '{ print $1 }' <<<"$1"; }
+
+# install_line DEBIAN_PACKAGE... prints the command that installs them here, for a build that does not do so itself.
+install_line() {
+  if [[ -z ${CONDA_PREFIX:-} ]] && has_program apt-get; then
+    echo "$([[ $EUID == 0 ]] || echo 'sudo ')apt-get install $*"
+  else
+    tr -d ' ' <<<"$packages" | awk -F '|' -v wanted=" $* " '
+      $3 && index(wanted, " " $3 " ") { names = names " " $4 }
+      END { print "conda install --channel conda-forge" names }'
+  fi
+}
 
 can_use_apt() {
   [[ ${MANYFIT_PACKAGES:-apt} == apt ]] && has_program apt-get && { [[ $EUID == 0 ]] || has_program sudo; }
@@ -150,17 +162,29 @@ provide() {
   use_conda_toolchain "$@"
 }
 
+provide_python_headers() {
+  python3 -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null && return
+  can_use_apt && install_with_apt "  python3-dev            builds the Python package"
+}
+
+holds() { [[ -f $1/requirements && $(<"$1/requirements") == "${*:2}" ]]; }
+
+# pip_install FOLDER REQUIREMENT... adds to a Python environment, unless that list was the last one added.
+pip_install() {
+  if holds "$@"; then return; fi
+  say "Installing with pip into $1: ${*:2}"
+  "$1/bin/python" -m pip install --quiet --no-compile --disable-pip-version-check "${@:2}" >&2 &&
+    echo "${*:2}" >"$1/requirements"
+}
+
 # make_venv FOLDER REQUIREMENT... makes a Python environment, unless it already holds just that list.
 make_venv() {
   local folder=$1
   shift
-  if [[ -f $folder/requirements && $(<"$folder/requirements") == "$*" ]]; then return; fi
+  if holds "$folder" "$@"; then return; fi
   if ! python3 -c 'import ensurepip' 2>/dev/null; then
     can_use_apt || die "Python 3 with its venv module is missing."
     install_with_apt "  python3-venv           makes Python environments"
   fi
-  say "Installing with pip into $folder: $*"
-  python3 -m venv --clear "$folder"
-  "$folder/bin/pip" install --quiet "$@" >&2
-  echo "$*" >"$folder/requirements"
+  python3 -m venv --clear "$folder" && pip_install "$folder" "$@"
 }

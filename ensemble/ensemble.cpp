@@ -109,6 +109,10 @@ Table Ensemble::read_labelled(const std::vector<std::filesystem::path>& data, co
   return TableReader(data, model_->features.schema(Encode::inputs_and_targets), options).read_all();
 }
 
+Table Ensemble::read_unlabelled(const std::vector<std::filesystem::path>& data, const ReadOptions& options) const {
+  return TableReader(data, model_->features.schema(Encode::inputs), options).read_all();
+}
+
 void Ensemble::save(const std::filesystem::path& path) const { save_model(*model_, path); }
 
 Task Ensemble::task() const { return model_->features.task; }

@@ -29,6 +29,22 @@ function(manyfit_test name)
   endif()
 endfunction()
 
+# manyfit_pytest(NAME FILES files... NEEDS modules... [LABELS labels...]) runs pytest with the built package. It is
+# skipped if the package or one of the modules is absent.
+function(manyfit_pytest name)
+  cmake_parse_arguments(ARG "" "" "FILES;NEEDS;LABELS" ${ARGN})
+  list(JOIN ARG_NEEDS "," needs)
+  if(MANYFIT_HAS_NANOBIND)
+    add_test(NAME ${name} WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
+      COMMAND "${MANYFIT_PYTHON}" "${PROJECT_SOURCE_DIR}/tests/python/pytest_or_skip.py" ${needs} ${ARG_FILES})
+  else()
+    add_test(NAME ${name} COMMAND "${CMAKE_COMMAND}" -E echo
+      "SKIPPED: the Python package is not built. It needs a MANYFIT_PYTHON with nanobind and Python's headers.")
+  endif()
+  set_tests_properties(${name} PROPERTIES LABELS "${ARG_LABELS}" SKIP_REGULAR_EXPRESSION "SKIPPED: " ENVIRONMENT
+    "PYTHONPATH=${PROJECT_BINARY_DIR}/python;MANYFIT_BUILD=${PROJECT_BINARY_DIR};CUDA_VISIBLE_DEVICES=-1")
+endfunction()
+
 add_subdirectory(core)
 add_subdirectory(io)
 add_subdirectory(features)
@@ -40,6 +56,7 @@ add_subdirectory(cli)
 add_subdirectory(export)
 add_subdirectory(formats)
 add_subdirectory(peers)
+add_subdirectory(python)
 add_subdirectory(layout)
 add_subdirectory(package)
 add_subdirectory(fuzz)

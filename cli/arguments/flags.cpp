@@ -38,8 +38,10 @@ Flags concatenate(std::initializer_list<Flags> groups) {
 
 Flags option_flags() {
   Flags flags;
-  for (const auto& [name, group, value, help] : describe_options()) {
-    flags.push_back({name, group, value, help, name == "members" ? 'n' : '\0', takes_columns(name) || name == "vary"});
+  for (const OptionDescription& option : describe_options()) {
+    const std::string& name = option.name;
+    flags.push_back({name, option.group, option.value, option.help, name == "members" ? 'n' : '\0',
+                     takes_columns(name) || name == "vary"});
   }
   return flags;
 }

@@ -212,16 +212,23 @@ Settings Space::mutate(Settings point, uint64_t draw) const {
   return point;
 }
 
+Settings checked_settings(const Settings& settings) {
+  Settings all;
+  for (const auto& [given, value] : settings) {
+    const std::string name = known_name(given);
+    all[name] = parse_setting(name, to_string(value));
+  }
+  return all;
+}
+
 Options with_settings(Options options, const Settings& settings, const Widths& usual_hidden) {
   std::optional<int> width;
   std::optional<int> depth;
-  for (const auto& [given, value] : settings) {
-    const std::string name = known_name(given);
-    const Setting checked_value = parse_setting(name, to_string(value));
+  for (const auto& [name, value] : checked_settings(settings)) {
     if (name == "width" || name == "depth") {
-      (name == "width" ? width : depth) = std::get<int>(checked_value);
+      (name == "width" ? width : depth) = std::get<int>(value);
     } else {
-      options.set(name, to_string(checked_value));
+      options.set(name, to_string(value));
     }
   }
   if (width || depth) {

@@ -52,6 +52,10 @@ class Space {
   Random random_;
 };
 
+/// With the names' usual spelling, and each value in its option's type: "0.01" becomes a number. Refuses what a space
+/// would.
+Settings checked_settings(const Settings& settings);
+
 /// `options` with the settings of a trial. Refuses what a space would. `width` and `depth` change `hidden`, or else
 /// `usual_hidden`.
 Options with_settings(Options options, const Settings& settings, const Widths& usual_hidden);

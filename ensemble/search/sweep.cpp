@@ -139,8 +139,10 @@ std::vector<Settings> Study::ask(size_t count) {
 }
 
 std::vector<TrialRecord> Study::run(const std::vector<Settings>& proposals) {
+  std::vector<Settings> settings(proposals.size());
+  std::ranges::transform(proposals, settings.begin(), checked_settings);
   return on_threads(threads_of(trials().options()), [&] {
-    const std::vector<size_t> batch = trials().add(proposals, kCopies);
+    const std::vector<size_t> batch = trials().add(settings, kCopies);
     trials().train(batch);
     std::vector<TrialRecord> records(batch.size());
     for (size_t i = 0; i < batch.size(); ++i) records[i] = trials()[batch[i]];

@@ -282,6 +282,44 @@ struct Spell {
   }
 };
 
+/// Fills in what an option's C++ type says of it.
+struct Describe {
+  OptionDescription& option;
+
+  void operator()(bool /*flag*/) const { option.type = OptionType::flag; }
+  void operator()(std::integral auto /*number*/) const { option.type = OptionType::whole; }
+  void operator()(double /*number*/) const { option.type = OptionType::number; }
+  void operator()(const std::string& /*text*/) const { option.type = OptionType::text; }
+  void operator()(const std::filesystem::path& /*path*/) const { option.type = OptionType::path; }
+  void operator()(const Widths& /*widths*/) const { option.type = OptionType::widths; }
+  void operator()(const HeldOut& /*rows*/) const { option.type = OptionType::held_out; }
+  void operator()(const std::vector<Vary>& /*varied*/) const { option.type = OptionType::vary; }
+  template <class T>
+  void operator()(const std::optional<T>& /*value*/) const {
+    (*this)(T{});
+  }
+  template <class T>
+  void operator()(const std::vector<T>& /*values*/) const {
+    option.list = true;
+    (*this)(T{});
+  }
+  template <class T>
+  void operator()(const PerMember<T>& /*setting*/) const {
+    option.per_member = true;
+    (*this)(T{});
+  }
+};
+
+const Entry& entry_named(std::string_view name) {
+  std::string key(name);
+  std::ranges::replace(key, '-', '_');
+  const auto entry = std::ranges::find(entries(), key, &Entry::name);
+  if (entry != entries().end()) return *entry;
+  std::vector<std::string_view> names;
+  for (const Entry& known : entries()) names.push_back(known.name);
+  refuse("There is no option called '{}'.{}", name, suggest(name, names));
+}
+
 /// Calls `use(name, setting)` for each option that is held per member and has been given.
 void for_each_setting(const Options& options, const auto& use) {
   for (const Entry& entry : entries()) {
@@ -304,31 +342,32 @@ std::string flag_of(std::string_view name) {
 }
 
 void Options::set(std::string_view name, std::string_view value) {
-  std::string key(name);
-  std::ranges::replace(key, '-', '_');
-  const auto entry = std::ranges::find(entries(), key, &Entry::name);
-  if (entry == entries().end()) {
-    std::vector<std::string_view> names;
-    for (const Entry& known : entries()) names.push_back(known.name);
-    refuse("There is no option called '{}'.{}", name, suggest(name, names));
-  }
+  const Entry& entry = entry_named(name);
   std::visit(
       [&](auto field) {
         auto parsed = this->*field;
-        parse(flag_of(key), value, parsed);
-        Check{*entry}(parsed);
+        parse(flag_of(entry.name), value, parsed);
+        Check{entry}(parsed);
         this->*field = std::move(parsed);
       },
-      entry->field);
+      entry.field);
+}
+
+std::string Options::get(std::string_view name) const {
+  return std::visit([&](auto field) { return Spell{}(this->*field); }, entry_named(name).field);
 }
 
 std::vector<OptionDescription> describe_options() {
+  const Options defaults;
   std::vector<OptionDescription> all;
   for (const Group& group : groups()) {
     for (const Entry& entry : group.entries) {
-      std::string help(entry.help);
-      if (!entry.choices.empty()) help += ": " + list_choices(entry.choices);
-      all.push_back({std::string(entry.name), std::string(group.title), std::string(entry.value), help});
+      OptionDescription option{std::string(entry.name), std::string(group.title), std::string(entry.value),
+                               std::string(entry.help)};
+      if (!entry.choices.empty()) option.help += ": " + list_choices(entry.choices);
+      option.choices = {entry.choices.begin(), entry.choices.end()};
+      std::visit([&](auto field) { Describe{option}(defaults.*field); }, entry.field);
+      all.push_back(std::move(option));
     }
   }
   return all;

@@ -1,4 +1,3 @@
-set(MANYFIT_PYTHON python3 CACHE STRING "A Python with numpy, safetensors and torch")
 foreach(name pytorch pytorch_layers)
   add_test(NAME ${name}
     COMMAND "${MANYFIT_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py" $<TARGET_FILE:manyfit_program>)

@@ -50,6 +50,8 @@ class Ensemble {
   Evaluation evaluate(const Table& table, const PredictOptions& options = {}) const;
   /// Reads files, targets included, with the training table's column types.
   Table read_labelled(const std::vector<std::filesystem::path>& data, const ReadOptions& options = {}) const;
+  /// The same for only the columns that `predict` needs.
+  Table read_unlabelled(const std::vector<std::filesystem::path>& data, const ReadOptions& options = {}) const;
 
   /// Writes one safetensors file. If that fails, a file already there stays whole.
   void save(const std::filesystem::path& path) const;

@@ -153,13 +153,21 @@ struct Options {
   /// A flag takes "true" or "false", and "vary" adds one NAME=VALUES. Refuses an unknown name and a value that makes no
   /// sense.
   void set(std::string_view name, std::string_view value);
+  /// An option as `set` takes it; empty if it has not been given, or is a flag that is off.
+  std::string get(std::string_view name) const;
 };
+
+enum class OptionType { flag, whole, number, text, path, widths, held_out, vary };
 
 struct OptionDescription {
   std::string name;   ///< "batch_size"; the flag is --batch-size
   std::string group;  ///< "Optimizer"
   std::string value;  ///< a placeholder such as "ROWS"; empty for a flag that takes none
   std::string help;
+  OptionType type = OptionType::flag;  ///< of one value
+  bool list = false;                   ///< it takes several values, with commas between them
+  bool per_member = false;             ///< it takes a value for each member, with slashes between them
+  std::vector<std::string> choices{};
 };
 
 /// Every option that has a flag, in order.

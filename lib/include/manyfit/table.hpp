@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 namespace manyfit {
@@ -34,6 +36,16 @@ struct Guess {
   bool notable = true;  ///< False for what any plain CSV file would give.
 };
 
+/// Someone else's numbers, in any layout. The strides count elements.
+struct ColumnsView {
+  std::variant<const float*, const double*> first;
+  size_t rows = 0;
+  size_t row_stride = 1;
+  size_t column_stride = 0;
+  /// The table keeps it. Without one, the numbers must outlive the table and its copies.
+  std::shared_ptr<const void> owner{};
+};
+
 struct TableData;
 
 /// Named columns of equal length. Copies are cheap: they share their cells, which never change.
@@ -50,12 +62,17 @@ class Table {
   Table& add_column(std::string name, std::vector<double> values);
   /// Adds categories; an empty string is a missing one.
   Table& add_column(std::string name, const std::vector<std::string>& values);
+  /// The same, as positions in `labels`; a negative one is missing.
+  Table& add_categories(std::string name, std::span<const int32_t> codes, const std::vector<std::string>& labels);
   /// Adds dates, as seconds since 1970; NaN is a missing one.
   Table& add_dates(std::string name, std::vector<double> seconds);
   /// Adds the columns of a row-major matrix as c1, c2, ...
   Table& add_matrix(std::vector<float> values, size_t columns);
   /// The same without a copy. The table keeps `owner`; without one, `values` must outlive the table and its copies.
   Table& add_matrix_view(std::span<const float> values, size_t columns, std::shared_ptr<const void> owner = {});
+  /// Adds a column of numbers for each name, without a copy.
+  Table& add_columns_view(const std::vector<std::string>& names, const ColumnsView& view);
+  Table& set_default_targets(std::vector<std::string> names);
 
   size_t rows() const;
   size_t columns() const;

@@ -1,5 +1,6 @@
 #include <array>
 #include <cmath>
+#include <set>
 #include <utility>
 
 #include <manyfit/table.hpp>
@@ -24,14 +25,38 @@ void check_fits(const TableData& table, std::string_view name, size_t rows, size
   if (new_columns > kMaxColumns - table.columns.size()) refuse("A table can have at most {} columns.", kMaxColumns);
 }
 
+bool has_column(const TableData& table, std::string_view name) {
+  return std::ranges::find(table.columns, name, &Column::name) != table.columns.end();
+}
+
+[[noreturn]] void refuse_repeated(std::string_view name) {
+  refuse("Two columns are called {}. Rename one.", excerpt(name));
+}
+
 void add(TableData& table, Column column) {
   check_fits(table, column.name, column.cells.rows(), 1);
   if (column.name.empty()) column.name = positional_name(table.columns.size());
   repair_as_windows_1252(column.name);
-  if (std::ranges::find(table.columns, column.name, &Column::name) != table.columns.end()) {
-    refuse("Two columns are called {}. Rename one.", excerpt(column.name));
-  }
+  if (has_column(table, column.name)) refuse_repeated(column.name);
   table.columns.push_back(std::move(column));
+}
+
+Column of_numbers(std::string name, Cells cells) {
+  Column column{std::move(name), ColumnType::number, std::move(cells)};
+  column.identifier = is_identifier_name(column.name) && holds_distinct_integers(column.cells);
+  return column;
+}
+
+double code_of(std::string label, Dictionary& labels) {
+  repair_as_windows_1252(label);
+  return label.empty() ? kMissing : labels.intern(label);
+}
+
+Column of_labels(std::string name, std::span<const double> codes, std::shared_ptr<const Dictionary> labels) {
+  Column column{std::move(name), ColumnType::category, {}, std::move(labels)};
+  column.cells.append(pack_column(codes));
+  if (is_mostly_unique(column)) column.type = ColumnType::text;
+  return column;
 }
 
 Cells adopt(std::vector<double> values) {
@@ -74,9 +99,7 @@ TableData& Table::data() {
 }
 
 Table& Table::add_column(std::string name, std::vector<double> values) {
-  Column column{std::move(name), ColumnType::number, adopt(std::move(values))};
-  column.identifier = is_identifier_name(column.name) && holds_distinct_integers(column.cells);
-  add(data(), std::move(column));
+  add(data(), of_numbers(std::move(name), adopt(std::move(values))));
   return *this;
 }
 
@@ -89,14 +112,25 @@ Table& Table::add_column(std::string name, const std::vector<std::string>& value
   auto labels = std::make_shared<Dictionary>();
   std::vector<double> codes;
   codes.reserve(values.size());
-  for (std::string label : values) {
-    repair_as_windows_1252(label);
-    codes.push_back(label.empty() ? kMissing : labels->intern(label));
+  for (const std::string& label : values) codes.push_back(code_of(label, *labels));
+  add(data(), of_labels(std::move(name), codes, std::move(labels)));
+  return *this;
+}
+
+Table& Table::add_categories(std::string name, std::span<const int32_t> codes, const std::vector<std::string>& labels) {
+  // A table knows only the labels that occur, in the order of their first rows.
+  auto used = std::make_shared<Dictionary>();
+  std::vector<std::optional<double>> new_codes(labels.size());
+  std::vector<double> cells(codes.size(), kMissing);
+  for (size_t row = 0; row < codes.size(); ++row) {
+    const int32_t code = codes[row];
+    if (code < 0) continue;
+    if (code >= std::ssize(labels))
+      refuse("Column {} has the code {}, and only {}.", excerpt(name), code, counted(labels.size(), "label"));
+    if (!new_codes[code]) new_codes[code] = code_of(labels[code], *used);
+    cells[row] = *new_codes[code];
   }
-  Column column{std::move(name), ColumnType::category, {}, std::move(labels)};
-  column.cells.append(pack_column(codes));
-  if (is_mostly_unique(column)) column.type = ColumnType::text;
-  add(data(), std::move(column));
+  add(data(), of_labels(std::move(name), cells, std::move(used)));
   return *this;
 }
 
@@ -123,6 +157,31 @@ Table& Table::add_matrix_view(std::span<const float> values, size_t columns, std
     table.columns.push_back({positional_name(i)});
     table.columns.back().cells.append(chunk);
   }
+  return *this;
+}
+
+Table& Table::add_columns_view(const std::vector<std::string>& names, const ColumnsView& view) {
+  if (names.empty()) return *this;
+  TableData& table = data();
+  check_fits(table, names.front(), view.rows, names.size());
+  std::vector<Column> columns;
+  std::set<std::string> seen;
+  Chunk chunk{view.owner, nullptr, view.rows, view.row_stride, std::holds_alternative<const double*>(view.first)};
+  for (size_t i = 0; i < names.size(); ++i) {
+    std::string name = names[i].empty() ? positional_name(table.columns.size() + i) : names[i];
+    repair_as_windows_1252(name);
+    if (!seen.insert(name).second || has_column(table, name)) refuse_repeated(name);
+    if (view.rows > 0) std::visit([&](const auto* first) { chunk.data = first + i * view.column_stride; }, view.first);
+    Cells cells;
+    cells.append(chunk);
+    columns.push_back(of_numbers(std::move(name), std::move(cells)));
+  }
+  std::ranges::move(columns, std::back_inserter(table.columns));
+  return *this;
+}
+
+Table& Table::set_default_targets(std::vector<std::string> names) {
+  data().default_targets = std::move(names);
   return *this;
 }
 

@@ -1,0 +1,26 @@
+# Decides whether the Python package is built, and sets MANYFIT_HAS_NANOBIND.
+set(MANYFIT_PYTHON python3 CACHE STRING "The Python to build the package for, and to run the tests' scripts")
+set(MANYFIT_HAS_NANOBIND OFF)
+
+if(SKBUILD)  # pip has chosen the Python, and has installed nanobind
+  find_package(Python COMPONENTS Interpreter Development.Module)
+  if(NOT Python_FOUND)
+    message(FATAL_ERROR "Python's headers are missing. On Debian and Ubuntu, this installs them:\n"
+                        "  sudo apt-get install python3-dev\n")
+  endif()
+else()
+  execute_process(COMMAND "${MANYFIT_PYTHON}" -c "import sys, nanobind; print(sys.executable, nanobind.cmake_dir(), sep=';')"
+    OUTPUT_VARIABLE places OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  if(MANYFIT_SANITIZE OR NOT places)  # Python would not load a sanitizer's runtime
+    return()
+  endif()
+  list(POP_FRONT places Python_EXECUTABLE nanobind_DIR)
+  find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
+  if(NOT Python_FOUND)
+    message(WARNING "Building without the Python package: ${MANYFIT_PYTHON} is older than 3.11, or lacks its headers.")
+    return()
+  endif()
+endif()
+
+find_package(nanobind CONFIG REQUIRED)
+set(MANYFIT_HAS_NANOBIND ON)

@@ -1,0 +1,27 @@
+# The package is put together in manyfit/ of this build folder, and, under pip, installed as a wheel.
+nanobind_add_module(manyfit_python NB_SUPPRESS_WARNINGS
+  binding/ensemble.cpp binding/listener.cpp binding/module.cpp binding/options.cpp binding/stack.cpp binding/table.cpp
+  binding/training.cpp)
+target_include_directories(manyfit_python PRIVATE "${PROJECT_SOURCE_DIR}")
+target_link_libraries(manyfit_python PRIVATE manyfit)
+# Other extensions in the process may hold another fmt or CUDA runtime.
+target_link_options(manyfit_python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+add_dependencies(manyfit_python manyfit_program)
+target_compile_options(nanobind-static PRIVATE -Wno-shadow)
+
+set(package "${CMAKE_CURRENT_BINARY_DIR}/manyfit")
+set_target_properties(manyfit_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY "${package}")
+
+if(SKBUILD)
+  include(Wheel)
+  return()
+endif()
+
+# Links, so that an edit needs no build.
+file(MAKE_DIRECTORY "${package}")
+file(CREATE_LINK "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "${package}/bin" SYMBOLIC)
+file(GLOB sources CONFIGURE_DEPENDS manyfit/*.py manyfit/*.pyi manyfit/py.typed)
+foreach(source IN LISTS sources)
+  cmake_path(GET source FILENAME name)
+  file(CREATE_LINK "${source}" "${package}/${name}" SYMBOLIC)
+endforeach()

@@ -1,0 +1,119 @@
+#include <cmath>
+
+#include <manyfit/ensemble.hpp>
+#include <manyfit/export.hpp>
+
+#include "python/binding/listener.hpp"
+
+namespace manyfit::python {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Every field by its name, as a flat array.
+nb::dict to_dict(Prediction prediction) {
+  nb::dict fields;
+  const auto put = [&](const char* name, auto& values) { fields[name] = to_numpy(std::move(values)); };
+  fields["rows"] = prediction.rows;
+  put("mean", prediction.mean);
+  put("spread", prediction.spread);
+  put("spread_model", prediction.spread_model);
+  put("spread_noise", prediction.spread_noise);
+  put("quantile_levels", prediction.quantile_levels);
+  put("quantiles", prediction.quantiles);
+  put("label", prediction.label);
+  put("entropy", prediction.entropy);
+  put("mutual_information", prediction.mutual_information);
+  put("lower", prediction.lower);
+  put("upper", prediction.upper);
+  put("in_set", prediction.in_set);
+  put("member_ids", prediction.member_ids);
+  put("per_member", prediction.per_member);
+  put("per_member_noise", prediction.per_member_noise);
+  return fields;
+}
+
+/// All members' learning curves, as the columns of one long table.
+nb::dict curves(const Ensemble& model) {
+  std::vector<int64_t> ids;
+  std::vector<int64_t> epochs;
+  std::vector<double> train_losses;
+  std::vector<double> valid_losses;
+  for (size_t index = 0; index < model.members(); ++index) {
+    const MemberRecord member = model.member(index);
+    for (const CurvePoint& point : member.curve) {
+      ids.push_back(member.id);
+      epochs.push_back(point.epoch);
+      train_losses.push_back(point.train_loss);
+      valid_losses.push_back(point.valid_loss.value_or(NAN));
+    }
+  }
+  nb::dict columns;
+  columns["id"] = to_numpy(std::move(ids));
+  columns["epoch"] = to_numpy(std::move(epochs));
+  columns["train_loss"] = to_numpy(std::move(train_losses));
+  columns["valid_loss"] = to_numpy(std::move(valid_losses));
+  return columns;
+}
+
+PredictOptions predict_options(const Options& where, std::optional<double> interval, Listener& listener) {
+  return {.interval = interval,
+          .devices = where.devices,
+          .engine = where.engine,
+          .threads = where.threads,
+          .notify = listener.notify()};
+}
+
+nb::dict predict(const Ensemble& model, const Table& table, const Options& where, std::optional<double> interval,
+                 bool per_member, nb::object notify) {
+  Listener listener(std::move(notify));
+  PredictOptions options = predict_options(where, interval, listener);
+  options.per_member = per_member;
+  return to_dict(listener.run([&] { return model.predict(table, options); }));
+}
+
+std::string evaluate(const Ensemble& model, const Table& table, const Options& where, std::optional<double> interval,
+                     nb::object notify) {
+  Listener listener(std::move(notify));
+  return listener.run([&] { return model.evaluate(table, predict_options(where, interval, listener)).to_json(); });
+}
+
+Table read_file(const Ensemble& model, const fs::path& path, bool labelled) {
+  return labelled ? model.read_labelled({path}) : model.read_unlabelled({path});
+}
+
+void export_to(const Ensemble& model, const fs::path& path, const fs::path& model_file) {
+  export_model(model, path, {.model_file = model_file});
+}
+
+Ensemble merge_models(const std::vector<Ensemble>& models, std::optional<Table> data, nb::object notify) {
+  Listener listener(std::move(notify));
+  return listener.run([&] { return merge(models, {.data = std::move(data), .notify = listener.notify()}); });
+}
+
+}  // namespace
+
+void bind_ensemble(nb::module_& module) {
+  using nb::arg;
+  nb::class_<ColumnRecord>(module, "ColumnRecord")
+      .def_prop_ro("name", [](const ColumnRecord& column) { return column.summary.name; })
+      .def_ro("role", &ColumnRecord::role);
+  nb::class_<Ensemble>(module, "Ensemble")
+      .def("predict", &predict, arg("table"), arg("where"), arg("interval").none(), arg("per_member"), arg("notify"))
+      .def("evaluate", &evaluate, arg("table"), arg("where"), arg("interval").none(), arg("notify"))
+      .def("out_of_fold", [](const Ensemble& model) { return to_dict(model.out_of_fold()); })
+      .def("read", &read_file, arg("path"), arg("labelled"), WithoutGil())
+      .def("save", &Ensemble::save, WithoutGil())
+      .def("export", &export_to, WithoutGil())
+      .def("classifies", [](const Ensemble& model) { return model.task() == Task::classification; })
+      .def("targets", &Ensemble::targets)
+      .def("classes", &Ensemble::classes)
+      .def("columns", &Ensemble::columns)
+      .def("curves", &curves)
+      .def("options", &Ensemble::options)
+      .def("to_json", &Ensemble::to_json, WithoutGil());
+  module.def("load", &load, WithoutGil());
+  module.def("merge", &merge_models, arg("models"), arg("data").none(), arg("notify"));
+}
+
+}  // namespace manyfit::python

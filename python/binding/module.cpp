@@ -1,0 +1,48 @@
+#include <exception>
+
+#include <manyfit/devices.hpp>
+#include <manyfit/error.hpp>
+
+#include "python/binding/binding.hpp"
+
+namespace manyfit::python {
+namespace {
+
+void raise_as(const char* type, const Error& error) {
+  const nb::module_ messages = nb::module_::import_("manyfit._messages");
+  PyErr_SetObject(messages.attr(type).ptr(), messages.attr("in_python_terms")(to_message(error.what())).ptr());
+}
+
+void translate(const std::exception_ptr& exception, void* /*payload*/) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const InputError& error) {
+    raise_as("InputError", error);
+  } catch (const Error& error) {
+    raise_as("Error", error);
+  }
+}
+
+void bind_devices(nb::module_& module) {
+  nb::class_<Device>(module, "Device", "Something to train on.")
+      .def_ro("name", &Device::name, "As the option devices takes it.")
+      .def_ro("description", &Device::description, "What it is, or why it cannot be used.")
+      .def_ro("available", &Device::available)
+      .def("__repr__", [](const Device& device) { return "<Device " + device.name + ": " + device.description + ">"; });
+  module.def("devices", &devices, WithoutGil(), "The devices of this machine.");
+}
+
+}  // namespace
+}  // namespace manyfit::python
+
+NB_MODULE(_core, module) {
+  using namespace manyfit::python;  // NOLINT(google-build-using-namespace): the entry point must be global
+  nb::register_exception_translator(translate);
+  module.def("version", &manyfit::version);
+  bind_devices(module);
+  bind_table(module);
+  bind_options(module);
+  bind_ensemble(module);
+  bind_training(module);
+  bind_stack(module);
+}

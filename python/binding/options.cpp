@@ -1,0 +1,52 @@
+#include <manyfit/options.hpp>
+
+#include "python/binding/binding.hpp"
+
+namespace manyfit::python {
+namespace {
+
+using Rows = nb::ndarray<const size_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+void add_row_set(Options& options, const Rows& train, const Rows& valid) {
+  options.row_sets.push_back(
+      {{train.data(), train.data() + train.size()}, {valid.data(), valid.data() + valid.size()}});
+}
+
+template <HeldOut Options::*kRows>
+void hold_out(Options& options, const Table& table) {
+  options.*kRows = table;
+}
+
+}  // namespace
+
+void bind_options(nb::module_& module) {
+  nb::enum_<OptionType>(module, "OptionType")
+      .value("flag", OptionType::flag)
+      .value("whole", OptionType::whole)
+      .value("number", OptionType::number)
+      .value("text", OptionType::text)
+      .value("path", OptionType::path)
+      .value("widths", OptionType::widths)
+      .value("held_out", OptionType::held_out)
+      .value("vary", OptionType::vary);
+  nb::class_<OptionDescription>(module, "OptionDescription")
+      .def_ro("name", &OptionDescription::name)
+      .def_ro("value", &OptionDescription::value)
+      .def_ro("help", &OptionDescription::help)
+      .def_ro("type", &OptionDescription::type)
+      .def_ro("list", &OptionDescription::list)
+      .def_ro("per_member", &OptionDescription::per_member)
+      .def_ro("choices", &OptionDescription::choices);
+  module.def("describe_options", &describe_options);
+
+  nb::class_<Options>(module, "Options")
+      .def(nb::init<>())
+      .def("set", &Options::set)
+      .def("get", &Options::get)
+      .def("add_row_set", &add_row_set)
+      .def("set_valid", &hold_out<&Options::valid>)
+      .def("set_test", &hold_out<&Options::test>)
+      .def("set_calibration", &hold_out<&Options::calibration>);
+}
+
+}  // namespace manyfit::python

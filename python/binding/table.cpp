@@ -1,0 +1,67 @@
+#include <nanobind/stl/tuple.h>
+
+#include <manyfit/table.hpp>
+
+#include "python/binding/binding.hpp"
+
+namespace manyfit::python {
+namespace {
+
+template <class T>
+using Vector = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+template <class T>
+using Matrix = nb::ndarray<const T, nb::ndim<2>, nb::device::cpu>;
+
+/// The table reads the array where it lies, and keeps it alive.
+template <class T>
+void add_numbers(Table& table, const std::vector<std::string>& names, const Matrix<T>& values) {
+  if (values.shape(1) != names.size()) throw nb::value_error("There must be one name for each column.");
+  const auto stride = [&](size_t axis) -> size_t {
+    if (values.shape(axis) <= 1) return 1;  // NumPy leaves it arbitrary
+    if (values.stride(axis) < 0) throw nb::value_error("The array must not run backwards in memory.");
+    return values.stride(axis);
+  };
+  table.add_columns_view(names,
+                         {values.data(), values.shape(0), stride(0), stride(1), std::make_shared<Matrix<T>>(values)});
+}
+
+void add_categories(Table& table, std::string name, const Vector<int32_t>& codes,
+                    const std::vector<std::string>& labels) {
+  table.add_categories(std::move(name), {codes.data(), codes.size()}, labels);
+}
+
+void add_dates(Table& table, std::string name, const Vector<double>& seconds) {
+  table.add_dates(std::move(name), {seconds.data(), seconds.data() + seconds.size()});
+}
+
+std::vector<std::tuple<std::string, nb::object>> notable_guesses(const Table& table) {
+  std::vector<std::tuple<std::string, nb::object>> guesses;
+  for (const Guess& guess : table.guesses()) {
+    if (guess.notable) guesses.emplace_back(guess.column, to_message(guess.text));
+  }
+  return guesses;
+}
+
+Table read(const std::filesystem::path& path, std::vector<std::string> categorical, std::vector<std::string> ignore) {
+  return read_table(path, {.categorical = std::move(categorical), .ignore = std::move(ignore)});
+}
+
+}  // namespace
+
+void bind_table(nb::module_& module) {
+  using nb::arg;
+  nb::class_<Table>(module, "Table")
+      .def(nb::init<>())
+      .def("add_numbers", &add_numbers<float>, arg("names"), arg("values").noconvert())
+      .def("add_numbers", &add_numbers<double>, arg("names"), arg("values").noconvert())
+      .def("add_categories", &add_categories, WithoutGil())
+      .def("add_dates", &add_dates)
+      .def("set_default_targets",
+           [](Table& table, std::vector<std::string> names) { table.set_default_targets(std::move(names)); })
+      .def("rows", &Table::rows)
+      .def("names", &Table::names)
+      .def("notable_guesses", &notable_guesses);
+  module.def("read_table", &read, WithoutGil());
+}
+
+}  // namespace manyfit::python

@@ -1,0 +1,59 @@
+"""Trains N independent neural networks at once.
+
+    model = manyfit.EnsembleRegressor(members=32).fit(frame, y)
+    mean, std = model.predict(frame, return_std=True)
+
+`EnsembleRegressor` and `EnsembleClassifier` go from a table to predictions, and `train`, `sweep`, `Study`, `load` and
+`merge` return one of the two. `Stack` is N networks as one object, for a training loop of your own.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from . import _core
+from ._core import devices
+from ._messages import Error, InputError, Notice
+
+__all__ = [
+    "Ensemble",
+    "EnsembleClassifier",
+    "EnsembleRegressor",
+    "Error",
+    "InputError",
+    "Notice",
+    "Prediction",
+    "Stack",
+    "Study",
+    "devices",
+    "load",
+    "merge",
+    "sweep",
+    "train",
+]
+__version__ = _core.version()
+
+if TYPE_CHECKING:
+    from ._ensemble import Ensemble
+    from ._estimators import EnsembleClassifier, EnsembleRegressor
+    from ._functions import load, merge, sweep, train
+    from ._prediction import Prediction
+    from ._stack import Stack
+    from ._study import Study
+else:
+    # scikit-learn takes a second to import, which neither the command nor a user of Stack should pay.
+    _HOMES = {
+        "Ensemble": "._ensemble",
+        "Prediction": "._prediction",
+        "Stack": "._stack",
+        "Study": "._study",
+        **dict.fromkeys(["EnsembleClassifier", "EnsembleRegressor"], "._estimators"),
+        **dict.fromkeys(["load", "merge", "sweep", "train"], "._functions"),
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'manyfit' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name], __name__), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

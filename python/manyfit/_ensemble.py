@@ -1,0 +1,217 @@
+"""What the two estimators share."""
+
+import inspect
+import json
+import os
+import textwrap
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from . import _core, _pickling, _records
+from ._columns import Column
+from ._job import SAMPLE_WEIGHT, Job
+from ._messages import InputError, notify
+from ._options import check_names, document, from_library, to_library
+from ._prediction import Prediction
+from ._progress import ProgressBar
+from ._tables import Inputs, Targets, existing, is_path, positional_names
+
+_pickling.register()
+
+# y and the estimator's class say what `target` and `task` would.
+DEFAULTS = {name: value for name, value in from_library(_core.Options()).items() if name not in ("target", "task")}
+DEFAULTS |= {"row_sets": None, "quiet": False}
+
+PARAMETERS_DOC = textwrap.indent(
+    f"""
+Parameters
+----------
+{document(DEFAULTS)}
+row_sets : list of (train, valid)
+    Row numbers for the members to take in turn, such as list(KFold().split(X)).
+quiet : bool
+    Show no progress bar.
+""",
+    "    ",
+)
+
+_SWEEP_OPTIONS = ("vary", "search", "trials", "metric", "keep", "reduction", "rounds")
+
+
+class Ensemble(BaseEstimator, ABC):
+    """N networks that predict together: the base of `EnsembleRegressor` and `EnsembleClassifier`.
+
+    X is a NumPy array, a pandas, Polars or Arrow table, a dict of columns, or the path of a CSV or NumPy file.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+    feature_names_in_ : array of str
+        Only if the columns had names.
+    targets_ : list of str
+    """
+
+    __module__ = "manyfit"
+    _task: ClassVar[str]
+    _trained: _core.Ensemble
+    _file: Path | None
+
+    def __init__(self, **options: Any) -> None:
+        check_names(options, DEFAULTS, f"{type(self).__name__}()")
+        for name, value in (DEFAULTS | options).items():
+            setattr(self, name, value)
+
+    # get_params, clone, help() and completion all read this.
+    __init__.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [
+            inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD),
+            *(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=d) for name, d in DEFAULTS.items()),
+        ]
+    )
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Trains all members at once; with `vary`, as a sweep. Rows whose target is missing are left out."""
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None. "
+                "To learn a column of X, use manyfit.train(X, target=...)."
+            )
+        values = self._values(*DEFAULTS)
+        job = Job(X, y, values | {"task": self._task}, self._convert_target, sample_weight)
+        trainer = _core.sweep if any(values[name] is not None for name in _SWEEP_OPTIONS) else _core.train
+        with ProgressBar(values["quiet"]) as bar:
+            return self._adopt(trainer(job.table, job.options, notify, bar.callback), y)
+
+    def predict_details(self, X: Any, *, interval: float | None = None, per_member: bool = False) -> Prediction:
+        """The prediction with its uncertainty.
+
+        `interval` is the share of rows that conformal intervals or sets should cover, such as 0.9.
+        """
+        flat = self._model.predict(self._table_of(X), self._where(), interval, bool(per_member), notify)
+        return self._shaped(flat, interval is not None)
+
+    def out_of_fold(self) -> Prediction:
+        """For each training row, the prediction of the members that validated on it; NaN or None where none did.
+
+        With a table for `valid`, the rows are those of that table. A saved or pickled model does not keep them.
+        """
+        return self._shaped(self._model.out_of_fold(), False)
+
+    def evaluate(self, X: Any, y: Any = None, *, interval: float | None = None) -> dict[str, Any]:
+        """Scores of the ensemble and of its members, as `manyfit evaluate --json` gives them.
+
+        Without y, the targets are columns of X.
+        """
+        return dict(json.loads(self._model.evaluate(self._labelled_table_of(X, y), self._where(), interval, notify)))
+
+    def inspect(self) -> dict[str, Any]:
+        """Columns, members, scores and any trials, as `manyfit inspect --json` gives them."""
+        return dict(json.loads(self._model.to_json()))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes one safetensors file, for `manyfit.load` and for the command."""
+        self._model.save(Path(path))
+        self._file = Path(path).absolute()
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Writes the format that the extension names: .onnx, .h, .npz, .html, or .ipynb for a model that has a file."""
+        self._model.export(Path(path), self._file or "")
+
+    @property
+    def metrics_(self) -> dict[str, dict[str, float | None]]:
+        """Scores from training: "valid" and "test" where there were such rows, and otherwise "train"."""
+        return dict(self.inspect()["metrics"])
+
+    @property
+    def members_(self) -> pd.DataFrame:
+        """A row for each member, by id: its status, losses, share in the prediction and settings."""
+        return _records.members_frame(self.inspect()["members"])
+
+    @property
+    def curves_(self) -> pd.DataFrame:
+        """Learning curves on scaled targets: `id`, `epoch`, `train_loss` and `valid_loss`. Long ones are thinned."""
+        return pd.DataFrame(self._model.curves())
+
+    @property
+    def leaderboard_(self) -> pd.DataFrame:
+        """A row for each trial of a sweep, the best first. `attrs` says by what they are ranked."""
+        report = self.inspect()
+        if "trials" not in report:
+            raise AttributeError("Only a sweep has a leaderboard_. Give vary, such as vary={'lr': [0.001, 0.01]}.")
+        return _records.leaderboard_frame(report)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_trained")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @staticmethod
+    @abstractmethod
+    def _convert_target(series: Any, name: str) -> Column: ...
+
+    @abstractmethod
+    def _shaped(self, flat: dict[str, Any], with_interval: bool) -> Prediction: ...
+
+    @property
+    def _model(self) -> _core.Ensemble:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._trained
+
+    def _values(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names}
+
+    def _where(self) -> _core.Options:
+        return to_library(self._values("devices", "engine", "threads"))
+
+    def _adopt(self, model: _core.Ensemble, y: Any = None, file: Path | None = None) -> Self:
+        """Becomes fitted. `y` is the one that it was trained on, if that is at hand."""
+        self._trained, self._file = model, file
+        roles = {column.name: column.role for column in model.columns()}
+        if roles.get(SAMPLE_WEIGHT) == "weight" and not self._values("weight")["weight"]:
+            del roles[SAMPLE_WEIGHT]
+        self._input_names = [name for name, role in roles.items() if role != "target"]
+        self._needed_names = [name for name, role in roles.items() if role in ("feature", "offset", "exposure")]
+        self.targets_ = model.targets()
+        self.n_features_in_ = len(self._input_names)
+        if self._input_names != positional_names(self.n_features_in_):
+            self.feature_names_in_ = np.array(self._input_names, object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+        return self
+
+    def _names_for(self, inputs: Inputs) -> list[str]:
+        """Columns go by name where both sides have names, and otherwise by position."""
+        if inputs.names and (hasattr(self, "feature_names_in_") or set(self._needed_names) <= set(inputs.names)):
+            return inputs.names
+        for names in (self._input_names, self._needed_names):
+            if inputs.width == len(names):
+                return names
+        raise InputError(
+            f"X has {inputs.width} features, but {type(self).__name__} is expecting {self.n_features_in_} features as "
+            "input."
+        )
+
+    def _table_of(self, X: Any, without: tuple[str, ...] = ()) -> _core.Table:
+        model = self._model
+        if is_path(X):
+            return model.read(existing(X), labelled=False)
+        inputs = Inputs(X, min_rows=0)
+        return inputs.to_table(self._names_for(inputs), self._needed_names.__contains__, without)
+
+    def _labelled_table_of(self, X: Any, y: Any) -> _core.Table:
+        if y is None:
+            return self._model.read(existing(X), labelled=True) if is_path(X) else self._table_of(X)
+        table = self._table_of(X, without=tuple(self._model.targets()))
+        Targets(y).add_to(table, self.targets_, self._convert_target)
+        table.set_default_targets(self.targets_)
+        return table

@@ -1,0 +1,101 @@
+"""The scikit-learn estimators."""
+
+from pathlib import Path
+from typing import Any, Literal, Self, cast, overload
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from . import _core, _prediction
+from ._classes import classes_as_given, classes_as_read, to_classes
+from ._columns import Column, Numbers, to_array, to_column
+from ._ensemble import PARAMETERS_DOC, Ensemble
+from ._prediction import Floats, Prediction
+from ._tables import Targets
+
+
+class EnsembleRegressor(RegressorMixin, Ensemble):
+    __module__ = "manyfit"
+    __doc__ = f"""N networks that predict one number or several, with their uncertainty.
+
+        model = EnsembleRegressor(members=32).fit(X, y)
+        mean, std = model.predict(X, return_std=True)
+
+    The parameters are the flags of `manyfit train` and `manyfit sweep`. None leaves one to the recipe.
+    {PARAMETERS_DOC}"""
+    _task = "regression"
+
+    @overload
+    def predict(self, X: Any, return_std: Literal[False] = False) -> Floats: ...
+    @overload
+    def predict(self, X: Any, return_std: Literal[True]) -> tuple[Floats, Floats]: ...
+    def predict(self, X: Any, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
+        """The members' mean, [rows] or [rows, targets], and if asked for, the predictive standard deviation."""
+        prediction = self.predict_details(X)
+        return (prediction.mean, cast(Floats, prediction.spread)) if return_std else prediction.mean
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    @staticmethod
+    def _convert_target(series: Any, name: str) -> Column:
+        values = to_array(series)
+        return Numbers(values) if values.dtype.kind == "b" else to_column(values, name)
+
+    def _shaped(self, flat: dict[str, Any], with_interval: bool) -> Prediction:
+        return _prediction.of_values(flat, len(self.targets_), with_interval)
+
+
+class EnsembleClassifier(ClassifierMixin, Ensemble):
+    __module__ = "manyfit"
+    __doc__ = f"""N networks that predict a class, or several labels of two classes each.
+
+        model = EnsembleClassifier(members=32).fit(X, y)
+        probabilities = model.predict_proba(X)  # in the order of model.classes_
+
+    The parameters are the flags of `manyfit train` and `manyfit sweep`. None leaves one to the recipe.
+    {PARAMETERS_DOC}"""
+    _task = "classification"
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The likeliest class, [rows] or [rows, targets]."""
+        return cast(NDArray[Any], self.predict_details(X).label)
+
+    def predict_proba(self, X: Any) -> Any:
+        """[rows, classes]; with several targets, a list of those."""
+        probabilities = self.predict_details(X).mean
+        return probabilities if probabilities.ndim == 2 else list(probabilities.swapaxes(0, 1))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        tags.target_tags.multi_output = True
+        return tags
+
+    @staticmethod
+    def _convert_target(series: Any, name: str) -> Column:
+        return to_classes(series, name)
+
+    def _shaped(self, flat: dict[str, Any], with_interval: bool) -> Prediction:
+        return _prediction.of_classes(flat, self._classes, with_interval)
+
+    def _adopt(self, model: _core.Ensemble, y: Any = None, file: Path | None = None) -> Self:
+        spelled = [model.classes(target) for target in range(len(model.targets()))]
+        if y is None:
+            self._classes = [classes_as_read(own) for own in spelled]
+        else:
+            self._classes = [classes_as_given(*own) for own in zip(spelled, Targets(y).columns, strict=True)]
+        self.classes_: Any = [np.sort(own) for own in self._classes] if len(spelled) > 1 else np.sort(self._classes[0])
+        return super()._adopt(model, y, file)
+
+
+def estimator_for(
+    model: _core.Ensemble, options: dict[str, Any], file: Path | None = None
+) -> EnsembleRegressor | EnsembleClassifier:
+    """Fitted, and with those of `options` that are its parameters."""
+    kind = EnsembleClassifier if model.classifies() else EnsembleRegressor
+    parameters = {name: value for name, value in options.items() if name not in ("target", "task")}
+    return kind(**parameters)._adopt(model, file=file)

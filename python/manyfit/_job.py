@@ -1,0 +1,98 @@
+"""From X, y and keyword arguments to what the library trains on."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._columns import Column, Numbers, to_array
+from ._messages import InputError, notify
+from ._options import add_row_sets, spell, to_library, with_column_names
+from ._tables import Inputs, Targets, existing, is_path, positional_names
+
+SAMPLE_WEIGHT = "sample_weight"
+"""The column that the argument of that name becomes."""
+
+_HELD_OUT = ("valid", "test", "calibration")
+
+
+class Job:
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        values: Mapping[str, Any],
+        convert_target: Callable[[Any, str], Column],
+        sample_weight: Any = None,
+    ) -> None:
+        self._values = {name: value for name, value in values.items() if value is not None and name != "quiet"}
+        self._convert_target = convert_target
+        self.table = self._read(X) if is_path(X) else self._take(Inputs(X))
+        self._input_names = self.table.names()
+        self._target_names: list[str] = []
+        if y is not None:
+            self._add_targets(Targets(y))
+        if sample_weight is not None:
+            self._add_weights(sample_weight)
+        self.options = self._options()
+
+    def _listed(self, option: str) -> list[str]:
+        text = spell(option, self._values.get(option, ""))
+        return text.split(",") if text else []
+
+    def _read(self, path: Any) -> _core.Table:
+        table = _core.read_table(existing(path), self._listed("categorical"), self._listed("ignore"))
+        for column, guess in table.notable_guesses():
+            if column not in self._listed("ignore"):
+                notify(f"{path}: {guess}." if not column else f"{path}, column {column!r}: {guess}.")
+        return table
+
+    def _take(self, inputs: Inputs, names: list[str] | None = None) -> _core.Table:
+        names = inputs.names or names or positional_names(inputs.width)
+        if len(names) != inputs.width:
+            raise InputError(f"Held-out rows have {inputs.width} columns without names, and X has {len(names)}.")
+        self._values = with_column_names(self._values, names)
+        ignored = self._listed("ignore")
+        return inputs.to_table(names, needed=lambda name: name not in ignored)
+
+    def _add_targets(self, targets: Targets) -> None:
+        if "target" in self._values:
+            raise InputError("Give y, or name a column of X with target, and not both.")
+        self._target_names = targets.names_beside(self._input_names)
+        targets.add_to(self.table, self._target_names, self._convert_target)
+        if targets.names:
+            self._values["target"] = self._target_names
+        else:
+            self.table.set_default_targets(self._target_names)
+
+    def _add_weights(self, sample_weight: Any) -> None:
+        if "weight" in self._values:
+            raise InputError("Give sample_weight, or name a column of X with weight, and not both.")
+        weights = to_array(sample_weight).astype(np.float64, copy=False)
+        if weights.shape not in ((), (self.table.rows(),)):
+            raise InputError(f"sample_weight must have the shape ({self.table.rows()},), not {weights.shape}.")
+        if not weights.any():
+            raise InputError("Every weight in sample_weight is zero, so there is nothing to learn from.")
+        Numbers(np.broadcast_to(weights, self.table.rows())).add_to(self.table, SAMPLE_WEIGHT)
+        self._values["weight"] = SAMPLE_WEIGHT
+
+    def _options(self) -> _core.Options:
+        tables = {name: self._values.pop(name) for name in _HELD_OUT if _is_table(self._values.get(name))}
+        row_sets = self._values.pop("row_sets", ())
+        options = to_library(self._values)
+        add_row_sets(options, row_sets)
+        for name, rows in tables.items():
+            getattr(options, f"set_{name}")(self._held_out(rows))
+        return options
+
+    def _held_out(self, rows: Any) -> _core.Table:
+        X, y = rows if isinstance(rows, tuple) and len(rows) == 2 else (rows, None)
+        table = self._take(Inputs(X), self._input_names)
+        if y is not None:
+            Targets(y).add_to(table, self._target_names or self._listed("target"), self._convert_target)
+        return table
+
+
+def _is_table(held_out: Any) -> bool:
+    return not (held_out is None or is_path(held_out) or np.isscalar(held_out))

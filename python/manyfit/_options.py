@@ -1,0 +1,158 @@
+"""Options between Python's values and the command line's spelling. The library lists them and checks them."""
+
+import os
+import textwrap
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._core import OptionType
+from ._messages import InputError, in_python_terms
+
+OPTIONS = {option.name: option for option in _core.describe_options()}
+
+
+def check_names(given: Iterable[str], known: Iterable[str], taker: str) -> None:
+    known = list(known)
+    for name in given:
+        if name not in known:
+            near = _USUAL_NAMES.get(name) or next(iter(get_close_matches(name, known, 1)), None)
+            hint = f" Did you mean {near!r}?" if near in known else ""
+            raise TypeError(f"{taker} got an unexpected keyword argument {name!r}.{hint}")
+
+
+_USUAL_NAMES = {
+    "random_state": "seed",
+    "n_estimators": "members",
+    "n_jobs": "threads",
+    "verbose": "quiet",
+    "learning_rate": "lr",
+    "hidden_layer_sizes": "hidden",
+    "max_iter": "epochs",
+}
+
+
+def to_library(values: Mapping[str, Any]) -> _core.Options:
+    """None leaves an option to its default."""
+    options = _core.Options()
+    for name, value in values.items():
+        if value is None:
+            continue
+        if name != "vary":
+            options.set(name, spell(name, value))
+            continue
+        if not isinstance(value, Mapping):
+            raise InputError(f"vary takes a dict such as {{'lr': [0.001, 0.01], 'dropout': '0:0.3'}}, not {value!r}.")
+        for varied, choices in value.items():
+            options.set(name, f"{varied}={spell(varied, choices)}")
+    return options
+
+
+def spell(name: str, value: Any) -> str:
+    """Text passes as it is, so `lr="0.001/0.01"` works too."""
+    option = OPTIONS.get(name)  # a sweep's width and depth are no options
+    if isinstance(value, str | os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, Mapping):
+        return ",".join(f"{key}={each}" for key, each in value.items())
+    value = _unwrapped(value)
+    if not isinstance(value, list):
+        return str(value).lower() if isinstance(value, bool) else str(value)
+    if option and option.type is OptionType.widths and not any(isinstance(each, list | str) for each in value):
+        return ",".join(map(str, value)) or "none"
+    if option and not option.list and not option.per_member:
+        raise InputError(f"{name} takes one value, not {value!r}.")
+    return ("," if option and option.list else "/").join(spell(name, each) for each in value)
+
+
+def _unwrapped(value: Any) -> Any:
+    """Arrays and sequences of any library as nested lists."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [_unwrapped(each) for each in value]
+    return value
+
+
+def parse(name: str, text: str) -> Any:
+    """The reverse of `spell`."""
+    option = OPTIONS.get(name)
+    if option is None:
+        return int(text)
+    if option.type is OptionType.flag:
+        return bool(text)
+    if not text:
+        return None
+    if name == "class_weight" and text == "balanced":
+        return text
+    if option.list or (option.per_member and "/" in text):
+        return [_parse_one(option.type, piece) for piece in text.split("," if option.list else "/")]
+    return _parse_one(option.type, text)
+
+
+def _parse_one(kind: OptionType, text: str) -> Any:
+    if kind is OptionType.widths:
+        return () if text == "none" else tuple(map(int, text.split(",")))
+    if kind is OptionType.whole:
+        return int(text)
+    if kind in (OptionType.number, OptionType.held_out):
+        try:
+            return float(text)
+        except ValueError:
+            pass  # a held-out file
+    return text
+
+
+def from_library(options: _core.Options) -> dict[str, Any]:
+    return {name: parse(name, options.get(name)) for name in OPTIONS}
+
+
+def with_column_names(values: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
+    """Where an option takes columns, their positions will do as well."""
+
+    def name_of(option: str, column: Any) -> Any:
+        if isinstance(column, list):
+            return [name_of(option, each) for each in column]
+        if not isinstance(column, int):
+            return column
+        if not -len(names) <= column < len(names):
+            raise InputError(f"{option} names column {column}, and the columns count from 0 to {len(names) - 1}.")
+        return names[column]
+
+    columns = [name for name in values if name in OPTIONS and OPTIONS[name].value.startswith("COLUMN")]
+    return {**values, **{name: name_of(name, _unwrapped(values[name])) for name in columns}}
+
+
+def add_row_sets(options: _core.Options, row_sets: Iterable[Any]) -> None:
+    for row_set in row_sets:
+        parts = [np.asarray(rows) for rows in row_set]
+        if len(parts) != 2 or any(p.ndim != 1 or (p.size and (p.dtype.kind not in "iu" or p.min() < 0)) for p in parts):
+            raise InputError("row_sets takes pairs (train, valid) of row numbers from 0, as KFold().split(X) gives.")
+        train, valid = (np.ascontiguousarray(rows, np.uintp) for rows in parts)
+        options.add_row_set(train, valid)
+
+
+def _type_in_words(option: _core.OptionDescription) -> str:
+    one = {
+        OptionType.flag: "bool",
+        OptionType.whole: "int",
+        OptionType.number: "float",
+        OptionType.text: "str",
+        OptionType.path: "path",
+        OptionType.widths: "list of int",
+        OptionType.held_out: "float, path, table or (X, y)",
+        OptionType.vary: "dict",
+    }[option.type]
+    return one + (", or a list" if option.list else ", or one for each member" if option.per_member else "")
+
+
+def document(names: Iterable[str]) -> str:
+    """The body of a docstring's Parameters section."""
+    entries = []
+    for option in (OPTIONS[name] for name in names if name in OPTIONS):
+        entries.append(f"{option.name} : {_type_in_words(option)}")
+        entries.append(textwrap.indent(textwrap.fill(in_python_terms(option.help) + ".", 100), "    "))
+    return "\n".join(entries)

@@ -1,0 +1,33 @@
+"""The library's JSON records as data frames."""
+
+from typing import Any
+
+import pandas as pd
+
+Record = dict[str, Any]
+
+
+def _frame(records: list[Record], first: list[str], types: dict[str, Any]) -> pd.DataFrame:
+    """Each setting gets a column, after those in `first`. Widths are tuples, so that they can be grouped by."""
+    frame = pd.DataFrame(records).rename(columns={"epochs": "epochs_trained"}).astype(types)  # epochs is a setting too
+    settings = [
+        {name: tuple(value) if isinstance(value, list) else value for name, value in own.items()}
+        for own in frame.pop("settings")
+    ]
+    first = first or list(frame.columns)
+    return pd.concat([frame[first], pd.DataFrame(settings, frame.index), frame.drop(columns=first)], axis=1)
+
+
+def members_frame(members: list[Record]) -> pd.DataFrame:
+    types = {"trial": "Int64", "fold": "Int64", "best_epoch": "Int64", "train_loss": float, "valid_loss": float}
+    return _frame(members, [], types).set_index("id")
+
+
+def trials_frame(trials: list[Record]) -> pd.DataFrame:
+    return _frame(trials, ["rank", "trial", "score", "spread"], {"score": float, "spread": float})
+
+
+def leaderboard_frame(report: Record) -> pd.DataFrame:
+    frame = trials_frame(report["trials"]).set_index("rank")
+    frame.attrs = {name: report[name] for name in ("search", "metric", "keep", "scored_on")}
+    return frame

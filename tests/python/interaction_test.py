@@ -1,0 +1,90 @@
+"""Threads, Ctrl-C and the progress bar. The long jobs here never end by themselves, so nothing is timed."""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import manyfit
+from common import SMALL
+from manyfit import EnsembleRegressor
+
+ENDLESS = SMALL | {"epochs": 10**8, "time_limit": 120}
+
+
+@pytest.fixture
+def interrupt_when():
+    """Another Python thread sends Ctrl-C, which it can do only while the GIL is free."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    over = threading.Event()
+
+    def watch(condition):
+        while not over.wait(0.01):
+            if condition():
+                return os.kill(os.getpid(), signal.SIGINT)
+        return None
+
+    yield lambda condition: threading.Thread(target=watch, args=[condition]).start()
+    over.set()
+    signal.signal(signal.SIGINT, usual)
+
+
+@pytest.mark.parametrize("more", [{}, {"vary": {"dropout": [0, 0.1]}}], ids=["train", "sweep"])
+def test_ctrl_c_stops_training_and_leaves_a_checkpoint(more, line, tmp_path, interrupt_when):
+    options = ENDLESS | more | {"checkpoint": tmp_path / "checkpoint", "checkpoint_every": 0.1}
+    model = EnsembleRegressor(**options)
+    interrupt_when(options["checkpoint"].exists)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(*line)
+    assert not hasattr(model, "n_features_in_")
+
+    with pytest.warns(manyfit.Notice, match="resume=True goes on"):
+        model.set_params(resume=True, time_limit=1e-9).fit(*line)
+    assert model.members_["epochs_trained"].max() > 0
+
+
+def test_threads_train_and_predict_side_by_side(line):
+    def fit(seed):
+        return EnsembleRegressor(**SMALL, seed=seed).fit(*line)
+
+    with ThreadPoolExecutor(4) as pool:
+        models = list(pool.map(fit, range(4)))
+        shared = list(pool.map(models[0].predict, [line[0]] * 8))
+    np.testing.assert_array_equal(shared, [fit(0).predict(line[0])] * 8)
+    np.testing.assert_array_equal(models[3].predict(line[0]), fit(3).predict(line[0]))
+
+
+def test_a_terminal_gets_a_bar_that_is_taken_away():
+    script = f"""
+import manyfit, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
+manyfit.train([[1], [2], [4]], [1.5, 2, 3], **{ENDLESS})
+"""
+    ours, theirs = pty.openpty()
+    with subprocess.Popen([sys.executable, "-c", script], stderr=theirs) as process:
+        os.close(theirs)
+        screen = b""
+        while b"median" not in screen:
+            screen += os.read(ours, 4096)
+        process.send_signal(signal.SIGINT)
+        while b"KeyboardInterrupt" not in screen:
+            screen += os.read(ours, 4096)
+    os.close(ours)
+    assert b"%  ETA " in screen
+    assert b"\r\x1b[KTraceback" in screen
+
+
+@pytest.mark.parametrize(
+    ("terminal", "quiet", "shown"), [(True, False, True), (True, True, False), (False, False, False)]
+)
+def test_quiet_and_logs_get_no_bar(terminal, quiet, shown, line, capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    monkeypatch.setattr("manyfit._progress._SECONDS_BEFORE_SHOWING", 0)
+    EnsembleRegressor(**SMALL, quiet=quiet).fit(*line)
+    assert ("100%" in capsys.readouterr().err) == shown

@@ -1,0 +1,88 @@
+import json
+
+import numpy as np
+import pytest
+from safetensors import safe_open
+from sklearn.base import clone
+
+import manyfit
+from common import HOUSES, SMALL, SMALL_FLAGS
+from manyfit import EnsembleClassifier, EnsembleRegressor, InputError
+
+
+def contents(path):
+    """All but the notes of which files were read, and of their decimal mark."""
+    with safe_open(path, "numpy") as file:
+        metadata = json.loads(file.metadata()["manyfit"])
+        metadata.pop("source", None)
+        del metadata["features"]["decimal"]
+        return metadata, {name: file.get_tensor(name).tobytes() for name in file.keys()}  # noqa: SIM118
+
+
+@pytest.mark.parametrize("kind", [EnsembleRegressor, EnsembleClassifier])
+def test_arrays_give_the_commands_file(kind, line, command, tmp_path):
+    X, y = line[0], np.digitize(line[1], [-1, 1])
+    np.save(tmp_path / "X.npy", X)
+    np.save(tmp_path / "y.npy", y)
+    task = "regression" if kind is EnsembleRegressor else "classification"
+    command("train", "X.npy", "--labels=y.npy", f"--task={task}", "--epochs=2")
+    model = kind(epochs=2).fit(X, y)
+    model.save(tmp_path / "python.safetensors")
+    assert contents(tmp_path / "python.safetensors") == contents(tmp_path / "X.safetensors")
+    np.testing.assert_array_equal(manyfit.load(tmp_path / "X.safetensors").predict(X), model.predict(X))
+
+
+def test_a_path_and_a_frame_give_the_commands_file(houses, command, tmp_path):
+    command("train", HOUSES, "--target=price", "--epochs=2")
+    for data in (HOUSES, houses):
+        manyfit.train(data, target="price", epochs=2).save(tmp_path / "python.safetensors")
+        assert contents(tmp_path / "python.safetensors") == contents(tmp_path / "houses.safetensors")
+
+
+def test_the_commands_model_takes_files_frames_and_arrays(houses, command, tmp_path):
+    command("train", HOUSES, "--target=price", "--ignore=kind", *SMALL_FLAGS)
+    model = manyfit.load(tmp_path / "houses.safetensors")
+    assert isinstance(model, EnsembleRegressor)
+    assert model.inspect() == json.loads(command("inspect", "houses.safetensors", "--json"))
+    expected = [
+        row["price"] for row in json.loads(command("predict", "houses.safetensors", HOUSES, "--json"))["predictions"]
+    ]
+    X = houses.drop(columns="price")
+    for data in (HOUSES, str(HOUSES), houses, X.to_numpy(), X.drop(columns="kind").to_numpy()):
+        np.testing.assert_allclose(model.predict(data), expected, rtol=1e-6)
+
+
+def test_a_loaded_model_has_the_parameters_that_make_it_again(line, tmp_path):
+    weights = np.linspace(1, 2, 300)
+    options = {"members": 3, "first_id": 8, "epochs": 3, "lr": [0.01, 0.02], "hidden": [[4], [4, 4]], "valid": 0.1}
+    model = EnsembleRegressor(**options).fit(*line, sample_weight=weights)
+    model.save(tmp_path / "model.safetensors")
+    loaded = manyfit.load(tmp_path / "model.safetensors")
+    assert (loaded.lr, loaded.hidden, loaded.n_features_in_) == ([0.01, 0.02], [(4,), (4, 4)], 3)
+    np.testing.assert_array_equal(clone(loaded).fit(*line, weights).predict(line[0]), model.predict(line[0]))
+
+
+@pytest.mark.parametrize("classes", [[9, 10], [False, True], ["no", "yes"], ["01", "02"], ["1", "1.0"], ["inf", "nan"]])
+def test_classes_come_back_as_they_went(classes, line, tmp_path):
+    X, y = line[0], np.array(classes)[(line[1] > 0).astype(int)]
+    EnsembleClassifier(**SMALL).fit(X, y).save(tmp_path / "model.safetensors")
+    loaded = manyfit.load(tmp_path / "model.safetensors")
+    assert loaded.classes_.dtype == y.dtype
+    assert loaded.score(X, y) > 0.95
+
+
+def test_members_trained_apart_merge_into_one_run(line):
+    halves = [EnsembleRegressor(**SMALL | {"members": 2, "first_id": first}).fit(*line) for first in (0, 2)]
+    whole = EnsembleRegressor(**SMALL).fit(*line)
+    np.testing.assert_array_equal(manyfit.merge(halves, *line).predict(line[0], True), whole.predict(line[0], True))
+    with pytest.raises(InputError, match="id"):
+        manyfit.merge([whole, whole])
+
+
+def test_files_that_are_no_models_are_refused(tmp_path, line):
+    with pytest.raises(FileNotFoundError):
+        manyfit.load(tmp_path / "absent.safetensors")
+    with pytest.raises(InputError, match=r"houses\.csv"):
+        manyfit.load(HOUSES)
+    with pytest.raises(InputError, match=r"\.onnx"):
+        EnsembleRegressor(**SMALL).fit(*line).export(tmp_path / "model.docx")

@@ -1,0 +1,108 @@
+import inspect
+import re
+
+import numpy as np
+import pytest
+from sklearn.model_selection import KFold
+
+import manyfit
+from common import SMALL
+from manyfit import EnsembleClassifier, EnsembleRegressor, InputError
+
+
+def test_every_flag_of_the_table_is_a_documented_parameter(command):
+    flags = {flag.replace("-", "_") for flag in re.findall(r"--([a-z0-9-]+)", command("sweep", "--help"))}
+    parameters = set(inspect.signature(EnsembleRegressor).parameters)
+    assert {"members", "batch_size", "vary", "checkpoint_every", "quiet"} < parameters
+    assert parameters - flags == {"row_sets"}
+    assert parameters == set(EnsembleClassifier().get_params())
+    assert all(f"\n    {name} : " in EnsembleRegressor.__doc__ for name in parameters)
+    assert "--" not in EnsembleRegressor.__doc__.replace("-" * 10, "")
+
+
+@pytest.mark.parametrize(("wrong", "right"), [("epoch", "epochs"), ("random_state", "seed")])
+def test_an_unknown_name_gets_the_right_one(wrong, right, line):
+    with pytest.raises(TypeError, match=f"'{wrong}'. Did you mean '{right}'"):
+        EnsembleRegressor(**{wrong: 1})
+    with pytest.raises(TypeError, match=f"Did you mean '{right}'"):
+        manyfit.train(*line, **{wrong: 1})
+
+
+def test_members_take_lists_in_turn(line):
+    options = {"lr": np.array([0.01, 0.02]), "hidden": [[4], (8, 8), []], "activation": ("relu", "tanh"), "members": 6}
+    members = EnsembleRegressor(**SMALL | options).fit(*line).members_
+    assert list(members["lr"]) == [0.01, 0.02] * 3
+    assert list(members["hidden"]) == [(4,), (8, 8), ()] * 2
+    assert list(members["activation"]) == ["relu", "tanh"] * 3
+
+
+def test_the_commands_spelling_works_too(line):
+    members = EnsembleRegressor(**SMALL | {"hidden": "4/8,8"}).fit(*line).members_
+    assert list(members["hidden"]) == [(4,), (8, 8)] * 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"batch_size": 0}, "^batch_size must be 1 or more, not 0"),
+        ({"epochs": 2.5}, "^epochs takes a whole number, not '2.5'"),
+        ({"activation": "rellu"}, "^activation .*relu"),
+        ({"members": [1, 2]}, r"^members takes one value, not \[1, 2\]"),
+        ({"oof": "unused.csv"}, "Add folds=5"),
+        ({"loss": "cross-entropy"}, "^loss='cross-entropy' is for classification"),
+        ({"ignore": [3]}, "count from 0 to 2"),
+        ({"vary": ["lr"]}, "^vary takes a dict"),
+        ({"row_sets": [([-1], [0])]}, "row numbers from 0"),
+        ({"valid": (np.ones((5, 2)), np.ones(5))}, "2 columns without names, and X has 3"),
+    ],
+)
+def test_a_bad_value_is_named_in_pythons_terms(options, message, line):
+    with pytest.raises(InputError, match=message) as caught:
+        EnsembleRegressor(**SMALL | options).fit(*line)
+    assert isinstance(caught.value, ValueError)
+
+
+def test_a_diverged_member_is_a_warning_at_the_callers_line(line):
+    with pytest.warns(manyfit.Notice, match="diverged") as heard:
+        model = EnsembleRegressor(**SMALL | {"optimizer": "sgd", "lr": [0.01, 0.01, 1e6, 0.01]}).fit(*line)
+    assert heard[0].filename == __file__
+    assert list(model.members_["status"]) == ["finished", "finished", "diverged", "finished"]
+    assert list(model.predict_details(line[0], per_member=True).member_ids) == [0, 1, 3]
+
+
+def test_a_warning_can_be_made_an_error(line):
+    with pytest.raises(manyfit.Notice, match="diverged"):
+        EnsembleRegressor(**SMALL | {"optimizer": "sgd", "lr": [0.01, 1e6]}).fit(*line)
+
+
+def test_held_out_rows_come_as_tables(line, houses):
+    X, y = line
+    model = EnsembleRegressor(**SMALL, valid=(X[200:250], y[200:250]), test=(X[250:], y[250:])).fit(X[:200], y[:200])
+    assert model.metrics_["test"]["r2"] == pytest.approx(model.score(X[250:], y[250:]))
+    np.testing.assert_allclose(model.out_of_fold().mean, model.predict(X[200:250]), atol=1e-5)
+
+    model = manyfit.train(houses[:700], target="garden", test=houses[700:], **SMALL)
+    assert model.metrics_["test"]["accuracy"] == model.score(houses[700:], houses["garden"][700:])
+
+
+def test_row_sets_come_from_a_splitter(line):
+    splits = list(KFold(4).split(line[0]))
+    model = EnsembleRegressor(**SMALL, row_sets=splits).fit(*line)
+    each = model.predict_details(line[0], per_member=True).per_member
+    for member, (_, valid) in enumerate(splits):
+        np.testing.assert_allclose(model.out_of_fold().mean[valid], each[member, valid], atol=1e-5)
+
+
+def test_columns_go_by_position_too(line):
+    X, y = line
+    X = np.column_stack([X, np.arange(300) % 3])
+    model = EnsembleRegressor(**SMALL, ignore=0, categorical=[-1]).fit(X, y, sample_weight=2)
+    columns = model.inspect()["columns"]
+    assert (columns[0]["role"], columns[3]["type"]) == ("ignored", "category")
+    np.testing.assert_array_equal(model.predict(X), model.predict(X[:, 1:]))
+
+
+def test_class_weights_come_as_a_dict(line):
+    X, y = line[0][:, :1], line[1] > 0
+    usual, weighted = (EnsembleClassifier(**SMALL, class_weight=w).fit(X, y) for w in (None, {True: 20, False: 1}))
+    assert weighted.predict(X).mean() > usual.predict(X).mean() + 0.2
