@@ -11,10 +11,11 @@ namespace {
 struct Format {
   std::string_view extension;
   void (*write)(const Export&, AtomicFile&);
+  bool predicts = false;  ///< whether the file is a program, with outputs to choose
 };
 
-constexpr Format kFormats[]{{".onnx", write_onnx},
-                            {".h", write_c_header},
+constexpr Format kFormats[]{{".onnx", write_onnx, true},
+                            {".h", write_c_header, true},
                             {".npz", write_npz},
                             {".ipynb", write_notebook},
                             {".html", write_report}};
@@ -34,6 +35,10 @@ const Format& format_of(const std::filesystem::path& path) {
 
 void export_model(const Ensemble& model, const std::filesystem::path& path, const ExportOptions& options) {
   const Format& format = format_of(path);
+  if (!format.predicts && (options.interval || options.uncertainty)) {
+    refuse("--{} adds outputs to .onnx and .h. Leave it out for {}.", options.interval ? "interval" : "uncertainty",
+           format.extension);
+  }
   AtomicFile file(path);
   format.write({model, path, options}, file);
   file.commit();

@@ -14,17 +14,16 @@ struct Domain {
 };
 
 std::optional<Domain> domain_of(Role role, Loss loss) {
-  constexpr double kLargest = 1e30;  // sums of them must fit a float
   switch (role) {
     case Role::weight:
-      return Domain{[](double value) { return value >= 0 && value < kLargest; },
+      return Domain{[](double value) { return value >= 0 && value < kLargestWeight; },
                     "--weight needs a number from 0 up in every row"};
     case Role::offset:
       return Domain{
-          [](double value) { return std::abs(value) <= 80; },
+          [](double value) { return std::abs(value) <= kLargestOffset; },
           "--offset needs a logarithm, from -80 to 80, in every row. For an exposure as it is, use --exposure"};
     case Role::exposure:
-      return Domain{[](double value) { return value > 0 && value < kLargest; },
+      return Domain{[](double value) { return value > 0 && value < kLargestWeight; },
                     "--exposure needs a number above 0 in every row"};
     case Role::target:
       if (loss == Loss::gamma) {

@@ -8,6 +8,9 @@
 
 namespace manyfit {
 
+constexpr double kLargestWeight = 1e30;  ///< or exposure: sums of them must fit a float
+constexpr double kLargestOffset = 80;
+
 /// Refuses the first value outside its domain, with its line. `cells` has those of each of `features.columns`, empty
 /// where they are not needed, and `rows` marks the rows that count.
 void check_domains(const Features& features, std::span<const Cells> cells, const RowMask& rows, const Table& table);

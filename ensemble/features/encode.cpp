@@ -7,6 +7,7 @@
 #include "ensemble/features/domains.hpp"
 #include "ensemble/features/features.hpp"
 #include "ensemble/features/matched.hpp"
+#include "ensemble/features/ranges.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
 #include "lib/io/cells/text.hpp"
@@ -24,26 +25,12 @@ struct Slots {
   float& at(size_t row, size_t column) const { return first[row * stride + column]; }
 };
 
-struct Range {
-  double low;
-  double high;
-
-  bool holds(double value) const { return value >= low && value <= high; }
-};
-
-/// The training range, and `times` its length more on either side.
-Range widened(const FeatureColumn& column, double times) {
-  const double reach = times * std::max(column.max - column.min, column.scaling.scale);
-  return {column.min - reach, column.max + reach};
-}
-
 float narrowed(double value) { return static_cast<float>(std::clamp<double>(value, -FLT_MAX, FLT_MAX)); }
 
 void encode_numbers(const FeatureColumn& column, InputPlace place, std::span<double> values, Slots slots,
                     Surprises::Counts& counts) {
-  // Values far out are counted, and those so far out that a network's sums could overflow are also pulled in.
-  const Range usual = widened(column, 10);
-  const Range allowed = widened(column, 1e6);
+  const Range usual = usual_range(column);
+  const Range allowed = allowed_range(column);
   const size_t last = place.flag + 2 * column.periods.size();
   for (size_t row = 0; row < values.size(); ++row) {
     double& value = values[row];

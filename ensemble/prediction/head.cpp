@@ -34,6 +34,8 @@ Head::Head(const Features& features)
       levels(objective.quantiles),
       width(means + (has_scatter ? targets : 0) + targets * levels) {}
 
+size_t Head::median_level() const { return std::ranges::find(objective.levels, 0.5F) - objective.levels; }
+
 void Head::forecast(const float* outputs, float offset, float temperature, float* row) const {
   if (classes > 0) return forecast_classes(outputs, temperature, row);
   for (size_t target = 0; target < targets; ++target) {
@@ -67,11 +69,10 @@ void Head::forecast_classes(const float* outputs, float temperature, float* row)
 
 /// Sorting mends quantiles that cross, and never makes them worse (Chernozhukov et al. 2010).
 void Head::forecast_quantiles(const float* outputs, size_t target, float* row) const {
-  constexpr float kLeastScatter = 1e-12F;
   const std::span own(row + quantiles_at(target), levels);
   for (size_t level = 0; level < levels; ++level) own[level] = outputs[level * targets + target];
   if (std::ranges::none_of(own, [](float value) { return std::isnan(value); })) std::ranges::sort(own);
-  row[target] = own[std::ranges::find(objective.levels, 0.5F) - objective.levels];
+  row[target] = own[median_level()];
   if (has_scatter) row[scatter_at(target)] = (own.back() - own.front()) * (own.back() - own.front()) + kLeastScatter;
 }
 

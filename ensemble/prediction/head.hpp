@@ -12,6 +12,8 @@ namespace manyfit {
 ///     scatter     for each target: the entropy of its classes, or what the variance of its noise is proportional to
 ///     quantiles   for each target, rising
 struct Head {
+  static constexpr float kLeastScatter = 1e-12F;  ///< of quantiles
+
   explicit Head(const Features& features);
 
   Objective objective;
@@ -24,6 +26,9 @@ struct Head {
 
   size_t scatter_at(size_t target) const { return means + target; }
   size_t quantiles_at(size_t target) const { return width - (targets - target) * levels; }
+  size_t median_level() const;
+  /// Whether there are quantiles on both sides of the median.
+  bool brackets_median() const { return levels > 0 && median_level() > 0 && median_level() + 1 < levels; }
 
   void forecast(const float* outputs, float offset, float temperature, float* row) const;
 

@@ -14,12 +14,10 @@ namespace {
 /// What an error below or above the mean is measured in. Quantiles can tell the two sides apart.
 Intervals::Bounds reach_of(const Forecasts& forecasts, size_t row, size_t target) {
   const double spread = forecasts.spread(row, target);
+  if (!forecasts.head().brackets_median()) return {spread, spread};
   const std::span quantiles = forecasts.quantiles(row, target);
-  const Objective& objective = forecasts.head().objective;
-  if (quantiles.empty() || objective.levels[0] == 0.5F || objective.levels[objective.quantiles - 1] == 0.5F)
-    return {spread, spread};
   const double median = forecasts.mean(row, target);
-  const double least = spread / 100;  // quantiles that coincide would make any error infinite
+  const double least = spread * Intervals::kLeastReach;
   return {std::max(median - quantiles.front(), least), std::max(quantiles.back() - median, least)};
 }
 

@@ -18,11 +18,16 @@ Conformal calibrate(const Forecasts& honest, const Forecasts& whole, const Truth
 class Intervals {
  public:
   static constexpr double kUsualLevel = 0.9;
+  /// Of either side, in spreads. Quantiles that coincide would make any error infinite.
+  static constexpr double kLeastReach = 0.01;
 
   /// Whether enough rows were held out for the level.
   static bool possible(const Conformal& conformal, double level);
   /// Refuses if they are not.
   Intervals(const Conformal& conformal, double level);
+
+  /// The worst score that is still covered.
+  double threshold(size_t target) const { return thresholds_[target]; }
 
   struct Bounds {
     double lower;

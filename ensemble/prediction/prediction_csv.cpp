@@ -9,6 +9,10 @@
 
 namespace manyfit {
 
+bool suits_float(Scaling scaling) {
+  return std::abs(scaling.shift) <= 1e4 * scaling.scale && scaling.scale >= 1e-30 && scaling.scale <= 1e30;
+}
+
 PredictionCsv::PredictionCsv(const Features& features, const Extras& extras) {
   for (size_t target = 0; target < features.targets.size(); ++target) {
     features.task == Task::regression ? add_values(features, target, extras) : add_classes(features, target, extras);
@@ -93,9 +97,7 @@ void PredictionCsv::add_classes(const Features& features, size_t target, const E
 
 void PredictionCsv::add_number(std::string name, std::vector<double> Prediction::*field, size_t width, size_t place,
                                Scaling scaling, size_t member) {
-  // Float32 is what the networks compute in, but it cannot hold a target such as a timestamp, far from 0 for its
-  // spread.
-  const bool needs_double = std::abs(scaling.shift) > 1e4 * scaling.scale || scaling.scale < 1e-30;
+  const bool needs_double = !suits_float(scaling);
   columns_.push_back({std::move(name), [=](const Prediction& prediction, size_t row, CsvWriter& csv) {
                         const double value = (prediction.*field)[(member * prediction.rows + row) * width + place];
                         needs_double || std::abs(value) > std::numeric_limits<float>::max()

@@ -11,6 +11,9 @@
 
 namespace manyfit {
 
+/// Float32 is what the networks compute in, but it cannot hold a target such as a timestamp, far from 0 for its spread.
+bool suits_float(Scaling scaling);
+
 /// The columns that predictions are written in.
 class PredictionCsv {
  public:

@@ -5,7 +5,7 @@ target_sources(manyfit PRIVATE
   csv/block.cpp csv/csv_file.cpp csv/delimiter.cpp csv/footer.cpp csv/header.cpp csv/layout.cpp
   csv/quick_numbers.cpp csv/quick_row.cpp
   csv/read_csv.cpp csv/records.cpp csv/totals.cpp csv/writer.cpp
-  numpy/array_table.cpp numpy/npy.cpp numpy/zip.cpp
+  numpy/array_table.cpp numpy/npy.cpp numpy/npz_writer.cpp numpy/zip.cpp
   table/cells.cpp table/convert.cpp table/dictionary.cpp table/identifiers.cpp table/infer.cpp table/match.cpp
   table/moments.cpp table/pages.cpp table/spread.cpp table/table.cpp table/table_data.cpp table/tidy_labels.cpp)
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 #include <manyfit/ensemble.hpp>
 
@@ -12,6 +13,9 @@ namespace manyfit {
 struct ExportOptions {
   /// Where the model is saved, for a notebook to load it from.
   std::filesystem::path model_file{};
+  /// For .onnx and .h: add the outputs that these add to `predict_csv`.
+  std::optional<double> interval{};
+  bool uncertainty = false;
 };
 
 /// Writes the format that the extension names. If that fails, a file already there stays whole.

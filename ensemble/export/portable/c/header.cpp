@@ -1,0 +1,172 @@
+// The C header around the function: how to use it, its two structs and its tables.
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <zlib.h>
+
+#include "ensemble/export/formats.hpp"
+#include "ensemble/export/portable/c/function_body.hpp"
+#include "ensemble/export/portable/c/spelling.hpp"
+#include "lib/io/cells/text.hpp"
+
+namespace manyfit {
+namespace portable::c {
+namespace {
+
+/// Ports as the members of a struct.
+struct Fields {
+  const std::vector<Port>& ports;
+  std::vector<std::string> names{};
+
+  explicit Fields(const std::vector<Port>& all) : ports(all) {
+    for (FieldNames taken; const Port& port : ports) names.push_back(taken.add(port.name));
+  }
+
+  std::vector<std::string> after(const std::string& access) const {
+    std::vector<std::string> all;
+    all.reserve(names.size());
+    for (const std::string& name : names) all.push_back(access + name);
+    return all;
+  }
+
+  std::string as_struct(const std::string& type) const {
+    std::string text = fmt::format("typedef struct {} {{\n", type);
+    for (size_t i = 0; i < ports.size(); ++i) {
+      const Port& port = ports[i];
+      text += fmt::format("  {} {}{};  // {}\n", type_name(port.value->type), names[i],
+                          port.is_list ? fmt::format("[{}]", port.value->width) : "",
+                          comment(names[i] == port.name ? port.meaning : excerpt(port.name) + ": " + port.meaning));
+    }
+    return fmt::format("{}}} {};\n\n", text, type);
+  }
+};
+
+/// Joins items with commas, in lines of some hundred characters.
+std::string wrapped(size_t count, const std::function<std::string(size_t)>& item) {
+  constexpr size_t kLineLength = 100;
+  std::string text;
+  for (size_t i = 0, line_start = 0; i < count; ++i) {
+    const bool full = text.size() - line_start > kLineLength;
+    if (full) line_start = text.size();
+    text += (i == 0 ? "" : full ? ",\n   " : ", ") + item(i);
+  }
+  return text;
+}
+
+class Header {
+ public:
+  explicit Header(const Export& what)
+      : model_(what.ensemble.model()),
+        prefix_(identifier(what.path.stem().string(), "model")),
+        graph_(graph_of(model_, what.options, [](Activation /*any*/) { return false; })),
+        inputs_(graph_.inputs),
+        outputs_(graph_.outputs),
+        body_(body_of(graph_, inputs_.after(graph_.takes_array() ? "" : "input->"), outputs_.after("output."),
+                      prefix_)) {}
+
+  void write(AtomicFile& file) const {
+    const std::string declarations = (graph_.takes_array() ? "" : inputs_.as_struct(prefix_ + "_input")) +
+                                     outputs_.as_struct(prefix_ + "_output") + classes() + signature() + ";\n";
+    file.write(fmt::format("{0}#ifndef {1}\n#define {1}\n\n#include <math.h>\n#include <string.h>\n\n{2}", usage(),
+                           guard(declarations), declarations));
+    file.write("\n// The rest is not for callers.\n\n");
+    for (const FunctionBody::Table& table : body_.tables) write_table(table.name, *table.node, file);
+    file.write(fmt::format("{}\n{} {{\n  {}_output output;\n{}  return output;\n}}\n\n#endif\n", body_.helpers,
+                           signature(), prefix_, body_.statements));
+  }
+
+ private:
+  std::string signature() const {
+    return fmt::format("static inline {0}_output {0}_predict({1})", prefix_,
+                       graph_.takes_array() ? fmt::format("const float x[{}]", graph_.inputs[0].value->width)
+                                            : fmt::format("const {}_input* input", prefix_));
+  }
+
+  std::string example_row() const {
+    const Port& first = graph_.inputs.front();
+    if (graph_.takes_array()) return fmt::format("float x[{}] = {{0}};  // {}", first.value->width, first.meaning);
+    std::string lines = prefix_ + "_input input;";
+    size_t field = 0;
+    for (const FeatureColumn& column : model_.features.columns) {
+      if (field == graph_.inputs.size() || column.name != graph_.inputs[field].name) continue;
+      lines +=
+          fmt::format("\n//     input.{} = {};", inputs_.names[field++],
+                      column.categories.empty() ? fmt::format("{:g}", column.mean) : literal(column.categories[0]));
+    }
+    return lines;
+  }
+
+  std::string usage() const {
+    const Port& prediction = graph_.outputs.front();
+    return fmt::format(
+        "// Predicts {targets} with {networks}, as `manyfit predict` does. Written by `manyfit export`.\n"
+        "//\n"
+        "//     {row}\n"
+        "//     {prefix}_output output = {prefix}_predict({argument});\n"
+        "//     {type} prediction = output.{field}{element};\n"
+        "//\n"
+        "// It is C99 and C++11; link C with -lm. Threads may call it at once: it keeps no state and allocates "
+        "nothing\n"
+        "// but about {stack} of stack. A missing text may be NULL. A missing number is NaN, which -ffast-math would "
+        "hide.\n\n",
+        fmt::arg("targets", comment(list_excerpts(model_.features.target_names(), 3))),
+        fmt::arg("networks", counted(std::ranges::count_if(model_.members, &TrainedMember::share), "neural network")),
+        fmt::arg("row", example_row()), fmt::arg("prefix", prefix_),
+        fmt::arg("argument", graph_.takes_array() ? "x" : "&input"),
+        fmt::arg("type", type_name(prediction.value->type)), fmt::arg("field", outputs_.names.front()),
+        fmt::arg("element", prediction.is_list ? "[0]" : ""),
+        fmt::arg("stack", format_bytes(static_cast<double>(body_.stack_bytes))));
+  }
+
+  /// Unlike for unlike models, so that including two of one name is an error, and never gives the wrong one.
+  std::string guard(const std::string& declarations) const {
+    uLong checksum = 0;
+    const auto add = [&](const auto& values) {
+      if (values.empty()) return;
+      checksum = crc32_z(checksum, reinterpret_cast<const Bytef*>(values.data()), std::span(values).size_bytes());
+    };
+    add(prefix_ + declarations + body_.statements);
+    for (const TrainedMember& member : model_.members) add(member.weights);
+    return fmt::format("MANYFIT_MODEL_{:08X}_H", checksum);
+  }
+
+  std::string classes() const {
+    std::vector<std::string> all;
+    for (size_t target = 0; target < model_.features.targets.size(); ++target)
+      std::ranges::copy(model_.features.classes(target), std::back_inserter(all));
+    if (all.empty()) return "";
+    return fmt::format(
+        "// The class of each probability, target after target.\n"
+        "static const char* const {}_classes[{}] = {{{}}};\n\n",
+        prefix_, all.size(), wrapped(all.size(), [&](size_t i) { return literal(all[i]); }));
+  }
+
+  static void write_table(const std::string& name, const Node& table, AtomicFile& file) {
+    const auto row = [&](size_t member) {
+      return wrapped(table.width, [&](size_t i) {
+        if (table.type == Type::text) return literal(table.texts[i]);
+        return literal(table.op == Op::weights ? table.weight_at(member, i) : table.numbers[i], table.type);
+      });
+    };
+    const std::string_view type = table.type == Type::text ? "char* const" : type_name(table.type);
+    if (table.op == Op::constant)
+      return file.write(fmt::format("static const {} {}[{}] = {{{}}};\n", type, name, table.width, row(0)));
+    file.write(fmt::format("static const {} {}[{}][{}] = {{\n", type, name, table.members, table.width));
+    for (size_t member = 0; member < table.members; ++member) file.write("  {" + row(member) + "},\n");
+    file.write("};\n");
+  }
+
+  const Model& model_;
+  std::string prefix_;
+  Graph graph_;
+  Fields inputs_;
+  Fields outputs_;
+  FunctionBody body_;
+};
+
+}  // namespace
+}  // namespace portable::c
+
+void write_c_header(const Export& what, AtomicFile& file) { portable::c::Header(what).write(file); }
+
+}  // namespace manyfit

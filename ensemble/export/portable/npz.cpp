@@ -1,0 +1,93 @@
+// The model as arrays for NumPy. docs/export.md lists them.
+#include <fmt/format.h>
+
+#include "ensemble/export/formats.hpp"
+#include "ensemble/features/ranges.hpp"
+#include "ensemble/model/model.hpp"
+#include "ensemble/model/stored_network.hpp"
+#include "lib/io/numpy/npz_writer.hpp"
+
+namespace manyfit {
+namespace {
+
+using Columns = std::vector<const FeatureColumn*>;
+
+/// Adds each column's name, shift and scale.
+void add_scaling(const std::string& prefix, const Columns& columns, NpzWriter& npz) {
+  std::vector<std::string> names;
+  std::vector<double> shifts;
+  std::vector<double> scales;
+  for (const FeatureColumn* column : columns) {
+    names.push_back(column->name);
+    shifts.push_back(column->scaling.shift);
+    scales.push_back(column->scaling.scale);
+  }
+  npz.add(prefix + "names", names);
+  npz.add(prefix + "shift", shifts);
+  npz.add(prefix + "scale", scales);
+}
+
+void add_numbers(const Features& features, NpzWriter& npz) {
+  Columns numbers;
+  std::vector<double> fills;
+  std::vector<double> lows;
+  std::vector<double> highs;
+  for (const FeatureColumn& column : features.columns) {
+    if (column.inputs().numbers == 0) continue;
+    numbers.push_back(&column);
+    fills.push_back(column.fill);
+    lows.push_back(allowed_range(column).low);
+    highs.push_back(allowed_range(column).high);
+  }
+  add_scaling("input.", numbers, npz);
+  npz.add("input.fill", fills);
+  npz.add("input.low", lows);
+  npz.add("input.high", highs);
+}
+
+void add_targets(const Model& model, NpzWriter& npz) {
+  Columns targets;
+  std::vector<std::string> classes;
+  for (size_t i = 0; i < model.features.targets.size(); ++i) {
+    targets.push_back(&model.features.target(i));
+    std::ranges::copy(model.features.classes(i), std::back_inserter(classes));
+  }
+  add_scaling("target.", targets, npz);
+  if (classes.empty()) return npz.add("noise", model.noise);
+  npz.add("classes", classes);
+  npz.add("temperature", model.temperature);
+}
+
+void add_stack(const Model& model, size_t stack, const std::vector<size_t>& members, NpzWriter& npz) {
+  for (const StackedTensor& tensor : tensors_of(model.networks[stack], stack, members.size())) {
+    std::vector<std::span<const float>> pieces;
+    pieces.reserve(members.size());
+    for (const size_t member : members)
+      pieces.emplace_back(&model.members[member].weights[tensor.offset], tensor.length);
+    npz.add(tensor.info.name, tensor.info.shape, pieces);
+  }
+  std::vector<double> shares;
+  std::vector<int64_t> ids;
+  for (const size_t member : members) {
+    shares.push_back(model.members[member].share);
+    ids.push_back(model.members[member].id);
+  }
+  npz.add(fmt::format("stack{}.share", stack), shares);
+  npz.add(fmt::format("stack{}.id", stack), ids);
+}
+
+}  // namespace
+
+void write_npz(const Export& what, AtomicFile& file) {
+  const Model& model = what.ensemble.model();
+  NpzWriter npz(file);
+  Json metadata{{"features", model.features}};
+  for (const Network& network : model.networks) metadata["stacks"].push_back(network_to_json(network));
+  npz.add("metadata", to_text(metadata));
+  add_numbers(model.features, npz);
+  add_targets(model, npz);
+  for (size_t stack = 0; const std::vector<size_t>& members : model.stacks()) add_stack(model, stack++, members, npz);
+  npz.finish();
+}
+
+}  // namespace manyfit

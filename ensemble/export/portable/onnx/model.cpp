@@ -1,0 +1,102 @@
+// The ONNX file around the operators.
+#include <climits>
+
+#include "ensemble/export/formats.hpp"
+#include "ensemble/export/portable/onnx/nodes.hpp"
+#include "ensemble/export/portable/onnx/schema.hpp"
+#include "ensemble/model/results_json.hpp"
+#include "lib/core/fail.hpp"
+
+namespace manyfit {
+namespace portable::onnx {
+namespace {
+
+constexpr size_t kLargestFile = INT_MAX;  // of any protobuf message
+
+Message value_info(const Port& port) {
+  Message shape;
+  shape.message(type_proto::dim, Message().text(type_proto::dim_param, "rows"));
+  if (port.is_list)
+    shape.message(type_proto::dim, Message().integer(type_proto::dim_value, static_cast<int64_t>(port.value->width)));
+  Message tensor;
+  tensor.integer(type_proto::elem_type, data_type_of(port.value->type)).message(type_proto::shape, shape);
+  return Message()
+      .text(value_info_proto::name, port.name)
+      .message(value_info_proto::type, Message().message(type_proto::tensor_type, tensor))
+      .text(value_info_proto::doc_string, port.meaning);
+}
+
+/// All but the graph.
+Message model_head(const Features& features, bool uses_ml_domain) {
+  Message model;
+  model.integer(model_proto::ir_version, kIrVersion).text(model_proto::producer_name, "manyfit");
+  const auto import = [&](const char* domain, int version) {
+    model.message(model_proto::opset_import,
+                  Message().text(opset_proto::domain, domain).integer(opset_proto::version, version));
+  };
+  import("", kOpset);
+  if (uses_ml_domain) import(kMlDomain, kMlOpset);
+  if (features.task == Task::regression) return model;
+
+  Json classes;
+  for (size_t target = 0; target < features.targets.size(); ++target)
+    classes[features.target(target).name] = features.classes(target);
+  return model.message(model_proto::metadata_props,
+                       Message().text(entry_proto::key, "classes").text(entry_proto::value, to_text(classes)));
+}
+
+size_t data_bytes(const Node& weights) {
+  return weights.members * weights.width * (weights.type == Type::float64 ? sizeof(double) : sizeof(float));
+}
+
+/// What stands before an initializer's data.
+std::string initializer_head(const Nodes::Weights& weights) {
+  const size_t length = data_bytes(*weights.node);
+  const std::string tensor = Message(weights.tensor).announce(tensor_proto::raw_data, length).bytes();
+  return Message().announce(graph_proto::initializer, tensor.size() + length).bytes() + tensor;
+}
+
+void write_data(const Node& weights, AtomicFile& file) {
+  std::string bytes;
+  for (size_t member = 0; member < weights.members; ++member) {
+    bytes.clear();
+    for (size_t i = 0; i < weights.width; ++i) append_as(weights.type, weights.weight_at(member, i), bytes);
+    file.write(bytes);
+  }
+}
+
+void write(const Model& model, const ExportOptions& options, AtomicFile& file) {
+  const Graph graph = graph_of(model, options, has_operator);
+  Nodes nodes = nodes_of(graph);
+  nodes.graph.text(graph_proto::name, "manyfit");
+  for (const Port& port : graph.inputs) nodes.graph.message(graph_proto::input, value_info(port));
+  for (const Port& port : graph.outputs) nodes.graph.message(graph_proto::output, value_info(port));
+
+  size_t graph_bytes = nodes.graph.bytes().size();
+  for (const Nodes::Weights& each : nodes.weights)
+    graph_bytes += initializer_head(each).size() + data_bytes(*each.node);
+  const std::string head =
+      model_head(model.features, nodes.uses_ml_domain).announce(model_proto::graph, graph_bytes).bytes();
+  if (head.size() + graph_bytes > kLargestFile) {
+    refuse(
+        "This model would take {} as ONNX, whose files end at 2 GiB. Train fewer or smaller members, keep fewer of a "
+        "sweep's with --keep greedy, or export .npz, which has no limit.",
+        format_bytes(static_cast<double>(graph_bytes)));
+  }
+
+  file.write(head);
+  file.write(nodes.graph.bytes());
+  for (const Nodes::Weights& each : nodes.weights) {
+    file.write(initializer_head(each));
+    write_data(*each.node, file);
+  }
+}
+
+}  // namespace
+}  // namespace portable::onnx
+
+void write_onnx(const Export& what, AtomicFile& file) {
+  portable::onnx::write(what.ensemble.model(), what.options, file);
+}
+
+}  // namespace manyfit

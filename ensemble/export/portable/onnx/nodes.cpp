@@ -1,0 +1,281 @@
+#include "ensemble/export/portable/onnx/nodes.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "ensemble/export/portable/onnx/schema.hpp"
+
+namespace manyfit::portable::onnx {
+namespace {
+
+using Name = std::string;
+using Integers = std::vector<int64_t>;
+
+Integers integers_of(const auto& numbers) { return {numbers.begin(), numbers.end()}; }
+
+Message attribute(const char* name, int type) {
+  return Message().text(attribute_proto::name, name).integer(attribute_proto::type, type);
+}
+
+Message integer_attribute(const char* name, int64_t value) {
+  return attribute(name, attribute_proto::is_int).integer(attribute_proto::i, value);
+}
+
+Message integers_attribute(const char* name, const Integers& values) {
+  Message all = attribute(name, attribute_proto::is_ints);
+  for (const int64_t value : values) all.integer(attribute_proto::ints, value);
+  return all;
+}
+
+Message keys_attribute(const Node& keys) {
+  Message all = keys.type == Type::text ? attribute("keys_strings", attribute_proto::is_strings)
+                                        : attribute("keys_floats", attribute_proto::is_floats);
+  for (const std::string& key : keys.texts) all.text(attribute_proto::strings, key);
+  for (const double key : keys.numbers) all.real(attribute_proto::floats, static_cast<float>(key));
+  return all;
+}
+
+/// The operators' default attributes are the constants of lib/math.
+const char* operator_of(Activation activation) {
+  switch (activation) {
+    case Activation::relu: return "Relu";
+    case Activation::leaky_relu: return "LeakyRelu";
+    case Activation::sigmoid: return "Sigmoid";
+    case Activation::gelu: return "Gelu";
+    case Activation::selu: return "Selu";
+    case Activation::mish: return "Mish";
+    default: return nullptr;
+  }
+}
+
+/// For those that take a node's operands as they are.
+const char* operator_of(Op op) {
+  static const std::unordered_map<Op, const char*> kOperators{
+      {Op::negate, "Neg"},   {Op::exp, "Exp"},    {Op::log, "Log"},
+      {Op::sqrt, "Sqrt"},    {Op::erf, "Erf"},    {Op::sin, "Sin"},
+      {Op::cos, "Cos"},      {Op::tanh, "Tanh"},  {Op::nearbyint, "Round"},
+      {Op::is_nan, "IsNaN"}, {Op::add, "Add"},    {Op::subtract, "Sub"},
+      {Op::multiply, "Mul"}, {Op::divide, "Div"}, {Op::at_least, "Max"},
+      {Op::at_most, "Min"},  {Op::less, "Less"},  {Op::less_or_equal, "LessOrEqual"},
+      {Op::equal, "Equal"},  {Op::either, "Or"},  {Op::select, "Where"}};
+  return kOperators.at(op);
+}
+
+class Translator {
+ public:
+  explicit Translator(const Graph& graph) {
+    const auto begins_alike = [&](const Port& port) { return port.name.starts_with(prefix_); };
+    while (std::ranges::any_of(graph.inputs, begins_alike) || std::ranges::any_of(graph.outputs, begins_alike))
+      prefix_ += '_';
+
+    for (const Port& port : graph.inputs)
+      names_[&*port.value] = port.is_list ? port.name : apply("Unsqueeze", {port.name, integers({1})});
+    for (const Node* node : graph.nodes()) {
+      if (!node->operands.empty()) names_[node] = translate(*node);
+    }
+    for (const Port& port : graph.outputs) {
+      const Name& value = name_of(*port.value);
+      port.is_list ? add_node("Identity", {value}, {port.name})
+                   : add_node("Squeeze", {value, integers({1})}, {port.name});
+    }
+  }
+
+  Nodes& result() { return nodes_; }
+
+ private:
+  Name new_name() { return prefix_ + std::to_string(count_++); }
+
+  void add_node(const char* op, const std::vector<Name>& inputs, const std::vector<Name>& outputs,
+                const std::vector<Message>& attributes = {}, const char* domain = "") {
+    Message node;
+    node.text(node_proto::op_type, op).text(node_proto::domain, domain);
+    for (const Name& input : inputs) node.text(node_proto::input, input);
+    for (const Name& output : outputs) node.text(node_proto::output, output);
+    for (const Message& attribute : attributes) node.message(node_proto::attribute, attribute);
+    nodes_.graph.message(graph_proto::node, node);
+  }
+
+  Name apply(const char* op, const std::vector<Name>& inputs, const std::vector<Message>& attributes = {},
+             const char* domain = "") {
+    Name output = new_name();
+    add_node(op, inputs, {output}, attributes, domain);
+    return output;
+  }
+
+  static Message tensor(const Name& name, Type type, const Integers& shape) {
+    Message head;
+    head.text(tensor_proto::name, name).integer(tensor_proto::data_type, data_type_of(type));
+    for (const int64_t size : shape) head.integer(tensor_proto::dims, size);
+    return head;
+  }
+
+  Name constant(const Node& node, const Integers& shape) {
+    Name name = new_name();
+    Message whole = tensor(name, node.type, shape);
+    for (const std::string& text : node.texts) whole.text(tensor_proto::string_data, text);
+    std::string bytes;
+    for (const double number : node.numbers) append_as(node.type, number, bytes);
+    if (node.type != Type::text) whole.text(tensor_proto::raw_data, bytes);
+    nodes_.graph.message(graph_proto::initializer, whole);
+    return name;
+  }
+
+  Name integers(const Integers& values) {
+    return constant(*cast(Value(std::vector<double>(values.begin(), values.end())), Type::integer),
+                    {std::ssize(values)});
+  }
+
+  Name weights(const Node& node) {
+    Integers shape = integers_of(node.shape);
+    if (shape.size() == 1) shape.insert(shape.begin(), 1);  // for all rows
+    shape.insert(shape.begin(), static_cast<int64_t>(node.members));
+    Name name = new_name();
+    nodes_.weights.push_back({tensor(name, node.type, shape), &node});
+    return name;
+  }
+
+  /// Constants and weights are added when an operator first reads them.
+  const Name& name_of(const Node& node) {
+    if (!names_.contains(&node))
+      names_[&node] = node.op == Op::weights ? weights(node) : constant(node, {static_cast<int64_t>(node.width)});
+    return names_[&node];
+  }
+
+  Name operand(const Node& node, size_t index = 0) { return name_of(node.operand(index)); }
+
+  std::vector<Name> operands(const Node& node) {
+    std::vector<Name> names;
+    names.reserve(node.operands.size());
+    for (const Value& each : node.operands) names.push_back(name_of(*each));
+    return names;
+  }
+
+  /// Keeps the axes of the members and the rows, which 0 stands for.
+  Name reshaped(const Name& x, const Node& like, Integers last_axes) {
+    last_axes.insert(last_axes.begin(), like.members > 0 ? 2 : 1, 0);
+    return apply("Reshape", {x, integers(last_axes)});
+  }
+  Name flattened(const Name& x, const Node& node) { return reshaped(x, node, {static_cast<int64_t>(node.width)}); }
+
+  Name for_each_member(const Node& x, size_t members) {
+    if (x.members == members) return name_of(x);
+    return apply("Expand", {name_of(x), integers({static_cast<int64_t>(members), 1, 1})});
+  }
+
+  Name concatenated(const std::vector<Name>& parts) {
+    return parts.size() == 1 ? parts[0] : apply("Concat", parts, {integer_attribute("axis", -1)});
+  }
+
+  Name translate(const Node& node) {
+    switch (node.op) {
+      case Op::cast: return apply("Cast", operands(node), {integer_attribute("to", data_type_of(node.type))});
+      case Op::activate: return apply(operator_of(node.activation), operands(node));
+      case Op::at_least:
+      case Op::at_most: return bounded(node);
+      case Op::pick: return picked(node);
+      case Op::join: return joined(node);
+      case Op::find: return found(node);
+      case Op::fetch: return fetched(node);
+      case Op::sum:
+      case Op::argmax:
+      case Op::softmax:
+      case Op::sort: return by_runs(node);
+      case Op::normalize: return normalized(node);
+      case Op::dense: return apply("Add", {apply("MatMul", {operand(node, 0), operand(node, 1)}), operand(node, 2)});
+      case Op::waves: return waves(node);
+      case Op::sum_over_members: return summed(node);
+      default: return apply(operator_of(node.op), operands(node));
+    }
+  }
+
+  /// Clip is the faster, but takes only one constant bound.
+  Name bounded(const Node& node) {
+    const Node& bound = node.operand(1);
+    if (bound.op != Op::constant || bound.width > 1) return apply(operator_of(node.op), operands(node));
+    const Name scalar = constant(bound, {});
+    return apply("Clip", node.op == Op::at_least ? std::vector{operand(node), scalar}
+                                                 : std::vector{operand(node), Name(), scalar});
+  }
+
+  Name picked(const Node& node) {
+    const Integers places = integers_of(node.places);
+    if (!node.is_slice()) return apply("Gather", {operand(node), integers(places)}, {integer_attribute("axis", -1)});
+    return apply("Slice", {operand(node), integers({places.front()}), integers({places.back() + 1}), integers({-1})});
+  }
+
+  Name joined(const Node& node) {
+    std::vector<Name> parts;
+    parts.reserve(node.operands.size());
+    for (const Value& part : node.operands) parts.push_back(for_each_member(*part, node.members));
+    return concatenated(parts);
+  }
+
+  Name found(const Node& node) {
+    nodes_.uses_ml_domain = true;
+    return apply(
+        "LabelEncoder", {operand(node)},
+        {keys_attribute(node.operand(1)), integers_attribute("values_int64s", integers_of(node.operand(2).numbers)),
+         integer_attribute("default_int64", static_cast<int64_t>(node.operand(3).numbers[0]))},
+        kMlDomain);
+  }
+
+  Name fetched(const Node& node) {
+    if (node.members == 0) return apply("Gather", operands(node));
+    return flattened(apply("Gather", operands(node), {integer_attribute("axis", 1)}), node);
+  }
+
+  Name by_runs(const Node& node) {
+    const auto run = static_cast<int64_t>(node.run);
+    const auto runs = static_cast<int64_t>(node.operand(0).width) / run;
+    const Name x = runs == 1 ? operand(node) : reshaped(operand(node), node, {runs, run});
+    const Name y = new_name();
+    switch (node.op) {
+      case Op::sum: add_node("ReduceSum", {x, integers({-1})}, {y}); break;
+      case Op::argmax: add_node("ArgMax", {x}, {y}, {integer_attribute("axis", -1)}); break;
+      case Op::softmax: add_node("Softmax", {x}, {y}); break;
+      default: add_node("TopK", {x, integers({run})}, {y, new_name()}, {integer_attribute("largest", 0)});
+    }
+    return runs == 1 ? y : flattened(y, node);
+  }
+
+  Name normalized(const Node& node) {
+    const Value ones = cast(Value(std::vector<double>(node.width, 1)), node.type);
+    return apply("LayerNormalization", {operand(node), constant(*ones, {static_cast<int64_t>(node.width)})});
+  }
+
+  /// With the numbers on an axis before the rows, one MatMul mixes each number's own waves.
+  Name waves(const Node& node) {
+    const auto swapped = [&](const Name& x) {
+      return apply("Transpose", {x}, {integers_attribute("perm", {0, 2, 1, 3})});
+    };
+    const Name x = swapped(apply("Unsqueeze", {for_each_member(node.operand(0), node.members), integers({3})}));
+    const Name angles = apply("Add", {apply("Mul", {x, operand(node, 1)}), operand(node, 2)});
+    return flattened(swapped(apply("MatMul", {apply("Cos", {angles}), operand(node, 3)})), node);
+  }
+
+  Name summed(const Node& node) {
+    std::vector<Name> sums;
+    for (const Name& part : operands(node))
+      sums.push_back(apply("ReduceSum", {part, integers({0})}, {integer_attribute("keepdims", 0)}));
+    return concatenated(sums);
+  }
+
+  Nodes nodes_;
+  std::unordered_map<const Node*, Name> names_;
+  Name prefix_ = "_";  ///< of the names that are not the user's
+  size_t count_ = 0;
+};
+
+}  // namespace
+
+Nodes nodes_of(const Graph& graph) { return std::move(Translator(graph).result()); }
+
+bool has_operator(Activation activation) { return operator_of(activation) != nullptr; }
+
+void append_as(Type type, double value, std::string& bytes) {
+  if (type == Type::float32) return append_bytes(bytes, static_cast<float>(value));
+  if (type == Type::integer) return append_bytes(bytes, static_cast<int64_t>(value));
+  append_bytes(bytes, value);
+}
+
+}  // namespace manyfit::portable::onnx
