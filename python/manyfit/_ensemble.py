@@ -17,7 +17,7 @@ from . import _core, _pickling, _records
 from ._columns import Column
 from ._job import SAMPLE_WEIGHT, Job
 from ._messages import InputError, notify
-from ._options import check_names, document, from_library, to_library
+from ._options import check_names, document, from_library, spell, to_library
 from ._prediction import Prediction
 from ._progress import ProgressBar
 from ._tables import Inputs, Targets, existing, is_path, positional_names
@@ -171,7 +171,9 @@ class Ensemble(BaseEstimator, ABC):
         return {name: getattr(self, name) for name in names}
 
     def _where(self) -> _core.Options:
-        return to_library(self._values("devices", "engine", "threads"))
+        """Prediction takes one device: the first of those for training."""
+        values = self._values("devices", "engine", "threads")
+        return to_library(values | {"devices": spell("devices", values["devices"] or "auto").partition(",")[0]})
 
     def _adopt(self, model: _core.Ensemble, y: Any = None, file: Path | None = None) -> Self:
         """Becomes fitted. `y` is the one that it was trained on, if that is at hand."""

@@ -63,9 +63,11 @@ def spell(name: str, value: Any) -> str:
         return str(value).lower() if isinstance(value, bool) else str(value)
     if option and option.type is OptionType.widths and not any(isinstance(each, list | str) for each in value):
         return ",".join(map(str, value)) or "none"
-    if option and not option.list and not option.per_member:
+    if option is None or option.per_member:
+        return "/".join(spell(name, each) for each in value)
+    if "[,...]" not in option.value:
         raise InputError(f"{name} takes one value, not {value!r}.")
-    return ("," if option and option.list else "/").join(spell(name, each) for each in value)
+    return ",".join(spell(name, each) for each in value)
 
 
 def _unwrapped(value: Any) -> Any:

@@ -36,6 +36,12 @@ def test_members_take_lists_in_turn(line):
     assert list(members["activation"]) == ["relu", "tanh"] * 3
 
 
+def test_a_model_from_several_devices_predicts(line):
+    several = EnsembleRegressor(**SMALL, devices=["cpu:0", "cpu:1"]).fit(*line)
+    assert several.inspect()["devices"] == ["cpu:0", "cpu:1"]
+    np.testing.assert_array_equal(several.predict(line[0]), EnsembleRegressor(**SMALL).fit(*line).predict(line[0]))
+
+
 def test_the_commands_spelling_works_too(line):
     members = EnsembleRegressor(**SMALL | {"hidden": "4/8,8"}).fit(*line).members_
     assert list(members["hidden"]) == [(4,), (8, 8)] * 2
