@@ -173,7 +173,7 @@ holds() { [[ -f $1/requirements && $(<"$1/requirements") == "${*:2}" ]]; }
 pip_install() {
   if holds "$@"; then return; fi
   say "Installing with pip into $1: ${*:2}"
-  "$1/bin/python" -m pip install --quiet --no-compile --disable-pip-version-check "${@:2}" >&2 &&
+  PIP_ROOT_USER_ACTION=ignore "$1/bin/python" -m pip install --quiet --no-compile --disable-pip-version-check "${@:2}" >&2 &&
     echo "${*:2}" >"$1/requirements"
 }
 
