@@ -9,12 +9,21 @@ if(SKBUILD)  # pip has chosen the Python, and has installed nanobind
                         "  sudo apt-get install python3-dev\n")
   endif()
 else()
-  execute_process(COMMAND "${MANYFIT_PYTHON}" -c "import sys, nanobind; print(sys.executable, nanobind.cmake_dir(), sep=';')"
+  execute_process(
+    COMMAND "${MANYFIT_PYTHON}" -c "import sys, nanobind; print(sys.executable, nanobind.cmake_dir(), sep=';')"
     OUTPUT_VARIABLE places OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
   if(MANYFIT_SANITIZE OR NOT places)  # Python would not load a sanitizer's runtime
     return()
   endif()
   list(POP_FRONT places Python_EXECUTABLE nanobind_DIR)
+  if(NOT Python_EXECUTABLE STREQUAL MANYFIT_LAST_PYTHON)  # CMake would keep the last one's headers
+    get_cmake_property(cached CACHE_VARIABLES)
+    list(FILTER cached INCLUDE REGEX "^(_Python|NB_)")
+    foreach(name IN LISTS cached)
+      unset(${name} CACHE)
+    endforeach()
+    set(MANYFIT_LAST_PYTHON "${Python_EXECUTABLE}" CACHE INTERNAL "")
+  endif()
   find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
   if(NOT Python_FOUND)
     message(WARNING "Building without the Python package: ${MANYFIT_PYTHON} is older than 3.11, or lacks its headers.")

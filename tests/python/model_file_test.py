@@ -79,6 +79,14 @@ def test_members_trained_apart_merge_into_one_run(line):
         manyfit.merge([whole, whole])
 
 
+def test_an_export_is_the_commands(line, command, tmp_path):
+    model = EnsembleRegressor(**SMALL).fit(*line)
+    model.save(tmp_path / "model.safetensors")
+    command("export", "model.safetensors", "--out=command.onnx")
+    model.export(tmp_path / "python.onnx")
+    assert (tmp_path / "python.onnx").read_bytes() == (tmp_path / "command.onnx").read_bytes()
+
+
 def test_files_that_are_no_models_are_refused(tmp_path, line):
     with pytest.raises(FileNotFoundError):
         manyfit.load(tmp_path / "absent.safetensors")
