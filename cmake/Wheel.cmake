@@ -6,8 +6,9 @@ set_target_properties(manyfit_program PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
 install(TARGETS manyfit_python manyfit_program RUNTIME_DEPENDENCY_SET carried
   LIBRARY DESTINATION manyfit COMPONENT wheel
   RUNTIME DESTINATION manyfit/bin COMPONENT wheel)
-install(RUNTIME_DEPENDENCY_SET carried LIBRARY DESTINATION manyfit/lib COMPONENT wheel
-  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+|z)\\.so")
+install(RUNTIME_DEPENDENCY_SET carried
+  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+|z)\\.so"
+  LIBRARY DESTINATION manyfit/lib COMPONENT wheel)
 
 # A wheel has no links, so a library keeps only the name that it is asked for by.
 install(CODE [[

@@ -8,4 +8,4 @@ if missing := [name for name in ["pytest", *sys.argv[1].split(",")] if not find_
 else:
     import pytest
 
-    sys.exit(pytest.main(["-ra", "--quiet", "-p", "no:cacheprovider", *sys.argv[2:]]))
+    sys.exit(pytest.main(["-ra", "--quiet", "--tb=short", "-p", "no:cacheprovider", *sys.argv[2:]]))
