@@ -60,7 +60,7 @@ def spell_label(label: object) -> str:
     """As a CSV file would have it. 1.0 is 1, since a missing value turns whole numbers into floats."""
     if isinstance(label, float | np.floating) and label.is_integer():
         return str(int(label))
-    return str(label)
+    return label.decode() if isinstance(label, bytes) else str(label)
 
 
 def to_array(series: Any) -> NDArray[Any]:
@@ -109,7 +109,7 @@ def to_column(series: Any, name: str) -> Column:
         return Dates((values - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
     if values.dtype.kind == "m":
         return Numbers(values / np.timedelta64(1, "s"))
-    return _from_objects(np.char.decode(values) if values.dtype.kind == "S" else values, name)
+    return _from_objects(values, name)
 
 
 def _from_objects(values: NDArray[Any], name: str) -> Column:
@@ -136,7 +136,7 @@ def _from_objects(values: NDArray[Any], name: str) -> Column:
 
 
 _KINDS: dict[str, tuple[type, ...]] = {
-    "label": (str, bool, np.bool_),
+    "label": (str, bytes, bool, np.bool_),
     "duration": (datetime.timedelta, np.timedelta64),
     "number": (numbers.Real, Decimal),
     "date": (datetime.date, np.datetime64),

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from . import _core, _pickling, _records
-from ._columns import Column
+from ._columns import Column, to_column
 from ._job import SAMPLE_WEIGHT, Job
 from ._messages import InputError, notify
 from ._options import check_names, document, from_library, spell, to_library
@@ -42,6 +42,10 @@ quiet : bool
 )
 
 _SWEEP_OPTIONS = ("vary", "search", "trials", "metric", "keep", "reduction", "rounds")
+
+
+def _level(interval: float | None) -> float | None:
+    return None if interval is None else float(interval)
 
 
 class Ensemble(BaseEstimator, ABC):
@@ -93,7 +97,7 @@ class Ensemble(BaseEstimator, ABC):
 
         `interval` is the share of rows that conformal intervals or sets should cover, such as 0.9.
         """
-        flat = self._model.predict(self._table_of(X), self._where(), interval, bool(per_member), notify)
+        flat = self._model.predict(self._table_of(X), self._where(), _level(interval), bool(per_member), notify)
         return self._shaped(flat, interval is not None)
 
     def out_of_fold(self) -> Prediction:
@@ -108,7 +112,8 @@ class Ensemble(BaseEstimator, ABC):
 
         Without y, the targets are columns of X.
         """
-        return dict(json.loads(self._model.evaluate(self._labelled_table_of(X, y), self._where(), interval, notify)))
+        table = self._labelled_table_of(X, y)
+        return dict(json.loads(self._model.evaluate(table, self._where(), _level(interval), notify)))
 
     def inspect(self) -> dict[str, Any]:
         """Columns, members, scores and any trials, as `manyfit inspect --json` gives them."""
@@ -214,6 +219,6 @@ class Ensemble(BaseEstimator, ABC):
         if y is None:
             return self._model.read(existing(X), labelled=True) if is_path(X) else self._table_of(X)
         table = self._table_of(X, without=tuple(self._model.targets()))
-        Targets(y).add_to(table, self.targets_, self._convert_target)
+        Targets(y).add_to(table, self.targets_, to_column)
         table.set_default_targets(self.targets_)
         return table

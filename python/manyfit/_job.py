@@ -87,7 +87,7 @@ class Job:
         return options
 
     def _held_out(self, rows: Any) -> _core.Table:
-        X, y = rows if isinstance(rows, tuple) and len(rows) == 2 else (rows, None)
+        X, y = rows if isinstance(rows, tuple | list) and len(rows) == 2 else (rows, None)
         table = self._take(Inputs(X), self._input_names)
         if y is not None:
             Targets(y).add_to(table, self._target_names or self._listed("target"), self._convert_target)

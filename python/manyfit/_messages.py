@@ -25,7 +25,8 @@ class Notice(UserWarning):
     __module__ = "manyfit"
 
 
-_CHOICES = {option.name: option.choices for option in _core.describe_options()} | {"interval": []}
+_CHOICES = {option.name: option.choices for option in _core.describe_options()}
+_CHOICES |= {"interval": [], "devices": ["auto", "cpu", "cuda"]}
 _SWITCHES = {option.name for option in _core.describe_options() if option.type is _core.OptionType.flag}
 _FLAG = re.compile(r"(?<![\w'-])(?:--(?P<name>[a-z][a-z0-9-]*)|-n\b)(?: (?P<value>[\w:=/.-]*\w))?")
 
@@ -49,6 +50,9 @@ def in_python_terms(message: str) -> str:
             return "vary={{{!r}: {!r}}}".format(*value.split("=", 1))
         return f"{name} {value}"
 
+    # Python has no flags for reading files.
+    message = message.replace(" If its first row holds names, give --header.", "")
+    message = re.sub(r"give --missing .+? if it marks", "make it NaN if it marks", message)
     return _FLAG.sub(as_keyword, message)
 
 

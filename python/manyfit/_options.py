@@ -1,9 +1,11 @@
 """Options between Python's values and the command line's spelling. The library lists them and checks them."""
 
 import os
+import reprlib
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -39,42 +41,48 @@ def to_library(values: Mapping[str, Any]) -> _core.Options:
     """None leaves an option to its default."""
     options = _core.Options()
     for name, value in values.items():
-        if value is None:
-            continue
-        if name != "vary":
-            options.set(name, spell(name, value))
-            continue
-        if not isinstance(value, Mapping):
-            raise InputError(f"vary takes a dict such as {{'lr': [0.001, 0.01], 'dropout': '0:0.3'}}, not {value!r}.")
-        for varied, choices in value.items():
-            options.set(name, f"{varied}={spell(varied, choices)}")
+        if value is not None:
+            for text in _spell_vary(value) if name == "vary" else [spell(name, value)]:
+                options.set(name, text)
     return options
+
+
+def _spell_vary(vary: Any) -> Iterator[str]:
+    if not isinstance(vary, Mapping):
+        raise InputError(f"vary takes a dict such as {{'lr': [0.001, 0.01], 'dropout': '0:0.3'}}, not {vary!r}.")
+    for name, given in vary.items():
+        choices = _unwrapped(given)
+        yield f"{name}=" + "/".join(spell(name, each) for each in (choices if isinstance(choices, list) else [choices]))
 
 
 def spell(name: str, value: Any) -> str:
     """Text passes as it is, so `lr="0.001/0.01"` works too."""
-    option = OPTIONS.get(name)  # a sweep's width and depth are no options
     if isinstance(value, str | os.PathLike):
         return os.fsdecode(value)
-    if isinstance(value, Mapping):
-        return ",".join(f"{key}={each}" for key, each in value.items())
+    if name not in OPTIONS:  # a sweep's width and depth, or a mistake that the library will name
+        return str(value)
+    option = OPTIONS[name]
+    if isinstance(value, Mapping) and name == "class_weight":
+        return ",".join(f"{label}={weight}" for label, weight in value.items())
     value = _unwrapped(value)
-    if not isinstance(value, list):
-        return str(value).lower() if isinstance(value, bool) else str(value)
-    if option and option.type is OptionType.widths and not any(isinstance(each, list | str) for each in value):
-        return ",".join(map(str, value)) or "none"
-    if option is None or option.per_member:
-        return "/".join(spell(name, each) for each in value)
-    if "[,...]" not in option.value:
-        raise InputError(f"{name} takes one value, not {value!r}.")
-    return ",".join(spell(name, each) for each in value)
+    if option.type is OptionType.flag:
+        if value in (True, False):
+            return "true" if value else "false"
+    elif isinstance(value, Real) and not isinstance(value, bool):
+        return str(value)
+    elif isinstance(value, list):
+        if option.type is OptionType.widths and not any(isinstance(each, list | str) for each in value):
+            return ",".join(map(str, value)) or "none"
+        if option.per_member or "[,...]" in option.value:
+            return ("/" if option.per_member else ",").join(spell(name, each) for each in value)
+    raise InputError(f"{name} cannot be {reprlib.repr(value)}. It takes: {_type_in_words(option)}.")
 
 
 def _unwrapped(value: Any) -> Any:
     """Arrays and sequences of any library as nested lists."""
     if hasattr(value, "tolist"):
         return value.tolist()
-    if isinstance(value, Iterable) and not isinstance(value, str):
+    if isinstance(value, Iterable) and not isinstance(value, str | Mapping):
         return [_unwrapped(each) for each in value]
     return value
 
@@ -128,11 +136,14 @@ def with_column_names(values: Mapping[str, Any], names: list[str]) -> dict[str, 
     return {**values, **{name: name_of(name, _unwrapped(values[name])) for name in columns}}
 
 
-def add_row_sets(options: _core.Options, row_sets: Iterable[Any]) -> None:
+def add_row_sets(options: _core.Options, row_sets: Any) -> None:
+    advice = "row_sets takes pairs (train, valid) of row numbers from 0, such as list(KFold().split(X))."
+    if not isinstance(row_sets, Iterable):
+        raise InputError(advice)
     for row_set in row_sets:
         parts = [np.asarray(rows) for rows in row_set]
         if len(parts) != 2 or any(p.ndim != 1 or (p.size and (p.dtype.kind not in "iu" or p.min() < 0)) for p in parts):
-            raise InputError("row_sets takes pairs (train, valid) of row numbers from 0, as KFold().split(X) gives.")
+            raise InputError(advice)
         train, valid = (np.ascontiguousarray(rows, np.uintp) for rows in parts)
         options.add_row_set(train, valid)
 
@@ -148,7 +159,11 @@ def _type_in_words(option: _core.OptionDescription) -> str:
         OptionType.held_out: "float, path, table or (X, y)",
         OptionType.vary: "dict",
     }[option.type]
-    return one + (", or a list" if option.list else ", or one for each member" if option.per_member else "")
+    if option.name == "class_weight":
+        return "'balanced' or dict"
+    if option.per_member:
+        return f"{one}, or one for each member"
+    return f"{one}, or a list" if "[,...]" in option.value else one
 
 
 def document(names: Iterable[str]) -> str:

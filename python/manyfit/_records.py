@@ -14,13 +14,23 @@ def _frame(records: list[Record], first: list[str], types: dict[str, Any]) -> pd
         {name: tuple(value) if isinstance(value, list) else value for name, value in own.items()}
         for own in frame.pop("settings")
     ]
-    first = first or list(frame.columns)
     return pd.concat([frame[first], pd.DataFrame(settings, frame.index), frame.drop(columns=first)], axis=1)
 
 
 def members_frame(members: list[Record]) -> pd.DataFrame:
+    first = [
+        "status",
+        "share",
+        "train_loss",
+        "valid_loss",
+        "valid_rows",
+        "epochs_trained",
+        "best_epoch",
+        "trial",
+        "fold",
+    ]
     types = {"trial": "Int64", "fold": "Int64", "best_epoch": "Int64", "train_loss": float, "valid_loss": float}
-    return _frame(members, [], types).set_index("id")
+    return _frame(members, first, types).set_index("id")
 
 
 def trials_frame(trials: list[Record]) -> pd.DataFrame:

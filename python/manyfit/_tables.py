@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
@@ -47,6 +48,14 @@ def _names_among(keys: Sequence[object]) -> list[str] | None:
     return [str(key) for key in keys] if any(not isinstance(key, int | np.integer) for key in keys) else None
 
 
+def _to_matrix(data: Any, min_rows: int) -> NDArray[Any]:
+    if type(data) is np.ndarray and data.ndim == 2 and data.size > 0 and data.dtype.kind == "f":
+        return data  # scikit-learn's checks take longer than predicting a row
+    if isinstance(data, list | tuple | np.ma.MaskedArray):
+        data = to_array(data)
+    return np.asarray(check_array(data, dtype=None, ensure_all_finite=False, ensure_min_samples=min_rows))
+
+
 class Inputs:
     """X: a frame or a matrix."""
 
@@ -60,9 +69,7 @@ class Inputs:
             self._columns = [column for _, column in frame]
             self.width = len(frame)
             return
-        if isinstance(data, list | tuple | np.ma.MaskedArray):
-            data = to_array(data)
-        matrix = check_array(data, dtype=None, ensure_all_finite=False, ensure_min_samples=min_rows, input_name="X")
+        matrix = _to_matrix(data, min_rows)
         self.width = matrix.shape[1]
         if matrix.dtype.kind in "biuf":
             self._matrix = matrix

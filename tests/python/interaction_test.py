@@ -49,6 +49,17 @@ def test_ctrl_c_stops_training_and_leaves_a_checkpoint(more, line, tmp_path, int
     assert model.members_["epochs_trained"].max() > 0
 
 
+def test_a_study_can_finish_after_ctrl_c(line):
+    study = manyfit.Study(*line, **SMALL)
+    scores = study.run([{"lr": 0.02}])["score"]
+    usual = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.3)
+    with pytest.raises(KeyboardInterrupt):
+        study.run([{"lr": 0, "epochs": 10**8}])
+    signal.signal(signal.SIGALRM, usual)
+    assert study.finish().leaderboard_.loc[1, "score"] == scores[0]
+
+
 def test_threads_train_and_predict_side_by_side(line):
     def fit(seed):
         return EnsembleRegressor(**SMALL, seed=seed).fit(*line)

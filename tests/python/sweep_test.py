@@ -31,6 +31,10 @@ def test_an_estimator_with_vary_sweeps(line):
     assert not hasattr(EnsembleRegressor(**BASE).fit(*line), "leaderboard_")
 
 
+def test_a_flat_list_of_widths_is_a_choice_among_them(line):
+    assert set(manyfit.sweep(*line, vary={"hidden": [4, 8]}, recipe="plain").leaderboard_["hidden"]) == {(4,), (8,)}
+
+
 def test_pbt_keeps_its_lineage(line):
     board = manyfit.sweep(*line, vary={"lr": "log:1e-5:1e-1"}, search="pbt", trials=8, rounds=3, **BASE).leaderboard_
     assert board["lineage"].map(len).max() > 1

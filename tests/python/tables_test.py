@@ -193,7 +193,7 @@ def test_rows_without_a_target_are_left_out(kind, line):
     [
         (np.ones((5, 2)), np.arange(4), InputError, "X has 5 rows, and y has 4"),
         (np.ones(5), np.arange(5), ValueError, "Reshape your data"),
-        (np.array([[1.0], [np.inf], [2.0]]), np.arange(3), InputError, "inf in column 'c1'"),
+        (np.array([[1.0], [np.inf], [2.0]]), np.arange(3), InputError, "inf in column 'c1'.*make it NaN"),
         (pd.DataFrame(np.eye(2), columns=["a", "a"]), np.arange(2), InputError, "Two columns are called 'a'"),
         ({"a": [1, 2], "b": [1]}, np.arange(2), InputError, "'b' has 1 row"),
         (pd.DataFrame({"a": [[1], [2, 3]]}), np.arange(2), TypeError, "'a' holds a list.*name it in ignore"),
