@@ -20,7 +20,7 @@ endif()
 # Links, so that an edit needs no build.
 file(MAKE_DIRECTORY "${package}")
 file(CREATE_LINK "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "${package}/bin" SYMBOLIC)
-file(GLOB sources CONFIGURE_DEPENDS manyfit/*.py manyfit/*.pyi manyfit/py.typed)
+file(GLOB sources manyfit/*.py manyfit/*.pyi manyfit/py.typed)  # with CONFIGURE_DEPENDS, ./run would always see work to do
 foreach(source IN LISTS sources)
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK "${source}" "${package}/${name}" SYMBOLIC)
