@@ -20,3 +20,7 @@ foreach(name onnx npz)
   set_tests_properties(export_${name} PROPERTIES
     LABELS slow SKIP_REGULAR_EXPRESSION "SKIPPED: " ENVIRONMENT CUDA_VISIBLE_DEVICES=-1)
 endforeach()
+add_test(NAME export_markup_python
+  COMMAND "${MANYFIT_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/markup_test.py" $<TARGET_FILE:manyfit_program>)
+set_tests_properties(export_markup_python PROPERTIES
+  LABELS "slow;real-data" SKIP_REGULAR_EXPRESSION "SKIPPED: " ENVIRONMENT CUDA_VISIBLE_DEVICES=-1)

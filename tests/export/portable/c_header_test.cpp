@@ -149,6 +149,44 @@ int main(void) {{
   CHECK(printed.ends_with(" 10"));
 }
 
+TEST_CASE("The example in the docs prints what predict does") {
+  const Shell shell;
+  shell.output_of("manyfit train '" MANYFIT_SOURCE_DIR
+                  "/examples/data/houses.csv' --target price --hidden 8 --epochs 2");
+  shell.output_of("manyfit export houses.safetensors --out houses.h");
+  shell.output_of("sed -n '/^```c$/,/^```$/{/^```/!p;}' '" MANYFIT_SOURCE_DIR "/docs/export.md' >example.c");
+  std::istringstream printed(
+      shell.output_of(kCompileC + "-Wno-double-promotion example.c -lm -o example && ./example"));
+  double price = 0;
+  double spread = 0;
+  std::string between;
+  printed >> price >> between >> spread;
+
+  shell.write(
+      "house.csv",
+      "district,kind,area_m2,rooms,built,distance_km,garden,energy_label\nHarbour,detached,99,3,1938,2.4,yes,\n");
+  const Prediction expected = load(shell.path("houses.safetensors")).predict(read_table(shell.path("house.csv")));
+  CHECK(price == Approx(expected.mean[0]).margin(2));
+  CHECK(spread == Approx(expected.spread[0]).margin(2));
+}
+
+TEST_CASE("An exposure that predict refuses gives NaN") {
+  const Shell shell;
+  export_model(exhibit_named("exposure").model, shell.path("claims.h"));
+  shell.write("main.c", R"(#include <stdio.h>
+#include "claims.h"
+int main(void) {
+  const double years[] = {1, 0, -1, (double)NAN, (double)INFINITY};
+  for (int i = 0; i < 5; ++i) {
+    const claims_input row = {.years = years[i]};
+    const claims_output output = claims_predict(&row);
+    putchar(isnan(output.u) && isnan(output.v_std) ? 'N' : '.');
+  }
+}
+)");
+  CHECK(shell.output_of(kCompileC + "main.c -lm -o main && ./main") == ".NNNN");
+}
+
 TEST_CASE("Two models of one name cannot be taken for each other") {
   const Shell shell;
   for (const char* name : {"robust", "standard"}) {

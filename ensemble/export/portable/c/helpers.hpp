@@ -94,12 +94,12 @@ static inline void @(const float* x, const float* matrix, const float* bias, flo
 
 constexpr Helper kWaves{"waves", R"(
 static inline void @(const float* x, const float* frequency, const float* phase, const float* mixing,
-    float* y, int width, int waves, int mixtures) {
-  for (int i = 0; i < width; ++i, y += mixtures) {
+    float* y, int width, int mixtures, int waves) {
+  for (int i = 0; i < width; ++i, y += mixtures, mixing += mixtures * waves) {
     for (int k = 0; k < mixtures; ++k) y[k] = 0.0f;
-    for (int j = i * waves; j < (i + 1) * waves; ++j, mixing += mixtures) {
-      const float wave = cosf(x[i] * frequency[j] + phase[j]);
-      for (int k = 0; k < mixtures; ++k) y[k] += wave * mixing[k];
+    for (int j = 0; j < waves; ++j) {
+      const float wave = cosf(x[i] * frequency[i * waves + j] + phase[i * waves + j]);
+      for (int k = 0; k < mixtures; ++k) y[k] += wave * mixing[k * waves + j];
     }
   }
 }

@@ -97,7 +97,7 @@ std::string identifier(std::string_view name, std::string_view stand_in) {
 std::string FieldNames::add(std::string_view name) {
   const std::string base = identifier(name, "column");
   std::string field = is_reserved(base) ? base + '_' : base;
-  for (size_t number = 2; !taken_.insert(field).second; ++number) field = fmt::format("{}_{}", base, number);
+  while (!taken_.insert(field).second) field = fmt::format("{}_{}", base, 1 + ++repeats_[base]);
   return field;
 }
 

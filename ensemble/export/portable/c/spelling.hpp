@@ -1,6 +1,7 @@
 // Names, numbers and texts as C99 and C++ both read them.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
@@ -30,6 +31,7 @@ class FieldNames {
 
  private:
   std::set<std::string> taken_;
+  std::map<std::string, size_t> repeats_;
 };
 
 }  // namespace manyfit::portable::c

@@ -82,10 +82,13 @@ class Stack {
     const size_t numbers = layer.embedded;
     const size_t each = layer.width;
     const size_t units = numbers * each;
-    const auto mixing = [=](const float* own, size_t i) { return own[(2 + i % kMixtures) * units + i / kMixtures]; };
-    return join({x, waves(slice(x, 0, numbers), stretch(layer, {numbers, 1, each}, 0, 2 * kPi),
-                          stretch(layer, {numbers, 1, each}, units, 2 * kPi),
-                          tensor(layer, {numbers, each, kMixtures}, mixing))});
+    const auto mixing = [=](const float* own, size_t i) {
+      const size_t line = i / each;
+      return own[(2 + line % kMixtures) * units + line / kMixtures * each + i % each];
+    };
+    return join({x, waves(slice(x, 0, numbers), stretch(layer, {numbers, each, 1}, 0, 2 * kPi),
+                          stretch(layer, {numbers, each, 1}, units, 2 * kPi),
+                          tensor(layer, {numbers, kMixtures, each}, mixing))});
   }
 
   Value lookup_layer(const Layer& layer, const Value& x) const {

@@ -175,7 +175,7 @@ Value dense(const Value& x, const Value& matrix, const Value& bias) {
 }
 
 Value waves(const Value& x, const Value& frequency, const Value& phase, const Value& mixing) {
-  return Value(node_of(Op::waves, x->type, x->width * mixing->shape.back(), {x, frequency, phase, mixing}));
+  return Value(node_of(Op::waves, x->type, x->width * mixing->shape[1], {x, frequency, phase, mixing}));
 }
 
 Value sum_over_members(std::vector<Value> parts) {

@@ -160,8 +160,8 @@ Value sort(const Value& x, size_t run);
 Value normalize(const Value& x);
 /// x times `matrix` [inputs, outputs], plus the bias.
 Value dense(const Value& x, const Value& matrix, const Value& bias);
-/// For each element, mixtures of cos(frequency x + phase). Those two are [width, 1, waves], in radians, and `mixing` is
-/// [width, waves, mixtures].
+/// For each element, mixtures of cos(frequency x + phase). Those two are [width, waves, 1], in radians, and `mixing` is
+/// [width, mixtures, waves].
 Value waves(const Value& x, const Value& frequency, const Value& phase, const Value& mixing);
 /// The sums of all parts, joined.
 Value sum_over_members(std::vector<Value> parts);

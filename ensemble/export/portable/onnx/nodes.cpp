@@ -35,7 +35,8 @@ Message keys_attribute(const Node& keys) {
   return all;
 }
 
-/// The operators' default attributes are the constants of lib/math.
+/// The operators' default attributes are the constants of lib/math. Mish is left out: ONNX Runtime computes it through
+/// Softplus, which is slower than our formula.
 const char* operator_of(Activation activation) {
   switch (activation) {
     case Activation::relu: return "Relu";
@@ -43,7 +44,6 @@ const char* operator_of(Activation activation) {
     case Activation::sigmoid: return "Sigmoid";
     case Activation::gelu: return "Gelu";
     case Activation::selu: return "Selu";
-    case Activation::mish: return "Mish";
     default: return nullptr;
   }
 }
@@ -243,14 +243,14 @@ class Translator {
     return apply("LayerNormalization", {operand(node), constant(*ones, {static_cast<int64_t>(node.width)})});
   }
 
-  /// With the numbers on an axis before the rows, one MatMul mixes each number's own waves.
+  /// Works on [members, numbers, waves, rows]: one MatMul mixes each number's own waves, and the innermost axis is
+  /// long.
   Name waves(const Node& node) {
-    const auto swapped = [&](const Name& x) {
-      return apply("Transpose", {x}, {integers_attribute("perm", {0, 2, 1, 3})});
-    };
-    const Name x = swapped(apply("Unsqueeze", {for_each_member(node.operand(0), node.members), integers({3})}));
+    const auto turned = [&](const Name& x) { return apply("Transpose", {x}, {integers_attribute("perm", {0, 2, 1})}); };
+    const Name x = apply("Unsqueeze", {turned(for_each_member(node.operand(0), node.members)), integers({2})});
     const Name angles = apply("Add", {apply("Mul", {x, operand(node, 1)}), operand(node, 2)});
-    return flattened(swapped(apply("MatMul", {apply("Cos", {angles}), operand(node, 3)})), node);
+    const Name mixed = apply("MatMul", {operand(node, 3), apply("Cos", {angles})});
+    return turned(apply("Reshape", {mixed, integers({0, static_cast<int64_t>(node.width), -1})}));
   }
 
   Name summed(const Node& node) {
