@@ -147,10 +147,11 @@ Table& Table::add_matrix_view(std::span<const float> values, size_t columns, std
   const size_t rows = values.size() / columns;
   check_fits(table, positional_name(0), rows, columns);
   const NameIndex taken(names());
-  for (size_t i = 0; i < columns; ++i) {
+  for (size_t i = 0; i < columns && !table.columns.empty(); ++i) {
     if (taken.find(positional_name(i))) refuse("Two columns are called '{}'. Rename one.", positional_name(i));
   }
   table.from_array = true;
+  table.columns.reserve(table.columns.size() + columns);
   Chunk chunk{std::move(owner), nullptr, rows, columns, false};
   for (size_t i = 0; i < columns; ++i) {
     if (rows > 0) chunk.data = &values[i];

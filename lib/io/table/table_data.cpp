@@ -82,7 +82,7 @@ void TableData::note(Guess guess) {
   if (!guess.column.empty() || std::ranges::none_of(guesses, same)) guesses.push_back(std::move(guess));
 }
 
-std::string positional_name(size_t index) { return fmt::format("c{}", index + 1); }
+std::string positional_name(size_t index) { return 'c' + std::to_string(index + 1); }
 
 bool is_positional_name(std::string_view name) {
   return name.size() > 1 && name[0] == 'c' && std::ranges::all_of(name.substr(1), is_digit);
