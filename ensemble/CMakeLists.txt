@@ -5,7 +5,8 @@ target_sources(manyfit PRIVATE
   model/leaderboard.cpp model/learning_curve.cpp model/model.cpp model/model_file.cpp model/report.cpp
   model/results_json.cpp model/stored_network.cpp
   prediction/evaluation.cpp prediction/head.cpp prediction/intervals.cpp prediction/metrics.cpp
-  prediction/prediction.cpp prediction/prediction_csv.cpp prediction/predictor.cpp prediction/probability_scores.cpp
+  prediction/prediction.cpp prediction/prediction_csv.cpp prediction/predictor.cpp prediction/predictor_pool.cpp
+  prediction/probability_scores.cpp
   training/blow_up.cpp training/checkpoint.cpp training/curve_plan.cpp training/divided_rows.cpp
   training/finish.cpp training/held_out.cpp
   training/job.cpp training/loss_options.cpp training/member_settings.cpp training/member_state.cpp training/monitor.cpp

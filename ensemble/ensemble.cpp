@@ -5,6 +5,7 @@
 #include "ensemble/prediction/evaluation.hpp"
 #include "ensemble/prediction/prediction.hpp"
 #include "ensemble/prediction/prediction_csv.hpp"
+#include "ensemble/prediction/predictor_pool.hpp"
 #include "ensemble/training/option_table.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
@@ -13,12 +14,10 @@
 namespace manyfit {
 namespace {
 
-void with_predictor(const Model& model, const PredictOptions& options, const std::function<void(Predictor&)>& work) {
+void with_predictor(PredictorPool& pool, const PredictOptions& options,
+                    const std::function<void(Predictor&, Matcher&)>& work) {
   const Options where = checked({.devices = options.devices, .engine = options.engine, .threads = options.threads});
-  with_threads(where.threads, [&] {
-    Predictor predictor(model, {where.devices, where.engine});
-    work(predictor);
-  });
+  with_threads(where.threads, [&] { pool.lend({where.devices, where.engine}, work); });
 }
 
 void warn(const PredictOptions& options, const std::string& message) {
@@ -38,13 +37,14 @@ Extras extras_of(const Model& model, const PredictOptions& options) {
 
 }  // namespace
 
-Ensemble::Ensemble(std::shared_ptr<const Model> model) : model_(std::move(model)) {}
+Ensemble::Ensemble(std::shared_ptr<const Model> model)
+    : model_(std::move(model)), predictors_(std::make_shared<PredictorPool>(*model_)) {}
 
 Prediction Ensemble::predict(const Table& table, const PredictOptions& options) const {
   const Extras extras = extras_of(*model_, options);
   Prediction prediction;
-  with_predictor(*model_, options, [&](Predictor& predictor) {
-    const Encoded rows = model_->features.encode(table, Encode::inputs);
+  with_predictor(*predictors_, options, [&](Predictor& predictor, Matcher& matcher) {
+    const Encoded rows = encode(matcher, table);
     warn(options, rows.surprises.message());
     prediction = predict_rows(predictor, rows.dataset(), 0, rows.rows, extras);
   });
@@ -59,7 +59,7 @@ void Ensemble::predict_csv(const std::vector<std::filesystem::path>& data,
   const Extras extras = extras_of(*model_, options);
   CsvWriter csv(!options.no_formula_guard);
   Surprises surprises;
-  with_predictor(*model_, options, [&](Predictor& predictor) {
+  with_predictor(*predictors_, options, [&](Predictor& predictor, Matcher& matcher) {
     const PredictionCsv columns(features, {options.interval.has_value(), options.uncertainty,
                                            predict_rows(predictor, {}, 0, 0, extras).member_ids});
     columns.write_header(csv);
@@ -67,7 +67,8 @@ void Ensemble::predict_csv(const std::vector<std::filesystem::path>& data,
     const size_t rows_at_once = std::max<size_t>(1, kCellsAtOnce / columns.columns());
     TableReader reader(data, features.schema(Encode::inputs), read_options);
     while (auto table = reader.next()) {
-      const Encoded rows = features.encode(std::move(*table), Encode::inputs);
+      const Encoded rows = encode(matcher, *table);
+      table.reset();
       surprises.add(rows.surprises);
       for (size_t first = 0; first < rows.rows; first += rows_at_once) {
         const Prediction prediction =
@@ -91,7 +92,7 @@ Evaluation Ensemble::evaluate(const Table& table, const PredictOptions& options)
   Features features = model_->features;
   features.objective.weighted |= features.targets.size() > 1;  // so that a row counts for the targets that it has
   Evaluation evaluation;
-  with_predictor(*model_, options, [&](Predictor& predictor) {
+  with_predictor(*predictors_, options, [&](Predictor& predictor, Matcher& /*of_inputs*/) {
     const Encoded rows = features.encode(table, Encode::inputs_and_targets);
     if (rows.rows == 0) refuse("No row has a value for '{}', so there is nothing to score.", targets().front());
     if (rows.rows < table.rows()) {

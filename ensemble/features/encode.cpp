@@ -89,18 +89,18 @@ void encode_categories(const FeatureColumn& column, InputPlace place, std::span<
 
 class Encoder {
  public:
-  Encoder(const Features& features, Table table, Encode what)
-      : features_(features),
-        inputs_(features.inputs()),
-        places_(features.input_places()),
-        targets_(what == Encode::inputs ? 0 : features.targets.size()),
-        cells_(match_cells(features, table.data(), what)),
-        counts_(static_cast<size_t>(thread_count()), std::vector<Surprises::Counts>(features.columns.size())) {
+  Encoder(Matcher& matcher, const Table& table)
+      : features_(matcher.features()),
+        inputs_(features_.inputs()),
+        places_(features_.input_places()),
+        targets_(matcher.what() == Encode::inputs ? 0 : features_.targets.size()),
+        cells_(matcher.cells(table.data())),
+        counts_(static_cast<size_t>(thread_count())) {
     encoded_.rows = table.rows();
     if (table.data().read_for_model) pass_on(table.guesses());
-    encoded_.y_columns = features.objective.columns_of_y(static_cast<int>(targets_));
+    encoded_.y_columns = features_.objective.columns_of_y(static_cast<int>(targets_));
     const RowMask usable = targets_ > 0 ? rows_with_targets(features_, cells_) : RowMask();
-    check_domains(features, cells_, usable, table);
+    check_domains(features_, cells_, usable, table);
     if (targets_ > 0) keep_rows(usable);
   }
 
@@ -160,6 +160,7 @@ class Encoder {
   }
 
   void encode_tile(size_t first, size_t count, std::vector<Surprises::Counts>& counts) const {
+    counts.resize(cells_.size());
     std::vector<double> values(count);
     const Slots slots{encoded_.x.data() + first * inputs_, inputs_};
     for (size_t i = 0; i < cells_.size(); ++i) {
@@ -185,6 +186,7 @@ class Encoder {
 
   /// A target that is missing or has no weight stays zero, and so does its weight.
   void encode_targets(size_t first, std::span<double> values, Slots y) const {
+    if (targets_ == 0) return;
     std::vector<double> weights(values.size(), 1);
     if (const auto weight = features_.weight_column(); weight && cells_[*weight].rows() > 0)
       read(cells_[*weight], first, weights);
@@ -201,14 +203,17 @@ class Encoder {
   }
 
   void gather_surprises() {
+    std::erase_if(counts_, [](const auto& counts) { return counts.empty(); });
     for (size_t i = 0; i < cells_.size(); ++i) {
-      Surprises::Counts total{features_.columns[i].name};
+      Surprises::Counts total;
       for (const std::vector<Surprises::Counts>& counts : counts_) {
         total.unseen += counts[i].unseen;
         total.missing += counts[i].missing;
         total.extreme += counts[i].extreme;
       }
-      if (total.unseen + total.missing + total.extreme > 0) encoded_.surprises.columns.push_back(std::move(total));
+      if (total.unseen + total.missing + total.extreme == 0) continue;
+      total.column = features_.columns[i].name;
+      encoded_.surprises.columns.push_back(std::move(total));
     }
   }
 
@@ -216,16 +221,20 @@ class Encoder {
   size_t inputs_;
   std::vector<InputPlace> places_;
   size_t targets_;
-  std::vector<Cells> cells_;
-  std::vector<std::vector<Surprises::Counts>> counts_;  // by worker, then by column
+  std::vector<Cells>& cells_;                           // the matcher's
+  std::vector<std::vector<Surprises::Counts>> counts_;  // by worker and, once it has had a tile, by column
   Encoded encoded_;
 };
 
 }  // namespace
 
 Encoded Features::encode(Table table, Encode what) const {
-  Encoder encoder(*this, std::move(table), what);  // from here on, only the encoder holds the cells
+  Matcher matcher(*this, what);
+  Encoder encoder(matcher, table);
+  table = Table();  // from here on, only the matcher holds the cells
   return encoder.encode();
 }
+
+Encoded encode(Matcher& matcher, const Table& table) { return Encoder(matcher, table).encode(); }
 
 }  // namespace manyfit

@@ -1,12 +1,10 @@
 #include "ensemble/features/matched.hpp"
 
+#include <algorithm>
 #include <cmath>
 
-#include "ensemble/features/labels.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/io/cells/text.hpp"
-#include "lib/io/table/convert.hpp"
-#include "lib/io/table/match.hpp"
 
 namespace manyfit {
 namespace {
@@ -23,15 +21,56 @@ Places place_columns(const Schema& schema, const TableData& table) {
   return match_by_name(schema, names, "The table");
 }
 
-Cells category_positions(const Column& column, const FeatureColumn& trained, const MissingMarks& missing,
-                         const Origins& origins) {
-  const LabelIndex known(trained.categories);
+}  // namespace
+
+Matcher::Matcher(const Features& features, Encode what)
+    : features_(features),
+      what_(what),
+      schema_(features.schema(what)),
+      conventions_(conventions_of({}, &schema_)),
+      known_(features.columns.size()),
+      cells_(features.columns.size()) {}
+
+std::vector<Cells>& Matcher::cells(const TableData& table) {
+  const Places& found = places(table);
+  const bool same_marks = table.missing_marks == features_.missing_marks;
+  for (size_t i = 0; i < found.size(); ++i) {
+    if (!found[i]) {
+      cells_[i] = Cells();
+      continue;
+    }
+    const Column& given = table.columns[*found[i]];
+    const Schema::Column& trained = schema_.columns[i];
+    if (same_marks && given.type == ColumnType::number && trained.type == given.type && given.unit == trained.unit) {
+      cells_[i] = given.cells;  // there is nothing to convert
+      continue;
+    }
+    Column column = given;
+    if (!column.labels && !same_marks) apply_missing_marks(column, conventions_.missing);
+    column = as_trained(std::move(column), trained, conventions_, table.origins);
+    cells_[i] = column.labels ? category_positions(column, i, table.origins) : std::move(column.cells);
+  }
+  return cells_;
+}
+
+const Places& Matcher::places(const TableData& table) {
+  const size_t labels = table.default_targets.size();
+  if (!last_ || last_->labels != labels || last_->from_array != table.from_array ||
+      !std::ranges::equal(last_->names, table.columns, {}, {}, &Column::name)) {
+    last_ = Layout{table.names(), labels, table.from_array, place_columns(schema_, table)};
+  }
+  return last_->places;
+}
+
+Cells Matcher::category_positions(const Column& column, size_t index, const Origins& origins) {
+  const FeatureColumn& trained = features_.columns[index];
+  if (!known_[index]) known_[index].emplace(trained.categories);
   std::vector<double> positions(column.labels->size(), kUnknownCategory);
   for (size_t code = 0; code < positions.size(); ++code) {
     const std::string_view label = (*column.labels)[code];
-    if (const std::optional<size_t> position = known.find(label)) {
+    if (const std::optional<size_t> position = known_[index]->find(label)) {
       positions[code] = static_cast<double>(*position);
-    } else if (missing.among_labels(label)) {
+    } else if (conventions_.missing.among_labels(label)) {
       positions[code] = kMissing;
     } else if (trained.role == Role::target) {
       refuse("{}, a class that training never saw. The model knows {}.", point_at(column, code, origins),
@@ -39,25 +78,6 @@ Cells category_positions(const Column& column, const FeatureColumn& trained, con
     }
   }
   return column.cells.looked_up(positions);
-}
-
-}  // namespace
-
-std::vector<Cells> match_cells(const Features& features, const TableData& table, Encode what) {
-  const Schema schema = features.schema(what);
-  const Conventions conventions = conventions_of({}, &schema);
-  const Places places = place_columns(schema, table);
-  std::vector<Cells> cells(places.size());
-  for (size_t i = 0; i < places.size(); ++i) {
-    if (!places[i]) continue;
-    Column column = table.columns[*places[i]];
-    if (!column.labels && table.missing_marks != features.missing_marks)
-      apply_missing_marks(column, conventions.missing);
-    column = as_trained(std::move(column), schema.columns[i], conventions, table.origins);
-    cells[i] = column.labels ? category_positions(column, features.columns[i], conventions.missing, table.origins)
-                             : std::move(column.cells);
-  }
-  return cells;
 }
 
 RowMask rows_with_targets(const Features& features, std::span<const Cells> cells) {

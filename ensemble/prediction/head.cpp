@@ -11,7 +11,8 @@ namespace {
 
 /// Returns the entropy.
 float softmax(std::span<float> values) {
-  const float largest = *std::ranges::max_element(values);
+  float largest = values.front();
+  for (const float value : values) largest = std::max(largest, value);  // unlike max_element, it has no branch to miss
   float sum = 0;
   float expected = 0;
   for (float& value : values) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ensemble/prediction/by_blocks.hpp"
 #include "ensemble/prediction/evaluation.hpp"
 #include "lib/core/fail.hpp"
 
@@ -88,6 +89,7 @@ Prediction to_prediction(const Model& model, const Mixture& mixture) {
 }
 
 Prediction predict_rows(Predictor& predictor, Dataset data, size_t first, size_t count, const Extras& extras) {
+  constexpr size_t kCheapValues = 8;  // mixing so many takes as long as forecasting one
   const Model& model = predictor.model();
   const Head& head = predictor.head();
   std::vector<int> ids;
@@ -102,13 +104,17 @@ Prediction predict_rows(Predictor& predictor, Dataset data, size_t first, size_t
   each.per_member.resize(ids.size() * count * head.means);
   each.per_member_noise.resize(head.classes > 0 ? 0 : each.per_member.size());
   predictor.run(data, {static_cast<uint32_t>(count)}, [&](const Predictor::Piece& piece) {
-    for (size_t i = 0; i < piece.members; ++i) {
-      const TrainedMember& member = model.members[predictor.members()[piece.first_member + i]];
-      mixture.add(piece.first_row * head.width, piece.of(i), member.share);
-      if (!extras.per_member) continue;
-      const size_t place = std::ranges::lower_bound(ids, member.id) - ids.begin();
-      add_member(model, head, piece.of(i), place * count + piece.first_row, each);
-    }
+    // Threads share the rows, so that each row's members are added in one order.
+    by_blocks(piece.rows, piece.members * head.width / kCheapValues + 1, [&](size_t begin, size_t end) {
+      for (size_t i = 0; i < piece.members; ++i) {
+        const TrainedMember& member = model.members[predictor.members()[piece.first_member + i]];
+        const std::span values = piece.of(i).subspan(begin * head.width, (end - begin) * head.width);
+        mixture.add((piece.first_row + begin) * head.width, values, member.share);
+        if (!extras.per_member) continue;
+        const size_t place = std::ranges::lower_bound(ids, member.id) - ids.begin();
+        add_member(model, head, values, place * count + piece.first_row + begin, each);
+      }
+    });
   });
 
   Prediction prediction = to_prediction(model, mixture);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lib/core/parallel.hpp"
+#include "ensemble/prediction/by_blocks.hpp"
 #include "lib/devices/world.hpp"
 
 namespace manyfit {
@@ -94,6 +94,12 @@ Predictor::Predictor(const Model& model, const BackendRequest& request, std::spa
   }
 }
 
+size_t Predictor::bytes() const {
+  size_t weights = 0;
+  for (const auto& engine : engines_) weights += engine->size() * engine->network().parameters();
+  return weights * sizeof(float);
+}
+
 void Predictor::run(const Dataset& data, Rows rows, const std::function<void(const Piece&)>& take) {
   const size_t outputs = model_.features.outputs();
   size_t member_rows = kValuesAtOnce / head_.width;
@@ -103,9 +109,7 @@ void Predictor::run(const Dataset& data, Rows rows, const std::function<void(con
   HeldInputs inputs;
   std::vector<float> values;
   std::vector<float> forecasts;
-  const auto offset_of = [&](size_t row) {
-    return head_.objective.offset ? data.y[(size_t{rows[row]} + 1) * data.y_columns - 1] : 0;
-  };
+  const auto offset_of = [&](size_t row) { return data.y[(size_t{rows[row]} + 1) * data.y_columns - 1]; };
   for (size_t first_row = 0, count = 0; first_row < rows.count; first_row += count) {
     count = std::min({kRowsAtOnce, member_rows, rows.count - first_row});
     inputs.gather(data, model_.features.inputs(), rows, {first_row, count});
@@ -117,10 +121,10 @@ void Predictor::run(const Dataset& data, Rows rows, const std::function<void(con
         inputs.forward(*engine, left.first(members), values);
         const bool as_they_are = head_.width == head_.targets;
         forecasts.resize(as_they_are ? 0 : members * count * head_.width);
-        parallel_for(as_they_are ? 0 : members, [&](size_t member, int /*worker*/) {
-          for (size_t row = 0, at = member * count; row < count; ++row, ++at) {
-            head_.forecast(&values[at * outputs], offset_of(first_row + row), static_cast<float>(model_.temperature),
-                           &forecasts[at * head_.width]);
+        by_blocks(as_they_are ? 0 : members * count, head_.width, [&](size_t first, size_t end) {
+          for (size_t at = first; at < end; ++at) {
+            head_.forecast(&values[at * outputs], head_.objective.offset ? offset_of(first_row + at % count) : 0,
+                           static_cast<float>(model_.temperature), &forecasts[at * head_.width]);
           }
         });
         take({done, members, first_row, count, head_.width, as_they_are ? values : forecasts});

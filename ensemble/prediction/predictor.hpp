@@ -37,6 +37,9 @@ class Predictor {
   /// Positions in the model's members, stack after stack.
   const std::vector<size_t>& members() const { return members_; }
 
+  /// What its engines' weights take.
+  size_t bytes() const;
+
   /// A stretch of rows meets all members, in the order of members(), before the next stretch meets any. Of y, only an
   /// offset is read. If the ranks divide the data, all must call this, and all get every row.
   void run(const Dataset& data, Rows rows, const std::function<void(const Piece&)>& take);

@@ -35,8 +35,10 @@ struct PredictOptions {
 };
 
 struct Model;
+class PredictorPool;
 
 /// Trained members, with all that prediction needs. It never changes: copies are cheap, and threads may share one.
+/// The first prediction loads the weights into an engine, which is kept for later ones.
 class Ensemble {
  public:
   explicit Ensemble(std::shared_ptr<const Model> model);
@@ -92,6 +94,7 @@ class Ensemble {
 
  private:
   std::shared_ptr<const Model> model_;
+  std::shared_ptr<PredictorPool> predictors_;
 };
 
 struct Progress {
