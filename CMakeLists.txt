@@ -21,6 +21,7 @@ target_link_libraries(manyfit PRIVATE TBB::tbb fmt::fmt ZLIB::ZLIB $<BUILD_INTER
 add_subdirectory(lib)
 add_subdirectory(ensemble)
 add_subdirectory(cli)
+add_subdirectory(bench)
 include(Install)
 if(MANYFIT_HAS_NANOBIND)
   add_subdirectory(python)

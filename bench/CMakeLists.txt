@@ -1,0 +1,2 @@
+add_executable(prediction_timer EXCLUDE_FROM_ALL prediction_timer.cpp)
+target_link_libraries(prediction_timer PRIVATE manyfit::manyfit)
