@@ -62,6 +62,7 @@ Model joined(const std::vector<Ensemble>& models) {
   Model merged;
   merged.features = first.features;
   merged.options = first.options;
+  merged.source = first.source;
   merged.recipe = first.recipe;
   merged.seed = first.seed;
   merged.data_checksum = first.data_checksum;

@@ -31,15 +31,7 @@ std::string quoted_for_shell(const std::string& word) {
 /// The library knows the winner's options. How the data was read is known only here.
 std::string winner_command(const Arguments& arguments, const Leaderboard& leaderboard) {
   std::vector<std::string> words{"manyfit", "train"};
-  std::ranges::copy(arguments.all("data"), std::back_inserter(words));
-  for (const Flag& flag : concatenate({labels_flags(), held_out_labels_flags(), reading_flags()})) {
-    if (flag.value.empty()) {
-      if (arguments.is_on(flag.name)) words.push_back(flag_spelling(flag.name));
-      continue;
-    }
-    for (const std::string& value : arguments.all(flag.name))
-      words.insert(words.end(), {flag_spelling(flag.name), value});
-  }
+  std::ranges::copy(source_of(arguments), std::back_inserter(words));
   std::ranges::copy(leaderboard.winner_arguments, std::back_inserter(words));
   words.insert(words.end(), {"--out", "winner.safetensors"});  // by default it would replace the sweep's model
   std::ranges::transform(words, words.begin(), quoted_for_shell);

@@ -104,10 +104,26 @@ Flags training_flags() {
   });
 }
 
+std::vector<std::string> source_of(const Arguments& arguments) {
+  std::vector<std::string> words;
+  for (const std::string& data : arguments.all("data"))
+    words.push_back(data.starts_with('-') && data != "-" ? "./" + data : data);
+  for (const Flag& flag : concatenate({labels_flags(), held_out_labels_flags(), reading_flags()})) {
+    if (flag.value.empty()) {
+      if (arguments.is_on(flag.name)) words.push_back(flag_spelling(flag.name));
+      continue;
+    }
+    for (const std::string& value : arguments.all(flag.name))
+      words.insert(words.end(), {flag_spelling(flag.name), value});
+  }
+  return words;
+}
+
 TrainedModel train_and_save(const Arguments& arguments, const Trainer& trainer) {
   const auto start = std::chrono::steady_clock::now();
   const bool quiet = arguments.is_on("quiet");
   Options options = options_from(arguments);
+  options.source = source_of(arguments);
   set_reading(options.valid, "valid", arguments);
   set_reading(options.test, "test", arguments);
   set_reading(options.calibration, "calibration", arguments);

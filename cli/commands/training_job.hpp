@@ -3,6 +3,8 @@
 
 #include <filesystem>
 #include <functional>
+#include <string>
+#include <vector>
 
 #include <manyfit/ensemble.hpp>
 
@@ -11,6 +13,9 @@
 namespace manyfit::cli {
 
 Flags training_flags();
+
+/// The data files, and then the flags that say how to read them, as they were typed.
+std::vector<std::string> source_of(const Arguments& arguments);
 
 using Trainer = std::function<Ensemble(Table, const Options&, const Callbacks&)>;
 

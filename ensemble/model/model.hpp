@@ -10,6 +10,7 @@
 #include <manyfit/results.hpp>
 
 #include "ensemble/features/features.hpp"
+#include "ensemble/model/diagnostics.hpp"
 #include "ensemble/model/learning_curve.hpp"
 #include "lib/core/names.hpp"
 #include "lib/engine/network.hpp"
@@ -58,6 +59,9 @@ struct Model {
   Features features;
   /// What defines its members, as `Options::set` takes it, and with all that the recipe filled in.
   std::map<std::string, std::string> options;
+  /// Of a sweep: its options as they were given, since the recipe fills in each trial's by itself.
+  std::map<std::string, std::string> sweep_options;
+  std::vector<std::string> source;  ///< as in Options
   std::string recipe;
   uint64_t seed = 0;
   uint32_t data_checksum = 0;
@@ -76,6 +80,7 @@ struct Model {
   double temperature = 1;
   Conformal conformal;
   std::map<std::string, Evaluation> metrics;
+  std::optional<Diagnostics> diagnostics;  ///< whenever there are metrics
   /// Members take this many splits in turn by id.
   uint32_t folds = 1;
   Leaderboard leaderboard;

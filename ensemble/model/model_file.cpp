@@ -42,6 +42,7 @@ std::string metadata_of(const Model& model) {
   Json json{{"format_version", kFormatVersion},
             {"features", model.features},
             {"options", model.options},
+            {"source", model.source},
             {"recipe", model.recipe},
             {"seed", model.seed},
             {"data_checksum", model.data_checksum},
@@ -54,7 +55,11 @@ std::string metadata_of(const Model& model) {
             {"conformal", {{"exact", model.conformal.exact}, {"scores", model.conformal.scores}}},
             {"folds", model.folds},
             {"metrics", model.metrics}};
-  if (!model.leaderboard.trials.empty()) json["leaderboard"] = model.leaderboard;
+  if (model.diagnostics) json["diagnostics"] = diagnostics_to_json(*model.diagnostics);
+  if (!model.leaderboard.trials.empty()) {
+    json["leaderboard"] = model.leaderboard;
+    json["sweep_options"] = model.sweep_options;
+  }
   json["members"] = members_to_json(model.members);
   for (const Network& network : model.networks) json["stacks"].push_back(network_to_json(network));
   for (const Settings& settings : model.settings) json["settings"].push_back(settings_to_json(settings));
@@ -115,6 +120,7 @@ Model model_from_json(const Json& json) {
   Model model;
   json.at("features").get_to(model.features);
   json.at("options").get_to(model.options);
+  json.at("source").get_to(model.source);
   json.at("recipe").get_to(model.recipe);
   json.at("seed").get_to(model.seed);
   model.data_checksum = count_from<uint32_t>(json.at("data_checksum"));
@@ -128,9 +134,14 @@ Model model_from_json(const Json& json) {
   for (const Json& settings : json.at("settings")) model.settings.push_back(settings_from_json(settings));
   read_members(json.at("members"), model);
   json.at("metrics").get_to(model.metrics);
+  if (json.contains("diagnostics")) {
+    model.diagnostics = diagnostics_from_json(json.at("diagnostics"), model.features);
+    require(model.metrics.contains(model.diagnostics->scored_on), "the diagnostics are of rows without metrics");
+  }
   json.at("folds").get_to(model.folds);
   if (json.contains("leaderboard")) {
     json.at("leaderboard").get_to(model.leaderboard);
+    json.at("sweep_options").get_to(model.sweep_options);
     const size_t trials = model.leaderboard.trials.size();
     require(trials > 0 && model.members.size() % trials == 0, "the trials do not fit the members");
   }

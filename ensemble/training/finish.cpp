@@ -8,6 +8,8 @@
 
 #include "ensemble/prediction/prediction.hpp"
 #include "ensemble/prediction/prediction_csv.hpp"
+#include "ensemble/training/baseline.hpp"
+#include "ensemble/training/diagnose.hpp"
 #include "ensemble/training/held_out.hpp"
 #include "ensemble/training/option_text.hpp"
 #include "ensemble/training/temperature.hpp"
@@ -86,6 +88,12 @@ HeldOutVerdicts fit_spread(const Job& job, Model& model, size_t most_rows) {
   return held_out;
 }
 
+void keep_diagnostics(const Job& job, Model& model, const char* name, const RowList& rows, const Verdicts& verdicts) {
+  model.diagnostics = diagnose(model.features, forecasts_of(model, verdicts.mixture), verdicts.truth);
+  model.diagnostics->scored_on = name;
+  model.diagnostics->baseline = score_baseline(job, rows, verdicts.truth);
+}
+
 /// Whether it could take more than a fraction of a second.
 bool is_slow_to_assess(const Job& job, const Model& model) {
   constexpr double kMultiplyAdds = 2e9;
@@ -139,7 +147,8 @@ void assess(const Job& job, Model& model) {
   const HeldOutVerdicts held_out = fit_spread(job, model, SIZE_MAX);
   model.conformal = calibrate_intervals(job, model, held_out);
 
-  Evaluation& scores = model.metrics[held_out.validated ? "valid" : "train"] = summarize(model, held_out.verdicts);
+  const char* name = held_out.validated ? "valid" : "train";
+  Evaluation& scores = model.metrics[name] = summarize(model, held_out.verdicts);
   scores.used_for_selection =
       model.leaderboard.trials.size() > 1 || model.leaderboard.keep == name_of(Keep::greedy) ||
       std::ranges::any_of(model.members, [](const TrainedMember& member) { return member.best_epoch.has_value(); });
@@ -147,9 +156,10 @@ void assess(const Job& job, Model& model) {
     model.out_of_fold = {job.validation_table_rows(), {}, to_prediction(model, held_out.verdicts.mixture)};
     for (const uint32_t row : held_out.rows) model.out_of_fold.positions.push_back(job.position_of(row));
   }
-  if (!job.test_rows().empty()) {
-    model.metrics["test"] = summarize(model, judge_with_all(job, model, job.test_rows()), usual_interval(model));
-  }
+  if (job.test_rows().empty()) return keep_diagnostics(job, model, name, held_out.rows, held_out.verdicts);
+  const Verdicts tested = judge_with_all(job, model, job.test_rows());
+  model.metrics["test"] = summarize(model, tested, usual_interval(model));
+  keep_diagnostics(job, model, "test", job.test_rows(), tested);
 }
 
 Ensemble finish(Roster& roster) {
@@ -157,6 +167,7 @@ Ensemble finish(Roster& roster) {
   Model& model = roster.model();
   model.drop_unused();
   name_all_devices(model);
+  if (!model.leaderboard.trials.empty()) model.sweep_options = job.given_options();
   Monitor& monitor = roster.monitor();
   model.complete = !monitor.stopped();
   if (!model.complete && !job.options().checkpoint.empty())

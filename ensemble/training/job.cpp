@@ -80,10 +80,21 @@ double loss_of_zeros(const Features& features, const Dataset& data) {
   return objective.loss == Loss::gaussian ? std::max(total.mean(), 1.0) : total.mean();  // that one can be negative
 }
 
+Spelling options_that_matter(const Options& options) {
+  Spelling all = spelled(options);
+  Spelling kept = defining_options(options);
+  for (const char* name : {"members", "first_id"}) kept.insert(all.extract(name));
+  if (options.per_device_batch) {
+    for (const char* name : {"devices", "split"}) kept.insert(all.extract(name));
+  }
+  return kept;
+}
+
 }  // namespace
 
 Job::Job(Table table, const Options& options, const Notify& notify)
-    : validation_table_rows_(table.rows()),
+    : given_options_(options_that_matter(options)),
+      validation_table_rows_(table.rows()),
       row_devices_(splits_data(options) ? world().total(backend_requests(options).size()) : 1),
       warm_start_(options.init.empty() ? std::nullopt : std::optional<WarmStart>(options.init)) {
   if (is_spread(table.data()) && divides_rows()) {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include <manyfit/options.hpp>
@@ -22,6 +24,8 @@ class Job {
   const Options& options() const { return options_; }
   /// Other options for the same table, completed in the same way.
   Options completed(const Options& options) const;
+  /// Those that were given and bear on the result, as `Options::set` takes them.
+  const std::map<std::string, std::string>& given_options() const { return given_options_; }
   const Features& features() const { return features_; }
 
   const std::optional<WarmStart>& warm_start() const { return warm_start_; }
@@ -68,6 +72,7 @@ class Job {
   Options with_warm_start(const Options& options) const;
   Options with_own_recipe(const Options& options) const;
 
+  std::map<std::string, std::string> given_options_;
   size_t validation_table_rows_;
   size_t row_devices_;
   size_t table_rows_ = 0;  ///< usable ones

@@ -37,6 +37,7 @@ Roster::Roster(const Job& job, Monitor& monitor) : job_(job), monitor_(monitor) 
   monitor.decide_with(job.row_holders());
   model_.features = job.features();
   model_.options = defining_options(without_sweep(job.options()));
+  model_.source = job.options().source;
   model_.recipe = job.options().recipe;
   model_.seed = job.options().seed;
   model_.data_checksum = job.checksum();

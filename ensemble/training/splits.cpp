@@ -80,12 +80,6 @@ std::vector<Split> folds_in_time(const RowList& rows, uint32_t folds, const RowL
   return splits;
 }
 
-RowList thinned(const RowList& rows, size_t most) {
-  RowList some(std::min(most, rows.size()));
-  for (size_t i = 0; i < some.size(); ++i) some[i] = rows[i * rows.size() / some.size()];
-  return some;
-}
-
 }  // namespace
 
 RowList row_range(size_t first, size_t count) {
@@ -95,6 +89,12 @@ RowList row_range(size_t first, size_t count) {
 }
 
 Rows view_of(const RowList& rows) { return {static_cast<uint32_t>(rows.size()), rows.data()}; }
+
+RowList thinned(const RowList& rows, size_t most) {
+  RowList some(std::min(most, rows.size()));
+  for (size_t i = 0; i < some.size(); ++i) some[i] = rows[i * rows.size() / some.size()];
+  return some;
+}
 
 RowList some_training_rows(const Split& split) {
   constexpr size_t kEnough = 2048;

@@ -29,6 +29,8 @@ RowList row_range(size_t first, size_t count);
 /// For an engine; the list must outlive it.
 Rows view_of(const RowList& rows);
 
+/// Spread evenly.
+RowList thinned(const RowList& rows, size_t most);
 /// Spread evenly, and few: training rows flatter a member, so they are not worth much time.
 RowList some_training_rows(const Split& split);
 /// Its validation rows or, without any, some training rows; no more than `most`.

@@ -45,7 +45,7 @@ TEST_CASE("A sweep from a configuration file keeps the order of its settings") {
   shell.write("sweep.toml", "keep = 'all'\n[vary]\nlr = [0.001, 0.01]\nhidden = [[4], [5, 5]]\ndropout = '0:0.2:2'\n");
   shell.output_of(kSweep + "--config sweep.toml -o from_file");
   shell.output_of(kSweep + "--keep all --vary lr=0.001/0.01 --vary hidden=4/5,5 --vary dropout=0/0.2 -o from_flags");
-  CHECK(shell.read("from_file") == shell.read("from_flags"));
+  CHECK(shell.output_of("manyfit inspect from_file --json") == shell.output_of("manyfit inspect from_flags --json"));
 }
 
 TEST_CASE("--oof has a row for each row of the table, and never replaces another file of the job") {

@@ -33,6 +33,9 @@ TEST_CASE("stored models predict what they did when they were written") {
       if (regression) check(prediction.upper, output, name + "_upper");
       ++output;
     }
+    CHECK(model.member(0).curve.back().epoch == model.member(0).epochs);
+    CHECK(model.model().diagnostics.value().baseline.named().size() > 1);
+    CHECK(model.model().source == std::vector<std::string>{"table.csv"});
     ++models;
   }
   CHECK(models >= 5);

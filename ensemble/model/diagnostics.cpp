@@ -1,0 +1,107 @@
+#include "ensemble/model/diagnostics.hpp"
+
+#include <algorithm>
+
+#include "ensemble/model/untrusted_json.hpp"
+
+namespace manyfit {
+namespace {
+
+constexpr size_t kMostBins = 100;
+
+double amount_from(const Json& json) {
+  require(json.get<double>() >= 0, "a count of rows is negative");
+  return json.get<double>();
+}
+
+Json outcomes_to_json(const std::vector<Outcome>& outcomes) {
+  Json json = Json::array();
+  for (const auto& [claimed, observed, rows] : outcomes) json.push_back({claimed, observed, rows});
+  return json;
+}
+
+std::vector<Outcome> outcomes_from_json(const Json& json) {
+  require(json.size() <= kMostBins, "the diagnostics have too many bins");
+  std::vector<Outcome> outcomes;
+  for (const Json& bin : json)
+    outcomes.push_back({bin.at(0).get<double>(), bin.at(1).get<double>(), amount_from(bin.at(2))});
+  return outcomes;
+}
+
+Json fit_to_json(const FitGrid& fit) {
+  Json cells = Json::array();
+  for (const auto& [predicted, actual, rows] : fit.cells) cells.push_back({predicted, actual, rows});
+  return {{"low", fit.low},
+          {"high", fit.high},
+          {"cells", cells},
+          {"rows_outside", fit.rows_outside},
+          {"trend", outcomes_to_json(fit.trend)}};
+}
+
+FitGrid fit_from_json(const Json& json) {
+  FitGrid fit{.low = json.at("low").get<double>(),
+              .high = json.at("high").get<double>(),
+              .rows_outside = amount_from(json.at("rows_outside")),
+              .trend = outcomes_from_json(json.at("trend"))};
+  for (const Json& cell : json.at("cells")) {
+    fit.cells.push_back({count_from<size_t>(cell.at(0)), count_from<size_t>(cell.at(1)), amount_from(cell.at(2))});
+    require(std::max(fit.cells.back().predicted, fit.cells.back().actual) < FitGrid::kSide, "a cell is off its grid");
+  }
+  require(fit.low < fit.high && fit.cells.size() <= FitGrid::kSide * FitGrid::kSide, "a grid is impossible");
+  return fit;
+}
+
+Confusion confusion_from_json(const Json& json, size_t classes) {
+  Confusion confusion;
+  for (const Json& label : json.at("classes")) confusion.classes.push_back(count_from<size_t>(label));
+  for (const Json& row : json.at("rows")) {
+    confusion.rows.emplace_back();
+    for (const Json& cell : row) confusion.rows.back().push_back(amount_from(cell));
+  }
+  const size_t side = confusion.classes.size() + (confusion.classes.size() < classes ? 1 : 0);
+  require(side <= Confusion::kMostClasses && confusion.rows.size() == side &&
+              std::ranges::all_of(confusion.rows, [&](const auto& row) { return row.size() == side; }) &&
+              std::ranges::all_of(confusion.classes, [&](size_t label) { return label < classes; }),
+          "the confusion matrix does not fit the classes");
+  return confusion;
+}
+
+}  // namespace
+
+Json diagnostics_to_json(const Diagnostics& diagnostics) {
+  Json json{{"scored_on", diagnostics.scored_on},
+            {"baseline", diagnostics.baseline},
+            {"calibration", outcomes_to_json(diagnostics.calibration)}};
+  for (const auto& [rmse, r2] : diagnostics.target_scores)
+    json["target_scores"].push_back({or_null(rmse), or_null(r2)});
+  for (const FitGrid& fit : diagnostics.fits) json["fits"].push_back(fit_to_json(fit));
+  for (const auto& [actual, predicted, correct] : diagnostics.tallies)
+    json["tallies"].push_back({actual, predicted, correct});
+  if (const auto& [classes, rows] = diagnostics.confusion; !rows.empty())
+    json["confusion"] = {{"classes", classes}, {"rows", rows}};
+  return json;
+}
+
+Diagnostics diagnostics_from_json(const Json& json, const Features& features) {
+  Diagnostics diagnostics{.scored_on = json.at("scored_on").get<std::string>(),
+                          .baseline = json.at("baseline").get<Metrics>(),
+                          .calibration = outcomes_from_json(json.at("calibration"))};
+  const size_t targets = features.targets.size();
+  if (features.task == Task::regression) {
+    for (const Json& score : json.at("target_scores"))
+      diagnostics.target_scores.push_back({unless_null<double>(score.at(0)), unless_null<double>(score.at(1))});
+    for (const Json& fit : json.at("fits")) diagnostics.fits.push_back(fit_from_json(fit));
+    require(diagnostics.target_scores.size() == targets &&
+                diagnostics.fits.size() == std::min(targets, FitGrid::kMostTargets),
+            "the diagnostics do not fit the targets");
+    return diagnostics;
+  }
+  const size_t classes = features.classes().size();
+  for (const Json& tally : json.at("tallies"))
+    diagnostics.tallies.push_back({amount_from(tally.at(0)), amount_from(tally.at(1)), amount_from(tally.at(2))});
+  require(diagnostics.tallies.size() == (targets > 1 ? targets : classes), "the diagnostics do not fit the classes");
+  if (targets == 1) diagnostics.confusion = confusion_from_json(json.at("confusion"), classes);
+  return diagnostics;
+}
+
+}  // namespace manyfit

@@ -1,0 +1,83 @@
+// How the ensemble did on its most honest rows, in bins: what a report needs beyond the metrics. No row is kept.
+// "Rows" here are weighted, with weights that average 1.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <manyfit/results.hpp>
+
+#include "ensemble/features/features.hpp"
+
+namespace manyfit {
+
+/// What the ensemble said of some rows, and what was true of them.
+struct Outcome {
+  double claimed = 0;
+  double observed = 0;
+  double rows = 0;
+};
+
+/// Predicted against actual values of one target, in its units, counted on a square grid.
+struct FitGrid {
+  static constexpr size_t kSide = 48;
+  static constexpr size_t kMostTargets = 6;
+
+  struct Cell {
+    size_t predicted = 0;
+    size_t actual = 0;
+    double rows = 0;
+  };
+
+  double low = 0;
+  double high = 1;
+  std::vector<Cell> cells{};     ///< those with rows
+  double rows_outside = 0;       ///< the grid leaves out the far tails
+  std::vector<Outcome> trend{};  ///< the mean prediction and value of equally large groups, by rising prediction
+};
+
+struct TargetScore {
+  std::optional<double> rmse{}, r2{};
+};
+
+/// The rows that have a class, that were given it, and both.
+struct ClassTally {
+  double actual = 0;
+  double predicted = 0;
+  double correct = 0;
+};
+
+struct Confusion {
+  static constexpr size_t kMostClasses = 10;
+
+  /// Rising. If there are more than fit, these are the commonest, and a last row and column take all the others.
+  std::vector<size_t> classes{};
+  std::vector<std::vector<double>> rows{};  ///< [actual][predicted]
+};
+
+struct Diagnostics {
+  std::string scored_on{};  ///< the key of those rows in the model's metrics
+  /// Of predicting the training rows' mean, quantiles or class frequencies for every row.
+  Metrics baseline{};
+  /// Over all targets: quantile levels and the share of values below; the levels of central intervals and their
+  /// coverage; or bins of probability, of the second of two classes or else of the likeliest, and how often it is true.
+  std::vector<Outcome> calibration{};
+
+  // Regression.
+  std::vector<TargetScore> target_scores{};
+  std::vector<FitGrid> fits{};  ///< of the first targets
+
+  // Classification.
+  std::vector<ClassTally> tallies{};  ///< for each class or, with several targets, for the second class of each
+  Confusion confusion{};              ///< of a single target
+};
+
+nlohmann::json diagnostics_to_json(const Diagnostics& diagnostics);
+/// Refuses whatever does not fit the targets.
+Diagnostics diagnostics_from_json(const nlohmann::json& json, const Features& features);
+
+}  // namespace manyfit

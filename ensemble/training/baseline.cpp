@@ -1,0 +1,87 @@
+#include "ensemble/training/baseline.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ensemble/prediction/metrics.hpp"
+
+namespace manyfit {
+namespace {
+
+constexpr size_t kEnoughRows = 1 << 16;
+
+double exposure_of(const Job& job, uint32_t row) {
+  const Dataset data = job.dataset();
+  return job.features().objective.offset ? std::exp(double{data.y[(size_t{row} + 1) * data.y_columns - 1]}) : 1;
+}
+
+/// Each class starts with half an average row, so that one which the sample lacks is not impossible.
+void guess_classes(const Truth& known, size_t target, std::span<double> probabilities) {
+  double total = 0;
+  double rows = 0;
+  known.for_each(target, [&](size_t /*row*/, double label, double weight) {
+    probabilities[static_cast<size_t>(label)] += weight;
+    total += weight;
+    ++rows;
+  });
+  const double prior = rows > 0 ? total / rows / 2 : 1;
+  for (double& own : probabilities) own = (own + prior) / (total + prior * static_cast<double>(probabilities.size()));
+}
+
+double weighted_quantile(const Truth& known, size_t target, double level) {
+  std::vector<std::pair<double, double>> values;
+  double below = 0;
+  known.for_each(target, [&](size_t /*row*/, double value, double weight) {
+    values.emplace_back(value, weight);
+    below += level * weight;
+  });
+  std::ranges::sort(values);
+  for (const auto& [value, weight] : values) {
+    below -= weight;
+    if (below <= 0) return value;
+  }
+  return values.empty() ? 0 : values.back().first;
+}
+
+/// One forecast for all rows.
+std::vector<double> constant_forecast(const Job& job, const Head& head) {
+  const RowList rows = thinned(job.splits().back().train, kEnoughRows);
+  const Truth known(job.features(), job.dataset(), view_of(rows));
+  const Objective& objective = head.objective;
+  std::vector<double> forecast(head.width);
+  for (size_t target = 0; target < head.targets; ++target) {
+    if (head.classes > 0) {
+      guess_classes(known, target, std::span(forecast).subspan(target * head.classes, head.classes));
+    } else if (objective.loss == Loss::mae || objective.loss == Loss::quantile) {
+      forecast[target] = weighted_quantile(known, target, 0.5);
+      for (size_t level = 0; level < head.levels; ++level)
+        forecast[head.quantiles_at(target) + level] = weighted_quantile(known, target, objective.levels[level]);
+    } else {
+      double sum = 0;
+      double exposure = 0;
+      known.for_each(target, [&](size_t row, double value, double weight) {
+        sum += weight * value;
+        exposure += weight * exposure_of(job, rows[row]);
+      });
+      forecast[target] = sum * share_of(exposure);
+    }
+  }
+  return forecast;
+}
+
+}  // namespace
+
+Metrics score_baseline(const Job& job, const RowList& rows, const Truth& truth) {
+  const Head head(job.features());
+  const std::vector<double> constant = constant_forecast(job, head);
+  std::vector<double> forecast = constant;
+  ErrorSums errors;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    for (size_t target = 0; head.objective.offset && target < head.targets; ++target)
+      forecast[target] = constant[target] * exposure_of(job, rows[i]);
+    errors.add(head, std::span<const double>(forecast), truth, i);
+  }
+  return errors.metrics(job.features(), target_variances(truth));
+}
+
+}  // namespace manyfit
