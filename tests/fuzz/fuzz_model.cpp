@@ -2,6 +2,8 @@
 // kind gets past the lengths and the checksum, to the code that has to distrust a well-formed file.
 #include <cstdint>
 
+#include <manyfit/export.hpp>
+
 #include "lib/io/safetensors.hpp"
 #include "tests/fuzz/harness.hpp"
 #include "tests/fuzz/small_model.hpp"
@@ -30,9 +32,11 @@ std::string file_around(std::string_view metadata) {
 
 void exercise_model(std::string_view bytes) {
   static const Table table = small_table();
+  static const Folder pages;
   try {
     const Ensemble model = load(as_file(bytes.starts_with('{') ? file_around(bytes) : std::string(bytes)));
     insist(nlohmann::json::accept(model.to_json()), "the description is JSON");
+    for (const char* page : {"page.html", "page.ipynb"}) export_model(model, pages.path() / page, {.model_file = "m"});
     insist(model.predict(table, {.devices = "cpu"}).rows == table.rows(), "each row has a prediction");
     model.evaluate(table, {.devices = "cpu"});
   } catch (const InputError& error) {

@@ -1,0 +1,29 @@
+// The boxes of the report. One that does not apply to a model is empty.
+#pragma once
+
+#include "ensemble/export/pages/html.hpp"
+#include "ensemble/model/metric_names.hpp"
+#include "ensemble/model/model.hpp"
+
+namespace manyfit::pages {
+
+// These need a model with diagnostics.
+Html headline_card(const Model& model);
+Html size_card(const Model& model);
+Html metrics_card(const Model& model);
+Html calibration_card(const Model& model);
+/// Predicted against actual, or the confusion matrix.
+Html fit_card(const Model& model);
+/// For each of several targets, or of many classes.
+Html breakdown_card(const Model& model);
+
+Html curves_card(const Model& model);
+Html leaderboard_card(const Model& model);
+Html settings_card(const Model& model);
+
+/// "160 test rows", for the rows with this key in the model's metrics.
+std::string rows_of(const Model& model, const std::string& key);
+/// Those that have a share in the prediction.
+size_t predicting_members(const Model& model);
+
+}  // namespace manyfit::pages

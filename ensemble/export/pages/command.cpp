@@ -1,0 +1,233 @@
+#include "ensemble/export/pages/command.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <manyfit/options.hpp>
+
+#include "ensemble/export/pages/text.hpp"
+#include "lib/io/cells/text.hpp"
+
+namespace manyfit::pages {
+namespace {
+
+using Spelling = std::map<std::string, std::string>;
+/// Words that are quoted already, each an operand or a flag with its value.
+using Command = std::vector<std::string>;
+
+constexpr const char* kResult = "reproduced.safetensors";
+
+/// As one word of a shell, and on one line.
+std::string for_shell(std::string_view word) {
+  const auto is_plain = [](char c) {
+    return is_letter(c) || is_digit(c) || std::string_view("_-+.,/:=").find(c) != std::string_view::npos;
+  };
+  if (!word.empty() && word[0] != '=' && std::ranges::all_of(word, is_plain)) return std::string(word);
+  const bool spells_bytes = printable(word) != word;
+  std::string quoted;
+  for (const char letter : word) {
+    if (letter == '\'') {
+      quoted += spells_bytes ? R"(\')" : R"('\'')";
+    } else {
+      quoted.append(spells_bytes && letter == '\\' ? 2 : 1, letter);
+    }
+  }
+  return spells_bytes ? fmt::format("$'{}'", printable(quoted)) : fmt::format("'{}'", quoted);
+}
+
+std::string flag_of(std::string name) {
+  std::ranges::replace(name, '_', '-');
+  return for_shell(name.starts_with("--") ? name : "--" + name);
+}
+
+std::string flag_with(const std::string& name, std::string_view value) {
+  return fmt::format("{}{}{}", flag_of(name), value.starts_with('-') ? '=' : ' ', for_shell(value));
+}
+
+/// In a list of columns, the commas within a name are escaped.
+std::string with_whole_names(const std::string& list, const Features& features) {
+  std::string padded = fmt::format(",{},", list);
+  for (const FeatureColumn& column : features.columns) {
+    if (column.name.find(',') == std::string::npos) continue;
+    const size_t start = padded.find(fmt::format(",{},", column.name));
+    for (size_t i = column.name.size(); start != std::string::npos && i > 0; --i) {
+      if (padded[start + i] == ',') padded.insert(start + i, 1, '\\');
+    }
+  }
+  return padded.substr(1, padded.size() - 2);
+}
+
+/// They are spelled with a space between them, which their values may have too.
+void add_varied(std::string_view all, Command& command) {
+  while (!all.empty()) {
+    const size_t next = all.find('=', all.find('=') + 1);
+    const size_t end = next == std::string_view::npos ? all.size() : std::min(all.rfind(' ', next), all.size());
+    command.push_back(flag_with("vary", all.substr(0, end)));
+    all.remove_prefix(std::min(end + 1, all.size()));
+  }
+}
+
+/// The flags of the source. `merge` has none for the labels of held-out arrays.
+void add_reading(const Model& model, Command& command, bool for_merge = false) {
+  const std::vector<std::string>& words = model.source;
+  for (size_t i = data_files_of(model).size(); i < words.size(); ++i) {
+    const std::string& flag = words[i];
+    const bool alone = flag.ends_with("header") || i + 1 == words.size();
+    const std::string both = alone ? flag_of(flag) : flag_with(flag, words[i + 1]);
+    if (!for_merge || flag == "--labels" || !flag.ends_with("-labels")) command.push_back(both);
+    if (!alone) ++i;
+  }
+}
+
+std::vector<std::string> files_or_stand_in(const Model& model) {
+  std::vector<std::string> files = data_files_of(model);
+  if (files.empty()) files.emplace_back(kUnsavedTable);
+  return files;
+}
+
+Command training(const Model& model, const char* verb, Spelling options, const std::string& out) {
+  Command command{fmt::format("manyfit {}", verb)};
+  std::ranges::transform(files_or_stand_in(model), std::back_inserter(command), for_shell);
+  add_reading(model, command);
+  if (model.source.empty())
+    options.try_emplace("target", fmt::format("{}", fmt::join(model.features.target_names(), ",")));
+  if (model.engine == "stacked") options["engine"] = model.engine;
+  for (const OptionDescription& option : describe_options()) {
+    const auto given = options.find(option.name);
+    if (given == options.end()) continue;
+    if (option.name == "vary") {
+      add_varied(given->second, command);
+    } else if (option.value.empty()) {
+      command.push_back(flag_of(option.name));
+    } else {
+      const bool lists_columns = option.value == "COLUMN[,...]";
+      command.push_back(
+          flag_with(option.name, lists_columns ? with_whole_names(given->second, model.features) : given->second));
+    }
+  }
+  command.push_back(flag_with("out", out));
+  return command;
+}
+
+/// The value of a list A/B/C that falls to this id.
+std::string_view value_for(std::string_view list, int id) {
+  for (auto skipped = id % (std::ranges::count(list, '/') + 1); skipped > 0; --skipped)
+    list.remove_prefix(list.find('/') + 1);
+  return list.substr(0, list.find('/'));
+}
+
+/// Consecutive members that one command makes.
+struct Run {
+  Spelling options;
+  int first_id;
+  int members;
+
+  bool makes(int id, const Settings& settings) const {
+    return id - first_id == members && std::ranges::all_of(settings, [&](const auto& setting) {
+             const auto given = options.find(setting.first);
+             return given != options.end() && value_for(given->second, id) == to_string(setting.second);
+           });
+  }
+};
+
+/// One, unless the model was merged from runs with gaps between their ids or with other settings. It stops after
+/// `most`.
+std::vector<Run> runs_of(const Model& model, size_t most) {
+  std::vector<Run> runs;
+  for (const TrainedMember& member : model.members) {
+    const Settings& settings = model.settings[member.settings];
+    if (runs.empty() || !runs.back().makes(member.id, settings)) {
+      if (runs.size() == most) break;
+      Run& run = runs.emplace_back(Run{model.options, member.id, 0});
+      if (!run.makes(member.id, settings)) {
+        for (const auto& [name, value] : settings) run.options[name] = to_string(value);
+      }
+    }
+    ++runs.back().members;
+  }
+  return runs;
+}
+
+Command training(const Model& model, Run run, const std::string& out) {
+  run.options["members"] = std::to_string(run.members);
+  if (run.first_id > 0) run.options["first_id"] = std::to_string(run.first_id);
+  return training(model, "train", std::move(run.options), out);
+}
+
+void write(const Command& command, std::vector<std::string>& lines) {
+  constexpr size_t kWidth = 96;
+  lines.push_back(command.front());
+  for (size_t i = 1; i < command.size(); ++i) {
+    if (lines.back().size() + command[i].size() > kWidth) {
+      lines.back() += R"( \)";
+      lines.emplace_back(" ");
+    }
+    lines.back().append(" ").append(command[i]);
+  }
+}
+
+void write_runs(const Model& model, Reproduction& reproduction) {
+  constexpr size_t kMostRuns = 16;
+  const std::vector<Run> runs = runs_of(model, kMostRuns + 1);
+  if (runs.size() == 1) return write(training(model, runs.front(), kResult), reproduction.lines);
+  if (runs.size() > kMostRuns) {
+    reproduction.remarks += " The model was merged from too many unlike runs to list, and this is the first.";
+    return write(training(model, runs.front(), kResult), reproduction.lines);
+  }
+  Command merging{"manyfit merge"};
+  for (const Run& run : runs) {
+    merging.push_back(fmt::format("reproduced-{}.safetensors", run.first_id));
+    write(training(model, run, merging.back()), reproduction.lines);
+  }
+  if (!model.metrics.empty()) {
+    for (const std::string& file : files_or_stand_in(model)) merging.push_back(flag_with("data", file));
+    add_reading(model, merging, true);
+  }
+  merging.push_back(flag_with("out", kResult));
+  write(merging, reproduction.lines);
+}
+
+/// Trials that a study was given have no rule, but the best one's settings are known.
+void write_best_trial(const Model& model, Reproduction& reproduction) {
+  const TrialRecord& best = model.leaderboard.trials.front();
+  const auto first = std::ranges::find(model.members, best.first_id, &TrainedMember::id);
+  Run run{model.options, best.first_id, best.members};
+  for (const auto& [name, value] : model.settings[first == model.members.end() ? 0 : first->settings])
+    run.options[name] = to_string(value);
+  write(training(model, run, kResult), reproduction.lines);
+  reproduction.remarks += " A program proposed the trials, so this trains only the best of them.";
+}
+
+}  // namespace
+
+std::vector<std::string> data_files_of(const Model& model) {
+  return {model.source.begin(),
+          std::ranges::find_if(model.source, [](const std::string& word) { return word.starts_with("--"); })};
+}
+
+Reproduction reproduction_of(const Model& model) {
+  Reproduction reproduction;
+  std::string& remarks = reproduction.remarks;
+  remarks = model.source.empty()
+                ? fmt::format(
+                      "The model does not name its table, so save that first, with its targets, as {}. Held-out "
+                      "tables and row sets that were in memory need flags of their own.",
+                      kUnsavedTable)
+                : "Run it in the folder where the model was trained.";
+  if (std::ranges::count(data_files_of(model), "-") > 0) remarks += " It reads the table from standard input.";
+  if (model.leaderboard.trials.empty()) {
+    write_runs(model, reproduction);
+  } else if (model.leaderboard.search == "study") {
+    write_best_trial(model, reproduction);
+  } else {
+    write(training(model, "sweep", model.sweep_options, kResult), reproduction.lines);
+  }
+  remarks += model.complete ? " With the fused CPU engine, the usual precision and the same kind of processor, the "
+                              "weights are the same to the bit."
+                            : " Training was cut short, and this runs to the end.";
+  return reproduction;
+}
+
+}  // namespace manyfit::pages
