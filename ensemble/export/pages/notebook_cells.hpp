@@ -40,7 +40,8 @@ for column, label in [("train_loss", "training"), ("valid_loss", "validation")]:
     low, median, high = losses.quantile([0.1, 0.5, 0.9], axis=1).to_numpy()
     ax.plot(losses.index, median, marker="." if len(losses) < 20 else "", label=label)
     ax.fill_between(losses.index, low, high, alpha=0.2)
-ax.set(xlabel="epoch", ylabel="loss", yscale="log" if curves["train_loss"].min() > 0 else "linear")
+falls_far = 0 < curves["train_loss"].min() < curves["train_loss"].max() / 30
+ax.set(xlabel="epoch", ylabel="loss", yscale="log" if falls_far else "linear")
 ax.legend()
 plt.show())py";
 

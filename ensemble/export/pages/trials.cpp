@@ -122,10 +122,9 @@ Html describe_search(const Leaderboard& leaderboard) {
   }
   Html text("{} ({}): ", count_of(leaderboard.trials.size(), "trial"), leaderboard.search);
   for (const auto& [status, count] : fates) text += {"{} {}, ", whole(count), to_string(status)};
-  text += {
-      "and {} kept for the prediction. A score is the mean over a trial's {}, on {} rows that were used for selecting.",
-      whole(kept), count_of(leaderboard.trials.front().members, "member"),
-      leaderboard.scored_on == "valid" ? "validation" : "training"};
+  text += {"and {} kept for the prediction. Each has {}, and is scored on {} rows that were used for selecting.",
+           whole(kept), count_of(leaderboard.trials.front().members, "member"),
+           leaderboard.scored_on == "valid" ? "validation" : "training"};
   if (leaderboard.search == name_of(Search::pbt)) text += " Settings changed on the way, and these are the last.";
   return text;
 }
