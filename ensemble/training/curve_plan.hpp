@@ -12,7 +12,7 @@ namespace manyfit {
 class CurvePlan {
  public:
   /// A `watched` member stops to be validated after every epoch anyway. Any other must stop for the curve's sake, and
-  /// leaves out the points that would cost more than about a fiftieth of its training.
+  /// leaves out the points that would add more than a few percent to its training.
   CurvePlan(size_t train_rows, size_t valid_rows, bool watched);
 
   bool keeps(int epoch) const;
