@@ -24,7 +24,8 @@ def files_by_flags(build: Path, under: list[Path]) -> dict[Flags, list[Path]]:
     for entry in json.loads((build / "compile_commands.json").read_text()):
         file = Path(entry["file"])
         compiler, *words = shlex.split(entry["command"])
-        if Path(compiler).name != "nvcc" and any(file.is_relative_to(path) for path in under):
+        is_ours = "site-packages" not in file.parts  # nanobind's sources are compiled here too
+        if is_ours and Path(compiler).name != "nvcc" and any(file.is_relative_to(path) for path in under):
             flags_of.setdefault(file, tuple(words[: words.index("-o")]))
     groups: dict[Flags, list[Path]] = {}
     for file, flags in sorted(flags_of.items()):

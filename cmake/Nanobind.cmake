@@ -8,6 +8,7 @@ if(SKBUILD)  # pip has chosen the Python, and has installed nanobind
     message(FATAL_ERROR "Python's headers are missing. On Debian and Ubuntu, this installs them:\n"
                         "  sudo apt-get install python3-dev\n")
   endif()
+  find_package(nanobind CONFIG REQUIRED)
 else()
   execute_process(
     COMMAND "${MANYFIT_PYTHON}" -c "import sys, nanobind; print(sys.executable, nanobind.cmake_dir(), sep=';')"
@@ -25,11 +26,13 @@ else()
     set(MANYFIT_LAST_PYTHON "${Python_EXECUTABLE}" CACHE INTERNAL "")
   endif()
   find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
-  if(NOT Python_FOUND)
-    message(WARNING "Building without the Python package: ${MANYFIT_PYTHON} is older than 3.11, or lacks its headers.")
+  if(Python_FOUND)
+    find_package(nanobind 3.1 QUIET CONFIG)
+  endif()
+  if(NOT nanobind_FOUND)
+    message(WARNING "Building without the Python package: it needs Python 3.11 with its headers, and nanobind 3.1.")
     return()
   endif()
 endif()
 
-find_package(nanobind CONFIG REQUIRED)
 set(MANYFIT_HAS_NANOBIND ON)
