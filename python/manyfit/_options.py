@@ -16,16 +16,7 @@ from ._messages import InputError, in_python_terms
 
 OPTIONS = {option.name: option for option in _core.describe_options()}
 
-
-def check_names(given: Iterable[str], known: Iterable[str], taker: str) -> None:
-    known = list(known)
-    for name in given:
-        if name not in known:
-            near = _USUAL_NAMES.get(name) or next(iter(get_close_matches(name, known, 1)), None)
-            hint = f" Did you mean {near!r}?" if near in known else ""
-            raise TypeError(f"{taker} got an unexpected keyword argument {name!r}.{hint}")
-
-
+# What scikit-learn calls some of them.
 _USUAL_NAMES = {
     "random_state": "seed",
     "n_estimators": "members",
@@ -35,6 +26,15 @@ _USUAL_NAMES = {
     "hidden_layer_sizes": "hidden",
     "max_iter": "epochs",
 }
+
+
+def check_names(given: Iterable[str], known: Iterable[str], taker: str) -> None:
+    known = list(known)
+    for name in given:
+        if name not in known:
+            near = _USUAL_NAMES.get(name) or next(iter(get_close_matches(name, known, 1)), None)
+            hint = f" Did you mean {near!r}?" if near in known else ""
+            raise TypeError(f"{taker} got an unexpected keyword argument {name!r}.{hint}")
 
 
 def to_library(values: Mapping[str, Any]) -> _core.Options:

@@ -18,19 +18,8 @@ def _frame(records: list[Record], first: list[str], types: dict[str, Any]) -> pd
 
 
 def members_frame(members: list[Record]) -> pd.DataFrame:
-    first = [
-        "status",
-        "share",
-        "train_loss",
-        "valid_loss",
-        "valid_rows",
-        "epochs_trained",
-        "best_epoch",
-        "trial",
-        "fold",
-    ]
-    types = {"trial": "Int64", "fold": "Int64", "best_epoch": "Int64", "train_loss": float, "valid_loss": float}
-    return _frame(members, first, types).set_index("id")
+    types = {"train_loss": float, "valid_loss": float, "best_epoch": "Int64", "trial": "Int64", "fold": "Int64"}
+    return _frame(members, ["status", "share", *types, "epochs_trained", "valid_rows"], types).set_index("id")
 
 
 def trials_frame(trials: list[Record]) -> pd.DataFrame:

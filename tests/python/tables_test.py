@@ -1,6 +1,6 @@
 import datetime
-import sys
 import tracemalloc
+import weakref
 from decimal import Decimal
 
 import numpy as np
@@ -158,13 +158,19 @@ def test_float32_is_not_copied(wrap):
     X = np.random.default_rng(0).standard_normal((20_000, 50), np.float32)
     y, table = X[:, 0] + X[:, 1], wrap(X)
     X.flags.writeable = False
-    references = sys.getrefcount(X)
     tracemalloc.start()
     EnsembleRegressor(**SMALL | {"epochs": 0}).fit(table, y).predict(table)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < X.nbytes / 8
-    assert sys.getrefcount(X) == references
+
+
+def test_a_model_does_not_keep_the_array(line):
+    X = line[0].copy()
+    model, still_there = EnsembleRegressor(**SMALL).fit(X, line[1]), weakref.ref(X)
+    model.predict(X)
+    del X
+    assert still_there() is None
 
 
 def test_the_library_reads_the_array_itself(line):
