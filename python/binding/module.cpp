@@ -37,7 +37,7 @@ void bind_devices(nb::module_& module) {
 
 NB_MODULE(_core, module) {
   using namespace manyfit::python;  // NOLINT(google-build-using-namespace): the entry point must be global
-  nb::set_leak_warnings(false);  // Jupyter and daemon threads keep objects past the end of the interpreter
+  nb::set_leak_warnings(false);     // Jupyter and daemon threads keep objects past the end of the interpreter
   nb::register_exception_translator(translate);
   module.def("version", &manyfit::version);
   bind_devices(module);

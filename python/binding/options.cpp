@@ -41,6 +41,7 @@ void bind_options(nb::module_& module) {
 
   nb::class_<Options>(module, "Options")
       .def(nb::init<>())
+      .def_rw("source", &Options::source)
       .def("set", &Options::set)
       .def("get", &Options::get)
       .def("add_row_set", &add_row_set)

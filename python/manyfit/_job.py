@@ -1,5 +1,6 @@
 """From X, y and keyword arguments to what the library trains on."""
 
+import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -36,6 +37,9 @@ class Job:
         if sample_weight is not None:
             self._add_weights(sample_weight)
         self.options = self._options()
+        in_memory = "row_sets" in self._values or any(_is_table(self._values.get(name)) for name in _HELD_OUT)
+        if is_path(X) and y is None and sample_weight is None and not in_memory:
+            self.options.source = [os.fsdecode(X)]  # so that a report can give the command that does the same
 
     def _listed(self, option: str) -> list[str]:
         text = spell(option, self._values.get(option, ""))
@@ -78,9 +82,10 @@ class Job:
         self._values["weight"] = SAMPLE_WEIGHT
 
     def _options(self) -> _core.Options:
-        tables = {name: self._values.pop(name) for name in _HELD_OUT if _is_table(self._values.get(name))}
-        row_sets = self._values.pop("row_sets", ())
-        options = to_library(self._values)
+        values = dict(self._values)
+        tables = {name: values.pop(name) for name in _HELD_OUT if _is_table(values.get(name))}
+        row_sets = values.pop("row_sets", ())
+        options = to_library(values)
         add_row_sets(options, row_sets)
         for name, rows in tables.items():
             getattr(options, f"set_{name}")(self._held_out(rows))

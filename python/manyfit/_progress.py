@@ -46,29 +46,29 @@ class _NotebookOutput:
             self._handle.update(content, raw=True)
 
     def clear(self) -> None:
-        self._handle.update({"text/plain": "", "text/html": ""}, raw=True)
+        if self._handle is not None:
+            self._handle.update({"text/plain": "", "text/html": ""}, raw=True)
         self._handle = None
 
 
-def _in_notebook() -> bool:
-    return "IPython.display" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
+def _place_for_bar() -> _NotebookOutput | _TerminalLine | None:
+    if "IPython.display" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel"):
+        return _NotebookOutput()
+    return _TerminalLine() if sys.stderr is not None and sys.stderr.isatty() else None
 
 
 class ProgressBar:
     """It is taken away at the end of each `with` block."""
 
     def __init__(self, quiet: bool) -> None:
-        in_terminal = sys.stderr is not None and sys.stderr.isatty()
-        self._place = (
-            None if quiet else _NotebookOutput() if _in_notebook() else _TerminalLine() if in_terminal else None
-        )
+        self._place = None if quiet else _place_for_bar()
         self._shown = False
         self.callback = self._show if self._place else None
 
     def _show(self, progress: _core.Progress) -> None:
         if self._place and progress.seconds >= _SECONDS_BEFORE_SHOWING:
+            self._shown = True  # first, since Ctrl-C may strike while it is being drawn
             self._place.show(progress.done, _facts(progress))
-            self._shown = True
 
     def __enter__(self) -> "ProgressBar":
         return self

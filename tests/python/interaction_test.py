@@ -37,7 +37,7 @@ def interrupt_when():
 
 @pytest.mark.parametrize("more", [{}, {"vary": {"dropout": [0, 0.1]}}], ids=["train", "sweep"])
 def test_ctrl_c_stops_training_and_leaves_a_checkpoint(more, line, tmp_path, interrupt_when):
-    options = ENDLESS | more | {"checkpoint": tmp_path / "checkpoint", "checkpoint_every": 0.1}
+    options = ENDLESS | more | {"checkpoint": tmp_path / "checkpoint", "checkpoint_every": 0.5}
     model = EnsembleRegressor(**options)
     interrupt_when(options["checkpoint"].exists)
     with pytest.raises(KeyboardInterrupt):

@@ -34,9 +34,10 @@ def test_arrays_give_the_commands_file(kind, line, command, tmp_path):
 
 def test_a_path_and_a_frame_give_the_commands_file(houses, command, tmp_path):
     command("train", HOUSES, "--target=price", "--epochs=2")
-    for data in (HOUSES, houses):
-        manyfit.train(data, target="price", epochs=2).save(tmp_path / "python.safetensors")
-        assert contents(tmp_path / "python.safetensors") == contents(tmp_path / "houses.safetensors")
+    manyfit.train(HOUSES, target="price", epochs=2).save(tmp_path / "path.safetensors")
+    manyfit.train(houses, target="price", epochs=2).save(tmp_path / "frame.safetensors")
+    assert (tmp_path / "path.safetensors").read_bytes() == (tmp_path / "houses.safetensors").read_bytes()
+    assert contents(tmp_path / "frame.safetensors") == contents(tmp_path / "houses.safetensors")
 
 
 def test_the_commands_model_takes_files_frames_and_arrays(houses, command, tmp_path):
@@ -85,6 +86,13 @@ def test_an_export_is_the_commands(line, command, tmp_path):
     command("export", "model.safetensors", "--out=command.onnx")
     model.export(tmp_path / "python.onnx")
     assert (tmp_path / "python.onnx").read_bytes() == (tmp_path / "command.onnx").read_bytes()
+
+
+def test_a_notebook_is_exported_with_the_place_of_the_model(line, tmp_path):
+    model = EnsembleRegressor(**SMALL).fit(*line)
+    model.save(tmp_path / "saved_here.safetensors")
+    model.export(tmp_path / "model.ipynb")
+    assert "saved_here.safetensors" in (tmp_path / "model.ipynb").read_text()
 
 
 def test_files_that_are_no_models_are_refused(tmp_path, line):
