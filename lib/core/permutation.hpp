@@ -22,16 +22,24 @@ class Permutation {
   MANYFIT_INLINE uint32_t operator()(uint32_t position) const { return settle(jump(position)); }
 
   /// The two halves of operator(), for callers that want the first one vectorised: it has no branch.
-  MANYFIT_INLINE uint32_t jump(uint32_t position) const {
+  template <int Count>
+  MANYFIT_INLINE void jump(uint32_t (&positions)[Count]) const {
     const uint32_t low_mask = (1U << low_bits_) - 1;
-    uint32_t low = position & low_mask;
-    uint32_t high = position >> low_bits_;
-    for (int round = 0; round < 3; ++round) {
-      high += ((scramble(low, key_.word[round], key_.word[3]) >> 16) * high_range_) >> 16;
-      high -= high >= high_range_ ? high_range_ : 0;
-      low = (low + (scramble(high, key_.word[3], key_.word[round]) >> 16)) & low_mask;
+    uint32_t low[Count];
+    uint32_t high[Count];
+    for (int i = 0; i < Count; ++i) {
+      low[i] = positions[i] & low_mask;
+      high[i] = positions[i] >> low_bits_;
     }
-    return high << low_bits_ | low;
+    for (int round = 0; round < 3; ++round) {
+      for (int i = 0; i < Count; ++i) {
+        high[i] += ((scramble(low[i], key_.word[round], key_.word[3]) >> 16) * high_range_) >> 16;
+        high[i] -= high[i] >= high_range_ ? high_range_ : 0;
+      }
+      for (int i = 0; i < Count; ++i)
+        low[i] = (low[i] + (scramble(high[i], key_.word[3], key_.word[round]) >> 16)) & low_mask;
+    }
+    for (int i = 0; i < Count; ++i) positions[i] = high[i] << low_bits_ | low[i];
   }
   MANYFIT_INLINE uint32_t settle(uint32_t jumped) const {
     while (jumped >= size_) jumped = jump(jumped);
@@ -39,6 +47,12 @@ class Permutation {
   }
 
  private:
+  MANYFIT_INLINE uint32_t jump(uint32_t position) const {
+    uint32_t one[]{position};
+    jump(one);
+    return one[0];
+  }
+
   RandomBlock key_;
   uint32_t size_;
   uint32_t low_bits_ = 1;

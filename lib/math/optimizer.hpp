@@ -60,6 +60,11 @@ MANYFIT_INLINE double clipping_scale(const Optimizer& optimizer, double squared_
   return optimizer.clip > 0 ? at_most(optimizer.clip / (sqrt(squared_norm) + 1e-6), 1.0) : 1;
 }
 
+/// 1 - beta^count. The power is spared once it is below the last bit, which e^-38 is.
+MANYFIT_INLINE double bias_correction(double beta, double count) {
+  return count * (1 - beta) > 38 ? 1 : 1 - std::pow(beta, count);
+}
+
 /// The update at `step`, counted from 0. The gradient's squared norm matters only to an optimizer that clips.
 MANYFIT_INLINE Update<double> update_at(const Optimizer& optimizer, int64_t step, double squared_norm = 0) {
   const double lr = optimizer.lr * optimizer.schedule.factor(step);
@@ -73,11 +78,11 @@ MANYFIT_INLINE Update<double> update_at(const Optimizer& optimizer, int64_t step
   update.rate = lr;
   if (update.adaptive) {
     const auto count = static_cast<double>(step + 1);
-    const double second_correction = sqrt(1 - std::pow(optimizer.beta2, count));
+    const double second_correction = sqrt(bias_correction(optimizer.beta2, count));
     update.first_added = 1 - optimizer.beta1;
     update.second_kept = optimizer.beta2;
     update.second_added = 1 - optimizer.beta2;
-    update.rate = lr * second_correction / (1 - std::pow(optimizer.beta1, count));
+    update.rate = lr * second_correction / bias_correction(optimizer.beta1, count);
     update.epsilon = optimizer.epsilon * second_correction;
   }
   return update;

@@ -50,6 +50,17 @@ TEST_CASE("the thread count does not change a member, even one that is shared be
   }
 }
 
+TEST_CASE("members that take turns on too few threads train as they do alone") {
+  FOR_EACH_BACKEND();
+  if (backend.engine != EngineKind::fused || !backend.device.starts_with("cpu")) return;
+  const Problem problem({13, {250}, 1, 61, Loss::mse, Activation::relu}, 3);
+  const auto engine = problem.start(backend);
+  with_threads(2, [&] { advance_all(*engine, 40); });
+  for (const size_t slot : {0, 1, 2}) {
+    CHECK(read(*engine, Part::weights, slot) == trained_alone(backend, problem, slot, 40));
+  }
+}
+
 TEST_CASE("a member that moves to another engine in mid-epoch goes on as if it had stayed") {
   FOR_EACH_BACKEND();
   Problem problem({}, 1);

@@ -18,6 +18,34 @@ TEST_CASE("training matches the reference at awkward sizes") {
   }
 }
 
+TEST_CASE("training matches the reference for one hidden layer and every small count of inputs") {
+  FOR_EACH_BACKEND();
+  if (!backend.device.starts_with("cpu")) return;  // no other has kernels for each count
+  for (int inputs = 1; inputs <= 17; ++inputs) {
+    for (const int outputs : {1, 2}) {
+      const Shape shape{inputs,
+                        {3 * inputs + outputs},
+                        outputs,
+                        5U * inputs,
+                        inputs % 2 < outputs - 1 ? Loss::cross_entropy : Loss::mse,
+                        Activation::relu};
+      CAPTURE(shape);
+      Problem problem(shape);
+      const std::vector<Rescale> rescale(inputs + outputs, {0.5F, 0.25F});
+      if (shape.loss == Loss::mse) problem.spec.members[0].rescale = rescale.data();
+      problem.spec.members[1].optimizer = {.kind = OptimizerKind::sgd, .lr = 0.1, .weight_decay = 0.1};
+      problem.spec.members[2].optimizer.clip = 0.1;
+      check_training(backend, problem, 4);
+    }
+  }
+}
+
+TEST_CASE("training matches the reference for layers too large for the cache") {
+  FOR_EACH_BACKEND();
+  if (!backend.device.starts_with("cpu")) return;  // no other packs them
+  check_training(backend, Problem({20, {141, 131}, 3, 70}, 1), 3);
+}
+
 TEST_CASE("training matches the reference for every activation") {
   FOR_EACH_BACKEND();
   for (const Activation activation : all_activations()) {

@@ -46,13 +46,15 @@ struct Activator {
     });
     if (mask == nullptr) return;
     const DropoutMask dropout = *mask;
-    for (int i = 0; i < lines * kPanelVectors; i += step) {
-      const uint32_t* rows = &places[lane + i % kPanelVectors * kLanes];
-      float factors[kLanes];
+    for (int vector = 0; vector < vectors; ++vector) {
+      const uint32_t* rows = &places[lane + vector * kLanes];
+      for (int unit = line, i = vector; unit < line + lines; ++unit, i += kPanelVectors) {
+        float factors[kLanes];
 #pragma GCC unroll 1  // leaves the loop to the vectoriser
-      for (uint32_t j = 0; j < kLanes; ++j) factors[j] = dropout(rows[j], line + i / kPanelVectors);
-      values[i] = values[i] * Vec::load(factors);
-      slopes[i] = slopes[i] * Vec::load(factors);
+        for (uint32_t j = 0; j < kLanes; ++j) factors[j] = dropout(rows[j], unit);
+        values[i] = values[i] * Vec::load(factors);
+        slopes[i] = slopes[i] * Vec::load(factors);
+      }
     }
   }
 };

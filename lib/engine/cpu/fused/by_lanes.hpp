@@ -54,7 +54,7 @@ struct ByLanes {
         unrolled<Formula::kTerms>([&](auto term) { sums[term] = Vec(0); });
         for (int lane = 0; lane < rows; lane += kLanes) formula.add_gradient(unit, x.rows(lane), dy.rows(lane), sums);
         unrolled<Formula::kTerms>(
-            [&](auto term) { scratch[term * formula.units() + unit] = static_cast<float>(sum_of_lanes(sums[term])); });
+            [&](auto term) { scratch[term * formula.units() + unit] = sum_of_lanes(sums[term]); });
       }
     }
   }

@@ -9,62 +9,102 @@ namespace manyfit::cpu::MANYFIT_ISA {
 
 /// y = activation(W x + b). Lines are outputs, and lanes are rows.
 struct ForwardProduct {
+  static constexpr int kNarrowLines = 8;  // each line takes an address register
+  static constexpr bool kSpills = false;
+
   const float* weight;
   const float* bias;
   int inputs;
   Panels x;
   Outputs y;
-  Activator activator;
-
-  template <int Lines>
-  MANYFIT_INLINE void start_strip(int /*line*/) {}
+  const Activator* activator;
 
   template <int Lines, int Vectors>
-  MANYFIT_INLINE void tile(int line, int lane) const {
+  MANYFIT_INLINE void tile(int line, int panel) const {
     Tile<Lines, Vectors> tile;
     tile.each([&](int i, int /*v*/, Vec& sum) { sum = Vec(bias[line + i]); });
-    tile.add(weight + static_cast<size_t>(line) * inputs, inputs, 1, x.at(0, lane), inputs);
-    Vec* values = y.values.vector(line, lane);
+    const float* left = weight + static_cast<size_t>(line) * inputs;
+    if constexpr (Lines <= 2) {
+      add_in_chains(tile, left, x.panel(panel));
+    } else {
+      tile.add(left, inputs, 1, x.panel(panel), inputs);
+    }
+    Vec* values = y.values.in_panel(line, panel);
     if (y.kind == Outputs::Kind::rectified) {
       tile.each([&](int i, int v, Vec sum) { values[i * kPanelVectors + v] = activations::Relu{}(sum).value; });
     } else {
       tile.each([&](int i, int v, Vec sum) { values[i * kPanelVectors + v] = sum; });
-      if (y.kind == Outputs::Kind::general) activator.finish(y, line, Lines, lane, Vectors);
+      if (y.kind == Outputs::Kind::general) activator->finish(y, line, Lines, panel * kPanel, Vectors);
     }
+  }
+
+ private:
+  /// So few sums would each wait for their last addition, and so are split. Only a layer of one or two outputs has
+  /// such a tile, and it has no other.
+  template <int Lines, int Vectors>
+  MANYFIT_INLINE void add_in_chains(Tile<Lines, Vectors>& tile, const float* left, const float* right) const {
+    constexpr int kChains = 4 / Lines;
+    Tile<Lines, Vectors> chains[kChains];
+    unrolled<kChains>([&](auto c) { chains[c].clear(); });
+    int k = 0;
+    for (; k + kChains <= inputs; k += kChains, left += kChains, right += kChains * kPanel) {
+      unrolled<kChains>([&](auto c) { chains[c].add_one(left + c, inputs, right + c * kPanel); });
+    }
+    tile.add(left, inputs, 1, right, inputs - k);
+    unrolled<kChains>([&](auto c) { tile.each([&](int i, int v, Vec& sum) { sum = sum + chains[c].sums[i][v]; }); });
   }
 };
 
 /// dx = slope * (W' dy), written over x. Lines are inputs, and lanes are rows.
 struct InputGradientProduct {
+  static constexpr int kNarrowLines = kNarrowTileLines;
+  static constexpr bool kSpills = false;
+
   const float* weight;
   int inputs;
   int outputs;
   Panels dy;
   Outputs x;
-  float* packed;  ///< room for a strip of W', or none to read W in place
+  const float* packed = nullptr;  ///< what `pack` made of the lines from `first_line`, or none to read W in place
+  int first_line = 0;
 
-  /// A strip of W' has a few numbers in each row of W. Where the rows are long, that is too many cache lines to keep.
-  template <int Lines>
-  MANYFIT_INLINE void start_strip(int line) {
-    if (packed == nullptr) return;
-    for (int k = 0; k < outputs; ++k) {
-      __builtin_memcpy(packed + k * Lines, weight + static_cast<size_t>(k) * inputs + line, Lines * sizeof(float));
+  /// In floats.
+  MANYFIT_INLINE static size_t packed_size(int lines, int outputs) { return lines * (outputs + size_t{kTileLines}); }
+
+  /// A strip of W' has a few numbers in each row of W. Where the rows are long, that is too many cache lines to keep,
+  /// so the strips of `lines` are first copied out, several from each cache line. It reads and writes a little past
+  /// each.
+  [[gnu::noinline]] void pack(Range lines, float* to) {
+    constexpr int kRowsAhead = 8;
+    const Strips strips(lines);
+    const float* row = weight + lines.first;
+    for (int k = 0; k < outputs; ++k, row += inputs) {
+      for (int i = 0; i < lines.size() + 15; i += 16) __builtin_prefetch(row + size_t{kRowsAhead} * inputs + i);
+      for (int strip = 0, start = 0; strip < strips.count; ++strip) {
+        const int height = strips.low + (strip < strips.taller ? 1 : 0);
+        __builtin_memcpy(to + packed_size(start, outputs) + static_cast<size_t>(k) * height, row + start,
+                         8 * sizeof(float));
+        start += height;
+      }
     }
+    packed = to;
+    first_line = lines.first;
   }
 
   template <int Lines, int Vectors>
-  MANYFIT_INLINE void tile(int line, int lane) const {
+  MANYFIT_INLINE void tile(int line, int panel) const {
     Tile<Lines, Vectors> tile;
-    tile.each([](int /*i*/, int /*v*/, Vec& sum) { sum = Vec(0); });
-    tile.add(packed != nullptr ? packed : weight + line, 1, packed != nullptr ? Lines : inputs, dy.at(0, lane),
-             outputs);
-    Vec* values = x.values.vector(line, lane);
+    tile.clear();
+    const bool in_place = Vectors == 1 || packed == nullptr;
+    const float* left = in_place ? weight + line : packed + packed_size(line - first_line, outputs);
+    tile.add(left, 1, in_place ? inputs : Lines, dy.panel(panel), outputs);
+    Vec* values = x.values.in_panel(line, panel);
     if (x.kind == Outputs::Kind::rectified) {
       tile.each([&](int i, int v, Vec sum) {
-        values[i * kPanelVectors + v] = select(values[i * kPanelVectors + v] > Vec(0), sum, Vec(0));
+        values[i * kPanelVectors + v] = where_positive(values[i * kPanelVectors + v], sum);
       });
     } else if (x.kind == Outputs::Kind::general) {
-      const Vec* slopes = x.slopes.vector(line, lane);
+      const Vec* slopes = x.slopes.in_panel(line, panel);
       tile.each([&](int i, int v, Vec sum) { values[i * kPanelVectors + v] = sum * slopes[i * kPanelVectors + v]; });
     } else {
       tile.each([&](int i, int v, Vec sum) { values[i * kPanelVectors + v] = sum; });
@@ -77,6 +117,9 @@ struct InputGradientProduct {
 /// The result is unpadded, so that the optimizer can take it as one run. A line's last vector may spill into the next
 /// line, which is mended in passing: the ragged panel is computed first, and lines are stored in order.
 struct WeightGradientProduct {
+  static constexpr int kNarrowLines = kNarrowTileLines;
+  static constexpr bool kSpills = true;
+
   Panels dy;
   Panels x_turned;  ///< a line for each row
   int rows;
@@ -86,19 +129,17 @@ struct WeightGradientProduct {
   const GradientSink* ahead;  ///< whose parameters to prefetch, or none
   size_t offset;              ///< of W among the parameters
 
-  template <int Lines>
-  MANYFIT_INLINE void start_strip(int /*line*/) {}
-
   template <int Lines, int Vectors>
-  MANYFIT_INLINE void tile(int line, int lane) const {
+  MANYFIT_INLINE void tile(int line, int panel) const {
+    const int lane = panel * kPanel;
     if (ahead != nullptr) {
       const size_t first = offset + static_cast<size_t>(line) * inputs + static_cast<size_t>(lane) * Lines;
       for (int i = 0; i < Lines * kPanel; i += 16) ahead->prefetch(first + i);
     }
     Tile<Lines, Vectors> tile;
-    tile.each([](int /*i*/, int /*v*/, Vec& sum) { sum = Vec(0); });
+    tile.clear();
     const float* left = dy.at(line, 0);
-    const float* right = x_turned.at(0, lane);
+    const float* right = x_turned.panel(panel);
     int left_to_do = rows;
     for (; left_to_do >= kPanel; left_to_do -= kPanel, left += dy.stride, right += kPanel * kPanel) {
       tile.add(left, kPanel, 1, right, kPanel);
@@ -108,18 +149,5 @@ struct WeightGradientProduct {
     tile.each([&, stride = inputs](int i, int v, Vec sum) { sum.store(to + i * stride + v * kLanes); });
   }
 };
-
-/// result[line] = the sum over the rows of term(values(line, rows), first row), in whole vectors of lines.
-MANYFIT_INLINE void sum_over_rows(Panels values, int lines, int rows, float* result, auto term) {
-  for (int line = 0; line < lines; line += kLanes) {
-    Square sums;
-    unrolled<kLanes>([&](auto i) { sums[i] = Vec(0); });
-    for (int lane = 0; lane < rows; lane += kLanes) {
-      const Vec* vectors = values.vector(line, lane);
-      unrolled<kLanes>([&](auto i) { sums[i] = term(vectors[i * kPanelVectors], lane, sums[i]); });
-    }
-    row_sums(sums).store(result + line);
-  }
-}
 
 }  // namespace manyfit::cpu::MANYFIT_ISA

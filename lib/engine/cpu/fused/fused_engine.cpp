@@ -3,10 +3,14 @@
 #include <atomic>
 
 #include "lib/engine/cpu/flush_subnormals.hpp"
+#include "lib/engine/cpu/fused/turns.hpp"
 #include "lib/engine/cpu/host_engine.hpp"
 
 namespace manyfit::cpu {
 namespace {
+
+/// In parameters times rows: about half a millisecond.
+constexpr int64_t kLeastCostOfTurn = 1 << 22;
 
 /// Tasks that have been handed to any fused engine and are not done. With fewer than there are threads, some are idle.
 std::atomic<ptrdiff_t> open_tasks = 0;
@@ -45,11 +49,17 @@ class FusedEngine final : public HostEngine<float> {
   void advance(std::span<const Segment> segments) override {
     uint32_t most_rows = 0;
     for (const Segment& segment : segments) most_rows = std::max(most_rows, member(segment.slot).batch_size);
-    run_tasks(segments.size(), most_rows, [&](size_t i, Assignment& work) {
-      Member own = member(segments[i].slot);  // every step writes to it, and its neighbours are other threads'
-      with_moments(work, segments[i].slot).member = &own;
-      kernels_.advance(work, segments[i].steps);
-      member(segments[i].slot) = own;
+    const size_t threads = std::min<size_t>(thread_count(), segments.size());
+    const auto step_cost = static_cast<int64_t>(network().parameters() * most_rows);
+    Turns turns(segments, threads, 1 + kLeastCostOfTurn / std::max<int64_t>(step_cost, 1));
+    run_tasks(threads, most_rows, [&](size_t /*task*/, Assignment& work) {
+      for (std::optional<Turns::Turn> turn; (turn = turns.next(turn));) {
+        const size_t slot = turn->left.slot;
+        Member own = member(slot);  // every step writes to it, and its neighbours are other threads'
+        with_moments(work, slot).member = &own;
+        kernels_.advance(work, turn->steps);
+        member(slot) = own;
+      }
     });
   }
 

@@ -35,33 +35,48 @@ class GradientSink {
   }
 
  private:
+  template <class T>
+  struct State {
+    T weight, first, second;
+  };
+
   template <bool Adaptive>
   MANYFIT_INLINE void update(size_t offset, const float* gradient, size_t count) const {
     float* weights = weights_ + offset;
     float* first = first_ + offset;
     float* second = second_ + offset;
+    if (count < kLanes) {
+#pragma GCC unroll 1
+      for (size_t i = 0; i < count; ++i) {
+        if constexpr (Adaptive) {
+          update_.adam(gradient[i], weights[i], first[i], second[i]);
+        } else {
+          update_.sgd(gradient[i], weights[i], first[i]);
+        }
+      }
+      return;
+    }
     const Update<Vec> wide = update_.as<Vec>();
-    size_t i = 0;
-    for (; i + kLanes <= count; i += kLanes) {
-      Vec weight = Vec::load(weights + i);
-      Vec first_moment = Vec::load(first + i);
+    const auto updated = [&](size_t i) __attribute__((always_inline)) {
+      State<Vec> state{Vec::load(weights + i), Vec::load(first + i), Vec(0)};
       if constexpr (Adaptive) {
-        Vec second_moment = Vec::load(second + i);
-        wide.adam(Vec::load(gradient + i), weight, first_moment, second_moment);
-        second_moment.store(second + i);
+        state.second = Vec::load(second + i);
+        wide.adam(Vec::load(gradient + i), state.weight, state.first, state.second);
       } else {
-        wide.sgd(Vec::load(gradient + i), weight, first_moment);
+        wide.sgd(Vec::load(gradient + i), state.weight, state.first);
       }
-      first_moment.store(first + i);
-      weight.store(weights + i);
-    }
-    for (; i < count; ++i) {
-      if constexpr (Adaptive) {
-        update_.adam(gradient[i], weights[i], first[i], second[i]);
-      } else {
-        update_.sgd(gradient[i], weights[i], first[i]);
-      }
-    }
+      return state;
+    };
+    const auto store = [&](size_t i, State<Vec> state) __attribute__((always_inline)) {
+      if constexpr (Adaptive) state.second.store(second + i);
+      state.first.store(first + i);
+      state.weight.store(weights + i);
+    };
+    // The last vector may overlap the one before it. Both start from the old values, and so agree.
+    const size_t last = count - kLanes;
+    const State<Vec> end = updated(last);
+    for (size_t i = 0; i < last; i += kLanes) store(i, updated(i));
+    store(last, end);
   }
 
   float* total_ = nullptr;

@@ -2,33 +2,27 @@
 #include "lib/engine/cpu/fused/kernels.hpp"
 
 #include "lib/engine/cpu/fused/pass.hpp"
+#include "lib/engine/cpu/fused/row_reader.hpp"
+#include "lib/engine/cpu/fused/shallow_pass.hpp"
 
 namespace manyfit::cpu::MANYFIT_ISA {
 namespace {
 
-int rows_in_chunk(size_t first, size_t rows) { return static_cast<int>(smaller<size_t>(rows - first, kChunk)); }
-
-/// The dataset's rows at `count` places of an epoch, from `first`. Without an order they come as they are listed.
-void look_up(Rows rows, const Permutation* order, uint32_t first, int count, uint32_t (&numbers)[kChunk]) {
-  if (order != nullptr) {
-    const Permutation shuffle = *order;
-    uint32_t largest = 0;
-    for (int i = 0; i < count; ++i) largest = larger(largest, numbers[i] = shuffle.jump(first + i));
-    for (int i = 0; largest >= rows.count && i < count; ++i) numbers[i] = shuffle.settle(numbers[i]);
-  } else {
-    for (int i = 0; i < count; ++i) numbers[i] = first + i;
-  }
-  for (int i = 0; rows.list != nullptr && i < count; ++i) numbers[i] = rows.list[numbers[i]];
+int rows_in_chunk(size_t first, size_t rows, size_t most = kChunk) {
+  return static_cast<int>(smaller(rows - first, most));
 }
 
-/// The weight of those rows, however many they are.
-double weigh(const Assignment& work, Rows rows, const Permutation* order, uint32_t first, uint32_t count) {
+/// The weight of `count` rows from `first`, however many they are.
+double weigh(const Assignment& work, RowReader& reader, uint32_t first, uint32_t count) {
   if (!work.objective.weighted) return count;
   const int targets = work.objective.targets(work.layers[work.depth - 1].outputs);
   double weight = 0;
-  for (uint32_t place = first; place < first + count; ++place) {
-    const size_t row = rows[order != nullptr ? (*order)(place) : place];
-    weight += work.objective.weight_of(work.data.y + row * work.data.y_columns, targets);
+  for (uint32_t done = 0; done < count; done += kChunk) {
+    const int rows = rows_in_chunk(done, count);
+    const uint32_t* numbers = reader.at(first + done, rows);
+    for (int i = 0; i < rows; ++i) {
+      weight += work.objective.weight_of(work.data.y + size_t{numbers[i]} * work.data.y_columns, targets);
+    }
   }
   return weight;
 }
@@ -64,47 +58,52 @@ void apply_whole(const Assignment& work, float* gradient) {
   });
 }
 
-size_t workspace_size(const Assignment& work) { return Layout(work).size; }
+size_t workspace_size(const Assignment& work) {
+  return larger(Layout(work).size, ShallowPass::takes(work) ? ShallowPass::workspace_size(work) : 0);
+}
 
-void advance(const Assignment& work, int64_t steps) {
+template <class AnyPass>
+[[gnu::noinline]] void take_steps(AnyPass pass, int64_t steps) {
+  const Assignment& work = pass.work();
   Member& member = *work.member;
-  Pass pass(work, true);
-  const bool two_passes = member.optimizer.clip > 0 || member.batch_size > kChunk;
-  if (two_passes) __builtin_memset(pass.spare_gradient(), 0, work.parameters * sizeof(float));
+  const bool two_passes = member.optimizer.clip > 0 || member.batch_size > AnyPass::kMostRows;
+  if (two_passes) __builtin_memset(work.gradient, 0, work.parameters * sizeof(float));
 
-  uint32_t numbers[kChunk];
-  Permutation order = member.order(member.next_batch().epoch);
-  for (; steps > 0; --steps) {
+  RowReader reader(work, member.train);
+  for (int64_t epoch = -1; steps > 0; --steps) {
     const Batch batch = member.next_batch();
-    if (batch.first == 0) order = member.order(batch.epoch);
-    const GradientSink sink = two_passes ? GradientSink(pass.spare_gradient())
+    if (batch.epoch != epoch && member.shuffle) reader.shuffle(member.order(batch.epoch));
+    epoch = batch.epoch;
+    const GradientSink sink = two_passes ? GradientSink(work.gradient)
                                          : GradientSink(work, update_at(member.optimizer, member.step).as<float>());
-    const Permutation* shuffle = member.shuffle ? &order : nullptr;
-    LossSum loss{0, weigh(work, member.train, shuffle, batch.first, batch.size)};
-    for (uint32_t first = 0; first < batch.size; first += kChunk) {
-      const int rows = rows_in_chunk(first, batch.size);
-      look_up(member.train, shuffle, batch.first + first, rows, numbers);
-      pass.load_from_dataset(numbers, first, rows);
-      pass.forward();
-      loss.sum += pass.take_loss(static_cast<float>(share_of(loss.weight)));
-      pass.backward(sink, false);
+    LossSum loss{0, weigh(work, reader, batch.first, batch.size)};
+    const auto scale = static_cast<float>(share_of(loss.weight));
+    for (uint32_t first = 0; first < batch.size; first += AnyPass::kMostRows) {
+      const int rows = rows_in_chunk(first, batch.size, AnyPass::kMostRows);
+      const uint32_t* numbers = reader.at(batch.first + first, rows);
+      reader.prefetch(batch.first + first + rows, rows);
+      loss.sum += pass.learn(numbers, first, rows, scale, sink);
     }
-    if (two_passes) apply_whole(work, pass.spare_gradient());
+    if (two_passes) apply_whole(work, work.gradient);
     member.finish_step(batch, loss);
   }
+}
+
+void advance(const Assignment& work, int64_t steps) {
+  if (ShallowPass::takes(work) && ShallowPass::takes(*work.member)) return take_steps(ShallowPass(work), steps);
+  take_steps(Pass(work, true), steps);
 }
 
 LossSum validate(const Assignment& work) {
   const Rows valid = work.member->valid;
   Pass pass(work, false);
-  LossSum loss{0, weigh(work, valid, nullptr, 0, valid.count)};
-  uint32_t numbers[kChunk];
+  RowReader reader(work, valid);
+  LossSum loss{0, weigh(work, reader, 0, valid.count)};
   for (uint32_t first = 0; first < valid.count; first += kChunk) {
     const int rows = rows_in_chunk(first, valid.count);
-    look_up(valid, nullptr, first, rows, numbers);
-    pass.load_from_dataset(numbers, first, rows);
+    pass.load_from_dataset(reader.at(first, rows), first, rows);
     pass.forward();
-    loss.sum += pass.take_loss(0);
+    loss.sum += pass.loss(0);
   }
   return loss;
 }
@@ -112,7 +111,7 @@ LossSum validate(const Assignment& work) {
 void forward(const Assignment& work, const float* x, size_t first_row, size_t rows, bool training, float* outputs) {
   Pass pass(work, training);
   for (size_t first = 0; first < rows; first += kChunk) {
-    pass.load_inputs(x + first * work.layers[0].inputs, nullptr, first_row + first, rows_in_chunk(first, rows));
+    pass.load_inputs(x + first * work.layers[0].inputs, kInOrder.rows, first_row + first, rows_in_chunk(first, rows));
     pass.forward();
     pass.store_outputs(outputs + first * work.layers[work.depth - 1].outputs);
   }
@@ -122,7 +121,7 @@ void backward(const Assignment& work, const float* x, size_t rows, const float* 
               float* input_gradient) {
   Pass pass(work, true);
   for (size_t first = 0; first < rows; first += kChunk) {
-    pass.load_inputs(x + first * work.layers[0].inputs, nullptr, first, rows_in_chunk(first, rows));
+    pass.load_inputs(x + first * work.layers[0].inputs, kInOrder.rows, first, rows_in_chunk(first, rows));
     pass.forward();
     pass.load_output_gradient(output_gradient + first * work.layers[work.depth - 1].outputs);
     pass.backward(GradientSink(work.gradient), input_gradient != nullptr);
@@ -133,14 +132,13 @@ void backward(const Assignment& work, const float* x, size_t rows, const float* 
 double accumulate(const Assignment& work, const Portion& portion) {
   Pass pass(work, true);
   double loss = 0;
-  uint32_t numbers[kChunk];
+  RowReader reader(work, portion.rows);
   for (uint32_t first = 0; first < portion.rows.count; first += kChunk) {
     const int rows = rows_in_chunk(first, portion.rows.count);
-    look_up(portion.rows, nullptr, first, rows, numbers);
-    pass.load_from_dataset(numbers, first, rows);
+    pass.load_from_dataset(reader.at(first, rows), first, rows);
     pass.move_to_places(portion.places + first);
     pass.forward();
-    loss += pass.take_loss(static_cast<float>(portion.scale));
+    loss += pass.loss(static_cast<float>(portion.scale));
     pass.backward(GradientSink(work.gradient), false);
   }
   return loss;

@@ -21,7 +21,8 @@ MANYFIT_INLINE T larger(T a, T b) {
   return b > a ? b : a;
 }
 
-MANYFIT_INLINE int count_of(int size, int unit) { return (size + unit - 1) / unit; }
+/// Unsigned, which divides sooner.
+MANYFIT_INLINE int count_of(unsigned size, unsigned unit) { return static_cast<int>((size + unit - 1) / unit); }
 
 /// A matrix of lines by lanes, cut into panels of kPanel lanes that are each contiguous, as a product wants to read
 /// them.
@@ -42,48 +43,71 @@ struct Panels {
     return data + static_cast<unsigned>(lane) / kPanel * stride + static_cast<size_t>(line) * kPanel +
            static_cast<unsigned>(lane) % kPanel;
   }
+  MANYFIT_INLINE float* panel(int index) const { return data + index * stride; }
+  /// A line's first vector in a panel.
+  MANYFIT_INLINE Vec* in_panel(int line, int index) const {
+    return reinterpret_cast<Vec*>(panel(index)) + ptrdiff_t{line} * kPanelVectors;
+  }
   /// A line's vector at `lane`; the next line's is kPanelVectors on.
   MANYFIT_INLINE Vec* vector(int line, int lane) const { return reinterpret_cast<Vec*>(at(line, lane)); }
   /// All lines' vectors at `lane`.
   MANYFIT_INLINE Strided<Vec> rows(int lane) const { return {vector(0, lane), kPanelVectors}; }
 };
 
+/// Numbers in a row that is fetched whole, a batch ahead. Longer ones are fetched as the rows before them are read.
+constexpr int kShortRow = 96;
+
 /// Rows of a row-major matrix, in any order.
 struct RowSource {
   const float* matrix;
   int width;
-  const uint32_t* rows;  ///< none stands for 0, 1, 2, ...
+  const uint32_t* rows;
 
-  MANYFIT_INLINE const float* operator[](int i) const {
-    return matrix + static_cast<size_t>(rows != nullptr ? rows[i] : i) * width;
-  }
+  MANYFIT_INLINE const float* operator[](int i) const { return matrix + static_cast<size_t>(rows[i]) * width; }
 };
+
+template <int... Lane>
+MANYFIT_INLINE Vec column_of(const float* const (&rows)[kLanes], int column,
+                             std::integer_sequence<int, Lane...> /*lanes*/) {
+  return Floats{rows[Lane][column]...};
+}
 
 /// Puts rows `first` to `last` in the lanes of the same numbers. Lanes left over in the last vector repeat the last
 /// row.
 inline void gather(RowSource from, int first, int last, Panels to) {
+  const auto find = [&](const float*(&rows)[kLanes], int lane) __attribute__((always_inline)) {
+    if (lane + kLanes <= last) return unrolled<kLanes>([&](auto i) { rows[i] = from[lane + i]; });
+    unrolled<kLanes>([&](auto i) { rows[i] = from[smaller(lane + i, last - 1)]; });
+  };
   for (int lane = first; lane < last; lane += kLanes) {
     const float* rows[kLanes];
-    for (int i = 0; i < kLanes; ++i) rows[i] = from[smaller(lane + i, last - 1)];
-    float* lines = to.at(0, lane);
+    find(rows, lane);
+    Vec* lines = to.vector(0, lane);
     if (from.width < kLanes) {
+#pragma GCC unroll 1
       for (int column = 0; column < from.width; ++column) {
-        for (int i = 0; i < kLanes; ++i) lines[column * kPanel + i] = rows[i][column];
+        lines[column * kPanelVectors] = column_of(rows, column, std::make_integer_sequence<int, kLanes>{});
       }
       continue;
     }
-    const float* upcoming[kLanes];
-    for (int i = 0; i < kLanes; ++i) upcoming[i] = from[smaller(lane + kLanes + i, last - 1)];
-    for (int next = 0; next < from.width; next += kLanes) {
-      const int column = smaller(next, from.width - kLanes);  // the last square overlaps, so as not to read past a row
+    const auto move_square = [&](int column) __attribute__((always_inline)) {
       Square square;
-      unrolled<kLanes>([&](auto i) {
-        square[i] = Vec::load(rows[i] + column);
-        __builtin_prefetch(upcoming[i] + column);
-      });
+      unrolled<kLanes>([&](auto i) { square[i] = Vec::load(rows[i] + column); });
       transpose(square);
-      unrolled<kLanes>([&](auto i) { square[i].store(lines + (column + i) * kPanel); });
+      unrolled<kLanes>([&](auto i) { lines[(column + i) * kPanelVectors] = square[i]; });
+    };
+    const int end = from.width - kLanes;  // the last square overlaps, so as not to read past a row
+    if (from.width > kShortRow) {
+      const float* upcoming[kLanes];
+      find(upcoming, lane + kLanes);
+      for (int column = 0; column < end; column += kLanes) {
+        unrolled<kLanes>([&](auto i) { __builtin_prefetch(upcoming[i] + column); });
+        move_square(column);
+      }
+    } else {
+      for (int column = 0; column < end; column += kLanes) move_square(column);
     }
+    move_square(end);
   }
 }
 

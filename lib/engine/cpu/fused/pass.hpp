@@ -2,12 +2,20 @@
 
 #include "lib/engine/cpu/fused/by_lanes.hpp"
 #include "lib/engine/cpu/fused/dense.hpp"
-#include "lib/math/loss.hpp"
+#include "lib/engine/cpu/fused/take_loss.hpp"
 
 namespace manyfit::cpu::MANYFIT_ISA {
 
 /// A larger batch goes through in chunks, so that what one layer hands the next stays in the cache.
 constexpr int kChunk = 256;
+
+/// 0, 1, 2, ...
+inline constexpr struct InOrder {
+  uint32_t rows[kChunk];
+  constexpr InOrder() : rows() {
+    for (uint32_t i = 0; i < kChunk; ++i) rows[i] = i;
+  }
+} kInOrder;
 
 /// Where things lie in the workspace, in floats.
 struct Layout {
@@ -43,6 +51,8 @@ struct Layout {
 /// One chunk of rows on its way through one member's network.
 class Pass {
  public:
+  static constexpr int kMostRows = kChunk;
+
   MANYFIT_INLINE Pass(const Assignment& work, bool training)
       : work_(work),
         layout_(work),
@@ -51,8 +61,12 @@ class Pass {
         inputs_(place(work.workspace, work.layers[0].inputs)),
         dropping_(training && work.member->dropout > 0) {}
 
-  /// Room for a whole gradient.
-  MANYFIT_INLINE float* spare_gradient() const { return work_.workspace + layout_.gradient; }
+  /// With room for a whole gradient.
+  MANYFIT_INLINE Assignment work() const {
+    Assignment with_room = work_;
+    with_room.gradient = work_.workspace + layout_.gradient;
+    return with_room;
+  }
 
   /// `first_row` is the chunk's place in its batch.
   void load_inputs(const float* x, const uint32_t* row_numbers, size_t first_row, int rows) {
@@ -98,21 +112,23 @@ class Pass {
   void store_outputs(float* to) const { scatter(outputs_.values, rows_, last().outputs, to); }
   void store_input_gradient(float* to) const { scatter(inputs_.values, rows_, work_.layers[0].inputs, to); }
 
-  /// Returns the sum of the rows' losses, and replaces the outputs with `scale` times its gradient.
-  double take_loss(float scale) {
-    Vec sum(0);
-    with_loss(work_.objective, last().outputs, [&](auto formula) {
-      for (int lane = 0; lane < rows_; lane += kLanes) {
-        const Mask real = first_lanes(rows_ - lane);
-        const Vec loss = formula(outputs_.values.rows(lane), targets_.rows(lane), select(real, Vec(scale), Vec(0)));
-        sum = sum + select(real, loss, Vec(0));
-      }
-    });
-    return sum_of_lanes(sum);
+  MANYFIT_INLINE double loss(float scale) const {
+    return take_loss(work_.objective, outputs_.values, last().outputs, targets_, rows_, scale);
+  }
+
+  /// Takes the dataset's rows forward and back, hands `scale` times their loss's gradient to `sink`, and returns that
+  /// loss.
+  MANYFIT_INLINE double learn(const uint32_t* row_numbers, size_t first_row, int rows, float scale,
+                              const GradientSink& sink) {
+    load_from_dataset(row_numbers, first_row, rows);
+    forward();
+    const double sum = loss(scale);
+    backward(sink, false);
+    return sum;
   }
 
   void load_output_gradient(const float* gradient) {
-    gather({gradient, last().outputs, nullptr}, 0, rows_, outputs_.values);
+    gather({gradient, last().outputs, kInOrder.rows}, 0, rows_, outputs_.values);
     const int lane = (rows_ - 1) / kLanes * kLanes;
     for (int line = 0; line < last().outputs; ++line) {
       Vec& value = *outputs_.values.vector(line, lane);

@@ -56,6 +56,19 @@ MANYFIT_INLINE Mask operator>(Vec a, Vec b) { return a.lanes > b.lanes; }
 MANYFIT_INLINE Mask operator==(Vec a, Vec b) { return a.lanes == b.lanes; }
 MANYFIT_INLINE Vec select(Mask condition, Vec yes, Vec no) { return condition ? yes.lanes : no.lanes; }
 
+#if defined(__AVX2__) && !defined(__AVX512F__) && !defined(MANYFIT_LANES)
+// GCC makes two instructions of the general forms. These keep a NaN in their second operand.
+MANYFIT_INLINE Vec at_least(Vec x, Vec floor) { return Floats(_mm256_max_ps(floor.lanes, x.lanes)); }
+MANYFIT_INLINE Vec at_most(Vec x, Vec ceiling) { return Floats(_mm256_min_ps(ceiling.lanes, x.lanes)); }
+#endif
+
+/// `value` where `rectified`, which is never negative, is above zero. Integers compare without taking a multiplier's
+/// turn.
+MANYFIT_INLINE Vec where_positive(Vec rectified, Vec value) {
+  return __builtin_bit_cast(Floats,
+                            (__builtin_bit_cast(Mask, rectified.lanes) > 0) & __builtin_bit_cast(Mask, value.lanes));
+}
+
 /// Applies one of xsimd's functions.
 template <class... Vecs>
 MANYFIT_INLINE Vec natively(auto function, Vecs... arguments) {
@@ -111,6 +124,14 @@ MANYFIT_INLINE void unrolled(auto body) {
   (std::make_integer_sequence<int, Count>{});
 }
 
+/// Calls `body` with `count`, which is from 1 to Most, as a constant.
+template <int Most>
+MANYFIT_INLINE void with_count(size_t count, auto body) {
+  unrolled<Most>([&](auto less) __attribute__((always_inline)) {
+    if (count == less + 1) body(std::integral_constant<int, less + 1>{});
+  });
+}
+
 template <int... Lane>
 MANYFIT_INLINE Vec lane_numbers(std::integer_sequence<int, Lane...> /*lanes*/) {
   return Floats{Lane...};
@@ -119,12 +140,6 @@ MANYFIT_INLINE Vec lane_numbers(std::integer_sequence<int, Lane...> /*lanes*/) {
 /// True in the first `count` lanes.
 MANYFIT_INLINE Mask first_lanes(int count) {
   return lane_numbers(std::make_integer_sequence<int, kLanes>{}) < Vec(static_cast<float>(count));
-}
-
-MANYFIT_INLINE double sum_of_lanes(Vec a) {
-  double sum = 0;
-  for (int lane = 0; lane < kLanes; ++lane) sum += a.lanes[lane];
-  return sum;
 }
 
 }  // namespace manyfit::cpu::MANYFIT_ISA

@@ -9,7 +9,9 @@
 
 namespace manyfit::cpu::MANYFIT_ISA {
 
+/// The most lines of a tile that is a panel wide, and of one that is a single vector wide.
 constexpr int kTileLines = kRegisters == 32 ? 8 : 6;
+constexpr int kNarrowTileLines = 12;
 
 template <int Lines, int Vectors>
 struct Tile {
@@ -19,64 +21,90 @@ struct Tile {
   MANYFIT_INLINE void each(auto body) {
 #pragma GCC unroll 16
     for (int line = 0; line < Lines; ++line) {
-#pragma GCC unroll 2
+#pragma GCC unroll 4
       for (int vector = 0; vector < Vectors; ++vector) body(line, vector, sums[line][vector]);
     }
+  }
+
+  MANYFIT_INLINE void clear() {
+    each([](int /*line*/, int /*vector*/, Vec& sum) { sum = Vec(0); });
+  }
+
+  /// Adds left(line) * right(lane).
+  MANYFIT_INLINE void add_one(const float* left, size_t line_stride, const float* right) {
+    each([&](int line, int vector, Vec& sum) {
+      sum = mul_add(Vec(left[line * line_stride]), Vec::load(right + vector * kLanes), sum);
+    });
   }
 
   /// Adds left(line, k) * right(k, lane) for each k below `depth`. `right` is a panel.
   MANYFIT_INLINE void add(const float* left, size_t line_stride, size_t depth_stride, const float* right, int depth) {
 #pragma GCC unroll 4
-    for (int k = 0; k < depth; ++k, left += depth_stride, right += kPanel) {
-      each([&](int line, int vector, Vec& sum) {
-        sum = mul_add(Vec(left[line * line_stride]), Vec::load(right + vector * kLanes), sum);
-      });
-    }
+    for (int k = 0; k < depth; ++k, left += depth_stride, right += kPanel) add_one(left, line_stride, right);
   }
 };
 
-/// A product's lines, cut into strips one tile high. Heights differ by one at most: a low last strip would wait on its
-/// own few sums.
+/// Some of a product's lines, or of its panels.
+struct Range {
+  int first;
+  int last;
+
+  MANYFIT_INLINE int size() const { return last - first; }
+};
+
+/// Lines cut into strips. Heights differ by one at most: a low last strip would wait on its own few sums.
 struct Strips {
+  int first_line;
   int count;
   int low;     ///< the height of most
   int taller;  ///< how many, at the start, have a line more
 
-  MANYFIT_INLINE explicit Strips(int lines)
-      : count(count_of(lines, kTileLines)), low(lines / count), taller(lines % count) {}
-  MANYFIT_INLINE int start(int strip) const { return strip * low + smaller(strip, taller); }
+  MANYFIT_INLINE explicit Strips(Range all, int tallest = kTileLines)
+      : first_line(all.first),
+        count(count_of(all.size(), tallest)),
+        low(all.size() / count),
+        taller(all.size() % count) {}
+  MANYFIT_INLINE int start(int strip) const { return first_line + strip * low + smaller(strip, taller); }
+  /// Those of strips `first` to `last`, or to the end.
+  MANYFIT_INLINE Range lines(int first, int last) const { return {start(first), start(smaller(last, count))}; }
 };
 
-/// A strip meets every panel while its left factor is in the first-level cache. A narrow last panel goes first.
-template <int Lines, class Product>
-[[gnu::noinline]] void cover_strips(const Product& shared, int line, int strips, int lanes) {
-  Product product = shared;  // a copy is known not to change when results are stored
-  const int last = (lanes - 1) / kPanel * kPanel;
-  const bool ragged = lanes % kPanel != 0;
-  const bool narrow = lanes - last <= kLanes;
-  const int panels = count_of(lanes, kPanel);
+/// A strip meets every panel while its left factor is in the first-level cache.
+template <int Lines, int Vectors, class Product>
+[[gnu::noinline]] void cover_strips(const Product& product, int line, int strips, Range panels) {
+  const int last = Vectors == 1 ? panels.first + 1 : panels.last;
   for (; strips > 0; --strips, line += Lines) {
-    product.template start_strip<Lines>(line);
-    if (narrow) product.template tile<Lines, 1>(line, last);
-    for (int panel = narrow ? 1 : 0; panel < panels; ++panel) {
-      const int lane = !ragged ? panel * kPanel : panel == 0 ? last : (panel - 1) * kPanel;
-      product.template tile<Lines, kPanelVectors>(line, lane);
-    }
+    for (int panel = panels.first; panel < last; ++panel) product.template tile<Lines, Vectors>(line, panel);
   }
 }
 
-template <int Most = kTileLines, class Product>
-MANYFIT_INLINE void cover_strips_of_height(int height, const Product& product, int line, int strips, int lanes) {
-  if (height == Most) return cover_strips<Most>(product, line, strips, lanes);
-  if constexpr (Most > 1) cover_strips_of_height<Most - 1>(height, product, line, strips, lanes);
+template <int Vectors, class Product>
+MANYFIT_INLINE void cover_panels(const Product& product, Range lines, Range panels) {
+  constexpr int kTallest = Vectors == 1 ? Product::kNarrowLines : kTileLines;
+  const Strips strips(lines, kTallest);
+  const auto of_height = [&](int height, int first, int last) __attribute__((always_inline)) {
+    with_count<kTallest>(
+        height, [&](auto own) __attribute__((always_inline)) {
+          cover_strips<own, Vectors>(product, strips.start(first), last - first, panels);
+        });
+  };
+  if (strips.taller > 0) of_height(strips.low + 1, 0, strips.taller);
+  of_height(strips.low, strips.taller, strips.count);
 }
 
-/// Computes strips `first` to `last` of a product.
+/// Computes some lines of a product. A last panel that is not full goes first.
 template <class Product>
-MANYFIT_INLINE void cover(const Product& product, Strips strips, int first, int last, int lanes) {
-  const int middle = strips.taller < first ? first : smaller(strips.taller, last);
-  if (first < middle) cover_strips_of_height(strips.low + 1, product, strips.start(first), middle - first, lanes);
-  if (middle < last) cover_strips_of_height(strips.low, product, strips.start(middle), last - middle, lanes);
+MANYFIT_INLINE void cover(const Product& product, Range lines, int lanes) {
+  int panels = lanes / kPanel;
+  const int rest = lanes % kPanel;
+  if (rest > kLanes && Product::kSpills) {
+    cover_panels<kPanelVectors>(product, lines, {panels, panels + 1});
+  } else if (rest > kLanes) {
+    ++panels;
+  } else if (rest > 0) {
+    cover_panels<1>(product, lines, {panels, panels + 1});
+  }
+  if (panels > 0) cover_panels<kPanelVectors>(product, lines, {0, panels});
 }
 
 /// Calls `work(first, last, part)` for ranges that make up 0 to `count`: on several threads if some are idle and

@@ -14,13 +14,24 @@ constexpr int source_lane(int distance, int half, int lane) {
   return (lane & ~distance) + half * distance + ((lane & distance) != 0 ? kLanes : 0);
 }
 
+template <int... Source>
+MANYFIT_INLINE Vec pick(Vec a, Vec b) {
+#ifdef __clang__
+  return __builtin_shufflevector(a.lanes, b.lanes, Source...);
+#else
+  return __builtin_shuffle(a.lanes, b.lanes, Mask{Source...});
+#endif
+}
+
 template <int Distance, int Half, int... Lane>
 MANYFIT_INLINE Vec shuffle(Vec a, Vec b, std::integer_sequence<int, Lane...> /*lanes*/) {
-#ifdef __clang__
-  return __builtin_shufflevector(a.lanes, b.lanes, source_lane(Distance, Half, Lane)...);
-#else
-  return __builtin_shuffle(a.lanes, b.lanes, Mask{source_lane(Distance, Half, Lane)...});
-#endif
+  return pick<source_lane(Distance, Half, Lane)...>(a, b);
+}
+
+/// Swaps the lanes that are `Distance` apart.
+template <int Distance, int... Lane>
+MANYFIT_INLINE Vec across(Vec a, std::integer_sequence<int, Lane...> /*lanes*/) {
+  return pick<(Lane ^ Distance)...>(a, a);
 }
 
 /// One round of the transposition, on a pair of rows `Distance` apart.
@@ -58,6 +69,15 @@ MANYFIT_INLINE Vec row_sums(Square& rows) {
     return row_sums<next_distance(Distance), Done | Distance>(rows);
   } else {
     return rows[0];
+  }
+}
+
+template <int Distance = kLanes / 2>
+MANYFIT_INLINE float sum_of_lanes(Vec a) {
+  if constexpr (Distance == 0) {
+    return a.lanes[0];
+  } else {
+    return sum_of_lanes<Distance / 2>(a + across<Distance>(a, std::make_integer_sequence<int, kLanes>{}));
   }
 }
 
