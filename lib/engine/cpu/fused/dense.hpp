@@ -83,7 +83,8 @@ class Dense {
   MANYFIT_INLINE void input_gradient(const Outputs& x, Panels dy) const {
     share_lines(layer_.inputs, [&](Range lines, int part) {
       InputGradientProduct product{weights_ + layer_.weight, layer_.inputs, layer_.outputs, dy, x};
-      if (!packs(layer_) || rows_ <= 2 * kPanel) return cover(product, lines, rows_);
+      const bool repays = rows_ > 2 * kPanel && rows_ * layer_.inputs >= 1 << 15;
+      if (!packs(layer_) || !repays) return cover(product, lines, rows_);
       const Strips blocks(lines, kPackedLines);
       for (int block = 0; block < blocks.count; ++block) {
         product.pack(blocks.lines(block, block + 1), scratch_.part(part));
