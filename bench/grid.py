@@ -28,7 +28,9 @@ class Shape:
     def workload(self, members: int) -> Workload:
         inputs, *hidden, outputs = self.widths
         loss = "mse" if outputs == 1 else "cross-entropy"
-        one_step = Workload(self.name, inputs, tuple(hidden), outputs, loss, self.batch_size, self.batch_size, members, 1)
+        one_step = Workload(
+            self.name, inputs, tuple(hidden), outputs, loss, self.batch_size, self.batch_size, members, 1
+        )
         likely_step_seconds = one_step.flop_per_step / 60e9 + 2e-6
         steps = max(PEER_SECONDS / likely_step_seconds / members, LEAST_STEPS)
         return replace(one_step, rows=LEAST_STEPS * self.batch_size, epochs=math.ceil(steps / LEAST_STEPS))
@@ -78,9 +80,13 @@ def plot(results: Results, path: Path) -> None:
     }
     for shape, panel in zip(shapes, panels[0], strict=True):
         for label, programs in lines.items():
-            rates = [max(one.steps_per_second for one in results[shape, n] if one.program in programs) for n in shape.members]
+            rates = [
+                max(one.steps_per_second for one in results[shape, n] if one.program in programs) for n in shape.members
+            ]
             panel.loglog(shape.members, rates, "o-", label=label)
-        panel.set(title=f"{shape.name}, batch {shape.batch_size}", xlabel="members", ylabel="steps of a member a second")
+        panel.set(
+            title=f"{shape.name}, batch {shape.batch_size}", xlabel="members", ylabel="steps of a member a second"
+        )
         panel.grid(alpha=0.3)
     figure.legend(*panels[0][0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     figure.savefig(path, metadata={"Date": None, "Creator": None} if path.suffix == ".svg" else None)

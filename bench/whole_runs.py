@@ -55,7 +55,9 @@ def defaults(program: Path, folder: Path) -> None:
         samples = f"{folder}/perf.data"
         subprocess.run(["perf", "record", "-q", "-F1000", "-o", samples, *command], check=True, capture_output=True)
         symbols = subprocess.check_output(["perf", "script", "-i", samples, "-F", "ip,sym"], text=True).splitlines()
-        print(f"{sum(bool(KERNELS.search(one)) for one in symbols) / len(symbols):.1%} of its samples are in the kernels")
+        print(
+            f"{sum(bool(KERNELS.search(one)) for one in symbols) / len(symbols):.1%} of its samples are in the kernels"
+        )
 
 
 def step_seconds(program: Path, workload: Workload, folder: Path, *flags: str) -> float:
