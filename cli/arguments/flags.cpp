@@ -13,16 +13,9 @@ namespace {
 std::vector<std::string> columns_from(const Arguments& arguments, std::string_view flag) {
   std::vector<std::string> names;
   for (const std::string& list : arguments.all(flag)) {
-    names.emplace_back();
-    for (const char letter : list) {
-      if (letter != ',') {
-        names.back() += letter;
-      } else if (names.back().ends_with('\\')) {
-        names.back().back() = ',';
-      } else {
-        names.emplace_back();
-      }
-    }
+    Options parsed;
+    parsed.set("target", list);
+    names.insert(names.end(), parsed.target.begin(), parsed.target.end());
   }
   std::erase(names, "");
   return names;
@@ -129,14 +122,7 @@ Flags output_flags() {
 
 bool takes_columns(std::string_view flag) { return flag == "target" || flag == "ignore" || flag == "categorical"; }
 
-std::string escape_commas(std::string_view name) {
-  std::string escaped;
-  for (const char letter : name) {
-    if (letter == ',') escaped += '\\';
-    escaped += letter;
-  }
-  return escaped;
-}
+std::string escape_commas(std::string_view name) { return Options{.target = {std::string(name)}}.get("target"); }
 
 bool takes_comma_list(std::string_view flag) {
   return flag == "hidden" || flag == "devices" || flag == "quantiles" || flag == "class_weight";

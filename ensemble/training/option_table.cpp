@@ -265,6 +265,7 @@ struct Spell {
   std::string operator()(const std::vector<T>& values) const {
     return fmt::format("{}", fmt::join(values, ","));
   }
+  std::string operator()(const std::vector<std::string>& names) const { return spell_names(names); }
   std::string operator()(const std::vector<Vary>& varied) const {
     std::string text;
     for (const auto& [name, values] : varied) text += fmt::format("{}{}={}", text.empty() ? "" : " ", name, values);

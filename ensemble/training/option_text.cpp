@@ -70,7 +70,25 @@ void parse(std::string_view flag, std::string_view text, double& value) {
 void parse(std::string_view /*flag*/, std::string_view text, std::string& value) { value = trimmed(text); }
 
 void parse(std::string_view /*flag*/, std::string_view text, std::vector<std::string>& names) {
-  names = text.empty() ? std::vector<std::string>() : split(text, ',');
+  names.clear();
+  if (text.empty()) return;
+  for (std::string& piece : split(text, ',')) {
+    if (!names.empty() && names.back().ends_with('\\')) {
+      names.back().back() = ',';
+      names.back() += piece;
+    } else {
+      names.push_back(std::move(piece));
+    }
+  }
+}
+
+std::string spell_names(const std::vector<std::string>& names) {
+  std::string text;
+  for (const std::string& name : names) {
+    if (&name != names.data()) text += ',';
+    for (const char letter : name) text.append(letter == ',' ? "\\" : "").push_back(letter);
+  }
+  return text;
 }
 
 void parse(std::string_view flag, std::string_view text, std::vector<double>& numbers) {

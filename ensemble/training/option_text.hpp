@@ -43,4 +43,7 @@ void parse(std::string_view flag, std::string_view text, PerMember<T>& value) {
   value = std::move(values);
 }
 
+/// The reverse of parsing a list of names: a comma within one is written `\,`.
+std::string spell_names(const std::vector<std::string>& names);
+
 }  // namespace manyfit

@@ -82,8 +82,9 @@ Table read_file(const Ensemble& model, const fs::path& path, bool labelled) {
   return labelled ? model.read_labelled({path}) : model.read_unlabelled({path});
 }
 
-void export_to(const Ensemble& model, const fs::path& path, const fs::path& model_file) {
-  export_model(model, path, {.model_file = model_file});
+void export_to(const Ensemble& model, const fs::path& path, const fs::path& model_file, std::optional<double> interval,
+               bool uncertainty) {
+  export_model(model, path, {.model_file = model_file, .interval = interval, .uncertainty = uncertainty});
 }
 
 Ensemble merge_models(const std::vector<Ensemble>& models, std::optional<Table> data, nb::object notify) {
@@ -104,7 +105,8 @@ void bind_ensemble(nb::module_& module) {
       .def("out_of_fold", [](const Ensemble& model) { return to_dict(model.out_of_fold()); })
       .def("read", &read_file, arg("path"), arg("labelled"), WithoutGil())
       .def("save", &Ensemble::save, WithoutGil())
-      .def("export", &export_to, WithoutGil())
+      .def("export", &export_to, arg("path"), arg("model_file"), arg("interval").none(), arg("uncertainty"),
+           WithoutGil())
       .def("classifies", [](const Ensemble& model) { return model.task() == Task::classification; })
       .def("targets", &Ensemble::targets)
       .def("classes", &Ensemble::classes)

@@ -124,9 +124,12 @@ class Ensemble(BaseEstimator, ABC):
         self._model.save(Path(path))
         self._file = Path(path).absolute()
 
-    def export(self, path: str | os.PathLike[str]) -> None:
-        """Writes the format that the extension names: .onnx, .h, .npz, .html, or .ipynb for a model that has a file."""
-        self._model.export(Path(path), self._file or "")
+    def export(self, path: str | os.PathLike[str], *, interval: float | None = None, uncertainty: bool = False) -> None:
+        """Writes the format that the extension names: .onnx, .h, .npz, .html, or .ipynb for a model that has a file.
+
+        For .onnx and .h, `interval` adds intervals or sets at that level, and `uncertainty` the parts of the spread.
+        """
+        self._model.export(Path(path), self._file or "", _level(interval), uncertainty)
 
     @property
     def metrics_(self) -> dict[str, dict[str, float | None]]:

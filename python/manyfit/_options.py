@@ -1,6 +1,7 @@
 """Options between Python's values and the command line's spelling. The library lists them and checks them."""
 
 import os
+import re
 import reprlib
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
@@ -63,7 +64,7 @@ def spell(name: str, value: Any) -> str:
         return str(value)
     option = OPTIONS[name]
     if isinstance(value, Mapping) and name == "class_weight":
-        return ",".join(f"{label}={weight}" for label, weight in value.items())
+        return _join(f"{label}={weight}" for label, weight in value.items())
     value = _unwrapped(value)
     if option.type is OptionType.flag:
         if value in (True, False):
@@ -73,9 +74,19 @@ def spell(name: str, value: Any) -> str:
     elif isinstance(value, list):
         if option.type is OptionType.widths and not any(isinstance(each, list | str) for each in value):
             return ",".join(map(str, value)) or "none"
-        if option.per_member or "[,...]" in option.value:
-            return ("/" if option.per_member else ",").join(spell(name, each) for each in value)
+        if option.per_member:
+            return "/".join(spell(name, each) for each in value)
+        if "[,...]" in option.value:
+            return _join(spell(name, each) for each in value)
     raise InputError(f"{name} cannot be {reprlib.repr(value)}. It takes: {_type_in_words(option)}.")
+
+
+def _join(items: Iterable[str]) -> str:
+    return ",".join(item.replace(",", r"\,") for item in items)
+
+
+def _split(text: str) -> list[str]:
+    return [item.replace(r"\,", ",") for item in re.split(r"(?<!\\),", text)]
 
 
 def _unwrapped(value: Any) -> Any:
@@ -99,7 +110,7 @@ def parse(name: str, text: str) -> Any:
     if name == "class_weight" and text == "balanced":
         return text
     if option.list or (option.per_member and "/" in text):
-        return [_parse_one(option.type, piece) for piece in text.split("," if option.list else "/")]
+        return [_parse_one(option.type, piece) for piece in (_split(text) if option.list else text.split("/"))]
     return _parse_one(option.type, text)
 
 

@@ -12,9 +12,9 @@ const std::string kSweep = "manyfit sweep small.csv --recipe plain --epochs 5 --
 
 TEST_CASE("A sweep prints a leaderboard, and a command that trains the winner again") {
   const Shell shell;
-  shell.output_of(R"(sed "1s/,y,/,it's \$y,/; s/,/;/g" small.csv > 'odd name.csv')");
+  shell.output_of(R"(sed "1s/,y,/,it's \$y,/; s/,/;/g; 1s/it's/&,/" small.csv > 'odd name.csv')");
   const std::string sweep =
-      R"(manyfit sweep 'odd name.csv' --delimiter ';' --target "it's \$y" --epochs 5 --vary lr=0.0001/0.01 )"
+      R"(manyfit sweep 'odd name.csv' --delimiter ';' --target "it's\, \$y" --epochs 5 --vary lr=0.0001/0.01 )"
       "--vary hidden=4/6,6 --folds 3 -n 2 --keep best --out sweep.safetensors";
   const std::string printed = shell.output_of(sweep);
   CHECK_THAT(printed, mentions("4 trials (grid), ranked by rmse") && mentions("6 members each") &&

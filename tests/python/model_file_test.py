@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from safetensors import safe_open
 from sklearn.base import clone
@@ -80,11 +81,21 @@ def test_members_trained_apart_merge_into_one_run(line):
         manyfit.merge([whole, whole])
 
 
-def test_an_export_is_the_commands(line, command, tmp_path):
-    model = EnsembleRegressor(**SMALL).fit(*line)
+def test_names_may_hold_commas(line, tmp_path):
+    x, y = line
+    frame = pd.DataFrame(x).rename(columns={0: "length, m"}).rename(columns=str)
+    model = EnsembleRegressor(**SMALL, ignore=["length, m"]).fit(frame, pd.Series(y, name="mass, kg"))
     model.save(tmp_path / "model.safetensors")
-    command("export", "model.safetensors", "--out=command.onnx")
-    model.export(tmp_path / "python.onnx")
+    loaded = manyfit.load(tmp_path / "model.safetensors")
+    assert loaded.targets_ == ["mass, kg"]
+    assert loaded.get_params()["ignore"] == ["length, m"]
+
+
+def test_an_export_is_the_commands(line, command, tmp_path):
+    model = EnsembleRegressor(**SMALL, valid=0.3).fit(*line)
+    model.save(tmp_path / "model.safetensors")
+    command("export", "model.safetensors", "--out=command.onnx", "--interval=0.8", "--uncertainty")
+    model.export(tmp_path / "python.onnx", interval=0.8, uncertainty=True)
     assert (tmp_path / "python.onnx").read_bytes() == (tmp_path / "command.onnx").read_bytes()
 
 

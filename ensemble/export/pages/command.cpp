@@ -46,19 +46,6 @@ std::string flag_with(const std::string& name, std::string_view value) {
   return fmt::format("{}{}{}", flag_of(name), value.starts_with('-') ? '=' : ' ', for_shell(value));
 }
 
-/// In a list of columns, the commas within a name are escaped.
-std::string with_whole_names(const std::string& list, const Features& features) {
-  std::string padded = fmt::format(",{},", list);
-  for (const FeatureColumn& column : features.columns) {
-    if (column.name.find(',') == std::string::npos) continue;
-    const size_t start = padded.find(fmt::format(",{},", column.name));
-    for (size_t i = column.name.size(); start != std::string::npos && i > 0; --i) {
-      if (padded[start + i] == ',') padded.insert(start + i, 1, '\\');
-    }
-  }
-  return padded.substr(1, padded.size() - 2);
-}
-
 /// They are spelled with a space between them, which their values may have too.
 void add_varied(std::string_view all, Command& command) {
   while (!all.empty()) {
@@ -92,7 +79,7 @@ Command training(const Model& model, const char* verb, Spelling options, const s
   std::ranges::transform(files_or_stand_in(model), std::back_inserter(command), for_shell);
   add_reading(model, command);
   if (model.source.empty())
-    options.try_emplace("target", fmt::format("{}", fmt::join(model.features.target_names(), ",")));
+    options.try_emplace("target", Options{.target = model.features.target_names()}.get("target"));
   if (model.engine == "stacked") options["engine"] = model.engine;
   for (const OptionDescription& option : describe_options()) {
     const auto given = options.find(option.name);
@@ -102,9 +89,7 @@ Command training(const Model& model, const char* verb, Spelling options, const s
     } else if (option.value.empty()) {
       command.push_back(flag_of(option.name));
     } else {
-      const bool lists_columns = option.value == "COLUMN[,...]";
-      command.push_back(
-          flag_with(option.name, lists_columns ? with_whole_names(given->second, model.features) : given->second));
+      command.push_back(flag_with(option.name, given->second));
     }
   }
   command.push_back(flag_with("out", out));
