@@ -26,7 +26,7 @@ def median_seconds(command: list[str]) -> float:
 
 def quick_start(program: Path, folder: Path) -> None:
     model, data = f"{folder}/houses.safetensors", ROOT / "examples/data"
-    training = ["train", f"{data}/houses.csv", "--target=price", "-n", "16", "--test=0.2", f"--out={model}", "--quiet"]
+    training = ["train", f"{data}/houses.csv", "--target=price", "--test=0.2", f"--out={model}", "--quiet"]
     for words in (training, ["predict", model, f"{data}/new_houses.csv"]):
         print(f"{words[0]}: {median_seconds([str(program), *words]):.2f} s")
 
