@@ -1,7 +1,7 @@
 # The package is put together in manyfit/ of this build folder, and, under pip, installed as a wheel.
 nanobind_add_module(manyfit_python NB_SUPPRESS_WARNINGS
-  binding/ensemble.cpp binding/listener.cpp binding/module.cpp binding/options.cpp binding/stack.cpp binding/table.cpp
-  binding/training.cpp)
+  binding/ensemble.cpp binding/gil.cpp binding/listener.cpp binding/module.cpp binding/options.cpp binding/stack.cpp
+  binding/table.cpp binding/training.cpp)
 target_include_directories(manyfit_python PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(manyfit_python PRIVATE manyfit)
 # Other extensions in the process may hold another fmt or CUDA runtime.

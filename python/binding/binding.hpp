@@ -15,6 +15,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "python/binding/gil.hpp"
+
 namespace manyfit::python {
 
 namespace nb = nanobind;
@@ -24,15 +26,6 @@ void bind_options(nb::module_& module);
 void bind_ensemble(nb::module_& module);
 void bind_training(nb::module_& module);
 void bind_stack(nb::module_& module);
-
-/// Lets other Python threads run during a call.
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
-
-template <class Work>
-auto without_gil(const Work& work) {
-  const nb::gil_scoped_release released;
-  return work();
-}
 
 /// Hands the values to NumPy without a copy; without a shape, as a vector.
 template <class T>

@@ -31,6 +31,7 @@ bool Listener::should_stop() {
   if (const auto now = std::chrono::steady_clock::now(); now >= next_look_) {
     next_look_ = now + kBetweenLooks;
     in_python([] {
+      leave_if_exiting();
       if (PyErr_CheckSignals() != 0) throw nb::python_error();
     });
   }

@@ -39,6 +39,7 @@ NB_MODULE(_core, module) {
   using namespace manyfit::python;  // NOLINT(google-build-using-namespace): the entry point must be global
   nb::set_leak_warnings(false);     // Jupyter and daemon threads keep objects past the end of the interpreter
   nb::register_exception_translator(translate);
+  wait_for_calls_at_exit();
   module.def("version", &manyfit::version);
   bind_devices(module);
   bind_table(module);

@@ -71,6 +71,31 @@ def test_threads_train_and_predict_side_by_side(line):
     np.testing.assert_array_equal(models[3].predict(line[0]), fit(3).predict(line[0]))
 
 
+@pytest.mark.parametrize(
+    "work",
+    [
+        f"manyfit.train([[1], [2], [4]], [1.5, 2, 3], **{ENDLESS}, checkpoint='started', checkpoint_every=0.01)",
+        "stack.predict([[1]] * 100); open('started', 'w').close()",
+    ],
+    ids=["train", "stack"],
+)
+def test_python_exits_while_a_daemon_thread_works(work, tmp_path):
+    script = f"""
+import manyfit, os, threading, time
+os.chdir({os.fspath(tmp_path)!r})
+stack = manyfit.Stack(members=100, inputs=1, hidden=[64])
+def work():
+    while True:
+        {work}
+thread = threading.Thread(target=work, daemon=True)
+thread.start()
+while thread.is_alive() and not os.path.exists("started"):
+    time.sleep(0.01)
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
 def test_a_terminal_gets_a_bar_that_is_taken_away():
     script = f"""
 import manyfit, signal
