@@ -38,7 +38,7 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 
 def key_of(cell: object) -> object:
     """What the spellings of one category share: 7 and "007", or "TRUE", "true" and 1."""
-    text = str(cell).lower()
+    text = str(cell).strip().lower()
     with suppress(ValueError):
         return float({"true": 1, "false": 0}.get(text, text))
     return text
@@ -50,9 +50,9 @@ def choices_of(column: Any, cells: Any, marks: list[str]) -> Array:
     unseen = count if column["has_other"] else -1
     missing = count + column["has_other"] if column["has_indicator"] else -1
     loosely = {key_of(label): choice for choice, label in enumerate(column["categories"])}
-    exactly = dict.fromkeys(["", "nan", "NA", *marks], missing)
-    exactly |= {label: choice for choice, label in enumerate(column["categories"])}
-    return np.array([exactly.get(str(cell), loosely.get(key_of(cell), unseen)) for cell in cells])
+    exactly = dict.fromkeys(["", "nan", "NA", "?", *marks], missing)
+    exactly |= {label.strip(): choice for choice, label in enumerate(column["categories"])}
+    return np.array([exactly.get(str(cell).strip(), loosely.get(key_of(cell), unseen)) for cell in cells])
 
 
 def encode(model: Arrays, features: Any, table: Mapping[str, Any]) -> Array:

@@ -3,17 +3,26 @@
 #include <algorithm>
 #include <cmath>
 
+#include <fmt/format.h>
+
 #include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"
 
 namespace manyfit {
 namespace {
 
+/// A float32 0.1 is 0.10000000149011612 once it is widened, and both spell one category.
+double unwidened(double value) {
+  const auto narrow = static_cast<float>(value);
+  if (static_cast<double>(narrow) != value || value == std::trunc(value)) return value;
+  return parse_plain_number(fmt::format("{}", narrow), '.').value_or(value);
+}
+
 std::optional<double> value_of(std::string_view label) {
   constexpr double kLargestExact = 0x1p53;  // longer codes would round to one another
   std::optional<double> value = parse_plain_number(label, '.');
   if (!value) value = parse_plain_number(label, ',');
-  return value && std::abs(*value) < kLargestExact ? value : std::nullopt;
+  return value && std::abs(*value) < kLargestExact ? std::optional(unwidened(*value)) : std::nullopt;
 }
 
 template <class Key>

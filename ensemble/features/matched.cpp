@@ -70,7 +70,7 @@ Cells Matcher::category_positions(const Column& column, size_t index, const Orig
     const std::string_view label = (*column.labels)[code];
     if (const std::optional<size_t> position = known_[index]->find(label)) {
       positions[code] = static_cast<double>(*position);
-    } else if (conventions_.missing.among_labels(label)) {
+    } else if (conventions_.missing.among_labels(trim(label))) {
       positions[code] = kMissing;
     } else if (trained.role == Role::target) {
       refuse("{}, a class that training never saw. The model knows {}.", point_at(column, code, origins),

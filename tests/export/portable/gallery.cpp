@@ -63,9 +63,9 @@ Data mixed_table() {
                        numbers("when", rows, [](size_t row) { return row % 9 == 4 ? NAN : 1.6e9 + 7e5 * row; }),
                        cycle("town", rows, places)};
   };
-  Data data{
-      columns(kRows, {"red", "green", "blue", "", "red"}, towns),
-      columns(kNewRows, {"red", "", "mauve", "GREEN", "NA", "blue", "Blue"}, {"town 3", "nowhere", "", "town 11"})};
+  Data data{columns(kRows, {"red", "green", "blue", "", "red"}, towns),
+            columns(kNewRows, {"red", "", "mauve", "GREEN", "NA", "blue", "Blue", " red", "blue ", " ?"},
+                    {"town 3", "nowhere", "", "town 11", " town 5"})};
   data.fresh[0].numbers[1] = NAN;
   return data;
 }

@@ -52,8 +52,11 @@ std::map<double, double> choices_by_number(const FeatureColumn& column) {
 
 /// Other ways in which programs commonly write a label.
 std::vector<std::string> respellings(const std::string& label) {
-  if (const std::optional<double> number = parse_plain_number(label, '.'))
-    return {fmt::format("{}", *number), fmt::format("{:.1f}", *number)};
+  if (const std::optional<double> number = parse_plain_number(label, '.')) {
+    const auto narrow = static_cast<float>(std::clamp<double>(*number, -FLT_MAX, FLT_MAX));
+    return {fmt::format("{}", *number), fmt::format("{:.1f}", *number), fmt::format("{}", narrow),
+            fmt::format("{}", static_cast<double>(narrow))};
+  }
   std::string lower = label;
   std::string upper = label;
   std::ranges::transform(label, lower.begin(), to_lower);
@@ -65,9 +68,14 @@ std::vector<std::string> respellings(const std::string& label) {
 std::map<std::string, double> choices_by_text(const FeatureColumn& column, const Features& features) {
   std::set<std::string> likely{"", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "<NA>", "?", "0", "1"};
   likely.insert(features.missing_marks.begin(), features.missing_marks.end());
+  likely.insert(column.categories.begin(), column.categories.end());
+  // A file with a blank beside each delimiter leaves it in the cells of most readers.
+  for (const std::string& text : std::vector(likely.begin(), likely.end())) {
+    const std::string bare(trim(text));
+    likely.insert({bare, " " + bare, bare + " "});
+  }
   for (const std::string& label : column.categories) {
-    likely.insert(label);
-    for (const std::string& other : respellings(label)) likely.insert(other);
+    for (const std::string& other : respellings(std::string(trim(label)))) likely.insert(other);
   }
   const LabelIndex known(column.categories);
   const MissingMarks missing(features.missing_marks);
@@ -75,7 +83,7 @@ std::map<std::string, double> choices_by_text(const FeatureColumn& column, const
   for (const std::string& text : likely) {
     if (const std::optional<size_t> position = known.find(text)) {
       choices[text] = static_cast<double>(*position);
-    } else if (missing.among_labels(text)) {
+    } else if (missing.among_labels(trim(text))) {
       choices[text] = Choices(column).missing;
     }
   }
