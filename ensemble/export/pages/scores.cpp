@@ -229,8 +229,13 @@ Html size_card(const Model& model) {
   const char* reading = has_gap
                             ? "Sizes in between are scored only for members with one shape and the same held-out rows."
                             : "Where the line is flat, more members would add little.";
-  return card(title, {R"({}<p class="note">The mean over separate ensembles of each size, on {}. {}</p>)",
-                      plot.html("The error of ensembles of growing size"), rows_of(model, key), reading});
+  const auto leaves_some_out = [&](const Point& point) { return std::fmod(judges, point.x) != 0; };
+  const char* caveat = std::ranges::any_of(points, leaves_some_out)
+                           ? " A size that does not divide the members leaves the last ones out, so its point also "
+                             "shows the luck of the others."
+                           : "";
+  return card(title, {R"({}<p class="note">The mean over separate ensembles of each size, on {}. {}{}</p>)",
+                      plot.html("The error of ensembles of growing size"), rows_of(model, key), reading, caveat});
 }
 
 Html metrics_card(const Model& model) {

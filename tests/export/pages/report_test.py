@@ -39,6 +39,7 @@ def test_it_is_small_and_loads_and_runs_nothing(gallery, reports, name):
         ("tested", "Learning curves", 1, "validation"),
         ("tested", "Error by ensemble size", 1, "120 test rows"),
         ("tested", "Predicted against actual", 1, "actual y"),
+        ("merged", "Error by ensemble size", 1, "leaves the last ones out"),
         ("tuned", "Score", 0, "used for selecting"),
         ("tuned", "Error by ensemble size", 0, "only one member"),
         ("tuned", "Calibration", 1, "to which the spread was fitted"),
