@@ -144,7 +144,8 @@ class Stack:
     def from_jax(cls, tree: Any, **options: Any) -> Self:
         """From a pytree of kernels [N, in, out] and biases [N, out], such as `vmap(init)` makes.
 
-        Layers are taken in the order of their paths. The weights give the shape, and `options` the rest.
+        A list, numbers in the names, or the shapes must show the order of the layers. The weights give the shape, and
+        `options` the rest.
         """
         return cls._from_layers(_weights.from_jax(tree), options)
 

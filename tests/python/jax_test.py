@@ -49,6 +49,24 @@ def test_flaxs_layout_with_over_ten_layers_goes_there_and_back():
     jax.tree.map(np.testing.assert_array_equal, stack.to_jax(like=tree), tree)
 
 
+def named(names, plain):
+    return {name: {"kernel": kernel, "bias": bias} for name, (kernel, bias) in zip(names, plain, strict=True)}
+
+
+def test_shapes_and_numbers_order_layers_with_names():
+    plain = layers([3, 5, 5, 5, 2])
+    tree = named(["input", "hidden_1", "hidden_2", "head"], plain)
+    stack = Stack.from_jax(tree, activation="tanh")
+    np.testing.assert_allclose(stack.predict(X), jax.vmap(apply, (0, None))(plain, X), atol=1e-5)
+    jax.tree.map(np.testing.assert_array_equal, stack.to_jax(like=tree), tree)
+
+
+@pytest.mark.parametrize("widths", [[3, 3, 3, 3], [3, 5, 4, 3]])
+def test_an_order_that_is_not_evident_is_refused(widths):
+    with pytest.raises(InputError, match="Give them as a list"):
+        Stack.from_jax(named(["input", "hidden", "output"], layers(widths)))
+
+
 @pytest.mark.parametrize("tree", [{}, layers([3, 6, 2])[::-1], jax.tree.map(lambda leaf: leaf[0], layers([3, 2]))])
 def test_what_is_no_stack_is_refused(tree):
     with pytest.raises(InputError, match="layers"):

@@ -48,6 +48,11 @@ def test_what_is_no_stack_is_refused():
         Stack.from_torch(network().state_dict())
     with pytest.raises(InputError, match="dense layers"):
         Stack.from_torch(stack_module_state([nn.Sequential(nn.Linear(2, 3), nn.LayerNorm(3))]))
+    with pytest.raises(InputError, match="running_mean"):
+        Stack.from_torch(stack_module_state([nn.Sequential(nn.Linear(2, 3), nn.BatchNorm1d(3, affine=False))]))
+    for after in (nn.Linear(3, 1), nn.LayerNorm(3, bias=False)):
+        with pytest.raises(InputError, match="Make it with a bias"):
+            Stack.from_torch(stack_module_state([nn.Sequential(nn.Linear(2, 3, bias=False), after)]))
     with pytest.raises(InputError, match="do not follow"):
         Stack.from_torch(stack_module_state([nn.Sequential(nn.Linear(2, 3), nn.Linear(4, 1))]))
     with pytest.raises(TypeError, match="stack_module_state"):
