@@ -98,6 +98,7 @@ void bind_ensemble(nb::module_& module) {
   using nb::arg;
   nb::class_<ColumnRecord>(module, "ColumnRecord")
       .def_prop_ro("name", [](const ColumnRecord& column) { return column.summary.name; })
+      .def_prop_ro("type", [](const ColumnRecord& column) { return to_string(column.summary.type); })
       .def_ro("role", &ColumnRecord::role);
   nb::class_<Ensemble>(module, "Ensemble")
       .def("predict", &predict, arg("table"), arg("where"), arg("interval").none(), arg("per_member"), arg("notify"))

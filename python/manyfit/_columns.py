@@ -96,7 +96,7 @@ def to_column(series: Any, name: str) -> Column:
         series = series.to_pandas()
     if isinstance(getattr(series, "dtype", None), pd.CategoricalDtype):
         categorical = pd.Categorical(series)
-        return Categories(categorical.codes, [spell_label(label) for label in categorical.categories])
+        return Categories(categorical.codes, [spell_label(label) for label in _as_stored(categorical.categories)])
 
     values = to_array(series)
     if values.ndim != 1:
@@ -110,6 +110,11 @@ def to_column(series: Any, name: str) -> Column:
     if values.dtype.kind == "m":
         return Numbers(values / np.timedelta64(1, "s"))
     return _from_objects(values, name)
+
+
+def _as_stored(categories: Any) -> Any:
+    """An index would widen its float32 values, and so respell them."""
+    return categories.to_numpy() if categories.dtype == np.float32 else categories
 
 
 def _from_objects(values: NDArray[Any], name: str) -> Column:

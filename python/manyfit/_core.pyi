@@ -66,6 +66,7 @@ class Options:
 
 class ColumnRecord:
     name: str
+    type: str
     role: str
 
 class Ensemble:

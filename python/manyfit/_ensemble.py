@@ -14,13 +14,16 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from . import _core, _pickling, _records
+from ._classes import to_known_classes
 from ._columns import Column, to_column
-from ._job import SAMPLE_WEIGHT, Job
+from ._job import Job, is_sample_weight
+from ._labels import to_label_column
+from ._matching import Layout, found_among, positional_names
 from ._messages import InputError, notify
 from ._options import check_names, document, from_library, spell, to_library
 from ._prediction import Prediction
 from ._progress import ProgressBar
-from ._tables import Inputs, Targets, existing, is_path, positional_names
+from ._tables import Converter, Inputs, Targets, existing, is_path
 
 _pickling.register()
 
@@ -186,42 +189,45 @@ class Ensemble(BaseEstimator, ABC):
     def _adopt(self, model: _core.Ensemble, y: Any = None, file: Path | None = None) -> Self:
         """Becomes fitted. `y` is the one that it was trained on, if that is at hand."""
         self._trained, self._file = model, file
-        roles = {column.name: column.role for column in model.columns()}
-        if roles.get(SAMPLE_WEIGHT) == "weight" and not self._values("weight")["weight"]:
-            del roles[SAMPLE_WEIGHT]
-        self._input_names = [name for name, role in roles.items() if role != "target"]
-        self._needed_names = [name for name, role in roles.items() if role in ("feature", "offset", "exposure")]
+        columns = model.columns()
+        if not self._values("weight")["weight"]:
+            columns = [column for column in columns if column.role != "weight" or not is_sample_weight(column.name)]
         self.targets_ = model.targets()
-        self.n_features_in_ = len(self._input_names)
-        if self._input_names != positional_names(self.n_features_in_):
-            self.feature_names_in_ = np.array(self._input_names, object)
+        places = zip(columns, positional_names(len(columns)), strict=True)
+        self._layout = Layout(
+            inputs=[column.name for column in columns if column.role != "target"],
+            needed=[column.name for column in columns if column.role in ("feature", "offset", "exposure")],
+            targets=self.targets_,
+            named=any(column.name != place for column, place in places if column.role != "target"),
+        )
+        self._categories = [column.name for column in columns if column.type in ("category", "text")]
+        self.n_features_in_ = len(self._layout.inputs)
+        if self._layout.named:
+            self.feature_names_in_ = np.array(self._layout.inputs, object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         return self
-
-    def _names_for(self, inputs: Inputs) -> list[str]:
-        """Columns go by name where both sides have names, and otherwise by position."""
-        if inputs.names and (hasattr(self, "feature_names_in_") or set(self._needed_names) <= set(inputs.names)):
-            return inputs.names
-        for names in (self._input_names, self._needed_names):
-            if inputs.width == len(names):
-                return names
-        raise InputError(
-            f"X has {inputs.width} features, but {type(self).__name__} is expecting {self.n_features_in_} features as "
-            "input."
-        )
 
     def _table_of(self, X: Any, without: tuple[str, ...] = ()) -> _core.Table:
         model = self._model
         if is_path(X):
             return model.read(existing(X), labelled=False)
         inputs = Inputs(X, min_rows=0)
-        return inputs.to_table(self._names_for(inputs), self._needed_names.__contains__, without)
+        names = self._layout.names_for(inputs.names, inputs.numbers, inputs.width)
+        if names is None:
+            raise InputError(
+                f"X has {inputs.width} features, but {type(self).__name__} is expecting {self.n_features_in_} features "
+                "as input."
+            )
+        converters: dict[str, Converter] = dict.fromkeys(found_among(self._categories, names), to_label_column)
+        if model.classifies():
+            converters |= dict.fromkeys(converters.keys() & set(self.targets_), to_known_classes)
+        return inputs.to_table(names, self._layout.needed.__contains__, without, converters)
 
     def _labelled_table_of(self, X: Any, y: Any) -> _core.Table:
         if y is None:
             return self._model.read(existing(X), labelled=True) if is_path(X) else self._table_of(X)
         table = self._table_of(X, without=tuple(self._model.targets()))
-        Targets(y).add_to(table, self.targets_, to_column)
+        Targets(y).add_to(table, self.targets_, to_known_classes if self._model.classifies() else to_column)
         table.set_default_targets(self.targets_)
         return table

@@ -4,13 +4,16 @@ from pathlib import Path
 from typing import Any, Literal, Self, cast, overload
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
 
 from . import _core, _prediction
-from ._classes import classes_as_given, classes_as_read, to_classes
+from ._classes import classes_as_given, classes_as_read, positions_of_classes, to_classes
 from ._columns import Column, Numbers, to_array, to_column
 from ._ensemble import PARAMETERS_DOC, Ensemble
+from ._messages import InputError
 from ._prediction import Floats, Prediction
 from ._tables import Targets
 
@@ -34,6 +37,12 @@ class EnsembleRegressor(RegressorMixin, Ensemble):
         """The members' mean, [rows] or [rows, targets], and if asked for, the predictive standard deviation."""
         prediction = self.predict_details(X)
         return (prediction.mean, cast(Floats, prediction.spread)) if return_std else prediction.mean
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², averaged over the targets."""
+        predicted = self.predict(X)
+        actual = np.column_stack([to_array(column) for column in Targets(y).in_order_of(self.targets_)])
+        return float(r2_score(actual, predicted, sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -68,6 +77,22 @@ class EnsembleClassifier(ClassifierMixin, Ensemble):
         """[rows, classes]; with several targets, a list of those."""
         probabilities = self.predict_details(X).mean
         return probabilities if probabilities.ndim == 2 else list(probabilities.swapaxes(0, 1))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows with every label right. As in `evaluate`, 7 is the class "7", and " a" is "a"."""
+        labels = self.predict(X).reshape(-1, len(self.targets_))
+        right, known = np.ones((2, len(labels)), bool)
+        for target, column in enumerate(Targets(y).in_order_of(self.targets_)):
+            if len(column) != len(labels):
+                raise InputError(f"X has {len(labels)} rows, and y has {len(column)}.")
+            actual = positions_of_classes(column, self._model.classes(target))
+            predicted = pd.Index(self._classes[target]).get_indexer(pd.Index(labels[:, target]))
+            right &= actual == predicted
+            known &= ~np.isnan(actual)
+        if not known.any():
+            raise InputError("No row of y has all its labels, so there is nothing to score.")
+        weights = None if sample_weight is None else to_array(sample_weight)[known]
+        return float(np.average(right[known], weights=weights))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -10,7 +10,8 @@ from . import _core
 from ._columns import to_column
 from ._ensemble import DEFAULTS, Ensemble
 from ._estimators import EnsembleClassifier, EnsembleRegressor, estimator_for
-from ._job import SAMPLE_WEIGHT, Job
+from ._job import Job, is_sample_weight
+from ._labels import to_label_column
 from ._messages import InputError, notify
 from ._options import check_names, from_library
 from ._progress import ProgressBar
@@ -21,7 +22,7 @@ Fitted = EnsembleRegressor | EnsembleClassifier
 
 def job_of(X: Any, y: Any, options: dict[str, Any], taker: str) -> Job:
     check_names(options, [*DEFAULTS, "target", "task"], taker)
-    return Job(X, y, options, to_column)
+    return Job(X, y, options, to_label_column if options.get("task") == "classification" else to_column)
 
 
 def _run(trainer: Callable[..., _core.Ensemble], job: Job, options: dict[str, Any]) -> Fitted:
@@ -53,7 +54,7 @@ def sweep(X: Any, y: Any = None, *, vary: Mapping[str, Any], **options: Any) -> 
 def _with_own_options(model: _core.Ensemble, file: Path | None = None) -> Fitted:
     """The parameters are those that the model was trained with, the recipe's included."""
     options = from_library(model.options())
-    if options["weight"] == SAMPLE_WEIGHT:
+    if is_sample_weight(options["weight"] or ""):
         options["weight"] = None
     report = json.loads(model.to_json())
     if "trials" not in report:

@@ -1,21 +1,28 @@
 """From X, y and keyword arguments to what the library trains on."""
 
 import os
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Mapping
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
 
 from . import _core
-from ._columns import Column, Numbers, to_array
+from ._column_options import are_all_names, with_column_names
+from ._columns import Numbers, to_array
+from ._labels import to_label_column
+from ._matching import Layout, folded, found_among, positional_names
 from ._messages import InputError, notify
-from ._options import add_row_sets, spell, to_library, with_column_names
-from ._tables import Inputs, Targets, existing, is_path, positional_names
-
-SAMPLE_WEIGHT = "sample_weight"
-"""The column that the argument of that name becomes."""
+from ._options import add_row_sets, spell, split_names, to_library
+from ._tables import Converter, Inputs, Targets, existing, is_path
 
 _HELD_OUT = ("valid", "test", "calibration")
+
+
+def is_sample_weight(name: str) -> bool:
+    """Whether the argument of that name may have become this column."""
+    return re.fullmatch(r"sample_weight(_\d+)?", name) is not None
 
 
 class Job:
@@ -24,7 +31,7 @@ class Job:
         X: Any,
         y: Any,
         values: Mapping[str, Any],
-        convert_target: Callable[[Any, str], Column],
+        convert_target: Converter,
         sample_weight: Any = None,
     ) -> None:
         self._values = {name: value for name, value in values.items() if value is not None and name != "quiet"}
@@ -43,22 +50,31 @@ class Job:
 
     def _listed(self, option: str) -> list[str]:
         text = spell(option, self._values.get(option, ""))
-        return text.split(",") if text else []
+        return split_names(text) if text else []
 
     def _read(self, path: Any) -> _core.Table:
+        if not are_all_names(self._values):
+            self._values = with_column_names(self._values, _core.read_table(existing(path), [], []).names(), None)
         table = _core.read_table(existing(path), self._listed("categorical"), self._listed("ignore"))
+        self._values = with_column_names(self._values, table.names(), None)
         for column, guess in table.notable_guesses():
             if column not in self._listed("ignore"):
                 notify(f"{path}: {guess}." if not column else f"{path}, column {column!r}: {guess}.")
         return table
 
-    def _take(self, inputs: Inputs, names: list[str] | None = None) -> _core.Table:
-        names = inputs.names or names or positional_names(inputs.width)
-        if len(names) != inputs.width:
-            raise InputError(f"Held-out rows have {inputs.width} columns without names, and X has {len(names)}.")
-        self._values = with_column_names(self._values, names)
+    def _take(self, inputs: Inputs) -> _core.Table:
+        names = inputs.names or positional_names(inputs.width)
+        self._values = with_column_names(self._values, names, inputs.numbers)
+        return self._to_table(inputs, names)
+
+    def _to_table(self, inputs: Inputs, names: list[str]) -> _core.Table:
+        with_labels = ["categorical", "group", "fold_column"]
+        if self._values.get("task") == "classification":
+            with_labels.append("target")
+        labelled = found_among(chain.from_iterable(map(self._listed, with_labels)), names)
         ignored = self._listed("ignore")
-        return inputs.to_table(names, needed=lambda name: name not in ignored)
+        converters = dict.fromkeys(labelled, to_label_column)
+        return inputs.to_table(names, lambda name: name not in ignored, converters=converters)
 
     def _add_targets(self, targets: Targets) -> None:
         if "target" in self._values:
@@ -78,8 +94,10 @@ class Job:
             raise InputError(f"sample_weight must have the shape ({self.table.rows()},), not {weights.shape}.")
         if not weights.any():
             raise InputError("Every weight in sample_weight is zero, so there is nothing to learn from.")
-        Numbers(np.broadcast_to(weights, self.table.rows())).add_to(self.table, SAMPLE_WEIGHT)
-        self._values["weight"] = SAMPLE_WEIGHT
+        taken = set(map(folded, self.table.names()))
+        names = chain(["sample_weight"], (f"sample_weight_{number}" for number in count(2)))
+        self._values["weight"] = next(name for name in names if folded(name) not in taken)
+        Numbers(np.broadcast_to(weights, self.table.rows())).add_to(self.table, self._values["weight"])
 
     def _options(self) -> _core.Options:
         values = dict(self._values)
@@ -93,9 +111,15 @@ class Job:
 
     def _held_out(self, rows: Any) -> _core.Table:
         X, y = rows if isinstance(rows, tuple | list) and len(rows) == 2 else (rows, None)
-        table = self._take(Inputs(X), self._input_names)
+        inputs, known, targets = Inputs(X), self._input_names, self._target_names or self._listed("target")
+        features = known if y is None else [name for name in known if name not in targets]
+        layout = Layout(features, features, targets, named=known != positional_names(len(known)))
+        names = layout.names_for(inputs.names, inputs.numbers, inputs.width)
+        if names is None:
+            raise InputError(f"Held-out rows have {inputs.width} columns without names, and X has {len(features)}.")
+        table = self._to_table(inputs, names)
         if y is not None:
-            Targets(y).add_to(table, self._target_names or self._listed("target"), self._convert_target)
+            Targets(y).add_to(table, targets, self._convert_target)
         return table
 
 

@@ -52,12 +52,15 @@ def _spell_vary(vary: Any) -> Iterator[str]:
     if not isinstance(vary, Mapping):
         raise InputError(f"vary takes a dict such as {{'lr': [0.001, 0.01], 'dropout': '0:0.3'}}, not {vary!r}.")
     for name, given in vary.items():
-        choices = _unwrapped(given)
+        choices = unwrapped(given)
         yield f"{name}=" + "/".join(spell(name, each) for each in (choices if isinstance(choices, list) else [choices]))
 
 
 def spell(name: str, value: Any) -> str:
     """Text passes as it is, so `lr="0.001/0.01"` works too."""
+    is_switch = name in OPTIONS and OPTIONS[name].type is OptionType.flag
+    if is_switch and isinstance(value, str) and value.strip().lower() not in ("true", "false"):
+        raise InputError(f"{name} takes True or False, not {value!r}.")
     if isinstance(value, str | os.PathLike):
         return os.fsdecode(value)
     if name not in OPTIONS:  # a sweep's width and depth, or a mistake that the library will name
@@ -65,8 +68,8 @@ def spell(name: str, value: Any) -> str:
     option = OPTIONS[name]
     if isinstance(value, Mapping) and name == "class_weight":
         return _join(f"{label}={weight}" for label, weight in value.items())
-    value = _unwrapped(value)
-    if option.type is OptionType.flag:
+    value = unwrapped(value)
+    if is_switch:
         if value in (True, False):
             return "true" if value else "false"
     elif isinstance(value, Real) and not isinstance(value, bool):
@@ -85,16 +88,16 @@ def _join(items: Iterable[str]) -> str:
     return ",".join(item.replace(",", r"\,") for item in items)
 
 
-def _split(text: str) -> list[str]:
+def split_names(text: str) -> list[str]:
     return [item.replace(r"\,", ",") for item in re.split(r"(?<!\\),", text)]
 
 
-def _unwrapped(value: Any) -> Any:
+def unwrapped(value: Any) -> Any:
     """Arrays and sequences of any library as nested lists."""
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, Iterable) and not isinstance(value, str | Mapping):
-        return [_unwrapped(each) for each in value]
+        return [unwrapped(each) for each in value]
     return value
 
 
@@ -110,7 +113,7 @@ def parse(name: str, text: str) -> Any:
     if name == "class_weight" and text == "balanced":
         return text
     if option.list or (option.per_member and "/" in text):
-        return [_parse_one(option.type, piece) for piece in (_split(text) if option.list else text.split("/"))]
+        return [_parse_one(option.type, piece) for piece in (split_names(text) if option.list else text.split("/"))]
     return _parse_one(option.type, text)
 
 
@@ -129,22 +132,6 @@ def _parse_one(kind: OptionType, text: str) -> Any:
 
 def from_library(options: _core.Options) -> dict[str, Any]:
     return {name: parse(name, options.get(name)) for name in OPTIONS}
-
-
-def with_column_names(values: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
-    """Where an option takes columns, their positions will do as well."""
-
-    def name_of(option: str, column: Any) -> Any:
-        if isinstance(column, list):
-            return [name_of(option, each) for each in column]
-        if not isinstance(column, int):
-            return column
-        if not -len(names) <= column < len(names):
-            raise InputError(f"{option} names column {column}, and the columns count from 0 to {len(names) - 1}.")
-        return names[column]
-
-    columns = [name for name in values if name in OPTIONS and OPTIONS[name].value.startswith("COLUMN")]
-    return {**values, **{name: name_of(name, _unwrapped(values[name])) for name in columns}}
 
 
 def add_row_sets(options: _core.Options, row_sets: Any) -> None:

@@ -1,18 +1,26 @@
 """Arrays and data frames as the library's tables. Floating-point numbers are read where they lie."""
 
 import os
+import re
 from collections.abc import Callable, Container, Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from . import _core
 from ._columns import Column, Numbers, library_of, to_array, to_column
+from ._matching import order_of_targets
 from ._messages import InputError
+
+Converter = Callable[[Any, str], Column]
+
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")  # as Arrow and Parquet keep that of pandas
 
 
 def is_path(data: object) -> bool:
@@ -25,27 +33,33 @@ def existing(path: str | os.PathLike[str]) -> Path:
     return Path(path)
 
 
-def positional_names(count: int) -> list[str]:
-    return [f"c{position}" for position in range(1, count + 1)]
-
-
 def _columns_of_frame(data: Any) -> list[tuple[Any, Any]] | None:
     """Names and columns, if `data` is a frame."""
+    if isinstance(data, list | tuple) and data and all(isinstance(record, Mapping) for record in data):
+        data = pd.DataFrame(list(data), dtype=object)  # so that a gap does not turn integers into floats
     library = library_of(data)
     if (isinstance(data, Mapping) and not issparse(data)) or (library == "pandas" and data.ndim == 2):
         return list(data.items())
     if library == "polars" and hasattr(data, "collect_schema"):
-        return [(series.name, series) for series in data.lazy().collect().get_columns()]
+        return _without_index([(series.name, series) for series in data.lazy().collect().get_columns()])
     if library == "pyarrow" and hasattr(data, "column_names"):
-        return list(zip(data.column_names, data.columns, strict=True))
+        return _without_index(list(zip(data.column_names, data.columns, strict=True)))
     if isinstance(data, np.ndarray) and data.dtype.names:
         return [(name, data[name]) for name in data.dtype.names]
     return None
 
 
+def _without_index(frame: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    return [(name, column) for name, column in frame if not _UNNAMED_INDEX.fullmatch(name)]
+
+
+def _numbers_among(keys: Sequence[Any]) -> list[int] | None:
+    return [int(key) for key in keys] if all(isinstance(key, int | np.integer) for key in keys) else None
+
+
 def _names_among(keys: Sequence[object]) -> list[str] | None:
-    """pandas numbers the columns that have no names."""
-    return [str(key) for key in keys] if any(not isinstance(key, int | np.integer) for key in keys) else None
+    """pandas numbers the columns that have no names 0, 1, ...; any other numbers are names."""
+    return None if _numbers_among(keys) == list(range(len(keys))) else [str(key) for key in keys]
 
 
 def _to_matrix(data: Any, min_rows: int) -> NDArray[Any]:
@@ -56,16 +70,36 @@ def _to_matrix(data: Any, min_rows: int) -> NDArray[Any]:
     return np.asarray(check_array(data, dtype=None, ensure_all_finite=False, ensure_min_samples=min_rows))
 
 
+def _add_matrix(
+    table: _core.Table, matrix: NDArray[Any], names: list[str], converters: Mapping[str, Converter]
+) -> None:
+    if matrix.dtype.kind == "b" or not converters:
+        Numbers(matrix).add_to(table, *names)
+        return
+    start = 0
+    for convert, group in groupby(names, converters.get):
+        run = list(group)
+        block = matrix[:, start : start + len(run)]
+        start += len(run)
+        if convert is None:
+            Numbers(block).add_to(table, *run)
+            continue
+        for name, series in zip(run, block.T, strict=True):
+            convert(series, name).add_to(table, name)
+
+
 class Inputs:
     """X: a frame or a matrix."""
 
     def __init__(self, data: Any, *, min_rows: int = 1) -> None:
         self.names: list[str] | None = None
+        self.numbers: list[int] | None = None  # the columns' labels, if all are integers
         self._matrix = None
         if (frame := _columns_of_frame(data)) is not None:
             if not frame:
                 raise InputError("X has no columns.")
-            self.names = _names_among([name for name, _ in frame])
+            keys = [key for key, _ in frame]
+            self.names, self.numbers = _names_among(keys), _numbers_among(keys)
             self._columns = [column for _, column in frame]
             self.width = len(frame)
             return
@@ -76,17 +110,23 @@ class Inputs:
         else:
             self._columns = list(matrix.T)
 
-    def to_table(self, names: list[str], needed: Callable[[str], bool], without: Container[str] = ()) -> _core.Table:
-        """A column that is not needed may hold anything."""
-        table = _core.Table()
+    def to_table(
+        self,
+        names: list[str],
+        needed: Callable[[str], bool],
+        without: Container[str] = (),
+        converters: Mapping[str, Converter] | None = None,
+    ) -> _core.Table:
+        """A column that is not needed may hold anything. `converters` are for the columns that hold labels."""
+        table, converters = _core.Table(), converters or {}
         if self._matrix is not None:
-            Numbers(self._matrix).add_to(table, *names)
+            _add_matrix(table, self._matrix, names, converters)
             return table
         for name, series in zip(names, self._columns, strict=True):
             if name in without:
                 continue
             try:
-                column = to_column(series, name)
+                column = converters.get(name, to_column)(series, name)
             except TypeError:
                 if needed(name):
                     raise
@@ -99,7 +139,12 @@ class Targets:
     """y: one column or several."""
 
     def __init__(self, y: Any) -> None:
+        if isinstance(y, str):
+            raise InputError(
+                f"y takes the targets' values, not {y!r}. To learn a column of X, use manyfit.train(X, target={y!r})."
+            )
         frame = _columns_of_frame(y)
+        self._is_frame = frame is not None
         if frame is None and library_of(y):
             frame = [(getattr(y, "name", None) or 0, y)]
         if frame is None:
@@ -109,7 +154,8 @@ class Targets:
             frame = list(enumerate(values.T if values.ndim == 2 else [values]))
         if not frame:
             raise InputError("y has no columns.")
-        self.names = _names_among([name for name, _ in frame])
+        keys = [key for key, _ in frame]
+        self.names = None if len(keys) == 1 and _numbers_among(keys) else _names_among(keys)
         self.columns = [column for _, column in frame]
 
     def names_beside(self, taken: Container[str]) -> list[str]:
@@ -118,10 +164,15 @@ class Targets:
         names = self.names or (["y"] if count == 1 else [f"y{position}" for position in range(1, count + 1)])
         return [f"{name}_target" if name in taken else name for name in names]
 
-    def add_to(self, table: _core.Table, names: list[str], convert: Callable[[Any, str], Column]) -> None:
-        if len(names) != len(self.columns):
-            raise InputError(f"y has {len(self.columns)} columns, and the model has {len(names)} targets.")
+    def in_order_of(self, targets: list[str]) -> list[Any]:
+        names, numbers = self.names, [str(position) for position in range(len(self.columns))]
+        if names is None and self._is_frame and set(numbers) == set(targets):
+            names = numbers  # training had them in another order
+        return [self.columns[position] for position in order_of_targets(names, len(self.columns), targets)]
+
+    def add_to(self, table: _core.Table, names: list[str], convert: Converter) -> None:
+        columns = self.in_order_of(names)
         if len(self.columns[0]) != table.rows():
             raise InputError(f"X has {table.rows()} rows, and y has {len(self.columns[0])}.")
-        for name, series in zip(names, self.columns, strict=True):
+        for name, series in zip(names, columns, strict=True):
             convert(series, name).add_to(table, name)
