@@ -138,7 +138,7 @@ std::string Ensemble::engine_reason() const { return model_->engine_reason; }
 std::vector<std::string> Ensemble::devices() const { return model_->devices; }
 size_t Ensemble::members() const { return model_->members.size(); }
 MemberRecord Ensemble::member(size_t index) const { return model_->record(index); }
-const std::map<std::string, Evaluation>& Ensemble::metrics() const { return model_->metrics; }
+const std::map<std::string, Evaluation>& Ensemble::evaluations() const { return model_->evaluations; }
 const Leaderboard& Ensemble::leaderboard() const { return model_->leaderboard; }
 Prediction Ensemble::out_of_fold() const { return out_of_fold_prediction(*model_); }
 std::string Ensemble::to_json() const { return report_json(*model_); }

@@ -51,7 +51,7 @@ int main(int argc, char** argv) try {
   const manyfit::Ensemble model = study.finish();
   std::printf("the best rate is %s, and the chosen members' RMSE on untouched rows is %.0f\n",
               manyfit::to_string(model.leaderboard().trials[0].settings.at("lr")).c_str(),
-              model.metrics().at("test").ensemble.rmse.value());
+              model.evaluations().at("test").metrics.rmse.value());
   return best.back() < best.front() ? EXIT_SUCCESS : EXIT_FAILURE;
 } catch (const manyfit::Error& error) {
   std::fprintf(stderr, "%s\n", error.what());

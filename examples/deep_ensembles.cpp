@@ -56,8 +56,7 @@ Scores score(const manyfit::Prediction& all, const std::vector<double>& y, const
       const size_t cell = member * all.rows + row;
       ++count;
       mean += (all.per_member[cell] - mean) / count;
-      mean_square +=
-          (std::pow(all.per_member[cell], 2) + std::pow(all.per_member_noise[cell], 2) - mean_square) / count;
+      mean_square += (std::pow(all.per_member[cell], 2) + std::pow(all.per_member_std[cell], 2) - mean_square) / count;
     }
     const double variance = mean_square - mean * mean;
     sums.rmse += std::pow(y[row] - mean, 2);

@@ -21,6 +21,13 @@ std::vector<std::string> columns_from(const Arguments& arguments, std::string_vi
   return names;
 }
 
+std::optional<bool> header_from(const Arguments& arguments) {
+  const bool header = arguments.is_on("header");
+  const bool no_header = arguments.is_on("no_header");
+  if (header && no_header) throw InputError("Give --header or --no-header, not both.");
+  return header || no_header ? std::optional(header) : std::nullopt;
+}
+
 }  // namespace
 
 Flags concatenate(std::initializer_list<Flags> groups) {
@@ -86,8 +93,7 @@ ReadOptions read_options_from(const Arguments& arguments, std::string_view label
           .decimal = arguments.text("decimal"),
           .encoding = arguments.text("encoding"),
           .date_order = arguments.text("date_order"),
-          .no_header = arguments.is_on("no_header"),
-          .header = arguments.is_on("header"),
+          .header = header_from(arguments),
           .missing = {missing.begin(), missing.end()},
           .labels = arguments.text(labels)};
 }

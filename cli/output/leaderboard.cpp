@@ -31,7 +31,7 @@ std::string describe_leaderboard(const Leaderboard& leaderboard, bool all) {
     std::vector<std::string> row{std::to_string(rank), std::to_string(trial.trial)};
     for (const std::string& name : varied)
       row.push_back(trial.settings.contains(name) ? to_string(trial.settings.at(name)) : "-");
-    row.insert(row.end(), {figure(trial.score), figure(trial.spread), count_of(trial.epochs, "epoch"),
+    row.insert(row.end(), {figure(trial.score), figure(trial.std), count_of(trial.epochs_trained, "epoch"),
                            trial.share > 0 ? fmt::format("{:.1f}%", 100 * trial.share) : "-",
                            std::string(to_string(trial.status))});
     grid.add(row);

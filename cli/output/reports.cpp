@@ -136,13 +136,13 @@ std::string describe_members(const Ensemble& model, size_t most) {
 std::string describe_scores(const std::string& title, const Evaluation& scores) {
   Grid grid("lrrrrrr");
   const bool differ =
-      std::ranges::any_of(scores.over_members, [](const auto& metric) { return metric.second.deviation > 0; });
+      std::ranges::any_of(scores.over_members, [](const auto& metric) { return metric.second.std > 0; });
   const auto add = [&](std::vector<std::string> cells, const std::vector<std::string>& spread) {
     if (differ) cells.insert(cells.end(), spread.begin(), spread.end());
     grid.add(std::move(cells));
   };
   add({"", "ensemble", "mean member"}, {"std", "min", "median", "max"});
-  for (const auto& [name, value] : scores.ensemble.named()) {
+  for (const auto& [name, value] : scores.metrics.named()) {
     const auto found = scores.over_members.find(name);
     if (found == scores.over_members.end()) {
       grid.add({"  " + name, figure(value)});
@@ -150,7 +150,7 @@ std::string describe_scores(const std::string& title, const Evaluation& scores) 
     }
     const Distribution& members = found->second;
     add({"  " + name, figure(value), figure(members.mean)},
-        {figure(members.deviation), figure(members.min), figure(members.median), figure(members.max)});
+        {figure(members.std), figure(members.min), figure(members.median), figure(members.max)});
   }
   if (!scores.interval) return title + ":\n" + grid.text();
   return fmt::format("{}:\n{}  Coverage aims at {}, {}.\n", title, grid.text(), *scores.interval,
@@ -159,7 +159,7 @@ std::string describe_scores(const std::string& title, const Evaluation& scores) 
 
 std::string describe_sizes(const Evaluation& scores) {
   if (scores.by_size.size() < 2) return "";
-  const std::string metric = scores.ensemble.rmse ? "rmse" : "log_loss";
+  const std::string metric = scores.metrics.rmse ? "rmse" : "log_loss";
   std::vector<std::string> sizes{"By members"};
   std::vector<std::string> errors{"  " + metric};
   for (const auto& [size, metrics] : scores.by_size) {
@@ -192,13 +192,13 @@ std::string describe_training_scores(const Ensemble& model) {
   std::string text;
   std::string sizes;
   for (const auto& [key, noun] : kKinds) {
-    const auto found = model.metrics().find(key);
-    if (found == model.metrics().end()) continue;
+    const auto found = model.evaluations().find(key);
+    if (found == model.evaluations().end()) continue;
     const Evaluation& scores = found->second;
     text += "\n" + describe_scores("On " + count_of(scores.rows, noun), scores);
     if (scores.used_for_selection) {
       text += "  These rows were used for selecting, which flatters the scores.\n";
-      if (!model.metrics().contains("test")) text += "  --test sets rows aside for untouched ones.\n";
+      if (!model.evaluations().contains("test")) text += "  --test sets rows aside for untouched ones.\n";
     }
     // The most honest rows come last. More members always fit the training rows better, which says nothing.
     if (found->first != "train" && model.leaderboard().trials.size() <= 1) sizes = describe_sizes(scores);

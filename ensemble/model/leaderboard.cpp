@@ -14,9 +14,9 @@ Json trial_to_json(const TrialRecord& trial, size_t rank) {
             {"first_id", trial.first_id},
             {"members", trial.members},
             {"status", to_string(trial.status)},
-            {"epochs", trial.epochs},
+            {"epochs_trained", trial.epochs_trained},
             {"score", or_null(trial.score)},
-            {"spread", or_null(trial.spread)},
+            {"std", or_null(trial.std)},
             {"share", trial.share}};
   for (const Stage& stage : trial.lineage) {
     json["lineage"].push_back(
@@ -31,9 +31,9 @@ TrialRecord trial_from_json(const Json& json) {
                     .first_id = json.at("first_id").get<int>(),
                     .members = json.at("members").get<int>(),
                     .status = parse_choice<Status>("a status", json.at("status").get<std::string>()),
-                    .epochs = json.at("epochs").get<int>(),
+                    .epochs_trained = json.at("epochs_trained").get<int>(),
                     .score = unless_null<double>(json.at("score")),
-                    .spread = unless_null<double>(json.at("spread")),
+                    .std = unless_null<double>(json.at("std")),
                     .share = json.at("share").get<double>()};
   for (const Json& stage : json.value("lineage", Json::array())) {
     trial.lineage.push_back(
@@ -74,17 +74,16 @@ std::string Leaderboard::to_csv() const {
   CsvWriter csv;
   for (const char* name : {"rank", "trial"}) csv.add(name);
   for (const std::string& name : varied) csv.add(name);
-  csv.add(scored_on + "_" + metric);
-  for (const char* name : {"spread", "status", "epochs_trained", "first_id", "members", "share"}) csv.add(name);
+  for (const char* name : {"score", "std", "status", "epochs_trained", "first_id", "members", "share"}) csv.add(name);
   csv.end_row();
 
   for (int rank = 1; const TrialRecord& trial : trials) {
     for (const int number : {rank++, trial.trial}) csv.add(std::to_string(number));
     for (const std::string& name : varied)
       csv.add(trial.settings.contains(name) ? to_string(trial.settings.at(name)) : "");
-    for (const auto& figure : {trial.score, trial.spread}) csv.add(figure.value_or(NAN));
+    for (const auto& figure : {trial.score, trial.std}) csv.add(figure.value_or(NAN));
     csv.add(to_string(trial.status));
-    for (const int number : {trial.epochs, trial.first_id, trial.members}) csv.add(std::to_string(number));
+    for (const int number : {trial.epochs_trained, trial.first_id, trial.members}) csv.add(std::to_string(number));
     csv.add(trial.share);
     csv.end_row();
   }

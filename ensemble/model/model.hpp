@@ -79,8 +79,8 @@ struct Model {
   std::vector<double> noise;
   double temperature = 1;
   Conformal conformal;
-  std::map<std::string, Evaluation> metrics;
-  std::optional<Diagnostics> diagnostics;  ///< whenever there are metrics
+  std::map<std::string, Evaluation> evaluations;
+  std::optional<Diagnostics> diagnostics;  ///< whenever there are evaluations
   /// Members take this many splits in turn by id.
   uint32_t folds = 1;
   Leaderboard leaderboard;

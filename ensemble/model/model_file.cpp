@@ -54,7 +54,7 @@ std::string metadata_of(const Model& model) {
             {"temperature", model.temperature},
             {"conformal", {{"exact", model.conformal.exact}, {"scores", model.conformal.scores}}},
             {"folds", model.folds},
-            {"metrics", model.metrics}};
+            {"evaluations", model.evaluations}};
   if (model.diagnostics) json["diagnostics"] = diagnostics_to_json(*model.diagnostics);
   if (!model.leaderboard.trials.empty()) {
     json["leaderboard"] = model.leaderboard;
@@ -133,10 +133,10 @@ Model model_from_json(const Json& json) {
   for (const Json& stack : json.at("stacks")) model.networks.push_back(read_network(stack, model.features));
   for (const Json& settings : json.at("settings")) model.settings.push_back(settings_from_json(settings));
   read_members(json.at("members"), model);
-  json.at("metrics").get_to(model.metrics);
+  json.at("evaluations").get_to(model.evaluations);
   if (json.contains("diagnostics")) {
     model.diagnostics = diagnostics_from_json(json.at("diagnostics"), model.features);
-    require(model.metrics.contains(model.diagnostics->scored_on), "the diagnostics are of rows without metrics");
+    require(model.evaluations.contains(model.diagnostics->scored_on), "the diagnostics are of rows without metrics");
   }
   json.at("folds").get_to(model.folds);
   if (json.contains("leaderboard")) {

@@ -50,7 +50,7 @@ std::string report_json(const Model& model) {
   const Features& features = model.features;
   Json json{{"rows", features.rows},
             {"task", name_of(features.task)},
-            {"target", features.target_names()},
+            {"targets", features.target_names()},
             {"recipe", model.recipe},
             {"loss", name_of(features.objective.loss)},
             {"seed", model.seed},
@@ -62,13 +62,13 @@ std::string report_json(const Model& model) {
             {"evaluations", Json::object()}};
   if (!model.engine_reason.empty()) json["engine_reason"] = model.engine_reason;
   if (features.task == Task::classification) {
-    json["classes"] = features.classes();
+    for (size_t i = 0; i < features.targets.size(); ++i) json["classes"][features.target(i).name] = features.classes(i);
     json["temperature"] = model.temperature;
   }
-  json["coverage"] = model.conformal.scores.empty() ? Json() : Json(model.conformal.exact ? "exact" : "approximate");
+  json["exact_coverage"] = model.conformal.scores.empty() ? Json() : Json(model.conformal.exact);
   for (const ColumnRecord& column : column_records(features)) json["columns"].push_back(column_to_json(column));
-  for (const auto& [rows, evaluation] : model.metrics) {
-    json["metrics"][rows] = evaluation.ensemble;
+  for (const auto& [rows, evaluation] : model.evaluations) {
+    json["metrics"][rows] = evaluation.metrics;
     json["evaluations"][rows] = evaluation;
   }
   if (!model.leaderboard.trials.empty()) json.update(Json(model.leaderboard));

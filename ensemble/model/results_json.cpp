@@ -8,7 +8,7 @@ namespace manyfit {
 namespace {
 
 constexpr std::pair<const char*, double Distribution::*> kDistributionFields[]{
-    {"mean", &Distribution::mean},     {"deviation", &Distribution::deviation},
+    {"mean", &Distribution::mean},     {"std", &Distribution::std},
     {"min", &Distribution::min},       {"lower_quartile", &Distribution::lower_quartile},
     {"median", &Distribution::median}, {"upper_quartile", &Distribution::upper_quartile},
     {"max", &Distribution::max}};
@@ -64,7 +64,7 @@ std::string to_text(const Json& json) { return json.dump(-1, ' ', false, Json::e
 void to_json(Json& json, const Evaluation& evaluation) {
   json = {{"rows", evaluation.rows},
           {"used_for_selection", evaluation.used_for_selection},
-          {"metrics", evaluation.ensemble},
+          {"metrics", evaluation.metrics},
           {"mean_member", evaluation.mean_member},
           {"over_members", Json::object()},
           {"by_size", Json::array()},
@@ -82,7 +82,7 @@ void from_json(const Json& json, Evaluation& evaluation) {
   json.at("used_for_selection").get_to(evaluation.used_for_selection);
   evaluation.interval = unless_null<double>(json.at("interval"));
   json.at("exact_coverage").get_to(evaluation.exact_coverage);
-  json.at("metrics").get_to(evaluation.ensemble);
+  json.at("metrics").get_to(evaluation.metrics);
   json.at("mean_member").get_to(evaluation.mean_member);
   for (const auto& [metric, figures] : json.at("over_members").get_ref<const Json::object_t&>()) {
     for (const auto& [name, field] : kDistributionFields) {

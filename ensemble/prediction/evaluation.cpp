@@ -81,10 +81,10 @@ std::optional<double> usual_interval(const Model& model) {
 Evaluation summarize(const Model& model, const Verdicts& verdicts, std::optional<double> interval) {
   const Forecasts forecasts = forecasts_of(model, verdicts.mixture);
   Evaluation evaluation{
-      .rows = verdicts.truth.rows, .interval = interval, .ensemble = score(model.features, forecasts, verdicts.truth)};
+      .rows = verdicts.truth.rows, .interval = interval, .metrics = score(model.features, forecasts, verdicts.truth)};
   if (interval) {
     const Metrics of_intervals = Intervals(model.conformal, *interval).score(model.features, forecasts, verdicts.truth);
-    evaluation.ensemble = mean_of(std::array{evaluation.ensemble, of_intervals});
+    evaluation.metrics = mean_of(std::array{evaluation.metrics, of_intervals});
     evaluation.exact_coverage = model.conformal.exact;
   }
   for (const MetricField& field : kMetricFields) {

@@ -32,7 +32,7 @@ class Forecasts {
   double noise_variance(size_t row, size_t target) const {
     return noise_[target] * noise_[target] * scatter(row, target);
   }
-  double spread(size_t row, size_t target) const {
+  double std(size_t row, size_t target) const {
     return std::sqrt(model_variance(row, target) + noise_variance(row, target));
   }
   std::span<const double> quantiles(size_t row, size_t target) const {

@@ -13,7 +13,7 @@ namespace {
 
 /// What an error below or above the mean is measured in. Quantiles can tell the two sides apart.
 Intervals::Bounds reach_of(const Forecasts& forecasts, size_t row, size_t target) {
-  const double spread = forecasts.spread(row, target);
+  const double spread = forecasts.std(row, target);
   if (!forecasts.head().brackets_median()) return {spread, spread};
   const std::span quantiles = forecasts.quantiles(row, target);
   const double median = forecasts.mean(row, target);

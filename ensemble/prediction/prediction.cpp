@@ -23,9 +23,9 @@ void add_classes(const Forecasts& forecasts, size_t row, size_t target, Predicti
 
 void add_value(const Forecasts& forecasts, size_t row, size_t target, Scaling scaling, Prediction& prediction) {
   prediction.mean.push_back(scaling.invert(forecasts.mean(row, target)));
-  prediction.spread.push_back(scaling.scale * forecasts.spread(row, target));
-  prediction.spread_model.push_back(scaling.scale * std::sqrt(forecasts.model_variance(row, target)));
-  prediction.spread_noise.push_back(scaling.scale * std::sqrt(forecasts.noise_variance(row, target)));
+  prediction.std.push_back(scaling.scale * forecasts.std(row, target));
+  prediction.std_model.push_back(scaling.scale * std::sqrt(forecasts.model_variance(row, target)));
+  prediction.std_noise.push_back(scaling.scale * std::sqrt(forecasts.noise_variance(row, target)));
   for (const double quantile : forecasts.quantiles(row, target))
     prediction.quantiles.push_back(scaling.invert(quantile));
 }
@@ -40,7 +40,7 @@ void add_member(const Model& model, const Head& head, std::span<const float> val
       const Scaling scaling = head.classes > 0 ? Scaling{} : model.features.target(output).scaling;
       prediction.per_member[cell] = scaling.invert(own.mean(row, output));
       if (head.classes == 0)
-        prediction.per_member_noise[cell] = scaling.scale * std::sqrt(own.noise_variance(row, output));
+        prediction.per_member_std[cell] = scaling.scale * std::sqrt(own.noise_variance(row, output));
     }
   }
 }
@@ -102,7 +102,7 @@ Prediction predict_rows(Predictor& predictor, Dataset data, size_t first, size_t
   Mixture mixture(count * head.width);
   Prediction each;
   each.per_member.resize(ids.size() * count * head.means);
-  each.per_member_noise.resize(head.classes > 0 ? 0 : each.per_member.size());
+  each.per_member_std.resize(head.classes > 0 ? 0 : each.per_member.size());
   predictor.run(data, {static_cast<uint32_t>(count)}, [&](const Predictor::Piece& piece) {
     // Threads share the rows, so that each row's members are added in one order.
     by_blocks(piece.rows, piece.members * head.width / kCheapValues + 1, [&](size_t begin, size_t end) {
@@ -121,7 +121,7 @@ Prediction predict_rows(Predictor& predictor, Dataset data, size_t first, size_t
   if (extras.intervals) add_intervals(model.features, forecasts_of(model, mixture), *extras.intervals, prediction);
   prediction.member_ids = std::move(ids);
   prediction.per_member = std::move(each.per_member);
-  prediction.per_member_noise = std::move(each.per_member_noise);
+  prediction.per_member_std = std::move(each.per_member_std);
   return prediction;
 }
 
@@ -140,8 +140,8 @@ Prediction out_of_fold_prediction(const Model& model) {
   };
   Prediction all = held_out.prediction;
   all.rows = held_out.table_rows;
-  for (std::vector<double>* values : {&all.mean, &all.spread, &all.spread_model, &all.spread_noise, &all.quantiles,
-                                      &all.entropy, &all.mutual_information}) {
+  for (std::vector<double>* values :
+       {&all.mean, &all.std, &all.std_model, &all.std_noise, &all.quantiles, &all.entropy, &all.mutual_information}) {
     spread_out(*values, double{NAN});
   }
   spread_out(all.label, -1);

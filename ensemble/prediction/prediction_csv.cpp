@@ -41,7 +41,7 @@ void PredictionCsv::add_values(const Features& features, size_t target, const Ex
   const Scaling values = features.target(target).scaling;
   const Scaling spreads{0, values.scale};
   add_number(name, &Prediction::mean, targets, target, values);
-  add_number(name + "_std", &Prediction::spread, targets, target, spreads);
+  add_number(name + "_std", &Prediction::std, targets, target, spreads);
   const std::vector<double> levels = quantile_levels(features.objective);
   for (size_t i = 0; i < levels.size(); ++i) {
     add_number(fmt::format("{}_q{}", name, levels[i]), &Prediction::quantiles, targets * levels.size(),
@@ -52,8 +52,8 @@ void PredictionCsv::add_values(const Features& features, size_t target, const Ex
     add_number(name + "_upper", &Prediction::upper, targets, target, values);
   }
   if (extras.uncertainty) {
-    add_number(name + "_std_model", &Prediction::spread_model, targets, target, spreads);
-    add_number(name + "_std_noise", &Prediction::spread_noise, targets, target, spreads);
+    add_number(name + "_std_model", &Prediction::std_model, targets, target, spreads);
+    add_number(name + "_std_noise", &Prediction::std_noise, targets, target, spreads);
   }
   for (size_t member = 0; member < extras.member_ids.size(); ++member) {
     add_number(fmt::format("{}_m{}", name, extras.member_ids[member]), &Prediction::per_member, targets, target, values,

@@ -75,7 +75,7 @@ Metrics gaussian_scores(const Forecasts& forecasts, const Truth& truth, size_t t
   std::array<double, kBins> bins{};
   double total = 0;
   truth.for_each(target, [&](size_t row, double value, double weight) {
-    const double spread = forecasts.spread(row, target);
+    const double spread = forecasts.std(row, target);
     const double z = std::abs(value - forecasts.mean(row, target)) / spread;
     const double level = std::erf(z / sqrt2);  // of the central interval that just reaches the value
     nll.add((std::log(2 * pi) + z * z) / 2 + std::log(unit * spread), weight);

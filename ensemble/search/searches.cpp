@@ -41,13 +41,13 @@ void run_all(Trials& trials, std::vector<size_t> all) {
 }
 
 void run_halving(Trials& trials, std::vector<size_t> alive) {
-  constexpr int kUsualRounds = 4;  // with more, the first cut comes so early that it only finds the fast starters
-  const int reduction = trials.options().reduction.value_or(3);
+  constexpr int kUsualStages = 4;  // with more, the first cut comes so early that it only finds the fast starters
+  const int factor = trials.options().halving_factor.value_or(3);
   const auto room = std::min<size_t>(alive.size(), most_epochs(trials, alive));
-  int rounds = 1;
-  for (size_t needed = reduction; needed <= room && rounds < trials.options().rounds.value_or(kUsualRounds);
-       needed *= reduction) {
-    ++rounds;
+  int stages = 1;
+  for (size_t needed = factor; needed <= room && stages < trials.options().stages.value_or(kUsualStages);
+       needed *= factor) {
+    ++stages;
   }
 
   // Greedy selection gains from mixing, so a few more than the very best must reach the end.
@@ -55,28 +55,28 @@ void run_halving(Trials& trials, std::vector<size_t> alive) {
   const size_t finalists = trials.keep() == Keep::greedy ? alive.size() / kTrialsPerFinalist : 1;
 
   std::erase_if(alive, [&](size_t trial) { return trials.is_cut(trial); });  // before a resume
-  for (int& stage = trials.stage(); stage < rounds; ++stage) {
-    const int left = rounds - 1 - stage;
-    trials.train(alive, std::pow(reduction, -left));
+  for (int& stage = trials.stage(); stage < stages; ++stage) {
+    const int left = stages - 1 - stage;
+    trials.train(alive, std::pow(factor, -left));
     if (left == 0 || trials.roster().monitor().stopped()) return;
     alive = trials.ranked(std::move(alive));
-    const size_t going_on = std::max(finalists, (alive.size() - 1) / reduction + 1);
+    const size_t going_on = std::max(finalists, (alive.size() - 1) / factor + 1);
     for (const size_t trial : std::span(alive).subspan(going_on)) trials.prune(trial);
     alive.resize(going_on);
   }
 }
 
 void run_pbt(Trials& trials, const std::vector<size_t>& population) {
-  const int rounds = std::min(trials.options().rounds.value_or(10), most_epochs(trials, population));
-  if (population.size() * rounds > Model::kMaxStages) {
-    refuse("{} trials over {} rounds have more history than a model holds ({} stages). Use fewer --trials or --rounds.",
-           population.size(), rounds, Model::kMaxStages);
+  const int stages = std::min(trials.options().stages.value_or(10), most_epochs(trials, population));
+  if (population.size() * stages > Model::kMaxStages) {
+    refuse("{} trials of {} stages have more history than a model holds ({} in all). Use fewer --trials or --stages.",
+           population.size(), stages, Model::kMaxStages);
   }
   const Random random{trials.options().seed};
-  for (int& stage = trials.stage(); stage < rounds; ++stage) {
-    const int round = stage + 1;
-    trials.train(population, static_cast<double>(round) / rounds);
-    if (round == rounds || trials.roster().monitor().stopped()) return;
+  for (int& stage = trials.stage(); stage < stages; ++stage) {
+    const int done = stage + 1;
+    trials.train(population, static_cast<double>(done) / stages);
+    if (done == stages || trials.roster().monitor().stopped()) return;
 
     const std::vector<size_t> order = trials.ranked(population);
     const auto scored = static_cast<size_t>(
@@ -85,7 +85,7 @@ void run_pbt(Trials& trials, const std::vector<size_t>& population) {
     const size_t parents = std::min(quarter, scored);
     if (parents == 0) return;
     for (const size_t trial : std::span(order).subspan(std::max(parents, std::min(scored, order.size() - quarter)))) {
-      const uint64_t draw = uint64_t{trial} << 32 | round;
+      const uint64_t draw = uint64_t{trial} << 32 | done;
       const size_t parent = order[random.draw(Purpose::parent, draw).word[0] % parents];
       trials.inherit(trial, parent, trials.space().mutate(trials[parent].settings, draw));
     }

@@ -27,9 +27,9 @@ Search search_of(const Options& options, const Space& space) {
   const Search search = options.search                         ? parse_choice<Search>("--search", *options.search)
                         : space.has_ranges() || options.trials ? Search::random
                                                                : Search::grid;
-  if (options.reduction && search != Search::halving) refuse("--reduction is for --search halving.");
-  if (options.rounds && search != Search::halving && search != Search::pbt)
-    refuse("--rounds is for --search halving or pbt.");
+  if (options.halving_factor && search != Search::halving) refuse("--halving-factor is for --search halving.");
+  if (options.stages && search != Search::halving && search != Search::pbt)
+    refuse("--stages is for --search halving or pbt.");
   if (search == Search::pbt && !space.can_mutate()) {
     refuse("--search pbt needs a setting that can change during training. Add --vary lr=log:1e-4:1e-1, for example.");
   }
@@ -115,8 +115,8 @@ Ensemble sweep(Table table, const Options& options, const Callbacks& callbacks) 
 }
 
 Study::Study(Table table, const Options& options, const Callbacks& callbacks) {
-  if (options.search || options.trials || options.reduction || options.rounds) {
-    refuse("A study runs the trials that it is given, so it takes no search, trials, reduction or rounds.");
+  if (options.search || options.trials || options.halving_factor || options.stages) {
+    refuse("A study runs the trials that it is given, so it takes no search, trials, halving_factor or stages.");
   }
   if (!options.checkpoint.empty() || options.resume)
     refuse("A study has no checkpoint: its caller holds the state of the search.");

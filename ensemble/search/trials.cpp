@@ -65,7 +65,7 @@ bool ranks_before(const TrialRecord& a, const TrialRecord& b, const MetricField&
   const auto key = [&](const TrialRecord& trial) {
     const bool pruned = trial.status == Status::pruned;
     const double score = trial.score.value_or(0);
-    return std::tuple(!trial.score, trial.status == Status::diverged, pruned, pruned ? -trial.epochs : 0,
+    return std::tuple(!trial.score, trial.status == Status::diverged, pruned, pruned ? -trial.epochs_trained : 0,
                       metric.higher_is_better() ? -score : score, trial.trial);
   };
   return key(a) < key(b);
@@ -162,16 +162,16 @@ void Trials::score(std::span<const size_t> trials) {
     TrialRecord& record = records_[trial];
     std::vector<double> own;
     record.status = Status::stopped;
-    record.epochs = 0;
+    record.epochs_trained = 0;
     for (const size_t member : members_of(trial)) {
       own.push_back(scores[member]);
       const Status status = model.members[member].status;
       if (record.status != Status::diverged && status != Status::stopped) record.status = status;
-      record.epochs = std::max(record.epochs, model.members[member].epochs);
+      record.epochs_trained = std::max(record.epochs_trained, model.members[member].epochs);
     }
     const Distribution distribution = distribution_of(std::move(own));
     record.score = std::isfinite(distribution.mean) ? std::optional(distribution.mean) : std::nullopt;
-    record.spread = record.score && members_each_ > 1 ? std::optional(distribution.deviation) : std::nullopt;
+    record.std = record.score && members_each_ > 1 ? std::optional(distribution.std) : std::nullopt;
   }
 }
 
@@ -194,7 +194,7 @@ void Trials::inherit(size_t trial, size_t parent, const Settings& settings) {
   copy.trial = records_[trial].trial;
   copy.first_id = records_[trial].first_id;
   copy.settings = settings;
-  copy.lineage.push_back({copy.epochs, copy.trial, settings});
+  copy.lineage.push_back({copy.epochs_trained, copy.trial, settings});
   records_[trial] = std::move(copy);
 }
 

@@ -33,7 +33,7 @@ class Trials {
   std::vector<size_t> add(const std::vector<Settings>& proposals, int copies);
   /// Once all are added: goes on from the checkpoint, if the options say so.
   void start();
-  /// The rounds of the search that are behind it.
+  /// The stages of the search that are behind it.
   int& stage() { return roster_.search().stage; }
   /// Takes trials through `share` of their epochs, and scores them.
   void train(std::span<const size_t> trials, double share = 1);

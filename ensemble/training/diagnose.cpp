@@ -56,7 +56,7 @@ std::vector<Outcome> calibration_of(const Forecasts& forecasts, const Truth& tru
         for (size_t i = 0; i < bins.size(); ++i)
           add(bins[i], levels[i], value <= forecasts.quantiles(row, target)[i] ? 1 : 0, weight);
       } else {
-        const double z = std::abs(value - forecasts.mean(row, target)) / forecasts.spread(row, target);
+        const double z = std::abs(value - forecasts.mean(row, target)) / forecasts.std(row, target);
         const double reaching = std::erf(z / std::numbers::sqrt2);  // the level of the narrowest that holds the value
         for (size_t i = 0; i < bins.size(); ++i) {
           const double level = static_cast<double>(i + 1) / (kIntervalLevels + 1);

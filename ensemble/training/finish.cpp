@@ -148,7 +148,7 @@ void assess(const Job& job, Model& model) {
   model.conformal = calibrate_intervals(job, model, held_out);
 
   const char* name = held_out.validated ? "valid" : "train";
-  Evaluation& scores = model.metrics[name] = summarize(model, held_out.verdicts);
+  Evaluation& scores = model.evaluations[name] = summarize(model, held_out.verdicts);
   scores.used_for_selection =
       model.leaderboard.trials.size() > 1 || model.leaderboard.keep == name_of(Keep::greedy) ||
       std::ranges::any_of(model.members, [](const TrainedMember& member) { return member.best_epoch.has_value(); });
@@ -158,7 +158,7 @@ void assess(const Job& job, Model& model) {
   }
   if (job.test_rows().empty()) return keep_diagnostics(job, model, name, held_out.rows, held_out.verdicts);
   const Verdicts tested = judge_with_all(job, model, job.test_rows());
-  model.metrics["test"] = summarize(model, tested, usual_interval(model));
+  model.evaluations["test"] = summarize(model, tested, usual_interval(model));
   keep_diagnostics(job, model, "test", job.test_rows(), tested);
 }
 

@@ -37,7 +37,7 @@ struct Standing {
 
 /// How far a sweep has come.
 struct SearchState {
-  int stage = 0;  ///< the rounds of halving or pbt that are behind it
+  int stage = 0;  ///< the stages of halving or pbt that are behind it
   std::vector<TrialRecord> trials{};
   std::set<size_t> cut{};  ///< the trials that halving has left behind
 };

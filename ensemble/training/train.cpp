@@ -13,7 +13,7 @@ namespace manyfit {
 
 Ensemble train(Table table, const Options& options, const Callbacks& callbacks) {
   if (to_arguments(options) != to_arguments(without_sweep(options))) {
-    refuse("vary, search, trials, metric, keep, reduction and rounds are for sweep, not for train.");
+    refuse("vary, search, trials, metric, keep, halving_factor and stages are for sweep, not for train.");
   }
   Monitor monitor(callbacks, options.time_limit);
   std::optional<Ensemble> ensemble;

@@ -16,9 +16,9 @@ nb::dict to_dict(Prediction prediction) {
   const auto put = [&](const char* name, auto& values) { fields[name] = to_numpy(std::move(values)); };
   fields["rows"] = prediction.rows;
   put("mean", prediction.mean);
-  put("spread", prediction.spread);
-  put("spread_model", prediction.spread_model);
-  put("spread_noise", prediction.spread_noise);
+  put("std", prediction.std);
+  put("std_model", prediction.std_model);
+  put("std_noise", prediction.std_noise);
   put("quantile_levels", prediction.quantile_levels);
   put("quantiles", prediction.quantiles);
   put("label", prediction.label);
@@ -29,7 +29,7 @@ nb::dict to_dict(Prediction prediction) {
   put("in_set", prediction.in_set);
   put("member_ids", prediction.member_ids);
   put("per_member", prediction.per_member);
-  put("per_member_noise", prediction.per_member_noise);
+  put("per_member_std", prediction.per_member_std);
   return fields;
 }
 

@@ -44,7 +44,7 @@ quiet : bool
     "    ",
 )
 
-_SWEEP_OPTIONS = ("vary", "search", "trials", "metric", "keep", "reduction", "rounds")
+_SWEEP_OPTIONS = ("vary", "search", "trials", "metric", "keep", "halving_factor", "stages")
 
 
 def _level(interval: float | None) -> float | None:

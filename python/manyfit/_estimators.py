@@ -36,7 +36,7 @@ class EnsembleRegressor(RegressorMixin, Ensemble):
     def predict(self, X: Any, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
         """The members' mean, [rows] or [rows, targets], and if asked for, the predictive standard deviation."""
         prediction = self.predict_details(X)
-        return (prediction.mean, cast(Floats, prediction.spread)) if return_std else prediction.mean
+        return (prediction.mean, cast(Floats, prediction.std)) if return_std else prediction.mean
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the targets."""

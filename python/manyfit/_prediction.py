@@ -21,11 +21,11 @@ class Prediction:
     mean: Floats
     """[rows] in the target's units, or the probabilities [rows, classes]."""
 
-    spread: Floats | None = None
+    std: Floats | None = None
     """[rows]: the predictive standard deviation. Its square is the sum of the next two's."""
-    spread_model: Floats | None = None
+    std_model: Floats | None = None
     """Disagreement between the members."""
-    spread_noise: Floats | None = None
+    std_noise: Floats | None = None
     """The scatter of the target around them."""
     quantile_levels: Floats | None = None
     quantiles: Floats | None = None
@@ -48,7 +48,7 @@ class Prediction:
     """[members], with `per_member`: those that take part in the prediction."""
     per_member: Floats | None = None
     """[members, ...]: each one's own `mean`."""
-    per_member_noise: Floats | None = None
+    per_member_std: Floats | None = None
     """[members, rows]: each one's own standard deviation."""
 
     def __repr__(self) -> str:
@@ -59,13 +59,13 @@ class Prediction:
 def of_values(flat: dict[str, Any], targets: int, with_interval: bool = False) -> Prediction:
     """Gives the library's flat arrays their shapes."""
     shape: tuple[int, ...] = (flat["rows"], targets) if targets > 1 else (flat["rows"],)
-    shapes = dict.fromkeys(["mean", "spread", "spread_model", "spread_noise"], shape)
+    shapes = dict.fromkeys(["mean", "std", "std_model", "std_noise"], shape)
     if levels := len(flat["quantile_levels"]):
         shapes |= {"quantile_levels": (levels,), "quantiles": (*shape, levels)}
     if with_interval:
         shapes |= {"lower": shape, "upper": shape}
     if members := len(flat["member_ids"]):
-        shapes |= {"member_ids": (members,), "per_member": (members, *shape), "per_member_noise": (members, *shape)}
+        shapes |= {"member_ids": (members,), "per_member": (members, *shape), "per_member_std": (members, *shape)}
     return Prediction(**{name: flat[name].reshape(shape) for name, shape in shapes.items()})
 
 

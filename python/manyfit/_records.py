@@ -9,7 +9,7 @@ Record = dict[str, Any]
 
 def _frame(records: list[Record], first: list[str], types: dict[str, Any]) -> pd.DataFrame:
     """Each setting gets a column, after those in `first`. Widths are tuples, so that they can be grouped by."""
-    frame = pd.DataFrame(records).rename(columns={"epochs": "epochs_trained"}).astype(types)  # epochs is a setting too
+    frame = pd.DataFrame(records).rename(columns={"epochs": "epochs_trained"}).astype(types)  # as trials have it
     settings = [
         {name: tuple(value) if isinstance(value, list) else value for name, value in own.items()}
         for own in frame.pop("settings")
@@ -23,7 +23,7 @@ def members_frame(members: list[Record]) -> pd.DataFrame:
 
 
 def trials_frame(trials: list[Record]) -> pd.DataFrame:
-    return _frame(trials, ["rank", "trial", "score", "spread"], {"score": float, "spread": float})
+    return _frame(trials, ["rank", "trial", "score", "std"], {"score": float, "std": float})
 
 
 def leaderboard_frame(report: Record) -> pd.DataFrame:

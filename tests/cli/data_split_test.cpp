@@ -25,10 +25,10 @@ void check_alike(const Shell& shell, const std::string& job, int ranks, const st
   for (size_t i = 0; i < alone.members(); ++i)
     CHECK_THAT(shared.model().members[i].weights,
                Catch::Matchers::Approx(alone.model().members[i].weights).margin(2e-4));
-  for (const auto& [name, scores] : alone.model().metrics) {
-    CHECK(shared.model().metrics.at(name).rows == scores.rows);
+  for (const auto& [name, scores] : alone.model().evaluations) {
+    CHECK(shared.model().evaluations.at(name).rows == scores.rows);
     const auto loss = [](const Metrics& of) { return of.rmse.value_or(of.log_loss.value_or(NAN)); };
-    CHECK(loss(shared.model().metrics.at(name).ensemble) == Approx(loss(scores.ensemble)).epsilon(1e-4));
+    CHECK(loss(shared.model().evaluations.at(name).metrics) == Approx(loss(scores.metrics)).epsilon(1e-4));
   }
 }
 

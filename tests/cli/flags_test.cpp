@@ -71,8 +71,8 @@ const std::map<std::string, Choices> kCases{
     {"trials", {{"trials", "3"}, {"vary", "dropout=0:0.5"}}},
     {"metric", {{"metric", "r2"}, {"vary", "lr=0.001/0.01"}}},
     {"keep", {{"keep", "all"}, {"vary", "width=3/4"}}},
-    {"reduction", {{"reduction", "2"}, {"search", "halving"}, {"vary", "lr=0.001/0.01"}}},
-    {"rounds", {{"rounds", "2"}, {"search", "pbt"}, {"vary", "lr=0.001/0.01"}}},
+    {"halving_factor", {{"halving_factor", "2"}, {"search", "halving"}, {"vary", "lr=0.001/0.01"}}},
+    {"stages", {{"stages", "2"}, {"search", "pbt"}, {"vary", "lr=0.001/0.01"}}},
     {"patience", {{"patience", "1"}, {"valid", "0.25"}, {"lr", "0.3"}}},
     {"test", {{"test", "0.2"}}},
     {"time_limit", {{"time_limit", "100000"}}},
@@ -168,7 +168,7 @@ TEST_CASE("The reading flags reach every file that a command reads") {
   shell.output_of("manyfit train small.csv --target y --ignore id --test small.csv --epochs 3");
   CHECK(shell.output_of("manyfit predict bare.safetensors bare.txt" + dialect + " | sed 1d") ==
         shell.output_of("manyfit predict small.safetensors small.csv | sed 1d"));
-  CHECK(load(shell.path("bare.safetensors")).metrics().at("test").rows == 90);
+  CHECK(load(shell.path("bare.safetensors")).evaluations().at("test").rows == 90);
 }
 
 TEST_CASE("Arrays take their targets from --labels, --valid-labels and --test-labels") {
@@ -180,8 +180,8 @@ TEST_CASE("Arrays take their targets from --labels, --valid-labels and --test-la
   shell.output_of(
       "manyfit train x.npy --labels y.npy --valid two_x.npy --valid-labels two_y.npy --test x.npy --test-labels y.npy");
   const Ensemble model = load(shell.path("x.safetensors"));
-  CHECK(model.metrics().at("valid").rows == 2);
-  CHECK(model.metrics().at("test").rows == 4);
+  CHECK(model.evaluations().at("valid").rows == 2);
+  CHECK(model.evaluations().at("test").rows == 4);
   CHECK_THAT(shell.output_of("manyfit evaluate x.safetensors two_x.npy --labels two_y.npy"), mentions("On 2 rows"));
 }
 

@@ -21,6 +21,8 @@ TEST_CASE("train and inspect give one and the same JSON object") {
   CHECK(json_of(shell, "manyfit inspect small.safetensors") == model);
   CHECK(model.at("rows") == 90);
   CHECK(model.at("task") == "regression");
+  CHECK(model.at("targets") == Json::array({"y"}));
+  CHECK(model.at("exact_coverage") == false);
   CHECK(model.at("engine") == "fused");
   CHECK(model.at("devices") == Json::array({"cpu:0"}));
 
@@ -44,6 +46,15 @@ TEST_CASE("train and inspect give one and the same JSON object") {
   for (const char* rows : {"valid", "test"}) {
     for (const char* metric : {"rmse", "mae", "r2", "nll"}) CHECK(model.at("metrics").at(rows).at(metric).is_number());
   }
+}
+
+TEST_CASE("JSON has the classes of every target") {
+  const Shell shell;
+  shell.write("two.csv", "x,wet,lit\n1,no,off\n2,yes,on\n3,no,on\n4,yes,off\n");
+  const Json model = json_of(shell, "manyfit train two.csv --target wet,lit --recipe plain --epochs 1");
+  CHECK(model.at("targets") == Json::array({"wet", "lit"}));
+  CHECK(model.at("classes") == Json::parse(R"({"wet": ["no", "yes"], "lit": ["off", "on"]})"));
+  CHECK(model.at("exact_coverage").is_null());
 }
 
 TEST_CASE("evaluate gives flat metrics, which agree with the predictions") {

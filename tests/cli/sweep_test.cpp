@@ -36,7 +36,7 @@ TEST_CASE("The leaderboard is the same as CSV, as JSON and in the result") {
 
   const std::vector<std::string> lines = lines_of(shell.read("board.csv"));
   REQUIRE(lines.size() == 6);
-  CHECK(lines[0] == "rank,trial,hidden,lr,valid_rmse,spread,status,epochs_trained,first_id,members,share");
+  CHECK(lines[0] == "rank,trial,hidden,lr,score,std,status,epochs_trained,first_id,members,share");
   CHECK(lines[1].starts_with("1," + result["trials"][0]["trial"].dump() + ","));
 }
 

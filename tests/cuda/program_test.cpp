@@ -92,7 +92,7 @@ TEST_CASE("a sweep of several shapes and folds, on several threads, ends on a GP
   CAPTURE(engine, search);
   const std::string sweep =
       "sweep small.csv --recipe plain --ignore id --target y --activation tanh --epochs 4 --folds 2 --threads 3 "
-      "--vary width=4/9 --vary lr=0.001/0.03 --rounds 2 --keep best --search " +
+      "--vary width=4/9 --vary lr=0.001/0.03 --stages 2 --keep best --search " +
       search;
   shell.output_of(kReal + sweep + " --out cpu.safetensors");
   shell.output_of(kEmulated + sweep + " --out gpu.safetensors --devices cuda --engine " + engine);

@@ -23,7 +23,7 @@ TEST_CASE("the diagnostics of a regression agree with its predictions") {
   const Table test = make_table(300, 2);
   const Ensemble model = tested_on(test, table, quick());
   const Diagnostics& diagnostics = model.model().diagnostics.value();
-  const Metrics& metrics = model.metrics().at("test").ensemble;
+  const Metrics& metrics = model.evaluations().at("test").metrics;
   const std::vector<double> y = test.numbers("y");
   const std::vector<double> predicted = model.predict(test).mean;
   CHECK(diagnostics.scored_on == "test");

@@ -90,7 +90,7 @@ TEST_CASE("a copy in population-based training has its parent's curve up to ther
   options.epochs = 8;
   options.vary = {{"lr", "0.01/1e-5/1e-6/1e-7"}};
   options.search = "pbt";
-  options.rounds = 2;
+  options.stages = 2;
   const Ensemble model = sweep(make_table(400), options);
   const auto& trials = model.leaderboard().trials;
   const auto copy = std::ranges::find_if(trials, [](const TrialRecord& trial) { return trial.lineage.size() > 1; });

@@ -116,7 +116,7 @@ TEST_CASE("more devices change nothing but where members run") {
   const Ensemble shared = train(table, options);
   CHECK(shared.devices().size() == std::min<size_t>(4, 1 + std::ranges::count(options.devices, ',')));
   for (int id = 0; id < 4; ++id) CHECK(weights_of(shared, id) == weights_of(alone, id));
-  CHECK(shared.metrics().at("valid").ensemble.rmse == alone.metrics().at("valid").ensemble.rmse);
+  CHECK(shared.evaluations().at("valid").metrics.rmse == alone.evaluations().at("valid").metrics.rmse);
   options.devices = "cpu:0,cpu:0";
   CHECK_THROWS_WITH(train(table, options), mentions("each device once"));
 }
@@ -137,7 +137,7 @@ TEST_CASE("merged runs are the run that would have made them all") {
   Listener listener;
   const Ensemble bare = reloaded(merge({first, rest}, {.notify = listener.callbacks.notify}));
   CHECK_THAT(listener.heard, mentions("no metrics"));
-  CHECK(bare.metrics().empty());
+  CHECK(bare.evaluations().empty());
   for (int id = 0; id < 4; ++id) CHECK(weights_of(bare, id) == weights_of(whole, id));
 
   CHECK_THROWS_WITH(merge({whole, rest}), mentions("a member 1"));
@@ -153,7 +153,7 @@ TEST_CASE("a warm start has the model's weights, networks and preprocessing") {
   Options options{.init = file.path, .lr = 0.003, .epochs = 0, .devices = "cpu"};
   CHECK(train(other, options).predict(other).mean == start.predict(other).mean);
   options.epochs = 10;
-  CHECK(train(other, options).evaluate(other).ensemble.rmse < start.evaluate(other).ensemble.rmse);
+  CHECK(train(other, options).evaluate(other).metrics.rmse < start.evaluate(other).metrics.rmse);
   options.hidden = {7};
   CHECK_THROWS_WITH(train(other, options), mentions("other layers"));
   options.loss = "mae";

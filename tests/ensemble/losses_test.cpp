@@ -37,7 +37,7 @@ TEST_CASE("without features, each loss finds its own statistic") {
   if (options.loss == "huber") options.huber_delta = 0.01;
   const Prediction prediction = reloaded(train(table, options)).predict(table);
   CHECK(prediction.mean[0] == Approx(expected).margin(0.05));
-  if (options.loss == "gaussian") CHECK(prediction.spread[0] == Approx(std::sqrt(226)).epsilon(0.01));
+  if (options.loss == "gaussian") CHECK(prediction.std[0] == Approx(std::sqrt(226)).epsilon(0.01));
 }
 
 TEST_CASE("quantiles are where they should be, and never cross") {
@@ -69,7 +69,7 @@ TEST_CASE("predictions are proportional to the exposure, on every fold") {
   const Ensemble model = reloaded(train(table, options));
   const Prediction prediction = model.predict(table);
   for (size_t row = 0; row < 7; ++row) CHECK(prediction.mean[row] == Approx(3 * years[row]).epsilon(1e-3));
-  CHECK(model.evaluate(table).ensemble.deviance.value() < 1e-3);
+  CHECK(model.evaluate(table).metrics.deviance.value() < 1e-3);
   CHECK_THROWS_WITH(model.predict(table_of({1})), mentions("lacks the column"));
 }
 
@@ -81,8 +81,8 @@ TEST_CASE("a weight counts as repeating the row, in training and in the scores")
   options.loss = GENERATE("mse", "gamma");
   const Ensemble model = train(weighed, options);
   CHECK(model.predict(table_of({0})).mean[0] == Approx(2).margin(0.01));
-  CHECK(model.evaluate(weighed).ensemble.rmse.value() ==
-        Approx(model.evaluate(table_of({1, 1, 1, 5})).ensemble.rmse.value()));
+  CHECK(model.evaluate(weighed).metrics.rmse.value() ==
+        Approx(model.evaluate(table_of({1, 1, 1, 5})).metrics.rmse.value()));
 }
 
 TEST_CASE("class weights tilt the probabilities, and leave the scores unweighted") {
@@ -94,7 +94,7 @@ TEST_CASE("class weights tilt the probabilities, and leave the scores unweighted
   options.class_weight = {"1=9"};
   const Ensemble model = reloaded(train(table, options));
   CHECK(model.predict(table).mean[1] == Approx(0.75).margin(1e-3));
-  CHECK(model.evaluate(table).ensemble.accuracy.value() == Approx(0.25));
+  CHECK(model.evaluate(table).metrics.accuracy.value() == Approx(0.25));
   options.class_weight = {"2=9"};
   CHECK_THROWS_WITH(train(table, options), mentions("names the class '2'"));
 }
@@ -108,7 +108,7 @@ TEST_CASE("a missing cell among several targets is masked") {
   CHECK(model.rows() == 4);
   CHECK(model.predict(table).mean[0] == Approx(4).margin(0.01));
   CHECK(model.predict(table).mean[1] == Approx(30).margin(0.01));
-  CHECK(model.evaluate(table).ensemble.mae.value() == Approx((8.0 / 3 + 20) / 2).margin(0.01));
+  CHECK(model.evaluate(table).metrics.mae.value() == Approx((8.0 / 3 + 20) / 2).margin(0.01));
 }
 
 TEST_CASE("several targets with two values each are labels") {

@@ -49,18 +49,18 @@ TEST_CASE("regression scores follow from the predictions") {
   double nll = 0;
   for (size_t row = 0; row < y.size(); ++row) {
     const double error = prediction.mean[row] - y[row];
-    const double spread = prediction.spread[row];
+    const double spread = prediction.std[row];
     squared += error * error / 3000;
     absolute += std::abs(error) / 3000;
     variance += (y[row] - mean) * (y[row] - mean) / 3000;
     nll += (std::log(spread * std::sqrt(2 * std::numbers::pi)) + error * error / (2 * spread * spread)) / 3000;
   }
   const Evaluation scores = model.evaluate(table);
-  CHECK(scores.ensemble.rmse.value() == Approx(std::sqrt(squared)));
-  CHECK(scores.ensemble.mae.value() == Approx(absolute));
-  CHECK(scores.ensemble.r2.value() == Approx(1 - squared / variance));
-  CHECK(scores.ensemble.nll.value() == Approx(nll));
-  CHECK(scores.ensemble.rmse < scores.mean_member.rmse);
+  CHECK(scores.metrics.rmse.value() == Approx(std::sqrt(squared)));
+  CHECK(scores.metrics.mae.value() == Approx(absolute));
+  CHECK(scores.metrics.r2.value() == Approx(1 - squared / variance));
+  CHECK(scores.metrics.nll.value() == Approx(nll));
+  CHECK(scores.metrics.rmse < scores.mean_member.rmse);
 }
 
 TEST_CASE("a seed study gives the members' distribution, and the error of ensembles of each size") {
@@ -77,13 +77,12 @@ TEST_CASE("a seed study gives the members' distribution, and the error of ensemb
   std::ranges::sort(each);
   const Distribution rmse = all.over_members.at("rmse");
   CHECK(std::vector{rmse.min, rmse.lower_quartile, rmse.median, rmse.upper_quartile, rmse.max} == each);
-  CHECK(distribution_of({1, 2, 6}).deviation == Approx(std::sqrt(7)));
+  CHECK(distribution_of({1, 2, 6}).std == Approx(std::sqrt(7)));
 
   REQUIRE(all.by_size.size() == 3);
   CHECK(all.by_size.at(1).rmse == rmse.mean);
-  CHECK(all.by_size.at(2).rmse.value() ==
-        Approx((*scores_of(0, 2).ensemble.rmse + *scores_of(2, 2).ensemble.rmse) / 2));
-  CHECK(all.by_size.at(4).rmse.value() == Approx(*scores_of(0, 4).ensemble.rmse));
+  CHECK(all.by_size.at(2).rmse.value() == Approx((*scores_of(0, 2).metrics.rmse + *scores_of(2, 2).metrics.rmse) / 2));
+  CHECK(all.by_size.at(4).rmse.value() == Approx(*scores_of(0, 4).metrics.rmse));
 }
 
 TEST_CASE("class scores follow from the predictions") {
@@ -100,7 +99,7 @@ TEST_CASE("class scores follow from the predictions") {
     accuracy += prediction.outputs[prediction.label[row]] == side[row] ? 1.0 / 200 : 0;
     log_loss -= std::log(own[side[row] == "left" ? 0 : side[row] == "middle" ? 1 : 2]) / 200;
   }
-  const Metrics scores = model.evaluate(table).ensemble;
+  const Metrics scores = model.evaluate(table).metrics;
   CHECK(scores.accuracy.value() == Approx(accuracy));
   CHECK(scores.log_loss.value() == Approx(log_loss));
 }

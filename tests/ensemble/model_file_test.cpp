@@ -42,7 +42,7 @@ TEST_CASE("a model is whole after saving and loading") {
   const Ensemble loaded = reloaded(model);
   CHECK(loaded.to_json() == model.to_json());
   CHECK(loaded.predict(table).mean == model.predict(table).mean);
-  CHECK(loaded.predict(table).spread == model.predict(table).spread);
+  CHECK(loaded.predict(table).std == model.predict(table).std);
 }
 
 TEST_CASE("a file from a newer version is refused by its number") {

@@ -23,7 +23,7 @@ TEST_CASE("a row's prediction does not depend on the rows that come with it, or 
     const Prediction some = model.predict(rows_of(table, rows), {.devices = "cpu"});
     for (size_t i = 0; i < rows.size(); ++i) {
       for (size_t k = 0; k < width; ++k) CHECK(some.mean[i * width + k] == all.mean[rows[i] * width + k]);
-      CHECK((width > 1 ? some.entropy[i] == all.entropy[rows[i]] : some.spread[i] == all.spread[rows[i]]));
+      CHECK((width > 1 ? some.entropy[i] == all.entropy[rows[i]] : some.std[i] == all.std[rows[i]]));
     }
   }
 }

@@ -33,7 +33,7 @@ TEST_CASE("embeddings learn a column of many categories, and a new category gets
   table.add_column("town", towns).add_column("y", column_of(kRows, [&](size_t row) { return effects[row % 150]; }));
   const Ensemble model =
       reloaded(train(table, {.target = {"y"}, .members = 2, .hidden = {16}, .epochs = 40, .devices = "cpu"}));
-  CHECK(model.metrics().at("valid").ensemble.r2.value() > 0.95);
+  CHECK(model.evaluations().at("valid").metrics.r2.value() > 0.95);
 
   Table unseen;
   Listener listener;

@@ -115,7 +115,7 @@ TEST_CASE("out-of-fold predictions come in the table's order, from the members t
           Approx((each.per_member[fold * 60 + row] + each.per_member[(fold + 3) * 60 + row]) / 2));
     squared += std::pow(held_out.mean[row] - y[row], 2) / 59;
   }
-  CHECK(model.metrics().at("valid").ensemble.rmse.value() == Approx(std::sqrt(squared)));
+  CHECK(model.evaluations().at("valid").metrics.rmse.value() == Approx(std::sqrt(squared)));
   CHECK(model.member(4).fold == 1);
   CHECK_THROWS_WITH(reloaded(model).out_of_fold(), mentions("does not keep them"));
 }
@@ -190,7 +190,7 @@ TEST_CASE("a bootstrap is one draw for each member, and the 37% that it leaves o
     const Evaluation out_of_bag = model.evaluate(rows_of(table, {rows->valid.begin(), rows->valid.end()}));
     CHECK(out_of_bag.members.at(id).rmse.value() == Approx(unit * std::sqrt(model.member(id).valid_loss.value())));
   }
-  CHECK(model.metrics().at("valid").rows == Approx(1000 * (1 - std::pow(0.632, 4))).margin(40));
+  CHECK(model.evaluations().at("valid").rows == Approx(1000 * (1 - std::pow(0.632, 4))).margin(40));
 }
 
 TEST_CASE("a class with one row keeps its column in two folds, with a warning") {

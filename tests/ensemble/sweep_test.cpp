@@ -84,14 +84,14 @@ TEST_CASE("a grid runs in the order given, and ranks by the mean over folds and 
   CHECK(std::ranges::is_sorted(board.trials, {}, &TrialRecord::score));
   CHECK(board.trials[0].settings.at("lr") == Setting(0.01));
   CHECK(board.trials[0].share == Approx(1));
-  CHECK(model.metrics().at("valid").used_for_selection);
+  CHECK(model.evaluations().at("valid").used_for_selection);
   CHECK(reloaded(model).to_json() == model.to_json());
 
   const Ensemble again = train(table, from_arguments(board.winner_arguments));
   CHECK(again.predict(table).mean == model.predict(table).mean);
-  const Distribution mae = again.metrics().at("valid").over_members.at("mae");
+  const Distribution mae = again.evaluations().at("valid").over_members.at("mae");
   CHECK(board.trials[0].score.value() == Approx(mae.mean));
-  CHECK(board.trials[0].spread.value() == Approx(mae.deviation));
+  CHECK(board.trials[0].std.value() == Approx(mae.std));
 }
 
 TEST_CASE("every search repeats for a seed, whatever the threads and the waves") {
@@ -132,7 +132,7 @@ TEST_CASE("halving cuts the worse trials short") {
   options.epochs = 18;
   const Ensemble model = sweep(make_table(100), options);
   std::vector<int> epochs;
-  for (const TrialRecord& trial : model.leaderboard().trials) epochs.push_back(trial.epochs);
+  for (const TrialRecord& trial : model.leaderboard().trials) epochs.push_back(trial.epochs_trained);
   CHECK(epochs == std::vector{18, 6, 6, 2, 2, 2, 2, 2, 2});
   CHECK(model.leaderboard().trials[0].trial == 8);
   CHECK(model.member(0).status == Status::pruned);
@@ -190,8 +190,8 @@ TEST_CASE("the greedy ensemble is no worse than the best trial, and the file hol
   options.test = 0.2;
   const Ensemble greedy = reloaded(sweep(table, options));
   options.keep = "best";
-  CHECK(greedy.metrics().at("valid").ensemble.rmse <= sweep(table, options).metrics().at("valid").ensemble.rmse);
-  CHECK_FALSE(greedy.metrics().at("test").used_for_selection);
+  CHECK(greedy.evaluations().at("valid").metrics.rmse <= sweep(table, options).evaluations().at("valid").metrics.rmse);
+  CHECK_FALSE(greedy.evaluations().at("test").used_for_selection);
   CHECK(greedy.leaderboard().trials.size() == 12);
   CHECK(greedy.leaderboard().trials.back().share == 0);
   for (int id = 0; id < 36; ++id) {

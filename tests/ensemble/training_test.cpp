@@ -13,8 +13,8 @@ TEST_CASE("both recipes and both engines learn a number and a class") {
   options.engine = GENERATE("fused", "stacked");
   const Ensemble regression = train(table, options);
   CHECK(regression.engine() == options.engine);
-  CHECK(regression.evaluate(fresh).ensemble.r2 > 0.85);
-  CHECK(train(table, classifying(options)).evaluate(fresh).ensemble.accuracy > 0.8);
+  CHECK(regression.evaluate(fresh).metrics.r2 > 0.85);
+  CHECK(train(table, classifying(options)).evaluate(fresh).metrics.accuracy > 0.8);
 }
 
 TEST_CASE("the plain recipe is the textbook network") {
@@ -25,7 +25,7 @@ TEST_CASE("the plain recipe is the textbook network") {
       {"beta2", 0.999},           {"epsilon", 1e-8},      {"schedule", "constant"}, {"batch_size", 64}, {"epochs", 100},
       {"dropout", 0.0},           {"weight_decay", 0.0}};
   CHECK(std::ranges::includes(settings, expected));
-  CHECK(model.metrics().count("valid") == 0);
+  CHECK(model.evaluations().count("valid") == 0);
 }
 
 TEST_CASE("the saved file holds each member's best weights") {
@@ -53,7 +53,7 @@ TEST_CASE("the saved file holds each member's best weights") {
     peaks.insert(*member.best_epoch);
   }
   CHECK(peaks.size() > 1);
-  CHECK(model.metrics().at("valid").ensemble.rmse == scores.ensemble.rmse);
+  CHECK(model.evaluations().at("valid").metrics.rmse == scores.metrics.rmse);
 }
 
 TEST_CASE("a last batch of one row, and a table smaller than a batch, both train") {
@@ -62,7 +62,7 @@ TEST_CASE("a last batch of one row, and a table smaller than a batch, both train
   options.recipe = GENERATE("plain", "tuned");
   options.batch_size = 64;
   options.epochs = 100;
-  CHECK(train(table, options).evaluate(table).ensemble.r2 > 0.8);
+  CHECK(train(table, options).evaluate(table).metrics.r2 > 0.8);
 }
 
 TEST_CASE("held-out rows reach neither the gradient nor the scaling") {
@@ -72,8 +72,8 @@ TEST_CASE("held-out rows reach neither the gradient nor the scaling") {
   options.valid = 0.2;
   options.test = 0.2;
   const Ensemble model = train(table, options);
-  CHECK(model.metrics().at("test").rows == 10);
-  CHECK(model.metrics().at("valid").rows == 8);
+  CHECK(model.evaluations().at("test").rows == 10);
+  CHECK(model.evaluations().at("valid").rows == 8);
 
   size_t without_effect = 0;
   for (size_t row = 0; row < table.rows(); ++row) {
@@ -94,7 +94,7 @@ TEST_CASE("several targets are learned together, each in its own units") {
   CHECK(prediction.outputs == std::vector<std::string>{"z, in m", "y"});
   CHECK(prediction.mean[0] == Approx(z[0]).margin(100));
   CHECK(prediction.mean[1] == Approx(table.numbers("y")[0]).margin(3));
-  CHECK(prediction.spread[0] > 5 * prediction.spread[1]);
+  CHECK(prediction.std[0] > 5 * prediction.std[1]);
 }
 
 TEST_CASE("a spike of the loss that has passed is no divergence") {
@@ -138,8 +138,8 @@ TEST_CASE("a large job that is asked to stop leaves out its scores, and still pr
   listener.callbacks.should_stop = [] { return true; };
   const Ensemble model = reloaded(train(table, options, listener.callbacks));
   CHECK_THAT(listener.heard, mentions("no metrics"));
-  CHECK(model.metrics().empty());
-  CHECK(model.predict(make_table(3)).spread[0] > 1);
+  CHECK(model.evaluations().empty());
+  CHECK(model.predict(make_table(3)).std[0] > 1);
 }
 
 TEST_CASE("options that make no sense are refused by name") {

@@ -30,13 +30,13 @@ TEST_CASE("the spread is disagreement and noise, and the Gaussian loss learns wh
   Table ends;
   ends.add_column("x", std::vector{-0.8, 0.8});
   const Prediction prediction = model.predict(ends, {.per_member = true});
-  CHECK(prediction.spread_noise[0] == Approx(0.3 / std::sqrt(3)).epsilon(0.3));
-  CHECK(prediction.spread_noise[1] == Approx(1.9 / std::sqrt(3)).epsilon(0.2));
+  CHECK(prediction.std_noise[0] == Approx(0.3 / std::sqrt(3)).epsilon(0.3));
+  CHECK(prediction.std_noise[1] == Approx(1.9 / std::sqrt(3)).epsilon(0.2));
   double variance = 0;
   for (size_t member = 0; member < 4; ++member)
     variance += std::pow(prediction.per_member[2 * member] - prediction.mean[0], 2) / 4;
-  CHECK(prediction.spread_model[0] == Approx(std::sqrt(variance)));
-  CHECK(prediction.spread[0] == Approx(std::hypot(prediction.spread_model[0], prediction.spread_noise[0])));
+  CHECK(prediction.std_model[0] == Approx(std::sqrt(variance)));
+  CHECK(prediction.std[0] == Approx(std::hypot(prediction.std_model[0], prediction.std_noise[0])));
 }
 
 TEST_CASE("a spread grows with the target's unit, and does not shift with it") {
@@ -47,7 +47,7 @@ TEST_CASE("a spread grows with the target's unit, and does not shift with it") {
   const Prediction small = train(fanning(100, 1), options).predict(rows, {.interval = 0.8});
   const Prediction large = train(fanning(100, 1, 1000, -1e6), options).predict(rows, {.interval = 0.8});
   for (size_t row = 0; row < 5; ++row) {
-    CHECK(large.spread[row] == Approx(1000 * small.spread[row]).epsilon(1e-3));
+    CHECK(large.std[row] == Approx(1000 * small.std[row]).epsilon(1e-3));
     CHECK(large.upper[row] + 1e6 == Approx(1000 * small.upper[row]).margin(2));
   }
 }
@@ -61,8 +61,8 @@ TEST_CASE("the Gaussian loss stays finite on a constant target") {
   const Ensemble model = train(table, options);
   const Prediction prediction = model.predict(table);
   CHECK(prediction.mean[0] == Approx(7).margin(0.1));
-  CHECK((prediction.spread[0] > 0 && prediction.spread[0] < 0.2));
-  CHECK(std::isfinite(model.evaluate(table).ensemble.nll.value()));
+  CHECK((prediction.std[0] > 0 && prediction.std[0] < 0.2));
+  CHECK(std::isfinite(model.evaluate(table).metrics.nll.value()));
 }
 
 TEST_CASE("intervals cover what they promise") {
@@ -81,7 +81,7 @@ TEST_CASE("intervals cover what they promise") {
   CHECK(covered == Approx(0.8).margin(0.03));
   CHECK(listener.heard.empty() == exact);
   const Evaluation scores = model.evaluate(table, {.interval = 0.8});
-  CHECK(scores.ensemble.coverage.value() == Approx(covered).margin(1e-3));
+  CHECK(scores.metrics.coverage.value() == Approx(covered).margin(1e-3));
   CHECK(scores.exact_coverage == exact);
 }
 
@@ -104,10 +104,10 @@ TEST_CASE("calibration rows change nothing else, and without held-out rows there
   Options options = with_loss("mse");
   const Ensemble without = train(fanning(50, 1), options);
   options.calibration = fanning(30, 2);
-  CHECK(train(fanning(50, 1), options).predict(fanning(9, 3)).spread == without.predict(fanning(9, 3)).spread);
+  CHECK(train(fanning(50, 1), options).predict(fanning(9, 3)).std == without.predict(fanning(9, 3)).std);
   CHECK_THROWS_WITH(without.predict(fanning(9, 3), {.interval = 0.9}),
                     mentions("held out") && mentions("--calibration"));
-  CHECK_FALSE(without.evaluate(fanning(9, 3)).ensemble.coverage);
+  CHECK_FALSE(without.evaluate(fanning(9, 3)).metrics.coverage);
 }
 
 TEST_CASE("the continuous ranked probability score is the integral that defines it") {
@@ -118,10 +118,10 @@ TEST_CASE("the continuous ranked probability score is the integral that defines 
   double integral = 0;
   for (int step = -100'000; step < 100'000; ++step) {
     const double at = y + (step + 0.5) * 1e-4;
-    const double below = std::erfc((prediction.mean[0] - at) / prediction.spread[0] / std::sqrt(2)) / 2;
+    const double below = std::erfc((prediction.mean[0] - at) / prediction.std[0] / std::sqrt(2)) / 2;
     integral += std::pow(below - (step >= 0 ? 1 : 0), 2) * 1e-4;
   }
-  CHECK(model.evaluate(table).ensemble.crps.value() == Approx(integral).epsilon(1e-4));
+  CHECK(model.evaluate(table).metrics.crps.value() == Approx(integral).epsilon(1e-4));
 }
 
 TEST_CASE("classes have entropy, mutual information and sets") {
@@ -138,7 +138,7 @@ TEST_CASE("classes have entropy, mutual information and sets") {
   CHECK(prediction.entropy[0] == Approx(entropy_at(prediction.mean.data())));
   CHECK(prediction.mutual_information[0] == Approx(prediction.entropy[0] - of_members).margin(1e-6));
 
-  const Metrics scores = model.evaluate(table, {.interval = 0.95}).ensemble;
+  const Metrics scores = model.evaluate(table, {.interval = 0.95}).metrics;
   CHECK(scores.coverage.value() == Approx(0.95).margin(0.02));
   CHECK(scores.set_size.value() ==
         Approx(std::accumulate(prediction.in_set.begin(), prediction.in_set.end(), 0.0) / 3000));
@@ -151,7 +151,7 @@ TEST_CASE("the fitted temperature is the best one for the validation rows") {
   const Table table = make_table(1000, 1, 0.5);
   const auto loss_at = [&](double temperature) {
     options.temperature = temperature;
-    return train(table, options).metrics().at("valid").ensemble.log_loss.value();
+    return train(table, options).evaluations().at("valid").metrics.log_loss.value();
   };
   const double fitted = loss_at(0);
   const double temperature = reloaded(train(table, options)).temperature();

@@ -29,7 +29,7 @@ TEST_CASE("stored models predict what they did when they were written") {
     };
     for (size_t output = 0; const std::string& name : prediction.outputs) {
       check(prediction.mean, output, regression ? name : model.targets()[0] + "_p_" + name);
-      if (regression) check(prediction.spread, output, name + "_std");
+      if (regression) check(prediction.std, output, name + "_std");
       if (regression) check(prediction.upper, output, name + "_upper");
       ++output;
     }

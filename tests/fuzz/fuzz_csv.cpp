@@ -8,7 +8,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   // The length picks the options, so that an input stays a file that the program can be run on.
   ReadOptions options;
   switch (size % 16) {
-    case 0: options.no_header = true; break;
+    case 0: options.header = false; break;
     case 1: options.header = true; break;
     case 2: options.decimal = ","; break;
     case 3: options.delimiter = "space"; break;

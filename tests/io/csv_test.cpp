@@ -69,7 +69,7 @@ TEST_CASE("a header is told from data") {
   CHECK(read_text("s,400,410,420\n" + repeat("t,390.5,415.5,431.5\n", 3)).rows() == 4);
 
   CHECK(read_text("400,500\n1,2\n", {.header = true}).names() == Strings{"400", "500"});
-  CHECK(read_text("a,b\nc,d\n", {.no_header = true}).rows() == 2);
+  CHECK(read_text("a,b\nc,d\n", {.header = false}).rows() == 2);
   CHECK_THAT(guesses_of(read_text("400,500\n1,2\n")), mentions("no header"));
 }
 

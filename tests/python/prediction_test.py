@@ -25,13 +25,13 @@ def csv_of(command, tmp_path):
 def test_a_regressions_details_are_the_commands(houses, csv_of):
     model = manyfit.train(houses, target="price", loss="quantile", quantiles=[0.2, 0.9], calibration=0.2, **SMALL)
     details, csv = model.predict_details(houses, interval=0.8, per_member=True), csv_of(model)
-    columns = {"price": details.mean, "price_std": details.spread}
-    columns |= {"price_std_model": details.spread_model, "price_std_noise": details.spread_noise}
+    columns = {"price": details.mean, "price_std": details.std}
+    columns |= {"price_std_model": details.std_model, "price_std_noise": details.std_noise}
     columns |= {"price_lower": details.lower, "price_upper": details.upper}
     columns |= {f"price_q{level}": details.quantiles[:, i] for i, level in enumerate(details.quantile_levels)}
     columns |= {f"price_m{member}": details.per_member[i] for i, member in enumerate(details.member_ids)}
     pd.testing.assert_frame_equal(pd.DataFrame(columns), csv, check_like=True, check_dtype=False, rtol=1e-6)
-    np.testing.assert_array_equal(model.predict(houses, return_std=True), (details.mean, details.spread))
+    np.testing.assert_array_equal(model.predict(houses, return_std=True), (details.mean, details.std))
     assert details.label is None
 
 
@@ -44,7 +44,7 @@ def test_a_classifications_details_are_the_commands(houses, csv_of):
         np.testing.assert_allclose(values, csv[[f"kind_{name}_{kind}" for kind in model.classes_]], atol=1e-6)
     np.testing.assert_allclose(details.entropy, csv["kind_entropy"], atol=1e-6)
     np.testing.assert_allclose(details.mutual_information, csv["kind_mutual_information"], atol=1e-6)
-    assert details.spread is None
+    assert details.std is None
 
 
 def test_several_targets_get_an_axis(line):

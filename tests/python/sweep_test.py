@@ -36,7 +36,7 @@ def test_a_flat_list_of_widths_is_a_choice_among_them(line):
 
 
 def test_pbt_keeps_its_lineage(line):
-    board = manyfit.sweep(*line, vary={"lr": "log:1e-5:1e-1"}, search="pbt", trials=8, rounds=3, **BASE).leaderboard_
+    board = manyfit.sweep(*line, vary={"lr": "log:1e-5:1e-1"}, search="pbt", trials=8, stages=3, **BASE).leaderboard_
     assert board["lineage"].map(len).max() > 1
 
 

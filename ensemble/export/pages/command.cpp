@@ -166,7 +166,7 @@ void write_runs(const Model& model, Reproduction& reproduction) {
     merging.push_back(fmt::format("reproduced-{}.safetensors", run.first_id));
     write(training(model, run, merging.back()), reproduction.lines);
   }
-  if (!model.metrics.empty()) {
+  if (!model.evaluations.empty()) {
     for (const std::string& file : files_or_stand_in(model)) merging.push_back(flag_with("data", file));
     add_reading(model, merging, true);
   }

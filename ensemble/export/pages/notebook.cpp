@@ -122,7 +122,7 @@ Notebook notebook_of(const Export& what) {
   notebook.code(fmt::format("MODEL = Path(\"{}\")\nDATA = Path(\"{}\")\n\n{}",
                             escaped(seen_from(what.path, what.options.model_file).string()),
                             escaped(table_of(what).string()), cells::kLoad));
-  if (!model.metrics.empty()) {
+  if (!model.evaluations.empty()) {
     notebook.text("## Scores");
     notebook.code(cells::kScores);
   }

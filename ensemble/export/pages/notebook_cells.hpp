@@ -70,13 +70,13 @@ def first_target(values, most=2000):
 
 inline constexpr const char* kSpread = R"py(if prediction is not None:
     order = np.argsort(first_target(prediction.mean))
-    mean, spread, disagreement = (
-        first_target(values)[order] for values in (prediction.mean, prediction.spread, prediction.spread_model)
+    mean, std, disagreement = (
+        first_target(values)[order] for values in (prediction.mean, prediction.std, prediction.std_model)
     )
     rank = np.arange(len(mean))
 
     fig, ax = plt.subplots()
-    ax.fill_between(rank, mean - 2 * spread, mean + 2 * spread, alpha=0.2, lw=0, label="with the noise")
+    ax.fill_between(rank, mean - 2 * std, mean + 2 * std, alpha=0.2, lw=0, label="with the noise")
     ax.fill_between(rank, mean - 2 * disagreement, mean + 2 * disagreement, alpha=0.6, lw=0, label="disagreement")
     ax.plot(rank, mean, color="black", lw=1, label="prediction")
     ax.set_xlabel("rows, by their prediction")

@@ -76,7 +76,7 @@ Html cautions_about(const Model& model, const std::string& key) {
         "<code>--test 0.2</code> or <code>--folds 5</code> holds rows out.");
   }
   Html text;
-  if (model.metrics.at(key).used_for_selection) {
+  if (model.evaluations.at(key).used_for_selection) {
     text += {"These rows were also used for selecting {}, which flatters the score. ",
              model.leaderboard.trials.empty() ? "each member's best epoch" : "trials and members"};
   }
@@ -118,20 +118,20 @@ Axis axis_of_sizes(double largest) {
 }
 
 Html table_of_metrics(const Model& model, const std::string& key) {
-  const Evaluation& scores = model.metrics.at(key);
+  const Evaluation& scores = model.evaluations.at(key);
   const bool mixes = judges_of(model, key) > 1;
   const bool has_baseline = key == model.diagnostics->scored_on;
   std::vector<Html> headings{"Metric", "Ensemble"};
   if (mixes) headings.emplace_back("Single member");
   if (has_baseline) headings.emplace_back("Baseline");
   HtmlTable table(headings);
-  for (const auto& [metric, value] : scores.ensemble.named()) {
+  for (const auto& [metric, value] : scores.metrics.named()) {
     std::vector<Html> cells{{"{} <small>{}</small>", metric, meaning_of(metric)}, {"<b>{}</b>", figure(value)}};
     const auto members = scores.over_members.find(metric);
     if (mixes && members == scores.over_members.end()) {
       cells.push_back(cell(figure({})));
     } else if (mixes) {
-      cells.emplace_back("{} <small>± {}</small>", figure(members->second.mean), figure(members->second.deviation, 2));
+      cells.emplace_back("{} <small>± {}</small>", figure(members->second.mean), figure(members->second.std, 2));
     }
     if (has_baseline) cells.push_back(cell(figure(model.diagnostics->baseline.*metric_called(metric).value)));
     table.add(cells);
@@ -151,18 +151,18 @@ size_t predicting_members(const Model& model) {
 }
 
 std::string rows_of(const Model& model, const std::string& key) {
-  return count_of(model.metrics.at(key).rows, key == "test"    ? "test row"
-                                              : key == "valid" ? "validation row"
-                                                               : "training row");
+  return count_of(model.evaluations.at(key).rows, key == "test"    ? "test row"
+                                                  : key == "valid" ? "validation row"
+                                                                   : "training row");
 }
 
 Html headline_card(const Model& model) {
   const std::string& key = model.diagnostics->scored_on;
-  const Evaluation& scores = model.metrics.at(key);
+  const Evaluation& scores = model.evaluations.at(key);
   const Features& features = model.features;
   const MetricField& metric =
       features.task == Task::classification ? metric_called("accuracy") : error_metric(features);
-  const std::optional<double> own = scores.ensemble.*metric.value;
+  const std::optional<double> own = scores.metrics.*metric.value;
   const std::optional<double> member = judges_of(model, key) > 1 ? scores.mean_member.*metric.value : std::nullopt;
   const std::optional<double> baseline = model.diagnostics->baseline.*metric.value;
 
@@ -197,7 +197,7 @@ Html headline_card(const Model& model) {
 
 Html size_card(const Model& model) {
   const std::string& key = model.diagnostics->scored_on;
-  const Evaluation& scores = model.metrics.at(key);
+  const Evaluation& scores = model.evaluations.at(key);
   const MetricField& metric = error_metric(model.features);
   std::vector<Point> points;
   std::vector<double> errors;
@@ -208,7 +208,7 @@ Html size_card(const Model& model) {
   }
   // Without smaller ensembles to go by, one member and all of them still make a line.
   const double judges = judges_of(model, key);
-  if (const auto all = scores.ensemble.*metric.value; all && !points.empty() && judges > points.back().x) {
+  if (const auto all = scores.metrics.*metric.value; all && !points.empty() && judges > points.back().x) {
     errors.push_back(*all);
     points.push_back({judges, *all});
   }
@@ -241,9 +241,9 @@ Html size_card(const Model& model) {
 Html metrics_card(const Model& model) {
   const std::string& first = model.diagnostics->scored_on;
   Html body = table_of_metrics(model, first);
-  if (first == "test" && model.metrics.contains("valid")) {
+  if (first == "test" && model.evaluations.contains("valid")) {
     body += {"<h3>On {}{}</h3>{}", rows_of(model, "valid"),
-             model.metrics.at("valid").used_for_selection ? ", which were used for selecting" : "",
+             model.evaluations.at("valid").used_for_selection ? ", which were used for selecting" : "",
              table_of_metrics(model, "valid")};
   }
   return card({"All metrics, on {}", rows_of(model, first)}, body, true);

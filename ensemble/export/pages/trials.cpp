@@ -146,11 +146,11 @@ Html leaderboard_card(const Model& model) {
     const TrialRecord& trial = leaderboard.trials[rank - 1];
     if (rank > kBest && (trial.share == 0 || leaderboard.keep == name_of(Keep::all))) continue;
     std::vector<Html> cells{{"{}", rank}, {"<b>{}</b>", figure(trial.score)}};
-    if (trial.spread) cells.back() += {" <small>± {}</small>", figure(trial.spread, 2)};
+    if (trial.std) cells.back() += {" <small>± {}</small>", figure(trial.std, 2)};
     for (const std::string& setting : varied)
       cells.push_back(cell(trial.settings.contains(setting) ? shown(trial.settings.at(setting)) : ""));
     cells.insert(cells.end(), {cell(trial.share > 0 ? percent(trial.share) : ""),
-                               cell(whole(trial.epochs)),
+                               cell(whole(trial.epochs_trained)),
                                cell(to_string(trial.status)),
                                {"{}", trial.trial}});
     table.add(cells);

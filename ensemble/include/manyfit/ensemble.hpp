@@ -80,7 +80,7 @@ class Ensemble {
   /// Members come in the order of their ids, failed ones included.
   MemberRecord member(size_t index) const;
   /// Scores from training: "valid" and "test" where there were such rows, otherwise "train" on a sample.
-  const std::map<std::string, Evaluation>& metrics() const;
+  const std::map<std::string, Evaluation>& evaluations() const;
   /// Without trials, unless it came from a sweep.
   const Leaderboard& leaderboard() const;
   /// For each row of the training table (or of a validation table), the prediction of the members that validated on it;

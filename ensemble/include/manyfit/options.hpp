@@ -130,8 +130,8 @@ struct Options {
   std::optional<int> trials{};
   std::optional<std::string> metric{};
   std::optional<std::string> keep{};
-  std::optional<int> reduction{};
-  std::optional<int> rounds{};
+  std::optional<int> halving_factor{};
+  std::optional<int> stages{};
 
   // Where
   std::string devices = "auto";

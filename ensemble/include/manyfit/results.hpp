@@ -61,7 +61,7 @@ struct MemberRecord {
 /// or cannot be had is empty.
 struct Metrics {
   std::optional<double> rmse{}, mae{}, r2{};
-  std::optional<double> nll{}, crps{};          ///< of a Gaussian with the predicted mean and spread
+  std::optional<double> nll{}, crps{};          ///< of a Gaussian with the predicted `mean` and `std`
   std::optional<double> pinball{}, deviance{};  ///< under the quantile loss, and the losses with a log link
   std::optional<double> accuracy{}, log_loss{}, auc{};
   std::optional<double> ece{};                                     ///< the calibration error
@@ -74,7 +74,7 @@ struct Metrics {
 /// How a figure is spread over the members.
 struct Distribution {
   double mean = 0;
-  double deviation = 0;  ///< the sample standard deviation; 0 for a single member
+  double std = 0;  ///< the sample standard deviation; 0 for a single member
   double min = 0, lower_quartile = 0, median = 0, upper_quartile = 0, max = 0;
 };
 
@@ -84,8 +84,8 @@ struct Evaluation {
   bool used_for_selection = false;
   std::optional<double> interval{};  ///< the level that `coverage` aims at
   bool exact_coverage = false;       ///< whether that is guaranteed, as it is with calibration rows, or approximate
-  Metrics ensemble{};
-  Metrics mean_member{};                               ///< the mean of the members' own figures
+  Metrics metrics{};                 ///< of the ensemble
+  Metrics mean_member{};             ///< the mean of the members' own figures
   std::map<std::string, Distribution> over_members{};  ///< by metric
   /// For 1, 2, 4, ... members of one shape: the mean score of as many separate ensembles as can be formed.
   std::map<int, Metrics> by_size{};
@@ -109,9 +109,9 @@ struct TrialRecord {
   int first_id = 0;     ///< its members have the ids from here on
   int members = 0;
   Status status = Status::stopped;  ///< diverged if any member did, and otherwise finished if any did
-  int epochs = 0;                   ///< the most that a member trained
+  int epochs_trained = 0;           ///< the most of any member
   std::optional<double> score{};    ///< the mean over its members; none if one diverged or never began
-  std::optional<double> spread{};   ///< their sample standard deviation
+  std::optional<double> std{};      ///< their sample standard deviation
   double share = 0;                 ///< its part in the prediction
   /// Of population-based training. Each member descends from the one in the same place of each stage's trial.
   std::vector<Stage> lineage{};
@@ -136,9 +136,9 @@ struct Prediction {
   std::vector<double> mean{};          ///< [rows, outputs]: values in the targets' units, or probabilities
 
   // Regression, [rows, targets].
-  std::vector<double> spread{};        ///< the predictive standard deviation; its square is the sum of the next two's
-  std::vector<double> spread_model{};  ///< disagreement between the members
-  std::vector<double> spread_noise{};
+  std::vector<double> std{};        ///< the predictive standard deviation; its square is the sum of the next two's
+  std::vector<double> std_model{};  ///< disagreement between the members
+  std::vector<double> std_noise{};
   std::vector<double> quantile_levels{};
   std::vector<double> quantiles{};  ///< [rows, targets, levels], under the quantile loss
 
@@ -151,8 +151,8 @@ struct Prediction {
   std::vector<double> lower{}, upper{};  ///< [rows, targets]
   std::vector<uint8_t> in_set{};         ///< [rows, outputs]: 1 for the classes of the prediction set
   std::vector<int> member_ids{};
-  std::vector<double> per_member{};        ///< [members, rows, outputs]
-  std::vector<double> per_member_noise{};  ///< the same, in a regression: each member's own standard deviation
+  std::vector<double> per_member{};      ///< [members, rows, outputs]
+  std::vector<double> per_member_std{};  ///< the same, in a regression: each member's own standard deviation
 };
 
 }  // namespace manyfit

@@ -102,12 +102,11 @@ class Table {
 
 /// Each option overrides a guess; an empty one leaves it to the reader.
 struct ReadOptions {
-  std::string delimiter{};                 ///< One character, or "tab" or "space" (runs of blanks).
+  std::string delimiter{};                 ///< One character, or "tab", "space" (runs of blanks) or "none".
   std::string decimal{};                   ///< "." or ",".
   std::string encoding{};                  ///< "utf-8", "utf-16le", "windows-1252", or any other that iconv knows.
   std::string date_order{};                ///< "dmy", "mdy" or "ymd", for dates such as 01/02/03.
-  bool no_header = false;                  ///< The first row is data, and the columns are c1, c2, ...
-  bool header = false;                     ///< The first row holds names, even if they look like data.
+  std::optional<bool> header{};            ///< Whether the first row holds names. If not, the columns are c1, c2, ...
   std::vector<std::string> missing{};      ///< Marks of a missing value, beside the usual ones.
   std::vector<std::string> categorical{};  ///< Columns to read as categories, whatever they hold.
   std::vector<std::string> ignore{};       ///< Columns whose cells are not judged.

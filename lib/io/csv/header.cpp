@@ -195,7 +195,8 @@ bool is_rule(const SampleRow& row) {
 
 bool is_header(std::span<const SampleRow> rows, size_t index, const Body& body, const HeaderHints& hints) {
   const SampleRow& row = rows[index];
-  if (hints.header || holds_known_names(row, hints.known)) return true;
+  if (hints.header.has_value()) return *hints.header;
+  if (holds_known_names(row, hints.known)) return true;
   if (body.is_short_by_one(row) && std::ranges::none_of(row.cells, is_typed)) return true;
   if (body.typed_columns() == 0) return std::ranges::none_of(row.cells, is_typed) && !body.recurs(index);
   return body.words_and_values(row).first > 0 || (index + 1 < rows.size() && counts_columns(row, rows[index + 1])) ||
@@ -256,7 +257,7 @@ void complete_names(std::span<const SampleRow> rows, const Body& body, Heading& 
 Heading find_heading(std::span<const SampleRow> rows, const HeaderHints& hints) {
   const Body body(rows, hints.missing);
   Heading heading{std::nullopt, skip_preamble(rows, body), body.typed()};
-  if (hints.no_header || !is_header(rows, heading.data, body, hints)) {
+  if (!is_header(rows, heading.data, body, hints)) {
     // Without names below them, only lone cells of text are titles. Anything else is kept, and judged as a row.
     const auto is_title = [](const SampleRow& row) {
       return count_filled(row) == 1 && std::ranges::none_of(row.cells, is_typed);
@@ -267,7 +268,7 @@ Heading find_heading(std::span<const SampleRow> rows, const HeaderHints& hints) 
         first < heading.data && std::ranges::none_of(rows[first].cells, is_typed) &&
         (body.only_words(rows[first]) || rows[first].cells.size() < rows[heading.data].cells.size());
     heading.data = first;
-    if (sparse_names && !hints.no_header) {
+    if (sparse_names && hints.header != false) {
       heading.header = heading.data++;
       heading.names = rows[first].cells;
     }

@@ -25,8 +25,7 @@ struct SampleRow {
 
 struct HeaderHints {
   const MissingMarks& missing;
-  bool header = false;
-  bool no_header = false;
+  std::optional<bool> header{};      ///< As in ReadOptions.
   const NameIndex* known = nullptr;  ///< The names that training had.
 };
 

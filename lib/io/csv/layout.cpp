@@ -200,7 +200,7 @@ void settle_names(Layout& layout, std::span<const SampleRow> rows, const Heading
   if (heading.header) {
     layout.header = rows[*heading.header].cells;
     header_line = rows[*heading.header].line;
-  } else if (!options.no_header && prologue.comments > 0) {
+  } else if (options.header != false && prologue.comments > 0) {
     layout.header = names_in_comment(prologue.last_comment, layout.dialect, body[0].cells.size());
     prologue.comments -= static_cast<size_t>(!layout.header.empty());
   }
@@ -211,11 +211,11 @@ void settle_names(Layout& layout, std::span<const SampleRow> rows, const Heading
     for (const SampleRow& row : body) {
       layout.required_cells = std::max(layout.required_cells, std::min(names.size(), count_to_last_filled(row)));
     }
-    if (!options.no_header)
+    if (options.header != false)
       layout.guesses.push_back({"", "there is no header, so the columns are c1, c2, ...", "--header"});
   } else {
     const bool plain = header_line == 1 && heading.header && std::ranges::none_of(names, looks_like_number);
-    if (!options.header)
+    if (options.header != true)
       layout.guesses.push_back({"", fmt::format("line {} names the columns", header_line), "--no-header", !plain});
     if (heading.header && names == layout.header && has_row_names(layout, rows[*heading.header], body))
       names.emplace(names.begin());
@@ -266,7 +266,6 @@ std::optional<double> plain_cell(std::string_view cell, const Layout& layout) {
 }
 
 Layout find_layout(std::string_view sample, const std::string& file, const ReadOptions& options, const Schema* schema) {
-  if (options.header && options.no_header) refuse("Give --header or --no-header, not both.");
   Layout layout;
   layout.file = file;
   layout.conventions = conventions_of(options, schema);
@@ -282,7 +281,7 @@ Layout find_layout(std::string_view sample, const std::string& file, const ReadO
     for (const Schema::Column& column : schema->columns) trained.push_back(column.name);
   }
   const NameIndex known(trained);
-  const Heading heading = find_heading(rows, {layout.conventions.missing, options.header, options.no_header, &known});
+  const Heading heading = find_heading(rows, {layout.conventions.missing, options.header, &known});
   settle_names(layout, rows, heading, prologue, options);
   layout.hash_starts_comment = heading.typed[0];
   for (size_t i = 0; i < std::min(layout.fields.size(), heading.typed.size()); ++i)

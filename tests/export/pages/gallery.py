@@ -89,7 +89,7 @@ MODELS = {
         "--vary lr=log:1e-4:1e-1 --vary hidden=4/16/8,8 --vary activation=relu/tanh --vary dropout=0:0.3 "
         "--search halving --trials 40 --epochs 27 --folds 2 --test 0.2"
     ),
-    "pbt": sweep("--vary lr=log:1e-4:1e-1 --vary batch_size=16:64 --search pbt --trials 8 --rounds 3", "two.csv"),
+    "pbt": sweep("--vary lr=log:1e-4:1e-1 --vary batch_size=16:64 --search pbt --trials 8 --stages 3", "two.csv"),
     "read_oddly": train("--no-header --delimiter ; --decimal , --categorical c2", "odd.csv", "c3"),
     "started": train("--init tested.safetensors --valid numbers.csv --engine stacked"),
     "part": train("-n 3 --first-id 9 --valid 0.2 --epochs 0 --lr 0.03"),

@@ -66,7 +66,7 @@ TEST_CASE("a report has the scores of its model, whether that was saved or not")
   const std::string report = exported(model, "report.html");
   CHECK(report == exported(reloaded(model), "report.html"));
   CHECK_THAT(report, mentions("On 50 test rows, which were used neither for training nor for selecting"));
-  for (const auto& [name, value] : model.metrics().at("test").ensemble.named())
+  for (const auto& [name, value] : model.evaluations().at("test").metrics.named())
     CHECK_THAT(report, mentions("<b>" + pages::figure(value) + "</b>"));
 }
 

@@ -167,7 +167,7 @@ TEST_CASE("The example in the docs prints what predict does") {
       "district,kind,area_m2,rooms,built,distance_km,garden,energy_label\nHarbour,detached,99,3,1938,2.4,yes,\n");
   const Prediction expected = load(shell.path("houses.safetensors")).predict(read_table(shell.path("house.csv")));
   CHECK(price == Approx(expected.mean[0]).margin(2));
-  CHECK(spread == Approx(expected.spread[0]).margin(2));
+  CHECK(spread == Approx(expected.std[0]).margin(2));
 }
 
 TEST_CASE("An exposure that predict refuses gives NaN") {

@@ -170,14 +170,14 @@ std::vector<Cells> outputs_of(const Ensemble& model, const Prediction& predictio
     return expected.outputs;
   }
   expected.add("", prediction.mean);
-  expected.add("_std", prediction.spread);
+  expected.add("_std", prediction.std);
   const std::vector<double>& levels = prediction.quantile_levels;
   for (size_t i = 0; i < levels.size(); ++i)
     expected.add(fmt::format("_q{}", levels[i]), prediction.quantiles, levels.size(), i);
   expected.add("_lower", prediction.lower);
   expected.add("_upper", prediction.upper);
-  if (uncertainty) expected.add("_std_model", prediction.spread_model);
-  if (uncertainty) expected.add("_std_noise", prediction.spread_noise);
+  if (uncertainty) expected.add("_std_model", prediction.std_model);
+  if (uncertainty) expected.add("_std_noise", prediction.std_noise);
   return expected.outputs;
 }
 
