@@ -35,7 +35,8 @@ struct Job {
     for (size_t call = 0; call <= calls; ++call) {
       const auto start = std::chrono::steady_clock::now();
       manyfit::Table table;
-      table.add_matrix_view(std::span(matrix).subspan(call % (matrix.size() / cells) * cells, cells), columns);
+      const auto part = std::span(matrix).subspan(call % (matrix.size() / cells) * cells, cells);
+      table.add_matrix({part.begin(), part.end()}, columns);
       model.predict(table, options);
       if (call > 0) times.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
     }

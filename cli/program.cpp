@@ -8,6 +8,7 @@
 
 #include <manyfit/devices.hpp>
 #include <manyfit/error.hpp>
+#include <manyfit/version.hpp>
 
 #include "cli/arguments/config_file.hpp"
 #include "cli/arguments/help.hpp"

@@ -9,7 +9,7 @@ set_target_properties(manyfit_program PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS manyfit_program)
 
 install(TARGETS manyfit EXPORT manyfit_targets INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
-install(DIRECTORY lib/include/ ensemble/include/ TYPE INCLUDE)
+install(DIRECTORY lib/include/ ensemble/include/ TYPE INCLUDE PATTERN detail EXCLUDE)
 install(FILES LICENSE TYPE DOC)
 install(EXPORT manyfit_targets NAMESPACE manyfit:: FILE manyfitTargets.cmake DESTINATION "${package_folder}")
 

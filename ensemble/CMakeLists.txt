@@ -1,7 +1,7 @@
 add_subdirectory(export)
 add_subdirectory(features)
 target_sources(manyfit PRIVATE
-  devices.cpp ensemble.cpp merge.cpp stack.cpp
+  devices.cpp ensemble.cpp merge.cpp stack.cpp version.cpp
   model/diagnostics.cpp model/leaderboard.cpp model/learning_curve.cpp model/model.cpp model/model_file.cpp
   model/report.cpp model/results_json.cpp model/stored_network.cpp
   prediction/evaluation.cpp prediction/head.cpp prediction/intervals.cpp prediction/metrics.cpp
@@ -18,5 +18,5 @@ target_sources(manyfit PRIVATE
 set_source_files_properties(features/json.cpp model/diagnostics.cpp model/leaderboard.cpp model/model_file.cpp
   model/report.cpp model/results_json.cpp model/stored_network.cpp training/checkpoint.cpp training/option_table.cpp
   TARGET_DIRECTORY manyfit PROPERTIES COMPILE_OPTIONS -Og)
-set_source_files_properties(devices.cpp TARGET_DIRECTORY manyfit
+set_source_files_properties(version.cpp TARGET_DIRECTORY manyfit
   PROPERTIES COMPILE_DEFINITIONS MANYFIT_VERSION="${PROJECT_VERSION}")

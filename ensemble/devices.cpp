@@ -37,6 +37,4 @@ int Ranks::rank() { return world().rank(); }
 int Ranks::size() { return world().size(); }
 void Ranks::abort(int status) { world().abort(status); }
 
-std::string version() { return MANYFIT_VERSION; }
-
 }  // namespace manyfit

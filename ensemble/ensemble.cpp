@@ -1,3 +1,4 @@
+#include <manyfit/detail/inspect.hpp>
 #include <manyfit/ensemble.hpp>
 
 #include "ensemble/model/model_file.hpp"
@@ -9,7 +10,9 @@
 #include "ensemble/training/option_table.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
+#include "lib/io/csv/writer.hpp"
 #include "lib/io/safetensors.hpp"
+#include "lib/io/table_reader.hpp"
 
 namespace manyfit {
 namespace {
@@ -39,6 +42,9 @@ Extras extras_of(const Model& model, const PredictOptions& options) {
 
 Ensemble::Ensemble(std::shared_ptr<const Model> model)
     : model_(std::move(model)), predictors_(std::make_shared<PredictorPool>(*model_)) {}
+
+Ensemble to_ensemble(Model model) { return Ensemble(std::make_shared<const Model>(std::move(model))); }
+const Model& model_of(const Ensemble& ensemble) { return *ensemble.model_; }
 
 Prediction Ensemble::predict(const Table& table, const PredictOptions& options) const {
   const Extras extras = extras_of(*model_, options);
@@ -143,8 +149,8 @@ const Leaderboard& Ensemble::leaderboard() const { return model_->leaderboard; }
 Prediction Ensemble::out_of_fold() const { return out_of_fold_prediction(*model_); }
 std::string Ensemble::to_json() const { return report_json(*model_); }
 
-Ensemble load(const std::filesystem::path& path) { return Ensemble(std::make_shared<const Model>(load_model(path))); }
+Ensemble load(const std::filesystem::path& path) { return to_ensemble(load_model(path)); }
 
-bool is_model_file(const std::filesystem::path& path) { return looks_like_safetensors(path); }
+bool detail::is_model_file(const std::filesystem::path& path) { return looks_like_safetensors(path); }
 
 }  // namespace manyfit

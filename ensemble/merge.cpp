@@ -58,7 +58,7 @@ void add_members(Model& merged, const Model& part) {
 }
 
 Model joined(const std::vector<Ensemble>& models) {
-  const Model& first = models.front().model();
+  const Model& first = model_of(models.front());
   Model merged;
   merged.features = first.features;
   merged.options = first.options;
@@ -70,8 +70,8 @@ Model joined(const std::vector<Ensemble>& models) {
   merged.engine_reason = first.engine_reason;
   merged.folds = first.folds;
   for (size_t i = 0; i < models.size(); ++i) {
-    check_alike(first, models[i].model(), i + 1);
-    add_members(merged, models[i].model());
+    check_alike(first, model_of(models[i]), i + 1);
+    add_members(merged, model_of(models[i]));
   }
   std::ranges::sort(merged.members, {}, &TrainedMember::id);
   if (const auto twice = std::ranges::adjacent_find(merged.members, {}, &TrainedMember::id);
@@ -91,12 +91,12 @@ Model joined(const std::vector<Ensemble>& models) {
 
 /// Predictions need some noise and temperature, so these are the parts' means.
 void estimate_uncertainty(Model& merged, const std::vector<Ensemble>& models) {
-  merged.noise.resize(models.front().model().noise.size());
+  merged.noise.resize(model_of(models.front()).noise.size());
   merged.temperature = 0;
   for (const Ensemble& part : models) {
     const double share = static_cast<double>(part.members()) / static_cast<double>(merged.members.size());
     merged.temperature += share * part.temperature();
-    for (size_t i = 0; i < merged.noise.size(); ++i) merged.noise[i] += share * part.model().noise[i];
+    for (size_t i = 0; i < merged.noise.size(); ++i) merged.noise[i] += share * model_of(part).noise[i];
   }
 }
 
@@ -106,7 +106,7 @@ Ensemble merge(const std::vector<Ensemble>& models, const MergeOptions& options)
   if (models.empty()) refuse("There is no model to merge.");
   Model merged = joined(models);
   for (size_t i = 0; options.notify && i < models.size(); ++i) {
-    if (!models[i].model().complete)
+    if (!model_of(models[i]).complete)
       options.notify(fmt::format("Model {} was stopped before the end of its training.", i + 1));
   }
   if (options.data) {
@@ -127,7 +127,7 @@ Ensemble merge(const std::vector<Ensemble>& models, const MergeOptions& options)
           "--data, all are worked out again.");
     }
   }
-  return Ensemble(std::make_shared<const Model>(std::move(merged)));
+  return to_ensemble(std::move(merged));
 }
 
 }  // namespace manyfit

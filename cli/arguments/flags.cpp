@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include <manyfit/detail/options.hpp>
 #include <manyfit/error.hpp>
 
 #include "cli/output/console.hpp"
@@ -38,7 +39,7 @@ Flags concatenate(std::initializer_list<Flags> groups) {
 
 Flags option_flags() {
   Flags flags;
-  for (const OptionDescription& option : describe_options()) {
+  for (const detail::OptionDescription& option : detail::describe_options()) {
     const std::string& name = option.name;
     flags.push_back({name, option.group, option.value, option.help, name == "members" ? 'n' : '\0',
                      takes_columns(name) || name == "vary"});
@@ -54,7 +55,7 @@ Flags option_flags(std::initializer_list<std::string_view> names) {
 
 Options options_from(const Arguments& arguments) {
   Options options;
-  for (const OptionDescription& option : describe_options()) {
+  for (const detail::OptionDescription& option : detail::describe_options()) {
     if (takes_columns(option.name)) continue;
     const auto values = arguments.all(option.name);
     for (const std::string& value : option.name == "vary" || values.empty() ? values : values.last(1))

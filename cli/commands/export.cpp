@@ -1,4 +1,4 @@
-#include <manyfit/atomic_file.hpp>
+#include <manyfit/detail/atomic_file.hpp>
 #include <manyfit/error.hpp>
 #include <manyfit/export.hpp>
 
@@ -15,7 +15,7 @@ void run(const Arguments& arguments) {
   if (!arguments.has("out")) throw InputError("Name the file with --out, ending in .onnx, .h, .npz, .ipynb or .html.");
   const std::string path = arguments.text("out");
   const std::vector<std::filesystem::path> inputs = arguments.paths("model");
-  check_writable(path, inputs);
+  detail::check_writable(path, inputs);
   export_model(load(inputs.front()), path,
                {.model_file = inputs.front(),
                 .interval = predict_options_from(arguments).interval,

@@ -1,3 +1,4 @@
+#include <manyfit/detail/inspect.hpp>
 #include <manyfit/ensemble.hpp>
 #include <manyfit/error.hpp>
 
@@ -35,7 +36,7 @@ void inspect_table(const Table& table, const Arguments& arguments) {
 void run(const Arguments& arguments) {
   const auto files = arguments.all("data");
   // Looking into a pipe would take its first bytes away from the reader.
-  const bool is_model = std::filesystem::is_regular_file(files.front()) && is_model_file(files.front());
+  const bool is_model = std::filesystem::is_regular_file(files.front()) && detail::is_model_file(files.front());
   if (!is_model) return inspect_table(read_data(arguments), arguments);
   if (files.size() > 1) throw InputError("inspect takes one model at a time, and '" + files.front() + "' is one.");
   inspect_model(load(files.front()), arguments);

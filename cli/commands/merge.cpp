@@ -1,4 +1,4 @@
-#include <manyfit/atomic_file.hpp>
+#include <manyfit/detail/atomic_file.hpp>
 #include <manyfit/ensemble.hpp>
 #include <manyfit/error.hpp>
 
@@ -28,7 +28,7 @@ void run(const Arguments& arguments) {
     parts.push_back(load(part));
   }
   if (arguments.has("labels")) inputs.emplace_back(arguments.text("labels"));
-  check_writable(path, inputs);
+  detail::check_writable(path, inputs);
 
   MergeOptions options{.read_options = read_options_from(arguments), .notify = warn};
   options.read_options.labels.clear();

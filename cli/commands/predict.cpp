@@ -1,4 +1,4 @@
-#include <manyfit/atomic_file.hpp>
+#include <manyfit/detail/atomic_file.hpp>
 #include <manyfit/ensemble.hpp>
 
 #include "cli/arguments/flags.hpp"
@@ -40,8 +40,8 @@ void run(const Arguments& arguments) {
   const std::string path = arguments.text("out");
   std::vector<std::filesystem::path> inputs = arguments.paths("data");
   inputs.emplace_back(arguments.text("model"));
-  check_writable(path, inputs);
-  AtomicFile file(path);
+  detail::check_writable(path, inputs);
+  detail::AtomicFile file(path);
   write_csv(model, arguments, guard_formulas, [&](std::string_view csv) { file.write(csv); });
   file.commit();
   if (json) print(written_json(path));

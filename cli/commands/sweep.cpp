@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include <manyfit/atomic_file.hpp>
+#include <manyfit/detail/atomic_file.hpp>
 #include <manyfit/devices.hpp>
 #include <manyfit/sweep.hpp>
 
@@ -45,7 +45,7 @@ void run(const Arguments& arguments) {
   const Leaderboard& leaderboard = trained.model.leaderboard();
   const std::string command = winner_command(arguments, leaderboard);
   if (const std::filesystem::path path = arguments.text("leaderboard"); !path.empty()) {
-    AtomicFile file(path);
+    detail::AtomicFile file(path);
     file.write(path.extension() == ".json" ? with_key(leaderboard.to_json(), "winner_command", command)
                                            : leaderboard.to_csv());
     file.commit();

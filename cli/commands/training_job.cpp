@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include <manyfit/atomic_file.hpp>
+#include <manyfit/detail/atomic_file.hpp>
 #include <manyfit/devices.hpp>
 #include <manyfit/error.hpp>
 
@@ -57,7 +57,7 @@ void check_outputs(std::vector<fs::path> outputs, const std::vector<fs::path>& i
   std::set<fs::path> seen;
   for (const fs::path& output : outputs) {
     if (output == "-") throw InputError("Standard output is for the summary, so each file needs a name, not '-'.");
-    check_writable(output, inputs);
+    detail::check_writable(output, inputs);
     if (!seen.insert(fs::weakly_canonical(fs::absolute(output))).second && !fs::is_character_file(output)) {
       throw InputError(
           fmt::format("Two results would be written to {}. Give each a name of its own.", output.string()));

@@ -56,14 +56,17 @@ std::string table_json(const Table& table) {
 
 std::string devices_json(const std::vector<Device>& devices, const std::optional<std::vector<EngineCheck>>& checks) {
   Json json{{"devices", Json::array()}};
-  for (const auto& [name, description, available] : devices) {
-    json["devices"].push_back({{"name", name}, {"description", description}, {"available", available}});
+  for (const Device& device : devices) {
+    json["devices"].push_back(
+        {{"name", device.name}, {"description", device.description}, {"available", device.available}});
   }
   if (checks) {
     json["checks"] = Json::array();
-    for (const auto& [engine, deviation, tolerance, passed] : *checks) {
-      json["checks"].push_back(
-          {{"engine", engine}, {"deviation", deviation}, {"tolerance", tolerance}, {"passed", passed}});
+    for (const EngineCheck& check : *checks) {
+      json["checks"].push_back({{"engine", check.engine},
+                                {"deviation", check.deviation},
+                                {"tolerance", check.tolerance},
+                                {"passed", check.passed}});
     }
   }
   return dump(json) + "\n";

@@ -10,7 +10,7 @@ namespace {
 
 struct Format {
   std::string_view extension;
-  void (*write)(const Export&, AtomicFile&);
+  void (*write)(const Export&, detail::AtomicFile&);
   bool predicts = false;  ///< whether the file is a program, with outputs to choose
 };
 
@@ -39,8 +39,8 @@ void export_model(const Ensemble& model, const std::filesystem::path& path, cons
     refuse("--{} adds outputs to .onnx and .h. Leave it out for {}.", options.interval ? "interval" : "uncertainty",
            format.extension);
   }
-  AtomicFile file(path);
-  format.write({model, path, options}, file);
+  detail::AtomicFile file(path);
+  format.write({model_of(model), path, options}, file);
   file.commit();
 }
 

@@ -58,7 +58,7 @@ std::vector<double> periods_of(const Cells& cells, double span) {
 class Chooser {
  public:
   Chooser(const Table& table, const FeatureOptions& options, const Notify& notify)
-      : source_(table), table_(table.data()), options_(options), notify_(notify), columns_(table_.columns) {}
+      : table_(data_of(table)), options_(options), notify_(notify), columns_(table_.columns) {}
 
   Features choose() {
     if (table_.rows() == 0) refuse("The table is empty: it has no rows.");
@@ -371,7 +371,7 @@ class Chooser {
   void check_values() const {
     std::vector<Cells> cells(columns_.size());
     std::ranges::transform(columns_, cells.begin(), &Column::cells);
-    check_domains(features_, cells, usable_, source_);
+    check_domains(features_, cells, usable_, table_.origins);
     if (!options_.offset) return;
     const FeatureColumn& offset = features_.columns[features_.offset_column().value_or(0)];
     if (offset.min > 0 && offset.max > 4 * offset.min) {
@@ -382,7 +382,6 @@ class Chooser {
     }
   }
 
-  const Table& source_;
   const TableData& table_;
   const FeatureOptions& options_;
   const Notify& notify_;

@@ -39,7 +39,8 @@ std::optional<Domain> domain_of(Role role, Loss loss) {
 
 }  // namespace
 
-void check_domains(const Features& features, std::span<const Cells> cells, const RowMask& rows, const Table& table) {
+void check_domains(const Features& features, std::span<const Cells> cells, const RowMask& rows,
+                   const Origins& origins) {
   RowMask weightless;
   if (const auto weight = features.weight_column())
     cells[*weight].for_each([&](size_t /*row*/, double value) { weightless.push_back(value == 0 ? 1 : 0); });
@@ -52,10 +53,10 @@ void check_domains(const Features& features, std::span<const Cells> cells, const
       if (column.role == Role::target && !weightless.empty() && weightless[row] != 0) return;
       if (column.role == Role::target && std::isinf(value)) {
         refuse("{} has an infinite value for the target {}. Correct the cell, or give --missing inf.",
-               capitalised(table.locate(row)), excerpt(column.name));
+               capitalised(origins.locate(row)), excerpt(column.name));
       }
       if (!domain || domain->holds(value)) return;
-      refuse("{} has {} in column {}, and {}.", capitalised(table.locate(row)),
+      refuse("{} has {} in column {}, and {}.", capitalised(origins.locate(row)),
              std::isnan(value) ? "no value" : fmt::format("{}", value), excerpt(column.name), domain->rule);
     });
   }

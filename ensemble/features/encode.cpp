@@ -94,10 +94,10 @@ class Encoder {
         inputs_(features_.inputs()),
         places_(features_.input_places()),
         targets_(matcher.what() == Encode::inputs ? 0 : features_.targets.size()),
-        cells_(matcher.cells(table.data())),
+        cells_(matcher.cells(data_of(table))),
         counts_(static_cast<size_t>(thread_count())) {
     encoded_.rows = table.rows();
-    if (table.data().read_for_model) pass_on(table.guesses());
+    if (data_of(table).read_for_model) pass_on(table.guesses());
     encoded_.y_columns = features_.objective.columns_of_y(static_cast<int>(targets_));
     const RowMask usable = targets_ > 0 ? rows_with_targets(features_, cells_) : RowMask();
     check_domains(features_, cells_, usable, table);

@@ -13,6 +13,16 @@ namespace manyfit {
 
 constexpr size_t kMostShown = 5;
 
+Names names_of(Task /*unused*/) {
+  static constexpr std::array<std::string_view, 2> kNames{"regression", "classification"};
+  return kNames;
+}
+
+Names names_of(Scale /*unused*/) {
+  static constexpr std::array<std::string_view, 4> kNames{"standard", "robust", "smooth", "none"};
+  return kNames;
+}
+
 Names names_of(Role /*unused*/) {
   static constexpr std::array<std::string_view, 6> kNames{"feature", "target", "ignored",
                                                           "weight",  "offset", "exposure"};

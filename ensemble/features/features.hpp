@@ -19,9 +19,17 @@
 #include "lib/core/names.hpp"
 #include "lib/engine/blueprint.hpp"
 #include "lib/engine/member.hpp"
+#include "lib/io/table/schema.hpp"
 #include "lib/math/objective.hpp"
 
 namespace manyfit {
+
+Names names_of(Task task);
+
+/// `standard`: mean and population standard deviation. `robust`: median and interquartile range. `none`: as it is.
+/// `smooth`: robust inputs, which the network then clips smoothly; targets are standard, unless the loss is robust.
+enum class Scale { standard, robust, smooth, none };
+Names names_of(Scale scale);
 
 /// An `offset` is added to the logarithm of the prediction, and an `exposure` multiplies the prediction.
 enum class Role { feature, target, ignored, weight, offset, exposure };

@@ -58,7 +58,7 @@ void centre_offset(FeatureColumn& column, const Cells& cells, const RowMask& mas
 }  // namespace
 
 void Features::fit_scaling(const Table& table, std::span<const uint32_t> usable_rows) {
-  const std::vector<Cells> cells = match_cells(*this, table.data(), Encode::inputs_and_targets);
+  const std::vector<Cells> cells = match_cells(*this, data_of(table), Encode::inputs_and_targets);
   RowMask mask = narrow(rows_with_targets(*this, cells), usable_rows);
   if (const auto weight = weight_column())
     cells[*weight].for_each([&](size_t row, double value) { mask[row] &= value > 0 ? 1 : 0; });

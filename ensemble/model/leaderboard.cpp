@@ -3,6 +3,7 @@
 
 #include "ensemble/model/model.hpp"
 #include "ensemble/model/results_json.hpp"
+#include "lib/io/csv/writer.hpp"
 
 namespace manyfit {
 namespace {

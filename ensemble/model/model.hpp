@@ -56,6 +56,8 @@ struct Model {
   static constexpr int kMaxTrials = 20'000;
   static constexpr int kMaxStages = 100'000;  ///< of all lineages together
 
+  static constexpr int kMaxFolds = 10'000;
+
   Features features;
   /// What defines its members, as `Options::set` takes it, and with all that the recipe filled in.
   std::map<std::string, std::string> options;
@@ -99,5 +101,9 @@ struct Model {
   void drop_unused();
   MemberRecord record(size_t index) const;
 };
+
+class Ensemble;
+Ensemble to_ensemble(Model model);
+const Model& model_of(const Ensemble& ensemble);
 
 }  // namespace manyfit

@@ -8,6 +8,7 @@
 #include <manyfit/table.hpp>
 
 #include "ensemble/features/features.hpp"
+#include "lib/io/csv/writer.hpp"
 
 namespace manyfit {
 

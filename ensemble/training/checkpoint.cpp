@@ -1,5 +1,7 @@
 #include "ensemble/training/checkpoint.hpp"
 
+#include <manyfit/detail/atomic_file.hpp>
+
 #include "ensemble/model/model_file.hpp"
 #include "ensemble/model/untrusted_json.hpp"
 #include "ensemble/training/member_state.hpp"
@@ -185,7 +187,7 @@ void start_from_checkpoint(Roster& roster) {
       refuse("{} needs --checkpoint FILE.", options.resume ? "--resume" : "--checkpoint-every");
     return;
   }
-  if (world().rank() == 0) check_writable(options.checkpoint);
+  if (world().rank() == 0) detail::check_writable(options.checkpoint);
   if (!std::filesystem::is_regular_file(options.checkpoint)) return;
   if (options.resume) return read_checkpoint(roster, options.checkpoint);
   if (!may_be_replaced(options.checkpoint))

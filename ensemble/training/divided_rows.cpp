@@ -14,8 +14,8 @@ Encoded encode_among_ranks(const Features& features, Table table) {
   for (const size_t size : {table.rows(), features.inputs(), features.outputs(), size_t{features.objective.weighted}})
     require_same_data(size);
   const int rank = world().rank();
-  const std::vector<size_t> in_table = starts_of_ranks(table.data());
-  table = Table(slice(std::move(table.data()), in_table[rank], in_table[rank + 1]));
+  const std::vector<size_t> in_table = starts_of_ranks(data_of(table));
+  table = to_table(slice(std::move(data_of(table)), in_table[rank], in_table[rank + 1]));
   Encoded data = features.encode(std::move(table), Encode::inputs_and_targets);
 
   const std::vector<size_t> starts = world().starts(data.rows);

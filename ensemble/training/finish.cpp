@@ -4,7 +4,7 @@
 
 #include <fmt/ranges.h>
 
-#include <manyfit/atomic_file.hpp>
+#include <manyfit/detail/atomic_file.hpp>
 
 #include "ensemble/prediction/prediction.hpp"
 #include "ensemble/prediction/prediction_csv.hpp"
@@ -16,6 +16,7 @@
 #include "ensemble/training/where.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/devices/world.hpp"
+#include "lib/io/csv/writer.hpp"
 
 namespace manyfit {
 namespace {
@@ -28,7 +29,7 @@ std::string list_ids(const std::vector<int>& ids) {
 
 void write_out_of_fold(const Model& model, const std::filesystem::path& path, Monitor& monitor) {
   const Prediction prediction = out_of_fold_prediction(model);
-  AtomicFile file(path);
+  detail::AtomicFile file(path);
   CsvWriter csv;
   const PredictionCsv columns(model.features);
   columns.write_header(csv);
@@ -182,7 +183,7 @@ Ensemble finish(Roster& roster) {
   if (!job.options().oof.empty() && !model.out_of_fold.positions.empty() && world().rank() == 0) {
     write_out_of_fold(model, job.options().oof, monitor);
   }
-  return Ensemble(std::make_shared<const Model>(std::move(model)));
+  return to_ensemble(std::move(model));
 }
 
 }  // namespace manyfit

@@ -6,7 +6,7 @@
 #include <fmt/ranges.h>
 #include <zlib.h>
 
-#include <manyfit/atomic_file.hpp>
+#include <manyfit/detail/atomic_file.hpp>
 
 #include "ensemble/prediction/prediction_csv.hpp"
 #include "ensemble/training/divided_rows.hpp"
@@ -19,6 +19,7 @@
 #include "lib/devices/world.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/table/spread.hpp"
+#include "lib/io/table_reader.hpp"
 #include "lib/math/loss.hpp"
 
 namespace manyfit {
@@ -97,7 +98,7 @@ Job::Job(Table table, const Options& options, const Notify& notify)
       validation_table_rows_(table.rows()),
       row_devices_(splits_data(options) ? world().total(backend_requests(options).size()) : 1),
       warm_start_(options.init.empty() ? std::nullopt : std::optional<WarmStart>(options.init)) {
-  if (is_spread(table.data()) && divides_rows()) {
+  if (is_spread(data_of(table)) && divides_rows()) {
     // Every rank must read the same cells in the same order: on one thread, and whether or not it tells its user.
     with_threads(1, [&] {
       const ReadingTogether together;
@@ -130,7 +131,7 @@ Job::Job(Table table, const Options& options, const Notify& notify)
   options_ = completed(options);
   if (!options_.oof.empty()) {
     if (!validates()) refuse("--oof needs rows that members did not train on. Add --folds 5, for example.");
-    if (world().rank() == 0) check_writable(options_.oof);
+    if (world().rank() == 0) detail::check_writable(options_.oof);
   }
   if (options.temperature == 0 && !validates())
     refuse("--temperature 0 needs validation rows to fit it on. Add --folds 5, for example.");

@@ -6,6 +6,7 @@
 
 #include <fmt/ranges.h>
 
+#include <manyfit/detail/options.hpp>
 #include <manyfit/task.hpp>
 
 #include "ensemble/model/metric_names.hpp"
@@ -19,6 +20,9 @@
 namespace manyfit {
 namespace {
 
+using detail::OptionDescription;
+using detail::OptionType;
+
 /// The values that a number may have. Neither NaN nor infinity is ever among them.
 struct Range {
   double least = 0;
@@ -29,10 +33,10 @@ struct Range {
 constexpr Range kPositive{1e-30, std::numeric_limits<double>::max(), "above 0"};
 constexpr Range kFromOne{1, std::numeric_limits<double>::max(), "1 or more"};
 constexpr Range kFraction{0, 1 - 1e-9, "from 0 to below 1"};
-static_assert(Model::kMaxMembers == 500'000 && Model::kMaxTrials == 20'000 && Options::kMaxFolds == 10'000 &&
+static_assert(Model::kMaxMembers == 500'000 && Model::kMaxTrials == 20'000 && Model::kMaxFolds == 10'000 &&
               Network::kMaxWidth == 1'048'576);
 constexpr Range kTrials{1, Model::kMaxTrials, "from 1 to 20000"};
-constexpr Range kFolds{2, Options::kMaxFolds, "from 2 to 10000"};
+constexpr Range kFolds{2, Model::kMaxFolds, "from 2 to 10000"};
 constexpr Range kMembers{1, Model::kMaxMembers, "from 1 to 500000"};
 constexpr Range kWidth{1, Network::kMaxWidth, "from 1 to 1048576, or none for a linear model"};
 
@@ -358,7 +362,7 @@ std::string Options::get(std::string_view name) const {
   return std::visit([&](auto field) { return Spell{}(this->*field); }, entry_named(name).field);
 }
 
-std::vector<OptionDescription> describe_options() {
+std::vector<OptionDescription> detail::describe_options() {
   const Options defaults;
   std::vector<OptionDescription> all;
   for (const Group& group : groups()) {

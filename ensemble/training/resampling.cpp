@@ -6,6 +6,7 @@
 
 #include "ensemble/features/labels.hpp"
 #include "ensemble/features/matched.hpp"
+#include "ensemble/model/model.hpp"
 #include "lib/core/fail.hpp"
 
 namespace manyfit {
@@ -48,7 +49,7 @@ class Columns {
   const RowList& positions() {
     if (!positions_.empty()) return positions_;
     const RowMask usable =
-        rows_with_targets(features_, match_cells(features_, table_.data(), Encode::inputs_and_targets));
+        rows_with_targets(features_, match_cells(features_, data_of(table_), Encode::inputs_and_targets));
     for (uint32_t row = 0; row < usable.size(); ++row) {
       if (usable[row] != 0) positions_.push_back(row);
     }
@@ -61,7 +62,8 @@ class Columns {
     std::vector<double> distinct;
     for (const uint32_t row : positions()) {
       if (std::isnan(values[row])) {
-        refuse("'{}' has no value at {}, and {} needs one in every row.", name, table_.locate(row), flag);
+        refuse("'{}' has no value at {}, and {} needs one in every row.", name, data_of(table_).origins.locate(row),
+               flag);
       }
       distinct.push_back(values[row]);
     }
@@ -80,7 +82,7 @@ class Columns {
       refuse("{} names the column '{}', which the table lacks.{}", flag, name,
              suggest(name, std::vector<std::string_view>(names.begin(), names.end())));
     }
-    const ColumnType type = table_.data().columns[*position].type;
+    const ColumnType type = data_of(table_).columns[*position].type;
     return type == ColumnType::number || type == ColumnType::date;
   }
 
@@ -152,8 +154,8 @@ std::vector<Split> splits_of(Columns& columns, const Options& options, const Row
     }
   } else if (options.fold_column) {
     const RowList fold_of = columns.ranks(*options.fold_column, "--fold-column");
-    if (const uint32_t count = std::ranges::max(fold_of) + 1; count < 2 || count > Options::kMaxFolds) {
-      refuse("--fold-column needs from 2 to {} different values, and '{}' has {}.", Options::kMaxFolds,
+    if (const uint32_t count = std::ranges::max(fold_of) + 1; count < 2 || count > Model::kMaxFolds) {
+      refuse("--fold-column needs from 2 to {} different values, and '{}' has {}.", Model::kMaxFolds,
              *options.fold_column, count);
     }
     splits = given_folds(rows, fold_of);

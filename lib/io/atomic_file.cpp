@@ -7,13 +7,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <manyfit/atomic_file.hpp>
+#include <manyfit/detail/atomic_file.hpp>
 
 #include "lib/core/fail.hpp"
 #include "lib/io/bytes/input_file.hpp"
 #include "lib/io/source.hpp"
 
-namespace manyfit {
+namespace manyfit::detail {
 namespace {
 
 namespace fs = std::filesystem;
@@ -153,4 +153,4 @@ void check_writable(const fs::path& path, std::span<const fs::path> inputs) {
   if (!is_fifo(path, error)) const AtomicFile trial(path);
 }
 
-}  // namespace manyfit
+}  // namespace manyfit::detail

@@ -87,7 +87,7 @@ Table read_table(std::span<const std::filesystem::path> paths, const ReadOptions
   table.guesses.insert(table.guesses.begin(), skipped.begin(), skipped.end());
   table.missing_marks = options.missing;
   for (std::string& mark : table.missing_marks) repair_as_windows_1252(mark);
-  return Table(std::move(table));
+  return to_table(std::move(table));
 }
 
 }  // namespace manyfit

@@ -17,7 +17,7 @@
 #include <type_traits>
 #include <vector>
 
-#include <manyfit/atomic_file.hpp>
+#include <manyfit/detail/atomic_file.hpp>
 
 namespace manyfit {
 
@@ -56,7 +56,7 @@ class SafetensorsWriter {
   void commit();
 
  private:
-  AtomicFile file_;
+  detail::AtomicFile file_;
   std::vector<TensorInfo> tensors_;
   Metadata metadata_;
   std::vector<uint32_t> data_checksums_;

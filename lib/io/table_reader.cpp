@@ -1,8 +1,8 @@
+#include "lib/io/table_reader.hpp"
+
 #include <algorithm>
 #include <iterator>
 #include <utility>
-
-#include <manyfit/table.hpp>
 
 #include "lib/core/fail.hpp"
 #include "lib/io/cells/text.hpp"
@@ -193,7 +193,7 @@ TableReader::~TableReader() = default;
 
 std::optional<Table> TableReader::next() {
   std::optional<TableData> rows = state_->next();
-  return rows ? std::optional(Table(std::move(*rows))) : std::nullopt;
+  return rows ? std::optional(to_table(std::move(*rows))) : std::nullopt;
 }
 
 Table TableReader::read_all() {
@@ -207,7 +207,7 @@ Table TableReader::read_all() {
       continue;
     for (TableData& part : parts) std::erase_if(part.columns, named);
   }
-  return Table(concatenate(std::move(parts)));
+  return to_table(concatenate(std::move(parts)));
 }
 
 }  // namespace manyfit

@@ -2,6 +2,7 @@
 
 #include <manyfit/devices.hpp>
 #include <manyfit/error.hpp>
+#include <manyfit/version.hpp>
 
 #include "python/binding/binding.hpp"
 

@@ -1,3 +1,4 @@
+#include <manyfit/detail/options.hpp>
 #include <manyfit/options.hpp>
 
 #include "python/binding/binding.hpp"
@@ -5,6 +6,8 @@
 namespace manyfit::python {
 namespace {
 
+using detail::OptionDescription;
+using detail::OptionType;
 using Rows = nb::ndarray<const size_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 void add_row_set(Options& options, const Rows& train, const Rows& valid) {
@@ -37,7 +40,7 @@ void bind_options(nb::module_& module) {
       .def_ro("list", &OptionDescription::list)
       .def_ro("per_member", &OptionDescription::per_member)
       .def_ro("choices", &OptionDescription::choices);
-  module.def("describe_options", &describe_options);
+  module.def("describe_options", &detail::describe_options);
 
   nb::class_<Options>(module, "Options")
       .def(nb::init<>())

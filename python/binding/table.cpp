@@ -1,5 +1,6 @@
 #include <nanobind/stl/tuple.h>
 
+#include <manyfit/detail/default_targets.hpp>
 #include <manyfit/table.hpp>
 
 #include "python/binding/binding.hpp"
@@ -56,8 +57,7 @@ void bind_table(nb::module_& module) {
       .def("add_numbers", &add_numbers<double>, arg("names"), arg("values").noconvert())
       .def("add_categories", &add_categories, WithoutGil())
       .def("add_dates", &add_dates)
-      .def("set_default_targets",
-           [](Table& table, std::vector<std::string> names) { table.set_default_targets(std::move(names)); })
+      .def("set_default_targets", &detail::set_default_targets)
       .def("rows", &Table::rows)
       .def("names", &Table::names)
       .def("notable_guesses", &notable_guesses);

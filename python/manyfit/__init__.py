@@ -11,10 +11,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from . import _core
-from ._core import devices
+from ._core import Device, devices
 from ._messages import Error, InputError, Notice
 
 __all__ = [
+    "Device",
     "Ensemble",
     "EnsembleClassifier",
     "EnsembleRegressor",

@@ -20,15 +20,15 @@ void check_alike(const Shell& shell, const std::string& job, int ranks, const st
   REQUIRE((one.status == 0 && several.status == 0));
   const Ensemble alone = load(shell.path("alone"));
   const Ensemble shared = load(shell.path("shared"));
-  CHECK(shared.model().features == alone.model().features);
+  CHECK(model_of(shared).features == model_of(alone).features);
   REQUIRE(shared.members() == alone.members());
   for (size_t i = 0; i < alone.members(); ++i)
-    CHECK_THAT(shared.model().members[i].weights,
-               Catch::Matchers::Approx(alone.model().members[i].weights).margin(2e-4));
-  for (const auto& [name, scores] : alone.model().evaluations) {
-    CHECK(shared.model().evaluations.at(name).rows == scores.rows);
+    CHECK_THAT(model_of(shared).members[i].weights,
+               Catch::Matchers::Approx(model_of(alone).members[i].weights).margin(2e-4));
+  for (const auto& [name, scores] : model_of(alone).evaluations) {
+    CHECK(model_of(shared).evaluations.at(name).rows == scores.rows);
     const auto loss = [](const Metrics& of) { return of.rmse.value_or(of.log_loss.value_or(NAN)); };
-    CHECK(loss(shared.model().evaluations.at(name).metrics) == Approx(loss(scores.metrics)).epsilon(1e-4));
+    CHECK(loss(model_of(shared).evaluations.at(name).metrics) == Approx(loss(scores.metrics)).epsilon(1e-4));
   }
 }
 

@@ -1,6 +1,8 @@
 // Each way of giving a setting reaches the model.
 #include <map>
 
+#include <manyfit/detail/inspect.hpp>
+#include <manyfit/detail/options.hpp>
 #include <manyfit/manyfit.hpp>
 
 #include "tests/cli/shell.hpp"
@@ -94,7 +96,7 @@ const std::map<std::string, Choices> kCases{
 TEST_CASE("With each option in turn, a model that is saved and loaded in a new process predicts as it did") {
   const Shell shell;
   shell.output_of(kTrain + "--target y --out start.safetensors");
-  for (const OptionDescription& option : describe_options()) {
+  for (const detail::OptionDescription& option : detail::describe_options()) {
     INFO("kCases[" << option.name << "]");
     REQUIRE(kCases.contains(option.name));
     Choices choices = kCases.at(option.name);
@@ -193,7 +195,7 @@ TEST_CASE("The model is named after the data, in the current folder") {
                                            {"packed.csv.gz", "packed.safetensors"},
                                            {"- < small.csv", "model.safetensors"}}) {
     CHECK_THAT(shell.output_of("manyfit train --target y --epochs 1 " + data), mentions("Saved " + model));
-    CHECK(is_model_file(shell.path(model)));
+    CHECK(detail::is_model_file(shell.path(model)));
   }
 }
 
@@ -206,7 +208,8 @@ TEST_CASE("The help has examples, and every option") {
     CHECK(shell.output_of("manyfit help " + command) == help);
   }
   const std::string help = shell.output_of("manyfit sweep -h | tr - _");
-  for (const OptionDescription& option : describe_options()) CHECK_THAT(help, mentions("__" + option.name + " "));
+  for (const detail::OptionDescription& option : detail::describe_options())
+    CHECK_THAT(help, mentions("__" + option.name + " "));
   CHECK(shell.output_of("manyfit --version") == "manyfit " + version() + "\n");
 }
 

@@ -22,7 +22,7 @@ TEST_CASE("the diagnostics of a regression agree with its predictions") {
   const Table table = make_table(200);
   const Table test = make_table(300, 2);
   const Ensemble model = tested_on(test, table, quick());
-  const Diagnostics& diagnostics = model.model().diagnostics.value();
+  const Diagnostics& diagnostics = model_of(model).diagnostics.value();
   const Metrics& metrics = model.evaluations().at("test").metrics;
   const std::vector<double> y = test.numbers("y");
   const std::vector<double> predicted = model.predict(test).mean;
@@ -56,7 +56,7 @@ TEST_CASE("the confusion matrix counts each actual class by its predicted one") 
   const Table table = make_table(200);
   const Table test = make_table(300, 2);
   const Ensemble model = tested_on(test, table, classifying(quick()));
-  const Diagnostics& diagnostics = model.model().diagnostics.value();
+  const Diagnostics& diagnostics = model_of(model).diagnostics.value();
   const std::vector<std::string> classes = model.classes();
   const std::vector<std::string> sides = test.strings("side");
   std::vector expected(3, std::vector<double>(3));
@@ -78,7 +78,7 @@ TEST_CASE("the baseline is the best constant for the loss") {
   table.add_column("y", column_of(101, [](size_t row) { return 3 * (1 + row * row); }));
   Options options = quick();
   options.ignore = {};
-  const auto baseline = [&] { return train(table, options).model().diagnostics.value().baseline; };
+  const auto baseline = [&] { return model_of(train(table, options)).diagnostics.value().baseline; };
 
   options.loss = "quantile";
   const std::vector<double> y = table.numbers("y");

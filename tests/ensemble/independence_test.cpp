@@ -77,7 +77,7 @@ TEST_CASE("members of different shapes form separate stacks, and are as they wou
   options.batch_size = {7, 100};
   options.epochs = {1, 2, 3, 4};
   const Ensemble all = reloaded(train(table, options));
-  CHECK(all.model().networks.size() == 5);
+  CHECK(model_of(all).networks.size() == 5);
   for (int id = 0; id < 6; ++id) {
     CHECK(all.member(id).epochs == 1 + id % 4);
     CHECK(weights_of(all, id) == trained_alone(table, options, id));

@@ -182,7 +182,7 @@ TEST_CASE("a bootstrap is one draw for each member, and the 37% that it leaves o
   const Ensemble model = train(table, options);
   const Job job(table, options, {});
   CHECK(job.rows_of(0)->train != job.rows_of(1)->train);
-  const double unit = model.model().features.target(0).scaling.scale;
+  const double unit = model_of(model).features.target(0).scaling.scale;
   for (int id = 0; id < 4; ++id) {
     const auto rows = job.rows_of(id);
     CHECK(rows->train.size() == 1000);

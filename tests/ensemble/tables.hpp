@@ -95,7 +95,7 @@ inline Options classifying(Options options) {
 }
 
 inline const std::vector<float>& weights_of(const Ensemble& ensemble, int id) {
-  const Model& model = ensemble.model();
+  const Model& model = model_of(ensemble);
   return model.members.at(id - model.members.front().id).weights;
 }
 

@@ -39,7 +39,7 @@ TEST_CASE("the saved file holds each member's best weights") {
   options.patience = 6;
   const Ensemble model = reloaded(train(table, options));
   const Evaluation scores = model.evaluate(valid);
-  const double unit = model.model().features.target(0).scaling.scale;
+  const double unit = model_of(model).features.target(0).scaling.scale;
 
   std::set<int> peaks;
   options.patience = 0;

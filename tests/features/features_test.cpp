@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "lib/core/parallel.hpp"
+#include "lib/io/table_reader.hpp"
 #include "tests/io/files.hpp"
 #include "tests/support/catch.hpp"
 
@@ -54,7 +55,7 @@ TEST_CASE("robust scaling uses the median and the quartiles") {
 TEST_CASE("without scaling, the inputs are the array") {
   const Floats matrix{0.1F, -3e38F, 7, 1e-40F, 5e20F, 7, -0.3F, 2, 7};
   Table table;
-  table.add_matrix_view(matrix, 3).add_column("y", Numbers{1.5, 2, 4});
+  table.add_matrix(matrix, 3).add_column("y", Numbers{1.5, 2, 4});
   CHECK(inputs(Features::fit(table, kUnscaled), table) == matrix);
 }
 

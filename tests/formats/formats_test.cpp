@@ -34,8 +34,8 @@ TEST_CASE("stored models predict what they did when they were written") {
       ++output;
     }
     CHECK(model.member(0).curve.back().epoch == model.member(0).epochs);
-    CHECK(model.model().diagnostics.value().baseline.named().size() > 1);
-    CHECK(model.model().source == std::vector<std::string>{"table.csv"});
+    CHECK(model_of(model).diagnostics.value().baseline.named().size() > 1);
+    CHECK(model_of(model).source == std::vector<std::string>{"table.csv"});
     ++models;
   }
   CHECK(models >= 5);

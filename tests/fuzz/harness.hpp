@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ensemble/features/features.hpp"
+#include "lib/io/table_reader.hpp"
 #include "tests/io/files.hpp"
 
 namespace manyfit::test {

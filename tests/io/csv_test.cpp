@@ -3,7 +3,9 @@
 
 #include <sys/stat.h>
 
+#include "lib/io/csv/writer.hpp"
 #include "lib/io/limits.hpp"
+#include "lib/io/table/table_data.hpp"
 #include "tests/io/files.hpp"
 #include "tests/support/catch.hpp"
 
@@ -51,7 +53,7 @@ TEST_CASE("a table is the same however it was saved") {
 TEST_CASE("quotes follow RFC 4180, and are text in the middle of a cell") {
   const Table table = read_text("t,y\n\"a, \"\"b\"\"\",1\n\"two\r\nlines\",2\n5\" disk,3\n\"Big\" Joe,4\n");
   CHECK(table.strings("t") == Strings{"a, \"b\"", "two\r\nlines", "5\" disk", "\"Big\" Joe"});
-  CHECK_THAT(table.locate(2), mentions("line 5 of"));
+  CHECK_THAT(data_of(table).origins.locate(2), mentions("line 5 of"));
 }
 
 TEST_CASE("a header is told from data") {
@@ -174,7 +176,7 @@ TEST_CASE("several files and a folder are one table, matched by name") {
   const Table table = read_table(folder.path());
   CHECK(dump(table) == kClean);
   CHECK_THAT(guesses_of(table), mentions("skipped 'notes.txt'"));
-  CHECK_THAT(table.locate(2), mentions("line 3 of") && mentions("2.csv.gz"));
+  CHECK_THAT(data_of(table).origins.locate(2), mentions("line 3 of") && mentions("2.csv.gz"));
 
   folder.write("3.csv", "a,y\n1,2\n");
   CHECK_THROWS_WITH(read_table(folder.path()), mentions("has a column 'b' that") && mentions("3.csv lacks"));

@@ -1,4 +1,5 @@
 // Totals and notes below a table.
+#include "lib/io/table/table_data.hpp"
 #include "tests/io/files.hpp"
 #include "tests/support/catch.hpp"
 
@@ -38,7 +39,7 @@ TEST_CASE("each of several files may have its total") {
   const Table table = read_table(folder.path());
   CHECK(table.rows() == 41);
   CHECK(table.strings("g").back() == "green");
-  CHECK_THAT(table.locate(20), mentions("line 2 of") && mentions("2.csv"));
+  CHECK_THAT(data_of(table).origins.locate(20), mentions("line 2 of") && mentions("2.csv"));
 }
 
 TEST_CASE("a closing row that may be data stays") {

@@ -2,6 +2,7 @@
 #include <cstdint>
 #include <numeric>
 
+#include "lib/io/table/table_data.hpp"
 #include "tests/io/files.hpp"
 #include "tests/support/catch.hpp"
 
@@ -62,8 +63,8 @@ TEST_CASE("labels become the default targets") {
     return read_text(kFeatures, {.labels = folder.write("y.npy", labels)});
   };
   CHECK(dump(with_labels(kLabels)) == kMatrix + "; y:number=7|-8");
-  CHECK(with_labels(kLabels).default_targets() == Strings{"y"});
-  CHECK(with_labels(kFeatures).default_targets() == Strings{"y1", "y2", "y3"});
+  CHECK(data_of(with_labels(kLabels)).default_targets == Strings{"y"});
+  CHECK(data_of(with_labels(kFeatures)).default_targets == Strings{"y1", "y2", "y3"});
   CHECK(with_labels(npy("<U2", "2,", bytes_of<char32_t>({U'é', 0, U'n', U'o'}))).strings("y") == Strings{"é", "no"});
   CHECK_THROWS_WITH(with_labels(npy("|u1", "3,", "abc")), mentions("3 labels, and the table has 2 rows"));
   CHECK_THROWS_WITH(with_labels("y\n1\n2\n"), mentions("--target"));

@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "lib/io/table_reader.hpp"
 #include "tests/io/files.hpp"
 #include "tests/support/catch.hpp"
 

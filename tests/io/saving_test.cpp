@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <manyfit/atomic_file.hpp>
+#include <manyfit/detail/atomic_file.hpp>
 
 #include "lib/io/safetensors.hpp"
 #include "tests/io/files.hpp"
@@ -14,6 +14,9 @@
 
 namespace manyfit::test {
 namespace {
+
+using detail::AtomicFile;
+using detail::check_writable;
 
 namespace fs = std::filesystem;
 

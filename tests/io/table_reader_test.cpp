@@ -1,4 +1,7 @@
 // New files, read with the types of training.
+#include "lib/io/table_reader.hpp"
+
+#include "lib/io/table/table_data.hpp"
 #include "tests/io/files.hpp"
 #include "tests/support/catch.hpp"
 
@@ -100,7 +103,7 @@ TEST_CASE("a long file comes in bounded pieces") {
   size_t rows = 0;
   while (const std::optional<Table> piece = reader.next()) {
     CHECK(piece->rows() < kRows / 4);
-    CHECK_THAT(piece->locate(0), mentions("line " + std::to_string(rows + 2) + " of"));
+    CHECK_THAT(data_of(*piece).origins.locate(0), mentions("line " + std::to_string(rows + 2) + " of"));
     rows += piece->rows();
   }
   CHECK(rows == kRows);

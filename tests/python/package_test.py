@@ -39,6 +39,7 @@ def test_the_stub_names_what_the_extension_has():
 
 def test_the_module_is_the_command(command):
     assert command("--version") == f"manyfit {manyfit.__version__}\n"
+    assert isinstance(manyfit.devices()[0], manyfit.Device)
     assert manyfit.devices()[0].name in command("devices")
     assert subprocess.run([sys.executable, "-m", "manyfit", "train"], capture_output=True, check=False).returncode == 2
 

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <manyfit/detail/options.hpp>
 #include <manyfit/options.hpp>
 
 #include "ensemble/export/pages/text.hpp"
@@ -81,7 +82,7 @@ Command training(const Model& model, const char* verb, Spelling options, const s
   if (model.source.empty())
     options.try_emplace("target", Options{.target = model.features.target_names()}.get("target"));
   if (model.engine == "stacked") options["engine"] = model.engine;
-  for (const OptionDescription& option : describe_options()) {
+  for (const detail::OptionDescription& option : detail::describe_options()) {
     const auto given = options.find(option.name);
     if (given == options.end()) continue;
     if (option.name == "vary") {

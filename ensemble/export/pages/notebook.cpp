@@ -75,7 +75,7 @@ fs::path seen_from(const fs::path& notebook, const fs::path& file) {
 
 /// The model knows its table's name only as seen from where it was trained: most likely here, or in the model's folder.
 fs::path table_of(const Export& what) {
-  const std::vector<std::string> files = data_files_of(what.ensemble.model());
+  const std::vector<std::string> files = data_files_of(what.model);
   if (files.empty() || files.front() == "-") return kUnsavedTable;
   for (const fs::path& guess : {fs::path(files.front()), what.options.model_file.parent_path() / files.front()}) {
     if (std::error_code absent; fs::exists(guess, absent)) return seen_from(what.path, guess);
@@ -112,7 +112,7 @@ void add_uncertainty(const Model& model, Notebook& notebook) {
 }
 
 Notebook notebook_of(const Export& what) {
-  const Model& model = what.ensemble.model();
+  const Model& model = what.model;
   Notebook notebook;
   notebook.text(
       fmt::format("# A manyfit ensemble\n\nFor {}, trained on {}. This notebook needs the Python packages `manyfit` "
@@ -147,7 +147,7 @@ Notebook notebook_of(const Export& what) {
 
 namespace manyfit {
 
-void write_notebook(const Export& what, AtomicFile& file) {
+void write_notebook(const Export& what, detail::AtomicFile& file) {
   if (what.options.model_file.empty())
     refuse("A notebook loads its model from a file. Save the model first; in C++, name that file as model_file.");
   file.write(pages::notebook_of(what).json());

@@ -139,6 +139,6 @@ Html page_of(const Model& model) {
 
 namespace manyfit {
 
-void write_report(const Export& what, AtomicFile& file) { file.write(pages::page_of(what.ensemble.model()).markup()); }
+void write_report(const Export& what, detail::AtomicFile& file) { file.write(pages::page_of(what.model).markup()); }
 
 }  // namespace manyfit

@@ -78,8 +78,8 @@ void add_stack(const Model& model, size_t stack, const std::vector<size_t>& memb
 
 }  // namespace
 
-void write_npz(const Export& what, AtomicFile& file) {
-  const Model& model = what.ensemble.model();
+void write_npz(const Export& what, detail::AtomicFile& file) {
+  const Model& model = what.model;
   NpzWriter npz(file);
   Json metadata{{"features", model.features}};
   for (const Network& network : model.networks) metadata["stacks"].push_back(network_to_json(network));

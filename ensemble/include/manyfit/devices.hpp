@@ -40,7 +40,4 @@ class Ranks {
   [[noreturn]] static void abort(int status);
 };
 
-/// The library's version: "0.1.0".
-std::string version();
-
 }  // namespace manyfit

@@ -41,8 +41,6 @@ class PredictorPool;
 /// The first prediction loads the weights into an engine, which is kept for later ones.
 class Ensemble {
  public:
-  explicit Ensemble(std::shared_ptr<const Model> model);
-
   /// Columns are matched by name, and others are passed over.
   Prediction predict(const Table& table, const PredictOptions& options = {}) const;
   /// Predicts in constant memory, and hands the CSV text to `write` piece by piece.
@@ -89,10 +87,12 @@ class Ensemble {
   /// All of the above, as `manyfit inspect --json` prints it.
   std::string to_json() const;
 
-  /// The library's own view; not part of the stable interface.
-  const Model& model() const { return *model_; }
-
  private:
+  friend Ensemble to_ensemble(Model model);
+  friend const Model& model_of(const Ensemble& ensemble);
+
+  explicit Ensemble(std::shared_ptr<const Model> model);
+
   std::shared_ptr<const Model> model_;
   std::shared_ptr<PredictorPool> predictors_;
 };
@@ -131,7 +131,5 @@ struct MergeOptions {
 Ensemble merge(const std::vector<Ensemble>& models, const MergeOptions& options = {});
 
 Ensemble load(const std::filesystem::path& path);
-/// Tells a model file from a table, by its first bytes.
-bool is_model_file(const std::filesystem::path& path);
 
 }  // namespace manyfit

@@ -1,7 +1,6 @@
 // All of manyfit. `Ensemble` goes from a table to predictions; `Stack` is N networks for a loop of one's own.
 #pragma once
 
-#include <manyfit/atomic_file.hpp>
 #include <manyfit/devices.hpp>
 #include <manyfit/ensemble.hpp>
 #include <manyfit/error.hpp>
@@ -9,3 +8,4 @@
 #include <manyfit/stack.hpp>
 #include <manyfit/sweep.hpp>
 #include <manyfit/table.hpp>
+#include <manyfit/version.hpp>

@@ -1,4 +1,4 @@
-// What to train. Each option has the name of its command-line flag; `describe_options()` explains them all.
+// What to train. Each option has the name of its command-line flag, which `manyfit sweep --help` explains.
 #pragma once
 
 #include <concepts>
@@ -49,8 +49,6 @@ struct Vary {
 
 /// Whatever is left out comes from the recipe.
 struct Options {
-  static constexpr int kMaxFolds = 10'000;
-
   // Data
   std::vector<std::string> target{};
   std::vector<std::string> ignore{};
@@ -156,21 +154,5 @@ struct Options {
   /// An option as `set` takes it; empty if it has not been given, or is a flag that is off.
   std::string get(std::string_view name) const;
 };
-
-enum class OptionType { flag, whole, number, text, path, widths, held_out, vary };
-
-struct OptionDescription {
-  std::string name;   ///< "batch_size"; the flag is --batch-size
-  std::string group;  ///< "Optimizer"
-  std::string value;  ///< a placeholder such as "ROWS"; empty for a flag that takes none
-  std::string help;
-  OptionType type = OptionType::flag;  ///< of one value
-  bool list = false;                   ///< it takes several values, with commas between them
-  bool per_member = false;             ///< it takes a value for each member, with slashes between them
-  std::vector<std::string> choices{};
-};
-
-/// Every option that has a flag, in order.
-std::vector<OptionDescription> describe_options();
 
 }  // namespace manyfit

@@ -1,4 +1,4 @@
-// Tables: built in memory or read from files, and written as CSV.
+// Tables: built in memory or read from files.
 #pragma once
 
 #include <cstddef>
@@ -52,7 +52,6 @@ struct TableData;
 class Table {
  public:
   Table();
-  explicit Table(TableData data);
   Table(const Table& other);
   Table(Table&& other) noexcept;
   Table& operator=(Table other) noexcept;
@@ -68,11 +67,8 @@ class Table {
   Table& add_dates(std::string name, std::vector<double> seconds);
   /// Adds the columns of a row-major matrix as c1, c2, ...
   Table& add_matrix(std::vector<float> values, size_t columns);
-  /// The same without a copy. The table keeps `owner`; without one, `values` must outlive the table and its copies.
-  Table& add_matrix_view(std::span<const float> values, size_t columns, std::shared_ptr<const void> owner = {});
   /// Adds a column of numbers for each name, without a copy.
   Table& add_columns_view(const std::vector<std::string>& names, const ColumnsView& view);
-  Table& set_default_targets(std::vector<std::string> names);
 
   size_t rows() const;
   size_t columns() const;
@@ -87,16 +83,12 @@ class Table {
 
   std::vector<ColumnSummary> summary() const;
   const std::vector<Guess>& guesses() const;
-  /// The columns that came from a labels array; they are the targets unless others are named.
-  const std::vector<std::string>& default_targets() const;
-  /// Where a row came from, for messages: "line 19 of houses.csv", or "row 18".
-  std::string locate(size_t row) const;
-
-  /// The library's own view of the cells; not part of the stable interface.
-  const TableData& data() const;
-  TableData& data();
 
  private:
+  friend Table to_table(TableData data);
+  friend const TableData& data_of(const Table& table);
+  friend TableData& data_of(Table& table);
+
   std::unique_ptr<TableData> data_;
 };
 
@@ -110,7 +102,7 @@ struct ReadOptions {
   std::vector<std::string> missing{};      ///< Marks of a missing value, beside the usual ones.
   std::vector<std::string> categorical{};  ///< Columns to read as categories, whatever they hold.
   std::vector<std::string> ignore{};       ///< Columns whose cells are not judged.
-  std::filesystem::path labels{};          ///< An array of targets, called y or y1, y2, ...
+  std::filesystem::path labels{};          ///< An array of targets: y, or y1, y2, ... They are the default targets.
   /// For training with split "data": given at least as many files as there are Ranks, each reads only its share of
   /// them. All ranks must then make the call, and the table serves nothing else.
   bool split_files = false;
@@ -120,67 +112,5 @@ struct ReadOptions {
 Table read_table(const std::filesystem::path& path, const ReadOptions& options = {});
 /// Reads several files as one table, matching their columns by name.
 Table read_table(std::span<const std::filesystem::path> paths, const ReadOptions& options = {});
-
-/// How a model's training table was read, so that new files are read the same way.
-struct Schema {
-  enum class Need { required, optional, unused };
-  struct Column {
-    std::string name;
-    ColumnType type = ColumnType::number;
-    Need need = Need::required;
-    bool target = false;
-    std::string unit{};  ///< What stood beside the numbers, such as "%" or "kg".
-    std::string date_order{};
-  };
-
-  std::vector<Column> columns;         ///< In training order, which names the columns of a file without a header.
-  std::vector<std::string> missing{};  ///< The extra marks of a missing value.
-  std::string decimal{};               ///< Settles numbers such as 1,234 where the new file does not.
-};
-
-/// Reads files piece by piece in constant memory, with the types of a schema. Other columns are skipped.
-class TableReader {
- public:
-  TableReader(const std::vector<std::filesystem::path>& paths, Schema schema, ReadOptions options = {});
-  TableReader(TableReader&& other) noexcept;
-  TableReader& operator=(TableReader&& other) noexcept;
-  ~TableReader();
-
-  /// The next rows, a few megabytes of them at most; nothing at the end.
-  std::optional<Table> next();
-  /// All the rows that are left, as one table.
-  Table read_all();
-
- private:
-  class State;
-  std::unique_ptr<State> state_;
-};
-
-/// Builds CSV text cell by cell. The caller writes `text()` out and calls `clear()` as often as it likes.
-class CsvWriter {
- public:
-  /// With `guard_formulas`, text that a spreadsheet would run (=1+2) gets a leading apostrophe.
-  explicit CsvWriter(bool guard_formulas = true) : guard_formulas_(guard_formulas) {}
-
-  void add(std::string_view text);
-  /// The shortest digits that read back to the same value; NaN is an empty cell.
-  void add(float number);
-  void add(double number);
-  void end_row();
-
-  const std::string& text() const { return text_; }
-  void clear() { text_.clear(); }
-  /// How many cells have been guarded so far.
-  size_t guarded() const { return guarded_; }
-
- private:
-  void begin_cell();
-
-  std::string text_;
-  size_t cells_in_row_ = 0;
-  bool row_is_blank_ = true;
-  size_t guarded_ = 0;
-  bool guard_formulas_;
-};
 
 }  // namespace manyfit

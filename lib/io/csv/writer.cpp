@@ -1,9 +1,9 @@
+#include "lib/io/csv/writer.hpp"
+
 #include <cmath>
 #include <iterator>
 
 #include <fmt/format.h>
-
-#include <manyfit/table.hpp>
 
 #include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"

@@ -8,13 +8,13 @@
 #include <string_view>
 #include <vector>
 
-#include <manyfit/atomic_file.hpp>
+#include <manyfit/detail/atomic_file.hpp>
 
 namespace manyfit {
 
 class NpzWriter {
  public:
-  explicit NpzWriter(AtomicFile& file) : file_(file) {}
+  explicit NpzWriter(detail::AtomicFile& file) : file_(file) {}
 
   // Single values, and vectors. Texts are UTF-8.
   void add(const std::string& name, double value);
@@ -35,7 +35,7 @@ class NpzWriter {
   void add_array(const std::string& name, std::string_view type, const std::vector<size_t>& shape,
                  std::vector<Bytes> pieces);
 
-  AtomicFile& file_;
+  detail::AtomicFile& file_;
   uint64_t written_ = 0;
   uint64_t arrays_ = 0;
   std::string directory_;

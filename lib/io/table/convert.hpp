@@ -8,6 +8,7 @@
 
 #include "lib/io/cells/dates.hpp"
 #include "lib/io/cells/missing.hpp"
+#include "lib/io/table/schema.hpp"
 #include "lib/io/table/table_data.hpp"
 
 namespace manyfit {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include <manyfit/table.hpp>
+#include "lib/io/table/schema.hpp"
 
 namespace manyfit {
 

@@ -3,6 +3,7 @@
 #include <set>
 #include <utility>
 
+#include <manyfit/detail/default_targets.hpp>
 #include <manyfit/table.hpp>
 
 #include "lib/core/fail.hpp"
@@ -67,7 +68,7 @@ Cells adopt(std::vector<double> values) {
 }
 
 const Column& column_named(const Table& table, std::string_view name) {
-  return table.data().columns[NameIndex(table.names()).require(name, "reading")];
+  return data_of(table).columns[NameIndex(table.names()).require(name, "reading")];
 }
 
 }  // namespace
@@ -77,9 +78,28 @@ std::string_view to_string(ColumnType type) {
   return kNames.at(static_cast<size_t>(type));
 }
 
+Table to_table(TableData data) {
+  Table table;
+  table.data_ = std::make_unique<TableData>(std::move(data));
+  return table;
+}
+
+const TableData& data_of(const Table& table) {
+  static const TableData empty;
+  return table.data_ ? *table.data_ : empty;
+}
+
+TableData& data_of(Table& table) {
+  if (!table.data_) table.data_ = std::make_unique<TableData>();
+  return *table.data_;
+}
+
+void detail::set_default_targets(Table& table, std::vector<std::string> names) {
+  data_of(table).default_targets = std::move(names);
+}
+
 Table::Table() = default;
-Table::Table(TableData data) : data_(std::make_unique<TableData>(std::move(data))) {}
-Table::Table(const Table& other) : Table(other.data()) {}
+Table::Table(const Table& other) : data_(std::make_unique<TableData>(data_of(other))) {}
 Table::Table(Table&& other) noexcept = default;
 Table::~Table() = default;
 
@@ -88,23 +108,13 @@ Table& Table::operator=(Table other) noexcept {
   return *this;
 }
 
-const TableData& Table::data() const {
-  static const TableData empty;
-  return data_ ? *data_ : empty;
-}
-
-TableData& Table::data() {
-  if (!data_) data_ = std::make_unique<TableData>();
-  return *data_;
-}
-
 Table& Table::add_column(std::string name, std::vector<double> values) {
-  add(data(), of_numbers(std::move(name), adopt(std::move(values))));
+  add(data_of(*this), of_numbers(std::move(name), adopt(std::move(values))));
   return *this;
 }
 
 Table& Table::add_dates(std::string name, std::vector<double> seconds) {
-  add(data(), {std::move(name), ColumnType::date, adopt(std::move(seconds))});
+  add(data_of(*this), {std::move(name), ColumnType::date, adopt(std::move(seconds))});
   return *this;
 }
 
@@ -113,7 +123,7 @@ Table& Table::add_column(std::string name, const std::vector<std::string>& value
   std::vector<double> codes;
   codes.reserve(values.size());
   for (const std::string& label : values) codes.push_back(code_of(label, *labels));
-  add(data(), of_labels(std::move(name), codes, std::move(labels)));
+  add(data_of(*this), of_labels(std::move(name), codes, std::move(labels)));
   return *this;
 }
 
@@ -130,20 +140,15 @@ Table& Table::add_categories(std::string name, std::span<const int32_t> codes, c
     if (!new_codes[code]) new_codes[code] = code_of(labels[code], *used);
     cells[row] = *new_codes[code];
   }
-  add(data(), of_labels(std::move(name), cells, std::move(used)));
+  add(data_of(*this), of_labels(std::move(name), cells, std::move(used)));
   return *this;
 }
 
 Table& Table::add_matrix(std::vector<float> values, size_t columns) {
-  const auto owner = std::make_shared<const std::vector<float>>(std::move(values));
-  return add_matrix_view(*owner, columns, owner);
-}
-
-Table& Table::add_matrix_view(std::span<const float> values, size_t columns, std::shared_ptr<const void> owner) {
   if (columns == 0 || values.size() % columns != 0) {
     refuse("{} numbers do not make rows of {}.", values.size(), counted(columns, "column"));
   }
-  TableData& table = data();
+  TableData& table = data_of(*this);
   const size_t rows = values.size() / columns;
   check_fits(table, positional_name(0), rows, columns);
   const NameIndex taken(names());
@@ -152,9 +157,10 @@ Table& Table::add_matrix_view(std::span<const float> values, size_t columns, std
   }
   table.from_array = true;
   table.columns.reserve(table.columns.size() + columns);
-  Chunk chunk{std::move(owner), nullptr, rows, columns, false};
+  const auto owner = std::make_shared<const std::vector<float>>(std::move(values));
+  Chunk chunk{owner, nullptr, rows, columns, false};
   for (size_t i = 0; i < columns; ++i) {
-    if (rows > 0) chunk.data = &values[i];
+    if (rows > 0) chunk.data = owner->data() + i;
     table.columns.push_back({positional_name(i)});
     table.columns.back().cells.append(chunk);
   }
@@ -163,7 +169,7 @@ Table& Table::add_matrix_view(std::span<const float> values, size_t columns, std
 
 Table& Table::add_columns_view(const std::vector<std::string>& names, const ColumnsView& view) {
   if (names.empty()) return *this;
-  TableData& table = data();
+  TableData& table = data_of(*this);
   check_fits(table, names.front(), view.rows, names.size());
   std::vector<Column> columns;
   std::set<std::string> seen;
@@ -181,18 +187,11 @@ Table& Table::add_columns_view(const std::vector<std::string>& names, const Colu
   return *this;
 }
 
-Table& Table::set_default_targets(std::vector<std::string> names) {
-  data().default_targets = std::move(names);
-  return *this;
-}
-
-size_t Table::rows() const { return data().rows(); }
-size_t Table::columns() const { return data().columns.size(); }
-const std::vector<Guess>& Table::guesses() const { return data().guesses; }
-const std::vector<std::string>& Table::default_targets() const { return data().default_targets; }
-std::string Table::locate(size_t row) const { return data().origins.locate(row); }
+size_t Table::rows() const { return data_of(*this).rows(); }
+size_t Table::columns() const { return data_of(*this).columns.size(); }
+const std::vector<Guess>& Table::guesses() const { return data_of(*this).guesses; }
 std::optional<size_t> Table::find(std::string_view name) const { return NameIndex(names()).find(name); }
-std::vector<std::string> Table::names() const { return data().names(); }
+std::vector<std::string> Table::names() const { return data_of(*this).names(); }
 
 std::vector<double> Table::numbers(std::string_view name) const {
   const Column& column = column_named(*this, name);
@@ -219,12 +218,12 @@ std::vector<std::string> Table::strings(std::string_view name) const {
 std::vector<ColumnSummary> Table::summary() const {
   std::vector<const Cells*> cells;
   cells.reserve(columns());
-  for (const Column& column : data().columns) cells.push_back(&column.cells);
+  for (const Column& column : data_of(*this).columns) cells.push_back(&column.cells);
   const std::vector<Moments> moments = moments_of(cells);
 
   std::vector<ColumnSummary> summaries;
   for (size_t i = 0; i < columns(); ++i) {
-    const Column& column = data().columns[i];
+    const Column& column = data_of(*this).columns[i];
     ColumnSummary summary{column.name, column.type, rows() - moments[i].count};
     if (column.labels) {
       summary.distinct = column.labels->size();

@@ -72,17 +72,21 @@ struct TableData {
   std::vector<Column> columns;
   Origins origins;
   std::vector<Guess> guesses;
-  std::vector<std::string> default_targets;
-  std::vector<std::string> missing_marks;  ///< The user's own.
-  std::string decimal;                     ///< Empty unless the file or the user settled it.
-  bool from_array = false;                 ///< Whether c1, c2, ... are the columns of a matrix.
-  bool read_for_model = false;             ///< Then the guesses are only those that a user of predictions has to hear.
+  std::vector<std::string> default_targets;  ///< From a labels array: the targets unless others are named.
+  std::vector<std::string> missing_marks;    ///< The user's own.
+  std::string decimal;                       ///< Empty unless the file or the user settled it.
+  bool from_array = false;                   ///< Whether c1, c2, ... are the columns of a matrix.
+  bool read_for_model = false;  ///< Then the guesses are only those that a user of predictions has to hear.
 
   size_t rows() const { return columns.empty() ? 0 : columns.front().cells.rows(); }
   std::vector<std::string> names() const;
   /// Adds a guess, unless it is there already.
   void note(Guess guess);
 };
+
+Table to_table(TableData data);
+const TableData& data_of(const Table& table);
+TableData& data_of(Table& table);
 
 /// "c1" for the first column.
 std::string positional_name(size_t index);

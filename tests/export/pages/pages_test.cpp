@@ -23,7 +23,7 @@ std::string exported(const Ensemble& model, const std::string& name, const Expor
 
 std::string command_of(const Ensemble& model) {
   std::string command;
-  for (const std::string& line : pages::reproduction_of(model.model()).lines)
+  for (const std::string& line : pages::reproduction_of(model_of(model)).lines)
     command +=
         line.ends_with('\\') ? line.substr(0, line.size() - 2) : line.substr(line.starts_with(' ') ? 1 : 0) + "\n";
   return command;

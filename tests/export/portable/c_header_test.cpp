@@ -118,7 +118,7 @@ TEST_CASE("The headers of all kinds of model compile cleanly in one file, and pr
 }
 
 TEST_CASE("The gallery has what its names promise") {
-  const auto model = [](const char* name) -> const Model& { return exhibit_named(name).model.model(); };
+  const auto model = [](const char* name) -> const Model& { return model_of(exhibit_named(name).model); };
   CHECK(model("diverged").members[1].status == Status::diverged);
   CHECK(model("sweep").networks.size() > 1);
   CHECK(model("embeddings").networks[0].layers()[0].kind == LayerKind::lookup);

@@ -38,9 +38,9 @@ TEST_CASE("export refuses what it cannot do, and leaves the file as it was") {
 TEST_CASE("A model over 2 GiB is refused as ONNX, before any weight is read") {
   const Shell shell;
   shell.output_of(kTrain + "--target y");
-  Model model = load(shell.path("small.safetensors")).model();
+  Model model = model_of(load(shell.path("small.safetensors")));
   model.networks[0] = Network::perceptron(model.networks[0].inputs(), std::vector{14'000, 14'000}, 1, Activation::relu);
-  const Ensemble large(std::make_shared<const Model>(model));
+  const Ensemble large = to_ensemble(model);
   CHECK_THROWS_WITH(export_model(large, shell.path("large.onnx")), mentions("2.35 GB") && mentions(".npz"));
   CHECK(!std::filesystem::exists(shell.path("large.onnx")));
 }

@@ -136,7 +136,7 @@ class Expected {
     for (size_t group = 0; group < names_.size() && !field.empty(); ++group) {
       Cells cells{.name = names_[group] + suffix,
                   .width = targets / names_.size() * count,
-                  .tolerance = 1e-4 * model_.model().features.target(group).scaling.scale};
+                  .tolerance = 1e-4 * model_of(model_).features.target(group).scaling.scale};
       for (size_t i = 0; i < field.size(); ++i) {
         if (i / stride % names_.size() != group || i % stride - first >= count) continue;
         if constexpr (std::is_same_v<T, std::string>) {
@@ -192,10 +192,10 @@ Exhibit exhibit(std::string name, Data data, const std::vector<Cells>& targets, 
     data.train.push_back(target);
   }
   Table table = table_of(data.train, data.is_array);
-  if (name == "marks") table.data().missing_marks = {"-200", "unknown"};
+  if (name == "marks") data_of(table).missing_marks = {"-200", "unknown"};
   const Ensemble model = options.vary.empty() ? train(table, options) : sweep(table, options);
 
-  const bool all = !model.model().conformal.scores.empty();
+  const bool all = !model_of(model).conformal.scores.empty();
   const ExportOptions asked{.interval = all ? std::optional(0.8) : std::nullopt, .uncertainty = all};
   const Prediction prediction = model.predict(table_of(data.fresh, data.is_array), {.interval = asked.interval});
   return {std::move(name),

@@ -56,7 +56,7 @@ std::string wrapped(size_t count, const std::function<std::string(size_t)>& item
 class Header {
  public:
   explicit Header(const Export& what)
-      : model_(what.ensemble.model()),
+      : model_(what.model),
         prefix_(identifier(what.path.stem().string(), "model")),
         graph_(graph_of(model_, what.options, [](Activation /*any*/) { return false; })),
         inputs_(graph_.inputs),
@@ -64,7 +64,7 @@ class Header {
         body_(body_of(graph_, inputs_.after(graph_.takes_array() ? "" : "input->"), outputs_.after("output."),
                       prefix_)) {}
 
-  void write(AtomicFile& file) const {
+  void write(detail::AtomicFile& file) const {
     const std::string declarations = (graph_.takes_array() ? "" : inputs_.as_struct(prefix_ + "_input")) +
                                      outputs_.as_struct(prefix_ + "_output") + classes() + signature() + ";\n";
     file.write(fmt::format("{0}#ifndef {1}\n#define {1}\n\n#include <math.h>\n#include <string.h>\n\n{2}", usage(),
@@ -141,7 +141,7 @@ class Header {
         prefix_, all.size(), wrapped(all.size(), [&](size_t i) { return literal(all[i]); }));
   }
 
-  static void write_table(const std::string& name, const Node& table, AtomicFile& file) {
+  static void write_table(const std::string& name, const Node& table, detail::AtomicFile& file) {
     const auto row = [&](size_t member) {
       return wrapped(table.width, [&](size_t i) {
         if (table.type == Type::text) return literal(table.texts[i]);
@@ -167,6 +167,6 @@ class Header {
 }  // namespace
 }  // namespace portable::c
 
-void write_c_header(const Export& what, AtomicFile& file) { portable::c::Header(what).write(file); }
+void write_c_header(const Export& what, detail::AtomicFile& file) { portable::c::Header(what).write(file); }
 
 }  // namespace manyfit

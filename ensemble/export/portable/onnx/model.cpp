@@ -56,7 +56,7 @@ std::string initializer_head(const Nodes::Weights& weights) {
   return Message().announce(graph_proto::initializer, tensor.size() + length).bytes() + tensor;
 }
 
-void write_data(const Node& weights, AtomicFile& file) {
+void write_data(const Node& weights, detail::AtomicFile& file) {
   std::string bytes;
   for (size_t member = 0; member < weights.members; ++member) {
     bytes.clear();
@@ -65,7 +65,7 @@ void write_data(const Node& weights, AtomicFile& file) {
   }
 }
 
-void write(const Model& model, const ExportOptions& options, AtomicFile& file) {
+void write(const Model& model, const ExportOptions& options, detail::AtomicFile& file) {
   const Graph graph = graph_of(model, options, has_operator);
   Nodes nodes = nodes_of(graph);
   nodes.graph.text(graph_proto::name, "manyfit");
@@ -95,8 +95,6 @@ void write(const Model& model, const ExportOptions& options, AtomicFile& file) {
 }  // namespace
 }  // namespace portable::onnx
 
-void write_onnx(const Export& what, AtomicFile& file) {
-  portable::onnx::write(what.ensemble.model(), what.options, file);
-}
+void write_onnx(const Export& what, detail::AtomicFile& file) { portable::onnx::write(what.model, what.options, file); }
 
 }  // namespace manyfit

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace manyfit {
+namespace manyfit::detail {
 
 /// A file that appears whole or not at all. Until `commit` succeeds, whatever was at the path stays as it was.
 /// A device or a pipe, which cannot be replaced, is written directly.
@@ -39,4 +39,4 @@ class AtomicFile {
 /// Refuses a path that cannot be written, or that is one of `inputs`. Call it before the work whose result goes there.
 void check_writable(const std::filesystem::path& path, std::span<const std::filesystem::path> inputs = {});
 
-}  // namespace manyfit
+}  // namespace manyfit::detail

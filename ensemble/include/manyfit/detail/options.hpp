@@ -1,0 +1,25 @@
+// The options, for the front ends that offer them by name.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace manyfit::detail {
+
+enum class OptionType { flag, whole, number, text, path, widths, held_out, vary };
+
+struct OptionDescription {
+  std::string name;   ///< "batch_size"; the flag is --batch-size
+  std::string group;  ///< "Optimizer"
+  std::string value;  ///< a placeholder such as "ROWS"; empty for a flag that takes none
+  std::string help;
+  OptionType type = OptionType::flag;  ///< of one value
+  bool list = false;                   ///< it takes several values, with commas between them
+  bool per_member = false;             ///< it takes a value for each member, with slashes between them
+  std::vector<std::string> choices{};
+};
+
+/// Every option that has a flag, in order.
+std::vector<OptionDescription> describe_options();
+
+}  // namespace manyfit::detail

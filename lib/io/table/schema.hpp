@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <manyfit/table.hpp>
+
+namespace manyfit {
+
+/// How a model's training table was read, so that new files are read the same way.
+struct Schema {
+  enum class Need { required, optional, unused };
+  struct Column {
+    std::string name;
+    ColumnType type = ColumnType::number;
+    Need need = Need::required;
+    bool target = false;
+    std::string unit{};  ///< What stood beside the numbers, such as "%" or "kg".
+    std::string date_order{};
+  };
+
+  std::vector<Column> columns;         ///< In training order, which names the columns of a file without a header.
+  std::vector<std::string> missing{};  ///< The extra marks of a missing value.
+  std::string decimal{};               ///< Settles numbers such as 1,234 where the new file does not.
+};
+
+}  // namespace manyfit
