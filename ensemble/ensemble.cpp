@@ -1,13 +1,13 @@
 #include <manyfit/detail/inspect.hpp>
 #include <manyfit/ensemble.hpp>
 
+#include "ensemble/model/inspect_json.hpp"
 #include "ensemble/model/model_file.hpp"
-#include "ensemble/model/report.hpp"
+#include "ensemble/options/option_table.hpp"
 #include "ensemble/prediction/evaluation.hpp"
 #include "ensemble/prediction/prediction.hpp"
 #include "ensemble/prediction/prediction_csv.hpp"
 #include "ensemble/prediction/predictor_pool.hpp"
-#include "ensemble/training/option_table.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
 #include "lib/io/csv/writer.hpp"
@@ -147,7 +147,7 @@ MemberRecord Ensemble::member(size_t index) const { return model_->record(index)
 const std::map<std::string, Evaluation>& Ensemble::evaluations() const { return model_->evaluations; }
 const Leaderboard& Ensemble::leaderboard() const { return model_->leaderboard; }
 Prediction Ensemble::out_of_fold() const { return out_of_fold_prediction(*model_); }
-std::string Ensemble::to_json() const { return report_json(*model_); }
+std::string Ensemble::to_json() const { return inspect_json(*model_); }
 
 Ensemble load(const std::filesystem::path& path) { return to_ensemble(load_model(path)); }
 

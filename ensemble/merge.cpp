@@ -4,8 +4,8 @@
 
 #include <manyfit/ensemble.hpp>
 
+#include "ensemble/options/option_table.hpp"
 #include "ensemble/training/finish.hpp"
-#include "ensemble/training/option_table.hpp"
 #include "lib/core/fail.hpp"
 
 namespace manyfit {

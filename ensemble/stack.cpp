@@ -6,9 +6,9 @@
 
 #include <manyfit/stack.hpp>
 
+#include "ensemble/options/option_table.hpp"
+#include "ensemble/options/recipe.hpp"
 #include "ensemble/training/member_settings.hpp"
-#include "ensemble/training/option_table.hpp"
-#include "ensemble/training/recipe.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/memory.hpp"
 #include "lib/core/names.hpp"

@@ -4,9 +4,9 @@
 #include <array>
 #include <cmath>
 
-#include "ensemble/training/option_table.hpp"
-#include "ensemble/training/option_text.hpp"
-#include "ensemble/training/recipe.hpp"
+#include "ensemble/options/option_table.hpp"
+#include "ensemble/options/option_text.hpp"
+#include "ensemble/options/recipe.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/permutation.hpp"
 #include "lib/engine/network.hpp"

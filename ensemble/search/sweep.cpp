@@ -3,8 +3,8 @@
 
 #include <manyfit/sweep.hpp>
 
+#include "ensemble/options/option_table.hpp"
 #include "ensemble/search/searches.hpp"
-#include "ensemble/training/option_table.hpp"
 #include "ensemble/training/where.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"

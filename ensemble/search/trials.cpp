@@ -4,11 +4,11 @@
 #include <cmath>
 #include <numeric>
 
+#include "ensemble/options/option_table.hpp"
 #include "ensemble/search/selection.hpp"
 #include "ensemble/training/checkpoint.hpp"
 #include "ensemble/training/finish.hpp"
 #include "ensemble/training/held_out.hpp"
-#include "ensemble/training/option_table.hpp"
 #include "ensemble/training/sharing.hpp"
 #include "ensemble/training/waves.hpp"
 #include "lib/core/fail.hpp"

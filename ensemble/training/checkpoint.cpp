@@ -4,8 +4,8 @@
 
 #include "ensemble/model/model_file.hpp"
 #include "ensemble/model/untrusted_json.hpp"
+#include "ensemble/options/option_table.hpp"
 #include "ensemble/training/member_state.hpp"
-#include "ensemble/training/option_table.hpp"
 #include "lib/devices/world.hpp"
 #include "lib/io/safetensors.hpp"
 

@@ -6,12 +6,12 @@
 
 #include <manyfit/detail/atomic_file.hpp>
 
+#include "ensemble/options/option_text.hpp"
 #include "ensemble/prediction/prediction.hpp"
 #include "ensemble/prediction/prediction_csv.hpp"
 #include "ensemble/training/baseline.hpp"
 #include "ensemble/training/diagnose.hpp"
 #include "ensemble/training/held_out.hpp"
-#include "ensemble/training/option_text.hpp"
 #include "ensemble/training/temperature.hpp"
 #include "ensemble/training/where.hpp"
 #include "lib/core/fail.hpp"

@@ -8,11 +8,11 @@
 
 #include <manyfit/detail/atomic_file.hpp>
 
+#include "ensemble/options/loss_options.hpp"
+#include "ensemble/options/option_table.hpp"
+#include "ensemble/options/recipe.hpp"
 #include "ensemble/prediction/prediction_csv.hpp"
 #include "ensemble/training/divided_rows.hpp"
-#include "ensemble/training/loss_options.hpp"
-#include "ensemble/training/option_table.hpp"
-#include "ensemble/training/recipe.hpp"
 #include "ensemble/training/where.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"

@@ -229,8 +229,6 @@ void fit_scalings(const Table& table, Features& features, std::span<Split> split
 
 }  // namespace
 
-bool has_folds(const Options& options) { return options.folds || options.fold_column || !options.row_sets.empty(); }
-
 std::vector<std::string> dividing_columns(const Options& options) {
   std::vector<std::string> names;
   if (options.group) names.push_back(*options.group);

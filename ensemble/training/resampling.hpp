@@ -7,6 +7,7 @@
 #include <manyfit/options.hpp>
 
 #include "ensemble/features/features.hpp"
+#include "ensemble/options/division.hpp"
 #include "ensemble/training/splits.hpp"
 
 namespace manyfit {
@@ -16,9 +17,6 @@ struct Resampling {
   RowList test;
   RowList calibration;
 };
-
-/// Whether the options give members validation rows in some way other than `valid`.
-bool has_folds(const Options& options);
 
 /// Columns that say how to divide the rows, and so are no features.
 std::vector<std::string> dividing_columns(const Options& options);

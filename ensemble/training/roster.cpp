@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "ensemble/options/option_table.hpp"
 #include "ensemble/training/member_settings.hpp"
-#include "ensemble/training/option_table.hpp"
 #include "lib/core/fail.hpp"
 
 namespace manyfit {

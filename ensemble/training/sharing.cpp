@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "ensemble/options/option_table.hpp"
 #include "ensemble/training/member_state.hpp"
-#include "ensemble/training/option_table.hpp"
 #include "ensemble/training/where.hpp"
 #include "lib/devices/world.hpp"
 

@@ -1,8 +1,8 @@
 #include <manyfit/ensemble.hpp>
 
+#include "ensemble/options/option_table.hpp"
 #include "ensemble/training/checkpoint.hpp"
 #include "ensemble/training/finish.hpp"
-#include "ensemble/training/option_table.hpp"
 #include "ensemble/training/sharing.hpp"
 #include "ensemble/training/waves.hpp"
 #include "ensemble/training/where.hpp"

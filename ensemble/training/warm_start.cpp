@@ -5,7 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "ensemble/model/model_file.hpp"
-#include "ensemble/training/option_table.hpp"
+#include "ensemble/options/option_table.hpp"
 #include "lib/core/fail.hpp"
 
 namespace manyfit {

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <thread>
 
-#include "ensemble/training/option_table.hpp"
-#include "ensemble/training/option_text.hpp"
+#include "ensemble/options/option_table.hpp"
+#include "ensemble/options/option_text.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
 #include "lib/devices/world.hpp"
@@ -23,16 +23,6 @@ std::vector<std::string> usable_gpus() {
 }
 
 }  // namespace
-
-Names names_of(SplitBy /*tag*/) {
-  static constexpr std::string_view kNames[]{"members", "data"};
-  return kNames;
-}
-
-Names names_of(LrScaling /*tag*/) {
-  static constexpr std::string_view kNames[]{"none", "linear", "sqrt"};
-  return kNames;
-}
 
 double rate_factor(const Options& options, size_t devices) {
   const auto scaling = parse_choice<LrScaling>("--lr-scaling", options.lr_scaling.value_or("none"));

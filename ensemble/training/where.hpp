@@ -6,20 +6,10 @@
 
 #include <manyfit/options.hpp>
 
-#include "lib/core/names.hpp"
+#include "ensemble/options/division.hpp"
 #include "lib/engine/backend.hpp"
 
 namespace manyfit {
-
-enum class SplitBy : uint8_t { members, data };
-Names names_of(SplitBy tag);
-
-enum class LrScaling : uint8_t { none, linear, sqrt };
-Names names_of(LrScaling tag);
-
-inline bool splits_data(const Options& options) {
-  return parse_choice<SplitBy>("--split", options.split) == SplitBy::data;
-}
 
 /// What `lr_scaling` multiplies the rates by.
 double rate_factor(const Options& options, size_t devices);

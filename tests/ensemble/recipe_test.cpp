@@ -1,5 +1,5 @@
 // The tuned recipe, and the layers that it is made of.
-#include "ensemble/training/recipe.hpp"
+#include "ensemble/options/recipe.hpp"
 
 #include "tests/ensemble/tables.hpp"
 

@@ -17,9 +17,9 @@ const Prefixes kUsers{"cli/", "python/", "examples/", "bench/"};
 
 /// From the top. A file is on the floor with the longest matching prefix.
 const Prefixes kFloors{
-    "ensemble/",       "ensemble/search/",   "ensemble/training/", "ensemble/export/", "ensemble/prediction/",
-    "ensemble/model/", "ensemble/features/", "lib/engine/",        "lib/io/",          "lib/devices/",
-    "lib/math/",       "lib/core/"};
+    "ensemble/",         "ensemble/search/", "ensemble/training/", "ensemble/export/", "ensemble/prediction/",
+    "ensemble/options/", "ensemble/model/",  "ensemble/features/", "lib/engine/",      "lib/io/",
+    "lib/devices/",      "lib/math/",        "lib/core/"};
 
 const Prefixes kBackEnds{"lib/engine/cpu/", "lib/engine/cuda/"};
 const Prefixes kEngines{"lib/engine/cpu/stacked/", "lib/engine/cpu/fused/", "lib/engine/cuda/stacked/",

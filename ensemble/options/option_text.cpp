@@ -1,4 +1,4 @@
-#include "ensemble/training/option_text.hpp"
+#include "ensemble/options/option_text.hpp"
 
 #include <charconv>
 

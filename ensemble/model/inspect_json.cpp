@@ -1,4 +1,4 @@
-#include "ensemble/model/report.hpp"
+#include "ensemble/model/inspect_json.hpp"
 
 #include "ensemble/model/results_json.hpp"
 
@@ -46,7 +46,7 @@ std::vector<ColumnRecord> column_records(const Features& features) {
   return records;
 }
 
-std::string report_json(const Model& model) {
+std::string inspect_json(const Model& model) {
   const Features& features = model.features;
   Json json{{"rows", features.rows},
             {"task", name_of(features.task)},

@@ -1,4 +1,4 @@
-#include "ensemble/training/loss_options.hpp"
+#include "ensemble/options/loss_options.hpp"
 
 #include <algorithm>
 #include <set>

@@ -9,6 +9,6 @@
 namespace manyfit {
 
 std::vector<ColumnRecord> column_records(const Features& features);
-std::string report_json(const Model& model);
+std::string inspect_json(const Model& model);
 
 }  // namespace manyfit

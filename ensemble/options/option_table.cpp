@@ -1,4 +1,4 @@
-#include "ensemble/training/option_table.hpp"
+#include "ensemble/options/option_table.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -11,9 +11,9 @@
 
 #include "ensemble/model/metric_names.hpp"
 #include "ensemble/model/model.hpp"
-#include "ensemble/training/option_text.hpp"
-#include "ensemble/training/recipe.hpp"
-#include "ensemble/training/where.hpp"
+#include "ensemble/options/division.hpp"
+#include "ensemble/options/option_text.hpp"
+#include "ensemble/options/recipe.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/engine/backend.hpp"
 

@@ -1,10 +1,10 @@
-#include "ensemble/training/recipe.hpp"
+#include "ensemble/options/recipe.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
-#include "ensemble/training/resampling.hpp"
+#include "ensemble/options/division.hpp"
 
 namespace manyfit {
 namespace {
