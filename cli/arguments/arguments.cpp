@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <manyfit/detail/command_line.hpp>
 #include <manyfit/error.hpp>
 
 namespace manyfit::cli {
@@ -25,18 +26,12 @@ bool Arguments::is_on(std::string_view name) const {
   const std::string value = text(name);
   if (value.empty() || value == "false") return false;
   if (value == "true") return true;
-  throw InputError(flag_spelling(name) + " is a switch: it can be true or false, not '" + value + "'.");
+  throw InputError(detail::flag_of(name) + " is a switch: it can be true or false, not '" + value + "'.");
 }
 
 std::vector<std::filesystem::path> Arguments::paths(std::string_view name) const {
   const auto values = all(name);
   return {values.begin(), values.end()};
-}
-
-std::string flag_spelling(std::string_view name) {
-  std::string spelling = "--" + std::string(name);
-  std::ranges::replace(spelling, '_', '-');
-  return spelling;
 }
 
 std::string did_you_mean(std::string_view given, std::span<const std::string> choices) {

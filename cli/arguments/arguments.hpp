@@ -25,9 +25,6 @@ class Arguments {
   std::map<std::string, std::vector<std::string>, std::less<>> values_;
 };
 
-/// "--batch-size" for "batch_size".
-std::string flag_spelling(std::string_view name);
-
 /// " Did you mean X?" for the choice that begins most like `given`, or "" if none does.
 std::string did_you_mean(std::string_view given, std::span<const std::string> choices);
 

@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include <manyfit/detail/command_line.hpp>
+
 #include "cli/output/console.hpp"
 #include "cli/output/text.hpp"
 
@@ -24,7 +26,7 @@ std::string entry(const std::string& term, std::string_view explanation, size_t 
 }
 
 std::string term(const Flag& flag) {
-  return (flag.letter != 0 ? fmt::format("-{}, ", flag.letter) : "") + flag_spelling(flag.name) +
+  return (flag.letter != 0 ? fmt::format("-{}, ", flag.letter) : "") + detail::flag_of(flag.name) +
          (flag.value.empty() ? "" : " " + flag.value);
 }
 

@@ -5,6 +5,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include <manyfit/detail/command_line.hpp>
 #include <manyfit/error.hpp>
 
 #include "cli/arguments/help.hpp"
@@ -20,13 +21,13 @@ namespace {
   if (!word.starts_with('-')) refuse_usage(command, command.name + " has no use for '" + word + "'.");
   std::vector<std::string> spellings;
   spellings.reserve(command.flags.size());
-  for (const Flag& flag : command.flags) spellings.push_back(flag_spelling(flag.name));
+  for (const Flag& flag : command.flags) spellings.push_back(detail::flag_of(flag.name));
   const std::string given = word.substr(0, word.find('='));
   refuse_usage(command, command.name + " has no flag " + given + "." + did_you_mean(given, spellings));
 }
 
 CLI::Option* declare(CLI::App& app, const Flag& flag) {
-  std::string names = flag_spelling(flag.name);
+  std::string names = detail::flag_of(flag.name);
   if (flag.name.find('_') != std::string::npos) names += ",--" + flag.name;
   if (flag.letter != 0) names += {',', '-', flag.letter};
   return flag.value.empty() ? app.add_flag(names) : app.add_option(names)->take_all();

@@ -5,7 +5,6 @@
 #include "cli/arguments/flags.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/output/console.hpp"
-#include "cli/output/json.hpp"
 #include "cli/output/leaderboard.hpp"
 #include "cli/output/reports.hpp"
 #include "cli/output/text.hpp"
@@ -24,7 +23,7 @@ void inspect_model(const Ensemble& model, const Arguments& arguments) {
 }
 
 void inspect_table(const Table& table, const Arguments& arguments) {
-  if (arguments.is_on("json")) return print(table_json(table));
+  if (arguments.is_on("json")) return print(detail::inspect_json(table) + "\n");
   std::vector<ColumnRecord> columns;
   for (ColumnSummary& column : table.summary()) columns.push_back({std::move(column), ""});
   print(count_of(table.rows(), "row") + ", " + count_of(table.columns(), "column") + ".\n\n");

@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <cctype>
 
 #include <manyfit/detail/atomic_file.hpp>
+#include <manyfit/detail/command_line.hpp>
 #include <manyfit/devices.hpp>
 #include <manyfit/sweep.hpp>
 
@@ -16,25 +16,13 @@
 namespace manyfit::cli {
 namespace {
 
-/// As one word of a POSIX shell, whatever it holds.
-std::string quoted_for_shell(const std::string& word) {
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view("_-+.,/:").find(static_cast<char>(letter)) != std::string_view::npos;
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
-  std::string quoted(1, '\'');
-  for (const char letter : word) quoted += letter == '\'' ? std::string_view(R"('\'')") : std::string_view(&letter, 1);
-  return quoted + '\'';
-}
-
 /// The library knows the winner's options. How the data was read is known only here.
 std::string winner_command(const Arguments& arguments, const Leaderboard& leaderboard) {
   std::vector<std::string> words{"manyfit", "train"};
   std::ranges::copy(source_of(arguments), std::back_inserter(words));
   std::ranges::copy(leaderboard.winner_arguments, std::back_inserter(words));
   words.insert(words.end(), {"--out", "winner.safetensors"});  // by default it would replace the sweep's model
-  std::ranges::transform(words, words.begin(), quoted_for_shell);
+  std::ranges::transform(words, words.begin(), detail::quoted_for_shell);
   return join(words, " ");
 }
 

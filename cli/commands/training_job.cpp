@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include <manyfit/detail/atomic_file.hpp>
+#include <manyfit/detail/command_line.hpp>
 #include <manyfit/devices.hpp>
 #include <manyfit/error.hpp>
 
@@ -32,13 +33,13 @@ fs::path default_model_path(const fs::path& data) {
 void set_reading(HeldOut& rows, const std::string& flag, const Arguments& arguments) {
   const std::string labels = flag + "_labels";
   if (rows.file.empty() && arguments.has(labels)) {
-    throw InputError(fmt::format("{} needs the rows that it labels: give {} X.npy too.", flag_spelling(labels),
-                                 flag_spelling(flag)));
+    throw InputError(fmt::format("{} needs the rows that it labels: give {} X.npy too.", detail::flag_of(labels),
+                                 detail::flag_of(flag)));
   }
   rows.read_options = read_options_from(arguments, labels);
   for (const fs::path& data : arguments.paths("data")) {
     if (std::error_code absent; Ranks::rank() == 0 && fs::equivalent(data, rows.file, absent)) {
-      warn(fmt::format("{} names the training table, so its scores say nothing of new rows.", flag_spelling(flag)));
+      warn(fmt::format("{} names the training table, so its scores say nothing of new rows.", detail::flag_of(flag)));
     }
   }
 }
@@ -110,11 +111,11 @@ std::vector<std::string> source_of(const Arguments& arguments) {
     words.push_back(data.starts_with('-') && data != "-" ? "./" + data : data);
   for (const Flag& flag : concatenate({labels_flags(), held_out_labels_flags(), reading_flags()})) {
     if (flag.value.empty()) {
-      if (arguments.is_on(flag.name)) words.push_back(flag_spelling(flag.name));
+      if (arguments.is_on(flag.name)) words.push_back(detail::flag_of(flag.name));
       continue;
     }
     for (const std::string& value : arguments.all(flag.name))
-      words.insert(words.end(), {flag_spelling(flag.name), value});
+      words.insert(words.end(), {detail::flag_of(flag.name), value});
   }
   return words;
 }

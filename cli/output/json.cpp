@@ -13,25 +13,6 @@ using Json = nlohmann::ordered_json;
 
 std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
-template <class Number>
-Json number_or_null(const std::optional<Number>& number) {
-  return number ? Json(*number) : Json();
-}
-
-Json column_json(const ColumnSummary& column) {
-  Json json{{"name", column.name}, {"type", to_string(column.type)}, {"missing", column.missing}};
-  if (column.type == ColumnType::number) json["mean"] = number_or_null(column.mean);
-  if (column.type == ColumnType::number || column.type == ColumnType::date) {
-    json["min"] = number_or_null(column.min);
-    json["max"] = number_or_null(column.max);
-  } else {
-    json["distinct"] = number_or_null(column.distinct);
-  }
-  return json;
-}
-
 /// JSON has no word for an empty cell or for "inf".
 std::string number_cell(const std::string& cell) {
   return !cell.empty() && std::isdigit(static_cast<unsigned char>(cell.back())) != 0 ? cell : "null";
@@ -42,16 +23,6 @@ std::string number_cell(const std::string& cell) {
 std::string with_key(std::string object, const std::string& key, const std::string& value) {
   object.back() = ',';
   return object.append(dump(Json{{key, value}}), 1) += '\n';
-}
-
-std::string table_json(const Table& table) {
-  Json json{{"rows", table.rows()}, {"columns", Json::array()}, {"guesses", Json::array()}};
-  for (const ColumnSummary& column : table.summary()) json["columns"].push_back(column_json(column));
-  for (const Guess& guess : table.guesses()) {
-    json["guesses"].push_back(
-        {{"column", text_or_null(guess.column)}, {"text", guess.text}, {"flag", text_or_null(guess.flag)}});
-  }
-  return dump(json) + "\n";
 }
 
 std::string devices_json(const std::vector<Device>& devices, const std::optional<std::vector<EngineCheck>>& checks) {

@@ -8,11 +8,9 @@
 #include <vector>
 
 #include <manyfit/devices.hpp>
-#include <manyfit/table.hpp>
 
 namespace manyfit::cli {
 
-std::string table_json(const Table& table);
 std::string devices_json(const std::vector<Device>& devices, const std::optional<std::vector<EngineCheck>>& checks);
 std::string written_json(const std::string& path);
 /// The text of a JSON object, with one more string in it.

@@ -1,16 +1,23 @@
 #include "ensemble/model/inspect_json.hpp"
 
+#include <manyfit/detail/inspect.hpp>
+
 #include "ensemble/model/results_json.hpp"
 
 namespace manyfit {
 namespace {
 
-Json column_to_json(const ColumnRecord& column) {
-  const ColumnSummary& summary = column.summary;
-  Json json{{"name", summary.name}, {"role", column.role}, {"type", to_string(summary.type)}};
-  json["missing"] = summary.missing;
-  if (summary.type == ColumnType::number) json["mean"] = or_null(summary.mean);
-  if (summary.distinct) json["distinct"] = *summary.distinct;
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json column_to_json(const ColumnSummary& column) {
+  Json json{{"name", column.name}, {"type", to_string(column.type)}, {"missing", column.missing}};
+  if (column.type == ColumnType::number) json["mean"] = or_null(column.mean);
+  if (column.type == ColumnType::number || column.type == ColumnType::date) {
+    json["min"] = or_null(column.min);
+    json["max"] = or_null(column.max);
+  } else {
+    json["distinct"] = or_null(column.distinct);
+  }
   return json;
 }
 
@@ -66,7 +73,8 @@ std::string inspect_json(const Model& model) {
     json["temperature"] = model.temperature;
   }
   json["exact_coverage"] = model.conformal.scores.empty() ? Json() : Json(model.conformal.exact);
-  for (const ColumnRecord& column : column_records(features)) json["columns"].push_back(column_to_json(column));
+  for (const ColumnRecord& column : column_records(features))
+    json["columns"].emplace_back(column_to_json(column.summary))["role"] = column.role;
   for (const auto& [rows, evaluation] : model.evaluations) {
     json["metrics"][rows] = evaluation.metrics;
     json["evaluations"][rows] = evaluation;
@@ -83,6 +91,16 @@ std::string inspect_json(const Model& model) {
   }
   text += "]}";
   return text;
+}
+
+std::string detail::inspect_json(const Table& table) {
+  Json json{{"rows", table.rows()}, {"columns", Json::array()}, {"guesses", Json::array()}};
+  for (const ColumnSummary& column : table.summary()) json["columns"].push_back(column_to_json(column));
+  for (const Guess& guess : table.guesses()) {
+    json["guesses"].push_back(
+        {{"column", text_or_null(guess.column)}, {"text", guess.text}, {"flag", text_or_null(guess.flag)}});
+  }
+  return to_text(json);
 }
 
 }  // namespace manyfit

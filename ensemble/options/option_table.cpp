@@ -6,6 +6,7 @@
 
 #include <fmt/ranges.h>
 
+#include <manyfit/detail/command_line.hpp>
 #include <manyfit/detail/options.hpp>
 #include <manyfit/task.hpp>
 
@@ -20,6 +21,7 @@
 namespace manyfit {
 namespace {
 
+using detail::flag_of;
 using detail::OptionDescription;
 using detail::OptionType;
 
@@ -339,12 +341,6 @@ void for_each_setting(const Options& options, const auto& use) {
 }
 
 }  // namespace
-
-std::string flag_of(std::string_view name) {
-  std::string flag = fmt::format("--{}", name);
-  std::ranges::replace(flag, '_', '-');
-  return flag;
-}
 
 void Options::set(std::string_view name, std::string_view value) {
   const Entry& entry = entry_named(name);

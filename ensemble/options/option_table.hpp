@@ -34,7 +34,4 @@ std::vector<std::string> to_arguments(const Options& options);
 /// The same options without those that only a sweep takes.
 Options without_sweep(Options options);
 
-/// "--batch-size" for "batch_size".
-std::string flag_of(std::string_view name);
-
 }  // namespace manyfit

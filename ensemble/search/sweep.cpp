@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include <manyfit/detail/command_line.hpp>
 #include <manyfit/sweep.hpp>
 
 #include "ensemble/options/option_table.hpp"
@@ -81,7 +82,7 @@ void warn_of_little_variety(Trials& trials, size_t count) {
   }
   for (const auto& [name, length] : list_lengths(trials.options())) {
     if (space.varies(name) && name != "patience")
-      monitor.notify(fmt::format("{} varies, so {} is not used.", name, flag_of(name)));
+      monitor.notify(fmt::format("{} varies, so {} is not used.", name, detail::flag_of(name)));
   }
   if (count == 1) {
     monitor.notify(

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include <manyfit/detail/command_line.hpp>
+
 #include "ensemble/options/option_table.hpp"
 #include "ensemble/search/selection.hpp"
 #include "ensemble/training/checkpoint.hpp"
@@ -21,7 +23,8 @@ namespace {
 Options for_sweep(Options options) {
   options = checked(std::move(options));
   for (const auto& [name, length] : list_lengths(options)) {
-    if (length > 1) refuse("In a sweep, {} takes one value. For several, use --vary {}=A/B.", flag_of(name), name);
+    if (length > 1)
+      refuse("In a sweep, {} takes one value. For several, use --vary {}=A/B.", detail::flag_of(name), name);
   }
   if (!options.valid && !has_folds(options)) options.valid = 0.2;
   if (options.bootstrap && options.valid.fraction == 0 && !has_folds(options)) {

@@ -1,7 +1,7 @@
 target_sources(manyfit PRIVATE
-  atomic_file.cpp read_table.cpp safetensors.cpp source.cpp table_reader.cpp
+  atomic_file.cpp command_line.cpp read_table.cpp safetensors.cpp source.cpp table_reader.cpp
   bytes/byte_stream.cpp bytes/input_file.cpp bytes/sniff.cpp
-  cells/dates.cpp cells/durations.cpp cells/missing.cpp cells/numbers.cpp cells/text.cpp
+  cells/dates.cpp cells/durations.cpp cells/missing.cpp cells/numbers.cpp cells/printable.cpp cells/text.cpp
   csv/block.cpp csv/csv_file.cpp csv/delimiter.cpp csv/footer.cpp csv/header.cpp csv/layout.cpp
   csv/quick_numbers.cpp csv/quick_row.cpp
   csv/read_csv.cpp csv/records.cpp csv/totals.cpp csv/writer.cpp

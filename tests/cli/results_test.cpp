@@ -33,7 +33,8 @@ TEST_CASE("train and inspect give one and the same JSON object") {
   CHECK(columns.at(3).at("distinct") == 3);
   CHECK(columns.at(4).at("name") == "y");
   CHECK(columns.at(4).at("role") == "target");
-  CHECK(columns.at(4).at("mean").is_number());
+  CHECK(columns.at(4).at("min") < columns.at(4).at("mean"));
+  CHECK(columns.at(4).at("max") > columns.at(4).at("mean"));
 
   REQUIRE(model.at("members").size() == 3);
   const Json& member = model.at("members").at(1);

@@ -5,46 +5,25 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <manyfit/detail/command_line.hpp>
 #include <manyfit/detail/options.hpp>
 #include <manyfit/options.hpp>
 
-#include "ensemble/export/pages/text.hpp"
-#include "lib/io/cells/text.hpp"
+#include "ensemble/options/option_table.hpp"
 
 namespace manyfit::pages {
 namespace {
 
-using Spelling = std::map<std::string, std::string>;
+using detail::flag_of;
+using detail::quoted_for_shell;
+
 /// Words that are quoted already, each an operand or a flag with its value.
 using Command = std::vector<std::string>;
 
 constexpr const char* kResult = "reproduced.safetensors";
 
-/// As one word of a shell, and on one line.
-std::string for_shell(std::string_view word) {
-  const auto is_plain = [](char c) {
-    return is_letter(c) || is_digit(c) || std::string_view("_-+.,/:=").find(c) != std::string_view::npos;
-  };
-  if (!word.empty() && word[0] != '=' && std::ranges::all_of(word, is_plain)) return std::string(word);
-  const bool spells_bytes = printable(word) != word;
-  std::string quoted;
-  for (const char letter : word) {
-    if (letter == '\'') {
-      quoted += spells_bytes ? R"(\')" : R"('\'')";
-    } else {
-      quoted.append(spells_bytes && letter == '\\' ? 2 : 1, letter);
-    }
-  }
-  return spells_bytes ? fmt::format("$'{}'", printable(quoted)) : fmt::format("'{}'", quoted);
-}
-
-std::string flag_of(std::string name) {
-  std::ranges::replace(name, '_', '-');
-  return for_shell(name.starts_with("--") ? name : "--" + name);
-}
-
-std::string flag_with(const std::string& name, std::string_view value) {
-  return fmt::format("{}{}{}", flag_of(name), value.starts_with('-') ? '=' : ' ', for_shell(value));
+std::string flag_with(std::string_view flag, std::string_view value) {
+  return fmt::format("{}{}{}", quoted_for_shell(flag), value.starts_with('-') ? '=' : ' ', quoted_for_shell(value));
 }
 
 /// They are spelled with a space between them, which their values may have too.
@@ -52,7 +31,7 @@ void add_varied(std::string_view all, Command& command) {
   while (!all.empty()) {
     const size_t next = all.find('=', all.find('=') + 1);
     const size_t end = next == std::string_view::npos ? all.size() : std::min(all.rfind(' ', next), all.size());
-    command.push_back(flag_with("vary", all.substr(0, end)));
+    command.push_back(flag_with("--vary", all.substr(0, end)));
     all.remove_prefix(std::min(end + 1, all.size()));
   }
 }
@@ -63,7 +42,7 @@ void add_reading(const Model& model, Command& command, bool for_merge = false) {
   for (size_t i = data_files_of(model).size(); i < words.size(); ++i) {
     const std::string& flag = words[i];
     const bool alone = flag.ends_with("header") || i + 1 == words.size();
-    const std::string both = alone ? flag_of(flag) : flag_with(flag, words[i + 1]);
+    const std::string both = alone ? quoted_for_shell(flag) : flag_with(flag, words[i + 1]);
     if (!for_merge || flag == "--labels" || !flag.ends_with("-labels")) command.push_back(both);
     if (!alone) ++i;
   }
@@ -77,7 +56,7 @@ std::vector<std::string> files_or_stand_in(const Model& model) {
 
 Command training(const Model& model, const char* verb, Spelling options, const std::string& out) {
   Command command{fmt::format("manyfit {}", verb)};
-  std::ranges::transform(files_or_stand_in(model), std::back_inserter(command), for_shell);
+  std::ranges::transform(files_or_stand_in(model), std::back_inserter(command), quoted_for_shell);
   add_reading(model, command);
   if (model.source.empty())
     options.try_emplace("target", Options{.target = model.features.target_names()}.get("target"));
@@ -90,10 +69,10 @@ Command training(const Model& model, const char* verb, Spelling options, const s
     } else if (option.value.empty()) {
       command.push_back(flag_of(option.name));
     } else {
-      command.push_back(flag_with(option.name, given->second));
+      command.push_back(flag_with(flag_of(option.name), given->second));
     }
   }
-  command.push_back(flag_with("out", out));
+  command.push_back(flag_with("--out", out));
   return command;
 }
 
@@ -168,10 +147,10 @@ void write_runs(const Model& model, Reproduction& reproduction) {
     write(training(model, run, merging.back()), reproduction.lines);
   }
   if (!model.evaluations.empty()) {
-    for (const std::string& file : files_or_stand_in(model)) merging.push_back(flag_with("data", file));
+    for (const std::string& file : files_or_stand_in(model)) merging.push_back(flag_with("--data", file));
     add_reading(model, merging, true);
   }
-  merging.push_back(flag_with("out", kResult));
+  merging.push_back(flag_with("--out", kResult));
   write(merging, reproduction.lines);
 }
 

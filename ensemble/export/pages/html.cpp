@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ensemble/export/pages/text.hpp"
+#include "lib/io/cells/printable.hpp"
 
 namespace manyfit::pages {
 

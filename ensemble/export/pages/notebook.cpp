@@ -10,6 +10,7 @@
 #include "ensemble/export/pages/notebook_cells.hpp"
 #include "ensemble/export/pages/text.hpp"
 #include "lib/core/fail.hpp"
+#include "lib/io/cells/printable.hpp"
 
 namespace manyfit::pages {
 namespace {

@@ -7,6 +7,7 @@
 #include "ensemble/export/pages/cards.hpp"
 #include "ensemble/export/pages/plot.hpp"
 #include "ensemble/export/pages/text.hpp"
+#include "lib/io/cells/printable.hpp"
 
 namespace manyfit::pages {
 namespace {

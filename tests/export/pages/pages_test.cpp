@@ -8,6 +8,7 @@
 #include "ensemble/export/pages/command.hpp"
 #include "ensemble/export/pages/html.hpp"
 #include "ensemble/export/pages/text.hpp"
+#include "lib/io/cells/printable.hpp"
 #include "tests/ensemble/tables.hpp"
 
 namespace manyfit::test {
@@ -34,8 +35,8 @@ std::string command_of(const Ensemble& model) {
 TEST_CASE("text is escaped on its way into markup, and markup is not") {
   using pages::Html;
   CHECK(Html("<p>{}{}</p>", "<a {} '&\">", Html("<br>")).markup() == "<p>&lt;a {} &#39;&amp;&quot;&gt;<br></p>");
-  CHECK(pages::printable("é\n\x1b\xff\xe2\x80\xae") == R"(é\n\x1b\xff\xe2\x80\xae)");
-  CHECK(pages::printable("äbcdefghijklmnö", 8) == "äbcde…mnö");
+  CHECK(printable("é\n\x1b\xff\xe2\x80\xae") == R"(é\n\x1b\xff\xe2\x80\xae)");
+  CHECK(printable("äbcdefghijklmnö", 8) == "äbcde…mnö");
 }
 
 TEST_CASE("numbers are written for people") {

@@ -1,0 +1,15 @@
+// How the words of a command are spelled.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace manyfit::detail {
+
+/// "--batch-size" for "batch_size".
+std::string flag_of(std::string_view name);
+
+/// As one word of a shell, and on one line.
+std::string quoted_for_shell(std::string_view word);
+
+}  // namespace manyfit::detail

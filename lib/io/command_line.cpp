@@ -1,0 +1,35 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include <manyfit/detail/command_line.hpp>
+
+#include "lib/io/cells/printable.hpp"
+#include "lib/io/cells/text.hpp"
+
+namespace manyfit::detail {
+
+std::string flag_of(std::string_view name) {
+  std::string flag = fmt::format("--{}", name);
+  std::ranges::replace(flag, '_', '-');
+  return flag;
+}
+
+std::string quoted_for_shell(std::string_view word) {
+  const auto is_plain = [](char c) {
+    return is_letter(c) || is_digit(c) || std::string_view("_-+.,/:=").find(c) != std::string_view::npos;
+  };
+  if (!word.empty() && word[0] != '=' && std::ranges::all_of(word, is_plain)) return std::string(word);
+  const bool spells_bytes = printable(word) != word;
+  std::string quoted;
+  for (const char letter : word) {
+    if (letter == '\'') {
+      quoted += spells_bytes ? R"(\')" : R"('\'')";
+    } else {
+      quoted.append(spells_bytes && letter == '\\' ? 2 : 1, letter);
+    }
+  }
+  return spells_bytes ? fmt::format("$'{}'", printable(quoted)) : fmt::format("'{}'", quoted);
+}
+
+}  // namespace manyfit::detail
