@@ -13,8 +13,10 @@ struct Flag {
   std::string group;  ///< its heading in the help
   std::string value;  ///< a placeholder such as "ROWS"; empty for a switch
   std::string help;
-  char letter = 0;       ///< the n of -n
-  bool adds_up = false;  ///< whether a repeat adds to the earlier values, rather than replacing them
+  char letter = 0;             ///< the n of -n
+  bool adds_up = false;        ///< whether a repeat adds to the earlier values, rather than replacing them
+  bool has_commas = false;     ///< whether commas part its items, as in 64,64. Slashes part the values of members.
+  bool takes_columns = false;  ///< whether those items are the names of columns
 };
 
 using Flags = std::vector<Flag>;

@@ -67,12 +67,12 @@ std::vector<std::string> values_of(const Flag& flag, const toml::node& node) {
     std::vector<std::string> values;
     values.reserve(array->size());
     for (const toml::node& item : *array) {
-      values.push_back(takes_columns(flag.name) ? escape_commas(spell(item, "")) : spell(item, ""));
+      values.push_back(flag.takes_columns ? escape_commas(spell(item, "")) : spell(item, ""));
     }
     return values;
   }
   const bool nested = std::any_of(array->begin(), array->end(), [](const toml::node& item) { return item.is_array(); });
-  return {spell(node, takes_comma_list(flag.name) && !nested ? "," : "/")};
+  return {spell(node, flag.has_commas && !nested ? "," : "/")};
 }
 
 Flags settings_of(const Command& command) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include <manyfit/detail/command_line.hpp>
 #include <manyfit/detail/options.hpp>
 #include <manyfit/error.hpp>
 
@@ -40,9 +41,15 @@ Flags concatenate(std::initializer_list<Flags> groups) {
 Flags option_flags() {
   Flags flags;
   for (const detail::OptionDescription& option : detail::describe_options()) {
-    const std::string& name = option.name;
-    flags.push_back({name, option.group, option.value, option.help, name == "members" ? 'n' : '\0',
-                     takes_columns(name) || name == "vary"});
+    const bool takes_columns = option.names_columns && option.list;
+    flags.push_back({.name = option.name,
+                     .group = option.group,
+                     .value = option.value,
+                     .help = option.help,
+                     .letter = option.name == "members" ? 'n' : '\0',
+                     .adds_up = takes_columns || option.type == detail::OptionType::vary,
+                     .has_commas = option.has_commas,
+                     .takes_columns = takes_columns});
   }
   return flags;
 }
@@ -55,11 +62,11 @@ Flags option_flags(std::initializer_list<std::string_view> names) {
 
 Options options_from(const Arguments& arguments) {
   Options options;
-  for (const detail::OptionDescription& option : detail::describe_options()) {
-    if (takes_columns(option.name)) continue;
-    const auto values = arguments.all(option.name);
-    for (const std::string& value : option.name == "vary" || values.empty() ? values : values.last(1))
-      options.set(option.name, value);
+  for (const Flag& flag : option_flags()) {
+    if (flag.takes_columns) continue;
+    const auto values = arguments.all(flag.name);
+    for (const std::string& value : flag.adds_up || values.empty() ? values : values.last(1))
+      options.set(flag.name, value);
   }
   options.target = columns_from(arguments, "target");
   options.ignore = columns_from(arguments, "ignore");
@@ -70,7 +77,8 @@ Options options_from(const Arguments& arguments) {
 Flags reading_flags() {
   const std::string group = "Reading (each overrides a guess)";
   return {
-      {"delimiter", group, "CHARACTER", "What parts the cells: one character, tab, or space for runs of blanks"},
+      {"delimiter", group, "CHARACTER",
+       "What parts the cells: one character, tab, space for runs of blanks, or none for one column"},
       {"decimal", group, "MARK", "The decimal mark: '.' or ','"},
       {"encoding", group, "NAME", "utf-8, utf-16le, windows-1252, or any other that iconv knows"},
       {"date_order", group, "ORDER", "dmy, mdy or ymd, for dates such as 01/02/03"},
@@ -83,9 +91,13 @@ Flags reading_flags() {
 Flags labels_flags() { return {{"labels", "Data", "Y.npy", "The targets, when DATA is an array"}}; }
 
 Flags held_out_labels_flags() {
-  return {{"valid_labels", "Validation", "Y.npy", "The targets, when --valid is an array"},
-          {"test_labels", "Validation", "Y.npy", "The targets, when --test is an array"},
-          {"calibration_labels", "Validation", "Y.npy", "The targets, when --calibration is an array"}};
+  Flags flags;
+  for (const detail::OptionDescription& option : detail::describe_options()) {
+    if (option.type != detail::OptionType::held_out) continue;
+    flags.push_back({option.name + "_labels", option.group, "Y.npy",
+                     "The targets, when " + detail::flag_of(option.name) + " is an array"});
+  }
+  return flags;
 }
 
 ReadOptions read_options_from(const Arguments& arguments, std::string_view labels) {
@@ -127,12 +139,6 @@ Flags output_flags() {
           {"quiet", "Output", "", "Show no progress. Warnings and the result stay", 'q'}};
 }
 
-bool takes_columns(std::string_view flag) { return flag == "target" || flag == "ignore" || flag == "categorical"; }
-
 std::string escape_commas(std::string_view name) { return Options{.target = {std::string(name)}}.get("target"); }
-
-bool takes_comma_list(std::string_view flag) {
-  return flag == "hidden" || flag == "devices" || flag == "quantiles" || flag == "class_weight";
-}
 
 }  // namespace manyfit::cli

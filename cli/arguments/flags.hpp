@@ -23,7 +23,7 @@ Options options_from(const Arguments& arguments);
 Flags reading_flags();
 /// --labels, for the commands that read targets.
 Flags labels_flags();
-/// --valid-labels and --test-labels.
+/// --valid-labels and its like.
 Flags held_out_labels_flags();
 /// `labels` names the flag that holds the array of targets.
 ReadOptions read_options_from(const Arguments& arguments, std::string_view labels = "labels");
@@ -36,10 +36,7 @@ PredictOptions predict_options_from(const Arguments& arguments);
 /// --json and --quiet.
 Flags output_flags();
 
-/// Whether the value is column names with commas between them. A comma within a name is written `\,`.
-bool takes_columns(std::string_view flag);
+/// One column's name for a flag that takes several: a comma within it is written `\,`.
 std::string escape_commas(std::string_view name);
-/// Whether one value is a list with commas, as 64,64 is. Slashes part the values of different members.
-bool takes_comma_list(std::string_view flag);
 
 }  // namespace manyfit::cli

@@ -46,8 +46,9 @@ void set_reading(HeldOut& rows, const std::string& flag, const Arguments& argume
 
 std::vector<fs::path> inputs_of(const Arguments& arguments, const Options& options) {
   std::vector<fs::path> inputs = arguments.paths("data");
-  for (const char* flag : {"labels", "valid_labels", "test_labels", "calibration_labels", "config"})
-    inputs.emplace_back(arguments.text(flag));
+  for (const Flag& flag : concatenate({labels_flags(), held_out_labels_flags()}))
+    inputs.emplace_back(arguments.text(flag.name));
+  inputs.emplace_back(arguments.text("config"));
   inputs.insert(inputs.end(), {options.valid.file, options.test.file, options.calibration.file, options.init});
   std::erase(inputs, fs::path());
   return inputs;

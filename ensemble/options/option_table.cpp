@@ -52,6 +52,7 @@ using Field =
 struct Entry {
   std::string_view name;
   Field field;
+  Decides decides;
   std::string_view value;
   std::string_view help;
   Range range{};
@@ -59,11 +60,9 @@ struct Entry {
 };
 
 template <class Enum>
-Entry choice(std::string_view name, Field field, std::string_view help) {
-  return {name, field, "NAME", help, {}, names_of(Enum{})};
+Entry choice(std::string_view name, Field field, Decides decides, std::string_view help) {
+  return {name, field, decides, "NAME", help, {}, names_of(Enum{})};
 }
-
-constexpr std::string_view kSweepGroup = "Sweep";
 
 struct Group {
   std::string_view title;
@@ -72,147 +71,174 @@ struct Group {
 
 const std::vector<Group>& groups() {
   using O = Options;
+  using enum Decides;
   static const std::vector<Group> kGroups{
       {"Data",
-       {{"target", &O::target, "COLUMN[,...]", "What to predict"},
-        {"ignore", &O::ignore, "COLUMN[,...]", "Columns to leave out"},
-        {"categorical", &O::categorical, "COLUMN[,...]", "Columns to treat as categories, whatever they hold"},
-        {"weight", &O::weight, "COLUMN", "How much each row counts, in training and in the metrics"},
-        {"class_weight", &O::class_weight, "balanced|CLASS=W[,...]", "How much each class counts in training"},
-        {"offset", &O::offset, "COLUMN", "The logarithm of each row's exposure, for poisson, gamma and tweedie"},
-        {"exposure", &O::exposure, "COLUMN", "The same without the logarithm: the prediction is proportional to it"},
-        choice<Task>("task", &O::task, "By default the loss or the target decides"),
-        choice<Scale>("scale", &O::scale, "How inputs and targets are centred and scaled")}},
+       {{"target", &O::target, member, "COLUMN[,...]", "What to predict"},
+        {"ignore", &O::ignore, columns, "COLUMN[,...]", "Columns to leave out"},
+        {"categorical", &O::categorical, columns, "COLUMN[,...]", "Columns to treat as categories, whatever they hold"},
+        {"weight", &O::weight, member, "COLUMN", "How much each row counts, in training and in the metrics"},
+        {"class_weight", &O::class_weight, member, "balanced|CLASS=W[,...]", "How much each class counts in training"},
+        {"offset", &O::offset, member, "COLUMN",
+         "The logarithm of each row's exposure, for poisson, gamma and tweedie"},
+        {"exposure", &O::exposure, member, "COLUMN",
+         "The same without the logarithm: the prediction is proportional to it"},
+        choice<Task>("task", &O::task, member, "By default the loss or the target decides"),
+        choice<Scale>("scale", &O::scale, member, "How inputs and targets are centred and scaled")}},
       {"Members",
-       {{"members", &O::members, "N",
+       {{"members", &O::members, run, "N",
          "Networks to train (default 8, or one for each fold). In a sweep, for each trial and fold (default 1)",
          kMembers},
-        {"seed", &O::seed, "S", "With a member's id, it fixes all that is random (default 0)"},
-        {"first_id", &O::first_id, "K", "Members get the ids K to K+N-1 (default 0)", {0, 2e9, "from 0 to 2000000000"}},
-        {"bootstrap", &O::bootstrap, "",
+        {"seed", &O::seed, member, "S", "With a member's id, it fixes all that is random (default 0)"},
+        {"first_id",
+         &O::first_id,
+         run,
+         "K",
+         "Members get the ids K to K+N-1 (default 0)",
+         {0, 2e9, "from 0 to 2000000000"}},
+        {"bootstrap", &O::bootstrap, member, "",
          "Each member draws its rows with replacement, and validates on those left out"},
-        {"init", &O::init, "MODEL", "Start from this model's weights, with its networks and preprocessing"}}},
+        {"init", &O::init, member, "MODEL", "Start from this model's weights, with its networks and preprocessing"}}},
       {"Network",
-       {choice<Recipe>("recipe", &O::recipe, "The defaults of the options below"),
-        {"hidden", &O::hidden, "W[,...]", "Widths of the hidden layers, or none", kWidth},
-        choice<Activation>("activation", &O::activation, "Of the hidden layers"),
-        {"dropout", &O::dropout, "RATE", "Share of hidden units dropped in training", kFraction},
+       {choice<Recipe>("recipe", &O::recipe, member, "The defaults of the options below"),
+        {"hidden", &O::hidden, network, "W[,...]", "Widths of the hidden layers, or none", kWidth},
+        choice<Activation>("activation", &O::activation, network, "Of the hidden layers"),
+        {"dropout", &O::dropout, member, "RATE", "Share of hidden units dropped in training", kFraction},
         {"dropout_fade",
          &O::dropout_fade,
+         member,
          "SHARE",
          "Dropout falls to zero over this last share of training",
          {0, 1, "from 0 to 1"}},
-        choice<Norm>("norm", &O::norm, "Normalisation of the hidden layers"),
-        choice<Block>("block", &O::block, "What each width of --hidden makes"),
+        choice<Norm>("norm", &O::norm, network, "Normalisation of the hidden layers"),
+        choice<Block>("block", &O::block, network, "What each width of --hidden makes"),
         {"periodic",
          &O::periodic,
+         network,
          "WAVES",
          "Embed each number in this many learned cosines; 0 is none",
          {0, 1024, "from 0 to 1024"}},
         {"learned_scale",
          &O::learned_scale,
+         network,
          "GAIN",
          "Learn a factor for each input, this many times faster than the weights; 0 is none",
          {0, 1e4, "from 0 to 10000"}},
         {"category_embedding",
          &O::category_embedding,
+         member,
          "WIDTH",
          "Learn this many numbers for each category of a column that has over 8; 0 is one-hot",
          {0, 1024, "from 0 to 1024"}}}},
       {"Loss",
-       {choice<Loss>("loss", &O::loss, "By default the task decides"),
+       {choice<Loss>("loss", &O::loss, member, "By default the task decides"),
         {"quantiles",
          &O::quantiles,
+         member,
          "LEVEL[,...]",
          "Of the quantile loss, which always has 0.5 too (default 0.1,0.5,0.9)",
          {1e-6, 1 - 1e-6, "between 0 and 1"}},
         {"huber_delta",
          &O::huber_delta,
+         member,
          "X",
          "Where huber turns linear, in units of the scaled target (default 1)",
          {1e-30, 1e30, "above 0"}},
         {"tweedie_power",
          &O::tweedie_power,
+         member,
          "P",
          "The variance grows as the mean to this power (default 1.5)",
          {1.001, 1.999, "between 1 (poisson) and 2 (gamma)"}},
-        {"label_smoothing", &O::label_smoothing, "SHARE", "Of a label's weight, spread over all classes", kFraction}}},
+        {"label_smoothing", &O::label_smoothing, member, "SHARE", "Of a label's weight, spread over all classes",
+         kFraction}}},
       {"Optimizer",
-       {choice<OptimizerKind>("optimizer", &O::optimizer, "As PyTorch defines them"),
-        {"lr", &O::lr, "RATE", "Learning rate. Here and in its like, members take the values of a list A/B in turn"},
-        {"weight_decay", &O::weight_decay, "RATE", "Decoupled with adamw; otherwise added to the gradient"},
-        {"momentum", &O::momentum, "BETA", "Of sgd", kFraction},
-        {"beta1", &O::beta1, "BETA", "Decay of Adam's first moment", kFraction},
-        {"beta2", &O::beta2, "BETA", "Decay of Adam's second moment", kFraction},
-        {"epsilon", &O::epsilon, "X", "Added to the root of Adam's second moment", kPositive},
-        choice<ScheduleKind>("schedule", &O::schedule, "Of the learning rate"),
-        {"warmup", &O::warmup, "EPOCHS", "The rate rises over this many epochs, or part of one"},
-        {"decay_every", &O::decay_every, "EPOCHS", "Period of the step schedule; 0 is a third of the epochs"},
-        {"decay_factor", &O::decay_factor, "X", "The step schedule multiplies the rate by this", {0, 1, "from 0 to 1"}},
-        {"clip", &O::clip, "NORM", "Largest norm of each member's gradient; 0 is no limit"},
-        {"batch_size", &O::batch_size, "ROWS", "Rows of each step", kFromOne},
-        {"epochs", &O::epochs, "E", "Passes over the training rows; 0 saves the initial weights"},
-        {"no_shuffle", &O::no_shuffle, "", "Take the rows in the table's order"}}},
+       {choice<OptimizerKind>("optimizer", &O::optimizer, course, "As PyTorch defines them"),
+        {"lr", &O::lr, member, "RATE",
+         "Learning rate. Here and in its like, members take the values of a list A/B in turn"},
+        {"weight_decay", &O::weight_decay, member, "RATE", "Decoupled with adamw; otherwise added to the gradient"},
+        {"momentum", &O::momentum, member, "BETA", "Of sgd", kFraction},
+        {"beta1", &O::beta1, member, "BETA", "Decay of Adam's first moment", kFraction},
+        {"beta2", &O::beta2, member, "BETA", "Decay of Adam's second moment", kFraction},
+        {"epsilon", &O::epsilon, member, "X", "Added to the root of Adam's second moment", kPositive},
+        choice<ScheduleKind>("schedule", &O::schedule, member, "Of the learning rate"),
+        {"warmup", &O::warmup, member, "EPOCHS", "The rate rises over this many epochs, or part of one"},
+        {"decay_every", &O::decay_every, member, "EPOCHS", "Period of the step schedule; 0 is a third of the epochs"},
+        {"decay_factor",
+         &O::decay_factor,
+         member,
+         "X",
+         "The step schedule multiplies the rate by this",
+         {0, 1, "from 0 to 1"}},
+        {"clip", &O::clip, member, "NORM", "Largest norm of each member's gradient; 0 is no limit"},
+        {"batch_size", &O::batch_size, member, "ROWS", "Rows of each step", kFromOne},
+        {"epochs", &O::epochs, course, "E", "Passes over the training rows; 0 saves the initial weights"},
+        {"no_shuffle", &O::no_shuffle, member, "", "Take the rows in the table's order"}}},
       {"Validation",
-       {{"valid", &O::valid, "FILE|FRACTION", "Validation rows; 0 is none", kFraction},
-        {"folds", &O::folds, "K", "Cross-validate: a member validates on fold id mod K", kFolds},
-        {"repeats", &O::repeats, "R", "Deal the folds this many times over", {1, 1000, "from 1 to 1000"}},
-        {"fold_column", &O::fold_column, "COLUMN", "Take each row's fold from this column"},
-        {"group", &O::group, "COLUMN", "Rows with the same value here are held out together"},
-        {"time_order", &O::time_order, "", "The rows are in time order: validate and test only on later ones"},
-        {"time_column", &O::time_column, "COLUMN", "The same, by this column of numbers or dates"},
-        {"patience", &O::patience, "EPOCHS",
+       {{"valid", &O::valid, member, "FILE|FRACTION", "Validation rows; 0 is none", kFraction},
+        {"folds", &O::folds, member, "K", "Cross-validate: a member validates on fold id mod K", kFolds},
+        {"repeats", &O::repeats, member, "R", "Deal the folds this many times over", {1, 1000, "from 1 to 1000"}},
+        {"fold_column", &O::fold_column, member, "COLUMN", "Take each row's fold from this column"},
+        {"group", &O::group, member, "COLUMN", "Rows with the same value here are held out together"},
+        {"time_order", &O::time_order, member, "", "The rows are in time order: validate and test only on later ones"},
+        {"time_column", &O::time_column, member, "COLUMN", "The same, by this column of numbers or dates"},
+        {"patience", &O::patience, course, "EPOCHS",
          "Stop a member after this many epochs without a better validation loss, and keep its best weights; 0 is "
          "never"},
-        {"test", &O::test, "FILE|FRACTION", "Rows that are only scored, once, at the end", kFraction},
-        {"calibration", &O::calibration, "FILE|FRACTION",
+        {"test", &O::test, member, "FILE|FRACTION", "Rows that are only scored, once, at the end", kFraction},
+        {"calibration", &O::calibration, member, "FILE|FRACTION",
          "Rows that only calibrate predict --interval, which makes its guarantee exact", kFraction},
         {"temperature",
          &O::temperature,
+         member,
          "T",
          "Divides the members' logits; 0 fits it on the validation rows",
          {0, 1000, "from 0 to 1000"}},
-        {"oof", &O::oof, "FILE", "Write each row's prediction by the members that validated on it, as CSV"},
-        {"time_limit", &O::time_limit, "SECONDS", "Stop then, and keep what has been learned", kPositive}}},
-      {kSweepGroup,
-       {{"vary", &O::vary, "NAME=VALUES",
+        {"oof", &O::oof, run, "FILE", "Write each row's prediction by the members that validated on it, as CSV"},
+        {"time_limit", &O::time_limit, run, "SECONDS", "Stop then, and keep what has been learned", kPositive}}},
+      {"Sweep",
+       {{"vary", &O::vary, search, "NAME=VALUES",
          "A list 0.001/0.01 or 32/64,64, a range 0:0.3, or log:1e-4:1e-1; may be repeated"},
-        choice<Search>("search", &O::search, "By default a grid for lists, and random otherwise"),
-        {"trials", &O::trials, "T", "How many (default 32, or the whole grid)", kTrials},
+        choice<Search>("search", &O::search, search, "By default a grid for lists, and random otherwise"),
+        {"trials", &O::trials, search, "T", "How many (default 32, or the whole grid)", kTrials},
         {"metric",
          &O::metric,
+         search,
          "NAME",
          "What trials are ranked by (by default what the loss aims at)",
          {},
          metric_names()},
-        choice<Keep>("keep", &O::keep, "The members that predict (default greedy)"),
+        choice<Keep>("keep", &O::keep, search, "The members that predict (default greedy)"),
         {"halving_factor",
          &O::halving_factor,
+         search,
          "F",
          "Halving goes on with one trial in F, for F times the epochs (default 3)",
          {2, 100, "from 2 to 100"}},
         {"stages",
          &O::stages,
+         search,
          "S",
          "Of pbt (default 10), or the most of halving (default 4: at first 1/27 of the epochs)",
          {1, 1000, "from 1 to 1000"}}}},
       {"Where",
-       {{"devices", &O::devices, "NAME[,...]", "auto, cpu, cuda, or names such as cuda:0,cuda:1"},
-        choice<SplitBy>("split", &O::split, "What devices and MPI ranks share out"),
-        {"per_device_batch", &O::per_device_batch, "ROWS",
+       {{"devices", &O::devices, run, "NAME[,...]", "auto, cpu, cuda, or names such as cuda:0,cuda:1"},
+        choice<SplitBy>("split", &O::split, run, "What devices and MPI ranks share out"),
+        {"per_device_batch", &O::per_device_batch, member, "ROWS",
          "With --split data, in place of --batch-size: the batch is this many rows for each device", kFromOne},
-        choice<LrScaling>("lr_scaling", &O::lr_scaling, "With --per-device-batch, how the rate grows with the devices"),
-        {"accumulate", &O::accumulate, "K", "Take each batch in K passes, to save memory; the steps stay the same",
+        choice<LrScaling>("lr_scaling", &O::lr_scaling, member,
+                          "With --per-device-batch, how the rate grows with the devices"),
+        {"accumulate", &O::accumulate, run, "K", "Take each batch in K passes, to save memory; the steps stay the same",
          kFromOne},
-        choice<EngineKind>("engine", &O::engine, "fused keeps a member on chip, stacked steps all together"),
-        choice<Precision>("precision", &O::precision, "Of the matrix products"),
-        {"threads", &O::threads, "T", "CPU threads; 0 is one for each core", {0, 1024, "from 0 to 1024"}},
-        {"memory_limit", &O::memory_limit, "GB", "Train in waves that take at most this much", kPositive}}},
+        choice<EngineKind>("engine", &O::engine, run, "fused keeps a member on chip, stacked steps all together"),
+        choice<Precision>("precision", &O::precision, run, "Of the matrix products"),
+        {"threads", &O::threads, run, "T", "CPU threads; 0 is one for each core", {0, 1024, "from 0 to 1024"}},
+        {"memory_limit", &O::memory_limit, run, "GB", "Train in waves that take at most this much", kPositive}}},
       {"Long runs",
-       {{"checkpoint", &O::checkpoint, "FILE", "Keep all that is needed to go on here"},
-        {"checkpoint_every", &O::checkpoint_every, "SECONDS",
+       {{"checkpoint", &O::checkpoint, run, "FILE", "Keep all that is needed to go on here"},
+        {"checkpoint_every", &O::checkpoint_every, run, "SECONDS",
          "How often (default 60); also when training ends or is stopped"},
-        {"resume", &O::resume, "", "Go on from the checkpoint, or start if there is none yet"}}},
+        {"resume", &O::resume, run, "", "Go on from the checkpoint, or start if there is none yet"}}},
   };
   return kGroups;
 }
@@ -366,12 +392,25 @@ std::vector<OptionDescription> detail::describe_options() {
       OptionDescription option{std::string(entry.name), std::string(group.title), std::string(entry.value),
                                std::string(entry.help)};
       if (!entry.choices.empty()) option.help += ": " + list_choices(entry.choices);
+      option.has_commas = entry.value.ends_with("[,...]");
+      option.names_columns = entry.value.starts_with("COLUMN");
+      option.for_sweep = entry.decides == Decides::search;
       option.choices = {entry.choices.begin(), entry.choices.end()};
       std::visit([&](auto field) { Describe{option}(defaults.*field); }, entry.field);
       all.push_back(std::move(option));
     }
   }
   return all;
+}
+
+Decides decided_by(std::string_view name) { return entry_named(name).decides; }
+
+std::vector<std::string> options_deciding(Decides what) {
+  std::vector<std::string> names;
+  for (const Entry& entry : entries()) {
+    if (entry.decides == what) names.emplace_back(entry.name);
+  }
+  return names;
 }
 
 Options checked(Options options) {
@@ -405,10 +444,7 @@ std::vector<std::string> to_arguments(const Options& options) {
 
 Spelling defining_options(const Options& options) {
   Spelling all = spelled(options);
-  for (const char* name : {"members", "first_id", "oof", "time_limit", "devices", "split", "accumulate", "engine",
-                           "precision", "threads", "memory_limit", "checkpoint", "checkpoint_every", "resume"}) {
-    all.erase(name);
-  }
+  for (const std::string& name : options_deciding(Decides::run)) all.erase(name);
   return all;
 }
 
@@ -425,8 +461,9 @@ std::string first_difference(const Spelling& was, const Spelling& is) {
 }
 
 Options without_sweep(Options options) {
-  for (const Entry& entry : std::ranges::find(groups(), kSweepGroup, &Group::title)->entries) {
-    std::visit([&](auto field) { options.*field = Options().*field; }, entry.field);
+  for (const Entry& entry : entries()) {
+    if (entry.decides == Decides::search)
+      std::visit([&](auto field) { options.*field = Options().*field; }, entry.field);
   }
   return options;
 }

@@ -1,6 +1,7 @@
 // What is done with every option alike. The options are listed once, in option_table.cpp.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
@@ -10,6 +11,20 @@
 #include <manyfit/results.hpp>
 
 namespace manyfit {
+
+/// What an option has a say in. Warm starts, checkpoints, `merge` and searches each treat these differently.
+enum class Decides : uint8_t {
+  columns,  ///< which columns are features, and their types
+  network,  ///< a member's layers
+  course,   ///< what a member's moments and its place in the schedule mean
+  member,   ///< anything else in what a member with a given id becomes
+  search,   ///< only a sweep takes it
+  run       ///< which members are trained, where, and for how long a time
+};
+
+Decides decided_by(std::string_view name);
+/// Their names, in the table's order.
+std::vector<std::string> options_deciding(Decides what);
 
 /// The same options with choices spelled the usual way. Refuses a value that makes no sense.
 Options checked(Options options);
@@ -23,7 +38,7 @@ std::map<std::string, size_t> list_lengths(const Options& options);
 /// By name, as `Options::set` takes them: all options that differ from the defaults and can be spelled.
 using Spelling = std::map<std::string, std::string>;
 Spelling spelled(const Options& options);
-/// Those that say what a member with a given id is, and not which members are trained, where or for how long a time.
+/// The same without those that only decide the run.
 Spelling defining_options(const Options& options);
 /// "--lr was 0.1, and is now 0.2"; empty if there is none.
 std::string first_difference(const Spelling& was, const Spelling& is);

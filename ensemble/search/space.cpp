@@ -1,7 +1,6 @@
 #include "ensemble/search/space.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "ensemble/options/option_table.hpp"
@@ -13,6 +12,9 @@
 
 namespace manyfit {
 namespace {
+
+/// The settings that are no options.
+bool reshapes_hidden(std::string_view name) { return name == "width" || name == "depth"; }
 
 /// Every setting that can vary, with a value of its type.
 const Settings& examples() {
@@ -32,7 +34,7 @@ std::string known_name(std::string_view given) {
 
 /// The value with its option's type and usual spelling.
 Setting parse_setting(const std::string& name, std::string_view text) {
-  if (name != "width" && name != "depth") {
+  if (!reshapes_hidden(name)) {
     Options options;
     options.set(name, text);
     if (list_lengths(options).at(name) > 1) refuse("A trial has one {}, not the list '{}'.", name, text);
@@ -48,9 +50,7 @@ Setting parse_setting(const std::string& name, std::string_view text) {
 /// A copy of a member keeps these, since its weights, moments and place in the schedule would mean nothing under
 /// others.
 bool is_inherited(std::string_view name) {
-  constexpr std::array kNames{"hidden",   "width",         "depth",     "activation", "norm",    "block",
-                              "periodic", "learned_scale", "optimizer", "epochs",     "patience"};
-  return std::ranges::count(kNames, name) > 0;
+  return reshapes_hidden(name) || decided_by(name) == Decides::network || decided_by(name) == Decides::course;
 }
 
 double unit(uint32_t bits) { return (bits + 0.5) * 0x1p-32; }
@@ -225,7 +225,7 @@ Options with_settings(Options options, const Settings& settings, const Widths& u
   std::optional<int> width;
   std::optional<int> depth;
   for (const auto& [name, value] : checked_settings(settings)) {
-    if (name == "width" || name == "depth") {
+    if (reshapes_hidden(name)) {
       (name == "width" ? width : depth) = std::get<int>(value);
     } else {
       options.set(name, to_string(value));

@@ -1,3 +1,4 @@
+#include <manyfit/detail/command_line.hpp>
 #include <manyfit/ensemble.hpp>
 
 #include "ensemble/options/option_table.hpp"
@@ -12,8 +13,8 @@
 namespace manyfit {
 
 Ensemble train(Table table, const Options& options, const Callbacks& callbacks) {
-  if (to_arguments(options) != to_arguments(without_sweep(options))) {
-    refuse("vary, search, trials, metric, keep, halving_factor and stages are for sweep, not for train.");
+  for (const std::string& name : options_deciding(Decides::search)) {
+    if (!options.get(name).empty()) refuse("{} is for sweep, not for train.", detail::flag_of(name));
   }
   Monitor monitor(callbacks, options.time_limit);
   std::optional<Ensemble> ensemble;

@@ -11,8 +11,6 @@
 namespace manyfit {
 namespace {
 
-constexpr const char* kShapes[]{"hidden", "activation", "norm", "block", "periodic", "learned_scale"};
-
 /// What the weights depend on, beside the columns and the networks.
 Spelling meaning_of(const Features& features) {
   const Objective& objective = features.objective;
@@ -38,10 +36,10 @@ WarmStart::WarmStart(const std::filesystem::path& path) : model_(load_model(path
 Options WarmStart::fill(Options options) const {
   Spelling known = meaning_of(model_.features);
   known["members"] = std::to_string(usable_.size());
-  for (const char* name : {"ignore", "categorical"}) {
+  for (const std::string& name : options_deciding(Decides::columns)) {
     if (model_.options.contains(name)) known[name] = model_.options.at(name);
   }
-  for (const char* name : kShapes) {
+  for (const std::string& name : options_deciding(Decides::network)) {
     std::vector<std::string> values;
     for (const size_t member : usable_) {
       const Settings& settings = model_.settings[model_.members[member].settings];

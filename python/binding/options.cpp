@@ -34,11 +34,13 @@ void bind_options(nb::module_& module) {
       .value("vary", OptionType::vary);
   nb::class_<OptionDescription>(module, "OptionDescription")
       .def_ro("name", &OptionDescription::name)
-      .def_ro("value", &OptionDescription::value)
       .def_ro("help", &OptionDescription::help)
       .def_ro("type", &OptionDescription::type)
       .def_ro("list", &OptionDescription::list)
       .def_ro("per_member", &OptionDescription::per_member)
+      .def_ro("has_commas", &OptionDescription::has_commas)
+      .def_ro("names_columns", &OptionDescription::names_columns)
+      .def_ro("for_sweep", &OptionDescription::for_sweep)
       .def_ro("choices", &OptionDescription::choices);
   module.def("describe_options", &detail::describe_options);
 

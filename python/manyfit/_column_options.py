@@ -7,7 +7,7 @@ from typing import Any
 from ._messages import InputError
 from ._options import OPTIONS, unwrapped
 
-_TAKE_COLUMNS = [name for name, option in OPTIONS.items() if option.value.startswith("COLUMN")]
+_TAKE_COLUMNS = [name for name, option in OPTIONS.items() if option.names_columns]
 
 
 def are_all_names(values: Mapping[str, Any]) -> bool:
@@ -23,7 +23,7 @@ def with_column_names(values: Mapping[str, Any], names: list[str], numbers: list
 
 
 def _named(option: str, value: Any, names: list[str], numbers: list[int] | None) -> Any:
-    takes_several = "[,...]" in OPTIONS[option].value
+    takes_several = OPTIONS[option].list
     if not isinstance(value, list):
         name = _name_of(option, value, names, numbers)
         return [name] if takes_several and name in names else name  # a list keeps any comma in it

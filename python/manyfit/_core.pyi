@@ -46,11 +46,13 @@ class OptionType(enum.Enum):
 
 class OptionDescription:
     name: str
-    value: str
     help: str
     type: OptionType
     list: bool
     per_member: bool
+    has_commas: bool
+    names_columns: bool
+    for_sweep: bool
     choices: builtins.list[str]
 
 def describe_options() -> list[OptionDescription]: ...

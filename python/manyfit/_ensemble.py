@@ -20,7 +20,7 @@ from ._job import Job, is_sample_weight
 from ._labels import to_label_column
 from ._matching import Layout, found_among, positional_names
 from ._messages import InputError, notify
-from ._options import check_names, document, from_library, spell, to_library
+from ._options import OPTIONS, check_names, document, from_library, spell, to_library
 from ._prediction import Prediction
 from ._progress import ProgressBar
 from ._tables import Converter, Inputs, Targets, existing, is_path
@@ -44,7 +44,7 @@ quiet : bool
     "    ",
 )
 
-_SWEEP_OPTIONS = ("vary", "search", "trials", "metric", "keep", "halving_factor", "stages")
+_SWEEP_OPTIONS = [name for name, option in OPTIONS.items() if option.for_sweep]
 
 
 def _level(interval: float | None) -> float | None:

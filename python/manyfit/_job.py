@@ -14,10 +14,10 @@ from ._columns import Numbers, to_array
 from ._labels import to_label_column
 from ._matching import Layout, folded, found_among, positional_names
 from ._messages import InputError, notify
-from ._options import add_row_sets, spell, split_names, to_library
+from ._options import OPTIONS, add_row_sets, spell, split_names, to_library
 from ._tables import Converter, Inputs, Targets, existing, is_path
 
-_HELD_OUT = ("valid", "test", "calibration")
+_HELD_OUT = [name for name, option in OPTIONS.items() if option.type is _core.OptionType.held_out]
 
 
 def is_sample_weight(name: str) -> bool:

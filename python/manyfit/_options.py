@@ -79,7 +79,7 @@ def spell(name: str, value: Any) -> str:
             return ",".join(map(str, value)) or "none"
         if option.per_member:
             return "/".join(spell(name, each) for each in value)
-        if "[,...]" in option.value:
+        if option.has_commas:
             return _join(spell(name, each) for each in value)
     raise InputError(f"{name} cannot be {reprlib.repr(value)}. It takes: {_type_in_words(option)}.")
 
@@ -161,7 +161,7 @@ def _type_in_words(option: _core.OptionDescription) -> str:
         return "'balanced' or dict"
     if option.per_member:
         return f"{one}, or one for each member"
-    return f"{one}, or a list" if "[,...]" in option.value else one
+    return f"{one}, or a list" if option.has_commas else one
 
 
 def document(names: Iterable[str]) -> str:

@@ -14,8 +14,11 @@ struct OptionDescription {
   std::string value;  ///< a placeholder such as "ROWS"; empty for a flag that takes none
   std::string help;
   OptionType type = OptionType::flag;  ///< of one value
-  bool list = false;                   ///< it takes several values, with commas between them
+  bool list = false;                   ///< it holds several values
   bool per_member = false;             ///< it takes a value for each member, with slashes between them
+  bool has_commas = false;             ///< commas part its items: those of a list, widths or devices
+  bool names_columns = false;
+  bool for_sweep = false;  ///< `train` refuses it
   std::vector<std::string> choices{};
 };
 
