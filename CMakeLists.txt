@@ -29,6 +29,7 @@ endif()
 
 if(MANYFIT_TESTS)
   enable_testing()
+  set(default_data "${PROJECT_SOURCE_DIR}/../shared/data")  # unless the environment has MANYFIT_DATA
   add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

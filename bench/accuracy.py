@@ -15,9 +15,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from program import BUILT_PROGRAM
+from program import BUILT_PROGRAM, DATA
 
-DATA = Path(__file__).resolve().parents[2] / "shared/data"
 # Added to the mistakes on both sides of a ratio, so that 2 against 1 on a small table does not decide the mean.
 SPARE_MISTAKES = 10
 

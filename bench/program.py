@@ -17,6 +17,7 @@ from measurement import Measurement
 from workloads import LEARNING_RATE, Workload
 
 BUILT_PROGRAM = Path(__file__).resolve().parents[1] / "build/bin/manyfit"
+DATA = Path(os.environ.get("MANYFIT_DATA") or Path(__file__).resolve().parents[2] / "shared/data")
 SCORED_ROWS = 1024
 
 

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from measurement import CORES, print_table
-from program import BUILT_PROGRAM
+from program import BUILT_PROGRAM, DATA
 
-KIN8NM = Path(__file__).resolve().parents[2] / "shared/data/uci/kin8nm/data.csv"
+KIN8NM = DATA / "uci/kin8nm/data.csv"
 EPOCHS = 81
 SEARCH = f"--trials 81 --epochs {EPOCHS} --vary lr=log:1e-4:3e-2 --vary width=log:16:128 --vary depth=1:3"
 

@@ -7,9 +7,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from program import BUILT_PROGRAM
+from program import BUILT_PROGRAM, DATA
 
-SETS = Path(__file__).resolve().parents[2] / "shared/data/uci"
+SETS = DATA / "uci"
 # RMSE and NLL in Table 1 of Lakshminarayanan, Pritzel and Blundell 2017.
 PAPER = {
     "concrete": (6.03, 3.06),

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from measurement import print_table
-from program import BUILT_PROGRAM, cost_of, train, write_data
+from program import BUILT_PROGRAM, DATA, cost_of, train, write_data
 from workloads import WORKLOADS, Workload
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -43,7 +43,7 @@ def training_flop(model: Path, record: dict[str, object]) -> float:
 
 
 def defaults(program: Path, folder: Path) -> None:
-    table, model = ROOT / "../shared/data/tables/california_housing.csv", folder / "defaults.safetensors"
+    table, model = DATA / "tables/california_housing.csv", folder / "defaults.safetensors"
     if not table.exists():
         print(f"Skipped, for want of {table}")
         return

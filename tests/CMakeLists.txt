@@ -6,7 +6,7 @@ add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
 add_library(test_support INTERFACE)
 target_link_libraries(test_support INTERFACE manyfit_internals)
 target_compile_definitions(test_support INTERFACE
-  MANYFIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" MANYFIT_SHARED_DIR="${PROJECT_SOURCE_DIR}/../shared")
+  MANYFIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" MANYFIT_DEFAULT_DATA="${default_data}")
 if(Catch2_VERSION VERSION_GREATER_EQUAL 3)
   target_link_libraries(test_support INTERFACE Catch2::Catch2WithMain)
 else()

@@ -1,16 +1,13 @@
-#include <iostream>
-
 #include "tests/cli/shell.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/real_data.hpp"
 
 namespace manyfit::test {
 
 TEST_CASE("64 members with the default recipe tell the penguins' species") {
-  const std::string table = MANYFIT_SHARED_DIR "/data/tables/penguins.csv";
-  if (!std::filesystem::exists(table)) {
-    std::cout << "SKIPPED: " << table << " is absent\n";
-    return;
-  }
+  const auto path = real_data("tables/penguins.csv");
+  if (!path) return;
+  const std::string table = path->string();
   const Shell shell;
   shell.output_of("manyfit train '" + table + "' --target species -n 64 --out penguins.safetensors");
   const auto predicted = lines_of(shell.output_of("manyfit predict penguins.safetensors '" + table + "'"));

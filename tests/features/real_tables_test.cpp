@@ -1,5 +1,4 @@
-// Public tables and awkward files that lie beside the project, in ../shared.
-#include <iostream>
+// Public tables, from the folder that MANYFIT_DATA names.
 #include <set>
 
 #include <nlohmann/json.hpp>
@@ -7,29 +6,20 @@
 #include "ensemble/features/features.hpp"
 #include "tests/io/files.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/real_data.hpp"
 
 namespace manyfit::test {
-namespace {
 
 namespace fs = std::filesystem;
 
-const fs::path kShared = MANYFIT_SHARED_DIR;
-
-bool is_absent(const fs::path& folder) {
-  if (!exists(folder)) std::cout << "SKIPPED: " << folder.lexically_normal().string() << " is absent\n";
-  return !exists(folder);
-}
-
-}  // namespace
-
 TEST_CASE("messy public tables give the rows and means that pandas does when it is told how") {
-  const fs::path folder = kShared / "data/messy";
-  if (is_absent(folder)) return;
-  const auto expected = nlohmann::json::parse(content_of(folder / "expected.json"));
+  const auto folder = real_data("messy");
+  if (!folder) return;
+  const auto expected = nlohmann::json::parse(content_of(*folder / "expected.json"));
   REQUIRE_FALSE(expected.empty());
   for (const auto& file : expected.items()) {
     INFO(file.key());
-    const Table table = read_table(folder / file.key());
+    const Table table = read_table(*folder / file.key());
     CHECK(table.rows() == file.value().at("rows").get<size_t>());
     for (const auto& mean : file.value().at("mean").items()) {
       CHECK(table.summary().at(table.find(mean.key()).value()).mean.value() ==
@@ -39,10 +29,10 @@ TEST_CASE("messy public tables give the rows and means that pandas does when it 
 }
 
 TEST_CASE("csv-spectrum's cells are read as they are") {
-  const fs::path folder = kShared / "data/csv-spectrum";
-  if (is_absent(folder)) return;
+  const auto folder = real_data("csv-spectrum");
+  if (!folder) return;
   size_t cells = 0;
-  for (const fs::path& path : fs::directory_iterator(folder)) {
+  for (const fs::path& path : fs::directory_iterator(*folder)) {
     if (path.extension() != ".csv") continue;
     INFO(path.string());
     const Table table = read_table(path);
@@ -57,9 +47,9 @@ TEST_CASE("csv-spectrum's cells are read as they are") {
 }
 
 TEST_CASE("awkward inputs give their right results") {
-  const fs::path folder = kShared / "inputs";
-  if (is_absent(folder)) return;
-  const auto fit = [&](const char* name) { return Features::fit(read_table(folder / name), {.target = {"y"}}); };
+  const auto folder = real_data("../inputs");
+  if (!folder) return;
+  const auto fit = [&](const char* name) { return Features::fit(read_table(*folder / name), {.target = {"y"}}); };
   CHECK_THROWS_WITH(fit("one_typo.csv"),
                     mentions("Line 19") && mentions("'12..5' in column 'b'") && mentions("--missing"));
   CHECK_THROWS_WITH(fit("infinite.csv"), mentions("Line 7") && mentions("column 'b'"));
@@ -73,7 +63,7 @@ TEST_CASE("awkward inputs give their right results") {
   CHECK(fit("missing_target.csv").rows == 36);
   CHECK(fit("markup_in_text.csv").classes() == Strings{"=1+2", "it's <b>"});
 
-  const Encoded times = fit("large_offset.csv").encode(read_table(folder / "large_offset.csv"), Encode::inputs);
+  const Encoded times = fit("large_offset.csv").encode(read_table(*folder / "large_offset.csv"), Encode::inputs);
   CHECK(std::set(times.x.data(), times.x.data() + times.rows).size() == times.rows);
 }
 

@@ -1,10 +1,12 @@
 """A table from outside the project, whose names and classes are markup."""
 
+import os
 from pathlib import Path
 
 from viewers import DESKTOP, open_reports, plots, run_notebooks, skip
 
-TABLE = Path(__file__).parents[4] / "shared/inputs/markup_in_text.csv"
+DATA = Path(os.environ.get("MANYFIT_DATA") or Path(__file__).resolve().parents[4] / "shared/data")
+TABLE = DATA.parent / "inputs/markup_in_text.csv"
 
 
 def test_it_stays_text(gallery):

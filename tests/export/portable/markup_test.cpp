@@ -1,18 +1,14 @@
-#include <filesystem>
-#include <iostream>
-
 #include "tests/cli/shell.hpp"
 #include "tests/export/portable/compilers.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/real_data.hpp"
 
 namespace manyfit::test {
 
 TEST_CASE("Markup in names and labels stays text in a C header") {
-  const std::string table = MANYFIT_SHARED_DIR "/inputs/markup_in_text.csv";
-  if (!std::filesystem::exists(table)) {
-    std::cout << "SKIPPED: " << table << " is absent\n";
-    return;
-  }
+  const auto path = real_data("../inputs/markup_in_text.csv");
+  if (!path) return;
+  const std::string table = path->string();
   const Shell shell;
   shell.output_of("manyfit train '" + table + "' --target y --recipe plain --out markup.safetensors");
   shell.output_of("manyfit export markup.safetensors --out markup.h");

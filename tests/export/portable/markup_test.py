@@ -4,12 +4,14 @@ markup_test.py PROGRAM
 """
 
 import csv
+import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-TABLE = Path(__file__).resolve().parents[4] / "shared/inputs/markup_in_text.csv"
+DATA = Path(os.environ.get("MANYFIT_DATA") or Path(__file__).resolve().parents[4] / "shared/data")
+TABLE = DATA.parent / "inputs/markup_in_text.csv"
 
 try:
     import numpy as np
