@@ -51,6 +51,10 @@ bool is_under(std::string_view path, const Prefixes& prefixes) { return !prefix_
 auto depth_of(std::string_view path) { return std::ranges::find(kFloors, prefix_of(path, kFloors)) - kFloors.begin(); }
 
 std::string fault_of_public_include(const std::string& file, const std::string& header) {
+  const bool is_installed =
+      is_under(file, {"lib/include/", "ensemble/include/"}) && file.find("/detail/") == std::string::npos;
+  if (header.starts_with("manyfit/detail/") && (is_installed || is_under(file, {"examples/", "bench/"})))
+    return "manyfit/detail is not installed";
   const bool is_of_lib = fs::exists(fs::path(MANYFIT_SOURCE_DIR) / "lib/include" / header);
   return file.starts_with("lib/") && !is_of_lib ? "lib knows nothing of ensembles" : "";
 }
@@ -134,6 +138,7 @@ TEST_CASE("Each kind of wrong include is caught") {
   CHECK_THAT(fault("lib/math/a.hpp", "<xsimd/xsimd.hpp>"), mentions("own folder"));
   CHECK_THAT(fault("ensemble/a.cpp", "<cuda_runtime.h>"), mentions("own folder"));
   CHECK_THAT(fault("lib/include/manyfit/a.hpp", "<fmt/format.h>"), mentions("standard library"));
+  CHECK_THAT(fault("lib/include/manyfit/a.hpp", "<manyfit/detail/atomic_file.hpp>"), mentions("not installed"));
   CHECK_THAT(fault("lib/io/a.cpp", R"("lib/io/../engine/engine.hpp")"), mentions("root"));
   CHECK_THAT(fault("lib/new/a.cpp", R"("lib/core/fail.hpp")"), mentions("no floor"));
 }
