@@ -3,6 +3,7 @@
 
 #include "lib/engine/cpu/fused/dense_products.hpp"
 #include "lib/engine/cpu/fused/dots.hpp"
+#include "lib/engine/cpu/fused/one_row.hpp"
 
 namespace manyfit::cpu::MANYFIT_ISA {
 
@@ -32,6 +33,7 @@ class Dense {
 
   MANYFIT_INLINE void forward(Panels x, const Outputs& y, const Activator& activator) const {
     const ForwardProduct product{weights_ + layer_.weight, weights_ + layer_.bias, layer_.inputs, x, y, &activator};
+    if (rows_ == 1 && OneRow::takes(layer_)) return OneRow::forward(product, layer_.outputs);
     share_lines(layer_.outputs, [&](Range lines, int /*part*/) { cover(product, lines, rows_); });
   }
 

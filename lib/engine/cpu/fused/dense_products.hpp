@@ -25,16 +25,18 @@ struct ForwardProduct {
     tile.each([&](int i, int /*v*/, Vec& sum) { sum = Vec(bias[line + i]); });
     const float* left = weight + static_cast<size_t>(line) * inputs;
     if constexpr (Lines <= 2) {
-      add_in_chains(tile, left, x.panel(panel));
+      add_in_chains(tile, left, {x, 0, panel});
     } else {
-      tile.add(left, inputs, 1, x.panel(panel), inputs);
+      tile.add(left, inputs, 1, {x, 0, panel}, inputs);
     }
-    Vec* values = y.values.in_panel(line, panel);
+    const Corner values(y.values, line, panel);
     if (y.kind == Outputs::Kind::rectified) {
-      tile.each([&](int i, int v, Vec sum) { values[i * kPanelVectors + v] = activations::Relu{}(sum).value; });
+      tile.each([&](int i, int v, Vec sum) { values(i, v) = activations::Relu{}(sum).value; });
     } else {
-      tile.each([&](int i, int v, Vec sum) { values[i * kPanelVectors + v] = sum; });
-      if (y.kind == Outputs::Kind::general) activator->finish(y, line, Lines, panel * kPanel, Vectors);
+      tile.each([&](int i, int v, Vec sum) { values(i, v) = sum; });
+      for (int v = 0; y.kind == Outputs::Kind::general && v < Vectors; v += kPanelVectors) {
+        activator->finish(y, line, Lines, panel * kPanel + v * kLanes, smaller(Vectors - v, kPanelVectors));
+      }
     }
   }
 
@@ -42,13 +44,13 @@ struct ForwardProduct {
   /// So few sums would each wait for their last addition, and so are split. Only a layer of one or two outputs has
   /// such a tile, and it has no other.
   template <int Lines, int Vectors>
-  MANYFIT_INLINE void add_in_chains(Tile<Lines, Vectors>& tile, const float* left, const float* right) const {
+  MANYFIT_INLINE void add_in_chains(Tile<Lines, Vectors>& tile, const float* left, Corner right) const {
     constexpr int kChains = 4 / Lines;
     Tile<Lines, Vectors> chains[kChains];
     unrolled<kChains>([&](auto c) { chains[c].clear(); });
     int k = 0;
-    for (; k + kChains <= inputs; k += kChains, left += kChains, right += kChains * kPanel) {
-      unrolled<kChains>([&](auto c) { chains[c].add_one(left + c, inputs, right + c * kPanel); });
+    for (; k + kChains <= inputs; k += kChains, left += kChains, right.move_down(kChains)) {
+      unrolled<kChains>([&](auto c) { chains[c].add_one(left + c, inputs, right, c); });
     }
     tile.add(left, inputs, 1, right, inputs - k);
     unrolled<kChains>([&](auto c) { tile.each([&](int i, int v, Vec& sum) { sum = sum + chains[c].sums[i][v]; }); });
@@ -95,19 +97,17 @@ struct InputGradientProduct {
   MANYFIT_INLINE void tile(int line, int panel) const {
     Tile<Lines, Vectors> tile;
     tile.clear();
-    const bool in_place = Vectors == 1 || packed == nullptr;
+    const bool in_place = Vectors < kTileVectors || packed == nullptr;
     const float* left = in_place ? weight + line : packed + packed_size(line - first_line, outputs);
-    tile.add(left, 1, in_place ? inputs : Lines, dy.panel(panel), outputs);
-    Vec* values = x.values.in_panel(line, panel);
+    tile.add(left, 1, in_place ? inputs : Lines, {dy, 0, panel}, outputs);
+    const Corner values(x.values, line, panel);
     if (x.kind == Outputs::Kind::rectified) {
-      tile.each([&](int i, int v, Vec sum) {
-        values[i * kPanelVectors + v] = where_positive(values[i * kPanelVectors + v], sum);
-      });
+      tile.each([&](int i, int v, Vec sum) { values(i, v) = where_positive(values(i, v), sum); });
     } else if (x.kind == Outputs::Kind::general) {
-      const Vec* slopes = x.slopes.in_panel(line, panel);
-      tile.each([&](int i, int v, Vec sum) { values[i * kPanelVectors + v] = sum * slopes[i * kPanelVectors + v]; });
+      const Corner slopes(x.slopes, line, panel);
+      tile.each([&](int i, int v, Vec sum) { values(i, v) = sum * slopes(i, v); });
     } else {
-      tile.each([&](int i, int v, Vec sum) { values[i * kPanelVectors + v] = sum; });
+      tile.each([&](int i, int v, Vec sum) { values(i, v) = sum; });
     }
   }
 };
@@ -115,7 +115,7 @@ struct InputGradientProduct {
 /// dW = dy x'. Lines are outputs, and lanes are inputs.
 ///
 /// The result is unpadded, so that the optimizer can take it as one run. A line's last vector may spill into the next
-/// line, which is mended in passing: the ragged panel is computed first, and lines are stored in order.
+/// line, which is mended in passing: the ragged tiles are computed first, and lines are stored in order.
 struct WeightGradientProduct {
   static constexpr int kNarrowLines = kNarrowTileLines;
   static constexpr bool kSpills = true;
@@ -134,14 +134,14 @@ struct WeightGradientProduct {
     const int lane = panel * kPanel;
     if (ahead != nullptr) {
       const size_t first = offset + static_cast<size_t>(line) * inputs + static_cast<size_t>(lane) * Lines;
-      for (int i = 0; i < Lines * kPanel; i += 16) ahead->prefetch(first + i);
+      for (int i = 0; i < Lines * Vectors * kLanes; i += 16) ahead->prefetch(first + i);
     }
     Tile<Lines, Vectors> tile;
     tile.clear();
     const float* left = dy.at(line, 0);
-    const float* right = x_turned.panel(panel);
+    Corner right(x_turned, 0, panel);
     int left_to_do = rows;
-    for (; left_to_do >= kPanel; left_to_do -= kPanel, left += dy.stride, right += kPanel * kPanel) {
+    for (; left_to_do >= kPanel; left_to_do -= kPanel, left += dy.stride, right.move_down(kPanel)) {
       tile.add(left, kPanel, 1, right, kPanel);
     }
     tile.add(left, kPanel, 1, right, left_to_do);

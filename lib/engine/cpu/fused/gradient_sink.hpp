@@ -35,9 +35,8 @@ class GradientSink {
   }
 
  private:
-  template <class T>
   struct State {
-    T weight, first, second;
+    Vec weight, first, second;
   };
 
   template <bool Adaptive>
@@ -45,38 +44,33 @@ class GradientSink {
     float* weights = weights_ + offset;
     float* first = first_ + offset;
     float* second = second_ + offset;
-    if (count < kLanes) {
-#pragma GCC unroll 1
-      for (size_t i = 0; i < count; ++i) {
-        if constexpr (Adaptive) {
-          update_.adam(gradient[i], weights[i], first[i], second[i]);
-        } else {
-          update_.sgd(gradient[i], weights[i], first[i]);
-        }
-      }
-      return;
-    }
     const Update<Vec> wide = update_.as<Vec>();
-    const auto updated = [&](size_t i) __attribute__((always_inline)) {
-      State<Vec> state{Vec::load(weights + i), Vec::load(first + i), Vec(0)};
+    const auto updated = [&](size_t i, auto load) __attribute__((always_inline)) {
+      State state{load(weights + i), load(first + i), Vec(0)};
       if constexpr (Adaptive) {
-        state.second = Vec::load(second + i);
-        wide.adam(Vec::load(gradient + i), state.weight, state.first, state.second);
+        state.second = load(second + i);
+        wide.adam(load(gradient + i), state.weight, state.first, state.second);
       } else {
-        wide.sgd(Vec::load(gradient + i), state.weight, state.first);
+        wide.sgd(load(gradient + i), state.weight, state.first);
       }
       return state;
     };
-    const auto store = [&](size_t i, State<Vec> state) __attribute__((always_inline)) {
-      if constexpr (Adaptive) state.second.store(second + i);
-      state.first.store(first + i);
-      state.weight.store(weights + i);
+    const auto put = [&](size_t i, State state, auto store) __attribute__((always_inline)) {
+      if constexpr (Adaptive) store(state.second, second + i);
+      store(state.first, first + i);
+      store(state.weight, weights + i);
     };
+    if (const auto few = static_cast<int>(count); count < kLanes) {
+      return put(0, updated(0, [few](const float* from) { return load_first(from, few); }),
+                 [few](Vec values, float* to) { store_first(values, to, few); });
+    }
+    const auto load = [](const float* from) { return Vec::load(from); };
+    const auto store = [](Vec values, float* to) { values.store(to); };
     // The last vector may overlap the one before it. Both start from the old values, and so agree.
     const size_t last = count - kLanes;
-    const State<Vec> end = updated(last);
-    for (size_t i = 0; i < last; i += kLanes) store(i, updated(i));
-    store(last, end);
+    const State end = updated(last, load);
+    for (size_t i = 0; i < last; i += kLanes) put(i, updated(i, load), store);
+    put(last, end, store);
   }
 
   float* total_ = nullptr;

@@ -12,7 +12,7 @@ constexpr int kPanelVectors = 2;
 constexpr int kPanel = kPanelVectors * kLanes;
 
 template <class T>
-MANYFIT_INLINE T smaller(T a, T b) {
+MANYFIT_INLINE constexpr T smaller(T a, T b) {
   return b < a ? b : a;
 }
 
@@ -88,6 +88,10 @@ inline void gather(RowSource from, int first, int last, Panels to) {
       for (int column = 0; column < from.width; ++column) {
         lines[column * kPanelVectors] = column_of(rows, column, std::make_integer_sequence<int, kLanes>{});
       }
+      continue;
+    }
+    if (lane + 1 == last) {
+      for (int column = 0; column < from.width; ++column) lines[column * kPanelVectors] = Vec(rows[0][column]);
       continue;
     }
     const auto move_square = [&](int column) __attribute__((always_inline)) {

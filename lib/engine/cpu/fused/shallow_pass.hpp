@@ -94,9 +94,12 @@ class ShallowPass {
     }
     for (int row = rows_; row < rows; ++row) __builtin_memcpy(x_[row], x_[rows_ - 1], kBytes);
 
-    size_t group = 0;
-    for (; group + 2 <= groups_; group += 2) activate<Inputs, 2>(group, rows);
-    if (group < groups_) activate<Inputs, 1>(group, rows);
+    for (size_t group = 0; group < groups_; group += kTileVectors) {
+      with_count<kTileVectors>(
+          smaller<size_t>(groups_ - group, kTileVectors), [&](auto groups) __attribute__((always_inline)) {
+            activate<Inputs, groups>(group, rows);
+          });
+    }
   }
 
   template <int Inputs, int Groups>
@@ -146,52 +149,68 @@ class ShallowPass {
     gradient_[work().parameters / kLanes - 1] = Floats{sum_of_lanes(totals[0]), sum_of_lanes(totals[1])};
   }
 
-  /// A single onward weight is the same factor in every row, and so waits until the end. Its own gradient follows from
-  /// the other sums, since a ReLU that is on is linear.
   template <int Inputs, int Outputs>
   [[gnu::noinline]] void find_gradient() const {
+    constexpr bool kInPairs = 2 * (Inputs + 4 * Outputs) <= kRegisters;  // which halves the broadcasts
+    size_t group = 0;
+    for (; kInPairs && group + 2 <= groups_; group += 2) find_gradient<Inputs, Outputs, kInPairs ? 2 : 1>(group);
+    for (; group < groups_; ++group) find_gradient<Inputs, Outputs, 1>(group);
+  }
+
+  /// A single onward weight is the same factor in every row, and so waits until the end. Its own gradient follows from
+  /// the other sums, since a ReLU that is on is linear.
+  template <int Inputs, int Outputs, int Groups>
+  MANYFIT_INLINE void find_gradient(size_t first_group) const {
     constexpr int kOnward = Inputs + 1;
     constexpr int kSums = Outputs == 1 ? kOnward : kOnward + Outputs;
     constexpr int kEarly = Inputs + 4 * Outputs > kRegisters ? Inputs / 2 : 0;  // sums that the registers cannot keep
-    for (size_t group = 0; group < groups_; ++group) {
+    if constexpr (kEarly > 0) sum_rows<Inputs, Outputs, Groups, 0, kEarly>(first_group);
+    sum_rows<Inputs, Outputs, Groups, kEarly, kSums>(first_group);
+    for (size_t group = first_group; Outputs == 1 && group < first_group + Groups; ++group) {
       const Vec* weights = weights_of(group);
       Vec* gradient = gradient_ + group * (kOnward + Outputs);
-      if constexpr (kEarly > 0) sum_rows<Inputs, Outputs, 0, kEarly>(group, gradient);
-      sum_rows<Inputs, Outputs, kEarly, kSums>(group, gradient);
-      if constexpr (Outputs == 1) {
-        Vec by_onward(0);
-        unrolled<kOnward>([&](auto i) {
-          by_onward = mul_add(gradient[i], weights[i], by_onward);
-          gradient[i] = gradient[i] * weights[kOnward];
-        });
-        gradient[kOnward] = by_onward;
-      }
+      Vec by_onward(0);
+      unrolled<kOnward>([&](auto i) {
+        by_onward = mul_add(gradient[i], weights[i], by_onward);
+        gradient[i] = gradient[i] * weights[kOnward];
+      });
+      gradient[kOnward] = by_onward;
     }
   }
 
-  /// The vectors First to Last of a group's gradient.
-  template <int Inputs, int Outputs, int First, int Last>
-  MANYFIT_INLINE void sum_rows(size_t group, Vec* gradient) const {
+  /// The vectors First to Last of some groups' gradients.
+  template <int Inputs, int Outputs, int Groups, int First, int Last>
+  MANYFIT_INLINE void sum_rows(size_t group) const {
+    constexpr int kGroupSize = Inputs + 1 + Outputs;
     const Vec* onward = weights_of(group) + Inputs + 1;
     const Vec* hidden = hidden_ + group * kMostRows;
-    Vec sums[Last - First];
-    unrolled<Last - First>([&](auto i) { sums[i] = Vec(0); });
+    Tile<Last - First, Groups> tile;
+    tile.clear();
 #pragma GCC unroll 2
     for (int row = 0; row < rows_; ++row) {
-      Vec by_unit(dy_[0][row]);
-      if constexpr (Outputs == 2) by_unit = mul_add(Vec(dy_[1][row]), onward[1], by_unit * onward[0]);
-      by_unit = where_positive(hidden[row], by_unit);
+      Vec by_unit[Groups];
+      unrolled<Groups>([&](auto g) {
+        const Vec* own = onward + g * kGroupSize;
+        by_unit[g] = Vec(dy_[0][row]);
+        if constexpr (Outputs == 2) by_unit[g] = mul_add(Vec(dy_[1][row]), own[1], by_unit[g] * own[0]);
+        by_unit[g] = where_positive(hidden[g * kMostRows + row], by_unit[g]);
+      });
       unrolled<Last - First>([&](auto i) {
-        if constexpr (constexpr int kTerm = First + i; kTerm < Inputs) {
-          sums[i] = mul_add(Vec(x_[row][kTerm]), by_unit, sums[i]);
-        } else if constexpr (kTerm == Inputs) {
-          sums[i] = sums[i] + by_unit;
-        } else {
-          sums[i] = mul_add(Vec(dy_[kTerm - Inputs - 1][row]), hidden[row], sums[i]);
-        }
+        unrolled<Groups>([&](auto g) {
+          Vec& sum = tile.sums[i][g];
+          if constexpr (constexpr int kTerm = First + i; kTerm < Inputs) {
+            sum = mul_add(Vec(x_[row][kTerm]), by_unit[g], sum);
+          } else if constexpr (kTerm == Inputs) {
+            sum = sum + by_unit[g];
+          } else {
+            sum = mul_add(Vec(dy_[kTerm - Inputs - 1][row]), hidden[g * kMostRows + row], sum);
+          }
+        });
       });
     }
-    unrolled<Last - First>([&](auto i) { gradient[First + i] = sums[i]; });
+    Vec* gradient = gradient_ + group * kGroupSize + First;
+    unrolled<Last - First>(
+        [&](auto i) { unrolled<Groups>([&](auto g) { gradient[g * kGroupSize + i] = tile.sums[i][g]; }); });
   }
 
   alignas(64) float x_[kMostRows][kMostInputs]{};

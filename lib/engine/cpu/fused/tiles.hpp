@@ -9,9 +9,26 @@
 
 namespace manyfit::cpu::MANYFIT_ISA {
 
-/// The most lines of a tile that is a panel wide, and of one that is a single vector wide.
-constexpr int kTileLines = kRegisters == 32 ? 8 : 6;
+/// A full tile takes three quarters of the registers. It is wide, since each line costs a broadcast.
+constexpr int kTileLines = 6;
+constexpr int kTileVectors = kRegisters / 8;
+constexpr int kTilePanels = kTileVectors / kPanelVectors;
+/// The most lines of a narrower one.
 constexpr int kNarrowTileLines = 12;
+constexpr int kUnrolledDepth = kTileVectors > 2 ? 2 : 4;
+
+/// A tile's part of a matrix: from one line of one panel on.
+struct Corner {
+  Vec* first;
+  size_t panel_stride;
+
+  MANYFIT_INLINE Corner(Panels matrix, int line, int panel)
+      : first(matrix.in_panel(line, panel)), panel_stride(matrix.stride / kLanes) {}
+  MANYFIT_INLINE Vec& operator()(int line, int vector) const {
+    return first[vector / kPanelVectors * panel_stride + line * kPanelVectors + vector % kPanelVectors];
+  }
+  MANYFIT_INLINE void move_down(int lines) { first += lines * kPanelVectors; }
+};
 
 template <int Lines, int Vectors>
 struct Tile {
@@ -30,17 +47,15 @@ struct Tile {
     each([](int /*line*/, int /*vector*/, Vec& sum) { sum = Vec(0); });
   }
 
-  /// Adds left(line) * right(lane).
-  MANYFIT_INLINE void add_one(const float* left, size_t line_stride, const float* right) {
-    each([&](int line, int vector, Vec& sum) {
-      sum = mul_add(Vec(left[line * line_stride]), Vec::load(right + vector * kLanes), sum);
-    });
+  /// Adds left(line) * right(k, lane).
+  MANYFIT_INLINE void add_one(const float* left, size_t line_stride, Corner right, int k = 0) {
+    each([&](int line, int vector, Vec& sum) { sum = mul_add(Vec(left[line * line_stride]), right(k, vector), sum); });
   }
 
-  /// Adds left(line, k) * right(k, lane) for each k below `depth`. `right` is a panel.
-  MANYFIT_INLINE void add(const float* left, size_t line_stride, size_t depth_stride, const float* right, int depth) {
-#pragma GCC unroll 4
-    for (int k = 0; k < depth; ++k, left += depth_stride, right += kPanel) add_one(left, line_stride, right);
+  /// Adds left(line, k) * right(k, lane) for each k below `depth`.
+  MANYFIT_INLINE void add(const float* left, size_t line_stride, size_t depth_stride, Corner right, int depth) {
+#pragma GCC unroll kUnrolledDepth
+    for (int k = 0; k < depth; ++k, left += depth_stride, right.move_down(1)) add_one(left, line_stride, right);
   }
 };
 
@@ -72,15 +87,17 @@ struct Strips {
 /// A strip meets every panel while its left factor is in the first-level cache.
 template <int Lines, int Vectors, class Product>
 [[gnu::noinline]] void cover_strips(const Product& product, int line, int strips, Range panels) {
-  const int last = Vectors == 1 ? panels.first + 1 : panels.last;
+  const int last = Vectors < kTileVectors ? panels.first + 1 : panels.last;
   for (; strips > 0; --strips, line += Lines) {
-    for (int panel = panels.first; panel < last; ++panel) product.template tile<Lines, Vectors>(line, panel);
+    for (int panel = panels.first; panel < last; panel += kTilePanels) {
+      product.template tile<Lines, Vectors>(line, panel);
+    }
   }
 }
 
 template <int Vectors, class Product>
 MANYFIT_INLINE void cover_panels(const Product& product, Range lines, Range panels) {
-  constexpr int kTallest = Vectors == 1 ? Product::kNarrowLines : kTileLines;
+  constexpr int kTallest = smaller(kTileLines * kTileVectors / Vectors, Product::kNarrowLines);
   const Strips strips(lines, kTallest);
   const auto of_height = [&](int height, int first, int last) __attribute__((always_inline)) {
     with_count<kTallest>(
@@ -92,19 +109,17 @@ MANYFIT_INLINE void cover_panels(const Product& product, Range lines, Range pane
   of_height(strips.low, strips.taller, strips.count);
 }
 
-/// Computes some lines of a product. A last panel that is not full goes first.
+/// Computes some lines of a product. A last tile that is not full goes first.
 template <class Product>
 MANYFIT_INLINE void cover(const Product& product, Range lines, int lanes) {
-  int panels = lanes / kPanel;
-  const int rest = lanes % kPanel;
-  if (rest > kLanes && Product::kSpills) {
-    cover_panels<kPanelVectors>(product, lines, {panels, panels + 1});
-  } else if (rest > kLanes) {
-    ++panels;
-  } else if (rest > 0) {
-    cover_panels<1>(product, lines, {panels, panels + 1});
-  }
-  if (panels > 0) cover_panels<kPanelVectors>(product, lines, {0, panels});
+  const int vectors = count_of(lanes, kLanes);
+  const int full = (Product::kSpills ? lanes / kLanes : vectors) / kTileVectors;
+  const int panels = full * kTilePanels;
+  with_count<kTileVectors>(
+      vectors - full * kTileVectors, [&](auto rest) __attribute__((always_inline)) {
+        cover_panels<rest>(product, lines, {panels, panels + 1});
+      });
+  if (full > 0) cover_panels<kTileVectors>(product, lines, {0, panels});
 }
 
 /// Calls `work(first, last, part)` for ranges that make up 0 to `count`: on several threads if some are idle and
