@@ -35,6 +35,19 @@ TEST_CASE("a member trains alike alone and among others") {
   CHECK(read(*engine, Part::weights, 2) != read(*engine, Part::weights, 3));
 }
 
+TEST_CASE("the fused CPU engine gives a row the same bits alone and among others") {
+  FOR_EACH_BACKEND();
+  if (!backend.device.starts_with("cpu") || backend.engine != EngineKind::fused) return;
+  for (const Shape& shape : awkward_shapes()) {
+    CAPTURE(shape);
+    const Problem problem(shape, 1);
+    const auto engine = problem.start(backend);
+    Floats together = forward_all(*engine, {problem.x.data(), problem.spec.data.rows}, Mode::predicting);
+    together.resize(shape.outputs);
+    CHECK(forward_all(*engine, {problem.x.data(), 1}, Mode::predicting) == together);
+  }
+}
+
 TEST_CASE("the thread count does not change a member, even one that is shared between threads") {
   FOR_EACH_BACKEND();
   if (!backend.device.starts_with("cpu")) return;

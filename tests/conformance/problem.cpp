@@ -27,6 +27,7 @@ std::vector<Shape> awkward_shapes() {
       {16, {64, 48}, 10, 24, Loss::cross_entropy, Activation::relu},
       {4, {9}, 2, 601, Loss::mse, Activation::relu, Activation::relu},
       {45, {130}, 37, 5, Loss::mse, Activation::mish},
+      {59, {113, 97}, 29, 110, Loss::mse, Activation::selu},
   };
 }
 

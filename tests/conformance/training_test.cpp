@@ -24,7 +24,7 @@ TEST_CASE("training matches the reference for one hidden layer and every small c
   for (int inputs = 1; inputs <= 17; ++inputs) {
     for (const int outputs : {1, 2}) {
       const Shape shape{inputs,
-                        {3 * inputs + outputs},
+                        {7 * inputs + outputs},
                         outputs,
                         5U * inputs,
                         inputs % 2 < outputs - 1 ? Loss::cross_entropy : Loss::mse,
@@ -43,7 +43,7 @@ TEST_CASE("training matches the reference for one hidden layer and every small c
 TEST_CASE("training matches the reference for layers too large for the cache") {
   FOR_EACH_BACKEND();
   if (!backend.device.starts_with("cpu")) return;  // no other packs them
-  check_training(backend, Problem({20, {141, 131}, 3, 70}, 1), 3);
+  check_training(backend, Problem({20, {141, 131}, 3, 237}, 1), 3);
 }
 
 TEST_CASE("training matches the reference for every activation") {
