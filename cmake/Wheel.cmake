@@ -20,3 +20,12 @@ install(CODE [[
     endif()
   endforeach()
 ]] COMPONENT wheel)
+
+# The libraries' licences go with them, as the packages that the build used state them.
+set(licenses "${SKBUILD_METADATA_DIR}/licenses")
+foreach(package IN ITEMS libtbb-dev libfmt-dev libtomlplusplus-dev nlohmann-json3-dev libfast-float-dev libeigen3-dev
+                         libxsimd-dev libcli11-dev)
+  install(FILES "/usr/share/doc/${package}/copyright" DESTINATION "${licenses}/${package}" OPTIONAL COMPONENT wheel)
+endforeach()
+install(FILES /usr/share/common-licenses/Apache-2.0 /usr/share/common-licenses/MPL-2.0
+  DESTINATION "${licenses}" OPTIONAL COMPONENT wheel)

@@ -55,6 +55,13 @@ def test_it_holds_the_package_and_nothing_else(wheel):
     assert len([name for name in names if "libtbb." in name]) == 1
 
 
+@pytest.mark.skipif(not Path("/usr/share/doc/libtbb-dev/copyright").exists(), reason="oneTBB is not Debian's")
+def test_it_has_the_licence_of_onetbb(wheel):
+    names = zipfile.ZipFile(wheel).namelist()
+    for ending in ("licenses/libtbb-dev/copyright", "licenses/Apache-2.0"):
+        assert any(name.endswith(ending) for name in names)
+
+
 def test_the_command_trains_and_python_predicts(home):
     houses = ROOT / "examples/data/houses.csv"
     run(home, home / "bin/manyfit", "train", houses, "--target=price", "--recipe=plain", "--epochs=10")
