@@ -100,7 +100,7 @@ class Encoder {
     if (data_of(table).read_for_model) pass_on(table.guesses());
     encoded_.y_columns = features_.objective.columns_of_y(static_cast<int>(targets_));
     const RowMask usable = targets_ > 0 ? rows_with_targets(features_, cells_) : RowMask();
-    check_domains(features_, cells_, usable, table);
+    check_domains(features_, cells_, usable, data_of(table).origins);
     if (targets_ > 0) keep_rows(usable);
   }
 

@@ -95,7 +95,7 @@ void from_json(const Json& json, Evaluation& evaluation) {
 
 std::string Evaluation::to_json() const {
   Json json = *this;
-  for (const auto& [id, metrics] : members) json["members"].push_back({{"id", id}, {"metrics", metrics}});
+  for (const auto& [id, own] : members) json["members"].push_back({{"id", id}, {"metrics", own}});
   return to_text(json);
 }
 
