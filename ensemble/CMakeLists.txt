@@ -9,10 +9,10 @@ target_sources(manyfit PRIVATE
   prediction/prediction.cpp prediction/prediction_csv.cpp prediction/predictor.cpp prediction/predictor_pool.cpp
   prediction/probability_scores.cpp
   training/baseline.cpp training/blow_up.cpp training/checkpoint.cpp training/curve_plan.cpp training/diagnose.cpp
-  training/divided_rows.cpp training/finish.cpp training/held_out.cpp training/job.cpp training/member_settings.cpp
-  training/member_state.cpp training/monitor.cpp training/resampling.cpp training/roster.cpp training/sharing.cpp
-  training/splits.cpp training/temperature.cpp training/train.cpp training/warm_start.cpp training/wave.cpp
-  training/waves.cpp training/where.cpp
+  training/divided_rows.cpp training/finish.cpp training/held_out.cpp training/idle_settings.cpp training/job.cpp
+  training/member_settings.cpp training/member_state.cpp training/monitor.cpp training/resampling.cpp training/roster.cpp
+  training/sharing.cpp training/splits.cpp training/temperature.cpp training/train.cpp training/warm_start.cpp
+  training/wave.cpp training/waves.cpp training/where.cpp
   search/searches.cpp search/selection.cpp search/space.cpp search/sweep.cpp search/trials.cpp)
 # JSON and options are much code that takes little time, so they are compiled lightly.
 set_source_files_properties(features/json.cpp model/diagnostics.cpp model/inspect_json.cpp model/leaderboard.cpp

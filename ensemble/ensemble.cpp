@@ -1,3 +1,4 @@
+#include <manyfit/detail/file_names.hpp>
 #include <manyfit/detail/inspect.hpp>
 #include <manyfit/ensemble.hpp>
 
@@ -25,6 +26,10 @@ void with_predictor(PredictorPool& pool, const PredictOptions& options,
 
 void warn(const PredictOptions& options, const std::string& message) {
   if (options.notify && !message.empty()) options.notify(message);
+}
+
+void check_position(std::string_view what, size_t position, size_t count) {
+  if (position >= count) refuse("There is no {} {}: this model's are counted from 0 to {}.", what, position, count - 1);
 }
 
 Extras extras_of(const Model& model, const PredictOptions& options) {
@@ -120,12 +125,16 @@ Table Ensemble::read_unlabelled(const std::vector<std::filesystem::path>& data, 
   return TableReader(data, model_->features.schema(Encode::inputs), options).read_all();
 }
 
-void Ensemble::save(const std::filesystem::path& path) const { save_model(*model_, path); }
+void Ensemble::save(const std::filesystem::path& path) const {
+  detail::check_model_name(path);
+  save_model(*model_, path);
+}
 
 Task Ensemble::task() const { return model_->features.task; }
 std::vector<std::string> Ensemble::targets() const { return model_->features.target_names(); }
 std::vector<std::string> Ensemble::classes(size_t target) const {
-  return model_->features.columns[model_->features.targets.at(target)].categories;
+  check_position("target", target, model_->features.targets.size());
+  return model_->features.target(target).categories;
 }
 std::vector<ColumnRecord> Ensemble::columns() const { return column_records(model_->features); }
 size_t Ensemble::rows() const { return model_->features.rows; }
@@ -143,7 +152,10 @@ std::string Ensemble::engine() const { return model_->engine; }
 std::string Ensemble::engine_reason() const { return model_->engine_reason; }
 std::vector<std::string> Ensemble::devices() const { return model_->devices; }
 size_t Ensemble::members() const { return model_->members.size(); }
-MemberRecord Ensemble::member(size_t index) const { return model_->record(index); }
+MemberRecord Ensemble::member(size_t index) const {
+  check_position("member", index, members());
+  return model_->record(index);
+}
 const std::map<std::string, Evaluation>& Ensemble::evaluations() const { return model_->evaluations; }
 const Leaderboard& Ensemble::leaderboard() const { return model_->leaderboard; }
 Prediction Ensemble::out_of_fold() const { return out_of_fold_prediction(*model_); }

@@ -35,6 +35,8 @@ std::vector<std::filesystem::path> Arguments::paths(std::string_view name) const
 }
 
 std::string did_you_mean(std::string_view given, std::span<const std::string> choices) {
+  if (const std::string ours = detail::option_known_elsewhere_as(given); std::ranges::count(choices, ours) > 0)
+    return " Did you mean " + ours + "?";
   const auto dashes = static_cast<ptrdiff_t>(std::min(given.find_first_not_of('-'), given.size()));
   ptrdiff_t longest = dashes + 2;
   std::string hint;

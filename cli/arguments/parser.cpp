@@ -6,6 +6,7 @@
 #include <CLI/CLI.hpp>
 
 #include <manyfit/detail/command_line.hpp>
+#include <manyfit/detail/options.hpp>
 #include <manyfit/error.hpp>
 
 #include "cli/arguments/help.hpp"
@@ -23,6 +24,10 @@ namespace {
   spellings.reserve(command.flags.size());
   for (const Flag& flag : command.flags) spellings.push_back(detail::flag_of(flag.name));
   const std::string given = word.substr(0, word.find('='));
+  for (const detail::OptionDescription& option : detail::describe_options()) {
+    if (option.for_sweep && given == detail::flag_of(option.name))
+      refuse_usage(command, command.name + " has no flag " + given + ": 'manyfit sweep' has.");
+  }
   refuse_usage(command, command.name + " has no flag " + given + "." + did_you_mean(given, spellings));
 }
 

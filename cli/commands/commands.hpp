@@ -13,7 +13,7 @@ Command export_command();
 Command merge_command();
 Command devices_command();
 
-inline Operand model_operand() { return {"model", "A file that 'manyfit train' wrote"}; }
+inline Operand model_operand() { return {"model", "A model file, from train, sweep, merge, Python or C++"}; }
 
 inline Operand data_operand() {
   return {"data", "A table (delimited text, gzipped or not), a .npy or .npz array, a folder, or - for standard input",

@@ -48,7 +48,7 @@ Command merge_command() {
                    "The training table, to work out calibration and metrics again. It can be repeated", 0, true}};
   return {.name = "merge",
           .summary = "Join members that were trained apart, with --first-id",
-          .operands = {{"model", "Files that 'manyfit train' wrote", true}},
+          .operands = {{"model", "Model files", true}},
           .flags = concatenate({own, output_flags(), labels_flags(), reading_flags()}),
           .examples = {{"The model that one run would have made",
                         "part-*.safetensors --data houses.csv --out houses.safetensors"}},

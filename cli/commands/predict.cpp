@@ -1,4 +1,5 @@
 #include <manyfit/detail/atomic_file.hpp>
+#include <manyfit/detail/file_names.hpp>
 #include <manyfit/ensemble.hpp>
 
 #include "cli/arguments/flags.hpp"
@@ -41,6 +42,7 @@ void run(const Arguments& arguments) {
   std::vector<std::filesystem::path> inputs = arguments.paths("data");
   inputs.emplace_back(arguments.text("model"));
   detail::check_writable(path, inputs);
+  detail::check_csv_name(path);
   detail::AtomicFile file(path);
   write_csv(model, arguments, guard_formulas, [&](std::string_view csv) { file.write(csv); });
   file.commit();

@@ -8,6 +8,7 @@
 
 #include <manyfit/detail/atomic_file.hpp>
 #include <manyfit/detail/command_line.hpp>
+#include <manyfit/detail/file_names.hpp>
 #include <manyfit/devices.hpp>
 #include <manyfit/error.hpp>
 
@@ -138,6 +139,7 @@ TrainedModel train_and_save(const Arguments& arguments, const Trainer& trainer) 
   if (speaks)
     check_outputs({path, options.oof, options.checkpoint, arguments.text("leaderboard")},
                   inputs_of(arguments, options));
+  detail::check_model_name(path);
 
   if (Ranks::size() > 1 && std::ranges::count(arguments.all("data"), "-") > 0)
     throw InputError("Standard input reaches only one rank. Save the table to a file that all can read.");

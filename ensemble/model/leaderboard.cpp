@@ -19,9 +19,9 @@ Json trial_to_json(const TrialRecord& trial, size_t rank) {
             {"score", or_null(trial.score)},
             {"std", or_null(trial.std)},
             {"share", trial.share}};
-  for (const Stage& stage : trial.lineage) {
+  for (const Ancestor& ancestor : trial.lineage) {
     json["lineage"].push_back(
-        {{"epoch", stage.epoch}, {"trial", stage.trial}, {"settings", settings_to_json(stage.settings)}});
+        {{"epoch", ancestor.epoch}, {"trial", ancestor.trial}, {"settings", settings_to_json(ancestor.settings)}});
   }
   return json;
 }
@@ -36,9 +36,9 @@ TrialRecord trial_from_json(const Json& json) {
                     .score = unless_null<double>(json.at("score")),
                     .std = unless_null<double>(json.at("std")),
                     .share = json.at("share").get<double>()};
-  for (const Json& stage : json.value("lineage", Json::array())) {
-    trial.lineage.push_back(
-        {stage.at("epoch").get<int>(), stage.at("trial").get<int>(), settings_from_json(stage.at("settings"))});
+  for (const Json& ancestor : json.value("lineage", Json::array())) {
+    trial.lineage.push_back({ancestor.at("epoch").get<int>(), ancestor.at("trial").get<int>(),
+                             settings_from_json(ancestor.at("settings"))});
   }
   return trial;
 }

@@ -332,7 +332,8 @@ const Entry& entry_named(std::string_view name) {
   if (entry != entries().end()) return *entry;
   std::vector<std::string_view> names;
   for (const Entry& known : entries()) names.push_back(known.name);
-  refuse("There is no option called '{}'.{}", name, suggest(name, names));
+  const std::string ours = detail::option_known_elsewhere_as(key);
+  refuse("There is no option called '{}'.{}", name, suggest(ours.empty() ? name : ours, names));
 }
 
 /// Calls `use(name, setting)` for each option that is held per member and has been given.

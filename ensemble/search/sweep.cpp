@@ -1,11 +1,11 @@
 #include <algorithm>
-#include <tuple>
 
 #include <manyfit/detail/command_line.hpp>
 #include <manyfit/sweep.hpp>
 
 #include "ensemble/options/option_table.hpp"
 #include "ensemble/search/searches.hpp"
+#include "ensemble/training/idle_settings.hpp"
 #include "ensemble/training/where.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
@@ -56,29 +56,13 @@ std::vector<Settings> first_proposals(const Options& options, const Space& space
   return proposals;
 }
 
-/// Whether any member has `value` for the setting `name`, or any but it.
-bool occurs(const Model& model, const char* name, const char* value, bool equal = true) {
-  return std::ranges::any_of(model.settings,
-                             [&](const Settings& own) { return (own.at(name) == Setting(value)) == equal; });
-}
-
 /// Names what makes a sweep less than it seems. Trials always differ by their seeds, so a ranking alone does not show
 /// it.
 void warn_of_little_variety(Trials& trials, size_t count) {
   const Space& space = trials.space();
-  const Model& model = trials.roster().model();
   Monitor& monitor = trials.roster().monitor();
-  const bool adam = occurs(model, "optimizer", "sgd", false);
-  const bool steps = occurs(model, "schedule", "step");
-  for (const auto& [name, in_use, needs] :
-       {std::tuple{"momentum", occurs(model, "optimizer", "sgd"), "--optimizer sgd"},
-        {"beta1", adam, "adam or adamw"},
-        {"beta2", adam, "adam or adamw"},
-        {"epsilon", adam, "adam or adamw"},
-        {"decay_every", steps, "--schedule step"},
-        {"decay_factor", steps, "--schedule step"}}) {
-    if (space.varies(name) && !in_use)
-      monitor.notify(fmt::format("{} varies, but has no effect without {}.", name, needs));
+  for (const auto& [name, needs] : idle_settings(trials.roster().model())) {
+    if (space.varies(name)) monitor.notify(fmt::format("{} varies, but has no effect without {}.", name, needs));
   }
   for (const auto& [name, length] : list_lengths(trials.options())) {
     if (space.varies(name) && name != "patience")

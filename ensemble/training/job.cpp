@@ -7,6 +7,7 @@
 #include <zlib.h>
 
 #include <manyfit/detail/atomic_file.hpp>
+#include <manyfit/detail/file_names.hpp>
 
 #include "ensemble/options/loss_options.hpp"
 #include "ensemble/options/option_table.hpp"
@@ -131,6 +132,7 @@ Job::Job(Table table, const Options& options, const Notify& notify)
   options_ = completed(options);
   if (!options_.oof.empty()) {
     if (!validates()) refuse("--oof needs rows that members did not train on. Add --folds 5, for example.");
+    detail::check_csv_name(options_.oof);
     if (world().rank() == 0) detail::check_writable(options_.oof);
   }
   if (options.temperature == 0 && !validates())

@@ -2,8 +2,10 @@
 #include <manyfit/ensemble.hpp>
 
 #include "ensemble/options/option_table.hpp"
+#include "ensemble/options/recipe.hpp"
 #include "ensemble/training/checkpoint.hpp"
 #include "ensemble/training/finish.hpp"
+#include "ensemble/training/idle_settings.hpp"
 #include "ensemble/training/sharing.hpp"
 #include "ensemble/training/waves.hpp"
 #include "ensemble/training/where.hpp"
@@ -11,6 +13,19 @@
 #include "lib/core/parallel.hpp"
 
 namespace manyfit {
+namespace {
+
+/// A value that is the recipe's own may only have come from an earlier model's options.
+void warn_of_idle_settings(Roster& roster) {
+  const Options& options = roster.job().options();
+  const Options usual = with_recipe({.recipe = options.recipe}, {});
+  for (const auto& [name, needs] : idle_settings(roster.model())) {
+    if (options.get(name) != usual.get(name))
+      roster.monitor().notify(fmt::format("{} has no effect without {}.", detail::flag_of(name), needs));
+  }
+}
+
+}  // namespace
 
 Ensemble train(Table table, const Options& options, const Callbacks& callbacks) {
   for (const std::string& name : options_deciding(Decides::search)) {
@@ -29,6 +44,7 @@ Ensemble train(Table table, const Options& options, const Callbacks& callbacks) 
     check_room(roster.parameters_of(job.options(), count), count,
                options.checkpoint.empty() ? 2 : 6);  // with a copy for scoring, and any parked vectors
     const std::vector<size_t> members = roster.enrol(std::make_shared<Options>(job.options()), count);
+    warn_of_idle_settings(roster);
     start_from_checkpoint(roster);
     check_that_ranks_agree(roster);
     train_in_waves(roster, members);

@@ -26,15 +26,16 @@ struct DeviceName {
 };
 
 DeviceName parse_device(std::string_view text) {
-  if (text.find(',') != std::string_view::npos) refuse("devices cannot be '{}' here: name one device.", text);
+  if (text.find(',') != std::string_view::npos) refuse("--devices cannot be '{}' here: name one device.", text);
   const size_t colon = text.find(':');
-  const auto kind = parse_choice<DeviceKind>("devices", text.substr(0, colon));
+  if (text.starts_with("gpu")) refuse("--devices cannot be '{}'. For an NVIDIA GPU, give --devices cuda.", text);
+  const auto kind = parse_choice<DeviceKind>("--devices", text.substr(0, colon));
   if (colon == std::string_view::npos) return {kind};
   int index = -1;
   const char* end = text.data() + text.size();
   const bool whole = std::from_chars(text.data() + colon + 1, end, index).ptr == end;
   if (!whole || index < 0 || kind == DeviceKind::automatic) {
-    refuse("devices cannot be '{}': choose auto, cpu, cuda, or a name that `manyfit devices` lists.", text);
+    refuse("--devices cannot be '{}': choose auto, cpu, cuda, or a name that `manyfit devices` lists.", text);
   }
   return {kind, index};
 }

@@ -15,6 +15,17 @@ std::string flag_of(std::string_view name) {
   return flag;
 }
 
+std::string option_known_elsewhere_as(std::string_view name) {
+  constexpr std::pair<std::string_view, std::string_view> kNames[]{
+      {"learning_rate", "lr"}, {"random_state", "seed"},         {"n_estimators", "members"}, {"n_jobs", "threads"},
+      {"verbose", "quiet"},    {"hidden_layer_sizes", "hidden"}, {"max_iter", "epochs"}};
+  for (const auto& [theirs, ours] : kNames) {
+    if (name == flag_of(theirs)) return flag_of(ours);
+    if (name == theirs) return std::string(ours);
+  }
+  return "";
+}
+
 std::string quoted_for_shell(std::string_view word) {
   const auto is_plain = [](char c) {
     return is_letter(c) || is_digit(c) || std::string_view("_-+.,/:=").find(c) != std::string_view::npos;

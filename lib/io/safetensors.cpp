@@ -163,7 +163,10 @@ SafetensorsReader::~SafetensorsReader() = default;
 
 void SafetensorsReader::read_header() {
   const std::optional<size_t> length = header_length(*file_);
-  if (!length) refuse("{} is not a model, or is damaged: it does not start as a safetensors file.", file_->name());
+  if (!length) {
+    refuse("{} is not a model, or is damaged: it does not start as a safetensors file.{}", file_->name(),
+           file_->name().ends_with(".csv") ? " Name the model first, and then the table." : "");
+  }
   const size_t data_start = kLengthBytes + *length;
   if (data_start > file_->size()) {
     refuse_damaged(

@@ -1,3 +1,4 @@
+#include <manyfit/detail/command_line.hpp>
 #include <manyfit/detail/options.hpp>
 #include <manyfit/options.hpp>
 
@@ -43,6 +44,7 @@ void bind_options(nb::module_& module) {
       .def_ro("for_sweep", &OptionDescription::for_sweep)
       .def_ro("choices", &OptionDescription::choices);
   module.def("describe_options", &detail::describe_options);
+  module.def("option_known_elsewhere_as", &detail::option_known_elsewhere_as);
 
   nb::class_<Options>(module, "Options")
       .def(nb::init<>())

@@ -56,6 +56,7 @@ class OptionDescription:
     choices: builtins.list[str]
 
 def describe_options() -> list[OptionDescription]: ...
+def option_known_elsewhere_as(name: str, /) -> str: ...
 
 class Options:
     source: list[str]

@@ -53,6 +53,7 @@ def in_python_terms(message: str) -> str:
     # Python has no flags for reading files.
     message = message.replace(" If its first row holds names, give --header.", "")
     message = re.sub(r"give --missing .+? if it marks", "make it NaN if it marks", message)
+    message = re.sub(r"(give|with) --task classification", r"\g<0>, or use EnsembleClassifier", message)
     message = message.replace("With --data,", "With the training table, as in merge(models, X, y),")
     message = re.sub(r"^--data\b", "X", message)
     message = message.replace("; in C++, name that file as model_file", ", with model.save(path)")

@@ -17,24 +17,17 @@ from ._messages import InputError, in_python_terms
 
 OPTIONS = {option.name: option for option in _core.describe_options()}
 
-# What scikit-learn calls some of them.
-_USUAL_NAMES = {
-    "random_state": "seed",
-    "n_estimators": "members",
-    "n_jobs": "threads",
-    "verbose": "quiet",
-    "learning_rate": "lr",
-    "hidden_layer_sizes": "hidden",
-    "max_iter": "epochs",
-}
+# Flags of the command that are no options.
+_INSTEAD = {"out": "Call save on the model.", "leaderboard": "The model has it as leaderboard_, a data frame."}
 
 
 def check_names(given: Iterable[str], known: Iterable[str], taker: str) -> None:
     known = list(known)
     for name in given:
         if name not in known:
-            near = _USUAL_NAMES.get(name) or next(iter(get_close_matches(name, known, 1)), None)
+            near = _core.option_known_elsewhere_as(name) or next(iter(get_close_matches(name, known, 1)), None)
             hint = f" Did you mean {near!r}?" if near in known else ""
+            hint = f" {_INSTEAD[name]}" if name in _INSTEAD else hint
             raise TypeError(f"{taker} got an unexpected keyword argument {name!r}.{hint}")
 
 

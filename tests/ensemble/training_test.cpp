@@ -28,6 +28,26 @@ TEST_CASE("the plain recipe is the textbook network") {
   CHECK(model.evaluations().count("valid") == 0);
 }
 
+TEST_CASE("a setting without effect is named, unless it has the recipe's own value") {
+  Listener listener;
+  Options options = quick();
+  options.momentum = 0.5;
+  const Ensemble model = train(make_table(20), options, listener.callbacks);
+  CHECK_THAT(listener.heard, mentions("--momentum has no effect without --optimizer sgd"));
+  options = model.options();
+  options.optimizer = "sgd";
+  Listener second;
+  train(make_table(20), options, second.callbacks);
+  CHECK_THAT(second.heard, !mentions("no effect"));
+}
+
+TEST_CASE("a model refuses a member or target that it lacks, and the name of another format") {
+  const Ensemble model = train(make_table(20), quick());
+  CHECK_THROWS_AS(model.member(model.members()), InputError);
+  CHECK_THROWS_AS(model.classes(1), InputError);
+  CHECK_THROWS_WITH(model.save("model.onnx"), mentions("export"));
+}
+
 TEST_CASE("the saved file holds each member's best weights") {
   const Table table = make_table(60, 1, 1.0);
   const Table valid = make_table(40, 2, 1.0);
@@ -153,6 +173,7 @@ TEST_CASE("options that make no sense are refused by name") {
     }
     return "accepted";
   };
+  CHECK_THAT(refusal("learning_rate", "3"), mentions("Did you mean 'lr'?"));
   CHECK_THAT(refusal("batchsize", "3"), mentions("Did you mean 'batch_size'?"));
   CHECK_THAT(refusal("lr", "-1"), mentions("--lr must be 0 or more"));
   CHECK_THAT(refusal("lr", "nan"), mentions("--lr"));

@@ -96,7 +96,7 @@ struct Evaluation {
 };
 
 /// From `epoch` on, a trial's weights were trained as those of `trial`, with these settings.
-struct Stage {
+struct Ancestor {
   int epoch = 0;
   int trial = 0;
   Settings settings{};
@@ -113,8 +113,8 @@ struct TrialRecord {
   std::optional<double> score{};    ///< the mean over its members; none if one diverged or never began
   std::optional<double> std{};      ///< their sample standard deviation
   double share = 0;                 ///< its part in the prediction
-  /// Of population-based training. Each member descends from the one in the same place of each stage's trial.
-  std::vector<Stage> lineage{};
+  /// Of population-based training. Each member descends from the one in the same place of each ancestor.
+  std::vector<Ancestor> lineage{};
 };
 
 /// The record of a sweep. Its scores were used for selecting: only a test set gives an untouched one.

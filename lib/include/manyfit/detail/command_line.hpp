@@ -9,6 +9,9 @@ namespace manyfit::detail {
 /// "--batch-size" for "batch_size".
 std::string flag_of(std::string_view name);
 
+/// The option that other libraries call `name`, such as "lr" for "learning_rate" or "--learning-rate"; or empty.
+std::string option_known_elsewhere_as(std::string_view name);
+
 /// As one word of a shell, and on one line.
 std::string quoted_for_shell(std::string_view word);
 
