@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from measurement import Measurement
-from peers import measure_peer
+from peers import LOOP_STEPS, measure_peer
 from program import BUILT_PROGRAM, measure_manyfit
 from workloads import Workload
 
@@ -67,6 +67,12 @@ def rivals(workload: Workload, plotted: bool) -> list[str]:
     return names
 
 
+def share_for(peer: str, workload: Workload) -> Workload:
+    """PyTorch's loop would take minutes over a lone small member's epochs, at the same rate."""
+    epochs = math.ceil(LOOP_STEPS / LEAST_STEPS)
+    return replace(workload, epochs=min(workload.epochs, epochs)) if peer == "torch-loop" else workload
+
+
 def plot(results: Results, path: Path) -> None:
     import matplotlib.pyplot as plt
 
@@ -110,7 +116,7 @@ def main() -> None:
         for members in shape.members:
             workload = shape.workload(members)
             ours = measure_manyfit(arguments.program, workload)
-            peers = [measure_peer(name, workload) for name in rivals(workload, shape in PLOTTED)]
+            peers = [measure_peer(name, share_for(name, workload)) for name in rivals(workload, shape in PLOTTED)]
             results[shape, members] = [ours, *peers]
             best = max(peers, key=lambda one: one.steps_per_second)
             cells = [
