@@ -8,6 +8,7 @@ include(CompilerSettings)
 include(Dependencies)
 include(CudaToolkit)
 include(Nanobind)
+include(Unity)
 
 # Each folder adds its own sources to this one library.
 add_library(manyfit STATIC)
@@ -18,8 +19,17 @@ target_include_directories(manyfit PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/ensemble/include>)
 target_link_libraries(manyfit PRIVATE TBB::tbb fmt::fmt ZLIB::ZLIB $<BUILD_INTERFACE:manyfit_internals>)
 
+# JSON, options and exports are much code that takes little time, so this part of the library is compiled lightly.
+add_library(manyfit_light OBJECT)
+target_include_directories(manyfit_light PRIVATE $<TARGET_PROPERTY:manyfit,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(manyfit_light PRIVATE manyfit_internals)
+target_compile_options(manyfit_light PRIVATE -Og)
+target_sources(manyfit PRIVATE $<TARGET_OBJECTS:manyfit_light>)
+
 add_subdirectory(lib)
 add_subdirectory(ensemble)
+manyfit_compile_by_folder(manyfit)
+manyfit_compile_by_folder(manyfit_light)
 add_subdirectory(cli)
 add_subdirectory(bench)
 include(Install)

@@ -1,10 +1,12 @@
 """Runs clang-tidy, in parallel, on each file that a build folder compiles as C++: tidy.py BUILD [PATH...]
 
-Most of its time goes into the system's headers, so files with the same flags are checked several at once, as one.
+Most of its time goes into the system's headers, so files that are compiled as one are checked as one, and so are
+the other files that have the same flags.
 """
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -12,25 +14,33 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-FILES_AT_ONCE = 10
 ROOT = Path(__file__).resolve().parents[1]
 
 Flags = tuple[str, ...]
 
 
-def files_by_flags(build: Path, under: list[Path]) -> dict[Flags, list[Path]]:
+def sources_in(file: Path) -> list[Path]:
+    """A unity file stands for the sources that it includes."""
+    if file.parent.name != "Unity":
+        return [file]
+    return [Path(name).resolve() for name in re.findall(r'^#include "(.*)"', file.read_text(), re.MULTILINE)]
+
+
+def batches_of(build: Path, under: list[Path]) -> list[tuple[Flags, list[Path]]]:
     """A file that is compiled several ways, as kernels are for each instruction set, is checked once."""
-    flags_of: dict[Path, Flags] = {}
+    seen: set[Path] = set()
+    batches: dict[tuple[Flags, Path | None], list[Path]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        file = Path(entry["file"])
         compiler, *words = shlex.split(entry["command"])
-        is_ours = "site-packages" not in file.parts  # nanobind's sources are compiled here too
-        if is_ours and Path(compiler).name != "nvcc" and any(file.is_relative_to(path) for path in under):
-            flags_of.setdefault(file, tuple(words[: words.index("-o")]))
-    groups: dict[Flags, list[Path]] = {}
-    for file, flags in sorted(flags_of.items()):
-        groups.setdefault(flags, []).append(file)
-    return groups
+        compiled = Path(entry["file"])
+        if Path(compiler).name == "nvcc" or "site-packages" in compiled.parts:  # nanobind's are compiled here too
+            continue
+        flags = tuple(words[: words.index("-o")])
+        for file in sources_in(compiled):
+            if file not in seen and any(file.is_relative_to(path) for path in under):
+                seen.add(file)
+                batches.setdefault((flags, None if file == compiled else compiled), []).append(file)
+    return sorted(((flags, files) for (flags, _), files in batches.items()), key=lambda batch: -len(batch[1]))
 
 
 def passes(flags: Flags, files: list[Path]) -> bool:
@@ -50,15 +60,11 @@ def passes(flags: Flags, files: list[Path]) -> bool:
 
 def main() -> int:
     build, *under = (Path(word).resolve() for word in sys.argv[1:])
-    groups = files_by_flags(build, under or [ROOT])
-    batches = [
-        (flags, files[first : first + FILES_AT_ONCE])
-        for flags, files in groups.items()
-        for first in range(0, len(files), FILES_AT_ONCE)
-    ]
+    batches = batches_of(build, under or [ROOT])
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda batch: passes(*batch), batches))
-    print(f"clang-tidy {'passed' if all(results) else 'found fault among'} {sum(map(len, groups.values()))} files")
+    count = sum(len(files) for _, files in batches)
+    print(f"clang-tidy {'passed' if all(results) else 'found fault among'} {count} files")
     return 0 if results and all(results) else 1
 
 

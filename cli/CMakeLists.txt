@@ -30,6 +30,7 @@ target_include_directories(manyfit_commands PUBLIC
 target_link_libraries(manyfit_commands PRIVATE
   CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 target_compile_options(manyfit_commands PRIVATE -O1)  # nothing here is hot, and it builds sooner
+manyfit_compile_by_folder(manyfit_commands)
 
 add_executable(manyfit_program main.cpp)
 set_target_properties(manyfit_program PROPERTIES OUTPUT_NAME manyfit)

@@ -2,21 +2,19 @@ add_subdirectory(export)
 add_subdirectory(features)
 target_sources(manyfit PRIVATE
   devices.cpp ensemble.cpp merge.cpp stack.cpp version.cpp
-  model/diagnostics.cpp model/inspect_json.cpp model/leaderboard.cpp model/learning_curve.cpp model/model.cpp
-  model/model_file.cpp model/results_json.cpp model/stored_network.cpp
-  options/loss_options.cpp options/option_table.cpp options/option_text.cpp options/recipe.cpp
+  model/learning_curve.cpp model/model.cpp
+  options/loss_options.cpp options/option_text.cpp options/recipe.cpp
   prediction/evaluation.cpp prediction/head.cpp prediction/intervals.cpp prediction/metrics.cpp
   prediction/prediction.cpp prediction/prediction_csv.cpp prediction/predictor.cpp prediction/predictor_pool.cpp
   prediction/probability_scores.cpp
-  training/baseline.cpp training/blow_up.cpp training/checkpoint.cpp training/curve_plan.cpp training/diagnose.cpp
+  training/baseline.cpp training/blow_up.cpp training/curve_plan.cpp training/diagnose.cpp
   training/divided_rows.cpp training/finish.cpp training/held_out.cpp training/idle_settings.cpp training/job.cpp
   training/member_settings.cpp training/member_state.cpp training/monitor.cpp training/resampling.cpp training/roster.cpp
   training/sharing.cpp training/splits.cpp training/temperature.cpp training/train.cpp training/warm_start.cpp
   training/wave.cpp training/waves.cpp training/where.cpp
   search/searches.cpp search/selection.cpp search/space.cpp search/sweep.cpp search/trials.cpp)
-# JSON and options are much code that takes little time, so they are compiled lightly.
-set_source_files_properties(features/json.cpp model/diagnostics.cpp model/inspect_json.cpp model/leaderboard.cpp
-  model/model_file.cpp model/results_json.cpp model/stored_network.cpp options/option_table.cpp training/checkpoint.cpp
-  TARGET_DIRECTORY manyfit PROPERTIES COMPILE_OPTIONS -Og)
+target_sources(manyfit_light PRIVATE
+  model/diagnostics.cpp model/inspect_json.cpp model/leaderboard.cpp model/model_file.cpp model/results_json.cpp
+  model/stored_network.cpp options/option_table.cpp training/checkpoint.cpp)
 set_source_files_properties(version.cpp TARGET_DIRECTORY manyfit
   PROPERTIES COMPILE_DEFINITIONS MANYFIT_VERSION="${PROJECT_VERSION}")

@@ -4,6 +4,7 @@ nanobind_add_module(manyfit_python NB_SUPPRESS_WARNINGS
   binding/table.cpp binding/training.cpp)
 target_include_directories(manyfit_python PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(manyfit_python PRIVATE manyfit)
+manyfit_compile_by_folder(manyfit_python)
 # Other extensions in the process may hold another fmt or CUDA runtime.
 target_link_options(manyfit_python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
 add_dependencies(manyfit_python manyfit_program)

@@ -40,7 +40,7 @@ void require_passes(const std::vector<EngineCheck>& checks) {
               ". Choose another with --devices or --engine.");
 }
 
-void run(const Arguments& arguments) {
+void run_devices(const Arguments& arguments) {
   const std::vector<Device> found = devices();
   std::optional<std::vector<EngineCheck>> checks;
   if (arguments.is_on("check")) checks = check_devices();
@@ -60,7 +60,7 @@ Command devices_command() {
           .summary = "List the devices that can train",
           .flags = concatenate({own, output_flags()}),
           .examples = {{"What this machine has", ""}, {"Before trusting a new machine", "--check"}},
-          .run = run};
+          .run = run_devices};
 }
 
 }  // namespace manyfit::cli

@@ -9,7 +9,7 @@
 namespace manyfit::cli {
 namespace {
 
-void run(const Arguments& arguments) {
+void run_evaluate(const Arguments& arguments) {
   const PredictOptions options = predict_options_from(arguments);
   const Ensemble model = load(arguments.text("model"));
   const Table table = model.read_labelled(arguments.paths("data"), read_options_from(arguments));
@@ -30,7 +30,7 @@ Command evaluate_command() {
           .flags = concatenate({own, output_flags(), labels_flags(), reading_flags(), predicting_flags()}),
           .examples = {{"The ensemble against its mean member", "houses.safetensors sold.csv"},
                        {"On arrays, for a script", "model.safetensors X.npy --labels y.npy --json"}},
-          .run = run};
+          .run = run_evaluate};
 }
 
 }  // namespace manyfit::cli

@@ -11,7 +11,7 @@
 namespace manyfit::cli {
 namespace {
 
-void run(const Arguments& arguments) {
+void run_export(const Arguments& arguments) {
   if (!arguments.has("out")) throw InputError("Name the file with --out, ending in .onnx, .h, .npz, .ipynb or .html.");
   const std::string path = arguments.text("out");
   const std::vector<std::filesystem::path> inputs = arguments.paths("model");
@@ -38,7 +38,7 @@ Command export_command() {
                        {"For C and C++, with bounds that nine rows in ten stay within",
                         "houses.safetensors --out houses.h --interval 0.9"},
                        {"A report to read in a browser", "houses.safetensors --out houses.html"}},
-          .run = run};
+          .run = run_export};
 }
 
 }  // namespace manyfit::cli

@@ -32,7 +32,7 @@ void inspect_table(const Table& table, const Arguments& arguments) {
   for (const Guess& guess : table.guesses()) print("  " + describe_guess(guess) + "\n");
 }
 
-void run(const Arguments& arguments) {
+void run_inspect(const Arguments& arguments) {
   const auto files = arguments.all("data");
   // Looking into a pipe would take its first bytes away from the reader.
   const bool is_model = std::filesystem::is_regular_file(files.front()) && detail::is_model_file(files.front());
@@ -55,7 +55,7 @@ Command inspect_command() {
           .examples = {{"Each column's type, and every guess", "houses.csv"},
                        {"Try an override before training", "houses.csv --categorical postcode --missing -999"},
                        {"Settings, columns, members and scores", "houses.safetensors"}},
-          .run = run};
+          .run = run_inspect};
 }
 
 }  // namespace manyfit::cli

@@ -18,7 +18,7 @@ Table read_as_in_training(const Arguments& arguments, const Ensemble& model) {
   return read_table(arguments.paths("data"), options);
 }
 
-void run(const Arguments& arguments) {
+void run_merge(const Arguments& arguments) {
   if (!arguments.has("out")) throw InputError("Name the merged model with --out FILE.");
   const std::string path = arguments.text("out");
   std::vector<std::filesystem::path> inputs = arguments.paths("data");
@@ -52,7 +52,7 @@ Command merge_command() {
           .flags = concatenate({own, output_flags(), labels_flags(), reading_flags()}),
           .examples = {{"The model that one run would have made",
                         "part-*.safetensors --data houses.csv --out houses.safetensors"}},
-          .run = run};
+          .run = run_merge};
 }
 
 }  // namespace manyfit::cli

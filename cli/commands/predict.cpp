@@ -30,7 +30,7 @@ void print_json(const Ensemble& model, const Arguments& arguments) {
   print(json.finish());
 }
 
-void run(const Arguments& arguments) {
+void run_predict(const Arguments& arguments) {
   const bool json = arguments.is_on("json");
   const bool guard_formulas = !arguments.is_on("no_formula_guard");
   const Ensemble model = load(arguments.text("model"));
@@ -67,7 +67,7 @@ Command predict_command() {
       .examples = {{"Columns are matched by name", "houses.safetensors new.csv"},
                    {"With bounds that nine rows in ten stay within", "houses.safetensors new.csv --interval 0.9"},
                    {"Every member's answer, into a file", "houses.safetensors new.csv --per-member --out prices.csv"}},
-      .run = run};
+      .run = run_predict};
 }
 
 }  // namespace manyfit::cli

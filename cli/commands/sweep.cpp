@@ -26,7 +26,7 @@ std::string winner_command(const Arguments& arguments, const Leaderboard& leader
   return join(words, " ");
 }
 
-void run(const Arguments& arguments) {
+void run_sweep(const Arguments& arguments) {
   const bool json = arguments.is_on("json");
   const TrainedModel trained = train_and_save(arguments, sweep);
   if (Ranks::rank() != 0) return;
@@ -64,7 +64,7 @@ Command sweep_command() {
                 "--test 0.2"},
                {"As many as fit in a minute",
                 "houses.csv --target price --vary width=log:16:256 --vary depth=1:4 --trials 1000 --time-limit 60"}},
-          .run = run,
+          .run = run_sweep,
           .spans_ranks = true};
 }
 

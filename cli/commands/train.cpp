@@ -7,7 +7,7 @@
 namespace manyfit::cli {
 namespace {
 
-void run(const Arguments& arguments) {
+void run_train(const Arguments& arguments) {
   const bool json = arguments.is_on("json");
   const TrainedModel trained = train_and_save(arguments, train);
   if (Ranks::rank() != 0) return;
@@ -31,7 +31,7 @@ Command train_command() {
                    {"Members take values with slashes in turn",
                     "houses.csv --target price --lr 0.001/0.01 --hidden 32/64,64/128"},
                    {"The textbook network, on arrays", "X.npy --labels y.npy --recipe plain --out model.safetensors"}},
-      .run = run,
+      .run = run_train,
       .spans_ranks = true};
 }
 

@@ -1,2 +1,3 @@
 target_sources(manyfit PRIVATE
-  choose.cpp class_weights.cpp domains.cpp encode.cpp features.cpp json.cpp labels.cpp leaks.cpp matched.cpp scaling.cpp)
+  choose.cpp class_weights.cpp domains.cpp encode.cpp features.cpp labels.cpp leaks.cpp matched.cpp scaling.cpp)
+target_sources(manyfit_light PRIVATE json.cpp)

@@ -95,8 +95,8 @@ std::vector<Outcome> trend_of(std::vector<Outcome> pairs) {
 
 FitGrid fit_of(const Forecasts& forecasts, const Truth& truth, size_t target, Scaling scaling) {
   constexpr size_t kSide = FitGrid::kSide;
-  constexpr size_t kEnoughRows = 1 << 16;  // for what needs sorting
-  const size_t stride = 1 + truth.rows / kEnoughRows;
+  constexpr size_t kMostSortedRows = 1 << 16;
+  const size_t stride = 1 + truth.rows / kMostSortedRows;
   const auto predicted = [&](size_t row) { return scaling.invert(forecasts.mean(row, target)); };
   std::vector<Outcome> pairs;
   std::vector<double> values;

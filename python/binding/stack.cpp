@@ -43,7 +43,7 @@ nb::ndarray<nb::numpy, float> pass(Stack& stack, const Floats& values) {
 }
 
 template <Array (Stack::*kRead)(size_t) const>
-nb::ndarray<nb::numpy, float> read(const Stack& stack, size_t layer) {
+nb::ndarray<nb::numpy, float> copy_of(const Stack& stack, size_t layer) {
   Array result = without_gil([&] { return (stack.*kRead)(layer); });
   return to_numpy(std::move(result.values), result.shape);
 }
@@ -65,8 +65,8 @@ void bind_stack(nb::module_& module) {
       .def("set_lr", [](Stack& stack, const Options& options) { stack.set_lr(options.lr); })
       .def("members", &Stack::members)
       .def("layers", &Stack::layers)
-      .def("weight", &read<&Stack::weight>)
-      .def("bias", &read<&Stack::bias>)
+      .def("weight", &copy_of<&Stack::weight>)
+      .def("bias", &copy_of<&Stack::bias>)
       .def("set_weight", &write<&Stack::set_weight>)
       .def("set_bias", &write<&Stack::set_bias>);
   module.def("make_stack", &make_stack, WithoutGil());

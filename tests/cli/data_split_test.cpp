@@ -9,7 +9,7 @@ namespace manyfit::test {
 namespace {
 
 const std::string kFlags = " --devices cpu --hidden 6/5,4 --activation tanh -n 3 --epochs 4 --split data ";
-const std::string kJob = "manyfit train small.csv --target y" + kFlags;
+const std::string kSplitJob = "manyfit train small.csv --target y" + kFlags;
 
 /// Trains in one process and on ranks, whose launcher may run `manyfit` through `wrapper`.
 void check_alike(const Shell& shell, const std::string& job, int ranks, const std::string& wrapper = "") {
@@ -55,7 +55,7 @@ void write_parts(const Shell& shell) {
 TEST_CASE("Ranks that divide a file's rows train and score as one process does") {
   const Shell shell;
   if (lacks_open_mpi(shell)) return;
-  for (const int ranks : {2, 3, 8}) check_alike(shell, kJob + "--test 0.1 --calibration 0.2", ranks);
+  for (const int ranks : {2, 3, 8}) check_alike(shell, kSplitJob + "--test 0.1 --calibration 0.2", ranks);
   shell.output_of("head -6 small.csv > five.csv");
   check_alike(shell, "manyfit train small.csv --target kind" + kFlags + "--weight id --valid five.csv --test five.csv",
               3);
@@ -94,7 +94,7 @@ TEST_CASE("A bad cell in one rank's file ends the job, with its line") {
 TEST_CASE("With the rows divided, ranks and threads give the same bits, also after a resume") {
   const Shell shell;
   if (lacks_open_mpi(shell)) return;
-  const std::string job = kJob + "--recipe plain --hidden 70,70 ";
+  const std::string job = kSplitJob + "--recipe plain --hidden 70,70 ";
   shell.output_of(job + "--epochs 10 --devices cpu:0,cpu:1,cpu:2 --out threads");
   shell.output_of(on_ranks(3) + job + "--epochs 5 -n 2 --checkpoint state --checkpoint-every 0");
   shell.output_of(on_ranks(3) + job + "--epochs 10 --checkpoint state --resume --out ranks");
@@ -106,7 +106,7 @@ TEST_CASE("With the rows divided, ranks and threads give the same bits, also aft
 TEST_CASE("Ranks that divide the rows stop together, and end when one dies") {
   const Shell shell;
   if (lacks_open_mpi(shell)) return;
-  const std::string endless = kJob + "--epochs 100000000 ";
+  const std::string endless = kSplitJob + "--epochs 100000000 ";
   shell.output_of(on_ranks(2) + endless + "--time-limit 0.5");
   shell.write("rank.sh", "if [ $OMPI_COMM_WORLD_RANK = 1 ]; then timeout -s KILL 2 \"$@\"; else exec \"$@\"; fi");
   const Outcome killed = shell.run(on_ranks(2) + "sh rank.sh " + endless);

@@ -2,11 +2,15 @@
 add_library(conformance_suite OBJECT
   problem.cpp gradient_test.cpp independence_test.cpp open_step_test.cpp replicas_test.cpp training_test.cpp)
 target_link_libraries(conformance_suite PUBLIC test_support)
+manyfit_compile_by_folder(conformance_suite)
 
 manyfit_test(conformance SOURCES cpu_candidates.cpp $<TARGET_OBJECTS:conformance_suite>)
 
-# AVX-512's tiles, panels and shuffles on the baseline's instructions, so that they are tested on any machine.
-if(NOT MANYFIT_SANITIZE)
+# AVX-512's tiles, panels and shuffles on the baseline's instructions, so that they are tested on any machine. They
+# are slow to compile, so a machine that can run the real ones goes without.
+include(CheckSourceRuns)
+check_source_runs(CXX [[int main() { return !__builtin_cpu_supports("avx512bw"); }]] MANYFIT_RUNS_AVX512)
+if(NOT MANYFIT_SANITIZE AND NOT MANYFIT_RUNS_AVX512)
   manyfit_kernels(sixteen_lanes -DMANYFIT_LANES=16 -O1 -Wno-psabi)
   target_sources(conformance_test PRIVATE $<TARGET_OBJECTS:kernels_sixteen_lanes>)
   target_compile_definitions(conformance_test PRIVATE MANYFIT_SIXTEEN_LANES)

@@ -9,6 +9,7 @@ add_subdirectory(emulator)
 
 add_library(cuda_suite OBJECT cuda_candidates.cpp shapes_test.cpp)
 target_link_libraries(cuda_suite PRIVATE test_support)
+manyfit_compile_by_folder(cuda_suite)
 set(suite $<TARGET_OBJECTS:conformance_suite> $<TARGET_OBJECTS:cuda_suite>)
 
 # On this machine's GPU. Without one it is skipped.

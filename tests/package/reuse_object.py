@@ -13,14 +13,14 @@ from pathlib import Path
 
 
 def flags_and_source(command):
-    return list(takewhile(lambda word: word not in ("-MD", "-o"), command[1:])), command[-1]
+    """A source is known by its text, since each build folder writes its own unity files."""
+    return list(takewhile(lambda word: word not in ("-MD", "-o"), command[1:])), Path(command[-1]).read_bytes()
 
 
 build, *command = sys.argv[1:]
 for entry in json.loads(Path(build, "compile_commands.json").read_text()):
-    if entry["file"] == command[-1] and flags_and_source(made := shlex.split(entry["command"])) == flags_and_source(
-        command
-    ):
+    made = shlex.split(entry["command"])
+    if Path(entry["file"]).name == Path(command[-1]).name and flags_and_source(made) == flags_and_source(command):
         shutil.copyfile(Path(entry["directory"], made[made.index("-o") + 1]), command[command.index("-o") + 1])
         sys.exit()
 print(f"compiling {command[-1]}")

@@ -53,7 +53,7 @@ Band band_of(const std::vector<Curve>& curves) {
   return band;
 }
 
-Html plot_of(const Band& train, const Band& valid, const Features& features) {
+Html curves_plot(const Band& train, const Band& valid, const Features& features) {
   constexpr double kManyEpochs = 500;
   std::vector<double> losses;
   for (const Curve* edge : {&train.lower, &train.upper, &valid.lower, &valid.upper})
@@ -108,7 +108,8 @@ Html curves_card(const Model& model) {
     note += first == last ? Html("The weights of epoch {} were kept.", whole(first))
                           : Html("Each kept the weights of its best epoch, from {} to {}.", whole(first), whole(last));
   }
-  return card(title, {R"({}<p class="note">{}</p>)", plot_of(band_of(train), band_of(valid), model.features), note});
+  return card(title,
+              {R"({}<p class="note">{}</p>)", curves_plot(band_of(train), band_of(valid), model.features), note});
 }
 
 }  // namespace manyfit::pages

@@ -25,7 +25,7 @@ std::optional<double> ratio(double part, double all) { return all > 0 ? std::opt
 
 bool aims_at_mean(Loss loss) { return loss != Loss::quantile && loss != Loss::mae && loss != Loss::huber; }
 
-Html plot_of(const FitGrid& fit, const std::string& target, bool with_trend) {
+Html fit_plot(const FitGrid& fit, const std::string& target, bool with_trend) {
   constexpr int kShades = 8;
   const Axis axis(fit.low, fit.high);
   Plot plot(axis, "predicted", axis, {"actual {}", name(target)});
@@ -57,7 +57,7 @@ Html predicted_against_actual(const Model& model) {
   Html plots;
   double outside = 0;
   for (size_t target = 0; const FitGrid& fit : diagnostics.fits) {
-    plots += plot_of(fit, features.target(target++).name, aims_at_mean(features.objective.loss));
+    plots += fit_plot(fit, features.target(target++).name, aims_at_mean(features.objective.loss));
     outside += fit.rows_outside;
   }
   Html note("Stronger cells hold more of the {}.", rows_of(model, diagnostics.scored_on));

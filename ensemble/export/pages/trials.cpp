@@ -35,7 +35,7 @@ std::optional<double> as_number(const Setting& value) {
   return std::nullopt;
 }
 
-std::string shown(const Setting& value) {
+std::string setting_text(const Setting& value) {
   return std::holds_alternative<double>(value) ? figure(as_number(value)) : printable(to_string(value), 32);
 }
 
@@ -106,7 +106,7 @@ Html plot_of_choices(const std::string& setting, std::vector<Sample> samples, co
   for (size_t i = 0; i < choices.size(); ++i) ticks.push_back({-static_cast<double>(i), ""});
   lines.set_ticks(ticks);
   Plot plot(scores, metric, lines, {"{}{}", name(setting), cut ? Html(", the best {}", kMostChoices) : Html()});
-  for (size_t i = 0; i < choices.size(); ++i) plot.label(ticks[i].value, shown(choices[i]));
+  for (size_t i = 0; i < choices.size(); ++i) plot.label(ticks[i].value, setting_text(choices[i]));
   add_dots(plot, samples, [&](const Sample& sample) {
     return Point{*sample.trial->score, -static_cast<double>(place(sample))};
   });
@@ -149,7 +149,7 @@ Html leaderboard_card(const Model& model) {
     std::vector<Html> cells{{"{}", rank}, {"<b>{}</b>", figure(trial.score)}};
     if (trial.std) cells.back() += {" <small>± {}</small>", figure(trial.std, 2)};
     for (const std::string& setting : varied)
-      cells.push_back(cell(trial.settings.contains(setting) ? shown(trial.settings.at(setting)) : ""));
+      cells.push_back(cell(trial.settings.contains(setting) ? setting_text(trial.settings.at(setting)) : ""));
     cells.insert(cells.end(), {cell(trial.share > 0 ? percent(trial.share) : ""),
                                cell(whole(trial.epochs_trained)),
                                cell(to_string(trial.status)),

@@ -13,7 +13,7 @@ namespace manyfit {
 namespace {
 
 constexpr size_t kSampleRecords = 60;
-constexpr size_t kSampleCells = 20;
+constexpr size_t kCellsTried = 20;
 
 struct Split {
   size_t width = 0;      ///< The commonest count of cells.
@@ -43,7 +43,7 @@ Split try_delimiter(std::string_view sample, char delimiter) {
   Record record;
   for (RecordReader reader(sample, {delimiter}); widths.size() < kSampleRecords && reader.next(record);) {
     if (record.blank()) continue;
-    for (const std::string_view cell : std::span(record.cells).first(std::min(kSampleCells, record.cells.size()))) {
+    for (const std::string_view cell : std::span(record.cells).first(std::min(kCellsTried, record.cells.size()))) {
       filled += static_cast<size_t>(!cell.empty());
       typed += static_cast<size_t>(looks_like_number(cell) || looks_like_date(cell));
       measures += static_cast<size_t>(delimiter == Dialect::kSingleColumn && has_unit(cell));

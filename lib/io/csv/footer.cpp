@@ -32,7 +32,7 @@ bool counts_rows(std::string_view line) {
          line.starts_with(" rows in set");
 }
 
-bool is_rule(std::string_view line) {
+bool is_ruled_line(std::string_view line) {
   return line.find_first_not_of("-=+| ") == std::string_view::npos &&
          (line.find("----") != std::string_view::npos || line.find("====") != std::string_view::npos);
 }
@@ -62,7 +62,8 @@ Line classify(std::string_view line, std::string_view above, const Layout& layou
   if (is_total_label(*first) && is_new()) return Line::opener;
   if (is_average_label(*first) || is_one_of(*first, {"median", "min", "max", "minimum", "maximum", "count"}))
     return is_new() ? Line::follower : Line::row;
-  if (counts_rows(trim(line)) || is_rule(line) || (alone && (*first == "```" || *first == "\x1A"))) return Line::opener;
+  if (counts_rows(trim(line)) || is_ruled_line(line) || (alone && (*first == "```" || *first == "\x1A")))
+    return Line::opener;
   if (layout.required_cells < 2 || first != cells.begin() || looks_like_number(*first)) return Line::row;
   if (starts_as_note(*first) && (alone || cells.size() != layout.fields.size()) &&
       first->find(' ') != std::string_view::npos)

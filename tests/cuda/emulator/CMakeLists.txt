@@ -6,6 +6,7 @@ foreach(target cuda_emulator cuda_access_checks)
   target_link_libraries(${target} PRIVATE manyfit_internals manyfit_cuda_headers)
   target_compile_options(${target} PRIVATE -O2 -fno-sanitize=all -fcf-protection=none -ftls-model=initial-exec)
 endforeach()
+manyfit_compile_by_folder(cuda_emulator)
 
 # manyfit_emulated_kernels(NAME SOURCES files... [SANITIZE list]) builds .cu files with the C++ compiler. Without a
 # sanitizer, GCC's instrumentation is pointed at the emulator's own checks of each access.

@@ -19,7 +19,7 @@ struct cublasContext {
 
 namespace {
 
-cublasStatus_t answer(const std::function<void()>& call) {
+cublasStatus_t status_of(const std::function<void()>& call) {
   const cudaError_t status = emulator::answer(call);
   if (status == cudaSuccess) return CUBLAS_STATUS_SUCCESS;
   return status == cudaErrorInvalidValue ? CUBLAS_STATUS_INVALID_VALUE : CUBLAS_STATUS_EXECUTION_FAILED;
@@ -79,7 +79,7 @@ struct Gemm {
 }  // namespace
 
 cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
-  return answer([&] {
+  return status_of([&] {
     emulator::wait_for_all_streams();
     static std::list<cublasContext> handles;
     *handle = &handles.emplace_back(cublasContext{emulator::current_gpu()});
@@ -87,14 +87,14 @@ cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
 }
 
 cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
-  return answer([&] {
+  return status_of([&] {
     handle->stream = stream;
     handle->has_workspace = false;
   });
 }
 
 cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void* workspace, size_t bytes) {
-  return answer([&] {
+  return status_of([&] {
     require(reinterpret_cast<uintptr_t>(workspace) % 256 == 0 && emulator::on_device(handle->gpu, workspace, bytes),
             cudaErrorInvalidValue, "cuBLAS's workspace must be its GPU's memory, aligned to 256 bytes");
     handle->has_workspace = true;
@@ -102,7 +102,7 @@ cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void* workspace, siz
 }
 
 cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
-  return answer([&] { handle->math = mode; });
+  return status_of([&] { handle->math = mode; });
 }
 
 cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_t a_operation,
@@ -110,7 +110,7 @@ cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_
                                          const float* a, int lda, long long a_stride, const float* b, int ldb,
                                          long long b_stride, const float* beta, float* c, int ldc, long long c_stride,
                                          int batches) {
-  return answer([&] {
+  return status_of([&] {
     require(handle->gpu == emulator::current_gpu(), cudaErrorInvalidDevice, "the handle is not the selected GPU's");
     require(emulator::on_host(alpha) && emulator::on_host(beta), cudaErrorInvalidValue,
             "alpha and beta are the host's");
