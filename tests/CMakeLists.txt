@@ -63,3 +63,9 @@ add_subdirectory(package)
 add_subdirectory(fuzz)
 add_subdirectory(sanitizers)
 add_subdirectory(cuda)
+
+# Never built: it tells clang-tidy how to read the files that only other builds compile.
+add_library(compiled_elsewhere OBJECT EXCLUDE_FROM_ALL
+  fuzz/fuzz_csv.cpp fuzz/fuzz_model.cpp fuzz/fuzz_numpy.cpp fuzz/write_seeds.cpp instruction_sets/neon/one_thread.cpp
+  package/consumer/consumer.cpp ../lib/engine/cuda/without_cuda.cpp)
+target_link_libraries(compiled_elsewhere PRIVATE manyfit test_support)
