@@ -66,6 +66,8 @@ class Chooser {
     features_.category_embedding = options_.category_embedding;
     features_.missing_marks = table_.missing_marks;
     features_.decimal = table_.decimal;
+    features_.encoding = {table_.encoding};
+    if (!table_.garbled.empty()) tell(garbling_advice(table_.garbled));
     assign_roles();
     decide_task();
     decide_objective();
@@ -91,7 +93,7 @@ class Chooser {
   }
 
   void assign_roles() {
-    const NameIndex names(table_.names());
+    const NameIndex names = table_.index();
     for (const Column& column : columns_) features_.columns.push_back({column.name, Role::feature});
     for (const size_t i : names.require_all(options_.ignore, "--ignore")) features_.columns[i].role = Role::ignored;
     for (const size_t i : names.require_all(options_.categorical, "--categorical")) {

@@ -126,7 +126,7 @@ std::vector<std::string> Features::target_names() const {
 }
 
 Schema Features::schema(Encode what) const {
-  Schema schema{{}, missing_marks, decimal};
+  Schema schema{{}, missing_marks, decimal, encoding.name};
   for (const FeatureColumn& column : columns) {
     const bool is_target = column.role == Role::target;
     const bool labelled = what == Encode::inputs_and_targets;

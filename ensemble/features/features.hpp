@@ -139,6 +139,13 @@ struct InputPlace {
   size_t entry;
 };
 
+/// The --encoding of training, if it had one. The same table in another encoding gives the same features.
+struct TextEncoding {
+  std::string name;
+
+  bool operator==(const TextEncoding& /*unused*/) const { return true; }
+};
+
 struct Features {
   Task task = Task::regression;
   Scale scale = Scale::standard;
@@ -149,6 +156,7 @@ struct Features {
   size_t rows = 0;  ///< Usable training rows: those with every target present or, if weighted, with any.
   std::vector<std::string> missing_marks;
   std::string decimal;
+  TextEncoding encoding;
 
   /// Decides the task, each column's role, the classes and the categories. `fit_scaling` completes it.
   static Features choose(const Table& table, const FeatureOptions& options, const Notify& notify = {});

@@ -184,6 +184,7 @@ void to_json(nlohmann::json& json, const Features& features) {
   json["targets"] = features.targets;
   json["missing_marks"] = features.missing_marks;
   json["decimal"] = features.decimal;
+  if (!features.encoding.name.empty()) json["encoding"] = features.encoding.name;
   for (const FeatureColumn& column : features.columns) json["columns"].push_back(column_to_json(column));
 }
 
@@ -197,6 +198,7 @@ void from_json(const nlohmann::json& json, Features& features) {
     features.rows = count_at(json, "rows");
     json.at("missing_marks").get_to(features.missing_marks);
     json.at("decimal").get_to(features.decimal);
+    if (json.contains("encoding")) json.at("encoding").get_to(features.encoding.name);
     for (const auto& target : json.at("targets"))
       features.targets.push_back(target.is_number_unsigned() ? target.get<size_t>() : SIZE_MAX);
     for (const auto& column : json.at("columns")) features.columns.push_back(column_from_json(column));

@@ -86,6 +86,7 @@ Table read_table(std::span<const std::filesystem::path> paths, const ReadOptions
   if (first_from_array < table.columns.size()) type_arrays(table, first_from_array, options);
   table.guesses.insert(table.guesses.begin(), skipped.begin(), skipped.end());
   table.missing_marks = options.missing;
+  table.encoding = options.encoding;
   for (std::string& mark : table.missing_marks) repair_as_windows_1252(mark);
   return to_table(std::move(table));
 }

@@ -74,7 +74,7 @@ class TableReader::State {
     const size_t width = names.size();
     if (positional == 0) {
       names.insert(names.end(), labels.begin(), labels.end());
-      places_ = match_by_name(schema_, names, name_);
+      places_ = match_by_name(schema_, NameIndex(names, csv_ ? csv_->layout().garbled : ""), name_);
       return;
     }
     places_ = match_by_position(schema_, positional, labels.empty() ? own_labels : labels.size(), name_);
@@ -107,8 +107,9 @@ class TableReader::State {
   }
 
   /// A piece in which a number column meets something else is parsed again with that column as text.
-  Block parse(Piece& piece, std::vector<Use>& uses) const {
-    csv_->decode(piece);
+  Block parse(Piece& piece, std::vector<Use>& uses) {
+    if (const std::string garbled = csv_->decode(piece); !garbled.empty() && !std::exchange(told_of_garbling_, true))
+      guesses_.push_back(garbling_guess(garbled));
     Block block = parse_piece(piece, csv_->layout(), uses, BlankRows::keep);
     if (block.misfits.empty()) return block;
     for (const size_t field : block.misfits) uses[field] = Use::text;
@@ -171,6 +172,7 @@ class TableReader::State {
   ReadOptions options_;
   std::optional<ArrayTable> labels_;
   size_t rows_ = 0;
+  bool told_of_garbling_ = false;
 
   // The open file.
   std::string name_;

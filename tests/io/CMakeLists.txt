@@ -5,3 +5,7 @@ manyfit_test(io SOURCES
   csv_test.cpp footer_test.cpp numpy_test.cpp quick_numbers_test.cpp round_trip_test.cpp
   saving_test.cpp table_reader_test.cpp types_test.cpp)
 target_link_libraries(io_test PRIVATE test_files)
+
+# These run the program, and do what its messages say.
+manyfit_test(io_advice SOURCES encoding_test.cpp)
+target_link_libraries(io_advice_test PRIVATE cli_test_support test_files)

@@ -23,11 +23,25 @@ size_t end_of_lines(std::string_view text) {
   refuse("Line {} of {} is longer than {} bytes, which is the limit on a row.", line, file, kMaxRecordBytes);
 }
 
+/// Text in another encoding is all but never valid UTF-8 as well, unless it is plain ASCII.
+bool shows_utf8(ByteStream& stream, std::string_view trained) {
+  constexpr size_t kHeadBytes = size_t{1} << 20;
+  std::string_view head = stream.peek(kHeadBytes);
+  if (head.size() == kHeadBytes) head = head.substr(0, end_of_lines(head));
+  const bool ascii = std::ranges::all_of(head, [](char c) { return (c & 0x80) == 0; });
+  return valid_utf8_length(head) == head.size() && (!ascii || is_one_of(trained.substr(0, 3), {"utf", "ucs"}));
+}
+
 }  // namespace
 
 CsvFile::CsvFile(Stream stream, const ReadOptions& options, const Schema* schema) : stream_(std::move(stream)) {
   const std::string wide = wide_encoding(*stream_);
-  std::string encoding = options.encoding;
+  const bool marked = stream_->peek(kByteOrderMark.size()) == kByteOrderMark;
+  const bool inherits =
+      options.encoding.empty() && wide.empty() && !marked && schema != nullptr && !schema->encoding.empty();
+  const bool departs = inherits && shows_utf8(*stream_, schema->encoding);
+  std::string encoding = inherits ? schema->encoding : options.encoding;
+  if (departs || (marked && !encoding.empty())) encoding = "utf-8";
   if (encoding.empty() || (is_one_of(encoding, {"utf-16", "utf16"}) && !wide.empty())) encoding = wide;
   if (is_one_of(encoding, {"latin-1", "latin1", "iso-8859-1", "ansi"})) encoding = "windows-1252";
   strict_utf8_ = is_one_of(encoding, {"utf-8", "utf8", "utf-8-sig"});
@@ -36,27 +50,33 @@ CsvFile::CsvFile(Stream stream, const ReadOptions& options, const Schema* schema
   if (options.delimiter.empty()) refuse_if_binary(*stream_);
 
   Piece sample{take_sample()};
-  const bool repaired = decode(sample);
+  std::string garbled = decode(sample);
   sample_ = std::move(sample.text);
   layout_ = find_layout(sample_, stream_->name(), options, schema);
-  if (repaired) {
-    layout_.guesses.insert(layout_.guesses.begin(), windows_1252_guess());
-  } else if (options.encoding.empty()) {
+  layout_.garbled = std::move(garbled);
+  if (layout_.garbled.empty() && options.encoding.empty()) {
     layout_.guesses.insert(layout_.guesses.begin(),
                            {"", "the text is " + (wide.empty() ? "UTF-8" : wide), "--encoding", !wide.empty()});
   }
+  if (departs && !equal_ignoring_case(schema->encoding.substr(0, 3), "utf"))
+    layout_.doubts.push_back({"", "the text is UTF-8, and training's was " + excerpt(schema->encoding), "--encoding"});
   skip_to_data();
 }
 
-Guess CsvFile::windows_1252_guess() { return {"", "text that is not UTF-8 is read as Windows-1252", "--encoding"}; }
-
-bool CsvFile::decode(Piece& piece) const {
-  if (!strict_utf8_) return repair_as_windows_1252(piece.text);
-  if (const size_t valid = valid_utf8_length(piece.text); valid < piece.text.size()) {
-    refuse("Line {} of {} is not UTF-8 text. Name the right encoding with --encoding, such as windows-1252.",
-           piece.first_line + count_line_ends(std::string_view(piece.text).substr(0, valid)), stream_->name());
+std::string CsvFile::decode(Piece& piece) const {
+  const std::string_view text = piece.text;
+  const size_t valid = valid_utf8_length(text);
+  if (valid == text.size()) return "";
+  if (strict_utf8_) {
+    refuse("Line {} of {} is not UTF-8 text. Name the right encoding, such as --encoding windows-1252.",
+           piece.first_line + count_line_ends(text.substr(0, valid)), stream_->name());
   }
-  return false;
+  constexpr std::string_view kBounds = ",;\t\"\r\n";
+  const size_t start = std::max(text.find_last_of(kBounds, valid) + 1, valid - std::min<size_t>(valid, 20));
+  std::string cell(text.substr(start, text.find_first_of(kBounds, valid) - start));
+  repair_as_windows_1252(cell);
+  repair_as_windows_1252(piece.text);
+  return excerpt(cell);
 }
 
 std::string CsvFile::take_sample() {

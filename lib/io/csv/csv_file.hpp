@@ -28,10 +28,8 @@ class CsvFile {
   /// Passing the text of a finished piece saves mapping and clearing new memory.
   std::optional<Piece> next(std::string spare = {});
 
-  /// Makes a piece valid UTF-8, and returns whether it had to. Safe from several threads.
-  bool decode(Piece& piece) const;
-  /// What to tell the user when it had to.
-  static Guess windows_1252_guess();
+  /// Makes a piece valid UTF-8, and returns a sample of what it had to change, if anything. Safe from several threads.
+  std::string decode(Piece& piece) const;
 
  private:
   std::string take_sample();

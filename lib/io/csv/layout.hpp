@@ -33,10 +33,12 @@ struct Layout {
   size_t data_line = 1;
   bool hash_starts_comment = false;  ///< Even on a line with the right count of cells.
   bool keeps_totals = false;         ///< Where a row is only predicted, one too many does less harm than one too few.
+  std::string garbled;               ///< As in TableData.
   std::vector<Guess> guesses;
   std::vector<Guess> doubts;  ///< Further guesses, for which the file gives no proof.
 
   std::vector<std::string> names() const;
+  NameIndex index() const { return NameIndex(names(), garbled); }
   bool is_comment(std::string_view first_cell, size_t cells) const;
 };
 

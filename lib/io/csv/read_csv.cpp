@@ -26,7 +26,7 @@ namespace {
 struct Job {
   Piece piece{};
   Block block{};
-  bool repaired = false;
+  std::string garbled{};
   std::exception_ptr fault{};
 };
 
@@ -48,7 +48,7 @@ void parse_in_parallel(CsvFile& file, std::span<const Use> uses, Take&& take) {
   };
   const auto parse = [&](Job* job) {
     try {
-      job->repaired = file.decode(job->piece);
+      job->garbled = file.decode(job->piece);
       job->block = parse_piece(job->piece, file.layout(), uses, BlankRows::skip);
     } catch (const InputError&) {
       job->fault = std::current_exception();
@@ -76,6 +76,7 @@ class Pass {
     CsvFile file(std::move(open.stream), options_);
     const Layout& layout = file.layout();
     if (table.columns.empty()) create_columns(layout);
+    if (table.garbled.empty()) table.garbled = layout.garbled;
     for (const Guess& guess : layout.guesses) table.note(guess);
     for (const Guess& guess : layout.doubts) table.note(guess);
     table.origins.begin_file(rows_, layout.file, "line");
@@ -87,7 +88,7 @@ class Pass {
     const size_t first_row = rows_;
     size_t left = open.file ? open.file->size() : 0;
     parse_in_parallel(file, uses, [&](Job& job) {
-      if (job.repaired) table.note(CsvFile::windows_1252_guess());
+      if (table.garbled.empty()) table.garbled = job.garbled;
       add_block(job.block, places);
       // The rest of the file is probably like this piece, but count on only half of that.
       left -= std::min(left, job.piece.text.size());
@@ -132,8 +133,7 @@ class Pass {
  private:
   void create_columns(const Layout& layout) {
     first = layout;
-    for (const size_t i : NameIndex(layout.names()).require_all(options_.categorical, "--categorical"))
-      as_text_.insert(i);
+    for (const size_t i : layout.index().require_all(options_.categorical, "--categorical")) as_text_.insert(i);
     for (size_t i = 0; i < layout.fields.size(); ++i) add_column(layout.fields[i], as_text_.contains(i));
   }
 
@@ -292,6 +292,7 @@ TableData read_csv(std::span<const Source> sources, const ReadOptions& options, 
     }
 
     if (conventions.decimal != pass.first.dialect.decimal) table.note({"", "',' marks decimals", "--decimal"});
+    if (!table.garbled.empty()) table.guesses.insert(table.guesses.begin(), garbling_guess(table.garbled));
     for (Guess& guess : pass.skipped.guesses()) table.note(std::move(guess));
     infer_types(table, 0, conventions, options);
     mark_identifiers(table, pass.first);

@@ -264,7 +264,7 @@ void learn_conventions(const TableData& table, Conventions& conventions) {
 }
 
 void infer_types(TableData& table, size_t first, const Conventions& conventions, const ReadOptions& options) {
-  const NameIndex names(table.names());
+  const NameIndex names = table.index();
   const std::vector<size_t> categorical = names.require_all(options.categorical, "--categorical");
   const std::vector<size_t> ignored = names.require_all(options.ignore, "--ignore");
   for (size_t i = first; i < table.columns.size(); ++i) {

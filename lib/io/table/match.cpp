@@ -4,7 +4,6 @@
 
 #include "lib/core/fail.hpp"
 #include "lib/io/cells/text.hpp"
-#include "lib/io/table/table_data.hpp"
 
 namespace manyfit {
 namespace {
@@ -26,19 +25,18 @@ std::vector<std::string> absent_names(const Schema& schema, const Places& places
 
 }  // namespace
 
-Places match_by_name(const Schema& schema, const std::vector<std::string>& names, std::string_view table) {
+Places match_by_name(const Schema& schema, const NameIndex& new_names, std::string_view table) {
   std::vector<std::string> trained;
   trained.reserve(schema.columns.size());
   for (const Schema::Column& column : schema.columns) trained.push_back(column.name);
   const NameIndex old_names(trained);
-  const NameIndex new_names(names);
 
   Places places(schema.columns.size());
   for (size_t i = 0; i < places.size(); ++i) {
     if (schema.columns[i].need == Need::unused) continue;
     places[i] = new_names.find(trained[i]);
     // With both x and X in training, neither may stand in for the other.
-    if (places[i] && old_names.find(names[*places[i]]) != i) places[i].reset();
+    if (places[i] && old_names.find(new_names.names()[*places[i]]) != i) places[i].reset();
   }
   if (const std::vector<std::string> absent = absent_names(schema, places); !absent.empty()) {
     refuse("{} lacks the column{} {}, which the model needs.{}", table, absent.size() == 1 ? "" : "s",

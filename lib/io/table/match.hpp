@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "lib/io/table/schema.hpp"
+#include "lib/io/table/table_data.hpp"
 
 namespace manyfit {
 
@@ -15,7 +16,10 @@ namespace manyfit {
 using Places = std::vector<std::optional<size_t>>;
 
 /// Refuses a table that lacks a required column, and names all such.
-Places match_by_name(const Schema& schema, const std::vector<std::string>& names, std::string_view table);
+Places match_by_name(const Schema& schema, const NameIndex& new_names, std::string_view table);
+inline Places match_by_name(const Schema& schema, const std::vector<std::string>& names, std::string_view table) {
+  return match_by_name(schema, NameIndex(names), table);
+}
 
 /// For `count` columns without names: all of training's, all but the targets, or only those that the model uses.
 /// `labels` more columns follow them, which are the targets.

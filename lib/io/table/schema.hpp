@@ -22,6 +22,7 @@ struct Schema {
   std::vector<Column> columns;         ///< In training order, which names the columns of a file without a header.
   std::vector<std::string> missing{};  ///< The extra marks of a missing value.
   std::string decimal{};               ///< Settles numbers such as 1,234 where the new file does not.
+  std::string encoding{};              ///< Of a new file that does not show its own.
 };
 
 }  // namespace manyfit

@@ -58,6 +58,9 @@ TableData spread(TableData own) {
   }
   own.origins = own.origins.of_all_ranks((*starts)[world().rank()]);
   join_guesses(own);
+  for (const std::string& sample : world().concatenate(std::vector{std::exchange(own.garbled, {})})) {
+    if (own.garbled.empty()) own.garbled = sample;
+  }
   return own;
 }
 

@@ -68,7 +68,7 @@ Cells adopt(std::vector<double> values) {
 }
 
 const Column& column_named(const Table& table, std::string_view name) {
-  return data_of(table).columns[NameIndex(table.names()).require(name, "reading")];
+  return data_of(table).columns[data_of(table).index().require(name, "reading")];
 }
 
 }  // namespace

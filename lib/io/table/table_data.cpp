@@ -76,10 +76,24 @@ std::vector<std::string> TableData::names() const {
   return names;
 }
 
+NameIndex TableData::index() const { return NameIndex(names(), garbled); }
+
 void TableData::note(Guess guess) {
   // A column's guesses are made once; only those about the file repeat, from one file to the next.
   const auto same = [&](const Guess& other) { return other.column.empty() && other.text == guess.text; };
   if (!guess.column.empty() || std::ranges::none_of(guesses, same)) guesses.push_back(std::move(guess));
+}
+
+Guess garbling_guess(std::string_view sample) {
+  return {"", fmt::format("text that is not UTF-8 is read as Windows-1252, as in {}", sample), "--encoding"};
+}
+
+std::string garbling_advice(std::string_view sample) {
+  return fmt::format(
+      "The text is not UTF-8, and in Windows-1252 it reads {}. If that is garbled, name the right encoding, such as "
+      "--encoding cp1251 for Russian or --encoding cp932 for Japanese. If it is right, --encoding windows-1252 says "
+      "so.",
+      sample);
 }
 
 std::string positional_name(size_t index) { return 'c' + std::to_string(index + 1); }
@@ -88,7 +102,8 @@ bool is_positional_name(std::string_view name) {
   return name.size() > 1 && name[0] == 'c' && std::ranges::all_of(name.substr(1), is_digit);
 }
 
-NameIndex::NameIndex(std::vector<std::string> names) : names_(std::move(names)) {
+NameIndex::NameIndex(std::vector<std::string> names, std::string garbled)
+    : names_(std::move(names)), garbled_(std::move(garbled)) {
   for (size_t i = 0; i < names_.size(); ++i) {
     exact_.emplace(names_[i], i);
     if (const auto [entry, is_new] = folded_.emplace(fold_name(names_[i]), i); !is_new) entry->second = std::nullopt;
@@ -128,8 +143,9 @@ std::string NameIndex::help_for(std::string_view name) const {
     if (printable && name.size() <= kLongestToCompare) near.emplace_back(known);
   }
   const bool positional = !names_.empty() && names_.back() == positional_name(names_.size() - 1);
-  return fmt::format("{} Its columns are {}.{}", positional ? "" : suggest(name, near), list_excerpts(names_, 20),
-                     positional ? " If its first row holds names, give --header." : "");
+  return fmt::format("{} Its columns are {}.{}{}", positional ? "" : suggest(name, near), list_excerpts(names_, 20),
+                     positional ? " If its first row holds names, give --header." : "",
+                     garbled_.empty() ? "" : " " + garbling_advice(garbled_));
 }
 
 }  // namespace manyfit

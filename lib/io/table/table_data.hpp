@@ -68,6 +68,8 @@ class Origins {
   size_t skipped_ = 0;
 };
 
+class NameIndex;
+
 struct TableData {
   std::vector<Column> columns;
   Origins origins;
@@ -75,11 +77,14 @@ struct TableData {
   std::vector<std::string> default_targets;  ///< From a labels array: the targets unless others are named.
   std::vector<std::string> missing_marks;    ///< The user's own.
   std::string decimal;                       ///< Empty unless the file or the user settled it.
+  std::string encoding;                      ///< Empty unless the user named it.
+  std::string garbled;                       ///< A sample of the text that Windows-1252 was assumed for, if any was.
   bool from_array = false;                   ///< Whether c1, c2, ... are the columns of a matrix.
   bool read_for_model = false;  ///< Then the guesses are only those that a user of predictions has to hear.
 
   size_t rows() const { return columns.empty() ? 0 : columns.front().cells.rows(); }
   std::vector<std::string> names() const;
+  NameIndex index() const;
   /// Adds a guess, unless it is there already.
   void note(Guess guess);
 };
@@ -88,6 +93,10 @@ Table to_table(TableData data);
 const TableData& data_of(const Table& table);
 TableData& data_of(Table& table);
 
+/// What is said of text for which Windows-1252 was assumed: among the guesses, and as a warning.
+Guess garbling_guess(std::string_view sample);
+std::string garbling_advice(std::string_view sample);
+
 /// "c1" for the first column.
 std::string positional_name(size_t index);
 bool is_positional_name(std::string_view name);
@@ -95,8 +104,10 @@ bool is_positional_name(std::string_view name);
 /// Finds columns by name: exactly if it can, and otherwise forgiving blanks and letter case, if that leaves one.
 class NameIndex {
  public:
-  explicit NameIndex(std::vector<std::string> names);
+  /// `garbled` is as in TableData. It may be why a name is not found.
+  explicit NameIndex(std::vector<std::string> names, std::string garbled = {});
 
+  const std::vector<std::string>& names() const { return names_; }
   std::optional<size_t> find(std::string_view name) const;
   /// Refuses a name that is not there, and offers the nearest. `purpose` is such as "--target".
   size_t require(std::string_view name, std::string_view purpose) const;
@@ -107,6 +118,7 @@ class NameIndex {
 
  private:
   std::vector<std::string> names_;
+  std::string garbled_;
   std::map<std::string, size_t, std::less<>> exact_;
   std::map<std::string, std::optional<size_t>, std::less<>> folded_;
 };
