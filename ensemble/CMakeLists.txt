@@ -14,7 +14,8 @@ target_sources(manyfit PRIVATE
   training/wave.cpp training/waves.cpp training/where.cpp
   search/searches.cpp search/selection.cpp search/space.cpp search/sweep.cpp search/trials.cpp)
 target_sources(manyfit_light PRIVATE
-  model/diagnostics.cpp model/inspect_json.cpp model/leaderboard.cpp model/model_file.cpp model/results_json.cpp
+  model/diagnostics.cpp model/figures.cpp model/inspect_json.cpp model/leaderboard.cpp model/model_file.cpp
+  model/results_json.cpp model/version_1.cpp
   model/stored_network.cpp options/option_table.cpp training/checkpoint.cpp)
 set_source_files_properties(version.cpp TARGET_DIRECTORY manyfit
   PROPERTIES COMPILE_DEFINITIONS MANYFIT_VERSION="${PROJECT_VERSION}")

@@ -72,11 +72,7 @@ Json diagnostics_to_json(const Diagnostics& diagnostics) {
   Json json{{"scored_on", diagnostics.scored_on},
             {"baseline", diagnostics.baseline},
             {"calibration", outcomes_to_json(diagnostics.calibration)}};
-  for (const auto& [rmse, r2] : diagnostics.target_scores)
-    json["target_scores"].push_back({or_null(rmse), or_null(r2)});
   for (const FitGrid& fit : diagnostics.fits) json["fits"].push_back(fit_to_json(fit));
-  for (const auto& [actual, predicted, correct] : diagnostics.tallies)
-    json["tallies"].push_back({actual, predicted, correct});
   if (const auto& [classes, rows] = diagnostics.confusion; !rows.empty())
     json["confusion"] = {{"classes", classes}, {"rows", rows}};
   return json;
@@ -88,19 +84,12 @@ Diagnostics diagnostics_from_json(const Json& json, const Features& features) {
                           .calibration = outcomes_from_json(json.at("calibration"))};
   const size_t targets = features.targets.size();
   if (features.task == Task::regression) {
-    for (const Json& score : json.at("target_scores"))
-      diagnostics.target_scores.push_back({unless_null<double>(score.at(0)), unless_null<double>(score.at(1))});
     for (const Json& fit : json.at("fits")) diagnostics.fits.push_back(fit_from_json(fit));
-    require(diagnostics.target_scores.size() == targets &&
-                diagnostics.fits.size() == std::min(targets, FitGrid::kMostTargets),
+    require(diagnostics.fits.size() == std::min(targets, FitGrid::kMostTargets),
             "the diagnostics do not fit the targets");
-    return diagnostics;
+  } else if (targets == 1) {
+    diagnostics.confusion = confusion_from_json(json.at("confusion"), features.classes().size());
   }
-  const size_t classes = features.classes().size();
-  for (const Json& tally : json.at("tallies"))
-    diagnostics.tallies.push_back({amount_from(tally.at(0)), amount_from(tally.at(1)), amount_from(tally.at(2))});
-  require(diagnostics.tallies.size() == (targets > 1 ? targets : classes), "the diagnostics do not fit the classes");
-  if (targets == 1) diagnostics.confusion = confusion_from_json(json.at("confusion"), classes);
   return diagnostics;
 }
 

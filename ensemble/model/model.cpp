@@ -48,6 +48,7 @@ void Model::drop_unused() {
   for (TrainedMember& member : members) {
     if (member.share == 0) {
       member.weights = std::vector<float>();
+      member.held_out = std::vector<float>();
       member.network = 0;
       continue;
     }

@@ -38,6 +38,9 @@ struct TrainedMember {
   double share = 0;
   std::vector<float> weights{};  ///< empty unless it has a share
   LearningCurve curve{};
+  bool refitted = false;  ///< trained on all rows after its validation
+  /// What stands in for the weights on the rows that the member validated on. Empty unless it has weights.
+  std::vector<float> held_out{};
 };
 
 /// How far off the ensemble was on held-out rows, which is what conformal intervals and sets are made from.
@@ -50,7 +53,7 @@ struct Conformal {
 };
 
 struct Model {
-  // Their records must fit in a safetensors header.
+  // Their records are held whole in memory, by every rank and by whoever loads the model.
   static constexpr int kMaxMembers = 500'000;
   static constexpr int kMaxSettings = 60'000;
   static constexpr int kMaxTrials = 20'000;
@@ -80,6 +83,8 @@ struct Model {
   /// scatter, what the root of that is multiplied by.
   std::vector<double> noise;
   double temperature = 1;
+  /// Added to the logits after the temperature; empty, or one for each of the network's outputs.
+  std::vector<double> logit_shifts;
   Conformal conformal;
   std::map<std::string, Evaluation> evaluations;
   std::optional<Diagnostics> diagnostics;  ///< whenever there are evaluations

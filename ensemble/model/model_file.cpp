@@ -5,40 +5,35 @@
 #include <numeric>
 #include <utility>
 
+#include "ensemble/model/figures.hpp"
 #include "ensemble/model/stored_network.hpp"
 #include "ensemble/model/untrusted_json.hpp"
+#include "ensemble/model/version_1.hpp"
 #include "lib/core/fail.hpp"
+#include "lib/io/cells/text.hpp"
 #include "lib/io/safetensors.hpp"
 
 namespace manyfit {
 namespace {
 
-constexpr int kFormatVersion = 1;
+constexpr int kFormatVersion = 2;
 constexpr const char* kMetadataKey = "manyfit";
 constexpr const char* kCurves = "curves";
+constexpr const char* kHeldOut = "held_out";
+constexpr std::string_view kEntryPrefix = "metadata.";
 
-// Writing the metadata.
+// A safetensors header may take 100 MB, and these two keep it below that.
+constexpr size_t kLongestEntry = 4'000'000;
+constexpr size_t kMostTensors = 20'000;
 
-/// One array for each field, which keeps the header of a large population small.
-Json members_to_json(const std::vector<TrainedMember>& members) {
-  Json json;
-  for (const TrainedMember& member : members) {
-    json["id"].push_back(member.id);
-    json["status"].push_back(name_of(member.status));
-    json["settings"].push_back(member.settings);
-    json["stack"].push_back(member.weights.empty() ? Json() : Json(member.network));
-    json["epochs"].push_back(member.epochs);
-    json["best_epoch"].push_back(or_null(member.best_epoch));
-    json["train_loss"].push_back(or_null(member.train_loss));
-    json["valid_loss"].push_back(or_null(member.valid_loss));
-    json["valid_rows"].push_back(member.valid_rows);
-    json["share"].push_back(member.share);
-    json["curve_points"].push_back(member.curve.size());
-  }
-  return json;
+/// In place of a tensor for each of a stack's layers.
+StackedTensor packed_tensor(const Network& network, size_t stack, size_t members) {
+  return {{fmt::format("stack{}.packed", stack), DType::F32, {members, network.parameters()}}, 0, network.parameters()};
 }
 
-std::string metadata_of(const Model& model) {
+// Writing.
+
+Json metadata_of(const Model& model) {
   Json json{{"format_version", kFormatVersion},
             {"features", model.features},
             {"options", model.options},
@@ -50,9 +45,8 @@ std::string metadata_of(const Model& model) {
             {"engine", model.engine},
             {"engine_reason", model.engine_reason},
             {"devices", model.devices},
-            {"noise", model.noise},
             {"temperature", model.temperature},
-            {"conformal", {{"exact", model.conformal.exact}, {"scores", model.conformal.scores}}},
+            {"conformal", {{"exact", model.conformal.exact}}},
             {"folds", model.folds},
             {"evaluations", model.evaluations}};
   if (model.diagnostics) json["diagnostics"] = diagnostics_to_json(*model.diagnostics);
@@ -60,13 +54,66 @@ std::string metadata_of(const Model& model) {
     json["leaderboard"] = model.leaderboard;
     json["sweep_options"] = model.sweep_options;
   }
-  json["members"] = members_to_json(model.members);
   for (const Network& network : model.networks) json["stacks"].push_back(network_to_json(network));
   for (const Settings& settings : model.settings) json["settings"].push_back(settings_to_json(settings));
-  return to_text(json);
+  return json;
 }
 
-// Reading it. Nothing is trusted.
+/// Takes out the entries that are too long for the header, and gives their text by the names of their tensors.
+std::map<std::string, std::string> take_long_entries(Json& metadata) {
+  std::map<std::string, std::string> entries;
+  std::erase_if(metadata.get_ref<Json::object_t&>(), [&](const auto& entry) {
+    std::string text = to_text(entry.second);
+    if (text.size() <= kLongestEntry) return false;
+    entries[std::string(kEntryPrefix) + entry.first] = std::move(text);
+    return true;
+  });
+  return entries;
+}
+
+/// For each stack, the tensors that its weights go into.
+std::vector<std::vector<StackedTensor>> layout_of(const Model& model, const std::vector<std::vector<size_t>>& stacks) {
+  std::vector<std::vector<StackedTensor>> layout(stacks.size());
+  size_t tensors = 0;
+  for (size_t stack = 0; stack < stacks.size(); ++stack) {
+    layout[stack] = tensors_of(model.networks[stack], stack, stacks[stack].size());
+    tensors += layout[stack].size();
+    if (tensors > kMostTensors) layout[stack] = {packed_tensor(model.networks[stack], stack, stacks[stack].size())};
+  }
+  return layout;
+}
+
+// Reading. Nothing is trusted.
+
+Json parse_untrusted(std::string_view text) {
+  check_depth(text);
+  return Json::parse(text);
+}
+
+template <class T>
+std::vector<T> read_flat(const SafetensorsReader& file, const TensorInfo& tensor) {
+  require(tensor.dtype == kDTypeOf<T> && tensor.shape.size() == 1,
+          fmt::format("the tensor {} has the wrong type or shape", excerpt(tensor.name)));
+  return file.read<T>(tensor.name, tensor.shape);
+}
+
+void restore_long_entries(const SafetensorsReader& file, Json& metadata) {
+  for (const TensorInfo& tensor : file.tensors()) {
+    if (!tensor.name.starts_with(kEntryPrefix)) continue;
+    const std::vector<char> text = read_flat<char>(file, tensor);
+    metadata[tensor.name.substr(kEntryPrefix.size())] = parse_untrusted({text.data(), text.size()});
+  }
+}
+
+Figures read_figures(const SafetensorsReader& file) {
+  Figures figures;
+  for (const TensorInfo& tensor : file.tensors()) {
+    if (tensor.shape.size() != 1) continue;
+    if (tensor.dtype == DType::F64) figures.reals[tensor.name] = read_flat<double>(file, tensor);
+    if (tensor.dtype == DType::I64) figures.integers[tensor.name] = read_flat<int64_t>(file, tensor);
+  }
+  return figures;
+}
 
 Network read_network(const Json& json, const Features& features) {
   Network network = network_from_json(json);
@@ -74,46 +121,6 @@ Network read_network(const Json& json, const Features& features) {
               static_cast<size_t>(network.outputs()) == features.outputs(),
           "a network does not fit the columns");
   return network;
-}
-
-void read_uncertainty(const Json& json, Model& model) {
-  const size_t targets = model.features.targets.size();
-  json.at("noise").get_to(model.noise);
-  require(model.noise.size() == (model.features.task == Task::regression ? targets : 0),
-          "the noise does not fit the targets");
-  require(std::ranges::all_of(model.noise, [](double noise) { return noise >= 0; }), "the noise is negative");
-  json.at("temperature").get_to(model.temperature);
-  require(model.temperature > 0, "the temperature is not above 0");
-  json.at("conformal").at("exact").get_to(model.conformal.exact);
-  json.at("conformal").at("scores").get_to(model.conformal.scores);
-  const auto& scores = model.conformal.scores;
-  require((scores.empty() || scores.size() == targets) && std::ranges::all_of(scores, std::ranges::is_sorted),
-          "the conformal scores do not fit the targets");
-}
-
-void read_members(const Json& json, Model& model) {
-  double shares = 0;
-  for (size_t i = 0; i < json.at("id").size(); ++i) {
-    const auto field = [&](const char* name) -> const Json& { return json.at(name).at(i); };
-    const auto stack = unless_null<uint32_t>(field("stack"));
-    const TrainedMember member{.id = count_from<int>(field("id")),
-                               .status = parse_choice<Status>("a status", field("status").get<std::string>()),
-                               .settings = count_from<uint32_t>(field("settings")),
-                               .network = stack.value_or(0),
-                               .epochs = count_from<int>(field("epochs")),
-                               .valid_rows = count_from<uint32_t>(field("valid_rows")),
-                               .best_epoch = unless_null<int>(field("best_epoch")),
-                               .train_loss = unless_null<double>(field("train_loss")),
-                               .valid_loss = unless_null<double>(field("valid_loss")),
-                               .share = field("share").get<double>()};
-    require(i == 0 || member.id > model.members.back().id, "the members are not in the order of their ids");
-    require(member.settings < model.settings.size() && member.network < model.networks.size(),
-            "a member refers to something that the file lacks");
-    require(stack ? member.share > 0 : member.share == 0, "a member's share does not agree with its weights");
-    shares += member.share;
-    model.members.push_back(member);
-  }
-  require(std::abs(shares - 1) < 1e-6, "the members' shares do not add up to 1");
 }
 
 Model model_from_json(const Json& json) {
@@ -128,11 +135,12 @@ Model model_from_json(const Json& json) {
   json.at("engine").get_to(model.engine);
   json.at("engine_reason").get_to(model.engine_reason);
   json.at("devices").get_to(model.devices);
-  read_uncertainty(json, model);
+  json.at("temperature").get_to(model.temperature);
+  require(model.temperature > 0, "the temperature is not above 0");
+  json.at("conformal").at("exact").get_to(model.conformal.exact);
 
   for (const Json& stack : json.at("stacks")) model.networks.push_back(read_network(stack, model.features));
   for (const Json& settings : json.at("settings")) model.settings.push_back(settings_from_json(settings));
-  read_members(json.at("members"), model);
   json.at("evaluations").get_to(model.evaluations);
   if (json.contains("diagnostics")) {
     model.diagnostics = diagnostics_from_json(json.at("diagnostics"), model.features);
@@ -142,18 +150,14 @@ Model model_from_json(const Json& json) {
   if (json.contains("leaderboard")) {
     json.at("leaderboard").get_to(model.leaderboard);
     json.at("sweep_options").get_to(model.sweep_options);
-    const size_t trials = model.leaderboard.trials.size();
-    require(trials > 0 && model.members.size() % trials == 0, "the trials do not fit the members");
+    require(!model.leaderboard.trials.empty(), "the leaderboard has no trials");
   }
   return model;
 }
 
-void read_curves(const SafetensorsReader& file, const Json& lengths, Model& model) {
-  std::vector<size_t> points;
-  for (size_t i = 0; i < model.members.size(); ++i) {
-    points.push_back(count_from<size_t>(lengths.at(i)));
-    require(points.back() <= LearningCurve::kMostPoints, "a learning curve is too long");
-  }
+void read_curves(const SafetensorsReader& file, const Figures& figures, Model& model) {
+  const std::vector<size_t> points =
+      figures.lengths(figure::kCurvePoints, model.members.size(), LearningCurve::kMostPoints);
   const size_t total = std::reduce(points.begin(), points.end());
   const TensorInfo* tensor = file.find(kCurves);
   require(
@@ -168,6 +172,24 @@ void read_curves(const SafetensorsReader& file, const Json& lengths, Model& mode
   }
 }
 
+void read_held_out(const SafetensorsReader& file, const Figures& figures, Model& model) {
+  const TensorInfo* tensor = file.find(kHeldOut);
+  if (tensor == nullptr && !figures.integers.contains(figure::kHeldOutValues)) return;
+  require(tensor != nullptr && tensor->dtype == DType::F32 && tensor->shape.size() == 1,
+          "it lacks the members' held-out values");
+  const size_t total = tensor->shape.front();
+  const std::vector<size_t> lengths = figures.lengths(figure::kHeldOutValues, model.members.size(), total);
+  size_t first = 0;
+  for (size_t i = 0; i < lengths.size(); ++i) {
+    TrainedMember& member = model.members[i];
+    require(lengths[i] <= (member.share > 0 ? total - first : 0), "the held-out values do not fit the members");
+    member.held_out.resize(lengths[i]);
+    file.read(kHeldOut, first, std::span(member.held_out));
+    first += lengths[i];
+  }
+  require(first == total, "the held-out values do not fit the members");
+}
+
 Model read_all_but_weights(const SafetensorsReader& file, const std::string& name) {
   const auto text = file.metadata().find(kMetadataKey);
   if (file.metadata().contains(kCheckpointKey))
@@ -177,13 +199,16 @@ Model read_all_but_weights(const SafetensorsReader& file, const std::string& nam
   }
   int64_t version = 0;
   try {
-    check_depth(text->second);
-    const Json json = Json::parse(text->second);
+    Json json = parse_untrusted(text->second);
     json.at("format_version").get_to(version);
     require(version >= 1, "its format version is not a known one");
     if (version <= kFormatVersion) {
+      restore_long_entries(file, json);
       Model model = model_from_json(json);
-      read_curves(file, json.at("members").at("curve_points"), model);
+      const Figures figures = version == 1 ? figures_of_version_1(json) : read_figures(file);
+      add_figures(figures, model);
+      read_curves(file, figures, model);
+      read_held_out(file, figures, model);
       return model;
     }
   } catch (const std::bad_alloc&) {
@@ -199,25 +224,43 @@ Model read_all_but_weights(const SafetensorsReader& file, const std::string& nam
 
 void save_model(const Model& model, const std::filesystem::path& path) {
   const auto stacks = model.stacks();
-  std::vector<TensorInfo> declared;
-  for (size_t stack = 0; stack < stacks.size(); ++stack) {
-    for (const StackedTensor& tensor : tensors_of(model.networks[stack], stack, stacks[stack].size())) {
-      declared.push_back(tensor.info);
-    }
-  }
+  const auto layout = layout_of(model, stacks);
+  const Figures figures = figures_of(model);
+  Json metadata = metadata_of(model);
+  const auto long_entries = take_long_entries(metadata);
   size_t points = 0;
-  for (const TrainedMember& member : model.members) points += member.curve.size();
-  declared.push_back({kCurves, DType::F32, {points, LearningCurve::kColumns}});
+  size_t held_out = 0;
+  for (const TrainedMember& member : model.members) {
+    points += member.curve.size();
+    if (!member.weights.empty()) held_out += member.held_out.size();
+  }
 
-  SafetensorsWriter file(path, declared, {{kMetadataKey, metadata_of(model)}});
+  // The widest types come first, since readers that map the file need each tensor aligned to its type.
+  std::vector<TensorInfo> declared;
+  for (const auto& [name, values] : figures.reals) declared.push_back({name, DType::F64, {values.size()}});
+  for (const auto& [name, values] : figures.integers) declared.push_back({name, DType::I64, {values.size()}});
+  for (const auto& tensors : layout) {
+    for (const StackedTensor& tensor : tensors) declared.push_back(tensor.info);
+  }
+  declared.push_back({kCurves, DType::F32, {points, LearningCurve::kColumns}});
+  if (held_out > 0) declared.push_back({kHeldOut, DType::F32, {held_out}});
+  for (const auto& [name, text] : long_entries) declared.push_back({name, DType::U8, {text.size()}});
+
+  SafetensorsWriter file(path, declared, {{kMetadataKey, to_text(metadata)}});
+  for (const auto& [name, values] : figures.reals) file.append(values);
+  for (const auto& [name, values] : figures.integers) file.append(values);
   for (size_t stack = 0; stack < stacks.size(); ++stack) {
-    for (const StackedTensor& tensor : tensors_of(model.networks[stack], stack, stacks[stack].size())) {
+    for (const StackedTensor& tensor : layout[stack]) {
       for (const size_t member : stacks[stack]) {
         file.append(std::span(model.members[member].weights).subspan(tensor.offset, tensor.length));
       }
     }
   }
   for (const TrainedMember& member : model.members) file.append(member.curve.values());
+  for (const TrainedMember& member : model.members) {
+    if (!member.weights.empty()) file.append(member.held_out);
+  }
+  for (const auto& [name, text] : long_entries) file.append(text);
   file.commit();
 }
 
@@ -230,7 +273,9 @@ Model load_model(const std::filesystem::path& path) {
     if (member.share > 0) stacks[member.network].push_back(&member);
   }
   for (size_t stack = 0; stack < stacks.size(); ++stack) {
-    const std::vector<StackedTensor> tensors = tensors_of(model.networks[stack], stack, stacks[stack].size());
+    std::vector tensors{packed_tensor(model.networks[stack], stack, stacks[stack].size())};
+    if (file.find(tensors.front().info.name) == nullptr)
+      tensors = tensors_of(model.networks[stack], stack, stacks[stack].size());
     for (const StackedTensor& tensor : tensors) file.expect(tensor.info.name, DType::F32, tensor.info.shape);
     for (size_t row = 0; TrainedMember * member : stacks[stack]) {
       member->weights.resize(model.networks[stack].parameters());

@@ -26,7 +26,7 @@ constexpr size_t kLengthBytes = sizeof(uint64_t);
 constexpr size_t kMaxHeaderBytes = 100'000'000;
 constexpr const char* kMetadataKey = "__metadata__";
 constexpr const char* kChecksumKey = "checksum";
-constexpr std::array<std::string_view, 6> kDTypeNames{"F32", "F64", "I64", "I32", "U32", "another type"};
+constexpr std::array<std::string_view, 7> kDTypeNames{"F32", "F64", "I64", "I32", "U32", "U8", "another type"};
 
 std::string_view dtype_name(DType dtype) { return kDTypeNames.at(static_cast<size_t>(dtype)); }
 
@@ -36,7 +36,7 @@ DType dtype_named(std::string_view name) {
 
 /// Nothing if it overflows.
 std::optional<size_t> bytes_of(const TensorInfo& tensor) {
-  size_t bytes = tensor.dtype == DType::F64 || tensor.dtype == DType::I64 ? 8 : 4;
+  size_t bytes = tensor.dtype == DType::F64 || tensor.dtype == DType::I64 ? 8 : tensor.dtype == DType::U8 ? 1 : 4;
   for (const size_t extent : tensor.shape) {
     if (__builtin_mul_overflow(bytes, extent, &bytes)) return std::nullopt;
   }
@@ -244,6 +244,13 @@ void SafetensorsReader::verify_checksum() const {
     refuse("{} is damaged: its checksum does not match. If you edited it on purpose, remove '{}' from its metadata.",
            file_->name(), kChecksumKey);
   }
+}
+
+std::vector<TensorInfo> SafetensorsReader::tensors() const {
+  std::vector<TensorInfo> all;
+  all.reserve(entries_.size());
+  for (const auto& [name, entry] : entries_) all.push_back(entry.info);
+  return all;
 }
 
 const TensorInfo* SafetensorsReader::find(std::string_view name) const {

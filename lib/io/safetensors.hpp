@@ -23,7 +23,7 @@ namespace manyfit {
 
 class InputFile;
 
-enum class DType { F32, F64, I64, I32, U32, other };  // NOLINT(readability-identifier-naming): the format's names
+enum class DType { F32, F64, I64, I32, U32, U8, other };  // NOLINT(readability-identifier-naming): the format's names
 
 template <class T>
 constexpr DType kDTypeOf = std::is_same_v<T, float>      ? DType::F32
@@ -31,6 +31,7 @@ constexpr DType kDTypeOf = std::is_same_v<T, float>      ? DType::F32
                            : std::is_same_v<T, int64_t>  ? DType::I64
                            : std::is_same_v<T, int32_t>  ? DType::I32
                            : std::is_same_v<T, uint32_t> ? DType::U32
+                           : std::is_same_v<T, char>     ? DType::U8
                                                          : DType::other;
 
 struct TensorInfo {
@@ -75,6 +76,7 @@ class SafetensorsReader {
   ~SafetensorsReader();
 
   const Metadata& metadata() const { return metadata_; }
+  std::vector<TensorInfo> tensors() const;
   /// Null if there is no such tensor.
   const TensorInfo* find(std::string_view name) const;
   /// Refuses a tensor that is absent or has another type or shape. Call it before allocating for the tensor.

@@ -1,3 +1,4 @@
+#include <fstream>
 #include <functional>
 
 #include <nlohmann/json.hpp>
@@ -10,24 +11,51 @@ namespace {
 
 using nlohmann::json;
 
-/// Saves a model whose metadata has been changed, with a checksum that fits, and loads it.
-void load_changed(const std::function<void(json&)>& change) {
-  const TemporaryFile original("original.safetensors");
-  const TemporaryFile changed("changed.safetensors");
-  train(make_table(30), quick()).save(original.path);
-  const SafetensorsReader reader(original.path);
+/// Loads a copy of a model's file that has been changed, with a checksum that fits. The change sees the metadata, and
+/// the values of each tensor under "tensors".
+void load_changed(const std::filesystem::path& original, const std::function<void(json&)>& change) {
+  const SafetensorsReader reader(original);
+  std::vector<TensorInfo> tensors = reader.tensors();
   json metadata = json::parse(reader.metadata().at("manyfit"));
-  change(metadata);
-
-  std::vector<TensorInfo> tensors;
-  for (const char* name : {"0.weight", "0.bias", "1.weight", "1.bias"}) {
-    tensors.push_back(*reader.find(std::string("stack0.layers.") + name));
+  const auto with_type = [](const TensorInfo& tensor, const auto& work) {
+    tensor.dtype == DType::F32 ? work(float{}) : tensor.dtype == DType::F64 ? work(double{}) : work(int64_t{});
+  };
+  for (const TensorInfo& tensor : tensors) {
+    with_type(tensor,
+              [&]<class T>(T) { metadata["tensors"][tensor.name] = reader.read<T>(tensor.name, tensor.shape); });
   }
-  tensors.push_back(*reader.find("curves"));
+  change(metadata);
+  const json values = metadata.at("tensors");
+  metadata.erase("tensors");
+  for (TensorInfo& tensor : tensors) {
+    if (tensor.shape.size() == 1) tensor.shape = {values.at(tensor.name).size()};
+  }
+
+  const TemporaryFile changed("changed.safetensors");
   SafetensorsWriter writer(changed.path, tensors, {{"manyfit", metadata.dump()}});
-  for (const TensorInfo& tensor : tensors) writer.append(reader.read<float>(tensor.name, tensor.shape));
+  for (const TensorInfo& tensor : tensors) {
+    with_type(tensor, [&]<class T>(T) { writer.append(values.at(tensor.name).get<std::vector<T>>()); });
+  }
   writer.commit();
   load(changed.path);
+}
+
+void load_changed(const std::function<void(json&)>& change) {
+  const TemporaryFile original("original.safetensors");
+  Model model = model_of(train(make_table(60), quick()));
+  model.conformal.scores = {{1, 2, 3}};
+  model.members[1].held_out = {1, 2};
+  to_ensemble(model).save(original.path);
+  load_changed(original.path, change);
+}
+
+/// Saves a model and loads it, with the length of its header.
+std::pair<Model, uint64_t> through_file(const Model& model) {
+  const TemporaryFile file("through.safetensors");
+  to_ensemble(model).save(file.path);
+  uint64_t header = 0;
+  std::ifstream(file.path, std::ios::binary).read(reinterpret_cast<char*>(&header), sizeof header);
+  return {model_of(load(file.path)), header};
 }
 
 }  // namespace
@@ -48,7 +76,7 @@ TEST_CASE("a model is whole after saving and loading") {
 TEST_CASE("a file from a newer version is refused by its number") {
   CHECK_NOTHROW(load_changed([](json& /*metadata*/) {}));
   CHECK_THROWS_WITH(load_changed([](json& metadata) {
-                      metadata = {{"format_version", 7}};
+                      metadata = {{"format_version", 7}, {"tensors", metadata["tensors"]}};
                     }),
                     mentions("format version 7") && mentions("Upgrade"));
 }
@@ -59,35 +87,119 @@ TEST_CASE("metadata that does not fit the tensors, or itself, is refused") {
                                                 {"/stacks/0/layers/0/kind", R"("conv")"},
                                                 {"/stacks/0/layers", "[]"},
                                                 {"/stacks/0/inputs", "-1"},
-                                                {"/members/share/1", "0.5"},
-                                                {"/members/stack/1", "1"},
-                                                {"/members/id/1", "0"},
-                                                {"/members/settings/0", "9"},
-                                                {"/members/epochs", "[]"},
-                                                {"/members/curve_points/0", "3"},
-                                                {"/members/curve_points/0", "4000000000"},
-                                                {"/members/curve_points", "[]"},
+                                                {"/tensors/members.share/1", "0.5"},
+                                                {"/tensors/members.stack/1", "1"},
+                                                {"/tensors/members.id/1", "0"},
+                                                {"/tensors/members.settings/0", "9"},
+                                                {"/tensors/members.epochs", "[]"},
+                                                {"/tensors/members.curve_points/0", "3"},
+                                                {"/tensors/members.curve_points/0", "4000000000"},
+                                                {"/tensors/members.curve_points", "[]"},
                                                 {"/diagnostics/scored_on", R"("test")"},
                                                 {"/diagnostics/fits/0/cells/0/1", "48"},
                                                 {"/diagnostics/fits/0/high", "-1e9"},
                                                 {"/diagnostics/fits", "[]"},
                                                 {"/diagnostics/calibration/0/2", "-1"},
                                                 {"/source", "[1]"},
-                                                {"/noise", "[]"},
-                                                {"/noise/0", "-1"},
-                                                {"/members/id/0", "-1"},
-                                                {"/members/settings/0", "4294967296"},
+                                                {"/tensors/noise", "[]"},
+                                                {"/tensors/noise/0", "-1"},
+                                                {"/tensors/members.id/0", "-1"},
+                                                {"/tensors/members.settings/0", "4294967296"},
                                                 {"/extra", std::string(100, '[') + std::string(100, ']')},
                                                 {"/features/loss/name", R"("cross-entropy")"},
                                                 {"/features/loss/quantiles", "[0.5]"},
                                                 {"/temperature", "0"},
-                                                {"/conformal/scores", "[[2, 1]]"},
+                                                {"/tensors/conformal.scores/0", "9"},
+                                                {"/tensors/conformal.counts/0", "2"},
+                                                {"/tensors/conformal.counts", "[]"},
+                                                {"/tensors/members.status/0", "4"},
+                                                {"/tensors/members.held_out_values/0", "1"},
+                                                {"/tensors/members.held_out_values/1", "1"},
+                                                {"/tensors/diagnostics.rmse", "[]"},
                                                 {"/stacks/0/layers/1/closes", "2"},
                                                 {"/features", "null"}}));
   const json::json_pointer where(pointer);
   const json what = json::parse(value);
   INFO(where.to_string());
   CHECK_THROWS_AS(load_changed([&](json& metadata) { metadata[where] = what; }), InputError);
+}
+
+TEST_CASE("a file of version 1 is saved again whole, and is checked as closely") {
+  const std::filesystem::path folder = MANYFIT_SOURCE_DIR "/tests/formats/version-1";
+  for (const char* name : {"regression.safetensors", "sweep.safetensors"}) {
+    const Ensemble old = load(folder / name);
+    const Ensemble again = reloaded(old);
+    CHECK(again.to_json() == old.to_json());
+    const json stored = json::parse(SafetensorsReader(folder / name).metadata().at("manyfit"));
+    CHECK(json(model_of(again).noise) == stored["noise"]);
+    CHECK(json(model_of(again).conformal.scores) == stored["conformal"]["scores"]);
+    const Diagnostics& diagnostics = model_of(again).diagnostics.value();
+    if (old.task() == Task::regression) {
+      CHECK(diagnostics.target_scores.at(1).r2 == stored["diagnostics"]["target_scores"][1][1].get<double>());
+    } else {
+      CHECK(diagnostics.tallies.at(1).correct == stored["diagnostics"]["tallies"][1][2].get<double>());
+    }
+    for (const char* pointer : {"/members/id/0", "/members/share/0", "/members/status/0", "/conformal/scores/0/1"}) {
+      CHECK_THROWS_WITH(
+          load_changed(folder / name, [&](json& metadata) { metadata[json::json_pointer(pointer)] = -1; }),
+          mentions("damaged") && !mentions("checksum"));
+    }
+  }
+}
+
+TEST_CASE("shifts of the logits, held-out values and the mark of a refit are kept") {
+  Model model = model_of(train(make_table(60), classifying(quick())));
+  model.logit_shifts = {0.25, -1e-9, 3};
+  model.members[0].held_out = {1, 2, 3};
+  model.members[2].held_out = {4};
+  model.members[2].refitted = true;
+  const Model loaded = through_file(model).first;
+  CHECK(loaded.logit_shifts == model.logit_shifts);
+  for (size_t i = 0; i < model.members.size(); ++i) {
+    CHECK(loaded.members[i].held_out == model.members[i].held_out);
+    CHECK(loaded.members[i].refitted == model.members[i].refitted);
+  }
+
+  model.logit_shifts = GENERATE(std::vector<double>{1, 2}, std::vector<double>{1, 2, INFINITY});
+  CHECK_THROWS_WITH(through_file(model), mentions("damaged") && mentions("shift"));
+}
+
+TEST_CASE("the header does not grow with a model") {
+  Model model = model_of(train(make_table(60), quick()));
+  const uint64_t usual = through_file(model).second;
+
+  SECTION("with members and conformal scores") {
+    model.members.resize(3000, model.members.back());
+    for (int id = 0; TrainedMember & member : model.members) {
+      member.id = id++;
+      member.share = 1.0 / 3000;
+    }
+    model.conformal.scores = {column_of(999, [](size_t row) { return std::sqrt(row); })};
+    const auto [loaded, header] = through_file(model);
+    CHECK(header < usual + 500);
+    CHECK(loaded.conformal.scores == model.conformal.scores);
+    CHECK(to_ensemble(loaded).to_json() == to_ensemble(model).to_json());
+  }
+  SECTION("with names and categories") {
+    model.features.columns[2].categories.back() += std::string(4'000'000, '"');
+    const auto [loaded, header] = through_file(model);
+    CHECK(header < usual);
+    CHECK(loaded.features == model.features);
+  }
+  SECTION("with the layers of its stacks") {
+    Network deep(model.networks[0].inputs());
+    for (int layer = 0; layer < 1000; ++layer) deep.add({LayerKind::dense, 1});
+    model.networks.assign(16, deep);
+    model.members.resize(16, model.members.back());
+    for (int id = 0; TrainedMember & member : model.members) {
+      member.weights.assign(deep.parameters(), static_cast<float>(id));
+      member.network = member.id = id++;
+      member.share = 1.0 / 16;
+    }
+    const auto [loaded, header] = through_file(model);
+    CHECK(header < 3'000'000);
+    for (const size_t i : {0, 15}) CHECK(loaded.members[i].weights == model.members[i].weights);
+  }
 }
 
 }  // namespace manyfit::test

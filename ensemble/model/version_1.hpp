@@ -1,0 +1,11 @@
+// Model files of format version 1, which kept in their metadata what later ones keep in tensors.
+#pragma once
+
+#include "ensemble/model/figures.hpp"
+#include "ensemble/model/results_json.hpp"
+
+namespace manyfit {
+
+Figures figures_of_version_1(const Json& metadata);
+
+}  // namespace manyfit
