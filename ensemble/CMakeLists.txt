@@ -2,7 +2,7 @@ add_subdirectory(export)
 add_subdirectory(features)
 target_sources(manyfit PRIVATE
   devices.cpp ensemble.cpp merge.cpp stack.cpp version.cpp
-  model/learning_curve.cpp model/model.cpp
+  model/class_types.cpp model/learning_curve.cpp model/model.cpp
   options/loss_options.cpp options/option_text.cpp options/recipe.cpp
   prediction/evaluation.cpp prediction/head.cpp prediction/intervals.cpp prediction/metrics.cpp
   prediction/prediction.cpp prediction/prediction_csv.cpp prediction/predictor.cpp prediction/predictor_pool.cpp

@@ -62,6 +62,9 @@ struct Model {
   static constexpr int kMaxFolds = 10'000;
 
   Features features;
+  /// For each target, the type that its classes had in Python, by NumPy's name. It is "" where their spelling tells it,
+  /// and the list is empty if that is so for all.
+  std::vector<std::string> class_types;
   /// What defines its members, as `Options::set` takes it, and with all that the recipe filled in.
   std::map<std::string, std::string> options;
   /// Of a sweep: its options as they were given, since the recipe fills in each trial's by itself.

@@ -49,6 +49,7 @@ Json metadata_of(const Model& model) {
             {"conformal", {{"exact", model.conformal.exact}}},
             {"folds", model.folds},
             {"evaluations", model.evaluations}};
+  if (!model.class_types.empty()) json["class_types"] = model.class_types;
   if (model.diagnostics) json["diagnostics"] = diagnostics_to_json(*model.diagnostics);
   if (!model.leaderboard.trials.empty()) {
     json["leaderboard"] = model.leaderboard;
@@ -126,6 +127,10 @@ Network read_network(const Json& json, const Features& features) {
 Model model_from_json(const Json& json) {
   Model model;
   json.at("features").get_to(model.features);
+  if (json.contains("class_types")) {
+    json.at("class_types").get_to(model.class_types);
+    require(model.class_types.size() == model.features.targets.size(), "the classes' types do not fit the targets");
+  }
   json.at("options").get_to(model.options);
   json.at("source").get_to(model.source);
   json.at("recipe").get_to(model.recipe);
