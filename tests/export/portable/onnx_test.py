@@ -1,4 +1,4 @@
-"""Runs exported models in ONNX Runtime, against `predict`.
+"""Runs exported models in ONNX Runtime and tract, against `predict`.
 
 onnx_test.py PROGRAM WRITE_GALLERY
 """
@@ -6,6 +6,7 @@ onnx_test.py PROGRAM WRITE_GALLERY
 import json
 import sys
 import unittest
+from importlib.util import find_spec
 
 try:
     import numpy as np
@@ -22,6 +23,28 @@ def run(path, inputs):
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     return dict(zip((output.name for output in session.get_outputs()), session.run(None, inputs), strict=True))
+
+
+def run_in_tract(path, inputs):
+    """tract's Python package carries no text, so a column of it goes in as positions in a constant, and labels of text
+    are not read back."""
+    import tract
+
+    tract.onnx().load(path).into_model().into_runnable()
+    model, arrays = onnx.load(path), []
+    for port in model.graph.input:
+        cells = inputs[port.name]
+        if cells.dtype == object:
+            texts, positions = f"{port.name} as text", f"{port.name} as positions"
+            model.graph.initializer.append(onnx.numpy_helper.from_array(cells, texts))
+            model.graph.node.insert(0, onnx.helper.make_node("Gather", [texts, positions], [port.name]))
+            port.name, port.type.tensor_type.elem_type = positions, onnx.TensorProto.INT64
+            cells = np.arange(len(cells))
+        arrays.append(cells)
+    onnx.save(model, path.with_suffix(".tract"), "protobuf")
+    results = tract.onnx().load(path.with_suffix(".tract")).into_model().into_runnable().run(arrays)
+    ports = zip(model.graph.output, results, strict=True)
+    return {p.name: own.to_numpy() for p, own in ports if p.type.tensor_type.elem_type != onnx.TensorProto.STRING}
 
 
 class Onnx(GalleryTest):
@@ -43,6 +66,24 @@ class Onnx(GalleryTest):
                     outputs = run(exhibit.path, {column: cells[:rows] for column, cells in exhibit.inputs.items()})
                     shapes = [values[:rows].shape for values in exhibit.outputs.values()]
                     self.assertEqual([values.shape for values in outputs.values()], shapes)
+
+    @unittest.skipUnless(find_spec("tract"), "tract is not installed")
+    def test_every_model_predicts_the_same_in_tract(self):
+        for name, exhibit in self.exhibits.items():
+            with self.subTest(name):
+                for output, values in run_in_tract(exhibit.path, exhibit.inputs).items():
+                    exhibit.check(output, values)
+
+    def test_no_operator_is_one_that_a_runtime_fails_on(self):
+        """tract lacks the first two, and some versions of ONNX Runtime crash in the third on zero rows."""
+        operators = {node.op_type for exhibit in self.exhibits.values() for node in onnx.load(exhibit.path).graph.node}
+        self.assertEqual(operators & {"IsNaN", "LabelEncoder", "TopK"}, set())
+
+    def test_older_runtimes_get_named_nodes_and_axes_from_the_front(self):
+        for name, exhibit in self.exhibits.items():
+            nodes = onnx.load(exhibit.path).graph.node
+            self.assertEqual(len({node.name for node in nodes}), len(nodes), name)
+            self.assertTrue(all(node.attribute[0].i > 0 for node in nodes if node.op_type == "ArgMax"), name)
 
     def test_types_of_the_outputs(self):
         def first_type(name):

@@ -1,6 +1,7 @@
 #include "ensemble/export/portable/onnx/nodes.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <unordered_map>
 
 #include "ensemble/export/portable/onnx/schema.hpp"
@@ -27,11 +28,9 @@ Message integers_attribute(const char* name, const Integers& values) {
   return all;
 }
 
-Message keys_attribute(const Node& keys) {
-  Message all = keys.type == Type::text ? attribute("keys_strings", attribute_proto::is_strings)
-                                        : attribute("keys_floats", attribute_proto::is_floats);
-  for (const std::string& key : keys.texts) all.text(attribute_proto::strings, key);
-  for (const double key : keys.numbers) all.real(attribute_proto::floats, static_cast<float>(key));
+Message texts_attribute(const char* name, const std::vector<std::string>& texts) {
+  Message all = attribute(name, attribute_proto::is_strings);
+  for (const std::string& text : texts) all.text(attribute_proto::strings, text);
   return all;
 }
 
@@ -50,14 +49,26 @@ const char* operator_of(Activation activation) {
 
 /// For those that take a node's operands as they are.
 const char* operator_of(Op op) {
-  static const std::unordered_map<Op, const char*> kOperators{
-      {Op::negate, "Neg"},   {Op::exp, "Exp"},    {Op::log, "Log"},
-      {Op::sqrt, "Sqrt"},    {Op::erf, "Erf"},    {Op::sin, "Sin"},
-      {Op::cos, "Cos"},      {Op::tanh, "Tanh"},  {Op::nearbyint, "Round"},
-      {Op::is_nan, "IsNaN"}, {Op::add, "Add"},    {Op::subtract, "Sub"},
-      {Op::multiply, "Mul"}, {Op::divide, "Div"}, {Op::at_least, "Max"},
-      {Op::at_most, "Min"},  {Op::less, "Less"},  {Op::less_or_equal, "LessOrEqual"},
-      {Op::equal, "Equal"},  {Op::either, "Or"},  {Op::select, "Where"}};
+  static const std::unordered_map<Op, const char*> kOperators{{Op::negate, "Neg"},
+                                                              {Op::exp, "Exp"},
+                                                              {Op::log, "Log"},
+                                                              {Op::sqrt, "Sqrt"},
+                                                              {Op::erf, "Erf"},
+                                                              {Op::sin, "Sin"},
+                                                              {Op::cos, "Cos"},
+                                                              {Op::tanh, "Tanh"},
+                                                              {Op::nearbyint, "Round"},
+                                                              {Op::add, "Add"},
+                                                              {Op::subtract, "Sub"},
+                                                              {Op::multiply, "Mul"},
+                                                              {Op::divide, "Div"},
+                                                              {Op::at_least, "Max"},
+                                                              {Op::at_most, "Min"},
+                                                              {Op::less, "Less"},
+                                                              {Op::less_or_equal, "LessOrEqual"},
+                                                              {Op::equal, "Equal"},
+                                                              {Op::either, "Or"},
+                                                              {Op::select, "Where"}};
   return kOperators.at(op);
 }
 
@@ -88,7 +99,8 @@ class Translator {
   void add_node(const char* op, const std::vector<Name>& inputs, const std::vector<Name>& outputs,
                 const std::vector<Message>& attributes = {}, const char* domain = "") {
     Message node;
-    node.text(node_proto::op_type, op).text(node_proto::domain, domain);
+    // Runtimes name the nodes that they fuse after these, and some refuse two of one name.
+    node.text(node_proto::name, new_name()).text(node_proto::op_type, op).text(node_proto::domain, domain);
     for (const Name& input : inputs) node.text(node_proto::input, input);
     for (const Name& output : outputs) node.text(node_proto::output, output);
     for (const Message& attribute : attributes) node.message(node_proto::attribute, attribute);
@@ -162,24 +174,28 @@ class Translator {
     return apply("Expand", {name_of(x), integers({static_cast<int64_t>(members), 1, 1})});
   }
 
+  Name converted(const Name& x, Type type) { return apply("Cast", {x}, {integer_attribute("to", data_type_of(type))}); }
+
   Name concatenated(const std::vector<Name>& parts) {
     return parts.size() == 1 ? parts[0] : apply("Concat", parts, {integer_attribute("axis", -1)});
   }
 
   Name translate(const Node& node) {
     switch (node.op) {
-      case Op::cast: return apply("Cast", operands(node), {integer_attribute("to", data_type_of(node.type))});
+      case Op::cast: return converted(operand(node), node.type);
+      case Op::is_nan: return apply("Not", {apply("Equal", {operand(node), operand(node)})});  // tract lacks IsNaN
       case Op::activate: return apply(operator_of(node.activation), operands(node));
       case Op::at_least:
       case Op::at_most: return bounded(node);
+      case Op::nearbyint: return rounded(node);
       case Op::pick: return picked(node);
       case Op::join: return joined(node);
-      case Op::find: return found(node);
+      case Op::find: return node.operand(1).type == Type::text ? found_text(node) : found_number(node);
       case Op::fetch: return fetched(node);
       case Op::sum:
       case Op::argmax:
-      case Op::softmax:
-      case Op::sort: return by_runs(node);
+      case Op::softmax: return by_runs(node);
+      case Op::sort: return sorted(node);
       case Op::normalize: return normalized(node);
       case Op::dense: return apply("Add", {apply("MatMul", {operand(node, 0), operand(node, 1)}), operand(node, 2)});
       case Op::waves: return waves(node);
@@ -197,6 +213,14 @@ class Translator {
                                                  : std::vector{operand(node), Name(), scalar});
   }
 
+  /// tract's Round takes no float64. Halves go away from zero here, which does not matter to a date's phase.
+  Name rounded(const Node& node) {
+    if (node.type != Type::float64) return apply(operator_of(node.op), operands(node));
+    const auto number = [&](double value) { return constant(*Value(value), {1}); };
+    const Name half = apply("Where", {apply("Less", {operand(node), number(0)}), number(-0.5), number(0.5)});
+    return converted(converted(apply("Add", {operand(node), half}), Type::integer), node.type);
+  }
+
   Name picked(const Node& node) {
     const Integers places = integers_of(node.places);
     if (!node.is_slice()) return apply("Gather", {operand(node), integers(places)}, {integer_attribute("axis", -1)});
@@ -210,13 +234,32 @@ class Translator {
     return concatenated(parts);
   }
 
-  Name found(const Node& node) {
+  // Both stand in for LabelEncoder, which tract lacks.
+
+  Name found_text(const Node& node) {
     nodes_.uses_ml_domain = true;
-    return apply(
-        "LabelEncoder", {operand(node)},
-        {keys_attribute(node.operand(1)), integers_attribute("values_int64s", integers_of(node.operand(2).numbers)),
-         integer_attribute("default_int64", static_cast<int64_t>(node.operand(3).numbers[0]))},
-        kMlDomain);
+    return apply("CategoryMapper", {operand(node)},
+                 {texts_attribute("cats_strings", node.operand(1).texts),
+                  integers_attribute("cats_int64s", integers_of(node.operand(2).numbers)),
+                  integer_attribute("default_int64", static_cast<int64_t>(node.operand(3).numbers[0]))},
+                 kMlDomain);
+  }
+
+  /// A binary search, in lists whose last entry is repeated up to a power of two.
+  Name found_number(const Node& node) {
+    const size_t count = std::max<size_t>(2, std::bit_ceil(node.operand(1).width));
+    const auto padded = [&](Node list) {
+      list.numbers.resize(count, double{list.numbers.back()});
+      return constant(list, {static_cast<int64_t>(count)});
+    };
+    const Name keys = padded(node.operand(1));
+    Name place = integers({0});
+    for (auto step = static_cast<int64_t>(count / 2); step > 0; step /= 2) {
+      const Name further = apply("Add", {place, integers({step})});
+      place = apply("Where", {apply("LessOrEqual", {apply("Gather", {keys, further}), operand(node)}), further, place});
+    }
+    const Name is_known = apply("Equal", {apply("Gather", {keys, place}), operand(node)});
+    return apply("Where", {is_known, apply("Gather", {padded(node.operand(2)), place}), operand(node, 3)});
   }
 
   Name fetched(const Node& node) {
@@ -228,17 +271,36 @@ class Translator {
     const auto run = static_cast<int64_t>(node.run);
     const auto runs = static_cast<int64_t>(node.operand(0).width) / run;
     const Name x = runs == 1 ? operand(node) : reshaped(operand(node), node, {runs, run});
-    const Name y = new_name();
-    switch (node.op) {
-      case Op::sum: add_node("ReduceSum", {x, integers({-1})}, {y}); break;
-      case Op::argmax: add_node("ArgMax", {x}, {y}, {integer_attribute("axis", -1)}); break;
-      case Op::softmax: add_node("Softmax", {x}, {y}); break;
-      default: add_node("TopK", {x, integers({run})}, {y, new_name()}, {integer_attribute("largest", 0)});
-    }
+    // On zero rows, ONNX Runtime 1.28 and earlier do not reduce an axis that is counted from the end.
+    const int64_t axis = (node.members > 0 ? 2 : 1) + (runs == 1 ? 0 : 1);
+    const Name y = node.op == Op::sum      ? apply("ReduceSum", {x, integers({axis})})
+                   : node.op == Op::argmax ? apply("ArgMax", {x}, {integer_attribute("axis", axis)})
+                                           : apply("Softmax", {x});
     return runs == 1 ? y : flattened(y, node);
   }
 
+  /// By exchanging neighbours, since ONNX Runtime's TopK crashes on zero rows.
+  Name sorted(const Node& node) {
+    Name x = operand(node);
+    for (size_t round = 0; round < node.run; ++round) {
+      Integers partners;
+      std::vector<double> takes_lower;
+      for (size_t i = 0; i < node.width; ++i) {
+        const size_t place = i % node.run;
+        const bool is_left = place % 2 == round % 2;
+        const size_t partner = is_left ? i + (place + 1 < node.run ? 1 : 0) : i - (place > 0 ? 1 : 0);
+        partners.push_back(static_cast<int64_t>(partner));
+        takes_lower.push_back(is_left ? 1 : 0);
+      }
+      const Name other = apply("Gather", {x, integers(partners)}, {integer_attribute("axis", -1)});
+      const Name mask = constant(*cast(Value(takes_lower), Type::truth), {std::ssize(partners)});
+      x = apply("Where", {mask, apply("Min", {x, other}), apply("Max", {x, other})});
+    }
+    return x;
+  }
+
   Name normalized(const Node& node) {
+    if (node.width == 1) return apply("Sub", {operand(node), operand(node)});  // ONNX Runtime 1.23 refuses that width
     const Value ones = cast(Value(std::vector<double>(node.width, 1)), node.type);
     return apply("LayerNormalization", {operand(node), constant(*ones, {static_cast<int64_t>(node.width)})});
   }
@@ -274,6 +336,7 @@ bool has_operator(Activation activation) { return operator_of(activation) != nul
 
 void append_as(Type type, double value, std::string& bytes) {
   if (type == Type::float32) return append_bytes(bytes, static_cast<float>(value));
+  if (type == Type::truth) return append_bytes(bytes, static_cast<uint8_t>(value));
   if (type == Type::integer) return append_bytes(bytes, static_cast<int64_t>(value));
   append_bytes(bytes, value);
 }

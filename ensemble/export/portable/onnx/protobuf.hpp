@@ -20,10 +20,6 @@ void append_bytes(std::string& bytes, T value) {
 class Message {
  public:
   Message& integer(int field, int64_t value) { return key(field, kVarint).varint(value); }
-  Message& real(int field, float value) {
-    append_bytes(key(field, kFixed32).bytes_, value);
-    return *this;
-  }
   Message& text(int field, std::string_view value) {
     announce(field, value.size()).bytes_ += value;
     return *this;
@@ -37,7 +33,6 @@ class Message {
  private:
   static constexpr int kVarint = 0;
   static constexpr int kDelimited = 2;
-  static constexpr int kFixed32 = 5;
 
   Message& key(int field, int wire_type) { return varint(field << 3 | wire_type); }
   Message& varint(uint64_t value) {

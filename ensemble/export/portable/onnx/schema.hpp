@@ -23,11 +23,11 @@ namespace graph_proto {
 enum : int { node = 1, name = 2, initializer = 5, input = 11, output = 12 };
 }
 namespace node_proto {
-enum : int { input = 1, output = 2, op_type = 4, attribute = 5, domain = 7 };
+enum : int { input = 1, output = 2, name = 3, op_type = 4, attribute = 5, domain = 7 };
 }
 namespace attribute_proto {
-enum : int { name = 1, f = 2, i = 3, floats = 7, ints = 8, strings = 9, type = 20 };
-enum : int { is_float = 1, is_int = 2, is_floats = 6, is_ints = 7, is_strings = 8 };
+enum : int { name = 1, i = 3, ints = 8, strings = 9, type = 20 };
+enum : int { is_int = 2, is_ints = 7, is_strings = 8 };
 }  // namespace attribute_proto
 namespace tensor_proto {
 enum : int { dims = 1, data_type = 2, string_data = 6, name = 8, raw_data = 9 };
