@@ -8,12 +8,14 @@ add_library(manyfit_commands STATIC
   arguments/flags.cpp
   arguments/help.cpp
   arguments/parser.cpp
+  arguments/spaced_lists.cpp
   commands/devices.cpp
   commands/evaluate.cpp
   commands/export.cpp
   commands/inspect.cpp
   commands/merge.cpp
   commands/predict.cpp
+  commands/saving.cpp
   commands/sweep.cpp
   commands/train.cpp
   commands/training_job.cpp

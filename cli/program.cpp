@@ -72,6 +72,7 @@ ExitStatus dispatch_and_report(const std::vector<std::string>& words) {
 }  // namespace
 
 int run_program(const std::vector<std::string>& words) {
+  occupy_closed_streams();
   handle_signals();
   const ExitStatus status = dispatch_and_report(words);
   return status == kDone && interrupted() ? kInterrupted : status;

@@ -10,6 +10,7 @@
 #include <manyfit/error.hpp>
 
 #include "cli/arguments/help.hpp"
+#include "cli/arguments/spaced_lists.hpp"
 
 namespace manyfit::cli {
 namespace {
@@ -78,6 +79,7 @@ Arguments parse(const Command& command, const std::vector<std::string>& words) {
   for (const auto& [name, option] : options) {
     if (option->count() > 0) arguments.set(name, option->results());
   }
+  if (!arguments.has("help")) refuse_spaced_lists(command, words, arguments);
   return arguments;
 }
 

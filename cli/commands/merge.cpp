@@ -4,6 +4,7 @@
 
 #include "cli/arguments/flags.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/commands/saving.hpp"
 #include "cli/output/console.hpp"
 #include "cli/output/reports.hpp"
 #include "cli/output/text.hpp"
@@ -29,15 +30,19 @@ void run_merge(const Arguments& arguments) {
   }
   if (arguments.has("labels")) inputs.emplace_back(arguments.text("labels"));
   detail::check_writable(path, inputs);
+  check_model_path(path);
+  const bool json = arguments.is_on("json");
 
   MergeOptions options{.read_options = read_options_from(arguments), .notify = warn};
   options.read_options.labels.clear();
   if (arguments.has("data")) options.data = read_as_in_training(arguments, parts.front());
   const Ensemble model = merge(parts, options);
-  model.save(path);
-  if (arguments.is_on("json")) return print(model.to_json() + "\n");
-  print("Merged " + count_of(model.members(), "member") + ".\n\n" + describe_model(model) +
-        describe_training_scores(model) + "\nSaved " + printable(path) + "\n");
+  save_somewhere(model, path);
+  after_saving(path, [&] {
+    if (json) return print(model.to_json() + "\n");
+    print("Merged " + count_of(model.members(), "member") + ".\n\n" + describe_model(model) +
+          describe_training_scores(model) + "\nSaved " + printable(path) + "\n");
+  });
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "cli/arguments/flags.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/commands/saving.hpp"
 #include "cli/commands/training_job.hpp"
 #include "cli/output/console.hpp"
 #include "cli/output/json.hpp"
@@ -26,10 +27,7 @@ std::string winner_command(const Arguments& arguments, const Leaderboard& leader
   return join(words, " ");
 }
 
-void run_sweep(const Arguments& arguments) {
-  const bool json = arguments.is_on("json");
-  const TrainedModel trained = train_and_save(arguments, sweep);
-  if (Ranks::rank() != 0) return;
+void report_sweep(const Arguments& arguments, const TrainedModel& trained, bool json) {
   const Leaderboard& leaderboard = trained.model.leaderboard();
   const std::string command = winner_command(arguments, leaderboard);
   if (const std::filesystem::path path = arguments.text("leaderboard"); !path.empty()) {
@@ -45,6 +43,12 @@ void run_sweep(const Arguments& arguments) {
   print(changed_on_the_way ? "\nThis trains the best trial's last settings from the start:\n"
                            : "\nThis trains the best trial again:\n");
   print("  " + printable(command) + "\n");
+}
+
+void run_sweep(const Arguments& arguments) {
+  const bool json = arguments.is_on("json");
+  const TrainedModel trained = train_and_save(arguments, sweep);
+  if (Ranks::rank() == 0) after_saving(trained.path, [&] { report_sweep(arguments, trained, json); });
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <manyfit/devices.hpp>
 
 #include "cli/commands/commands.hpp"
+#include "cli/commands/saving.hpp"
 #include "cli/commands/training_job.hpp"
 #include "cli/output/console.hpp"
 
@@ -11,7 +12,7 @@ void run_train(const Arguments& arguments) {
   const bool json = arguments.is_on("json");
   const TrainedModel trained = train_and_save(arguments, train);
   if (Ranks::rank() != 0) return;
-  print(json ? trained.model.to_json() + "\n" : describe_training(trained));
+  after_saving(trained.path, [&] { print(json ? trained.model.to_json() + "\n" : describe_training(trained)); });
 }
 
 }  // namespace

@@ -8,11 +8,11 @@
 
 #include <manyfit/detail/atomic_file.hpp>
 #include <manyfit/detail/command_line.hpp>
-#include <manyfit/detail/file_names.hpp>
 #include <manyfit/devices.hpp>
 #include <manyfit/error.hpp>
 
 #include "cli/arguments/flags.hpp"
+#include "cli/commands/saving.hpp"
 #include "cli/output/console.hpp"
 #include "cli/output/progress_bar.hpp"
 #include "cli/output/reports.hpp"
@@ -61,11 +61,23 @@ void check_outputs(std::vector<fs::path> outputs, const std::vector<fs::path>& i
   for (const fs::path& output : outputs) {
     if (output == "-") throw InputError("Standard output is for the summary, so each file needs a name, not '-'.");
     detail::check_writable(output, inputs);
-    if (!seen.insert(fs::weakly_canonical(fs::absolute(output))).second && !fs::is_character_file(output)) {
+    std::error_code nameless;  // as the pipe behind /dev/stdout is
+    const fs::path real = fs::weakly_canonical(fs::absolute(output), nameless);
+    if (!seen.insert(nameless ? output : real).second && !fs::is_character_file(output)) {
       throw InputError(
           fmt::format("Two results would be written to {}. Give each a name of its own.", output.string()));
     }
   }
+}
+
+/// A table on standard output must be all that is there.
+void yield_standard_output(const Arguments& arguments, std::string_view flag) {
+  if (!is_standard_output(arguments.text(flag))) return;
+  if (arguments.is_on("json")) {
+    throw InputError(
+        fmt::format("{0} and --json would both write to standard output. Give {0} a file.", detail::flag_of(flag)));
+  }
+  print_to_standard_error();
 }
 
 /// They come before training, when a wrong one has cost nothing yet.
@@ -132,14 +144,13 @@ TrainedModel train_and_save(const Arguments& arguments, const Trainer& trainer) 
   set_reading(options.calibration, "calibration", arguments);
   const fs::path path =
       arguments.has("out") ? fs::path(arguments.text("out")) : default_model_path(arguments.all("data").front());
-  if (std::error_code absent; fs::is_other(fs::status(path, absent)) && path != "/dev/null") {
-    throw InputError(fmt::format("A model needs a real file, and {} is a pipe or a device.", path.string()));
-  }
   const bool speaks = Ranks::rank() == 0;
-  if (speaks)
+  if (speaks) {
     check_outputs({path, options.oof, options.checkpoint, arguments.text("leaderboard")},
                   inputs_of(arguments, options));
-  detail::check_model_name(path);
+    for (const char* flag : {"oof", "leaderboard"}) yield_standard_output(arguments, flag);
+  }
+  check_model_path(path);
 
   if (Ranks::size() > 1 && std::ranges::count(arguments.all("data"), "-") > 0)
     throw InputError("Standard input reaches only one rank. Save the table to a file that all can read.");
@@ -152,7 +163,7 @@ TrainedModel train_and_save(const Arguments& arguments, const Trainer& trainer) 
   if (speaks) note_guesses(table, options.ignore);
   const Ensemble model = train_with_progress(std::move(table), options, trainer, quiet || !speaks);
   defer_interruptions();
-  if (speaks) model.save(path);
+  if (speaks) save_somewhere(model, path);
   if (speaks && interrupted())
     warn(fmt::format("Interrupted: {} holds the members as far as they came.", path.string()));
   return {model, path, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};

@@ -6,7 +6,9 @@
 #include <cstring>
 #include <string>
 
+#include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <manyfit/error.hpp>
@@ -17,6 +19,7 @@ namespace manyfit::cli {
 namespace {
 
 bool status_is_shown = false;
+bool results_are_diverted = false;
 
 std::string_view environment(const char* name) {
   const char* value = std::getenv(name);
@@ -34,7 +37,7 @@ bool write_to(std::FILE* stream, std::string_view bytes) {
 
 void write_result(std::string_view bytes) {
   show_status("");
-  if (write_to(stdout, bytes)) return;
+  if (write_to(results_are_diverted ? stderr : stdout, bytes) || results_are_diverted) return;
   if (errno == EPIPE) throw ClosedPipe();
   throw Error(std::string("Cannot write to standard output: ") + std::strerror(errno) + ".");
 }
@@ -48,11 +51,27 @@ void write_message(const std::string& kind, const std::string& colour, std::stri
 
 }  // namespace
 
+void occupy_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    // It gets the lowest free number, which is this stream's, and is open in the direction that nobody uses.
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
 void print(std::string_view text) { write_result(printable(text, LineEnds::keep)); }
 
 void print_data(std::string_view data) { isatty(STDOUT_FILENO) != 0 ? print(data) : write_result(data); }
 
 size_t output_width() { return width_of(STDOUT_FILENO, 100); }
+
+bool is_standard_output(const std::filesystem::path& path) {
+  struct stat named {};
+  struct stat output {};
+  return stat(path.c_str(), &named) == 0 && !S_ISCHR(named.st_mode) && fstat(STDOUT_FILENO, &output) == 0 &&
+         named.st_dev == output.st_dev && named.st_ino == output.st_ino;
+}
+
+void print_to_standard_error() { results_are_diverted = true; }
 
 void note(std::string_view message) { write_message("note", "36", message); }
 

@@ -104,13 +104,24 @@ Space::Dimension Space::parse_dimension(const Vary& vary) {
   Dimension dimension{known_name(vary.name)};
   const std::string& name = dimension.name;
   if (vary.values.empty()) refuse("--vary {}= has no values. Give a list such as 1/2, or a range such as 1:2.", name);
+  const Setting& example = examples().at(name);
+  // Commas are not taken as slashes, since 0,01 may be one number.
+  if (vary.values.find(',') != std::string::npos && !std::holds_alternative<Widths>(example)) {
+    std::string mended = vary.values;
+    std::erase(mended, ' ');
+    const bool is_decimal = std::holds_alternative<double>(example) && mended.find('.') == std::string::npos &&
+                            mended.find_first_of(":/") != std::string::npos;
+    std::ranges::replace(mended, ',', is_decimal ? '.' : '/');
+    refuse(
+        "The values of {0} take no commas: slashes part a list, and the decimal mark is a point. Write --vary {0}={1}",
+        name, mended);
+  }
   std::vector<std::string> parts = split(vary.values, ':');
   if (parts.size() == 1) {
     for (const std::string& text : split(vary.values, '/')) dimension.values.push_back(parse_setting(name, text));
     return dimension;
   }
 
-  const Setting& example = examples().at(name);
   dimension.whole = std::holds_alternative<int>(example);
   if (!dimension.whole && !std::holds_alternative<double>(example)) {
     refuse("{} has no range: give a list with slashes{}.", name, name == "hidden" ? ", or vary width and depth" : "");

@@ -1,5 +1,6 @@
 target_sources(manyfit PRIVATE
   atomic_file.cpp command_line.cpp file_names.cpp read_table.cpp safetensors.cpp source.cpp table_reader.cpp
+  rescue.cpp
   bytes/byte_stream.cpp bytes/input_file.cpp bytes/sniff.cpp
   cells/dates.cpp cells/durations.cpp cells/missing.cpp cells/numbers.cpp cells/printable.cpp cells/text.cpp
   csv/block.cpp csv/csv_file.cpp csv/delimiter.cpp csv/footer.cpp csv/header.cpp csv/layout.cpp

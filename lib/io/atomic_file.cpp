@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cerrno>
 #include <random>
 #include <system_error>
@@ -46,6 +47,36 @@ int open_unnamed([[maybe_unused]] const fs::path& folder) {
   return -1;
 }
 
+/// Opened anew, a file that a standard stream goes to would have two positions, and each would write over the other.
+int open_directly(const fs::path& path, const struct stat& target) {
+  for (const int standard : {STDOUT_FILENO, STDERR_FILENO}) {
+    struct stat own {};
+    if (!S_ISCHR(target.st_mode) && fstat(standard, &own) == 0 && own.st_dev == target.st_dev &&
+        own.st_ino == target.st_ino) {
+      return fcntl(standard, F_DUPFD_CLOEXEC, 0);
+    }
+  }
+  return open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+}
+
+/// Under the number of a standard stream that is closed, a file would get all that is written to the stream.
+int clear_of_standard_streams(int descriptor) {
+  if (descriptor > STDERR_FILENO) return descriptor;
+  const int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  if (moved < 0) return descriptor;
+  close(descriptor);
+  return moved;
+}
+
+/// False if the disk is known to lack the room.
+bool reserve([[maybe_unused]] int descriptor, [[maybe_unused]] size_t bytes) {
+#ifdef FALLOC_FL_KEEP_SIZE
+  if (fallocate(descriptor, FALLOC_FL_KEEP_SIZE, 0, static_cast<off_t>(bytes)) != 0)
+    return errno != ENOSPC && errno != EDQUOT;
+#endif
+  return true;
+}
+
 /// Makes the rename itself survive a power cut, where the file system allows it.
 void sync_folder(const fs::path& folder) {
   const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -66,7 +97,7 @@ AtomicFile::AtomicFile(const fs::path& path) : path_(path) {
   }
 
   if (destination_.empty()) {
-    descriptor_ = open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+    descriptor_ = open_directly(path, previous);
   } else if (descriptor_ = open_unnamed(destination_.parent_path()); descriptor_ < 0) {
     temporary_ = temporary_beside(destination_);
     descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kNewFileMode);
@@ -74,6 +105,7 @@ AtomicFile::AtomicFile(const fs::path& path) : path_(path) {
   if (descriptor_ < 0) {
     refuse("Cannot write {}: {}.", path.string(), errno == ENOENT ? "its folder does not exist" : last_system_error());
   }
+  descriptor_ = clear_of_standard_streams(descriptor_);
   if (replaces && !destination_.empty()) fchmod(descriptor_, previous.st_mode & ACCESSPERMS);
 }
 
@@ -109,11 +141,30 @@ void AtomicFile::commit() {
     if (linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) fail_to_write();
     temporary_ = name;
   }
-  if (close(std::exchange(descriptor_, -1)) != 0 || rename(temporary_.c_str(), destination_.c_str()) != 0) {
-    fail_to_write();
+  if (close(std::exchange(descriptor_, -1)) != 0) fail_to_write();
+  if (rename(temporary_.c_str(), destination_.c_str()) != 0) {
+    if (errno != EBUSY && errno != EPERM && errno != EACCES && errno != EXDEV) fail_to_write();
+    copy_over_destination();
+    unlink(temporary_.c_str());
   }
   temporary_.clear();
   sync_folder(destination_.parent_path());
+}
+
+void AtomicFile::copy_over_destination() {
+  const InputFile source(temporary_);
+  descriptor_ = open(destination_.c_str(), O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
+  if (descriptor_ < 0 || !reserve(descriptor_, source.size())) fail_to_write();
+  intact_ = false;
+  for (size_t done = 0; done < source.size(); done += kBufferBytes) {
+    pending_.resize(std::min(kBufferBytes, source.size() - done));
+    source.read_at(done, std::as_writable_bytes(std::span(pending_)));
+    flush();
+  }
+  if (ftruncate(descriptor_, static_cast<off_t>(source.size())) != 0 || (fsync(descriptor_) != 0 && errno != EINVAL) ||
+      close(std::exchange(descriptor_, -1)) != 0) {
+    fail_to_write();
+  }
 }
 
 void AtomicFile::flush() {
@@ -133,8 +184,9 @@ void AtomicFile::write_through(std::span<const std::byte> bytes) {
 }
 
 void AtomicFile::fail_to_write() const {
-  fail("Cannot write {}: {}.{}", path_.string(), last_system_error(),
-       destination_.empty() ? "" : " Any earlier file of that name is unchanged.");
+  const std::string cause = errno == ENOENT ? "its folder does not exist" : last_system_error();
+  fail("Cannot write {}: {}.{}", path_.string(), cause,
+       destination_.empty() || !intact_ ? "" : " Any earlier file of that name is unchanged.");
 }
 
 void check_writable(const fs::path& path, std::span<const fs::path> inputs) {

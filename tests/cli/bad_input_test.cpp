@@ -65,6 +65,32 @@ TEST_CASE("train refuses flags that make no sense") {
                          {"manyfit devices all", {"'all'"}}});
 }
 
+TEST_CASE("A list with blanks or commas in the wrong place is refused with a spelling that works") {
+  const Shell shell;
+  const std::string train = kTrain + "--target y --out model ";
+  const std::string sweep = "manyfit sweep small.csv --target y --recipe plain --epochs 1 -n 1 --folds 2 --out model ";
+  const auto [start, wrong, right] = GENERATE_COPY(table<std::string, std::string, std::string>(
+      {{train, "--hidden 8 8", "--hidden 8,8"},
+       {train, "--hidden=8, 4, 2", "--hidden 8,4,2"},
+       {train, "--ignore a b", "--ignore a,b"},
+       {train, "--quantiles 0.2 0.8", "--quantiles 0.2,0.8"},
+       {train, "--weight_decay 0 0.1", "--weight-decay 0/0.1"},
+       {train, "--missing none 999", "--missing none --missing 999"},
+       {sweep, "--vary lr=0.01 0.1 dropout=0/0.1", "--vary lr=0.01/0.1 --vary dropout=0/0.1"},
+       {sweep, "--vary lr=0.01,0.1", "--vary lr=0.01/0.1"},
+       {sweep, "--vary lr=0,01/0,1", "--vary lr=0.01/0.1"},
+       {sweep, "--vary activation=relu,tanh", "--vary activation=relu/tanh"}}));
+  check_refusals(shell, {{start + wrong, {"rite " + right + "\n"}}});
+  CHECK(shell.run(start + right).status == 0);
+}
+
+TEST_CASE("A table may follow a list") {
+  const Shell shell;
+  CHECK(shell.run(kTrain + "--target y --hidden 8 small.csv").status == 0);
+  check_refusals(shell, {{"manyfit train --target y absent.csv", {"Cannot open absent.csv"}},
+                         {"manyfit train --target y --hidden 8 8 small.csv", {"--hidden 8,8\n"}}});
+}
+
 TEST_CASE("A faulty configuration file is refused with its line") {
   const Shell shell;
   shell.write("syntax.toml", "seed = 1\nlr = = 2\n");
@@ -129,7 +155,7 @@ TEST_CASE("A failure to write exits 1, and leaves the earlier file whole") {
 
   const Outcome saving = shell.run("ulimit -f 8; " + kTrain + "--target y --hidden 200 --out model");
   CHECK(saving.status == 1);
-  CHECK_THAT(saving.err, mentions("model"));
+  CHECK_THAT(saving.err, mentions("Cannot write model") && mentions("could not be saved in"));
   CHECK(shell.read("model") == model);
 
   const Outcome printing = shell.run("ulimit -f 1; manyfit predict model small.csv > predictions.csv");

@@ -102,6 +102,40 @@ TEST_CASE("a link stays a link, and a device a device") {
   CHECK(fs::is_character_file("/dev/null"));
 }
 
+TEST_CASE("a file that may be written but not replaced is copied over") {
+  if (geteuid() != 0) {
+    WARN("Only root can make a file that is another user's.");
+    return;
+  }
+  const Folder folder;
+  const std::string content = GENERATE(std::string("n"), std::string(600'000, 'n'));
+  const fs::path path = folder.write("out", "old");
+  permissions(folder.path(), fs::perms::all | fs::perms::sticky_bit);
+  permissions(path, fs::perms::all);
+  CHECK(in_child([&] {
+          constexpr uid_t kNobody = 65534;
+          if (setuid(kNobody) != 0) _exit(2);
+          check_writable(path);
+          AtomicFile file(path);
+          file.write(content);
+          file.commit();
+        }) == 0);
+  CHECK((content_of(path) == content));
+  CHECK(folder.list() == Strings{"out"});
+}
+
+TEST_CASE("a file does not take the number of a closed standard stream") {
+  const Folder folder;
+  CHECK(in_child([&] {
+          close(STDERR_FILENO);
+          AtomicFile file(folder.path() / "out");
+          if (write(STDERR_FILENO, "warning", 7) >= 0) _exit(2);
+          file.write("rows");
+          file.commit();
+        }) == 0);
+  CHECK(content_of(folder.path() / "out") == "rows");
+}
+
 TEST_CASE("an output that cannot be written, or is an input, is refused beforehand") {
   const Folder folder;
   const std::vector inputs{folder.write("data.csv", "a\n1\n")};

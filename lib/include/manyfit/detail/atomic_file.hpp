@@ -9,7 +9,8 @@
 namespace manyfit::detail {
 
 /// A file that appears whole or not at all. Until `commit` succeeds, whatever was at the path stays as it was.
-/// A device or a pipe, which cannot be replaced, is written directly.
+/// A device or a pipe, which cannot be replaced, is written directly. A file that may be written but not
+/// replaced, such as a bind mount or another user's in a sticky folder, is copied over once the new content is whole.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::filesystem::path& path);
@@ -26,6 +27,7 @@ class AtomicFile {
 
  private:
   void flush();
+  void copy_over_destination();
   void write_through(std::span<const std::byte> bytes);
   [[noreturn]] void fail_to_write() const;
 
@@ -34,6 +36,7 @@ class AtomicFile {
   std::filesystem::path temporary_;    // empty while the file has no name
   std::string pending_;
   int descriptor_ = -1;
+  bool intact_ = true;  // whether the destination still has what it had
 };
 
 /// Refuses a path that cannot be written, or that is one of `inputs`. Call it before the work whose result goes there.
