@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include <manyfit/detail/class_types.hpp>
 #include <manyfit/ensemble.hpp>
 #include <manyfit/export.hpp>
 
@@ -111,6 +112,8 @@ void bind_ensemble(nb::module_& module) {
       .def("classifies", [](const Ensemble& model) { return model.task() == Task::classification; })
       .def("targets", &Ensemble::targets)
       .def("classes", &Ensemble::classes)
+      .def("class_types", &detail::class_types)
+      .def("with_class_types", &detail::with_class_types, WithoutGil())
       .def("columns", &Ensemble::columns)
       .def("curves", &curves)
       .def("options", &Ensemble::options)

@@ -60,7 +60,7 @@ def spell_label(label: object) -> str:
     """As a CSV file would have it. 1.0 is 1, since a missing value turns whole numbers into floats."""
     if isinstance(label, float | np.floating) and label.is_integer():
         return str(int(label))
-    return label.decode() if isinstance(label, bytes) else str(label)
+    return label.decode(errors="backslashreplace") if isinstance(label, bytes) else str(label)
 
 
 def to_array(series: Any) -> NDArray[Any]:
@@ -68,7 +68,7 @@ def to_array(series: Any) -> NDArray[Any]:
     if library_of(series) == "pyarrow":
         series = series.to_pandas()
     if library_of(series) == "polars":
-        series = series.to_numpy()
+        series = _from_polars(series)
     elif library_of(series) == "pandas":
         series = _from_pandas(pd.Series(series, copy=False))
     array = np.asarray(series)
@@ -77,6 +77,13 @@ def to_array(series: Any) -> NDArray[Any]:
     if np.ma.is_masked(series):
         return np.where(series.mask, np.nan, array if array.dtype.kind in "iuf" else array.astype(object))
     return array
+
+
+def _from_polars(series: Any) -> Any:
+    """Polars panics when NumPy is asked to hold integers of 128 bits, even within a list or a struct."""
+    if "Int128" in str(getattr(series, "dtype", "")):
+        return np.fromiter(series.to_list(), object)
+    return series.to_numpy()
 
 
 def _from_pandas(series: Any) -> Any:

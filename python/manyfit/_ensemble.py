@@ -23,6 +23,7 @@ from ._messages import InputError, notify
 from ._options import OPTIONS, check_names, document, from_library, spell, to_library
 from ._prediction import Prediction
 from ._progress import ProgressBar
+from ._row_sets import lasting
 from ._tables import Converter, Inputs, Targets, existing, is_path
 
 _pickling.register()
@@ -36,8 +37,8 @@ PARAMETERS_DOC = textwrap.indent(
 Parameters
 ----------
 {document(DEFAULTS)}
-row_sets : list of (train, valid)
-    Row numbers for the members to take in turn, such as list(KFold().split(X)).
+row_sets : splitter, or iterable of (train, valid)
+    Row numbers for the members to take in turn, such as KFold(5) or KFold(5).split(X).
 quiet : bool
     Show no progress bar.
 """,
@@ -89,11 +90,12 @@ class Ensemble(BaseEstimator, ABC):
                 f"{type(self).__name__} requires y to be passed, but the target y is None. "
                 "To learn a column of X, use manyfit.train(X, target=...)."
             )
+        self._keep_row_sets()
         values = self._values(*DEFAULTS)
         job = Job(X, y, values | {"task": self._task}, self._convert_target, sample_weight)
         trainer = _core.sweep if any(values[name] is not None for name in _SWEEP_OPTIONS) else _core.train
         with ProgressBar(values["quiet"]) as bar:
-            return self._adopt(trainer(job.table, job.options, notify, bar.callback), y)
+            return self._adopt(job.typed(trainer(job.table, job.options, notify, bar.callback)), y)
 
     def predict_details(self, X: Any, *, interval: float | None = None, per_member: bool = False) -> Prediction:
         """The prediction with its uncertainty.
@@ -157,6 +159,14 @@ class Ensemble(BaseEstimator, ABC):
             raise AttributeError("Only a sweep has a leaderboard_. Give vary, such as vary={'lr': [0.001, 0.01]}.")
         return _records.leaderboard_frame(report)
 
+    def __sklearn_clone__(self) -> Any:
+        self._keep_row_sets()
+        return super().__sklearn_clone__()
+
+    def __getstate__(self) -> Any:
+        self._keep_row_sets()
+        return super().__getstate__()
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_trained")
 
@@ -180,6 +190,10 @@ class Ensemble(BaseEstimator, ABC):
 
     def _values(self, *names: str) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names}
+
+    def _keep_row_sets(self) -> None:
+        """A generator gives its rows only once, and cannot be copied."""
+        self.row_sets: Any = lasting(self.row_sets)
 
     def _where(self) -> _core.Options:
         """Prediction takes one device: the first of those for training."""

@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
 
 from . import _core, _prediction
-from ._classes import classes_as_given, classes_as_read, positions_of_classes, to_classes
+from ._classes import classes_as_given, classes_of_type, positions_of_classes, to_classes
 from ._columns import Column, Numbers, to_array, to_column
 from ._ensemble import PARAMETERS_DOC, Ensemble
 from ._messages import InputError
@@ -109,10 +109,10 @@ class EnsembleClassifier(ClassifierMixin, Ensemble):
 
     def _adopt(self, model: _core.Ensemble, y: Any = None, file: Path | None = None) -> Self:
         spelled = [model.classes(target) for target in range(len(model.targets()))]
-        if y is None:
-            self._classes = [classes_as_read(own) for own in spelled]
-        else:
-            self._classes = [classes_as_given(*own) for own in zip(spelled, Targets(y).columns, strict=True)]
+        self._classes = [classes_of_type(*own) for own in zip(spelled, model.class_types(), strict=True)]
+        for target, column in enumerate([] if y is None else Targets(y).columns):
+            if (given := classes_as_given(spelled[target], column)) is not None:
+                self._classes[target] = given
         self.classes_: Any = [np.sort(own) for own in self._classes] if len(spelled) > 1 else np.sort(self._classes[0])
         return super()._adopt(model, y, file)
 

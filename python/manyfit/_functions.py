@@ -15,6 +15,7 @@ from ._labels import to_label_column
 from ._messages import InputError, notify
 from ._options import check_names, from_library
 from ._progress import ProgressBar
+from ._row_sets import lasting
 from ._tables import existing
 
 Fitted = EnsembleRegressor | EnsembleClassifier
@@ -22,12 +23,14 @@ Fitted = EnsembleRegressor | EnsembleClassifier
 
 def job_of(X: Any, y: Any, options: dict[str, Any], taker: str) -> Job:
     check_names(options, [*DEFAULTS, "target", "task"], taker)
+    if "row_sets" in options:
+        options["row_sets"] = lasting(options["row_sets"])  # the options become an estimator's, which may fit again
     return Job(X, y, options, to_label_column if options.get("task") == "classification" else to_column)
 
 
 def _run(trainer: Callable[..., _core.Ensemble], job: Job, options: dict[str, Any]) -> Fitted:
     with ProgressBar(options.get("quiet", False)) as bar:
-        return estimator_for(trainer(job.table, job.options, notify, bar.callback), options)
+        return estimator_for(job.typed(trainer(job.table, job.options, notify, bar.callback)), options)
 
 
 def train(X: Any, y: Any = None, **options: Any) -> Fitted:
@@ -76,4 +79,5 @@ def merge(models: Iterable[Ensemble], X: Any = None, y: Any = None) -> Fitted:
     if not models or not all(isinstance(model, Ensemble) for model in models):
         raise InputError("merge takes a list of fitted models. manyfit.load reads one from a file.")
     table = None if X is None else models[0]._labelled_table_of(X, y)
-    return _with_own_options(_core.merge([model._model for model in models], table, notify))
+    merged = _core.merge([model._model for model in models], table, notify)
+    return _with_own_options(merged.with_class_types(models[0]._model.class_types()))

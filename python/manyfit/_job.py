@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from . import _core
+from ._classes import type_of_classes, types_to_keep
 from ._column_options import are_all_names, with_column_names
 from ._columns import Numbers, to_array
 from ._labels import to_label_column
 from ._matching import Layout, folded, found_among, positional_names
 from ._messages import InputError, notify
-from ._options import OPTIONS, add_row_sets, spell, split_names, to_library
+from ._options import OPTIONS, spell, split_names, to_library
+from ._row_sets import add_row_sets, is_splitter, split
 from ._tables import Converter, Inputs, Targets, existing, is_path
 
 _HELD_OUT = [name for name, option in OPTIONS.items() if option.type is _core.OptionType.held_out]
@@ -36,6 +38,7 @@ class Job:
     ) -> None:
         self._values = {name: value for name, value in values.items() if value is not None and name != "quiet"}
         self._convert_target = convert_target
+        self._target_columns: dict[str, Any] = {}
         self.table = self._read(X) if is_path(X) else self._take(Inputs(X))
         self._input_names = self.table.names()
         self._target_names: list[str] = []
@@ -43,10 +46,21 @@ class Job:
             self._add_targets(Targets(y))
         if sample_weight is not None:
             self._add_weights(sample_weight)
+        if is_splitter(splitter := self._values.get("row_sets")):
+            labels = next(iter(self._target_columns.values()), None) if y is None else y
+            self._values["row_sets"] = split(splitter, X, labels, self.table.rows())
         self.options = self._options()
         in_memory = "row_sets" in self._values or any(_is_table(self._values.get(name)) for name in _HELD_OUT)
         if is_path(X) and y is None and sample_weight is None and not in_memory:
             self.options.source = [os.fsdecode(X)]  # so that a report can give the command that does the same
+
+    def typed(self, model: _core.Ensemble) -> _core.Ensemble:
+        """The model that was trained on this job, knowing the types of its classes."""
+        if not model.classifies():
+            return model
+        columns = map(self._target_columns.get, model.targets())
+        types = ("" if column is None else type_of_classes(column) for column in columns)
+        return model.with_class_types(types_to_keep(model, types))
 
     def _listed(self, option: str) -> list[str]:
         text = spell(option, self._values.get(option, ""))
@@ -65,22 +79,24 @@ class Job:
     def _take(self, inputs: Inputs) -> _core.Table:
         names = inputs.names or positional_names(inputs.width)
         self._values = with_column_names(self._values, names, inputs.numbers)
-        return self._to_table(inputs, names)
+        self._target_columns = inputs.columns_among(names, found_among(self._listed("target"), names))
+        return self._to_table(inputs, names, set(names))
 
-    def _to_table(self, inputs: Inputs, names: list[str]) -> _core.Table:
+    def _to_table(self, inputs: Inputs, names: list[str], used: set[str]) -> _core.Table:
         with_labels = ["categorical", "group", "fold_column"]
         if self._values.get("task") == "classification":
             with_labels.append("target")
         labelled = found_among(chain.from_iterable(map(self._listed, with_labels)), names)
-        ignored = self._listed("ignore")
+        needed = used - found_among(self._listed("ignore"), names)
         converters = dict.fromkeys(labelled, to_label_column)
-        return inputs.to_table(names, lambda name: name not in ignored, converters=converters)
+        return inputs.to_table(names, needed.__contains__, converters=converters)
 
     def _add_targets(self, targets: Targets) -> None:
         if "target" in self._values:
             raise InputError("Give y, or name a column of X with target, and not both.")
         self._target_names = targets.names_beside(self._input_names)
         targets.add_to(self.table, self._target_names, self._convert_target)
+        self._target_columns = dict(zip(self._target_names, targets.columns, strict=True))
         if targets.names:
             self._values["target"] = self._target_names
         else:
@@ -117,7 +133,7 @@ class Job:
         names = layout.names_for(inputs.names, inputs.numbers, inputs.width)
         if names is None:
             raise InputError(f"Held-out rows have {inputs.width} columns without names, and X has {len(features)}.")
-        table = self._to_table(inputs, names)
+        table = self._to_table(inputs, names, found_among([*known, *targets], names))
         if y is not None:
             Targets(y).add_to(table, targets, self._convert_target)
         return table

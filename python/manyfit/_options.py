@@ -9,8 +9,6 @@ from difflib import get_close_matches
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
 from . import _core
 from ._core import OptionType
 from ._messages import InputError, in_python_terms
@@ -125,18 +123,6 @@ def _parse_one(kind: OptionType, text: str) -> Any:
 
 def from_library(options: _core.Options) -> dict[str, Any]:
     return {name: parse(name, options.get(name)) for name in OPTIONS}
-
-
-def add_row_sets(options: _core.Options, row_sets: Any) -> None:
-    advice = "row_sets takes pairs (train, valid) of row numbers from 0, such as list(KFold().split(X))."
-    if not isinstance(row_sets, Iterable):
-        raise InputError(advice)
-    for row_set in row_sets:
-        parts = [np.asarray(rows) for rows in row_set]
-        if len(parts) != 2 or any(p.ndim != 1 or (p.size and (p.dtype.kind not in "iu" or p.min() < 0)) for p in parts):
-            raise InputError(advice)
-        train, valid = (np.ascontiguousarray(rows, np.uintp) for rows in parts)
-        options.add_row_set(train, valid)
 
 
 def _type_in_words(option: _core.OptionDescription) -> str:

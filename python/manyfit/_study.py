@@ -31,6 +31,7 @@ class Study:
     def __init__(self, X: Any, y: Any = None, **options: Any) -> None:
         job = job_of(X, y, options, "Study()")
         self._options = options
+        self._typed = job.typed
         self._bar = ProgressBar(options.get("quiet", False))
         self._turn = threading.Lock()  # the library runs without the GIL
         self._study = _core.Study(job.table, job.options, notify, self._bar.callback)
@@ -58,4 +59,4 @@ class Study:
     def finish(self) -> Fitted:
         """Ranks all trials and keeps the members that `keep` chooses. It ends the study."""
         with self._turn, self._bar:
-            return estimator_for(self._study.finish(), self._options)
+            return estimator_for(self._typed(self._study.finish()), self._options)

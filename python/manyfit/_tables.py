@@ -110,6 +110,12 @@ class Inputs:
         else:
             self._columns = list(matrix.T)
 
+    def columns_among(self, names: list[str], wanted: Container[str]) -> dict[str, Any]:
+        """As they were given. A matrix of numbers has none with a type of its own."""
+        if self._matrix is not None:
+            return {}
+        return {name: column for name, column in zip(names, self._columns, strict=True) if name in wanted}
+
     def to_table(
         self,
         names: list[str],
@@ -126,12 +132,11 @@ class Inputs:
             if name in without:
                 continue
             try:
-                column = converters.get(name, to_column)(series, name)
-            except TypeError:
+                converters.get(name, to_column)(series, name).add_to(table, name)
+            except Exception:  # each library fails in its own way on a type that it cannot convert
                 if needed(name):
                     raise
-                column = Numbers(np.full(len(series), np.nan))
-            column.add_to(table, name)
+                Numbers(np.full(len(series), np.nan)).add_to(table, name)
         return table
 
 

@@ -1,9 +1,11 @@
+import copy
 import inspect
 import re
 
 import numpy as np
 import pytest
-from sklearn.model_selection import KFold
+from sklearn.base import clone
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
 import manyfit
 from common import SMALL
@@ -57,7 +59,9 @@ def test_the_commands_spelling_works_too(line):
         ({"valid": True}, "^valid cannot be True. It takes: float, path"),
         ({"bootstrap": 2}, "^bootstrap cannot be 2. It takes: bool"),
         ({"valid": np.ones((5, 3))}, "lacks the column 'y'.*'c3'.$"),
-        ({"row_sets": KFold()}, r"list\(KFold"),
+        ({"row_sets": 5}, "splitter such as KFold"),
+        ({"row_sets": GroupKFold()}, r"GroupKFold\(...\).split\(X, y, groups\)"),
+        ({"row_sets": iter([])}, "used up"),
         ({"oof": "unused.csv"}, "Add folds=5"),
         ({"loss": "cross-entropy"}, "^loss='cross-entropy' is for classification"),
         ({"ignore": [3]}, "count from 0 to 2"),
@@ -93,6 +97,30 @@ def test_held_out_rows_come_as_tables(line, houses):
 
     model = manyfit.train(houses[:700], target="garden", test=houses[700:], **SMALL)
     assert model.metrics_["test"]["accuracy"] == model.score(houses[700:], houses["garden"][700:])
+
+
+@pytest.mark.parametrize(
+    "form", [lambda splits: splits, iter, lambda splits: (own for own in splits), lambda _: KFold(2)]
+)
+def test_row_sets_serve_every_fit(form, line):
+    splits = list(KFold(2).split(line[0]))
+    expected = EnsembleRegressor(**SMALL, row_sets=splits).fit(*line).metrics_["valid"]
+    for reuse in (clone, copy.deepcopy, lambda model: model.fit(*line)):
+        model = EnsembleRegressor(**SMALL, row_sets=form(splits))
+        assert reuse(model).fit(*line).metrics_["valid"] == model.fit(*line).metrics_["valid"] == expected
+    assert manyfit.train(*line, **SMALL, row_sets=form(splits)).fit(*line).metrics_["valid"] == expected
+
+
+def test_one_generator_serves_several_models(line):
+    options = SMALL | {"row_sets": KFold(2).split(line[0])}
+    assert manyfit.train(*line, **options).metrics_["valid"] == manyfit.train(*line, **options).metrics_["valid"]
+
+
+def test_a_splitter_sees_the_target(houses):
+    options = SMALL | {"target": "kind", "epochs": 1}
+    splits = list(StratifiedKFold(2).split(houses, houses["kind"]))
+    expected = manyfit.train(houses, **options, row_sets=splits).metrics_["valid"]
+    assert manyfit.train(houses, **options, row_sets=StratifiedKFold(2)).metrics_["valid"] == expected
 
 
 def test_row_sets_come_from_a_splitter(line):

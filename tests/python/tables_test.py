@@ -211,3 +211,36 @@ def test_rows_without_a_target_are_left_out(kind, line):
 def test_bad_input_is_named(X, y, error, message):
     with pytest.raises(error, match=message):
         EnsembleRegressor(**SMALL).fit(X, y)
+
+
+ODD_COLUMNS = {
+    "bytes": lambda: pd.Series([bytes([255, row % 256, row // 256]) for row in range(300)]),
+    "surrogates": lambda: pd.Series(["\udc80"] * 300, dtype=object),
+    "complex": lambda: pd.Series([1j] * 300),
+    "infinite": lambda: pd.Series([np.inf] * 300),
+    "too large": lambda: pd.Series([10**400] * 300, dtype=object),
+    "binary": lambda: pl.Series([b"\xff"] * 300),
+    "Int128": lambda: pl.Series(range(300), dtype=pl.Int128),
+    "list of Int128": lambda: pl.Series([[1]] * 300, dtype=pl.List(pl.Int128)),
+    "interval": lambda: pa.array([(1, 2, 3)] * 300, pa.month_day_nano_interval()),
+}
+
+
+@pytest.mark.parametrize("odd", ODD_COLUMNS.values(), ids=ODD_COLUMNS)
+def test_a_column_that_is_not_used_may_hold_anything(odd, line, capfd):
+    X, y = {"a": line[0][:, 0]}, line[1]
+    wider = X | {"odd one": odd()}
+    model = EnsembleRegressor(**SMALL, valid=(wider, y)).fit(X, y)
+    ignoring = EnsembleRegressor(**SMALL, valid=(wider, y), ignore=["Odd_One"]).fit(wider, y)
+    for own in (model, ignoring):
+        np.testing.assert_array_equal(own.predict(wider), model.predict(X))
+        assert own.evaluate(wider, y) == model.evaluate(X, y)
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.filterwarnings("ignore:.*leaks the answer")
+def test_bytes_and_integers_of_128_bits_can_be_learned_from():
+    y = np.arange(300) % 2
+    for column in (pl.Series([b"\xfe", b"\xff"] * 150), pl.Series([1, 2**100] * 150, dtype=pl.Int128)):
+        X = pl.DataFrame({"a": column})
+        assert EnsembleRegressor(**SMALL).fit(X, y).score(X, y) > 0.99

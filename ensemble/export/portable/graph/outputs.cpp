@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <span>
 
 #include <fmt/format.h>
 
@@ -43,16 +44,31 @@ Value constants(size_t count, const std::function<double(size_t)>& of) {
   return Value(values);
 }
 
-/// Integers if that is how the data spells all of them.
-Value labels_of(const std::vector<std::string>& classes) {
+/// Empty unless the data spells all of them as plain whole numbers.
+std::vector<double> whole_numbers(const std::vector<std::string>& classes) {
   constexpr double kLargestExact = 0x1p53;
   std::vector<double> numbers;
   for (const std::string& label : classes) {
     const double number = parse_plain_number(label, '.').value_or(NAN);
-    if (!(std::abs(number) < kLargestExact) || label != std::to_string(std::llround(number))) return texts(classes);
+    if (!(std::abs(number) < kLargestExact) || label != std::to_string(std::llround(number))) return {};
     numbers.push_back(number);
   }
-  return cast(Value(numbers), Type::integer);
+  return numbers;
+}
+
+/// The classes at `index`, with the type that they had in Python, or else the one that their spelling tells.
+Value labels_at(const Value& index, const std::vector<std::string>& classes, std::string_view type) {
+  if (type == "bool") {
+    const Value truths = constants(classes.size(), [&](size_t i) { return is_one_of(classes[i], {"true", "1"}); });
+    return Value(0) < fetch(truths, index);
+  }
+  if (type.starts_with("float")) {
+    const auto number = [&](size_t i) { return parse_plain_number(classes[i], '.').value_or(NAN); };
+    return fetch(cast(constants(classes.size(), number), type == "float64" ? Type::float64 : Type::float32), index);
+  }
+  const std::vector<double> numbers = whole_numbers(classes);
+  const bool is_text = numbers.empty() || type == "str" || type == "bytes";
+  return fetch(is_text ? texts(classes) : cast(Value(numbers), Type::integer), index);
 }
 
 class Outputs {
@@ -143,6 +159,12 @@ class Outputs {
     return all;
   }
 
+  std::string class_type_of(const Group& group) const {
+    if (model_.class_types.empty()) return "";
+    const auto own = std::span(model_.class_types).subspan(group.first, group.count);
+    return std::ranges::count(own, own.front()) == std::ssize(own) ? own.front() : "";
+  }
+
   void add_classes() {
     const size_t classes = head_.classes;
     const Value& probabilities = mixed_.means;
@@ -150,7 +172,7 @@ class Outputs {
     for (const Group& group : groups_) {
       Value index = group.part_of(likeliest, head_.targets);
       if (group.count > 1) index = index + constants(group.count, [&](size_t target) { return target * classes; });
-      ports_.push_back({group.name, fetch(labels_of(classes_of(group)), index), "The likeliest class"});
+      ports_.push_back({group.name, labels_at(index, classes_of(group), class_type_of(group)), "The likeliest class"});
     }
     for (const Group& group : groups_) {
       ports_.push_back({group.name + "_p", cast(group.part_of(probabilities, head_.targets), Type::float32),
