@@ -49,7 +49,7 @@ def test_ctrl_c_stops_training_and_leaves_a_checkpoint(more, line, tmp_path, int
     assert model.members_["epochs_trained"].max() > 0
 
 
-def test_a_study_can_finish_after_ctrl_c(line):
+def test_a_study_can_go_on_and_finish_after_ctrl_c(line):
     study = manyfit.Study(*line, **SMALL)
     scores = study.run([{"lr": 0.02}])["score"]
     usual = signal.signal(signal.SIGALRM, signal.default_int_handler)
@@ -57,7 +57,10 @@ def test_a_study_can_finish_after_ctrl_c(line):
     with pytest.raises(KeyboardInterrupt):
         study.run([{"lr": 0, "epochs": 10**8}])
     signal.signal(signal.SIGALRM, usual)
-    assert study.finish().leaderboard_.loc[1, "score"] == scores[0]
+    again = study.run([{"lr": 0.02}]).iloc[0]
+    assert (again["status"], again["epochs_trained"]) == ("finished", 20)
+    assert again["score"] == pytest.approx(scores[0], rel=0.5)
+    assert study.finish().leaderboard_.loc[1, "score"] == min(scores[0], again["score"])
 
 
 def test_threads_train_and_predict_side_by_side(line):
