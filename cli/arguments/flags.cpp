@@ -30,6 +30,16 @@ std::optional<bool> header_from(const Arguments& arguments) {
   return header || no_header ? std::optional(header) : std::nullopt;
 }
 
+std::optional<size_t> count_from(const Arguments& arguments, std::string_view flag) {
+  if (!arguments.has(flag)) return std::nullopt;
+  const std::string text = arguments.text(flag);
+  const char* end = text.data() + text.size();
+  uint32_t count = 0;
+  if (const auto [stop, error] = std::from_chars(text.data(), end, count); error != std::errc() || stop != end)
+    throw InputError(detail::flag_of(flag) + " takes a count such as 0 or 2, not '" + text + "'.");
+  return count;
+}
+
 }  // namespace
 
 Flags concatenate(std::initializer_list<Flags> groups) {
@@ -82,6 +92,8 @@ Flags reading_flags() {
       {"decimal", group, "MARK", "The decimal mark: '.' or ','"},
       {"encoding", group, "NAME", "utf-8, utf-16le, windows-1252, or any other that iconv knows"},
       {"date_order", group, "ORDER", "dmy, mdy or ymd, for dates such as 01/02/03"},
+      {"skip_rows", group, "N", "The table starts after this many lines, blank ones too"},
+      {"header_rows", group, "N", "How many rows the header has"},
       {"no_header", group, "", "The first row is data, and the columns are c1, c2, ..."},
       {"header", group, "", "The first row holds names, even if they look like data"},
       {"missing", group, "TEXT", "A mark of a missing value, beside the usual ones. It can be repeated", 0, true},
@@ -108,7 +120,9 @@ ReadOptions read_options_from(const Arguments& arguments, std::string_view label
           .date_order = arguments.text("date_order"),
           .header = header_from(arguments),
           .missing = {missing.begin(), missing.end()},
-          .labels = arguments.text(labels)};
+          .labels = arguments.text(labels),
+          .skip_rows = count_from(arguments, "skip_rows"),
+          .header_rows = count_from(arguments, "header_rows")};
 }
 
 Table read_data(const Arguments& arguments) {

@@ -7,6 +7,7 @@ namespace manyfit {
 
 constexpr size_t kMaxColumns = 250'000;
 constexpr size_t kMaxRows = 2'000'000'000;
+constexpr size_t kMaxHeaderRows = 100;
 constexpr size_t kMaxCellBytes = 1'000'000;
 constexpr size_t kMaxRecordBytes = 32'000'000;
 constexpr size_t kMaxClasses = 10'000;

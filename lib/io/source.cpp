@@ -1,81 +1,24 @@
 #include "lib/io/source.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "lib/core/fail.hpp"
 #include "lib/io/bytes/sniff.hpp"
 #include "lib/io/cells/text.hpp"
+#include "lib/io/foreign_formats.hpp"
 
 namespace manyfit {
 namespace {
 
 namespace fs = std::filesystem;
-using std::operator""sv;
-
-struct ForeignFormat {
-  std::string_view magic;
-  std::string_view what;
-  std::string_view way_out;
-};
-
-constexpr std::string_view kDecompress = "Decompress it first, or pipe it in and give - as the file.";
-constexpr std::string_view kSaveAsCsv = "Save the table as CSV.";
-constexpr std::array<ForeignFormat, 15> kForeignFormats{{
-    {"PAR1", "a Parquet file",
-     "Convert it to CSV, in Python with pandas.read_parquet(FILE).to_csv('data.csv', index=False)."},
-    {"ARROW1\0"sv, "an Arrow or Feather file",
-     "Convert it to CSV, in Python with pandas.read_feather(FILE).to_csv('data.csv', index=False)."},
-    {"\xD0\xCF\x11\xE0", "an Excel workbook", "In Excel, choose Save As and then CSV UTF-8."},
-    {"\x28\xB5\x2F\xFD", "compressed with Zstandard", kDecompress},
-    {"BZh91AY", "compressed with bzip2", kDecompress},
-    {"\xFD\x37zXZ", "compressed with xz", kDecompress},
-    {"\x89HDF", "an HDF5 file", "Save the table as CSV or .npy."},
-    {"SQLite format 3", "an SQLite database", kSaveAsCsv},
-    {"\x80\x04\x95", "a Python pickle", "Save the table as CSV or .npy."},
-    {"\x80\x05\x95", "a Python pickle", "Save the table as CSV or .npy."},
-    {"%PDF-", "a PDF document", kSaveAsCsv},
-    {"<?xml", "an XML document", kSaveAsCsv},
-    {"<!DOCTYPE html", "a web page", "Download the raw file instead."},
-    {"<html", "a web page", "Download the raw file instead."},
-    {"version https://git-lfs", "a Git LFS pointer", "Fetch the real file with `git lfs pull`."},
-}};
-
-bool starts_as(std::string_view head, std::string_view magic) {
-  if (magic.starts_with('<')) return equal_ignoring_case(trim(head).substr(0, magic.size()), magic);
-  // A header may start with a column called PAR1.
-  const bool header = magic == "PAR1" && head.find_first_of(",;\t", magic.size()) == magic.size();
-  return head.starts_with(magic) && !header;
-}
-
-bool starts_as_json(std::string_view head) {
-  const size_t brace = head.find_first_not_of("[ \t\r\n");
-  return brace != std::string_view::npos && head[brace] == '{' && trim(head.substr(brace + 1)).starts_with('"');
-}
 
 bool is_gzip(ByteStream& stream) { return stream.peek(2) == "\x1F\x8B"; }
 
 Format format_of(ByteStream& stream) {
-  const std::string_view head = stream.peek(512);
+  const std::string_view head = stream.peek(8);
   if (head.starts_with("\x93NUMPY")) return Format::npy;
   if (head.starts_with("PK\x03\x04") || head.starts_with("PK\x05\x06")) return Format::npz;
-  for (const ForeignFormat& format : kForeignFormats) {
-    if (starts_as(head, format.magic)) {
-      refuse("{} is {}, which manyfit does not read. {}", stream.name(), format.what, format.way_out);
-    }
-  }
-  constexpr size_t kTarMagicAt = 257;
-  if (head.find("\0ustar"sv) == kTarMagicAt - 1)
-    refuse("{} is a tar archive, which manyfit does not read. Unpack it, and name the table inside.", stream.name());
-  if (head.size() > 10 && head.substr(4).starts_with("\0\0\0\0{\""sv)) {
-    refuse("{} is a model, where a table belongs.", stream.name());
-  }
-  if (starts_as_json(head)) {
-    refuse(
-        "{} is JSON, which manyfit does not read. Convert it to CSV, in Python with "
-        "pandas.read_json(FILE).to_csv('data.csv', index=False).",
-        stream.name());
-  }
+  refuse_foreign_format(stream);
   return Format::text;
 }
 

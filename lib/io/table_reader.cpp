@@ -74,7 +74,8 @@ class TableReader::State {
     const size_t width = names.size();
     if (positional == 0) {
       names.insert(names.end(), labels.begin(), labels.end());
-      places_ = match_by_name(schema_, NameIndex(names, csv_ ? csv_->layout().garbled : ""), name_);
+      places_ = match_by_name(
+          schema_, csv_ ? NameIndex(names, csv_->layout().garbled, csv_->layout().repeated) : NameIndex(names), name_);
       return;
     }
     places_ = match_by_position(schema_, positional, labels.empty() ? own_labels : labels.size(), name_);

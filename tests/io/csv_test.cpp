@@ -132,7 +132,6 @@ TEST_CASE("a malformed file is refused with its line") {
       {"a,y\n1,5,2,5\n3,5,4,5\n", "has 4 cells where 2 were expected"},
       {"a,y\n1,2\n\"3,4\n5,6\n", "opens on line 3"},
       {"a,y\nx,2\n\"z,4\n\"w\",6\n", "opens on line 3"},
-      {"a,y,y\n1,2,3\n", "called 'y': columns 2 and 3"},
       {std::string(100, '\0'), "binary data"},
       {"PAR1\x15\x04", "Parquet"},
       {zip({{"[Content_Types].xml", "<x/>"}}, true), "Excel"},

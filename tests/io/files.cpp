@@ -89,6 +89,18 @@ std::string repeat(std::string_view text, size_t times) {
   return all;
 }
 
+std::string rows_like(const std::string& pattern) {
+  const Strings answers{"Yes", "No"};
+  const Strings towns{"Avon", "Bexley", "Crewe"};
+  std::string text;
+  for (size_t i = 0; i < 60; ++i) {
+    text += fmt::format(fmt::runtime(pattern + "\n"), fmt::arg("i", i), fmt::arg("a", 1 + (i * 37 + 5) % 101),
+                        fmt::arg("b", 1 + (i * 53 + 60) % 89), fmt::arg("c", 1 + (i * 29 + 11) % 97),
+                        fmt::arg("x", answers[i / 2 % 2]), fmt::arg("z", towns[i % 3]));
+  }
+  return text;
+}
+
 std::string gzip(std::string_view content) { return deflated(content, MAX_WBITS + 16); }
 
 std::string utf16(std::u16string_view text, bool big_endian) {

@@ -44,6 +44,9 @@ std::string dump(const Table& table);
 std::string guesses_of(const Table& table);
 
 std::string repeat(std::string_view text, size_t times);
+/// 60 lines of a pattern, in which {i} counts them, {a}, {b} and {c} are whole numbers from 1 to 101, {x} is one of two
+/// labels and {z} one of three.
+std::string rows_like(const std::string& pattern);
 std::string gzip(std::string_view content);
 std::string utf16(std::u16string_view text, bool big_endian);
 

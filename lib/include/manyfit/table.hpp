@@ -106,6 +106,8 @@ struct ReadOptions {
   /// For training with split "data": given at least as many files as there are Ranks, each reads only its share of
   /// them. All ranks must then make the call, and the table serves nothing else.
   bool split_files = false;
+  std::optional<size_t> skip_rows{};    ///< How many lines stand above the table in each text file, blank ones too.
+  std::optional<size_t> header_rows{};  ///< How many rows the header has; 0 for none.
 };
 
 /// Reads delimited text (gzipped or not), .npy or .npz. "-" is standard input, and a folder is all its tables.

@@ -3,10 +3,11 @@
 #include <cmath>
 
 #include "lib/core/fail.hpp"
-#include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/csv/delimiter.hpp"
+#include "lib/io/csv/doubts.hpp"
 #include "lib/io/csv/footer.hpp"
+#include "lib/io/csv/joins.hpp"
 #include "lib/io/csv/quick_row.hpp"
 #include "lib/io/limits.hpp"
 
@@ -28,6 +29,7 @@ class PieceParser {
         blank_rows_(blank_rows),
         reader_(piece.text, layout.dialect, piece.first_line),
         quick_rows_(layout, uses),
+        joins_(layout),
         number_columns_(static_cast<size_t>(std::ranges::count(uses, Use::number))),
         misfit_(uses.size()),
         footer_(piece.last ? find_footer(piece.text, layout) : piece.text.size()),
@@ -36,14 +38,14 @@ class PieceParser {
     block_.texts.resize(static_cast<size_t>(std::ranges::count(uses, Use::text)));
     texts_.resize(block_.texts.size());
     // Empty lines take no room, and a row takes a byte for each cell that it must have.
-    const size_t most_rows = std::min(piece.lines, piece.text.size() / std::max<size_t>(1, layout.required_cells)) + 2;
+    const size_t most_rows = std::min(piece.lines, piece.text.size() / std::max<size_t>(1, layout.fewest_cells)) + 2;
     matrix_ = std::make_unique_for_overwrite<double[]>(most_rows * number_columns_ + 1);
   }
 
   Block parse() {
     const bool quick = suits_quick_rows();
     while (true) {
-      while (quick && take_quick_row()) {
+      while (quick && !joins_.is_within() && take_quick_row()) {
       }
       if (!reader_.next(record_, uses_)) break;
       if (record_.open_quote_line != 0) {
@@ -97,17 +99,21 @@ class PieceParser {
       if (trim(record_.text).empty() && cells.size() != layout_.fields.size()) return false;
       if (record_.text.empty() || (cells.size() == 1 && !record_.text.starts_with('"'))) return false;
       const bool keep =
-          blank_rows_ == BlankRows::keep && cells.size() >= layout_.required_cells &&
+          blank_rows_ == BlankRows::keep && !joins_.in_titles() && cells.size() >= layout_.fewest_cells &&
           (!at_end() || cells.size() == 1 || (block_.rows == 0 && piece_.first_line == layout_.data_line));
       skipped.blank += static_cast<size_t>(!keep);
       return keep;
     }
-    if (repeats_header()) {
-      ++skipped.headers;
-      return false;
-    }
+    const Joins::Part part = joins_.part_of(record_, reader_);
+    skipped.headers += static_cast<size_t>(part == Joins::Part::header);
+    if (part == Joins::Part::header || part == Joins::Part::beside_header) return false;
     if (layout_.is_comment(cells[0], cells.size())) {
       ++skipped.comments;
+      return false;
+    }
+    if (part == Joins::Part::title) {
+      const auto text = std::ranges::find_if_not(cells, &std::string_view::empty);
+      skipped.add({.titles = 1, .first_titles = {title_guess(record_.line, *text)}});
       return false;
     }
     if (record_.text.data() >= piece_.text.data() + footer_) {
@@ -117,26 +123,30 @@ class PieceParser {
     return true;
   }
 
-  bool repeats_header() const {
-    if (!std::ranges::equal(record_.cells, layout_.header)) return false;
-    return !std::ranges::all_of(record_.cells,
-                                [](std::string_view cell) { return cell.empty() || looks_like_number(cell); });
+  std::string describe_width() const {
+    const size_t count = record_.cells.size();
+    const bool few = count < layout_.fields.size();
+    const char delimiter = layout_.dialect.delimiter;
+    const bool above_table = layout_.likely_start != 0 && record_.line <= layout_.likely_start + 1;
+    return fmt::format(
+        "Line {} of {} has {} where {} were expected: {}. {}{} If cells are not separated by {}, give --delimiter.",
+        record_.line, layout_.file, counted(count, "cell"), few ? layout_.required_cells : layout_.fields.size(),
+        excerpt(record_.text), above_table ? advise_start(layout_.likely_start) + ". " : "",
+        few ? "If the line lacks cells, complete it or remove it."
+            : "If a cell holds the delimiter, put quotes around it.",
+        delimiter == Dialect::kSingleColumn ? "line ends" : describe_delimiter(delimiter));
   }
 
   void check_width() {
     std::vector<std::string_view>& cells = record_.cells;
     const size_t width = layout_.fields.size();
     const auto extra = cells.begin() + static_cast<ptrdiff_t>(std::min(width, cells.size()));
-    if (cells.size() < layout_.required_cells || cells.size() > kMaxColumns ||
+    if (cells.size() < layout_.fewest_cells || cells.size() > kMaxColumns ||
         !std::all_of(extra, cells.end(), [](std::string_view cell) { return cell.empty(); })) {
-      refuse("Line {} of {} has {} where {} were expected: {}. {} If cells are not separated by {}, give --delimiter.",
-             record_.line, layout_.file, counted(cells.size(), "cell"),
-             cells.size() < width ? layout_.required_cells : width, excerpt(record_.text),
-             cells.size() < width ? "Complete the line or remove it."
-                                  : "Put quotes around a cell that holds the delimiter.",
-             layout_.dialect.delimiter == Dialect::kSingleColumn ? "line ends"
-                                                                 : describe_delimiter(layout_.dialect.delimiter));
+      refuse("{}", describe_width());
     }
+    if (cells.size() < std::min(layout_.required_cells, block_.shortest.cells))
+      block_.shortest = {cells.size(), describe_width()};
     cells.resize(width);
     record_.numbers.resize(width, kMissing);
   }
@@ -191,6 +201,7 @@ class PieceParser {
   BlankRows blank_rows_;
   RecordReader reader_;
   QuickRows quick_rows_;
+  Joins joins_;
   Record record_;
   size_t number_columns_;
   std::unique_ptr<double[]> matrix_;     // row-major, with room for one more row
@@ -209,6 +220,11 @@ void Skipped::add(const Skipped& other) {
   comments += other.comments;
   headers += other.headers;
   footers.insert(footers.end(), other.footers.begin(), other.footers.end());
+  constexpr size_t kMostNamed = 5;
+  titles += other.titles;
+  for (const Guess& title : other.first_titles) {
+    if (first_titles.size() < kMostNamed) first_titles.push_back(title);
+  }
 }
 
 std::vector<Guess> Skipped::guesses() const {
@@ -217,6 +233,9 @@ std::vector<Guess> Skipped::guesses() const {
   if (comments > 0)
     guesses.push_back({"", fmt::format("skipped {} among the rows", counted(comments, "comment line")), ""});
   if (headers > 0) guesses.push_back({"", fmt::format("skipped {} of the header", counted(headers, "repeat")), ""});
+  guesses.insert(guesses.end(), first_titles.begin(), first_titles.end());
+  if (const size_t more = titles - first_titles.size(); more > 0)
+    guesses.push_back({"", fmt::format("skipped {} above repeats of the header", counted(more, "more line")), ""});
   for (const std::string& footer : footers)
     guesses.push_back({"", fmt::format("skipped {} as a total or a footnote", footer), ""});
   return guesses;

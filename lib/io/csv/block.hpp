@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,9 +19,17 @@ struct Skipped {
   size_t comments = 0;
   size_t headers = 0;
   std::vector<std::string> footers{};
+  size_t titles = 0;  ///< Above repeats of the header.
+  std::vector<Guess> first_titles{};
 
   void add(const Skipped& other);
   std::vector<Guess> guesses() const;
+};
+
+/// A row that stops before the last named column. It is an error if one of those that it leaves off has any value.
+struct ShortRow {
+  size_t cells = SIZE_MAX;
+  std::string error{};
 };
 
 struct Block {
@@ -36,6 +45,7 @@ struct Block {
   std::vector<size_t> misfits;
   std::vector<Origins::Mark> marks;
   Skipped skipped;
+  ShortRow shortest;
   size_t bytes = 0;
 };
 

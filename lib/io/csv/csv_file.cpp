@@ -6,6 +6,8 @@
 #include "lib/core/fail.hpp"
 #include "lib/io/bytes/sniff.hpp"
 #include "lib/io/cells/text.hpp"
+#include "lib/io/csv/joins.hpp"
+#include "lib/io/foreign_formats.hpp"
 #include "lib/io/limits.hpp"
 
 namespace manyfit {
@@ -17,6 +19,11 @@ constexpr std::string_view kByteOrderMark = "\uFEFF";
 size_t end_of_lines(std::string_view text) {
   take_suffix(text, "\r");
   return static_cast<size_t>(std::find_if(text.rbegin(), text.rend(), is_line_end).base() - text.begin());
+}
+
+void take_line(std::string_view& text) {
+  text.remove_prefix(std::min(text.find_first_of("\r\n"), text.size() - 1));
+  if (!take_prefix(text, "\r\n")) text.remove_prefix(1);
 }
 
 [[noreturn]] void refuse_long_line(size_t line, const std::string& file) {
@@ -49,9 +56,12 @@ CsvFile::CsvFile(Stream stream, const ReadOptions& options, const Schema* schema
   if (stream_->peek(kByteOrderMark.size()) == kByteOrderMark) stream_->skip(kByteOrderMark.size());
   if (options.delimiter.empty()) refuse_if_binary(*stream_);
 
-  Piece sample{take_sample()};
+  skip_to(std::min(options.skip_rows.value_or(0), SIZE_MAX - 1) + 1);
+  Piece sample{take_sample(options.header_rows.value_or(0)), line_};
   std::string garbled = decode(sample);
   sample_ = std::move(sample.text);
+  refuse_arff(sample_, stream_->name());
+  if (options.delimiter.empty()) refuse_libsvm(sample_, stream_->name());
   layout_ = find_layout(sample_, stream_->name(), options, schema);
   layout_.garbled = std::move(garbled);
   if (layout_.garbled.empty() && options.encoding.empty()) {
@@ -60,7 +70,7 @@ CsvFile::CsvFile(Stream stream, const ReadOptions& options, const Schema* schema
   }
   if (departs && !equal_ignoring_case(schema->encoding.substr(0, 3), "utf"))
     layout_.doubts.push_back({"", "the text is UTF-8, and training's was " + excerpt(schema->encoding), "--encoding"});
-  skip_to_data();
+  skip_to(layout_.data_line);
 }
 
 std::string CsvFile::decode(Piece& piece) const {
@@ -79,7 +89,7 @@ std::string CsvFile::decode(Piece& piece) const {
   return excerpt(cell);
 }
 
-std::string CsvFile::take_sample() {
+std::string CsvFile::take_sample(size_t header_rows) {
   constexpr size_t kEnoughLines = 1000;
   constexpr size_t kEnoughBytes = size_t{1} << 20;
   constexpr size_t kFewestLines = 8;
@@ -88,22 +98,22 @@ std::string CsvFile::take_sample() {
     if (text.size() < size) return std::string(text);
     const size_t lines = count_line_ends(text);
     const size_t end = end_of_lines(text);
-    if (size - end > kMaxRecordBytes) refuse_long_line(lines + 1, stream_->name());
-    if (lines >= kEnoughLines || (size >= kEnoughBytes && lines >= kFewestLines) || size > 2 * kMaxRecordBytes) {
+    if (size - end > kMaxRecordBytes) refuse_long_line(line_ + lines, stream_->name());
+    if (lines >= kEnoughLines || (size >= kEnoughBytes && lines >= kFewestLines + header_rows) ||
+        size > 2 * kMaxRecordBytes) {
       return std::string(text.substr(0, end));
     }
   }
 }
 
-void CsvFile::skip_to_data() {
-  for (size_t size = 4096; line_ < layout_.data_line; size *= 2) {
+void CsvFile::skip_to(size_t line) {
+  for (size_t size = size_t{1} << 16; line_ < line;) {
     const std::string_view text = stream_->peek(size);
     std::string_view rest = text.size() < size ? text : text.substr(0, end_of_lines(text));
-    for (; line_ < layout_.data_line && !rest.empty(); ++line_) {
-      rest.remove_prefix(std::min(rest.find_first_of("\r\n"), rest.size() - 1));
-      if (!take_prefix(rest, "\r\n")) rest.remove_prefix(1);
-    }
+    for (; line_ < line && !rest.empty(); ++line_) take_line(rest);
     const bool ended = text.size() < size;
+    if (rest.data() == text.data()) size *= 2;
+    if (size > 4 * kMaxRecordBytes) refuse_long_line(line_, stream_->name());
     stream_->skip(static_cast<size_t>(rest.data() - text.data()));
     if (ended) return;
   }
@@ -117,6 +127,19 @@ size_t CsvFile::end_of_records(std::string_view text) const {
     if (record.ran_out) return static_cast<size_t>(record.text.data() - text.data());
   }
   return text.size();
+}
+
+/// Lengthens a piece that would end just above a repeat of the header, without which its titles would not be known.
+void CsvFile::keep_titles_with_header(std::string& text, std::string_view tail) {
+  const std::string ahead = carried_ + std::string(tail.substr(0, tail.size() - 1));  // the last piece is never empty
+  std::string decoded = ahead.substr(0, end_of_lines(ahead));
+  repair_as_windows_1252(decoded);
+  std::string_view rest = ahead;
+  for (size_t lines = lines_through_header(decoded, layout_); lines > 0; --lines) take_line(rest);
+  const size_t taken = ahead.size() - rest.size();
+  text.append(ahead, 0, taken);
+  stream_->skip(taken - std::min(taken, carried_.size()));
+  carried_.erase(0, taken);
 }
 
 std::optional<Piece> CsvFile::next(std::string spare) {
@@ -141,6 +164,7 @@ std::optional<Piece> CsvFile::next(std::string spare) {
     if (const size_t end = end_of_records(text); end > 0) {
       carried_ = text.substr(end);
       text.resize(end);
+      keep_titles_with_header(text, stream_->peek(kTailBytes));
       break;
     }
     if (text.size() > kMaxRecordBytes && end_of_lines(text) == 0) refuse_long_line(line_, stream_->name());

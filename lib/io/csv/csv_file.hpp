@@ -32,8 +32,9 @@ class CsvFile {
   std::string decode(Piece& piece) const;
 
  private:
-  std::string take_sample();
-  void skip_to_data();
+  std::string take_sample(size_t header_rows);
+  void skip_to(size_t line);
+  void keep_titles_with_header(std::string& text, std::string_view tail);
   size_t end_of_records(std::string_view text) const;
 
   Stream stream_;

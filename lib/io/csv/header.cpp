@@ -1,10 +1,8 @@
 #include "lib/io/csv/header.hpp"
 
 #include <map>
-#include <set>
 #include <utility>
 
-#include "lib/io/cells/dates.hpp"
 #include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/table/identifiers.hpp"
@@ -14,18 +12,6 @@ namespace manyfit {
 namespace {
 
 constexpr size_t kMostRowsAbove = 50;
-
-bool is_typed(std::string_view cell) { return looks_like_number(cell) || looks_like_date(cell); }
-
-size_t count_filled(const SampleRow& row) {
-  return row.cells.size() - static_cast<size_t>(std::ranges::count(row.cells, ""));
-}
-
-size_t count_distinct(const SampleRow& row) {
-  std::set<std::string_view> distinct(row.cells.begin(), row.cells.end());
-  distinct.erase("");
-  return distinct.size();
-}
 
 /// What the body of the table looks like, and how a row compares with it.
 class Body {
@@ -106,25 +92,6 @@ class Body {
   std::vector<bool> typed_;
 };
 
-/// Names that are numbers: the 0, 1, 2 of pandas, or the years of a wide table, above values of another kind.
-bool counts_columns(const SampleRow& row, const SampleRow& below) {
-  std::vector<double> numbers;
-  bool fractions_below = false;
-  for (size_t column = 0; column < row.cells.size(); ++column) {
-    const std::string& cell = row.cells[column];
-    if (cell.empty() || !std::ranges::all_of(cell, is_digit)) continue;
-    numbers.push_back(parse_plain_number(cell, '.').value_or(0));
-    if (numbers.size() > 1 && numbers.back() != numbers[numbers.size() - 2] + 1) return false;
-    fractions_below = fractions_below ||
-                      (column < below.cells.size() && below.cells[column].find_first_of(".,") != std::string::npos);
-  }
-  if (numbers.size() < 2) return false;
-  if (numbers[0] >= 1900 && numbers.back() <= 2100) return fractions_below || numbers.size() > 2;
-  const bool unnamed_index = row.cells[0].empty() && below.cells[0] == "0";
-  return numbers[0] == 0 && numbers.size() == count_filled(row) &&
-         (unnamed_index || fractions_below || numbers.size() >= 5);
-}
-
 /// A word and then wavelengths or ages: rising whole numbers, each far from all the values below it.
 bool names_a_scale(std::span<const SampleRow> rows) {
   constexpr size_t kFewest = 3;
@@ -159,7 +126,7 @@ bool holds_known_names(const SampleRow& row, const NameIndex* known) {
   size_t words = 0;
   size_t all = 0;
   for (const std::string& cell : row.cells) {
-    if (cell.empty() || !known->find(cell)) continue;
+    if (cell.empty() || !(known->find(cell) || known->find(numbered_name(cell, 1)))) continue;
     ++all;
     words += static_cast<size_t>(!is_typed(cell));
   }
@@ -203,16 +170,24 @@ bool is_header(std::span<const SampleRow> rows, size_t index, const Body& body, 
          names_a_scale(rows.subspan(index));
 }
 
-/// Where names come twice, as under the groups of pandas or the merged cells of Excel, both rows make the name.
-std::vector<std::string> join_names(const SampleRow& groups, const SampleRow& members) {
-  std::vector<std::string> names = members.cells;
-  std::string_view group;
-  for (size_t i = 0; i < names.size(); ++i) {
-    if (!groups.cells[i].empty()) group = groups.cells[i];
-    names[i] = names[i].empty() || group.empty() ? groups.cells[i] + names[i] : std::string(group) + "_" + names[i];
+/// Where names come twice, as under the groups of pandas or the merged cells of Excel, several rows make the name.
+SampleRow join_names(std::span<const SampleRow> rows) {
+  SampleRow names = rows.back();
+  for (size_t above = rows.size() - 1; above-- > 0;) {
+    const SampleRow& groups = rows[above];
+    names.cells.resize(std::max(names.cells.size(), groups.cells.size()));
+    std::string_view group;
+    for (size_t i = 0; i < names.cells.size(); ++i) {
+      std::string& name = names.cells[i];
+      if (!groups.cell(i).empty()) group = groups.cell(i);
+      if (!name.empty() && !group.empty()) name.insert(0, std::string(group) + "_");
+      if (name.empty()) name = groups.cell(i);
+    }
   }
   return names;
 }
+
+bool has_repeats(const SampleRow& row) { return count_distinct(row) < count_filled(row); }
 
 /// pandas names its index on a line of its own, below a header of several rows or a printed one.
 void name_index(std::span<const SampleRow> rows, const Body& body, Heading& heading, size_t header) {
@@ -235,28 +210,75 @@ void name_index(std::span<const SampleRow> rows, const Body& body, Heading& head
 
 void complete_names(std::span<const SampleRow> rows, const Body& body, Heading& heading, size_t header) {
   const SampleRow& row = rows[header];
-  heading.names = row.cells;
   const auto fits = [&](const SampleRow& other) {
     return other.cells.size() == row.cells.size() && count_filled(other) > 1 && !is_rule(other) &&
            other.cells != row.cells;
   };
-  const bool twice = count_distinct(row) < count_filled(row);
-  if (twice && header > 0 && fits(rows[header - 1]) && !row.after_blank) {
-    heading.names = join_names(rows[header - 1], row);
-  } else if (header + 1 < heading.data && fits(rows[header + 1])) {
+  size_t first = header;
+  size_t end = header + 1;
+  if (has_repeats(row) && header > 0 && fits(rows[header - 1]) && !row.after_blank) {
+    --first;
+  } else if (end < heading.data && fits(rows[end])) {
     bool gaps = false;
-    for (size_t i = 1; i < row.cells.size(); ++i)
-      gaps = gaps || (row.cells[i].empty() && !rows[header + 1].cells[i].empty());
-    if (twice || gaps) heading.names = join_names(row, rows[header + 1]);
+    for (size_t i = 1; i < row.cells.size(); ++i) gaps = gaps || (row.cells[i].empty() && !rows[end].cells[i].empty());
+    if (has_repeats(row) || gaps) ++end;
   }
+  const auto joined = [&] { return join_names(rows.subspan(first, end - first)); };
+  while (end < heading.data && !is_rule(rows[end]) && rows[end].cells != row.cells && has_repeats(joined())) ++end;
+  heading.names = joined().cells;
+  heading.top = std::min(heading.top, first);
   name_index(rows, body, heading, header);
+}
+
+/// A header whose rows the user has counted. One row gives the names if it tells all the columns apart by itself.
+Heading count_heading(std::span<const SampleRow> rows, const Body& body, size_t top, const HeaderHints& hints) {
+  // Groups, and names with gaps, fill too few cells to be taken for the table's first row.
+  const auto continues_upward = [&] {
+    const SampleRow& above = rows[top - 1];
+    return !rows[top].after_blank && above.cells.size() == rows[top].cells.size() && count_to_last_filled(above) > 1;
+  };
+  const size_t first_full = top;
+  while (top > 0 && first_full - top + 1 < hints.header_rows && continues_upward()) --top;
+  size_t end = top + 1;
+  for (size_t count = 1; end < rows.size(); ++end) {
+    count += 1 + rows[end].line - rows[end - 1].next_line;
+    if (count > hints.header_rows) break;
+  }
+  const std::span<const SampleRow> header = rows.subspan(top, end - top);
+  const SampleRow joined = join_names(header);
+  const auto whole = std::ranges::find(header, count_filled(joined), count_distinct);
+  const auto most = std::ranges::max_element(header, {}, count_distinct);
+  if (end < rows.size() && is_rule(rows[end])) ++end;
+  return {top + static_cast<size_t>(most - header.begin()), end,
+          end < rows.size() ? Body(rows.subspan(end - 1), hints.missing).typed() : body.typed(),
+          whole == header.end() ? joined.cells : whole->cells, top};
 }
 
 }  // namespace
 
+bool counts_columns(const SampleRow& row, const SampleRow& below) {
+  std::vector<double> numbers;
+  bool fractions_below = false;
+  for (size_t column = 0; column < row.cells.size(); ++column) {
+    const std::string& cell = row.cells[column];
+    if (cell.empty() || !std::ranges::all_of(cell, is_digit)) continue;
+    numbers.push_back(parse_plain_number(cell, '.').value_or(0));
+    if (numbers.size() > 1 && numbers.back() != numbers[numbers.size() - 2] + 1) return false;
+    fractions_below = fractions_below ||
+                      (column < below.cells.size() && below.cells[column].find_first_of(".,") != std::string::npos);
+  }
+  if (numbers.size() < 2) return false;
+  if (numbers[0] >= 1900 && numbers.back() <= 2100) return fractions_below || numbers.size() > 2;
+  const bool unnamed_index = row.cells[0].empty() && below.cells[0] == "0";
+  return numbers[0] == 0 && numbers.size() == count_filled(row) &&
+         (unnamed_index || fractions_below || numbers.size() >= 5);
+}
+
 Heading find_heading(std::span<const SampleRow> rows, const HeaderHints& hints) {
   const Body body(rows, hints.missing);
-  Heading heading{std::nullopt, skip_preamble(rows, body), body.typed()};
+  const size_t start = hints.starts_here ? 0 : skip_preamble(rows, body);
+  if (hints.header_rows > 0) return count_heading(rows, body, start, hints);
+  Heading heading{std::nullopt, start, body.typed(), {}, start, start > 0};
   if (!is_header(rows, heading.data, body, hints)) {
     // Without names below them, only lone cells of text are titles. Anything else is kept, and judged as a row.
     const auto is_title = [](const SampleRow& row) {
@@ -267,7 +289,7 @@ Heading find_heading(std::span<const SampleRow> rows, const HeaderHints& hints) 
     const bool sparse_names =
         first < heading.data && std::ranges::none_of(rows[first].cells, is_typed) &&
         (body.only_words(rows[first]) || rows[first].cells.size() < rows[heading.data].cells.size());
-    heading.data = first;
+    heading.top = heading.data = first;
     if (sparse_names && hints.header != false) {
       heading.header = heading.data++;
       heading.names = rows[first].cells;

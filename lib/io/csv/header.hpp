@@ -5,28 +5,21 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "lib/io/cells/missing.hpp"
+#include "lib/io/csv/sample.hpp"
 
 namespace manyfit {
 
 class NameIndex;
 
-struct SampleRow {
-  std::vector<std::string> cells;
-  size_t line = 0;
-  size_t next_line = 0;
-  bool after_blank = false;
-  bool quoted = false;  ///< Whether it starts with a quote.
-  bool indented = false;
-};
-
 struct HeaderHints {
   const MissingMarks& missing;
   std::optional<bool> header{};      ///< As in ReadOptions.
   const NameIndex* known = nullptr;  ///< The names that training had.
+  bool starts_here = false;          ///< Whether the user has said so: then the first row is no title.
+  size_t header_rows = 0;            ///< If the user has counted them.
 };
 
 /// Positions in the sample. Rows before `data` that are not the header are titles, notes or units.
@@ -35,7 +28,12 @@ struct Heading {
   size_t data = 0;
   std::vector<bool> typed;           ///< For each column, whether it mostly holds numbers or dates.
   std::vector<std::string> names{};  ///< The header's cells, completed from the rows beside it.
+  size_t top = 0;                    ///< The table's first row, be it of the header or of data.
+  bool below_titles = false;         ///< Whether it takes --skip-rows to be sure of that row.
 };
+
+/// Names that are numbers: the 0, 1, 2 of pandas, or the years of a wide table, above values of another kind.
+bool counts_columns(const SampleRow& row, const SampleRow& below);
 
 /// `rows` has no blank ones and is not empty.
 Heading find_heading(std::span<const SampleRow> rows, const HeaderHints& hints);

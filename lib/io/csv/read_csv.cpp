@@ -65,6 +65,10 @@ void parse_in_parallel(CsvFile& file, std::span<const Use> uses, Take&& take) {
                                           tbb::make_filter<Job*, void>(tbb::filter_mode::serial_in_order, hand_over));
 }
 
+bool is_empty(const Cells& cells) {
+  return cells.find([](double value) { return !std::isnan(value); }) == cells.rows();
+}
+
 /// One reading of all the files. The first file gives the columns their order and their names.
 class Pass {
  public:
@@ -87,7 +91,9 @@ class Pass {
     for (const size_t place : places) uses.push_back(labels_[place] ? Use::text : Use::number);
     const size_t first_row = rows_;
     size_t left = open.file ? open.file->size() : 0;
+    ShortRow shortest;
     parse_in_parallel(file, uses, [&](Job& job) {
+      if (job.block.shortest.cells < shortest.cells) shortest = job.block.shortest;
       if (table.garbled.empty()) table.garbled = job.garbled;
       add_block(job.block, places);
       // The rest of the file is probably like this piece, but count on only half of that.
@@ -98,6 +104,13 @@ class Pass {
       if (rows_ > kMaxRows) refuse("{} has more than {} rows, which is the limit.", layout.file, kMaxRows);
     });
     for (Column& column : table.columns) column.cells.append(missing_chunk(rows_ - column.cells.rows()));
+    for (size_t i = shortest.cells; i < layout.required_cells; ++i) {
+      if (!is_empty(table.columns[places[i]].cells.slice(first_row, rows_))) refuse("{}", shortest.error);
+    }
+    if (shortest.cells < layout.required_cells) {
+      const std::string name = excerpt(layout.fields[shortest.cells].name);
+      table.note({"", fmt::format("rows may end before the column {}, as nothing stands there or after it", name), ""});
+    }
     drop_totals(table, first_row, layout.dialect.decimal);
     if (table.rows() < rows_) forget_dropped_labels();
     rows_ = table.rows();
@@ -120,8 +133,9 @@ class Pass {
 
     share_late_columns(common);
     for (const size_t column : world().concatenate(std::vector(misfits.begin(), misfits.end()))) misfits.insert(column);
+    for (const Guess& title : skipped.first_titles) table.note(title);
     skipped = {world().total(skipped.blank), world().total(skipped.comments), world().total(skipped.headers),
-               world().concatenate(skipped.footers)};
+               world().concatenate(skipped.footers), world().total(skipped.titles - skipped.first_titles.size())};
     table = spread(std::move(table));
   }
 
@@ -133,6 +147,7 @@ class Pass {
  private:
   void create_columns(const Layout& layout) {
     first = layout;
+    table.repeated = layout.repeated;
     for (const size_t i : layout.index().require_all(options_.categorical, "--categorical")) as_text_.insert(i);
     for (size_t i = 0; i < layout.fields.size(); ++i) add_column(layout.fields[i], as_text_.contains(i));
   }
@@ -235,10 +250,6 @@ bool has_fraction(const Column& column) {
          column.cells.find([](double value) { return value > std::floor(value); }) < column.cells.rows();
 }
 
-bool is_empty(const Column& column) {
-  return column.cells.find([](double value) { return !std::isnan(value); }) == column.cells.rows();
-}
-
 void mark_identifiers(TableData& table, const Layout& layout) {
   for (size_t i = 0; i < table.columns.size(); ++i) {
     Column& column = table.columns[i];
@@ -254,7 +265,7 @@ void drop_phantom_columns(TableData& table, const Layout& layout) {
   std::vector<Column> kept;
   for (size_t i = 0; i < table.columns.size(); ++i) {
     const bool holds_a_place = layout.fields[i].named || (layout.header.empty() && i < layout.required_cells);
-    if (holds_a_place || !is_empty(table.columns[i])) kept.push_back(std::move(table.columns[i]));
+    if (holds_a_place || !is_empty(table.columns[i].cells)) kept.push_back(std::move(table.columns[i]));
   }
   if (const size_t dropped = table.columns.size() - kept.size(); dropped > 0) {
     table.note({"", fmt::format("skipped {} with neither a name nor a value", counted(dropped, "column")), ""});

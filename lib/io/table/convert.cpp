@@ -4,6 +4,8 @@
 #include <cmath>
 #include <unordered_map>
 
+#include <manyfit/detail/command_line.hpp>
+
 #include "lib/core/fail.hpp"
 #include "lib/core/names.hpp"
 #include "lib/io/cells/durations.hpp"
@@ -208,6 +210,13 @@ std::string point_at(const Column& column, size_t code, const Origins& origins) 
                      excerpt(column.name));
 }
 
+std::string as_argument(std::string_view text) {
+  constexpr size_t kLongest = 500;
+  const std::string shown = excerpt(text);
+  const bool faithful = shown == fmt::format("'{}'", text) && text.find('\'') == std::string_view::npos;
+  return faithful || text.size() > kLongest ? shown : detail::quoted_for_shell(text);
+}
+
 void apply_reading(Column& column, ColumnType type, const Reading& reading, const Origins& origins) {
   if (reading.ambiguous && type == ColumnType::number) {
     refuse("{}, and nothing shows whether its {} marks decimals or thousands. Give --decimal , or --decimal .",
@@ -275,7 +284,7 @@ Column as_trained(Column column, const Schema::Column& trained, Conventions conv
   if (!reading.strays.empty()) {
     refuse("{}, which held {}s{} in training. Correct the cell, or give --missing {} if it marks a missing value{}.",
            point_at(column, reading.strays[0], origins), to_string(trained.type),
-           trained.unit.empty() ? "" : " in " + excerpt(trained.unit), excerpt((*column.labels)[reading.strays[0]]),
+           trained.unit.empty() ? "" : " in " + excerpt(trained.unit), as_argument((*column.labels)[reading.strays[0]]),
            numbers || reading.way.empty() ? "" : fmt::format(", or --date-order if the dates are not {}", reading.way));
   }
   apply_reading(column, trained.type, reading, origins);

@@ -56,6 +56,9 @@ bool read_digits_as_dates(Column& column);
 /// "Line 19 of a.csv has '12..5' in column 'b'", for the first cell with this code.
 std::string point_at(const Column& column, size_t code, const Origins& origins);
 
+/// A cell or a name as the value of a flag in a message, so that it can be copied into a shell.
+std::string as_argument(std::string_view text);
+
 /// Turns text into numbers or dates by a reading without strays. Refuses one that is ambiguous.
 void apply_reading(Column& column, ColumnType type, const Reading& reading, const Origins& origins);
 

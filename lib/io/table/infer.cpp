@@ -75,7 +75,7 @@ std::string common_unit(const Dictionary& labels) {
   refuse(
       "{0}, which otherwise holds {1}s. Correct the cell; or give --missing {2} if it marks a missing value, "
       "--categorical {3} if the column holds labels, or --ignore {3} to leave it out.",
-      point_at(column, code, origins), to_string(type), excerpt((*column.labels)[code]), excerpt(column.name));
+      point_at(column, code, origins), to_string(type), as_argument((*column.labels)[code]), as_argument(column.name));
 }
 
 void describe_numbers(const Column& column, const Reading& reading, const Conventions& conventions, TableData& table) {
@@ -164,7 +164,7 @@ bool infer_numbers(Column& column, const std::vector<size_t>& counts, const Conv
   for (size_t code = 0; code < labels.size(); ++code) {
     if (std::isinf(reading.values[code])) {
       refuse("{}, and a network cannot learn from infinity. Correct the cell, or give --missing {} or --ignore {}.",
-             point_at(column, code, table.origins), excerpt(labels[code]), excerpt(column.name));
+             point_at(column, code, table.origins), as_argument(labels[code]), as_argument(column.name));
     }
     if (labels.size() <= kSampleLabels && !std::isnan(reading.values[code])) {
       column.spellings.emplace(reading.values[code], labels[code]);

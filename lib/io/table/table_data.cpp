@@ -76,7 +76,7 @@ std::vector<std::string> TableData::names() const {
   return names;
 }
 
-NameIndex TableData::index() const { return NameIndex(names(), garbled); }
+NameIndex TableData::index() const { return NameIndex(names(), garbled, repeated); }
 
 void TableData::note(Guess guess) {
   // A column's guesses are made once; only those about the file repeat, from one file to the next.
@@ -102,8 +102,10 @@ bool is_positional_name(std::string_view name) {
   return name.size() > 1 && name[0] == 'c' && std::ranges::all_of(name.substr(1), is_digit);
 }
 
-NameIndex::NameIndex(std::vector<std::string> names, std::string garbled)
-    : names_(std::move(names)), garbled_(std::move(garbled)) {
+std::string numbered_name(std::string_view name, size_t number) { return fmt::format("{}_{}", name, number); }
+
+NameIndex::NameIndex(std::vector<std::string> names, std::string garbled, RepeatedNames repeated)
+    : names_(std::move(names)), garbled_(std::move(garbled)), repeated_(std::move(repeated)) {
   for (size_t i = 0; i < names_.size(); ++i) {
     exact_.emplace(names_[i], i);
     if (const auto [entry, is_new] = folded_.emplace(fold_name(names_[i]), i); !is_new) entry->second = std::nullopt;
@@ -113,12 +115,21 @@ NameIndex::NameIndex(std::vector<std::string> names, std::string garbled)
 std::optional<size_t> NameIndex::find(std::string_view name) const {
   if (const auto found = exact_.find(name); found != exact_.end()) return found->second;
   if (const auto found = exact_.find(trim(name)); found != exact_.end()) return found->second;
+  if (repeated_.contains(trim(name))) return std::nullopt;
   const auto found = folded_.find(fold_name(name));
   return found == folded_.end() ? std::nullopt : found->second;
 }
 
+const std::string* NameIndex::about_repeats(std::string_view name) const {
+  const std::string folded = fold_name(name);
+  const auto found =
+      std::ranges::find_if(repeated_, [&](const auto& entry) { return fold_name(entry.first) == folded; });
+  return found == repeated_.end() ? nullptr : &found->second;
+}
+
 size_t NameIndex::require(std::string_view name, std::string_view purpose) const {
   const std::optional<size_t> found = find(name);
+  if (!found && about_repeats(name) != nullptr) refuse("{} Name one of those for {}.", *about_repeats(name), purpose);
   if (!found) refuse("The table has no column {} for {}.{}", excerpt(name), purpose, help_for(name));
   return *found;
 }
@@ -136,6 +147,7 @@ std::vector<size_t> NameIndex::require_all(std::span<const std::string> names, s
 }
 
 std::string NameIndex::help_for(std::string_view name) const {
+  if (const std::string* repeats = about_repeats(name)) return fmt::format(" {} Rename all but one.", *repeats);
   constexpr size_t kLongestToCompare = 100;
   std::vector<std::string_view> near;
   for (const std::string& known : names_) {

@@ -70,6 +70,9 @@ class Origins {
 
 class NameIndex;
 
+/// For each name that several columns of a file have, a sentence that tells what they are called now.
+using RepeatedNames = std::map<std::string, std::string, std::less<>>;
+
 struct TableData {
   std::vector<Column> columns;
   Origins origins;
@@ -79,7 +82,8 @@ struct TableData {
   std::string decimal;                       ///< Empty unless the file or the user settled it.
   std::string encoding;                      ///< Empty unless the user named it.
   std::string garbled;                       ///< A sample of the text that Windows-1252 was assumed for, if any was.
-  bool from_array = false;                   ///< Whether c1, c2, ... are the columns of a matrix.
+  RepeatedNames repeated;
+  bool from_array = false;      ///< Whether c1, c2, ... are the columns of a matrix.
   bool read_for_model = false;  ///< Then the guesses are only those that a user of predictions has to hear.
 
   size_t rows() const { return columns.empty() ? 0 : columns.front().cells.rows(); }
@@ -100,12 +104,14 @@ std::string garbling_advice(std::string_view sample);
 /// "c1" for the first column.
 std::string positional_name(size_t index);
 bool is_positional_name(std::string_view name);
+/// "flag_2" for the second column called "flag".
+std::string numbered_name(std::string_view name, size_t number);
 
 /// Finds columns by name: exactly if it can, and otherwise forgiving blanks and letter case, if that leaves one.
 class NameIndex {
  public:
-  /// `garbled` is as in TableData. It may be why a name is not found.
-  explicit NameIndex(std::vector<std::string> names, std::string garbled = {});
+  /// `garbled` and `repeated` are as in TableData. They may be why a name is not found.
+  explicit NameIndex(std::vector<std::string> names, std::string garbled = {}, RepeatedNames repeated = {});
 
   const std::vector<std::string>& names() const { return names_; }
   std::optional<size_t> find(std::string_view name) const;
@@ -117,8 +123,11 @@ class NameIndex {
   std::string help_for(std::string_view name) const;
 
  private:
+  const std::string* about_repeats(std::string_view name) const;
+
   std::vector<std::string> names_;
   std::string garbled_;
+  RepeatedNames repeated_;
   std::map<std::string, size_t, std::less<>> exact_;
   std::map<std::string, std::optional<size_t>, std::less<>> folded_;
 };
