@@ -1,4 +1,6 @@
 // Where a table starts and what its header is, as guessed and as given.
+#include <algorithm>
+
 #include "lib/io/table/table_data.hpp"
 #include "lib/io/table_reader.hpp"
 #include "tests/io/files.hpp"
@@ -77,8 +79,10 @@ TEST_CASE("an unusual first row of data is no reason for doubt") {
 }
 
 TEST_CASE("neither decimal commas nor the words of a title part the cells") {
-  for (const std::string delimiter : {"\t", ";", "|", " "}) {
-    const Table table = read_text(rows_like("{a},5" + delimiter + "{x}" + delimiter + "{z}" + delimiter + "{x}"));
+  for (const char delimiter : {'\t', ';', '|', ' '}) {
+    std::string text = rows_like("{a},5/{x}/{z}/{x}");
+    std::ranges::replace(text, '/', delimiter);
+    const Table table = read_text(text);
     CHECK(table.columns() == 4);
     CHECK(table.numbers("c1") == read_text(kPlain).numbers("a"));
   }

@@ -111,11 +111,11 @@ void number_repeats(Layout& layout, std::map<std::string, std::vector<size_t>>& 
       while (!places.emplace(own, std::vector{column}).second) own += '_';
       layout.fields[column].name = own;
     }
-    layout.repeated.emplace(
-        name, fmt::format("{} columns of {} are called {}: columns {}{} {}{}. They are read as {}.",
-                          columns.size() == 2 ? "Two" : std::to_string(columns.size()), layout.file, excerpt(name),
-                          columns[0] + 1, columns.size() == 2 ? " and" : ",", columns[1] + 1,
-                          columns.size() == 2 ? "" : " and more", list_excerpts(numbered)));
+    const std::string which =
+        columns.size() == 2 ? fmt::format(": columns {} and {}", columns[0] + 1, columns[1] + 1) : "";
+    layout.repeated.emplace(name, fmt::format("{} columns of {} are called {}{}. They are read as {}.",
+                                              columns.size() == 2 ? "Two" : "Several", layout.file, excerpt(name),
+                                              which, list_excerpts(numbered)));
     layout.guesses.push_back(
         {"", fmt::format("the columns called {} are {}", excerpt(name), list_excerpts(numbered)), ""});
   }
