@@ -7,10 +7,12 @@ target_sources(manyfit PRIVATE
   prediction/evaluation.cpp prediction/head.cpp prediction/intervals.cpp prediction/metrics.cpp
   prediction/prediction.cpp prediction/prediction_csv.cpp prediction/predictor.cpp prediction/predictor_pool.cpp
   prediction/probability_scores.cpp
-  training/baseline.cpp training/blow_up.cpp training/curve_plan.cpp training/diagnose.cpp
-  training/divided_rows.cpp training/finish.cpp training/held_out.cpp training/idle_settings.cpp training/job.cpp
+  training/assessment/assess.cpp training/assessment/baseline.cpp training/assessment/diagnose.cpp
+  training/assessment/held_out.cpp training/assessment/tempering.cpp
+  training/balance.cpp training/blow_up.cpp training/curve_plan.cpp
+  training/divided_rows.cpp training/finish.cpp training/idle_settings.cpp training/job.cpp
   training/member_settings.cpp training/member_state.cpp training/monitor.cpp training/resampling.cpp training/roster.cpp
-  training/sharing.cpp training/splits.cpp training/temperature.cpp training/train.cpp training/warm_start.cpp
+  training/sharing.cpp training/splits.cpp training/refit.cpp training/train.cpp training/warm_start.cpp
   training/wave.cpp training/waves.cpp training/where.cpp
   search/searches.cpp search/selection.cpp search/space.cpp search/sweep.cpp search/trials.cpp)
 target_sources(manyfit_light PRIVATE

@@ -102,6 +102,7 @@ void Ensemble::predict_csv(const std::vector<std::filesystem::path>& data,
 Evaluation Ensemble::evaluate(const Table& table, const PredictOptions& options) const {
   Features features = model_->features;
   features.objective.weighted |= features.targets.size() > 1;  // so that a row counts for the targets that it has
+  features.fit_weight_unit(table);
   Evaluation evaluation;
   with_predictor(*predictors_, options, [&](Predictor& predictor, Matcher& /*of_inputs*/) {
     const Encoded rows = features.encode(table, Encode::inputs_and_targets);
@@ -112,7 +113,8 @@ Evaluation Ensemble::evaluate(const Table& table, const PredictOptions& options)
     warn(options, rows.surprises.message());
     const Verdicts verdicts = judge(predictor, rows.dataset(), {static_cast<uint32_t>(rows.rows)});
     evaluation = summarize(*model_, verdicts, options.interval ? options.interval : usual_interval(*model_));
-    for (const auto& [member, metrics] : verdicts.members) evaluation.members[model_->members[member].id] = metrics;
+    for (const auto& [member, metrics] : verdicts.scores.members)
+      evaluation.members[model_->members[member].id] = metrics;
   });
   return evaluation;
 }
@@ -158,10 +160,14 @@ MemberRecord Ensemble::member(size_t index) const {
 }
 const std::map<std::string, Evaluation>& Ensemble::evaluations() const { return model_->evaluations; }
 const Leaderboard& Ensemble::leaderboard() const { return model_->leaderboard; }
-Prediction Ensemble::out_of_fold() const { return out_of_fold_prediction(*model_); }
+Prediction Ensemble::out_of_fold() const {
+  return out_of_fold_prediction(*model_, {0, model_->out_of_fold.table_rows});
+}
 std::string Ensemble::to_json() const { return inspect_json(*model_); }
 
 Ensemble load(const std::filesystem::path& path) { return to_ensemble(load_model(path)); }
+
+std::string detail::failure_after_training(const Ensemble& model) { return model_of(model).failure; }
 
 bool detail::is_model_file(const std::filesystem::path& path) { return looks_like_safetensors(path); }
 

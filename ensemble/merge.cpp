@@ -5,6 +5,7 @@
 #include <manyfit/ensemble.hpp>
 
 #include "ensemble/options/option_table.hpp"
+#include "ensemble/training/assessment/assess.hpp"
 #include "ensemble/training/finish.hpp"
 #include "lib/core/fail.hpp"
 
@@ -61,6 +62,7 @@ Model joined(const std::vector<Ensemble>& models) {
   const Model& first = model_of(models.front());
   Model merged;
   merged.features = first.features;
+  merged.class_types = first.class_types;
   merged.options = first.options;
   merged.source = first.source;
   merged.recipe = first.recipe;
@@ -89,13 +91,16 @@ Model joined(const std::vector<Ensemble>& models) {
   return merged;
 }
 
-/// Predictions need some noise and temperature, so these are the parts' means.
+/// Predictions need some noise and tempering, so these are the parts' means.
 void estimate_uncertainty(Model& merged, const std::vector<Ensemble>& models) {
   merged.noise.resize(model_of(models.front()).noise.size());
   merged.temperature = 0;
   for (const Ensemble& part : models) {
     const double share = static_cast<double>(part.members()) / static_cast<double>(merged.members.size());
     merged.temperature += share * part.temperature();
+    const std::vector<double>& shifts = model_of(part).logit_shifts;
+    merged.logit_shifts.resize(std::max(merged.logit_shifts.size(), shifts.size()));
+    for (size_t i = 0; i < shifts.size(); ++i) merged.logit_shifts[i] += share * shifts[i];
     for (size_t i = 0; i < merged.noise.size(); ++i) merged.noise[i] += share * model_of(part).noise[i];
   }
 }
@@ -113,7 +118,13 @@ Ensemble merge(const std::vector<Ensemble>& models, const MergeOptions& options)
     Options training = models.front().options();
     for (HeldOut* rows : {&training.valid, &training.test, &training.calibration})
       rows->read_options = options.read_options;
-    const Job job(*options.data, training, {});
+    // Models without any bounds may come from before there were such.
+    const bool bounded =
+        std::ranges::any_of(merged.features.columns, [](const auto& own) { return own.ordinary.has_value(); });
+    std::optional<Job> fitting(std::in_place, *options.data, training, Notify());
+    if (!bounded && fitting->features() != merged.features)
+      fitting.emplace(*options.data, training, Notify(), Beginning{.rules = Rules::version_1});
+    const Job& job = *fitting;
     if (job.features() != merged.features)
       refuse("--data is not the table that the models were trained on: its preprocessing differs.");
     if (job.checksum() != merged.data_checksum)

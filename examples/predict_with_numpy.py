@@ -118,7 +118,8 @@ def run_stack(model: Arrays, stack: str, layers: list[Any], inputs: Array) -> Ar
 
 def predict_classes(model: Arrays, loss: Any, outputs: Array, shares: Array) -> dict[str, Array]:
     binary = loss["name"] == "binary-cross-entropy"
-    logits = (np.stack([0 * outputs, outputs], axis=-1) if binary else outputs[:, :, None]) / model["temperature"]
+    outputs = outputs / model["temperature"] + model["logit_shifts"]
+    logits = np.stack([0 * outputs, outputs], axis=-1) if binary else outputs[:, :, None]
     probabilities = np.tensordot(shares, np.exp(logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)), 1)
     rows, targets, _ = probabilities.shape
     labels = model["classes"].reshape(targets, -1)[np.arange(targets), probabilities.argmax(-1)]

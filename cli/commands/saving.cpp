@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <manyfit/detail/file_names.hpp>
+#include <manyfit/detail/inspect.hpp>
 #include <manyfit/detail/rescue.hpp>
 #include <manyfit/error.hpp>
 
@@ -26,8 +27,7 @@ void save_somewhere(const Ensemble& model, const std::filesystem::path& path) {
 }
 
 void after_saving(const std::filesystem::path& path, const std::function<void()>& work) {
-  const std::string place =
-      path == "/dev/null" ? "" : fmt::format(" The model was saved as {} before that.", path.string());
+  const std::string place = path == "/dev/null" ? "" : fmt::format(" The model is saved as {}.", path.string());
   try {
     work();
   } catch (const ClosedPipe&) {
@@ -37,6 +37,10 @@ void after_saving(const std::filesystem::path& path, const std::function<void()>
   } catch (const std::exception& error) {
     throw Error(error.what() + place);
   }
+}
+
+void raise_late_failure(const Ensemble& model) {
+  if (const std::string failure = detail::failure_after_training(model); !failure.empty()) throw Error(failure);
 }
 
 }  // namespace manyfit::cli

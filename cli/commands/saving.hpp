@@ -17,4 +17,7 @@ void save_somewhere(const Ensemble& model, const std::filesystem::path& path);
 /// Runs what is left to do. If that fails, the error says that the model is at `path`.
 void after_saving(const std::filesystem::path& path, const std::function<void()>& work);
 
+/// The library only warns of what fails after training, so as to return the model. For the command it is an error.
+void raise_late_failure(const Ensemble& model);
+
 }  // namespace manyfit::cli

@@ -48,7 +48,11 @@ void report_sweep(const Arguments& arguments, const TrainedModel& trained, bool 
 void run_sweep(const Arguments& arguments) {
   const bool json = arguments.is_on("json");
   const TrainedModel trained = train_and_save(arguments, sweep);
-  if (Ranks::rank() == 0) after_saving(trained.path, [&] { report_sweep(arguments, trained, json); });
+  if (Ranks::rank() != 0) return;
+  after_saving(trained.path, [&] {
+    report_sweep(arguments, trained, json);
+    raise_late_failure(trained.model);
+  });
 }
 
 }  // namespace

@@ -12,7 +12,10 @@ void run_train(const Arguments& arguments) {
   const bool json = arguments.is_on("json");
   const TrainedModel trained = train_and_save(arguments, train);
   if (Ranks::rank() != 0) return;
-  after_saving(trained.path, [&] { print(json ? trained.model.to_json() + "\n" : describe_training(trained)); });
+  after_saving(trained.path, [&] {
+    print(json ? trained.model.to_json() + "\n" : describe_training(trained));
+    raise_late_failure(trained.model);
+  });
 }
 
 }  // namespace

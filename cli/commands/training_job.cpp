@@ -155,8 +155,8 @@ TrainedModel train_and_save(const Arguments& arguments, const Trainer& trainer) 
   if (Ranks::size() > 1 && std::ranges::count(arguments.all("data"), "-") > 0)
     throw InputError("Standard input reaches only one rank. Save the table to a file that all can read.");
   if (speaks && !quiet && options.resume && !options.checkpoint.empty()) {
-    note((fs::exists(options.checkpoint) ? "going on from " : "starting afresh, as there is no ") +
-         options.checkpoint.string());
+    const bool has_one = fs::is_regular_file(options.checkpoint) && !fs::is_empty(options.checkpoint);
+    note((has_one ? "going on from " : "starting afresh, as there is no checkpoint in ") + options.checkpoint.string());
   }
 
   Table table = read_data(arguments);

@@ -35,6 +35,13 @@ bool never_began(const MemberRecord& member) {
   return member.status == Status::stopped && member.share == 0 && !member.train_loss && !member.valid_loss;
 }
 
+bool any_refitted(const Ensemble& model) {
+  for (size_t i = 0; i < model.members(); ++i) {
+    if (model.member(i).refitted) return true;
+  }
+  return false;
+}
+
 /// "60 finished, 4 stopped early, after 31 to 100 epochs"
 std::string fates_of(const Ensemble& model) {
   std::map<Status, size_t> counts;
@@ -200,6 +207,8 @@ std::string describe_training_scores(const Ensemble& model) {
       text += "  These rows were used for selecting, which flatters the scores.\n";
       if (!model.evaluations().contains("test")) text += "  --test sets rows aside for untouched ones.\n";
     }
+    if (found->first == "valid" && any_refitted(model))
+      text += "  These scores are from before the members were refitted on all rows.\n";
     // The most honest rows come last. More members always fit the training rows better, which says nothing.
     if (found->first != "train" && model.leaderboard().trials.size() <= 1) sizes = describe_sizes(scores);
   }

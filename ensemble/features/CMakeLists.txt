@@ -1,3 +1,4 @@
 target_sources(manyfit PRIVATE
-  choose.cpp class_weights.cpp domains.cpp encode.cpp features.cpp labels.cpp leaks.cpp matched.cpp scaling.cpp)
+  bounds.cpp choose.cpp class_weights.cpp domains.cpp encode.cpp evenness.cpp features.cpp labels.cpp leaks.cpp
+  matched.cpp scaling.cpp)
 target_sources(manyfit_light PRIVATE json.cpp)

@@ -334,7 +334,7 @@ class Chooser {
   }
 
   void check_classes(const Column& target, const std::vector<size_t>& counts) const {
-    if (counts.size() < 2) {
+    if (counts.size() < 2 && !options_.knows_classes) {
       refuse("The target {} has only one class, {}, so there is nothing to learn.", excerpt(target.name),
              excerpt((*target.labels)[0]));
     }

@@ -16,15 +16,15 @@ struct Domain {
 std::optional<Domain> domain_of(Role role, Loss loss) {
   switch (role) {
     case Role::weight:
-      return Domain{[](double value) { return value >= 0 && value < kLargestWeight; },
-                    "--weight needs a number from 0 up in every row"};
+      return Domain{[](double value) { return value >= 0 && std::isfinite(value); },
+                    "--weight needs a finite number from 0 up in every row"};
     case Role::offset:
       return Domain{
           [](double value) { return std::abs(value) <= kLargestOffset; },
           "--offset needs a logarithm, from -80 to 80, in every row. For an exposure as it is, use --exposure"};
     case Role::exposure:
-      return Domain{[](double value) { return value > 0 && value < kLargestWeight; },
-                    "--exposure needs a number above 0 in every row"};
+      return Domain{[](double value) { return value > 0 && value < kLargestExposure; },
+                    "--exposure needs a number above 0 and below 1e30 in every row"};
     case Role::target:
       if (loss == Loss::gamma) {
         return Domain{[](double value) { return !(value <= 0); },

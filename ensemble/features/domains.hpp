@@ -9,7 +9,7 @@
 
 namespace manyfit {
 
-constexpr double kLargestWeight = 1e30;  ///< or exposure: sums of them must fit a float
+constexpr double kLargestExposure = 1e30;
 constexpr double kLargestOffset = 80;
 
 /// Refuses the first value outside its domain, with its line. `cells` has those of each of `features.columns`, empty

@@ -27,17 +27,16 @@ struct Slots {
 
 float narrowed(double value) { return static_cast<float>(std::clamp<double>(value, -FLT_MAX, FLT_MAX)); }
 
-void encode_numbers(const FeatureColumn& column, InputPlace place, std::span<double> values, Slots slots,
+void encode_numbers(const FeatureColumn& column, InputPlace place, std::span<const double> values, Slots slots,
                     Surprises::Counts& counts) {
   const Range usual = usual_range(column);
   const Range allowed = allowed_range(column);
   const size_t last = place.flag + 2 * column.periods.size();
   for (size_t row = 0; row < values.size(); ++row) {
-    double& value = values[row];
+    const double value = values[row];
     if (usual.holds(value)) continue;
     if (!std::isnan(value)) {
       ++counts.extreme;
-      value = std::clamp(value, allowed.low, allowed.high);
     } else if (column.has_indicator) {
       slots.at(row, last) = 1;
     } else {
@@ -48,13 +47,14 @@ void encode_numbers(const FeatureColumn& column, InputPlace place, std::span<dou
   const Scaling scaling = column.scaling;
   const double fill = column.fill;
   for (size_t row = 0; row < values.size(); ++row) {
-    slots.at(row, place.number) = narrowed(scaling.apply(std::isnan(values[row]) ? fill : values[row]));
+    const double value = std::isnan(values[row]) ? fill : values[row];
+    slots.at(row, place.number) = narrowed(scaling.apply(std::clamp(value, allowed.low, allowed.high)));
   }
 
   // A missing date has no phase: both its sine and its cosine stay zero.
   for (size_t cycle = 0; cycle < column.periods.size(); ++cycle) {
     for (size_t row = 0; row < values.size(); ++row) {
-      const double turns = values[row] / column.periods[cycle];
+      const double turns = std::clamp(values[row], allowed.low, allowed.high) / column.periods[cycle];
       if (!std::isfinite(turns)) continue;
       const double angle = 2 * std::numbers::pi * (turns - std::floor(turns));
       slots.at(row, place.flag + 2 * cycle) = static_cast<float>(std::sin(angle));
@@ -188,8 +188,10 @@ class Encoder {
   void encode_targets(size_t first, std::span<double> values, Slots y) const {
     if (targets_ == 0) return;
     std::vector<double> weights(values.size(), 1);
-    if (const auto weight = features_.weight_column(); weight && cells_[*weight].rows() > 0)
+    if (const auto weight = features_.weight_column(); weight && cells_[*weight].rows() > 0) {
       read(cells_[*weight], first, weights);
+      for (double& own : weights) own /= features_.columns[*weight].scaling.scale;
+    }
     for (size_t target = 0; target < targets_; ++target) {
       const FeatureColumn& column = features_.target(target);
       read(cells_[features_.targets[target]], first, values);

@@ -45,6 +45,7 @@ struct FeatureOptions {
   std::optional<std::string> weight{}, offset{}, exposure{};
   std::vector<std::string> class_weight{};  ///< "balanced", or each LABEL=WEIGHT.
   int category_embedding = 0;
+  bool knows_classes = false;  ///< From an earlier model, so the table need not have two.
 };
 
 /// encoded = (value - shift) / scale, in double.
@@ -56,6 +57,18 @@ struct Scaling {
   double invert(double encoded) const { return encoded * scale + shift; }
   bool operator==(const Scaling&) const = default;
 };
+
+struct Range {
+  double low;
+  double high;
+
+  bool holds(double value) const { return value >= low && value <= high; }
+  bool operator==(const Range&) const = default;
+};
+
+/// What has changed beside the settings since format version 1, and so must not change for a run that began then: it
+/// has no bounds on its columns, and its members are not balanced.
+enum class Rules : uint8_t { version_1, current };
 
 /// One column of the training table. A row's inputs are all features' numbers, then their flags, then their codes:
 ///   number    its scaled value as a number
@@ -84,6 +97,8 @@ struct FeatureColumn {
   bool has_other = false;
   bool embedded = false;
   std::vector<double> class_weights{};  ///< Of a target, for each class; or empty.
+  /// Of a column with absurd cells, the range of the others. Of a constant one, its value.
+  std::optional<Range> ordinary{};
 
   InputCounts inputs() const;
   double class_weight(double label) const {
@@ -161,7 +176,9 @@ struct Features {
   /// Decides the task, each column's role, the classes and the categories. `fit_scaling` completes it.
   static Features choose(const Table& table, const FeatureOptions& options, const Notify& notify = {});
   /// Fits scaling and fill values on some of the usable rows, counted from 0 in any order. Empty means all.
-  void fit_scaling(const Table& table, std::span<const uint32_t> usable_rows = {});
+  void fit_scaling(const Table& table, std::span<const uint32_t> usable_rows = {}, Rules rules = Rules::current);
+  /// Chooses the unit in which this table's weights are encoded, so that they fit a float whatever their scale.
+  void fit_weight_unit(const Table& table);
   /// Both steps, on all usable rows.
   static Features fit(const Table& table, const FeatureOptions& options, const Notify& notify = {});
 

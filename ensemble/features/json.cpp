@@ -60,6 +60,7 @@ json column_to_json(const FeatureColumn& column) {
   object["shift"] = column.scaling.shift;
   object["scale"] = column.scaling.scale;
   object["fill"] = column.fill;
+  if (column.ordinary) object["ordinary"] = {column.ordinary->low, column.ordinary->high};
   if (column.type == ColumnType::date) object["periods"] = column.periods;
   if (!column.unit.empty()) object["unit"] = column.unit;
   if (!column.date_order.empty()) object["date_order"] = column.date_order;
@@ -90,6 +91,8 @@ FeatureColumn column_from_json(const json& object) {
   object.at("shift").get_to(column.scaling.shift);
   object.at("scale").get_to(column.scaling.scale);
   object.at("fill").get_to(column.fill);
+  if (object.contains("ordinary"))
+    column.ordinary = {object.at("ordinary").at(0).get<double>(), object.at("ordinary").at(1).get<double>()};
   if (column.type == ColumnType::date) object.at("periods").get_to(column.periods);
   if (object.contains("unit")) object.at("unit").get_to(column.unit);
   if (object.contains("date_order")) object.at("date_order").get_to(column.date_order);
@@ -140,7 +143,9 @@ void check_column(const FeatureColumn& column) {
                       (column.class_weights.size() == categories.size() && std::ranges::min(column.class_weights) > 0);
   const bool has_type =
       column.role == Role::feature || column.role == Role::target || column.type == ColumnType::number;
-  require(sound && weighs && has_type, fmt::format("the column {} is impossible", excerpt(column.name)));
+  const Range ordinary = column.ordinary.value_or(Range{0, 0});
+  const bool bounded = ordinary.low <= ordinary.high && in_range(ordinary.low) && in_range(ordinary.high);
+  require(sound && weighs && has_type && bounded, fmt::format("the column {} is impossible", excerpt(column.name)));
 }
 
 void check(const Features& features) {

@@ -7,22 +7,21 @@
 
 namespace manyfit {
 
-struct Range {
-  double low;
-  double high;
+inline Range widened(Range range, double reach) { return {range.low - reach, range.high + reach}; }
 
-  bool holds(double value) const { return value >= low && value <= high; }
-};
+inline double span_of(const FeatureColumn& column) { return std::max(column.max - column.min, column.scaling.scale); }
 
-/// The training range, and `times` its length more on either side.
-inline Range widened(const FeatureColumn& column, double times) {
-  const double reach = times * std::max(column.max - column.min, column.scaling.scale);
-  return {column.min - reach, column.max + reach};
+/// Values beyond it are pulled in: they could overflow a network's sums, or are as absurd as some of training's. From a
+/// constant column nothing was learned, so it stays constant.
+inline Range allowed_range(const FeatureColumn& column) {
+  return column.ordinary ? widened(*column.ordinary, column.ordinary->high - column.ordinary->low)
+                         : widened({column.min, column.max}, 1e6 * span_of(column));
 }
 
 /// Values beyond it are counted for a warning.
-inline Range usual_range(const FeatureColumn& column) { return widened(column, 10); }
-/// Values beyond it could overflow a network's sums, and are pulled in.
-inline Range allowed_range(const FeatureColumn& column) { return widened(column, 1e6); }
+inline Range usual_range(const FeatureColumn& column) {
+  const bool has_absurd_cells = column.ordinary && column.ordinary->low < column.ordinary->high;
+  return has_absurd_cells ? allowed_range(column) : widened({column.min, column.max}, 10 * span_of(column));
+}
 
 }  // namespace manyfit

@@ -2,8 +2,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ensemble/features/features.hpp"
+#include "ensemble/features/bounds.hpp"
 #include "ensemble/features/matched.hpp"
+#include "ensemble/features/ranges.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
 
@@ -33,14 +34,17 @@ double quantile(std::vector<double>& values, double share) {
 }
 
 /// A column that is mostly one value has no spread between its quartiles, and keeps its standard deviation.
-void make_robust(FeatureColumn& column, const Cells& cells, const RowMask& mask) {
+void make_robust(FeatureColumn& column, const Cells& cells, const RowMask& mask, Rules rules) {
   std::vector<double> values;
   cells.for_each([&](size_t row, double value) {
     if (mask[row] != 0 && !std::isnan(value)) values.push_back(value);
   });
   column.fill = column.scaling.shift = quantile(values, 0.5);
-  const double spread = quantile(values, 0.75) - quantile(values, 0.25);
-  if (spread > 1e-30 * (column.max - column.min)) column.scaling.scale = spread;  // so that outliers fit a float
+  const Range middle{quantile(values, 0.25), quantile(values, 0.75)};
+  if (rules == Rules::current && differ_by_rounding(middle.low, middle.high)) return;
+  const Range all = column.ordinary.value_or(Range{column.min, column.max});
+  // So that outliers fit a float.
+  if (middle.high - middle.low > 1e-30 * (all.high - all.low)) column.scaling.scale = middle.high - middle.low;
 }
 
 /// So that the exposure is 1 on average, and an output of zero means the target's mean.
@@ -57,19 +61,20 @@ void centre_offset(FeatureColumn& column, const Cells& cells, const RowMask& mas
 
 }  // namespace
 
-void Features::fit_scaling(const Table& table, std::span<const uint32_t> usable_rows) {
-  const std::vector<Cells> cells = match_cells(*this, data_of(table), Encode::inputs_and_targets);
+void Features::fit_scaling(const Table& table, std::span<const uint32_t> usable_rows, Rules rules) {
+  std::vector<Cells> cells = match_cells(*this, data_of(table), Encode::inputs_and_targets);
   RowMask mask = narrow(rows_with_targets(*this, cells), usable_rows);
   if (const auto weight = weight_column())
     cells[*weight].for_each([&](size_t row, double value) { mask[row] &= value > 0 ? 1 : 0; });
   // A loss that shrugs off outliers is of little use if they set the scale.
-  const bool robust_loss =
-      objective.loss == Loss::mae || objective.loss == Loss::huber || objective.loss == Loss::quantile;
+  const bool robust_loss = is_robust(objective.loss);
   std::vector<size_t> scaled;
   std::vector<const Cells*> scaled_cells;
   for (size_t i = 0; i < columns.size(); ++i) {
     const Role role = columns[i].role;
     if (role == Role::ignored || role == Role::weight || columns[i].type == ColumnType::category) continue;
+    if (const Range allowed = allowed_range(columns[i]); columns[i].ordinary)
+      cells[i] = cells[i].transformed([&](double value) { return std::clamp(value, allowed.low, allowed.high); });
     scaled.push_back(i);
     scaled_cells.push_back(&cells[i]);
   }
@@ -80,8 +85,9 @@ void Features::fit_scaling(const Table& table, std::span<const uint32_t> usable_
     const Moments& found = moments[i];
     // Seconds since 1970 are never of use as they are.
     const bool as_it_is = scale == Scale::none && column.type == ColumnType::number;
-    const double spread = found.deviation();
-    column.fill = found.count > 0 ? found.mean : column.mean;
+    const bool is_flat = rules == Rules::current && differ_by_rounding(found.min, found.max);
+    const double spread = is_flat ? 0 : found.deviation();
+    column.fill = found.count > 0 ? found.mean : column.ordinary ? column.ordinary->low : column.mean;
     column.scaling = as_it_is ? Scaling{} : Scaling{column.fill, spread > 0 ? spread : 1};
     if (as_it_is) return;
     if (column.shifts_outputs()) {
@@ -90,9 +96,21 @@ void Features::fit_scaling(const Table& table, std::span<const uint32_t> usable_
       column.scaling = {0, column.fill > 0 ? column.fill : 1};
     } else if (found.count > 0 &&
                (scale == Scale::robust || (scale == Scale::smooth && (column.role == Role::feature || robust_loss)))) {
-      make_robust(column, *scaled_cells[i], mask);
+      make_robust(column, *scaled_cells[i], mask, rules);
     }
   });
+}
+
+void Features::fit_weight_unit(const Table& table) {
+  constexpr double kFarthestFromOne = 1e20;
+  const std::optional<size_t> weight = weight_column();
+  if (!weight) return;
+  double largest = 0;
+  match_cells(*this, data_of(table), Encode::inputs_and_targets)[*weight].for_each(
+      [&](size_t /*row*/, double value) { largest = std::isfinite(value) ? std::max(largest, value) : largest; });
+  // Ordinary weights stay as they are, and a power of two changes no digit of the others.
+  const bool fits = largest == 0 || (largest > 1 / kFarthestFromOne && largest < kFarthestFromOne);
+  columns[*weight].scaling.scale = fits ? 1 : std::ldexp(1, std::ilogb(largest));
 }
 
 }  // namespace manyfit

@@ -11,7 +11,7 @@
 namespace manyfit {
 namespace {
 
-void put_members(const std::vector<TrainedMember>& members, Figures& figures) {
+void put_members(const std::vector<TrainedMember>& members, ModelFigures& figures) {
   const auto put = [&](auto& lists, const char* name, const auto& value_of) {
     std::ranges::transform(members, std::back_inserter(lists[name]), value_of);
   };
@@ -33,7 +33,7 @@ void put_members(const std::vector<TrainedMember>& members, Figures& figures) {
   if (std::ranges::any_of(members, held_out)) put(integers, figure::kHeldOutValues, held_out);
 }
 
-void put_diagnostics(const Diagnostics& diagnostics, Figures& figures) {
+void put_diagnostics(const Diagnostics& diagnostics, ModelFigures& figures) {
   for (const auto& [rmse, r2] : diagnostics.target_scores) {
     figures.reals["diagnostics.rmse"].push_back(rmse.value_or(NAN));
     figures.reals["diagnostics.r2"].push_back(r2.value_or(NAN));
@@ -57,7 +57,7 @@ std::span<const T> list_of(const std::map<std::string, std::vector<T>>& lists, c
   return count == 0 ? std::span<const T>() : lists.at(name);
 }
 
-std::span<const int64_t> integers_of(const Figures& figures, const std::string& name, size_t count, int64_t least,
+std::span<const int64_t> integers_of(const ModelFigures& figures, const std::string& name, size_t count, int64_t least,
                                      int64_t most) {
   const auto values = list_of(figures.integers, name, count);
   if (std::ranges::any_of(values, [&](int64_t value) { return value < least || value > most; }))
@@ -65,7 +65,7 @@ std::span<const int64_t> integers_of(const Figures& figures, const std::string& 
   return values;
 }
 
-std::span<const double> amounts_of(const Figures& figures, const std::string& name, size_t count) {
+std::span<const double> amounts_of(const ModelFigures& figures, const std::string& name, size_t count) {
   const auto values = list_of(figures.reals, name, count);
   if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value) && value >= 0; }))
     refuse("{} has a value that is negative or not finite.", name);
@@ -74,7 +74,7 @@ std::span<const double> amounts_of(const Figures& figures, const std::string& na
 
 std::optional<double> if_finite(double value) { return std::isfinite(value) ? std::optional(value) : std::nullopt; }
 
-void add_member_records(const Figures& figures, Model& model) {
+void add_member_records(const ModelFigures& figures, Model& model) {
   constexpr int64_t kMost = std::numeric_limits<int>::max();
   const size_t count = length_of(figures.integers, "members.id");
   const auto ids = integers_of(figures, "members.id", count, 0, kMost);
@@ -108,7 +108,7 @@ void add_member_records(const Figures& figures, Model& model) {
   require(trials == 0 || count % trials == 0, "the trials do not fit the members");
 }
 
-void add_noise_and_shifts(const Figures& figures, Model& model) {
+void add_noise_and_shifts(const ModelFigures& figures, Model& model) {
   const bool regression = model.features.task == Task::regression;
   const auto noise = amounts_of(figures, "noise", regression ? model.features.targets.size() : 0);
   model.noise.assign(noise.begin(), noise.end());
@@ -120,7 +120,7 @@ void add_noise_and_shifts(const Figures& figures, Model& model) {
   model.logit_shifts.assign(shifts.begin(), shifts.end());
 }
 
-void add_conformal_scores(const Figures& figures, Model& model) {
+void add_conformal_scores(const ModelFigures& figures, Model& model) {
   const size_t total = length_of(figures.reals, "conformal.scores");
   if (total == 0 && length_of(figures.integers, "conformal.counts") == 0) return;
   const std::vector<size_t> counts = figures.lengths("conformal.counts", model.features.targets.size(), total);
@@ -135,7 +135,7 @@ void add_conformal_scores(const Figures& figures, Model& model) {
   }
 }
 
-void add_diagnostics(const Figures& figures, const Features& features, Diagnostics& diagnostics) {
+void add_diagnostics(const ModelFigures& figures, const Features& features, Diagnostics& diagnostics) {
   const size_t targets = features.targets.size();
   if (features.task == Task::regression) {
     const auto rmse = list_of(figures.reals, "diagnostics.rmse", targets);
@@ -152,13 +152,13 @@ void add_diagnostics(const Figures& figures, const Features& features, Diagnosti
 
 }  // namespace
 
-std::vector<size_t> Figures::lengths(const std::string& name, size_t count, size_t most) const {
+std::vector<size_t> ModelFigures::lengths(const std::string& name, size_t count, size_t most) const {
   const auto values = integers_of(*this, name, count, 0, static_cast<int64_t>(most));
   return {values.begin(), values.end()};
 }
 
-Figures figures_of(const Model& model) {
-  Figures figures;
+ModelFigures figures_of(const Model& model) {
+  ModelFigures figures;
   put_members(model.members, figures);
   figures.reals["noise"] = model.noise;
   figures.reals["logit_shifts"] = model.logit_shifts;
@@ -171,7 +171,7 @@ Figures figures_of(const Model& model) {
   return figures;
 }
 
-void add_figures(const Figures& figures, Model& model) {
+void add_figures(const ModelFigures& figures, Model& model) {
   add_member_records(figures, model);
   add_noise_and_shifts(figures, model);
   add_conformal_scores(figures, model);

@@ -11,7 +11,7 @@
 namespace manyfit {
 
 /// By the tensors' names. A list that would be empty is left out, and a value that is absent is NaN or -1.
-struct Figures {
+struct ModelFigures {
   std::map<std::string, std::vector<double>> reals;
   std::map<std::string, std::vector<int64_t>> integers;
 
@@ -25,8 +25,8 @@ constexpr const char* kCurvePoints = "members.curve_points";
 constexpr const char* kHeldOutValues = "members.held_out_values";
 }  // namespace figure
 
-Figures figures_of(const Model& model);
+ModelFigures figures_of(const Model& model);
 /// Completes a model that has its metadata. Refuses whatever does not fit that.
-void add_figures(const Figures& figures, Model& model);
+void add_figures(const ModelFigures& figures, Model& model);
 
 }  // namespace manyfit

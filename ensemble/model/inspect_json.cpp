@@ -32,7 +32,8 @@ Json member_to_json(const MemberRecord& member) {
           {"train_loss", or_null(member.train_loss)},
           {"valid_loss", or_null(member.valid_loss)},
           {"valid_rows", member.valid_rows},
-          {"share", member.share}};
+          {"share", member.share},
+          {"refitted", member.refitted}};
 }
 
 }  // namespace

@@ -38,6 +38,7 @@ inline constexpr std::array kMetricFields{
     MetricField{"coverage", &Metrics::coverage, std::nullopt, MetricField::Better::neither},
     MetricField{"interval_width", &Metrics::interval_width, Task::regression, MetricField::Better::neither},
     MetricField{"set_size", &Metrics::set_size, Task::classification, MetricField::Better::neither},
+    MetricField{"balance", &Metrics::balance, Task::regression, MetricField::Better::neither},
 };
 
 /// Of those that can rank trials, which come first.

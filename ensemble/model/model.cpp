@@ -85,7 +85,8 @@ MemberRecord Model::record(size_t index) const {
           .valid_loss = member.valid_loss,
           .valid_rows = member.valid_rows,
           .share = member.share,
-          .curve = member.curve.points()};
+          .curve = member.curve.points(),
+          .refitted = member.refitted};
 }
 
 }  // namespace manyfit

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,6 +17,8 @@
 #include "lib/engine/network.hpp"
 
 namespace manyfit {
+
+class Mixture;
 
 Names names_of(Status status);
 
@@ -39,7 +42,7 @@ struct TrainedMember {
   std::vector<float> weights{};  ///< empty unless it has a share
   LearningCurve curve{};
   bool refitted = false;  ///< trained on all rows after its validation
-  /// What stands in for the weights on the rows that the member validated on. Empty unless it has weights.
+  /// What stands in for the weights on the rows that the member validated on: see training/stand_ins.hpp.
   std::vector<float> held_out{};
 };
 
@@ -98,10 +101,12 @@ struct Model {
   /// What members said of the rows that they validated on. It is not saved.
   struct OutOfFold {
     size_t table_rows = 0;
-    std::vector<uint32_t> positions{};  ///< of the predicted rows in the table
-    Prediction prediction{};
+    std::vector<uint32_t> positions{};  ///< of the predicted rows in the table, rising
+    std::shared_ptr<const Mixture> mixture{};
   };
   OutOfFold out_of_fold;
+  /// What failed after training, if anything did. It is not saved either.
+  std::string failure;
 
   /// For each network, the positions of the members that have its weights.
   std::vector<std::vector<size_t>> stacks() const;

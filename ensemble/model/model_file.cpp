@@ -106,8 +106,8 @@ void restore_long_entries(const SafetensorsReader& file, Json& metadata) {
   }
 }
 
-Figures read_figures(const SafetensorsReader& file) {
-  Figures figures;
+ModelFigures read_figures(const SafetensorsReader& file) {
+  ModelFigures figures;
   for (const TensorInfo& tensor : file.tensors()) {
     if (tensor.shape.size() != 1) continue;
     if (tensor.dtype == DType::F64) figures.reals[tensor.name] = read_flat<double>(file, tensor);
@@ -160,7 +160,7 @@ Model model_from_json(const Json& json) {
   return model;
 }
 
-void read_curves(const SafetensorsReader& file, const Figures& figures, Model& model) {
+void read_curves(const SafetensorsReader& file, const ModelFigures& figures, Model& model) {
   const std::vector<size_t> points =
       figures.lengths(figure::kCurvePoints, model.members.size(), LearningCurve::kMostPoints);
   const size_t total = std::reduce(points.begin(), points.end());
@@ -177,7 +177,7 @@ void read_curves(const SafetensorsReader& file, const Figures& figures, Model& m
   }
 }
 
-void read_held_out(const SafetensorsReader& file, const Figures& figures, Model& model) {
+void read_held_out(const SafetensorsReader& file, const ModelFigures& figures, Model& model) {
   const TensorInfo* tensor = file.find(kHeldOut);
   if (tensor == nullptr && !figures.integers.contains(figure::kHeldOutValues)) return;
   require(tensor != nullptr && tensor->dtype == DType::F32 && tensor->shape.size() == 1,
@@ -210,7 +210,7 @@ Model read_all_but_weights(const SafetensorsReader& file, const std::string& nam
     if (version <= kFormatVersion) {
       restore_long_entries(file, json);
       Model model = model_from_json(json);
-      const Figures figures = version == 1 ? figures_of_version_1(json) : read_figures(file);
+      const ModelFigures figures = version == 1 ? figures_of_version_1(json) : read_figures(file);
       add_figures(figures, model);
       read_curves(file, figures, model);
       read_held_out(file, figures, model);
@@ -230,7 +230,7 @@ Model read_all_but_weights(const SafetensorsReader& file, const std::string& nam
 void save_model(const Model& model, const std::filesystem::path& path) {
   const auto stacks = model.stacks();
   const auto layout = layout_of(model, stacks);
-  const Figures figures = figures_of(model);
+  const ModelFigures figures = figures_of(model);
   Json metadata = metadata_of(model);
   const auto long_entries = take_long_entries(metadata);
   size_t points = 0;

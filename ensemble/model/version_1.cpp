@@ -9,7 +9,7 @@ namespace {
 
 double real_or_nan(const Json& json) { return unless_null<double>(json).value_or(NAN); }
 
-void convert_members(const Json& members, Figures& figures) {
+void convert_members(const Json& members, ModelFigures& figures) {
   for (const std::string field : {"id", "settings", "stack", "epochs", "best_epoch", "valid_rows", "curve_points"}) {
     for (const Json& value : members.at(field))
       figures.integers["members." + field].push_back(value.is_null() ? -1 : count_from<int64_t>(value));
@@ -26,7 +26,7 @@ void convert_members(const Json& members, Figures& figures) {
 
 /// Each column of the rows under `key` becomes a list.
 void convert_diagnostics(const Json& diagnostics, const char* key, const std::vector<std::string>& columns,
-                         Figures& figures) {
+                         ModelFigures& figures) {
   if (!diagnostics.contains(key)) return;
   for (const Json& row : diagnostics.at(key)) {
     for (size_t i = 0; i < columns.size(); ++i)
@@ -36,8 +36,8 @@ void convert_diagnostics(const Json& diagnostics, const char* key, const std::ve
 
 }  // namespace
 
-Figures figures_of_version_1(const Json& metadata) {
-  Figures figures;
+ModelFigures figures_of_version_1(const Json& metadata) {
+  ModelFigures figures;
   convert_members(metadata.at("members"), figures);
   metadata.at("noise").get_to(figures.reals["noise"]);
   for (const Json& scores : metadata.at("conformal").at("scores")) {

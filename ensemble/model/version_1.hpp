@@ -6,6 +6,6 @@
 
 namespace manyfit {
 
-Figures figures_of_version_1(const Json& metadata);
+ModelFigures figures_of_version_1(const Json& metadata);
 
 }  // namespace manyfit

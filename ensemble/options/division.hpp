@@ -30,4 +30,6 @@ inline bool has_folds(const Options& options) {
   return options.folds || options.fold_column || !options.row_sets.empty();
 }
 
+inline bool is_in_time(const Options& options) { return options.time_order || options.time_column; }
+
 }  // namespace manyfit

@@ -48,9 +48,9 @@ constexpr Range kWidth{1, Network::kMaxWidth, "from 1 to 1048576, or none for a 
 template <class... Types>
 using FieldOf = std::variant<Types Options::*...>;
 using Field =
-    FieldOf<bool, int, uint64_t, std::string, std::vector<std::string>, std::vector<double>, std::optional<int>,
-            std::optional<double>, std::optional<std::string>, std::filesystem::path, HeldOut, std::vector<Vary>,
-            PerMember<int>, PerMember<double>, PerMember<std::string>, PerMember<Widths>>;
+    FieldOf<bool, int, uint64_t, std::string, std::vector<std::string>, std::vector<double>, std::optional<bool>,
+            std::optional<int>, std::optional<double>, std::optional<std::string>, std::filesystem::path, HeldOut,
+            std::vector<Vary>, PerMember<int>, PerMember<double>, PerMember<std::string>, PerMember<Widths>>;
 
 struct Entry {
   std::string_view name;
@@ -128,19 +128,19 @@ const std::vector<Group>& groups() {
          member,
          "LEVEL[,...]",
          "Of the quantile loss, which always has 0.5 too (default 0.1,0.5,0.9)",
-         {1e-6, 1 - 1e-6, "between 0 and 1"}},
+         {1e-6, 1 - 1e-6, "from 0.000001 to 0.999999"}},
         {"huber_delta",
          &O::huber_delta,
          member,
          "X",
          "Where huber turns linear, in units of the scaled target (default 1)",
-         {1e-30, 1e30, "above 0"}},
+         {1e-30, 1e30, "from 1e-30 to 1e30"}},
         {"tweedie_power",
          &O::tweedie_power,
          member,
          "P",
          "The variance grows as the mean to this power (default 1.5)",
-         {1.001, 1.999, "between 1 (poisson) and 2 (gamma)"}},
+         {1.001, 1.999, "from 1.001 to 1.999 (for 1 use --loss poisson, and for 2 --loss gamma)"}},
         {"label_smoothing", &O::label_smoothing, member, "SHARE", "Of a label's weight, spread over all classes",
          kFraction}}},
       {"Optimizer",
@@ -171,6 +171,10 @@ const std::vector<Group>& groups() {
         {"patience", &O::patience, course, "EPOCHS",
          "Stop a member after this many epochs without a better validation loss, and keep its best weights; 0 is "
          "never"},
+        {"refit", &O::refit, member, "",
+         "After validation, train the saved members on all rows. The tuned recipe does so in time order, unless this "
+         "is "
+         "false"},
         {"test", &O::test, member, "FILE|FRACTION", "Rows that are only scored, once, at the end", kFraction},
         {"calibration", &O::calibration, member, "FILE|FRACTION",
          "Rows that only calibrate predict --interval, which makes its guarantee exact", kFraction},
@@ -178,7 +182,7 @@ const std::vector<Group>& groups() {
          &O::temperature,
          member,
          "T",
-         "Divides the members' logits; 0 fits it on the validation rows",
+         "Divides the members' logits; 0 fits it, and each class's rate, on the validation rows",
          {0, 1000, "from 0 to 1000"}},
         {"oof", &O::oof, run, "FILE", "Write each row's prediction by the members that validated on it, as CSV"},
         {"time_limit", &O::time_limit, run, "SECONDS", "Stop then, and keep what has been learned", kPositive}}},
@@ -268,6 +272,7 @@ struct Check {
 /// An option as text; empty if it has not been given.
 struct Spell {
   std::string operator()(bool flag) const { return flag ? "true" : ""; }
+  std::string operator()(std::optional<bool> flag) const { return flag ? fmt::format("{}", *flag) : ""; }
   std::string operator()(int value) const { return std::to_string(value); }
   std::string operator()(uint64_t value) const { return std::to_string(value); }
   std::string operator()(const std::string& text) const { return text; }
@@ -413,13 +418,17 @@ Spelling spelled(const Options& options) {
   return all;
 }
 
+std::string spell_switch(std::string_view name, std::string_view value) {
+  return flag_of(name) + (value == "false" ? "=false" : "");
+}
+
 std::vector<std::string> to_arguments(const Options& options) {
   const Spelling all = spelled(options);
   std::vector<std::string> arguments;
   for (const Entry& entry : entries()) {
     const auto given = all.find(std::string(entry.name));
     if (given == all.end()) continue;
-    arguments.push_back(flag_of(entry.name));
+    arguments.push_back(entry.value.empty() ? spell_switch(entry.name, given->second) : flag_of(entry.name));
     if (!entry.value.empty()) arguments.push_back(given->second);
   }
   return arguments;

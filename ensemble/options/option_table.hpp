@@ -43,6 +43,8 @@ Spelling defining_options(const Options& options);
 /// "--lr was 0.1, and is now 0.2"; empty if there is none.
 std::string first_difference(const Spelling& was, const Spelling& is);
 
+/// A flag without a value: `--refit`, or `--refit=false`.
+std::string spell_switch(std::string_view name, std::string_view value);
 /// The flags that give these options, and their values.
 std::vector<std::string> to_arguments(const Options& options);
 

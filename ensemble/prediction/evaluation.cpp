@@ -35,37 +35,50 @@ class SizeCurve {
 
 }  // namespace
 
-Verdicts judge(Predictor& predictor, const Dataset& data, Rows rows) {
-  const Model& model = predictor.model();
+void judge_pieces(const Model& model, std::span<const size_t> members, const Truth& truth,
+                  const std::function<void(const Predictor::Take&)>& run,
+                  const std::function<void(size_t, size_t, const Mixture&)>& mixed, MemberScores& scores) {
   const Features& features = model.features;
-  const std::vector<size_t>& members = predictor.members();
-  const Head& head = predictor.head();
+  const Head head(features);
   double shares = 0;
   for (const size_t member : members) shares += model.members[member].share;
 
-  Verdicts verdicts{Truth(features, data, rows), Mixture(rows.count * head.width)};
-  const Truth& truth = verdicts.truth;
   std::vector<ErrorSums> errors(members.size());
   SizeCurve curve;
+  Mixture block(head, 0);
   // Members pass stack after stack, so with several the small ensembles would each be of one shape, unlike the whole.
   const bool one_shape = model.members[members.front()].network == model.members[members.back()].network;
-  predictor.run(data, rows, [&](const Predictor::Piece& piece) {
+  run([&](const Predictor::Piece& piece) {
+    if (truth.heed) truth.heed();
+    if (piece.first_member == 0) block = Mixture(head, piece.rows);
     parallel_for(piece.members, [&](size_t i, int /*worker*/) {
       errors[piece.first_member + i].add(head, piece.of(i), truth, piece.first_row);
     });
     for (size_t i = 0; i < piece.members; ++i) {
       const size_t place = piece.first_member + i;
-      verdicts.mixture.add(piece.first_row * piece.width, piece.of(i), model.members[members[place]].share / shares);
+      block.add(0, piece.of(i), model.members[members[place]].share / shares);
       if (one_shape) curve.add(head, place, piece.of(i), truth, piece.first_row);
     }
+    if (piece.first_member + piece.members == members.size()) mixed(piece.first_row, piece.rows, block);
   });
 
   const std::vector<double> variances = target_variances(truth);
-  for (size_t place = 0; place < members.size(); ++place) {
-    verdicts.members.emplace_back(members[place], errors[place].metrics(features, variances));
-  }
+  for (size_t place = 0; place < members.size(); ++place)
+    scores.members.emplace_back(members[place], errors[place].metrics(features, variances));
   for (const auto& [ensemble, sums] : curve.errors())
-    verdicts.by_size[ensemble.first].push_back(sums.metrics(features, variances));
+    scores.by_size[ensemble.first].push_back(sums.metrics(features, variances));
+}
+
+Verdicts judge(Predictor& predictor, const Dataset& data, Rows rows, const Heed& heed) {
+  const Model& model = predictor.model();
+  const size_t width = predictor.head().width;
+  Verdicts verdicts{Truth(model.features, data, rows, heed), Mixture::compact(predictor.head(), rows.count)};
+  judge_pieces(
+      model, predictor.members(), verdicts.truth, [&](const Predictor::Take& take) { predictor.run(data, rows, take); },
+      [&](size_t first_row, size_t count, const Mixture& block) {
+        verdicts.mixture.blend(first_row * width, block, 0, count * width, 1);
+      },
+      verdicts.scores);
   return verdicts;
 }
 
@@ -89,7 +102,7 @@ Evaluation summarize(const Model& model, const Verdicts& verdicts, std::optional
   }
   for (const MetricField& field : kMetricFields) {
     std::vector<double> values;
-    for (const auto& [member, metrics] : verdicts.members) {
+    for (const auto& [member, metrics] : verdicts.scores.members) {
       if (const auto value = metrics.*field.value) values.push_back(*value);
     }
     if (values.empty()) continue;
@@ -98,7 +111,7 @@ Evaluation summarize(const Model& model, const Verdicts& verdicts, std::optional
     evaluation.mean_member.*field.value = distribution.mean;
   }
   evaluation.by_size[1] = evaluation.mean_member;
-  for (const auto& [size, ensembles] : verdicts.by_size) evaluation.by_size[size] = mean_of(ensembles);
+  for (const auto& [size, ensembles] : verdicts.scores.by_size) evaluation.by_size[size] = mean_of(ensembles);
   return evaluation;
 }
 

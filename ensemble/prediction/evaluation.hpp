@@ -8,16 +8,27 @@
 
 namespace manyfit {
 
-/// What the members said of rows whose targets are known.
-struct Verdicts {
-  Truth truth;
-  Mixture mixture;
+/// How members did by themselves, and in small ensembles.
+struct MemberScores {
   std::vector<std::pair<size_t, Metrics>> members{};  ///< with each one's position in the model
   std::map<int, std::vector<Metrics>> by_size{};      ///< of separate ensembles of 2, 4, 8, ... members
 };
 
-/// The predictor's members judge all rows, mixed in proportion to their shares.
-Verdicts judge(Predictor& predictor, const Dataset& data, Rows rows);
+/// What the members said of rows whose targets are known.
+struct Verdicts {
+  Truth truth;
+  Mixture mixture;
+  MemberScores scores{};
+};
+
+/// Scores `members` on the rows of `truth`, as `run` brings their pieces in a Predictor's order, and adds them to
+/// `scores`. Each block of rows goes to `mixed(first_row, rows, block)`, mixed in proportion to the members' shares.
+void judge_pieces(const Model& model, std::span<const size_t> members, const Truth& truth,
+                  const std::function<void(const Predictor::Take&)>& run,
+                  const std::function<void(size_t, size_t, const Mixture&)>& mixed, MemberScores& scores);
+
+/// The predictor's members judge all rows.
+Verdicts judge(Predictor& predictor, const Dataset& data, Rows rows, const Heed& heed = {});
 
 Forecasts forecasts_of(const Model& model, const Mixture& mixture);
 

@@ -37,8 +37,8 @@ Head::Head(const Features& features)
 
 size_t Head::median_level() const { return std::ranges::find(objective.levels, 0.5F) - objective.levels; }
 
-void Head::forecast(const float* outputs, float offset, float temperature, float* row) const {
-  if (classes > 0) return forecast_classes(outputs, temperature, row);
+void Head::forecast(const float* outputs, float offset, const Tempering& tempering, float* row) const {
+  if (classes > 0) return forecast_classes(outputs, tempering, row);
   for (size_t target = 0; target < targets; ++target) {
     row[target] = outputs[target];
     if (objective.loss == Loss::gaussian) {
@@ -54,16 +54,19 @@ void Head::forecast(const float* outputs, float offset, float temperature, float
   }
 }
 
-void Head::forecast_classes(const float* outputs, float temperature, float* row) const {
+void Head::forecast_classes(const float* outputs, const Tempering& tempering, float* row) const {
+  const auto logit = [&](size_t output) {
+    const float tempered = outputs[output] / tempering.temperature;
+    return tempering.shifts.empty() ? tempered : tempered + static_cast<float>(tempering.shifts[output]);
+  };
   for (size_t target = 0; target < targets; ++target) {
     const std::span own(row + target * classes, classes);
     if (objective.loss == Loss::cross_entropy) {
-      std::copy_n(outputs, classes, own.begin());
+      for (size_t label = 0; label < classes; ++label) own[label] = logit(label);
     } else {
       own[0] = 0;
-      own[1] = outputs[target];
+      own[1] = logit(target);
     }
-    for (float& logit : own) logit /= temperature;
     row[scatter_at(target)] = softmax(own);
   }
 }

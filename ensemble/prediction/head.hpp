@@ -1,10 +1,17 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 #include "ensemble/features/features.hpp"
 
 namespace manyfit {
+
+/// A logit becomes logit / temperature + shift.
+struct Tempering {
+  float temperature = 1;
+  std::span<const double> shifts{};  ///< none, or one for each of the network's outputs
+};
 
 /// Turns a network's outputs for a row into its forecast: numbers that can be averaged over members, in scaled units.
 ///
@@ -27,13 +34,22 @@ struct Head {
   size_t scatter_at(size_t target) const { return means + target; }
   size_t quantiles_at(size_t target) const { return width - (targets - target) * levels; }
   size_t median_level() const;
+  /// Adds to the logits of a target's classes, through what is added to the network's outputs.
+  template <class T>
+  void shift_logits(size_t target, std::span<const double> by, std::span<T> outputs) const {
+    if (objective.loss == Loss::cross_entropy) {
+      for (size_t label = 0; label < classes; ++label) outputs[label] += static_cast<T>(by[label]);
+    } else {
+      outputs[target] += static_cast<T>(by[1] - by[0]);
+    }
+  }
   /// Whether there are quantiles on both sides of the median.
   bool brackets_median() const { return levels > 0 && median_level() > 0 && median_level() + 1 < levels; }
 
-  void forecast(const float* outputs, float offset, float temperature, float* row) const;
+  void forecast(const float* outputs, float offset, const Tempering& tempering, float* row) const;
 
  private:
-  void forecast_classes(const float* outputs, float temperature, float* row) const;
+  void forecast_classes(const float* outputs, const Tempering& tempering, float* row) const;
   void forecast_quantiles(const float* outputs, size_t target, float* row) const;
 };
 

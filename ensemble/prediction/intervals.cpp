@@ -1,11 +1,12 @@
 #include "ensemble/prediction/intervals.hpp"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
-#include <limits>
 
 #include "ensemble/prediction/mean.hpp"
 #include "ensemble/prediction/metrics.hpp"
+#include "ensemble/prediction/prediction_csv.hpp"
 #include "lib/core/fail.hpp"
 
 namespace manyfit {
@@ -22,11 +23,22 @@ Intervals::Bounds reach_of(const Forecasts& forecasts, size_t row, size_t target
 }
 
 double class_score(const Forecasts& forecasts, size_t row, size_t target, size_t label) {
-  return 1 - forecasts.probabilities(row, target)[label];
+  return 1 - forecasts.probability(row, target, label);
 }
 
-double error_score(double error, Intervals::Bounds reach) {
-  return error < 0 ? -error / reach.lower : error / reach.upper;
+// With tied targets, many rows lie exactly on the threshold, and rounding must not put them outside: not that of
+// another engine, of an export in float32, nor of a printed number. So a held-out row counts as a little worse than it
+// was.
+constexpr double kSlack = 1e-4;
+
+double score_of_class(const Forecasts& forecasts, size_t row, size_t target, size_t label) {
+  return std::lerp(class_score(forecasts, row, target, label), 1, kSlack);
+}
+
+double score_of_value(double value, double mean, Intervals::Bounds reach, Scaling scaling) {
+  const double printed = suits_float(scaling) ? 2 * FLT_EPSILON * std::abs(scaling.shift) / scaling.scale : 0;
+  const double error = std::abs(value - mean) + kSlack / 10 * std::abs(mean) + printed;
+  return kSlack + (1 + kSlack) * error / (value < mean ? reach.lower : reach.upper);
 }
 
 /// Among `count` scores and a new one, the place from 1 that the new one stays within with a chance of `level`.
@@ -47,19 +59,21 @@ std::vector<double> thinned(std::vector<double> scores) {
 
 }  // namespace
 
-Conformal calibrate(const Forecasts& honest, const Forecasts& whole, const Truth& truth, bool exact) {
-  Conformal conformal{exact};
+std::vector<std::vector<double>> conformal_scores(const Features& features, const Forecasts& erring,
+                                                  const Forecasts& spreading, const Truth& truth) {
+  std::vector<std::vector<double>> all;
   for (size_t target = 0; target < truth.targets; ++target) {
     std::vector<double> scores;
     truth.for_each(target, [&](size_t row, double value, double /*weight*/) {
-      const double score = honest.head().classes > 0
-                               ? class_score(honest, row, target, static_cast<size_t>(value))
-                               : error_score(value - honest.mean(row, target), reach_of(whole, row, target));
-      scores.push_back(std::fmin(score, std::numeric_limits<float>::max()));
+      const double score = erring.head().classes > 0
+                               ? score_of_class(erring, row, target, static_cast<size_t>(value))
+                               : score_of_value(value, erring.mean(row, target), reach_of(spreading, row, target),
+                                                features.target(target).scaling);
+      scores.push_back(std::fmin(score, FLT_MAX));
     });
-    conformal.scores.push_back(thinned(std::move(scores)));
+    all.push_back(thinned(std::move(scores)));
   }
-  return conformal;
+  return all;
 }
 
 bool Intervals::possible(const Conformal& conformal, double level) {

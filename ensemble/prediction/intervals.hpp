@@ -10,9 +10,9 @@
 
 namespace manyfit {
 
-/// `honest` comes from the members that did not train on each row, and `whole` from all, as a new row's will. Errors
-/// are those of the first, in units of the second's spread.
-Conformal calibrate(const Forecasts& honest, const Forecasts& whole, const Truth& truth, bool exact);
+/// For each target, the rows' rising scores. The errors are those of `erring`, in units of the spread of `spreading`.
+std::vector<std::vector<double>> conformal_scores(const Features& features, const Forecasts& erring,
+                                                  const Forecasts& spreading, const Truth& truth);
 
 /// The intervals or sets of one level.
 class Intervals {

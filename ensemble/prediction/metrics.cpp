@@ -27,9 +27,29 @@ double own_loss(const Head& head, const T* forecast, size_t target, double value
   return losses::Deviance{variance_power(objective)}(Strided<double>{&log_mean}, value, 0.0);
 }
 
+/// From scaled means. A ratio of totals says nothing of a target whose two signs cancel.
+std::optional<double> balance_of(const FeatureColumn& target, double predicted, double actual) {
+  constexpr double kMostRefunds = 0.5;
+  constexpr double kRounding = 1e-6;
+  const double total = target.scaling.invert(actual);
+  const bool is_amount = -target.min <= kMostRefunds * target.max && total > kRounding * std::abs(target.scaling.shift);
+  return is_amount ? std::optional(target.scaling.invert(predicted) / total) : std::nullopt;
+}
+
+/// The squared error, per unit of scatter, beyond which a row is an outlier: some six deviations of Gaussian noise.
+double outlier_fence(const Forecasts& forecasts, const Truth& truth, size_t target) {
+  constexpr double kTimesUpperQuartile = 5;
+  std::vector<std::pair<double, double>> errors;
+  truth.for_each(target, [&](size_t row, double value, double weight) {
+    const double error = square(value - forecasts.mean(row, target)) / forecasts.scatter(row, target);
+    if (!std::isnan(error)) errors.emplace_back(error, weight);
+  });
+  return square(kTimesUpperQuartile) * weighted_quantile(std::move(errors), 0.75);
+}
+
 Metrics summed_scores(const Features& features, const Forecasts& forecasts, const Truth& truth, bool with_r2) {
   ErrorSums errors;
-  errors.add(forecasts.head(), forecasts.values(), truth);
+  forecasts.with_values([&](auto values) { errors.add(forecasts.head(), values, truth); });
   return errors.metrics(features, with_r2 ? target_variances(truth) : std::vector<double>(truth.targets));
 }
 
@@ -68,6 +88,8 @@ void ErrorSums::add(const Head& head, std::span<const T> forecasts, const Truth&
       } else {
         sums.squared += weight * square(row[target] - value);
         sums.absolute += weight * std::abs(row[target] - value);
+        sums.predicted += weight * row[target];
+        sums.actual += weight * value;
         if (head.width > head.targets) sums.own += weight * own_loss(head, row, target, value);
       }
     }
@@ -82,7 +104,7 @@ Metrics ErrorSums::metrics(const Features& features, std::span<const double> var
   const Objective& objective = features.objective;
   std::vector<Metrics> each;
   for (size_t target = 0; target < targets_.size(); ++target) {
-    const auto [weight, squared, absolute, own, correct] = targets_[target];
+    const auto [weight, squared, absolute, own, correct, predicted, actual] = targets_[target];
     if (weight == 0) continue;
     if (features.task == Task::classification) {
       each.push_back({.accuracy = correct / weight, .log_loss = own / weight});
@@ -92,6 +114,7 @@ Metrics ErrorSums::metrics(const Features& features, std::span<const double> var
     Metrics& metrics =
         each.emplace_back(Metrics{.rmse = unit * std::sqrt(squared / weight), .mae = unit * absolute / weight});
     if (variances[target] > 0) metrics.r2 = 1 - squared / weight / variances[target];
+    metrics.balance = balance_of(features.target(target), predicted / weight, actual / weight);
     if (objective.loss == Loss::quantile) metrics.pinball = unit * own / weight;
     if (has_log_link(objective.loss)) metrics.deviance = std::pow(unit, 2 - variance_power(objective)) * own / weight;
   }
@@ -119,8 +142,11 @@ std::vector<double> fit_noise(const Forecasts& forecasts, const Truth& truth) {
   for (size_t target = 0; head.objective.loss != Loss::gaussian && target < noise.size(); ++target) {
     double errors = 0;
     double scatter = 0;
+    const double fence = is_robust(head.objective.loss) ? outlier_fence(forecasts, truth, target) : INFINITY;
     truth.for_each(target, [&](size_t row, double value, double weight) {
-      errors += weight * square(value - forecasts.mean(row, target));
+      const double error = square(value - forecasts.mean(row, target));
+      if (error > fence * forecasts.scatter(row, target)) return;
+      errors += weight * error;
       scatter += weight * forecasts.scatter(row, target);
     });
     if (scatter > 0) noise[target] = std::fmax(std::sqrt(errors / scatter), kLeastNoise);
@@ -144,6 +170,17 @@ double score_by(const MetricField& metric, const Features& features, std::span<c
   }
   const std::vector<double> noise = fit_noise({head, values}, truth);
   return (probability_scores(features, {head, values, noise}, truth, field == &Metrics::auc).*field).value_or(NAN);
+}
+
+double weighted_quantile(std::vector<std::pair<double, double>> values, double level) {
+  double below = 0;
+  for (const auto& [value, weight] : values) below += level * weight;
+  std::ranges::sort(values);
+  for (const auto& [value, weight] : values) {
+    below -= weight;
+    if (below <= 0) return value;
+  }
+  return values.empty() ? 0 : values.back().first;
 }
 
 Distribution distribution_of(std::vector<double> values) {

@@ -19,7 +19,7 @@ class ErrorSums {
   template <class T>
   void add(const Head& head, std::span<const T> forecasts, const Truth& truth, size_t first_row = 0);
 
-  /// rmse, mae, r2 and the loss's own, or accuracy and log_loss. `variances` are those of the true targets.
+  /// rmse, mae, r2, balance and the loss's own, or accuracy and log_loss. `variances` are those of the true targets.
   Metrics metrics(const Features& features, std::span<const double> variances) const;
 
  private:
@@ -29,13 +29,16 @@ class ErrorSums {
     double absolute = 0;
     double own = 0;  ///< pinball, deviance or log_loss
     double correct = 0;
+    double predicted = 0;
+    double actual = 0;
   };
   std::vector<Sums> targets_;
 };
 
 std::vector<double> target_variances(const Truth& truth);
 
-/// For Model::noise: what makes the noise's variance add up to the squared errors. The Gaussian loss has learned it.
+/// For Model::noise: what makes the noise's variance add up to the squared errors. The Gaussian loss has learned it,
+/// and a robust loss passes over the outliers.
 std::vector<double> fit_noise(const Forecasts& forecasts, const Truth& truth);
 
 /// All but those of intervals.
@@ -44,6 +47,9 @@ Metrics score(const Features& features, const Forecasts& forecasts, const Truth&
 /// One metric of forecasts without disagreement, whose noise is fitted on these rows. NaN if it cannot be had.
 double score_by(const MetricField& metric, const Features& features, std::span<const double> values,
                 const Truth& truth);
+
+/// Of pairs of a value and its weight; 0 if there are none.
+double weighted_quantile(std::vector<std::pair<double, double>> values, double level);
 
 /// There must be a value.
 Distribution distribution_of(std::vector<double> values);

@@ -12,7 +12,8 @@ namespace {
 
 void add_classes(const Forecasts& forecasts, size_t row, size_t target, Prediction& prediction) {
   double entropy = 0;
-  for (const double probability : forecasts.probabilities(row, target)) {
+  for (size_t label = 0; label < forecasts.head().classes; ++label) {
+    const double probability = forecasts.probability(row, target, label);
     prediction.mean.push_back(probability);
     entropy -= probability > 0 ? probability * std::log(probability) : 0;
   }
@@ -99,7 +100,7 @@ Prediction predict_rows(Predictor& predictor, Dataset data, size_t first, size_t
 
   data.x += first * model.features.inputs();
   data.y += first * data.y_columns;
-  Mixture mixture(count * head.width);
+  Mixture mixture(head, count);
   Prediction each;
   each.per_member.resize(ids.size() * count * head.means);
   each.per_member_std.resize(head.classes > 0 ? 0 : each.per_member.size());
@@ -125,26 +126,34 @@ Prediction predict_rows(Predictor& predictor, Dataset data, size_t first, size_t
   return prediction;
 }
 
-Prediction out_of_fold_prediction(const Model& model) {
+Prediction out_of_fold_prediction(const Model& model, Stretch rows) {
   const Model::OutOfFold& held_out = model.out_of_fold;
   if (held_out.positions.empty()) {
     refuse("There are no out-of-fold predictions: they need validation rows, and a model file does not keep them.");
   }
-  const auto spread_out = [&]<class T>(std::vector<T>& values, T absent) {
-    const size_t width = values.size() / held_out.positions.size();
-    std::vector<T> all(held_out.table_rows * width, absent);
-    for (size_t i = 0; i < held_out.positions.size(); ++i) {
-      std::copy_n(values.data() + i * width, width, all.data() + held_out.positions[i] * width);
+  const std::span positions(std::ranges::lower_bound(held_out.positions, rows.first),
+                            std::ranges::lower_bound(held_out.positions, rows.first + rows.count));
+  const Head head(model.features);
+  Mixture mixture(head, rows.count);
+  std::vector<bool> judged(rows.count);
+  for (const uint32_t& position : positions) {
+    mixture.blend((position - rows.first) * head.width, *held_out.mixture,
+                  (&position - held_out.positions.data()) * head.width, head.width, 1);
+    judged[position - rows.first] = true;
+  }
+
+  Prediction all = to_prediction(model, mixture);
+  const auto blank = [&]<class T>(std::vector<T>& values, T absent) {
+    const size_t width = values.size() / rows.count;
+    for (size_t row = 0; row < rows.count; ++row) {
+      if (!judged[row]) std::fill_n(values.data() + row * width, width, absent);
     }
-    values = std::move(all);
   };
-  Prediction all = held_out.prediction;
-  all.rows = held_out.table_rows;
   for (std::vector<double>* values :
        {&all.mean, &all.std, &all.std_model, &all.std_noise, &all.quantiles, &all.entropy, &all.mutual_information}) {
-    spread_out(*values, double{NAN});
+    blank(*values, double{NAN});
   }
-  spread_out(all.label, -1);
+  blank(all.label, -1);
   return all;
 }
 

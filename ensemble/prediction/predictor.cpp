@@ -21,12 +21,12 @@ std::vector<size_t> with_weights(const Model& model) {
 }
 
 std::unique_ptr<Engine> loaded_engine(const Model& model, std::span<const size_t> members,
-                                      const BackendRequest& request) {
+                                      const BackendRequest& request, const Predictor::WeightsOf& weights_of) {
   const Network& network = model.networks[model.members[members.front()].network];
   auto engine = choose_backend(request, {.network = network, .members = members.size()})
                     .make({.network = network, .members = std::vector<Member>(members.size())});
   for (size_t slot = 0; slot < members.size(); ++slot)
-    engine->write(Part::weights, slot, model.members[members[slot]].weights);
+    engine->write(Part::weights, slot, weights_of(model.members[members[slot]]));
   return engine;
 }
 
@@ -74,22 +74,28 @@ class HeldInputs {
 
 }  // namespace
 
+std::vector<size_t> stack_after_stack(const Model& model, std::span<const size_t> members) {
+  std::vector<size_t> ordered(members.begin(), members.end());
+  std::ranges::stable_sort(ordered, {}, [&](size_t member) { return model.members[member].network; });
+  return ordered;
+}
+
 Predictor::Predictor(const Model& model, const BackendRequest& request)
     : Predictor(model, request, with_weights(model)) {}
 
-Predictor::Predictor(const Model& model, const BackendRequest& request, std::span<const size_t> members)
-    : model_(model), head_(model.features) {
+Predictor::Predictor(const Model& model, const BackendRequest& request, std::span<const size_t> members,
+                     const WeightsOf& weights_of)
+    : model_(model), head_(model.features), members_(stack_after_stack(model, members)) {
   std::map<uint32_t, std::vector<size_t>> by_network;
   for (const size_t member : members) by_network[model.members[member].network].push_back(member);
   for (const auto& [index, own] : by_network) {
     std::unique_ptr<Engine> engine;
     try {
-      engine = loaded_engine(model, own, request);
+      engine = loaded_engine(model, own, request, weights_of);
     } catch (const std::bad_alloc&) {
       // Members that a GPU trained in waves need not fit on it together, and their training must not be lost for that.
-      engine = loaded_engine(model, own, {.devices = "cpu"});
+      engine = loaded_engine(model, own, {.devices = "cpu"}, weights_of);
     }
-    members_.insert(members_.end(), own.begin(), own.end());
     engines_.push_back(std::move(engine));
   }
 }
@@ -100,12 +106,13 @@ size_t Predictor::bytes() const {
   return weights * sizeof(float);
 }
 
-void Predictor::run(const Dataset& data, Rows rows, const std::function<void(const Piece&)>& take) {
+void Predictor::run(const Dataset& data, Rows rows, const Take& take, const Intercept& intercept) {
   const size_t outputs = model_.features.outputs();
   size_t member_rows = kValuesAtOnce / head_.width;
   for (const auto& engine : engines_) member_rows = std::min(member_rows, kUnitsAtOnce / engine->network().units());
   member_rows = std::max<size_t>(member_rows, 1);
 
+  const Tempering tempering{static_cast<float>(model_.temperature), model_.logit_shifts};
   HeldInputs inputs;
   std::vector<float> values;
   std::vector<float> forecasts;
@@ -121,13 +128,15 @@ void Predictor::run(const Dataset& data, Rows rows, const std::function<void(con
         inputs.forward(*engine, left.first(members), values);
         const bool as_they_are = head_.width == head_.targets;
         forecasts.resize(as_they_are ? 0 : members * count * head_.width);
+        const Piece piece{done, members, first_row, count, head_.width, as_they_are ? values : forecasts};
+        if (intercept) intercept(piece, values);
         by_blocks(as_they_are ? 0 : members * count, head_.width, [&](size_t first, size_t end) {
           for (size_t at = first; at < end; ++at) {
             head_.forecast(&values[at * outputs], head_.objective.offset ? offset_of(first_row + at % count) : 0,
-                           static_cast<float>(model_.temperature), &forecasts[at * head_.width]);
+                           tempering, &forecasts[at * head_.width]);
           }
         });
-        take({done, members, first_row, count, head_.width, as_they_are ? values : forecasts});
+        take(piece);
         done += members;
         left = left.subspan(members);
       }

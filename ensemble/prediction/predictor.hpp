@@ -26,10 +26,16 @@ class Predictor {
     std::span<const float> of(size_t index) const { return values.subspan(index * rows * width, rows * width); }
   };
 
+  using Take = std::function<void(const Piece&)>;
+  /// May read or replace the networks' outputs, [members, rows, outputs], from which a piece is about to be made.
+  using Intercept = std::function<void(const Piece&, std::span<float>)>;
+  using WeightsOf = std::function<std::span<const float>(const TrainedMember&)>;
+
   /// Of all members that have weights. The model must outlive it.
   Predictor(const Model& model, const BackendRequest& request);
   /// `members` are positions in the model's members.
-  Predictor(const Model& model, const BackendRequest& request, std::span<const size_t> members);
+  Predictor(const Model& model, const BackendRequest& request, std::span<const size_t> members,
+            const WeightsOf& weights_of = &TrainedMember::weights);
 
   const Model& model() const { return model_; }
   const Head& head() const { return head_; }
@@ -42,7 +48,7 @@ class Predictor {
 
   /// A stretch of rows meets all members, in the order of members(), before the next stretch meets any. Of y, only an
   /// offset is read. If the ranks divide the data, all must call this, and all get every row.
-  void run(const Dataset& data, Rows rows, const std::function<void(const Piece&)>& take);
+  void run(const Dataset& data, Rows rows, const Take& take, const Intercept& intercept = {});
 
  private:
   const Model& model_;
@@ -50,5 +56,8 @@ class Predictor {
   std::vector<size_t> members_;
   std::vector<std::unique_ptr<Engine>> engines_;
 };
+
+/// The same members in the order of Predictor::members().
+std::vector<size_t> stack_after_stack(const Model& model, std::span<const size_t> members);
 
 }  // namespace manyfit

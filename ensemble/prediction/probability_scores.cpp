@@ -4,37 +4,41 @@
 #include <array>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "ensemble/prediction/mean.hpp"
 
 namespace manyfit {
 namespace {
 
-/// The chance that a row of the class scores above a row of another, ties counting half.
-std::optional<double> area_for_class(const Forecasts& forecasts, const Truth& truth, size_t target, size_t of) {
-  std::vector<std::pair<double, double>> own;  // probability and weight
-  truth.for_each(target, [&](size_t row, double label, double weight) {
-    if (static_cast<size_t>(label) == of)
-      own.emplace_back(std::fmax(forecasts.probabilities(row, target)[of], 0), weight);
-  });
-  if (own.empty()) return std::nullopt;
-  std::ranges::sort(own);
-  std::vector<double> scores;
-  std::vector<double> weight_before{0};
-  for (const auto& [score, weight] : own) {
-    scores.push_back(score);
-    weight_before.push_back(weight_before.back() + weight);
+/// The probabilities that the rows of one class gave to that class, and how they rank against other rows'.
+class Ranking {
+ public:
+  void add_own(double probability, double weight) { own_.emplace_back(std::fmax(probability, 0), weight); }
+
+  /// From here on each entry holds the weight before it, and a last one the whole.
+  void close() {
+    std::ranges::sort(own_);
+    double before = 0;
+    for (auto& [probability, weight] : own_) before += std::exchange(weight, before);
+    own_.emplace_back(INFINITY, before);
   }
-  Mean wins;
-  truth.for_each(target, [&](size_t row, double label, double weight) {
-    if (static_cast<size_t>(label) == of) return;
-    const auto [first_tie, above] =
-        std::equal_range(scores.begin(), scores.end(), forecasts.probabilities(row, target)[of]);
-    const double beaten = (weight_before[first_tie - scores.begin()] + weight_before[above - scores.begin()]) / 2;
-    wins.add(1 - beaten / weight_before.back(), weight);
-  });
-  return wins.value();
-}
+
+  void add_other(double probability, double weight) {
+    if (own_.size() == 1) return;
+    if (probability < own_.front().first) return wins_.add(1, weight);
+    const auto ties = std::ranges::equal_range(own_.begin(), own_.end() - 1, probability, {}, &Entry::first);
+    wins_.add(1 - (ties.begin()->second + ties.end()->second) / 2 / own_.back().second, weight);
+  }
+
+  /// The chance that a row of the class scores above a row of another, ties counting half.
+  std::optional<double> area() const { return wins_.value(); }
+
+ private:
+  using Entry = std::pair<double, double>;
+  std::vector<Entry> own_;
+  Mean wins_;
+};
 
 template <size_t Bins>
 size_t bin_of(double share) {
@@ -43,26 +47,55 @@ size_t bin_of(double share) {
 
 }  // namespace
 
+size_t probability_bin(double probability) {
+  constexpr int kEqualBins = 15;
+  constexpr int kHalvings = (kProbabilityBins - kEqualBins) / 2;
+  const double from_end = std::fmin(probability, 1 - probability) * kEqualBins;
+  if (!(from_end < 1)) return kHalvings + bin_of<kEqualBins>(probability);
+  const size_t inward = from_end * (1 << kHalvings) < 1 ? 0 : kHalvings + 1 + std::ilogb(from_end);
+  return probability < 0.5 ? inward : kProbabilityBins - 1 - inward;
+}
+
 std::optional<double> area_under_curve(const Forecasts& forecasts, const Truth& truth, size_t target) {
   const size_t classes = forecasts.head().classes;
+  const size_t first = classes == 2 ? 1 : 0;
+  std::vector<Ranking> rankings(classes);
+  truth.for_each(target, [&](size_t row, double value, double weight) {
+    const auto label = static_cast<size_t>(value);
+    if (label >= first) rankings[label].add_own(forecasts.probability(row, target, label), weight);
+  });
+  for (Ranking& ranking : rankings) ranking.close();
+  truth.for_each(target, [&](size_t row, double label, double weight) {
+    for (size_t other = first; other < classes; ++other) {
+      if (other != static_cast<size_t>(label))
+        rankings[other].add_other(forecasts.probability(row, target, other), weight);
+    }
+  });
   Mean area;
-  for (size_t of = classes == 2 ? 1 : 0; of < classes; ++of) area.add(area_for_class(forecasts, truth, target, of));
+  for (const Ranking& ranking : rankings) area.add(ranking.area());
   return area.value();
 }
 
 std::optional<double> class_calibration_error(const Forecasts& forecasts, const Truth& truth, size_t target) {
-  constexpr size_t kBins = 15;
-  std::array<double, kBins> gaps{};
+  const size_t classes = forecasts.head().classes;
+  std::vector<std::array<double, kProbabilityBins>> gaps(classes + 1);  // of each class, then of the likeliest
   double total = 0;
   truth.for_each(target, [&](size_t row, double label, double weight) {
-    const size_t guess = forecasts.likeliest(row, target);
-    const double confidence = forecasts.probabilities(row, target)[guess];
-    gaps[bin_of<kBins>(confidence)] += weight * (confidence - (guess == static_cast<size_t>(label) ? 1 : 0));
+    for (size_t claim = 0; claim <= classes; ++claim) {
+      const size_t claimed = claim < classes ? claim : forecasts.likeliest(row, target);
+      const double probability = forecasts.probability(row, target, claimed);
+      gaps[claim][probability_bin(probability)] +=
+          weight * (probability - (claimed == static_cast<size_t>(label) ? 1 : 0));
+    }
     total += weight;
   });
-  double sum = 0;
-  for (const double gap : gaps) sum += std::abs(gap);
-  return total > 0 ? std::optional(sum / total) : std::nullopt;
+  double worst = 0;
+  for (const auto& bins : gaps) {
+    double sum = 0;
+    for (const double gap : bins) sum += std::abs(gap);
+    if (!(sum <= worst)) worst = sum;
+  }
+  return total > 0 ? std::optional(worst / total) : std::nullopt;
 }
 
 Metrics gaussian_scores(const Forecasts& forecasts, const Truth& truth, size_t target, double unit) {

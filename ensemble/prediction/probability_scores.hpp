@@ -13,7 +13,12 @@ namespace manyfit {
 /// Under the ROC curve; with more than two classes, the mean of each against the rest. Empty if only one occurs.
 std::optional<double> area_under_curve(const Forecasts& forecasts, const Truth& truth, size_t target);
 
-/// The gap between confidence and accuracy, averaged over 15 equal bins of confidence (Guo et al. 2017).
+/// Fifteen equal bins, with the two at the ends halved ten times over: 0.1% and 5% must not cancel in one bin.
+constexpr size_t kProbabilityBins = 35;
+size_t probability_bin(double probability);
+
+/// The gap between a probability and how often it comes true, averaged over its bins (Guo et al. 2017). It is taken for
+/// the likeliest class and for each class by itself, and the largest counts: a rare class is never the likeliest.
 std::optional<double> class_calibration_error(const Forecasts& forecasts, const Truth& truth, size_t target);
 
 /// nll, crps and ece of a Gaussian with the forecast's mean and spread. Here ece is the mean gap between the level of a

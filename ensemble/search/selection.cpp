@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "ensemble/training/assessment/held_out.hpp"
 #include "ensemble/training/finish.hpp"
-#include "ensemble/training/held_out.hpp"
 #include "lib/core/parallel.hpp"
 
 namespace manyfit {
@@ -27,11 +27,13 @@ void select_greedily(Trials& trials, std::span<const size_t> order) {
   Model& model = trials.roster().model();
   const size_t folds = job.splits().size();
   const size_t width = Head(model.features).width;
+  constexpr size_t kMostValues = 1 << 21;  // of each candidate
+  const size_t most_rows = std::max<size_t>(kMostValues / width / folds, 16);
   Truth truth;
   std::vector<size_t> start_of_fold;
   for (const Split& split : job.splits()) {
     start_of_fold.push_back(truth.rows * width);
-    truth.append(model.features, job.dataset(), view_of(scoring_rows(split)));
+    truth.append(model.features, job.dataset(), view_of(scoring_rows(split, most_rows)));
   }
   const size_t values = truth.rows * width;
 
@@ -45,19 +47,30 @@ void select_greedily(Trials& trials, std::span<const size_t> order) {
   std::vector<size_t> candidate_of(model.members.size());
   for (size_t i = 0; i < members.size(); ++i) candidate_of[members[i]] = i / folds;
   std::vector<std::vector<float>> candidates(members.size() / folds, std::vector<float>(values));
-  predict_held_out(job, model, members, [&](size_t member, auto forecasts, const Truth& /*own*/) {
+  predict_held_out(job, model, members, most_rows, [&](size_t member, auto forecasts, const Truth& /*own*/) {
     std::ranges::copy(forecasts, &candidates[candidate_of[member]][start_of_fold[model.members[member].id % folds]]);
   });
 
-  const std::vector<int> picks = greedy_picks(candidates, truth, model.features, trials.metric());
+  const std::vector<int> picks =
+      greedy_picks(candidates, truth, model.features, trials.metric(), trials.roster().monitor().listen());
   const auto total = static_cast<double>(std::reduce(picks.begin(), picks.end()) * folds);
   for (const size_t member : members) model.members[member].share = picks[candidate_of[member]] / total;
+}
+
+bool try_greedily(Trials& trials, std::span<const size_t> order) {
+  try {
+    return attempt(
+        trials.roster(), [&] { select_greedily(trials, order); }, "Only the best trial predicts");
+  } catch (const Interrupted&) {
+    trials.roster().monitor().notify("So as to stop at once, only the best trial predicts.");
+    return false;
+  }
 }
 
 }  // namespace
 
 std::vector<int> greedy_picks(std::span<const std::vector<float>> candidates, const Truth& truth,
-                              const Features& features, const MetricField& metric) {
+                              const Features& features, const MetricField& metric, const Heed& heed) {
   constexpr int kMostRounds = 50;
   constexpr int kRoundsWithoutGain = 10;
   std::vector<double> sum(candidates.front().size());
@@ -68,6 +81,7 @@ std::vector<int> greedy_picks(std::span<const std::vector<float>> candidates, co
   std::pair<double, double> best;
 
   for (int round = 1, best_round = 0; round <= std::min(kMostRounds, best_round + kRoundsWithoutGain); ++round) {
+    if (heed) heed();
     parallel_for(candidates.size(), [&](size_t candidate, int worker) {
       std::vector<double>& mean = means[worker];
       mean.resize(sum.size());
@@ -92,13 +106,11 @@ void select_members(Trials& trials, std::span<const size_t> order) {
   const auto is_whole = [&](size_t trial) { return trials[trial].score && trials[trial].status != Status::pruned; };
   const std::span whole(order.begin(), std::ranges::find_if_not(order, is_whole));
   if (keep == Keep::all || whole.empty()) {
-    std::vector<size_t> everyone(model.members.size());
+    std::vector<size_t> everyone(trials.roster().enrolled());
     std::iota(everyone.begin(), everyone.end(), size_t{0});
     share_equally(model, std::move(everyone));
-  } else if (keep == Keep::best) {
+  } else if (keep == Keep::best || !try_greedily(trials, whole)) {
     share_equally(model, trials.members_of(whole.front()));
-  } else {
-    select_greedily(trials, whole);
   }
 }
 

@@ -13,10 +13,6 @@
 namespace manyfit {
 namespace {
 
-// Copies of the weights that a search holds: the result and one for scoring, and for a member that pauses its vectors.
-constexpr int kCopies = 2;
-constexpr int kCopiesWhenPausing = 6;
-
 template <class Work>
 auto on_threads(int threads, const Work& work) {
   std::optional<decltype(work())> result;
@@ -87,7 +83,7 @@ Ensemble sweep(Table table, const Options& options, const Callbacks& callbacks) 
   return on_threads(threads_of(options), [&] {
     Trials trials(std::move(table), options, callbacks);
     const bool pauses = search == Search::halving || search == Search::pbt || !options.checkpoint.empty();
-    const std::vector<size_t> all = trials.add(proposals, pauses ? kCopiesWhenPausing : kCopies);
+    const std::vector<size_t> all = trials.add(proposals, pauses);
     warn_of_little_variety(trials, all.size());
     trials.start();
     switch (search) {
@@ -127,7 +123,8 @@ std::vector<TrialRecord> Study::run(const std::vector<Settings>& proposals) {
   std::vector<Settings> settings(proposals.size());
   std::ranges::transform(proposals, settings.begin(), checked_settings);
   return on_threads(threads_of(trials().options()), [&] {
-    const std::vector<size_t> batch = trials().add(settings, kCopies);
+    const std::vector<size_t> batch = trials().add(settings, false);
+    trials().roster().monitor().forget_stop();
     trials().train(batch);
     std::vector<TrialRecord> records(batch.size());
     for (size_t i = 0; i < batch.size(); ++i) records[i] = trials()[batch[i]];

@@ -8,9 +8,10 @@
 
 #include "ensemble/options/option_table.hpp"
 #include "ensemble/search/selection.hpp"
+#include "ensemble/training/assessment/held_out.hpp"
 #include "ensemble/training/checkpoint.hpp"
 #include "ensemble/training/finish.hpp"
-#include "ensemble/training/held_out.hpp"
+#include "ensemble/training/refit.hpp"
 #include "ensemble/training/sharing.hpp"
 #include "ensemble/training/waves.hpp"
 #include "lib/core/fail.hpp"
@@ -78,13 +79,13 @@ Trials::Trials(Table table, const Options& options, const Callbacks& callbacks)
     : given_(for_sweep(options)),
       space_(given_.vary, given_.seed),
       monitor_(callbacks, given_.time_limit),
-      job_(std::move(table), given_, callbacks.notify),
+      job_(std::move(table), given_, callbacks.notify, beginning_of(given_)),
       metric_(metric_of(given_, job_.features())),
       roster_(job_, monitor_),
       members_each_(given_.members.value_or(1) * job_.splits().size()),
       records_(roster_.search().trials) {
   for (const Split& split : job_.splits()) {
-    const Truth truth(job_.features(), job_.dataset(), view_of(scoring_rows(split)));
+    const Truth truth(job_.features(), job_.dataset(), view_of(scoring_rows(split, rows_to_score())));
     const std::vector<double> guess(truth.rows * Head(job_.features()).width, 0.5);
     if (std::isnan(score_by(metric_, job_.features(), guess, truth))) {
       refuse(
@@ -103,11 +104,16 @@ std::vector<size_t> Trials::members_of(size_t trial) const {
   return members;
 }
 
+size_t Trials::rows_to_score() const {
+  constexpr size_t kMostValues = 1 << 23;
+  return std::max<size_t>(kMostValues / Head(job_.features()).width, 256);
+}
+
 Options Trials::options_of(const Settings& settings) const {
   return with_settings(without_sweep(given_), settings, job_.options().hidden[0]);
 }
 
-std::vector<size_t> Trials::add(const std::vector<Settings>& proposals, int copies) {
+std::vector<size_t> Trials::add(const std::vector<Settings>& proposals, bool pauses) {
   const size_t total = records_.size() + proposals.size();
   if (total > Model::kMaxTrials || total * members_each_ > Model::kMaxMembers) {
     refuse("{} trials of {} members each are too many: a model holds {} trials and {} members.", total, members_each_,
@@ -119,7 +125,7 @@ std::vector<size_t> Trials::add(const std::vector<Settings>& proposals, int copi
     options.push_back(std::make_shared<Options>(job_.completed(options_of(settings))));
     parameters += roster_.parameters_of(*options.back(), members_each_);
   }
-  check_room(parameters, proposals.size() * members_each_, copies);
+  check_room(job_, parameters, proposals.size() * members_each_, pauses);
 
   std::vector<size_t> trials;
   for (size_t i = 0; i < proposals.size(); ++i) {
@@ -133,11 +139,13 @@ std::vector<size_t> Trials::add(const std::vector<Settings>& proposals, int copi
 }
 
 void Trials::start() {
-  start_from_checkpoint(roster_);
-  for (size_t trial = 0; stage() > 0 && trial < records_.size(); ++trial) {
-    const auto options = std::make_shared<const Options>(job_.completed(options_of(records_[trial].settings)));
-    for (const size_t member : members_of(trial)) roster_.reassign(member, options);
-  }
+  start_from_checkpoint(roster_, [&](std::span<const TrialRecord> stored) {
+    for (size_t trial = 0; trial < stored.size(); ++trial) {
+      if (stored[trial].lineage.size() < 2) continue;  // it still has the settings that it was added with
+      const auto options = std::make_shared<const Options>(job_.completed(options_of(stored[trial].settings)));
+      for (const size_t member : members_of(trial)) roster_.reassign(member, options);
+    }
+  });
   check_that_ranks_agree(roster_);
 }
 
@@ -156,9 +164,11 @@ void Trials::score(std::span<const size_t> trials) {
                          [&](size_t member) { return !model.members[member].weights.empty(); });
   }
   std::vector<double> scores(model.members.size(), NAN);
-  predict_held_out(job_, model, usable, [&](size_t member, auto forecasts, const Truth& truth) {
+  const auto take = [&](size_t member, std::span<const double> forecasts, const Truth& truth) {
     scores[member] = score_by(metric_, model.features, forecasts, truth);
-  });
+  };
+  attempt(
+      roster_, [&] { predict_held_out(job_, model, usable, rows_to_score(), take); }, "Some trials have no score");
   world().broadcast(scores);  // unlike processors round differently, and all ranks must rank alike
 
   for (const size_t trial : trials) {
@@ -209,6 +219,8 @@ Ensemble Trials::finish(std::string_view search) {
   std::iota(order.begin(), order.end(), size_t{0});
   order = ranked(std::move(order));
   select_members(*this, order);
+  monitor_.agree_on_stopping();
+  refit_members(roster_);
 
   Model& model = roster_.model();
   Options winner = options_of(records_[order.front()].settings);

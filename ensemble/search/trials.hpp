@@ -29,8 +29,11 @@ class Trials {
   /// The epochs that a trial has to go in all.
   int epochs_of(size_t trial) { return roster_.options(members_of(trial).front()).epochs[0]; }
 
-  /// Refuses them all if one is wrong, or if `copies` of their weights would not fit in memory.
-  std::vector<size_t> add(const std::vector<Settings>& proposals, int copies);
+  /// The most rows of a split that a trial is scored on, which only very many classes or targets make few.
+  size_t rows_to_score() const;
+
+  /// Refuses them all if one is wrong, or if their weights would not fit in memory.
+  std::vector<size_t> add(const std::vector<Settings>& proposals, bool pauses);
   /// Once all are added: goes on from the checkpoint, if the options say so.
   void start();
   /// The stages of the search that are behind it.

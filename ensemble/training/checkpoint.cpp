@@ -5,6 +5,7 @@
 #include "ensemble/model/model_file.hpp"
 #include "ensemble/model/untrusted_json.hpp"
 #include "ensemble/options/option_table.hpp"
+#include "ensemble/options/recipe.hpp"
 #include "ensemble/training/member_state.hpp"
 #include "lib/devices/world.hpp"
 #include "lib/io/safetensors.hpp"
@@ -12,14 +13,13 @@
 namespace manyfit {
 namespace {
 
-constexpr int kFormatVersion = 1;
+constexpr int kFormatVersion = 2;
 
-/// Held-out tables count by their contents, through the checksum, and the epochs member by member.
-Spelling options_to_match(const Job& job) {
+/// Held-out tables count by their contents, through the checksum.
+Spelling options_to_keep(const Job& job) {
   const Options& options = job.options();
   Spelling all = defining_options(options);
   all["first_id"] = std::to_string(options.first_id);
-  all.erase("epochs");
   for (const auto& [name, rows] :
        {std::pair{"valid", &options.valid}, {"test", &options.test}, {"calibration", &options.calibration}}) {
     if (!rows->fraction) all.erase(name);
@@ -27,13 +27,30 @@ Spelling options_to_match(const Job& job) {
   return all;
 }
 
+/// The epochs are compared member by member, and a refit comes after all else.
+Spelling to_match(Spelling options) {
+  for (const char* name : {"epochs", "refit"}) options.erase(name);
+  return options;
+}
+
+/// All but the vectors.
 struct Header {
   Spelling options;
   size_t rows;
   uint32_t checksum;
-  size_t members;
+  size_t members;  ///< without the refits
   SearchState search;
+  Rules rules;
+  std::vector<Figures> figures{};
 };
+
+std::vector<Figures> read_figures(const SafetensorsReader& file, size_t members, size_t columns) {
+  const std::vector<double> table = file.read<double>("members", {members, columns});
+  std::vector<Figures> figures(members);
+  for (size_t member = 0; member < members; ++member)
+    std::copy_n(&table[member * columns], columns, figures[member].values.begin());
+  return figures;
+}
 
 Header read_header(const SafetensorsReader& file, const std::string& name) {
   const auto text = file.metadata().find(kCheckpointKey);
@@ -42,13 +59,17 @@ Header read_header(const SafetensorsReader& file, const std::string& name) {
   try {
     check_depth(text->second);
     const Json json = Json::parse(text->second);
-    if (json.at("format_version") == kFormatVersion) {
+    if (const auto version = count_from<int>(json.at("format_version")); version <= kFormatVersion) {
+      const auto members = count_from<size_t>(json.at("members"));
       return {json.at("options").get<Spelling>(),
               count_from<size_t>(json.at("rows")),
               count_from<uint32_t>(json.at("data_checksum")),
-              count_from<size_t>(json.at("members")),
+              members,
               {count_from<int>(json.at("stage")), json.at("search").get<Leaderboard>().trials,
-               json.at("cut").get<std::set<size_t>>()}};
+               json.at("cut").get<std::set<size_t>>()},
+              json.value("began_in_version", 1) == 1 ? Rules::version_1 : Rules::current,
+              read_figures(file, members + count_from<uint32_t>(json.value("refits", Json(0U))),
+                           version == 1 ? kFiguresOfVersion1 : kFigures)};
     }
   } catch (const std::exception& error) {
     refuse("{} is damaged: {} Remove it to start again.", name, error.what());
@@ -56,8 +77,28 @@ Header read_header(const SafetensorsReader& file, const std::string& name) {
   refuse("{} has a newer format than this manyfit reads. Upgrade manyfit.", name);
 }
 
+/// Scripts make a name by making an empty file.
+bool has_contents(const std::filesystem::path& path) {
+  return std::filesystem::is_regular_file(path) && !std::filesystem::is_empty(path);
+}
+
+/// Version 1 has the epochs only member by member.
+Spelling with_epochs(const Header& header) {
+  Spelling options = header.options;
+  const auto planned = [](const Figures& figures) { return figures[Figure::planned_epochs]; };
+  if (!header.figures.empty() &&
+      std::ranges::adjacent_find(header.figures, std::not_equal_to(), planned) == header.figures.end())
+    options.try_emplace("epochs", fmt::format("{}", planned(header.figures[0])));
+  return options;
+}
+
+bool never_runs_out(const Spelling& options) {
+  return options.contains("patience") && options.contains("epochs") && options.at("patience") == options.at("epochs");
+}
+
 /// Why the checkpoint is not of this job; empty if it is.
-std::string mismatch(const Header& header, const std::vector<Figures>& figures, Roster& roster) {
+std::string mismatch(const Header& header, Roster& roster) {
+  const std::vector<Figures>& figures = header.figures;
   const Job& job = roster.job();
   const size_t members = roster.model().members.size();
   const size_t trials = roster.search().trials.size();
@@ -76,15 +117,11 @@ std::string mismatch(const Header& header, const std::vector<Figures>& figures, 
     }
   }
   // A patience as long as the run never ends it, so it may grow with the epochs.
-  Spelling now = options_to_match(job);
-  const auto never_ends = [](const Spelling& options, double epochs) {
-    return options.contains("patience") && options.at("patience") == fmt::format("{}", epochs);
-  };
-  if (!figures.empty() && never_ends(header.options, figures[0][Figure::planned_epochs]) &&
-      never_ends(now, job.options().epochs[job.options().first_id])) {
-    now["patience"] = header.options.at("patience");
-  }
-  if (std::string difference = first_difference(header.options, now); !difference.empty()) return difference;
+  Spelling now = options_to_keep(job);
+  if (const Spelling was = with_epochs(header); never_runs_out(was) && never_runs_out(now))
+    now["patience"] = was.at("patience");
+  if (std::string difference = first_difference(to_match(header.options), to_match(now)); !difference.empty())
+    return difference;
   if (header.checksum != job.checksum())
     return "the table, a held-out one or the --init model has other names or values";
   if (header.search.trials.size() != trials)
@@ -96,38 +133,51 @@ std::string mismatch(const Header& header, const std::vector<Figures>& figures, 
 }
 
 /// A member that finished goes on if it has more epochs now, unless its patience would have run out at that point.
-void extend(Roster& roster, size_t member) {
+/// Returns whether it goes on.
+bool extend(Roster& roster, size_t member) {
   TrainedMember& record = roster.model().members[member];
   Standing& standing = roster.standing(member);
   const Options& options = roster.options(member);
-  if (record.status != Status::finished || record.epochs == options.epochs[record.id]) return;
+  if (record.status != Status::finished || record.epochs == options.epochs[record.id]) return false;
   record.status = Status::stopped;
   standing.ended = standing.best_epoch > 0 && record.epochs - standing.best_epoch >= options.patience[record.id];
+  return !standing.ended;
 }
 
-void read_checkpoint(Roster& roster, const std::filesystem::path& path) {
+void read_checkpoint(Roster& roster, const std::filesystem::path& path,
+                     const std::function<void(std::span<const TrialRecord>)>& reassign) {
   const SafetensorsReader file(path);
   Header header = read_header(file, path.string());
-  const std::vector<double> table = file.read<double>("members", {header.members, kFigures});
-  std::vector<Figures> figures(header.members);
-  for (size_t member = 0; member < figures.size(); ++member)
-    std::copy_n(&table[member * kFigures], kFigures, figures[member].values.begin());
-  if (const std::string difference = mismatch(header, figures, roster); !difference.empty()) {
+  const std::vector<TrialRecord>& trials = header.search.trials;
+  if (reassign && trials.size() == roster.search().trials.size()) reassign(trials);
+  if (const std::string difference = mismatch(header, roster); !difference.empty()) {
     refuse("{} is the checkpoint of another job: {}. To start again, name another --checkpoint.", path.string(),
            difference);
   }
 
   size_t next = 0;
-  for (size_t member = 0; member < figures.size(); ++member) {
-    restore(roster, member, figures[member]);
+  const auto read_member = [&](size_t member, const Figures& figures) {
+    restore(roster, member, figures);
     for_each_vector(roster, member, [&](std::span<float> values) {
       file.read("vectors", std::exchange(next, next + values.size()), values);
     });
     if (!roster.model().members[member].curve.is_sound())
       refuse("{} is damaged: a learning curve is impossible. Remove it to start again.", path.string());
-    extend(roster, member);
+  };
+  bool extended = false;
+  for (size_t member = 0; member < header.members; ++member) {
+    read_member(member, header.figures[member]);
+    extended |= extend(roster, member);
+  }
+  // With more epochs, validation may choose others, and the refits start anew.
+  for (size_t i = header.members; roster.job().refits() && !extended && i < header.figures.size(); ++i) {
+    const double original = header.figures[i][Figure::refit_of] - 1;
+    if (!(original >= 0 && original < static_cast<double>(header.members)))
+      refuse("{} is damaged: a refit is of no member. Remove it to start again.", path.string());
+    read_member(roster.enrol_refit(static_cast<size_t>(original)), header.figures[i]);
   }
   roster.search() = std::move(header.search);
+  roster.has_checkpoint() = true;
 }
 
 void write_checkpoint(Roster& roster) {
@@ -137,10 +187,12 @@ void write_checkpoint(Roster& roster) {
   for (size_t member = 0; member < members; ++member)
     for_each_vector(roster, member, [&](std::span<float> values) { floats += values.size(); });
   const Json header{{"format_version", kFormatVersion},
-                    {"options", options_to_match(job)},
+                    {"began_in_version", job.rules() == Rules::version_1 ? 1 : kFormatVersion},
+                    {"options", options_to_keep(job)},
                     {"rows", job.dataset().rows},
                     {"data_checksum", job.checksum()},
-                    {"members", members},
+                    {"members", roster.enrolled()},
+                    {"refits", members - roster.enrolled()},
                     {"stage", roster.search().stage},
                     {"cut", roster.search().cut},
                     {"search", Leaderboard{.trials = roster.search().trials}}};
@@ -152,12 +204,12 @@ void write_checkpoint(Roster& roster) {
   for (size_t member = 0; member < members; ++member)
     for_each_vector(roster, member, [&](std::span<float> values) { file.append(values); });
   file.commit();
+  roster.has_checkpoint() = true;
 }
 
-/// An empty file counts as one, since that is how scripts make a name.
-bool may_be_replaced(const std::filesystem::path& path) {
+bool is_checkpoint(const std::filesystem::path& path) {
   try {
-    return std::filesystem::is_empty(path) || SafetensorsReader(path).metadata().contains(kCheckpointKey);
+    return SafetensorsReader(path).metadata().contains(kCheckpointKey);
   } catch (const InputError&) {
     return false;
   }
@@ -177,10 +229,23 @@ void save_checkpoint(Roster& roster) {
     write_checkpoint(roster);
   } catch (const Error& error) {
     roster.monitor().notify(fmt::format("{} Training goes on without this checkpoint.", error.what()));
+  } catch (const std::bad_alloc&) {
+    roster.monitor().notify("Memory ran out for the checkpoint. Training goes on without it.");
   }
 }
 
-void start_from_checkpoint(Roster& roster) {
+Beginning beginning_of(const Options& options) {
+  if (!options.resume || !has_contents(options.checkpoint)) return {};
+  const Header header = read_header(SafetensorsReader(options.checkpoint), options.checkpoint.string());
+  Spelling kept = with_epochs(header);
+  // Such a patience follows the epochs, which may grow, or differ between trials.
+  if (never_runs_out(kept) || !kept.contains("epochs")) kept.erase("patience");
+  if (header.search.trials.empty()) kept["members"] = std::to_string(header.members);
+  std::erase_if(kept, [](const auto& option) { return !is_of_recipe(option.first); });
+  return {std::move(kept), header.rules, !header.options.contains("refit")};
+}
+
+void start_from_checkpoint(Roster& roster, const std::function<void(std::span<const TrialRecord>)>& reassign) {
   const Options& options = roster.job().options();
   if (options.checkpoint.empty()) {
     if (options.resume || options.checkpoint_every)
@@ -188,9 +253,9 @@ void start_from_checkpoint(Roster& roster) {
     return;
   }
   if (world().rank() == 0) detail::check_writable(options.checkpoint);
-  if (!std::filesystem::is_regular_file(options.checkpoint)) return;
-  if (options.resume) return read_checkpoint(roster, options.checkpoint);
-  if (!may_be_replaced(options.checkpoint))
+  if (!has_contents(options.checkpoint)) return;
+  if (options.resume) return read_checkpoint(roster, options.checkpoint, reassign);
+  if (!is_checkpoint(options.checkpoint))
     refuse("{} exists and is not a checkpoint. Remove it, or name another --checkpoint.", options.checkpoint.string());
   roster.monitor().notify(
       fmt::format("{} will be replaced. To go on from it instead, give --resume.", options.checkpoint.string()));

@@ -5,15 +5,13 @@
 #include <fmt/ranges.h>
 
 #include <manyfit/detail/atomic_file.hpp>
+#include <manyfit/detail/rescue.hpp>
 
 #include "ensemble/options/option_text.hpp"
 #include "ensemble/prediction/prediction.hpp"
 #include "ensemble/prediction/prediction_csv.hpp"
-#include "ensemble/training/baseline.hpp"
-#include "ensemble/training/diagnose.hpp"
-#include "ensemble/training/held_out.hpp"
-#include "ensemble/training/temperature.hpp"
-#include "ensemble/training/where.hpp"
+#include "ensemble/training/assessment/assess.hpp"
+#include "ensemble/training/balance.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/devices/world.hpp"
 #include "lib/io/csv/writer.hpp"
@@ -27,21 +25,37 @@ std::string list_ids(const std::vector<int>& ids) {
   return ids.size() <= kMostNamed ? named : fmt::format("{} and {} more", named, ids.size() - kMostNamed);
 }
 
-void write_out_of_fold(const Model& model, const std::filesystem::path& path, Monitor& monitor) {
-  const Prediction prediction = out_of_fold_prediction(model);
+void write_out_of_fold(const Model& model, const std::filesystem::path& path, Monitor& monitor, const Heed& heed) {
+  constexpr size_t kCellsAtOnce = 1 << 18;
+  const size_t rows = model.out_of_fold.table_rows;
   detail::AtomicFile file(path);
   CsvWriter csv;
   const PredictionCsv columns(model.features);
   columns.write_header(csv);
-  for (size_t row = 0; row < prediction.rows; ++row) {
-    columns.write_row(prediction, row, csv);
+  for (size_t first = 0, block = kCellsAtOnce / columns.columns() + 1; first < rows; first += block) {
+    if (heed) heed();
+    const Prediction prediction = out_of_fold_prediction(model, {first, std::min(block, rows - first)});
+    for (size_t row = 0; row < prediction.rows; ++row) columns.write_row(prediction, row, csv);
     file.write(csv.text());
     csv.clear();
   }
   file.commit();
-  if (const size_t empty = prediction.rows - model.out_of_fold.positions.size(); empty > 0) {
-    monitor.notify(fmt::format("{} of the {} rows of {} are empty: no member validated on them.", empty,
-                               prediction.rows, path.string()));
+  if (const size_t empty = rows - model.out_of_fold.positions.size(); empty > 0) {
+    monitor.notify(
+        fmt::format("{} of the {} rows of {} are empty: no member validated on them.", empty, rows, path.string()));
+  }
+}
+
+void deliver_out_of_fold(Roster& roster) {
+  Monitor& monitor = roster.monitor();
+  // Ranks that divide the rows can only listen together, and the others have left.
+  const Heed heed = roster.job().row_holders().size() == 1 ? monitor.listen() : Heed();
+  try {
+    attempt(
+        roster, [&] { write_out_of_fold(roster.model(), roster.job().options().oof, monitor, heed); },
+        "There is no file for --oof");
+  } catch (const Interrupted&) {
+    monitor.notify("So as to stop at once, no file was written for --oof.");
   }
 }
 
@@ -55,52 +69,59 @@ void name_all_devices(Model& model) {
   }
 }
 
-Verdicts judge_with_all(const Job& job, const Model& model, const RowList& rows) {
-  Predictor predictor(model, backend_request(job.options()));
-  return judge(predictor, job.dataset(), view_of(rows));
-}
-
-Conformal calibrate_intervals(const Job& job, const Model& model, const HeldOutVerdicts& held_out) {
-  if (!job.calibration_rows().empty()) {
-    const Verdicts verdicts = judge_with_all(job, model, job.calibration_rows());
-    const Forecasts forecasts = forecasts_of(model, verdicts.mixture);
-    const Options& options = job.options();
-    const bool rows_are_alike = !options.group && !options.time_order && !options.time_column;
-    return calibrate(forecasts, forecasts, verdicts.truth, rows_are_alike);
-  }
-  if (!held_out.validated) return {};
-  const Forecasts honest = forecasts_of(model, held_out.verdicts.mixture);
-  const bool all_judged = job.splits().size() == 1 && !job.splits()[0].valid.empty();
-  if (all_judged || model.features.task == Task::classification)
-    return calibrate(honest, honest, held_out.verdicts.truth, false);
-  const Verdicts whole = judge_with_all(job, model, held_out.rows);
-  return calibrate(honest, forecasts_of(model, whole.mixture), held_out.verdicts.truth, false);
-}
-
-/// Fits what no prediction can do without, the temperature and the noise, on up to `most_rows` of each split.
-HeldOutVerdicts fit_spread(const Job& job, Model& model, size_t most_rows) {
-  if (const double temperature = job.options().temperature.value_or(1); temperature > 0) {
-    model.temperature = temperature;
-  } else if (job.validates()) {
-    fit_temperature(job, model, most_rows);
-  }
-  HeldOutVerdicts held_out = judge_held_out(job, model, most_rows);
-  model.noise = fit_noise(forecasts_of(model, held_out.verdicts.mixture), held_out.verdicts.truth);
-  return held_out;
-}
-
-void keep_diagnostics(const Job& job, Model& model, const char* name, const RowList& rows, const Verdicts& verdicts) {
-  model.diagnostics = diagnose(model.features, forecasts_of(model, verdicts.mixture), verdicts.truth);
-  model.diagnostics->scored_on = name;
-  model.diagnostics->baseline = score_baseline(job, rows, verdicts.truth);
-}
-
-/// Whether it could take more than a fraction of a second.
-bool is_slow_to_assess(const Job& job, const Model& model) {
-  constexpr double kMultiplyAdds = 2e9;
+/// The multiply-adds for all members to predict one row.
+double cost_of_row(const Model& model) {
   size_t parameters = 0;
   for (const TrainedMember& member : model.members) parameters += member.weights.size();
-  return static_cast<double>(parameters) * static_cast<double>(job.dataset().rows) > kMultiplyAdds;
+  return static_cast<double>(parameters);
+}
+
+/// A run that has met its time limit spends on what follows only a small part of the work that it trained for.
+double work_to_spare(const Monitor& monitor) {
+  return monitor.stopped() ? std::max(5 * kQuickWork, monitor.work_done() / 10) : INFINITY;
+}
+
+void balance_and_assess(Roster& roster) {
+  const Job& job = roster.job();
+  Model& model = roster.model();
+  Monitor& monitor = roster.monitor();
+  const Heed heed = monitor.listen();
+  const double affordable_rows = work_to_spare(monitor) / cost_of_row(model);
+  if (job.balances() && affordable_rows >= static_cast<double>(job.dataset().rows)) {
+    balance_members(job, model, heed);
+  } else if (job.balances() && has_log_link(model.features.objective.loss)) {
+    monitor.notify("So as to keep the time limit, the members were not rescaled to their totals. See `balance`.");
+  }
+
+  Budget budget{.heed = heed};
+  constexpr double kLeastRows = 2000;
+  if (job.options().oof.empty()) budget.most_rows = static_cast<size_t>(std::clamp(affordable_rows, kLeastRows, 1e15));
+  assess(job, model, budget);
+  if (!monitor.stopped() && model.leaderboard.trials.empty()) shrink_stand_ins(job, model, heed);
+}
+
+/// For when time or memory has run out. Without even this, the model keeps the spread of forget_assessment().
+void assess_in_haste(Roster& roster) {
+  constexpr size_t kFewRows = 128;
+  forget_assessment(roster.job(), roster.model());
+  attempt(
+      roster, [&] { fit_spread(roster.job(), roster.model(), {kFewRows}); },
+      "The model's spread and probabilities are not calibrated");
+}
+
+void conclude(Roster& roster) {
+  const double work = cost_of_row(roster.model()) * static_cast<double>(roster.job().dataset().rows);
+  constexpr const char* kLacks = "has no metrics, intervals or out-of-fold predictions";
+  try {
+    if (roster.monitor().interrupted() && work > kQuickWork) throw Interrupted();  // a kill may be on its way
+    if (attempt(
+            roster, [&] { balance_and_assess(roster); }, fmt::format("The model {}", kLacks)))
+      return;
+    if (roster.job().row_holders().size() > 1) return forget_assessment(roster.job(), roster.model());
+  } catch (const Interrupted&) {
+    roster.monitor().notify(fmt::format("So as to stop at once, the model {}.", kLacks));
+  }
+  assess_in_haste(roster);
 }
 
 }  // namespace
@@ -110,7 +131,7 @@ void account_for_failures(Roster& roster) {
   size_t unstarted = 0;
   size_t usable = 0;
   int most_epochs = 0;
-  for (TrainedMember& member : roster.model().members) {
+  for (const TrainedMember& member : std::span(roster.model().members).first(roster.enrolled())) {
     if (member.status == Status::diverged) {
       diverged.push_back(member.id);
     } else if (!member.weights.empty()) {
@@ -144,46 +165,49 @@ void share_equally(Model& model, std::vector<size_t> members) {
   for (const size_t member : members) model.members[member].share = 1 / static_cast<double>(members.size());
 }
 
-void assess(const Job& job, Model& model) {
-  const HeldOutVerdicts held_out = fit_spread(job, model, SIZE_MAX);
-  model.conformal = calibrate_intervals(job, model, held_out);
-
-  const char* name = held_out.validated ? "valid" : "train";
-  Evaluation& scores = model.evaluations[name] = summarize(model, held_out.verdicts);
-  scores.used_for_selection =
-      model.leaderboard.trials.size() > 1 || model.leaderboard.keep == name_of(Keep::greedy) ||
-      std::ranges::any_of(model.members, [](const TrainedMember& member) { return member.best_epoch.has_value(); });
-  if (held_out.validated) {
-    model.out_of_fold = {job.validation_table_rows(), {}, to_prediction(model, held_out.verdicts.mixture)};
-    for (const uint32_t row : held_out.rows) model.out_of_fold.positions.push_back(job.position_of(row));
+bool attempt(Roster& roster, const std::function<void()>& step, std::string_view loss) {
+  std::string cause;
+  try {
+    step();
+    return true;
+  } catch (const std::bad_alloc&) {
+    cause = "Memory ran out after training.";
+  } catch (const std::exception& error) {
+    cause = error.what();
   }
-  if (job.test_rows().empty()) return keep_diagnostics(job, model, name, held_out.rows, held_out.verdicts);
-  const Verdicts tested = judge_with_all(job, model, job.test_rows());
-  model.evaluations["test"] = summarize(model, tested, usual_interval(model));
-  keep_diagnostics(job, model, "test", job.test_rows(), tested);
+  const std::string message = fmt::format("{} {}, but the trained members are whole.", cause, loss);
+  roster.monitor().notify(message);
+  if (roster.model().failure.empty()) roster.model().failure = fmt::format("{} {}.", cause, loss);
+  return false;
 }
 
 Ensemble finish(Roster& roster) {
   const Job& job = roster.job();
   Model& model = roster.model();
+  Monitor& monitor = roster.monitor();
   model.drop_unused();
   name_all_devices(model);
-  if (!model.leaderboard.trials.empty()) model.sweep_options = job.given_options();
-  Monitor& monitor = roster.monitor();
+  conclude(roster);
+  if (!model.leaderboard.trials.empty()) {
+    model.sweep_options = job.given_options();
+    for (TrainedMember& member : model.members) member.held_out = std::vector<float>();  // a sweep cannot be merged
+  }
   model.complete = !monitor.stopped();
-  if (!model.complete && !job.options().checkpoint.empty())
-    monitor.notify("Training has not reached its end. --resume goes on from the checkpoint.");
-  if (monitor.interrupted() && is_slow_to_assess(job, model)) {
-    constexpr size_t kFewRows = 128;  // a kill may be on its way
-    fit_spread(job, model, kFewRows);
-    monitor.notify("So as to stop at once, the model has no metrics, intervals or out-of-fold predictions.");
-  } else {
-    assess(job, model);
+  if (!model.complete && !job.options().checkpoint.empty()) {
+    monitor.notify(roster.has_checkpoint() ? "Training has not reached its end. --resume goes on from the checkpoint."
+                                           : "Training has not reached its end, and no checkpoint could be written. "
+                                             "--init goes on from the model's weights.");
   }
-  if (!job.options().oof.empty() && !model.out_of_fold.positions.empty() && world().rank() == 0) {
-    write_out_of_fold(model, job.options().oof, monitor);
+  if (!job.options().oof.empty() && !model.out_of_fold.positions.empty() && world().rank() == 0)
+    deliver_out_of_fold(roster);
+
+  Ensemble ensemble = to_ensemble(std::move(model));
+  // The failure must reach someone, and ranks that wait for this one must be sent away.
+  if (const std::string& failure = model_of(ensemble).failure;
+      !failure.empty() && (!monitor.has_listener() || job.row_holders().size() > 1)) {
+    fail("{} {}", failure, detail::rescue_model({}, [&](const auto& path) { ensemble.save(path); }));
   }
-  return to_ensemble(std::move(model));
+  return ensemble;
 }
 
 }  // namespace manyfit

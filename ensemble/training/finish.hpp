@@ -11,11 +11,12 @@ void account_for_failures(Roster& roster);
 /// Gives the same share to those of `members` that have weights.
 void share_equally(Model& model, std::vector<size_t> members);
 
-/// Once members have their shares: fits the temperature, the noise and the intervals, and takes the metrics, on
-/// held-out rows if there are any.
-void assess(const Job& job, Model& model);
+/// Runs a step that follows training. If it fails, the members must survive: this returns false, and the failure is
+/// told and kept in the model, with `loss`, which says what the model lacks.
+bool attempt(Roster& roster, const std::function<void()>& step, std::string_view loss);
 
-/// Assesses the model, writes any --oof file, and takes the model out of the roster.
+/// Once members have their shares and any refit: balances and assesses them, writes any --oof file, and takes the model
+/// out of the roster.
 Ensemble finish(Roster& roster);
 
 }  // namespace manyfit

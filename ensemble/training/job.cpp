@@ -9,6 +9,8 @@
 #include <manyfit/detail/atomic_file.hpp>
 #include <manyfit/detail/file_names.hpp>
 
+#include "ensemble/features/bounds.hpp"
+#include "ensemble/features/evenness.hpp"
 #include "ensemble/options/loss_options.hpp"
 #include "ensemble/options/option_table.hpp"
 #include "ensemble/options/recipe.hpp"
@@ -94,8 +96,9 @@ Spelling options_that_matter(const Options& options) {
 
 }  // namespace
 
-Job::Job(Table table, const Options& options, const Notify& notify)
+Job::Job(Table table, const Options& options, const Notify& notify, Beginning beginning)
     : given_options_(options_that_matter(options)),
+      beginning_(std::move(beginning)),
       validation_table_rows_(table.rows()),
       row_devices_(splits_data(options) ? world().total(backend_requests(options).size()) : 1),
       warm_start_(options.init.empty() ? std::nullopt : std::optional<WarmStart>(options.init)) {
@@ -120,14 +123,9 @@ Job::Job(Table table, const Options& options, const Notify& notify)
     in_place_ = data_.rows;
     data_.positions = RowList();
   }
-  if (options_.valid && !options_.valid.fraction) {
-    const Table valid = table_of(options_.valid);
-    validation_table_rows_ = valid.rows();
-    rows_.splits[0].valid = append(valid, "--valid", notify);
-  }
-  if (options_.test && !options_.test.fraction) rows_.test = append(table_of(options_.test), "--test", notify);
-  if (options_.calibration && !options_.calibration.fraction)
-    rows_.calibration = append(table_of(options_.calibration), "--calibration", notify);
+  add_held_out_tables(notify);
+  for (Split& split : rows_.splits) split.row_weight = row_weight_of(split.train);
+  if (rows_.refit) rows_.refit->row_weight = row_weight_of(rows_.refit->train);
 
   options_ = completed(options);
   if (!options_.oof.empty()) {
@@ -137,9 +135,11 @@ Job::Job(Table table, const Options& options, const Notify& notify)
   }
   if (options.temperature == 0 && !validates())
     refuse("--temperature 0 needs validation rows to fit it on. Add --folds 5, for example.");
-  if (notify && !validates() && !options.valid && parse_choice<Recipe>("--recipe", options_.recipe) == Recipe::tuned) {
+  if (notify) warn_of_flattery(options, notify);
+  if (notify && features_.objective.label_smoothing > 0 && evenness_ < kUneven) {
     notify(
-        "The table is too small to hold rows out, so its scores and spread flatter. --folds 5 holds some out anyway.");
+        "--label-smoothing lifts a rare class's probability far above its rate, and no temperature undoes that. For "
+        "true probabilities, give --label-smoothing 0.");
   }
   if (notify && options.per_device_batch) describe_global_batch(options, notify);
   trivial_loss_ = loss_of_zeros(features_, dataset());
@@ -147,7 +147,12 @@ Job::Job(Table table, const Options& options, const Notify& notify)
 }
 
 void Job::study(const Table& table, const Options& options, const Notify& notify) {
-  features_ = Features::choose(table, feature_options(with_recipe(with_warm_start(options)), table), notify);
+  FeatureOptions wanted = feature_options(with_recipe(with_history(options)), table);
+  wanted.knows_classes = warm_start_.has_value();
+  features_ = Features::choose(table, wanted, notify);
+  if (rules() == Rules::current) bound_columns(features_, table, notify);
+  features_.fit_weight_unit(table);
+  evenness_ = evenness_of(features_, table);
   options_ = with_own_recipe(options);
   set_constants(features_.objective, options_);
   if (warm_start_) features_ = warm_start_->adopt(features_);
@@ -155,7 +160,43 @@ void Job::study(const Table& table, const Options& options, const Notify& notify
   if (features_.rows > Permutation::kMaxSize) {
     refuse("The table has {} rows, and at most {} can be trained on.", features_.rows, Permutation::kMaxSize);
   }
-  rows_ = resample(table, options_, features_, notify);
+  rows_ = resample(table, options_, features_, rules(), notify);
+}
+
+void Job::add_held_out_tables(const Notify& notify) {
+  if (options_.valid && !options_.valid.fraction) {
+    const Table valid = table_of(options_.valid);
+    validation_table_rows_ = valid.rows();
+    Split& split = rows_.splits[0];
+    split.valid = append(valid, "--valid", notify);
+    // The table need not name its groups or times, but rows that belong together mostly stand together.
+    halve(split, {.time = options_.group || is_in_time(options_) ? row_range(0, data_.rows) : RowList()});
+    if (rows_.refit) rows_.refit->train.insert(rows_.refit->train.end(), split.valid.begin(), split.valid.end());
+  }
+  if (options_.test && !options_.test.fraction) rows_.test = append(table_of(options_.test), "--test", notify);
+  if (options_.calibration && !options_.calibration.fraction)
+    rows_.calibration = append(table_of(options_.calibration), "--calibration", notify);
+}
+
+double Job::row_weight_of(const RowList& rows) const {
+  if (!features_.objective.weighted) return 1;
+  const Dataset data = dataset();
+  double sum = 0;
+  for (const size_t row : rows)
+    sum += features_.objective.weight_of(data.y + row * data.y_columns, static_cast<int>(features_.targets.size()));
+  return sum / static_cast<double>(rows.size());
+}
+
+void Job::warn_of_flattery(const Options& given, const Notify& notify) const {
+  if (validates() || given.valid || parse_choice<Recipe>("--recipe", options_.recipe) != Recipe::tuned) return;
+  notify(given.row_sets.empty() ? "The table is too small to hold rows out, so its scores and spread flatter. --folds "
+                                  "5 holds some out anyway."
+                                : "The row_sets have no validation rows, so the scores and the spread are those of "
+                                  "training rows, and flatter.");
+}
+
+bool Job::balances() const {
+  return parse_choice<Recipe>("--recipe", options_.recipe) == Recipe::tuned && rules() == Rules::current;
 }
 
 void Job::describe_global_batch(const Options& given, const Notify& notify) const {
@@ -180,17 +221,28 @@ Division Job::division(size_t devices) const {
   return division;
 }
 
-Options Job::with_warm_start(const Options& options) const {
-  return checked(warm_start_ ? warm_start_->fill(options) : options);
+Options Job::with_history(const Options& options) const {
+  Options filled = warm_start_ ? warm_start_->fill(options) : options;
+  const bool chose_validation = options.valid || has_folds(options) || options.bootstrap;
+  for (const auto& [name, value] : beginning_.recipe) {
+    const bool is_settled = ((name == "valid" || name == "folds") && chose_validation) ||
+                            ((name == "lr" || name == "batch_size") && options.per_device_batch);
+    if (!is_settled && filled.get(name).empty()) filled.set(name, value);
+  }
+  return checked(std::move(filled));
 }
 
 Options Job::with_own_recipe(const Options& options) const {
-  return with_recipe(with_warm_start(options), {features_.rows, features_.input_counts().numbers, features_.task});
+  Options complete =
+      with_recipe(with_history(options), {features_.rows, features_.input_counts().numbers, features_.task, evenness_});
+  if (beginning_.lacks_refit && !options.refit) complete.refit.reset();
+  return complete;
 }
 
 Options Job::completed(const Options& options) const {
   Options complete = with_global_batch(with_own_recipe(options), options, row_devices_);
-  if (!options.members && has_folds(options) && !warm_start_) complete.members = splits().size();
+  if (!options.members && has_folds(options) && !warm_start_ && !beginning_.recipe.contains("members"))
+    complete.members = splits().size();
   if (!validates() && std::ranges::max(complete.patience.values()) > 0) {
     if (options.patience) refuse("--patience needs validation rows to watch. Add --valid 0.2, for example.");
     complete.patience = 0;
@@ -198,9 +250,12 @@ Options Job::completed(const Options& options) const {
   return complete;
 }
 
-std::shared_ptr<const Split> Job::rows_of(int id) const {
-  if (!options_.bootstrap) return {std::shared_ptr<void>(), &split_of(id)};
-  return std::make_shared<Split>(bootstrap(split_of(id), {options_.seed, static_cast<uint32_t>(id)}));
+std::shared_ptr<const Split> Job::rows_of(int id, bool refit) const {
+  if (!options_.bootstrap) return {std::shared_ptr<void>(), &split_of(id, refit)};
+  Split drawn = bootstrap(split_of(id, refit), {options_.seed, static_cast<uint32_t>(id)});
+  if (refit) drawn = {.train = std::move(drawn.train), .rescale = std::move(drawn.rescale)};
+  drawn.row_weight = row_weight_of(drawn.train);
+  return std::make_shared<Split>(std::move(drawn));
 }
 
 Table Job::table_of(const HeldOut& held_out) const {

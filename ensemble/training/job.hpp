@@ -15,10 +15,17 @@
 
 namespace manyfit {
 
+/// What a job that goes on from a checkpoint keeps of its beginning.
+struct Beginning {
+  std::map<std::string, std::string> recipe{};  ///< the settings that a recipe gave it then
+  Rules rules = Rules::current;
+  bool lacks_refit = false;  ///< which today's recipe may want
+};
+
 /// A table made ready for training: all that its members have in common.
 class Job {
  public:
-  Job(Table table, const Options& options, const Notify& notify);
+  Job(Table table, const Options& options, const Notify& notify, Beginning beginning = {});
 
   /// Checked, and completed by the recipe.
   const Options& options() const { return options_; }
@@ -27,6 +34,11 @@ class Job {
   /// Those that were given and bear on the result, as `Options::set` takes them.
   const std::map<std::string, std::string>& given_options() const { return given_options_; }
   const Features& features() const { return features_; }
+
+  Rules rules() const { return beginning_.rules; }
+  bool refits() const { return rows_.refit && validates(); }
+  /// Whether members are rescaled to their totals after training.
+  bool balances() const;
 
   const std::optional<WarmStart>& warm_start() const { return warm_start_; }
 
@@ -47,9 +59,11 @@ class Job {
 
   /// Members take these in turn by id.
   const std::vector<Split>& splits() const { return rows_.splits; }
-  const Split& split_of(int id) const { return splits()[id % splits().size()]; }
+  const Split& split_of(int id, bool refit = false) const {
+    return refit ? *rows_.refit : splits()[id % splits().size()];
+  }
   /// The same, or the member's bootstrap draw from it, which lives only as long as it is held.
-  std::shared_ptr<const Split> rows_of(int id) const;
+  std::shared_ptr<const Split> rows_of(int id, bool refit = false) const;
   bool validates() const { return options_.bootstrap || !splits()[0].valid.empty(); }
   /// Where a row of the dataset stands in its table.
   uint32_t position_of(uint32_t row) const { return row < in_place_ ? row : data_.positions[row - in_place_]; }
@@ -69,13 +83,19 @@ class Job {
   /// Adds a table of held-out rows to the dataset, and returns where they are.
   RowList append(const Table& table, std::string_view flag, const Notify& notify);
   Table table_of(const HeldOut& held_out) const;
-  Options with_warm_start(const Options& options) const;
+  void add_held_out_tables(const Notify& notify);
+  double row_weight_of(const RowList& rows) const;
+  void warn_of_flattery(const Options& given, const Notify& notify) const;
+  /// With what a warm start and a checkpoint settle.
+  Options with_history(const Options& options) const;
   Options with_own_recipe(const Options& options) const;
 
   std::map<std::string, std::string> given_options_;
+  Beginning beginning_;
   size_t validation_table_rows_;
   size_t row_devices_;
   size_t table_rows_ = 0;  ///< usable ones
+  double evenness_ = 1;    ///< as in TableSize
   std::optional<WarmStart> warm_start_;
   Options options_;
   Features features_;

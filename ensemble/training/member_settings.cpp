@@ -77,8 +77,10 @@ Member member_of(const Options& options, int id, const Split& split) {
                 .batch_size = std::min<uint32_t>(options.batch_size[id], std::max<size_t>(split.train.size(), 1)),
                 .shuffle = !options.no_shuffle,
                 .train = view_of(split.train),
-                .valid = view_of(split.valid),
-                .rescale = split.rescale.empty() ? nullptr : split.rescale.data()};
+                .valid = view_of(split.halved),
+                .rescale = split.rescale.empty() ? nullptr : split.rescale.data(),
+                .row_weight = split.row_weight,
+                .first_half = split.first_half};
   member.optimizer = {.kind = parse_choice<OptimizerKind>("--optimizer", options.optimizer[id]),
                       .lr = options.lr[id],
                       .weight_decay = options.weight_decay[id],

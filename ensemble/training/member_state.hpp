@@ -24,9 +24,17 @@ enum class Figure : uint8_t {
   valid_rows,
   curve_points,
   has_weights,
-  parked_vectors
+  parked_vectors,
+  has_stand_ins,
+  first_half_epoch,
+  first_half_loss,
+  second_half_epoch,
+  second_half_loss,
+  refit_of  ///< the original's position from 1, or 0
 };
-constexpr size_t kFigures = static_cast<size_t>(Figure::parked_vectors) + 1;
+constexpr size_t kFigures = static_cast<size_t>(Figure::refit_of) + 1;
+/// The later ones are 0 there.
+constexpr size_t kFiguresOfVersion1 = static_cast<size_t>(Figure::has_stand_ins);
 
 struct Figures {
   std::array<double, kFigures> values;
@@ -40,7 +48,7 @@ Figures figures_of(Roster& roster, size_t member);
 /// Takes over the figures, and makes room for the vectors that they announce. Refuses impossible ones.
 void restore(Roster& roster, size_t member, const Figures& figures);
 
-/// Its learning curve, its kept weights, if any, then those that are parked.
+/// Its learning curve, its kept weights and stand-ins, if any, then the vectors that are parked.
 void for_each_vector(Roster& roster, size_t member, const std::function<void(std::span<float>)>& use);
 
 }  // namespace manyfit

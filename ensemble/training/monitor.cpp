@@ -33,22 +33,40 @@ void Monitor::agree_on_stopping() {
   stopped_ = world().any(stopped_);
 }
 
+std::function<void()> Monitor::listen() {
+  if (!last_look_) last_look_ = seconds();
+  return [this] {
+    constexpr double kSecondsBetweenLooks = 0.25;
+    if (interrupted_) return;
+    const bool looks = callbacks_.should_stop && seconds() - *last_look_ >= kSecondsBetweenLooks;
+    if (looks) last_look_ = seconds();
+    if (!in_step_->any(looks && callbacks_.should_stop())) return;
+    stopped_ = interrupted_ = true;
+    throw Interrupted();
+  };
+}
+
+double Monitor::work_done() const {
+  double done = 0;
+  for (const Runner& member : members_) done += member.elsewhere ? 0 : member.work * member.done;
+  return done;
+}
+
 void Monitor::report() {
   last_report_ = seconds();
   if (!callbacks_.progress) return;
   Progress progress{.seconds = last_report_, .validated = validated_};
   double work = 0;
-  double done = 0;
   std::vector<float> losses;
   for (const Runner& member : members_) {
     if (member.elsewhere) continue;
     ++progress.members;
     work += member.work;
-    done += member.work * member.done;
     progress.members_ended += member.done == 1 ? 1 : 0;
     if (std::isfinite(member.loss)) losses.push_back(member.loss);
   }
-  progress.done = std::min(1.0, std::max(work > 0 ? done / work : 1, time_limit_ ? last_report_ / *time_limit_ : 0));
+  progress.done =
+      std::min(1.0, std::max(work > 0 ? work_done() / work : 1, time_limit_ ? last_report_ / *time_limit_ : 0));
   if (!losses.empty()) {
     const auto middle = losses.begin() + std::ssize(losses) / 2;
     std::ranges::nth_element(losses, middle);

@@ -12,6 +12,12 @@
 
 namespace manyfit {
 
+/// Multiply-adds that take under a tenth of a second, which even someone who has asked for a stop can wait for.
+constexpr double kQuickWork = 2e9;
+
+/// Abandons work that follows training. It is no std::exception, since nothing has failed.
+struct Interrupted {};
+
 /// Training's link to the caller: it reports progress, and knows when to stop.
 class Monitor {
  public:
@@ -40,7 +46,15 @@ class Monitor {
   bool stopped() const { return stopped_; }
   /// Whether the caller of any rank asked for the stop, and so is waiting. It is known once they have agreed.
   bool interrupted() const { return interrupted_; }
+  /// For work after training: a function to call between its blocks, which throws Interrupted if the caller asks for a
+  /// stop. One that has asked already is not asked again.
+  std::function<void()> listen();
+  /// A study goes on after an interruption.
+  void forget_stop() { stopped_ = interrupted_ = false; }
+  /// In the unit of `expect`.
+  double work_done() const;
   void report();
+  bool has_listener() const { return static_cast<bool>(callbacks_.notify); }
   /// Says each thing once.
   void notify(const std::string& message);
   double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
@@ -59,6 +73,7 @@ class Monitor {
   std::optional<double> time_limit_;
   Clock::time_point start_ = Clock::now();
   double last_report_ = 0;
+  std::optional<double> last_look_;  ///< of `listen`
   double leg_ends_ = 0;
   std::vector<Runner> members_;
   std::set<std::string> said_;

@@ -24,8 +24,7 @@ void refuse_contradictions(const Options& options) {
   const std::pair fold_column{options.fold_column.has_value(), "--fold-column"};
   const std::pair row_sets{!options.row_sets.empty(), "row_sets"};
   const std::pair group{options.group.has_value(), "--group"};
-  const std::pair in_time{options.time_order || options.time_column,
-                          options.time_column ? "--time-column" : "--time-order"};
+  const std::pair in_time{is_in_time(options), options.time_column ? "--time-column" : "--time-order"};
   at_most_one({{options.folds.has_value(), "--folds"}, fold_column, row_sets, {valid, "--valid"}},
               "each chooses the validation rows. Keep one; --test sets rows aside beside any of them.");
   at_most_one({group, in_time, row_sets}, "each decides which rows may be held out. Keep one.");
@@ -34,6 +33,9 @@ void refuse_contradictions(const Options& options) {
   at_most_one({row_sets, {options.calibration.fraction.value_or(0) > 0, "a fraction for --calibration"}},
               "give a calibration table.");
   if (options.repeats > 1 && !options.folds) refuse("--repeats deals the folds again, so it needs --folds.");
+  if (options.refit == true && !valid && !has_folds(options) && !options.bootstrap)
+    refuse(
+        "--refit adds the validation rows to the training rows, and there are none. Add --folds 5, or drop --refit.");
   if (options.bootstrap && !valid && !has_folds(options)) {
     at_most_one({{true, "--bootstrap"}, group, in_time},
                 "rows out of the bag ignore it. Add --valid 0.2 or --folds 5.");
@@ -144,20 +146,33 @@ void refuse_overlap(const RowSet& set, size_t index) {
   }
 }
 
+/// Each split lists its rows, so many folds of a long table are refused before they are dealt.
+void check_room_for_folds(size_t folds, size_t rows, std::string_view flags) {
+  if (folds > Model::kMaxFolds) refuse("{} make {} folds, and the limit is {}.", flags, folds, Model::kMaxFolds);
+  const double bytes = static_cast<double>(folds) * static_cast<double>(rows * sizeof(uint32_t));
+  if (const auto free = static_cast<double>(available_memory()); bytes > free) {
+    refuse("{} folds of {} rows take {} to list, and {} is free. Use fewer folds.", folds, rows, format_bytes(bytes),
+           format_bytes(free));
+  }
+}
+
 std::vector<Split> splits_of(Columns& columns, const Options& options, const RowKeys& keys, RowList rows) {
   const Random random{options.seed};
   std::vector<Split> splits;
   if (options.folds) {
+    check_room_for_folds(static_cast<size_t>(*options.folds) * options.repeats, rows.size(), "--folds and --repeats");
     for (int repeat = 0; repeat < options.repeats; ++repeat) {
       std::ranges::move(k_folds(rows, *options.folds, keys, random.draw(Purpose::folds, repeat)),
                         std::back_inserter(splits));
     }
   } else if (options.fold_column) {
     const RowList fold_of = columns.ranks(*options.fold_column, "--fold-column");
-    if (const uint32_t count = std::ranges::max(fold_of) + 1; count < 2 || count > Model::kMaxFolds) {
+    const uint32_t count = std::ranges::max(fold_of) + 1;
+    if (count < 2 || count > Model::kMaxFolds) {
       refuse("--fold-column needs from 2 to {} different values, and '{}' has {}.", Model::kMaxFolds,
              *options.fold_column, count);
     }
+    check_room_for_folds(count, rows.size(), "The values of --fold-column");
     splits = given_folds(rows, fold_of);
   } else if (!options.row_sets.empty()) {
     for (const RowSet& set : options.row_sets) {
@@ -172,6 +187,7 @@ std::vector<Split> splits_of(Columns& columns, const Options& options, const Row
   for (size_t i = 0; i < splits.size(); ++i) {
     if (splits[i].train.empty()) refuse("Fold {} has no row to train on.", i);
     if (splits[i].valid.empty() != splits[0].valid.empty()) refuse("Give validation rows in all row_sets, or in none.");
+    halve(splits[i], keys);
   }
   return splits;
 }
@@ -190,41 +206,84 @@ void warn_of_unseen_classes(std::span<const Split> splits, const RowList& label,
   }
 }
 
+/// For each row, how many of the splits train or validate on it.
+std::vector<uint32_t> uses_of_rows(std::span<const Split> splits, size_t rows) {
+  std::vector<uint32_t> uses(rows);
+  for (const Split& split : splits) {
+    std::vector<bool> has(rows);
+    for (const RowList* part : {&split.train, &split.valid}) {
+      for (const uint32_t row : *part) has[row] = true;
+    }
+    for (size_t row = 0; row < rows; ++row) uses[row] += has[row] ? 1 : 0;
+  }
+  return uses;
+}
+
+Split all_rows_of(std::span<const Split> splits, size_t rows) {
+  const std::vector<uint32_t> uses = uses_of_rows(splits, rows);
+  Split all{row_range(0, rows)};
+  std::erase_if(all.train, [&](uint32_t row) { return uses[row] == 0; });
+  return all;
+}
+
+/// The members of ordinary folds are alike, so the score of each row's own stands for their mean. Those of different
+/// stretches of a table are not.
+void warn_of_unscored_mean(std::span<const Split> splits, const Options& options, size_t rows, const Notify& notify) {
+  if (splits.size() == 1 || (options.row_sets.empty() && !is_in_time(options))) return;
+  const auto in_some = [&](uint32_t uses) { return uses > 0 && uses < splits.size(); };
+  if (std::ranges::none_of(uses_of_rows(splits, rows), in_some)) return;
+  notify(fmt::format(
+      "The saved ensemble is not what was scored. {} Each row is scored by its own members, but prediction takes the "
+      "mean of all. {}",
+      options.row_sets.empty() ? "Its members have seen different stretches of time, and none the latest."
+                               : "The row_sets give its members different parts of the table.",
+      options.row_sets.empty() ? "--refit trains them up to the last row."
+                               : "--per-member gives each one's own prediction, and --test scores the mean."));
+}
+
+/// From the scaling that `features` has to that of each column in `own`.
+std::vector<Rescale> rescale_to(std::span<const Scaling> own, const Features& features) {
+  const auto to_own = [&](size_t column) -> Rescale {
+    const Scaling& shared = features.columns[column].scaling;
+    Scaling wanted = own[column];
+    // No weights could absorb a factor on a variance that comes from a softplus.
+    if (features.objective.loss == Loss::gaussian && features.columns[column].role == Role::target)
+      wanted.scale = shared.scale;
+    return {static_cast<float>(shared.scale / wanted.scale), static_cast<float>(wanted.apply(shared.shift))};
+  };
+  std::vector<Rescale> rescale;
+  for (size_t column = 0; column < features.columns.size(); ++column) {
+    if (features.columns[column].inputs().numbers > 0) rescale.push_back(to_own(column));
+  }
+  rescale.resize(features.inputs());
+  for (const size_t target : features.targets) rescale.push_back(to_own(target));
+  rescale.resize(features.inputs() + features.objective.columns_of_y(static_cast<int>(features.targets.size())));
+  if (const std::optional<size_t> offset = features.offset_column()) rescale.back() = to_own(*offset);
+  return rescale;
+}
+
+std::vector<Scaling> scalings_of(const Features& features) {
+  std::vector<Scaling> scalings(features.columns.size());
+  std::ranges::transform(features.columns, scalings.begin(), &FeatureColumn::scaling);
+  return scalings;
+}
+
 /// Fits each split's own scaling, and gives `features` the one in which all can share the data. For each column that is
 /// the narrowest of theirs: one stretched by an outlier would, in float32, blur the values for the splits that never
 /// see it.
-void fit_scalings(const Table& table, Features& features, std::span<Split> splits) {
-  features.fit_scaling(table, splits[0].train);
+void fit_scalings(const Table& table, Features& features, Rules rules, std::span<Split> splits) {
+  features.fit_scaling(table, splits[0].train, rules);
   if (splits.size() == 1) return;
   std::vector<std::vector<Scaling>> scalings;
   for (Features own = features; const Split& split : splits) {
-    own.fit_scaling(table, split.train);
-    scalings.emplace_back();
+    own.fit_scaling(table, split.train, rules);
+    scalings.push_back(scalings_of(own));
     for (size_t column = 0; column < own.columns.size(); ++column) {
-      scalings.back().push_back(own.columns[column].scaling);
       if (own.columns[column].scaling.scale < features.columns[column].scaling.scale)
         features.columns[column] = own.columns[column];
     }
   }
-
-  for (size_t i = 0; i < splits.size(); ++i) {
-    const auto to_own = [&](size_t column) -> Rescale {
-      const Scaling& shared = features.columns[column].scaling;
-      Scaling own = scalings[i][column];
-      // No weights could absorb a factor on a variance that comes from a softplus.
-      if (features.objective.loss == Loss::gaussian && features.columns[column].role == Role::target)
-        own.scale = shared.scale;
-      return {static_cast<float>(shared.scale / own.scale), static_cast<float>(own.apply(shared.shift))};
-    };
-    std::vector<Rescale>& rescale = splits[i].rescale;
-    for (size_t column = 0; column < features.columns.size(); ++column) {
-      if (features.columns[column].inputs().numbers > 0) rescale.push_back(to_own(column));
-    }
-    rescale.resize(features.inputs());
-    for (const size_t target : features.targets) rescale.push_back(to_own(target));
-    rescale.resize(features.inputs() + features.objective.columns_of_y(static_cast<int>(features.targets.size())));
-    if (const std::optional<size_t> offset = features.offset_column()) rescale.back() = to_own(*offset);
-  }
+  for (size_t i = 0; i < splits.size(); ++i) splits[i].rescale = rescale_to(scalings[i], features);
 }
 
 }  // namespace
@@ -236,7 +295,7 @@ std::vector<std::string> dividing_columns(const Options& options) {
   return names;
 }
 
-Resampling resample(const Table& table, const Options& options, Features& features, const Notify& notify) {
+Resampling resample(const Table& table, const Options& options, Features& features, Rules rules, const Notify& notify) {
   refuse_contradictions(options);
   Columns columns(table, features);
   const RowKeys keys = keys_of(columns, options, features);
@@ -248,8 +307,19 @@ Resampling resample(const Table& table, const Options& options, Features& featur
   std::vector<Split> splits = splits_of(columns, options, keys, std::move(rows));
   if (notify && !keys.label.empty()) warn_of_unseen_classes(splits, keys.label, features, notify);
 
-  if (options.init.empty()) fit_scalings(table, features, splits);
-  return {std::move(splits), std::move(test), std::move(calibration)};
+  if (options.init.empty()) fit_scalings(table, features, rules, splits);
+
+  std::optional<Split> refit;
+  if (options.refit == true) {
+    refit = all_rows_of(splits, features.rows);
+    if (Features own = features; options.init.empty()) {
+      own.fit_scaling(table, refit->train, rules);
+      refit->rescale = rescale_to(scalings_of(own), features);
+    }
+  } else if (notify) {
+    warn_of_unscored_mean(splits, options, features.rows, notify);
+  }
+  return {std::move(splits), std::move(test), std::move(calibration), std::move(refit)};
 }
 
 }  // namespace manyfit

@@ -16,6 +16,7 @@ struct Resampling {
   std::vector<Split> splits;  ///< member `id` has the one at id mod their count
   RowList test;
   RowList calibration;
+  std::optional<Split> refit{};  ///< all rows that any split has, to train on
 };
 
 /// Columns that say how to divide the rows, and so are no features.
@@ -23,6 +24,6 @@ std::vector<std::string> dividing_columns(const Options& options);
 
 /// Refuses options that contradict each other. Without --init it also fits the scaling of `features`, and
 /// each split's own.
-Resampling resample(const Table& table, const Options& options, Features& features, const Notify& notify);
+Resampling resample(const Table& table, const Options& options, Features& features, Rules rules, const Notify& notify);
 
 }  // namespace manyfit

@@ -21,6 +21,16 @@ size_t period_of_settings(const Options& options, size_t limit) {
   return period;
 }
 
+/// The whole schedule in so many epochs, of which a warm-up takes at most half.
+Options in_epochs(Options options, int epochs) {
+  std::vector<double> warmups = options.warmup.values();
+  for (double& warmup : warmups) warmup = std::min(warmup, epochs / 2.0);
+  options.warmup = std::move(warmups);
+  options.epochs = epochs;
+  options.row_sets = std::vector<RowSet>();
+  return options;
+}
+
 }  // namespace
 
 void Standing::write_to(TrainedMember& record) const {
@@ -70,6 +80,29 @@ std::vector<size_t> Roster::enrol(const std::shared_ptr<const Options>& options,
   return positions;
 }
 
+size_t Roster::enrol_refit(size_t original) {
+  const auto [entry, is_new] = refits_.try_emplace(original, model_.members.size());
+  if (!is_new) return entry->second;
+  const TrainedMember& from = model_.members[original];
+  const int epochs = from.best_epoch.value_or(from.epochs);
+  std::shared_ptr<const Options>& shortened = refit_options_[{&options(original), epochs}];
+  if (!shortened) shortened = std::make_shared<Options>(in_epochs(options(original), epochs));
+  model_.members.push_back({from.id, Status::stopped, from.settings, from.network});
+  options_.push_back(shortened);
+  standings_.emplace_back();
+  originals_.push_back(original);
+  monitor_.expect(epochs * epoch_cost(entry->second));
+  return entry->second;
+}
+
+std::optional<size_t> Roster::original_of(size_t member) const {
+  return member < enrolled() ? std::nullopt : std::optional(originals_[member - enrolled()]);
+}
+
+std::shared_ptr<const Split> Roster::rows_of(size_t member) const {
+  return job_.rows_of(model_.members[member].id, member >= enrolled());
+}
+
 void Roster::inherit(size_t member, size_t parent, const std::shared_ptr<const Options>& options) {
   TrainedMember& record = model_.members[member];
   const int id = record.id;
@@ -78,12 +111,13 @@ void Roster::inherit(size_t member, size_t parent, const std::shared_ptr<const O
   standings_[member] = standings_[parent];
   reassign(member, options);
   // With another batch size, the parent's count of steps would stand for another epoch.
-  const size_t rows = job_.split_of(id).train.size();
+  const size_t rows = training_rows(member);
   standings_[member].step = record.epochs * static_cast<int64_t>((rows + batch_size(member) - 1) / batch_size(member));
 }
 
 void Roster::reassign(size_t member, const std::shared_ptr<const Options>& options) {
   TrainedMember& record = model_.members[member];
+  record.network = position_of(network_of(*options, record.id, job_.features()));
   record.settings = position_of(settings_of(*options, record.id));
   options_[member] = options;
 }
@@ -92,6 +126,7 @@ void Roster::prune(size_t member) {
   TrainedMember& record = model_.members[member];
   if (record.status != Status::diverged) record.status = Status::pruned;
   record.weights = std::vector<float>();
+  record.held_out = std::vector<float>();
   standings_[member].ended = true;
   standings_[member].parked.clear();
   monitor_.note(member, 1, record.valid_loss.value_or(Standing::kNone), true);
@@ -107,7 +142,9 @@ double Roster::parameters_of(const Options& options, size_t count) const {
   return sum * static_cast<double>(count) / static_cast<double>(period);
 }
 
-void check_room(double parameters, size_t members, int copies) {
+void check_room(const Job& job, double parameters, size_t members, bool pauses) {
+  const bool stand_ins = job.refits() || std::ranges::max(job.options().patience.values()) > 0;
+  const int copies = 2 + (stand_ins ? 2 : 0) + (pauses ? 4 : 0) + (job.refits() ? 1 : 0);
   const double bytes = sizeof(float) * parameters;
   if (const auto free = static_cast<double>(available_memory()); copies * bytes > free) {
     refuse(
@@ -125,8 +162,7 @@ double Roster::step_cost(size_t member) const {
 }
 
 double Roster::epoch_cost(size_t member) const {
-  const size_t rows = job_.split_of(model_.members[member].id).train.size();
-  return static_cast<double>(rows) / static_cast<double>(batch_size(member)) * step_cost(member);
+  return static_cast<double>(training_rows(member)) / static_cast<double>(batch_size(member)) * step_cost(member);
 }
 
 Roster::Placement Roster::place(std::span<const size_t> members, std::span<const BackendRequest> devices) {
@@ -178,9 +214,12 @@ uint32_t Roster::position_of(Settings settings) {
   return entry->second;
 }
 
+size_t Roster::training_rows(size_t member) const {
+  return job_.split_of(model_.members[member].id, member >= enrolled()).train.size();
+}
+
 size_t Roster::batch_size(size_t member) const {
-  const int id = model_.members[member].id;
-  return std::min<size_t>(options(member).batch_size[id], job_.split_of(id).train.size());
+  return std::min<size_t>(options(member).batch_size[model_.members[member].id], training_rows(member));
 }
 
 }  // namespace manyfit

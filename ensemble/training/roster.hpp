@@ -11,6 +11,7 @@
 #include "ensemble/model/model.hpp"
 #include "ensemble/training/job.hpp"
 #include "ensemble/training/monitor.hpp"
+#include "ensemble/training/stand_ins.hpp"
 #include "lib/engine/backend.hpp"
 
 namespace manyfit {
@@ -24,6 +25,13 @@ struct Standing {
   double train_loss = kNone;  ///< over the epoch of the weights that are kept
   double valid_loss = kNone;  ///< of those weights
   int best_epoch = 0;         ///< none yet, or the member is not watched
+
+  /// The epoch that one half of the validation rows has chosen by itself.
+  struct Choice {
+    int epoch = 0;
+    double loss = kNone;
+  };
+  std::array<Choice, kHalves> choices{};
 
   // All else that it needs to go on, while it is on no device.
   int64_t step = 0;
@@ -42,8 +50,9 @@ struct SearchState {
   std::set<size_t> cut{};  ///< the trials that halving has left behind
 };
 
-/// Refuses members whose parameters, `copies` times over, would not fit in memory.
-void check_room(double parameters, size_t members, int copies);
+/// Refuses members whose parameters would not fit in memory as often as the job holds them: for the result, for
+/// scoring, for any stand-ins and refit, and as parked vectors if members pause.
+void check_room(const Job& job, double parameters, size_t members, bool pauses);
 
 /// The members of one job, trained or not, and the model that they are becoming. A member is known everywhere in
 /// training by its position here.
@@ -53,9 +62,14 @@ class Roster {
 
   /// Adds `count` members with the next ids, and returns their positions.
   std::vector<size_t> enrol(const std::shared_ptr<const Options>& options, size_t count);
+  /// Adds the member that retrains this one on all rows, unless it is there, and returns its position. Refits have
+  /// their originals' ids, and come after all that were enrolled.
+  size_t enrol_refit(size_t original);
+  size_t enrolled() const { return options_.size() - originals_.size(); }
+  std::optional<size_t> original_of(size_t member) const;
   /// Makes a member a copy of another, to go on from there with other options.
   void inherit(size_t member, size_t parent, const std::shared_ptr<const Options>& options);
-  /// Gives a member other options for the same network.
+  /// Gives a member other options. Any vectors that it has must suit their network.
   void reassign(size_t member, const std::shared_ptr<const Options>& options);
   /// Ends a member, and frees all that it holds.
   void prune(size_t member);
@@ -66,8 +80,11 @@ class Roster {
   Monitor& monitor() const { return monitor_; }
   Model& model() { return model_; }
   SearchState& search() { return search_; }
+  /// Whether the checkpoint file holds this job.
+  bool& has_checkpoint() { return has_checkpoint_; }
   Standing& standing(size_t member) { return standings_[member]; }
   const Options& options(size_t member) const { return *options_[member]; }
+  std::shared_ptr<const Split> rows_of(size_t member) const;
   /// The work of one step, roughly in multiply-adds of the forward pass.
   double step_cost(size_t member) const;
   double epoch_cost(size_t member) const;
@@ -84,6 +101,7 @@ class Roster {
   void record_use_of(const Backend& backend);
   uint32_t position_of(Network network);
   uint32_t position_of(Settings settings);
+  size_t training_rows(size_t member) const;
   size_t batch_size(size_t member) const;
 
   const Job& job_;
@@ -93,6 +111,11 @@ class Roster {
   std::vector<std::shared_ptr<const Options>> options_;
   std::vector<Standing> standings_;
   std::map<Settings, uint32_t> settings_positions_;
+  std::vector<size_t> originals_;    ///< of the refits
+  std::map<size_t, size_t> refits_;  ///< by original
+  /// By the original's options and the epochs.
+  std::map<std::pair<const Options*, int>, std::shared_ptr<const Options>> refit_options_;
+  bool has_checkpoint_ = false;
 };
 
 }  // namespace manyfit

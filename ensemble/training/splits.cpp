@@ -1,6 +1,7 @@
 #include "ensemble/training/splits.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <map>
@@ -102,7 +103,7 @@ RowList some_training_rows(const Split& split) {
 }
 
 RowList scoring_rows(const Split& split, size_t most) {
-  return split.valid.empty() ? thinned(some_training_rows(split), most) : thinned(split.valid, most);
+  return split.valid.empty() ? thinned(some_training_rows(split), most) : thinned(split.halved, most);
 }
 
 RowList hold_out(RowList& rows, double fraction, const RowKeys& keys, RandomBlock chance, std::string_view flag) {
@@ -159,9 +160,35 @@ std::vector<Split> given_folds(const RowList& rows, const RowList& fold_of) {
   return splits;
 }
 
+void halve(Split& split, const RowKeys& keys) {
+  RowList rows = split.valid;
+  const auto sort_by = [&](const RowList& key) {
+    std::ranges::stable_sort(rows, {}, [&](uint32_t row) { return key[row]; });
+  };
+  if (!keys.time.empty()) {
+    sort_by(keys.time);
+    split.first_half = rows.size() / 2;
+    split.halved = std::move(rows);
+    return;
+  }
+  if (!keys.group.empty()) sort_by(keys.group);
+  const bool by_group = !keys.group.empty() && !rows.empty() && keys.group[rows.front()] != keys.group[rows.back()];
+  if (!by_group && !keys.label.empty()) sort_by(keys.label);
+
+  std::array<RowList, 2> halves;
+  for (size_t i = 0, half = 1; i < rows.size(); ++i) {
+    const bool follows = by_group && i > 0 && keys.group[rows[i]] == keys.group[rows[i - 1]];
+    if (!follows) half = halves[0].size() < halves[1].size() ? 0 : 1;
+    halves[half].push_back(rows[i]);
+  }
+  split.first_half = halves[0].size();
+  split.halved = std::move(halves[0]);
+  split.halved.insert(split.halved.end(), halves[1].begin(), halves[1].end());
+}
+
 Split bootstrap(const Split& split, Random member) {
   const size_t count = split.train.size();
-  Split drawn{RowList(count), split.valid, split.rescale};
+  Split drawn{RowList(count), split.valid, split.rescale, split.halved, split.first_half};
   std::vector<bool> in_bag(count);
   RandomBlock block{};
   for (size_t i = 0; i < count; ++i) {
@@ -173,6 +200,7 @@ Split bootstrap(const Split& split, Random member) {
   for (size_t i = 0; split.valid.empty() && i < count; ++i) {
     if (!in_bag[i]) drawn.valid.push_back(split.train[i]);
   }
+  if (split.valid.empty()) halve(drawn, {});
   return drawn;
 }
 

@@ -16,6 +16,9 @@ struct Split {
   RowList train;
   RowList valid{};
   std::vector<Rescale> rescale{};  ///< from the job's scaling to that of `train`; empty if they are the same
+  RowList halved{};                ///< `valid` again, as one half and then the other
+  uint32_t first_half = 0;         ///< how many rows it has
+  double row_weight = 1;           ///< the mean over `train`
 };
 
 /// What a division must respect. Each list is empty, or numbers something from 0 for every row of the dataset.
@@ -33,7 +36,7 @@ Rows view_of(const RowList& rows);
 RowList thinned(const RowList& rows, size_t most);
 /// Spread evenly, and few: training rows flatter a member, so they are not worth much time.
 RowList some_training_rows(const Split& split);
-/// Its validation rows or, without any, some training rows; no more than `most`.
+/// Its validation rows, half after half, or, without any, some training rows; no more than `most`.
 RowList scoring_rows(const Split& split, size_t most = SIZE_MAX);
 
 /// Moves a share of `rows` to the result, both keeping their order. `chance` tells apart two choices with one seed.
@@ -45,6 +48,10 @@ RowList hold_out(RowList& rows, double fraction, const RowKeys& keys, RandomBloc
 std::vector<Split> k_folds(const RowList& rows, uint32_t folds, const RowKeys& keys, RandomBlock chance);
 /// A split for each fold that occurs. `fold_of` has an entry for every row of the dataset.
 std::vector<Split> given_folds(const RowList& rows, const RowList& fold_of);
+
+/// Cuts the validation rows in two halves that are alike, and yet say nothing of each other's noise: a group stays on
+/// one side, and so does a stretch of time. The second half is never empty.
+void halve(Split& split, const RowKeys& keys);
 
 /// Draws the training rows again, with replacement. Without validation rows of its own, those never drawn validate.
 Split bootstrap(const Split& split, Random member);

@@ -6,6 +6,7 @@
 #include "ensemble/training/checkpoint.hpp"
 #include "ensemble/training/finish.hpp"
 #include "ensemble/training/idle_settings.hpp"
+#include "ensemble/training/refit.hpp"
 #include "ensemble/training/sharing.hpp"
 #include "ensemble/training/waves.hpp"
 #include "ensemble/training/where.hpp"
@@ -34,15 +35,14 @@ Ensemble train(Table table, const Options& options, const Callbacks& callbacks) 
   Monitor monitor(callbacks, options.time_limit);
   std::optional<Ensemble> ensemble;
   with_threads(threads_of(options), [&] {
-    const Job job(std::move(table), options, callbacks.notify);
+    const Job job(std::move(table), options, callbacks.notify, beginning_of(options));
     Roster roster(job, monitor);
     const size_t count = job.options().members.value_or(0);
     if (has_folds(options) && options.first_id == 0 && count < job.splits().size()) {
       monitor.notify(
           fmt::format("With -n {} only that many of the {} folds are validated on.", count, job.splits().size()));
     }
-    check_room(roster.parameters_of(job.options(), count), count,
-               options.checkpoint.empty() ? 2 : 6);  // with a copy for scoring, and any parked vectors
+    check_room(job, roster.parameters_of(job.options(), count), count, !options.checkpoint.empty());
     const std::vector<size_t> members = roster.enrol(std::make_shared<Options>(job.options()), count);
     warn_of_idle_settings(roster);
     start_from_checkpoint(roster);
@@ -51,6 +51,7 @@ Ensemble train(Table table, const Options& options, const Callbacks& callbacks) 
     monitor.report();
     account_for_failures(roster);
     share_equally(roster.model(), members);
+    refit_members(roster);
     ensemble = finish(roster);
   });
   return *ensemble;

@@ -25,6 +25,18 @@ Spelling meaning_of(const Features& features) {
   return meaning;
 }
 
+/// The new table's absurd cells are pulled in, and a column that it varies is constant no longer.
+void adopt_bounds(const Features& chosen, Features& features) {
+  const auto is_constant = [](const FeatureColumn& of) { return of.ordinary && of.ordinary->low == of.ordinary->high; };
+  std::map<std::string_view, const FeatureColumn*> by_name;
+  for (const FeatureColumn& column : chosen.columns) by_name[column.name] = &column;
+  for (FeatureColumn& own : features.columns) {
+    const auto now = by_name.find(own.name);
+    if (own.role != Role::feature || now == by_name.end() || now->second->type != own.type) continue;
+    if (!is_constant(*now->second) && (is_constant(own) || !own.ordinary)) own.ordinary = now->second->ordinary;
+  }
+}
+
 }  // namespace
 
 WarmStart::WarmStart(const std::filesystem::path& path) : model_(load_model(path)) {
@@ -64,6 +76,8 @@ Features WarmStart::adopt(const Features& chosen) const {
   }
   features.rows = chosen.rows;
   features.objective = chosen.objective;
+  if (!chosen.encoding.name.empty()) features.encoding = chosen.encoding;
+  adopt_bounds(chosen, features);
   for (size_t i = 0; i < features.targets.size(); ++i) {
     FeatureColumn& target = features.columns[features.targets[i]];
     target.class_weights = chosen.target(i).class_weights;

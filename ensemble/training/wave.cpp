@@ -41,7 +41,7 @@ Wave::Wave(Roster& roster, std::span<const Seat> seats, std::span<const Roster::
       const int id = roster.model().members[member].id;
       const int epochs = options.epochs[id];
       const int pause = pause_of(roster, member, share);
-      auto rows = job.rows_of(id);
+      auto rows = roster.rows_of(member);
       const int patience = rows->valid.empty() ? 0 : options.patience[id];
       spec.members.push_back(member_of(options, id, *rows));
       const CurvePlan curve_plan(rows->train.size(), rows->valid.size(), patience > 0);
@@ -141,7 +141,6 @@ void Wave::take_turn(const Turn& turn) {
   if (state(*turn.courses[0]).step != goal) fail("The device did not take its steps. Try `manyfit devices --check`.");
 
   std::vector<const Course*> validated;
-  std::vector<size_t> slots;
   for (const Course* course : turn.courses) {
     const Member& member = state(*course);
     if (!std::isfinite(member.epoch_loss.sum)) {
@@ -156,21 +155,56 @@ void Wave::take_turn(const Turn& turn) {
     if (watched || epoch == course->pause || course->curve_plan.keeps(epoch)) add_to_curve(*course);
     if (!watched && epoch == course->epochs) end(*course, Status::finished);
     // One that pauses unwatched is validated as it is collected.
-    if (watched || (epoch < course->pause && course->curve_plan.validates(epoch))) {
-      validated.push_back(course);
-      slots.push_back(course->slot);
-    }
+    if (watched || (epoch < course->pause && course->curve_plan.validates(epoch))) validated.push_back(course);
   }
-  if (validated.empty()) return;
+  if (!validated.empty()) validate(validated);
+}
 
-  const std::vector<LossSum> losses = engine.validate(slots);
+void Wave::validate(std::span<const Course* const> courses) {
+  Engine& engine = *engines_[courses.front()->stack];
+  const auto has_halves = [](const Course* course) { return course->patience > 0 && course->rows->first_half > 0; };
+  std::vector<size_t> slots;
+  for (const Course* course : courses) {
+    state(*course).validates_on = Half::first;
+    if (has_halves(course)) slots.push_back(course->slot);
+  }
+  const std::vector<LossSum> firsts = slots.empty() ? std::vector<LossSum>() : engine.validate(slots);
   slots.clear();
-  for (size_t i = 0; i < validated.size(); ++i) {
-    const Course& course = *validated[i];
-    note_valid_loss(course, losses[i].mean());
-    if (course.patience > 0 && judge_epoch(course, losses[i].mean())) slots.push_back(course.slot);
+  for (const Course* course : courses) {
+    state(*course).validates_on = has_halves(course) ? Half::second : Half::both;
+    slots.push_back(course->slot);
+  }
+  const std::vector<LossSum> rests = engine.validate(slots);
+
+  slots.clear();
+  auto first = firsts.begin();
+  for (auto rest = rests.begin(); const Course* course : courses) {
+    state(*course).validates_on = Half::both;
+    const std::array halves{has_halves(course) ? *first++ : LossSum(), *rest++};
+    LossSum whole = halves[0];
+    whole.add(halves[1]);
+    note_valid_loss(*course, whole.mean());
+    if (course->patience == 0) continue;
+    if (std::isfinite(whole.sum)) renew_stand_ins(*course, halves);
+    if (judge_epoch(*course, whole.mean())) slots.push_back(course->slot);
   }
   if (!slots.empty()) engine.keep_best(slots);
+}
+
+void Wave::renew_stand_ins(const Course& course, std::array<LossSum, kHalves> losses) {
+  const int epoch = epochs_done(course);
+  std::vector<float> weights;
+  for (size_t half = 0; half < kHalves; ++half) {
+    // Each half has the member's patience. One without rows takes the latest epoch.
+    Standing::Choice& choice = standing(course).choices[half];
+    const bool improves = losses[half].mean() < choice.loss && epoch - choice.epoch <= course.patience;
+    if (choice.epoch > 0 && losses[half].weight > 0 && !improves) continue;
+    choice = {epoch, losses[half].mean()};
+    if (weights.empty()) weights = for_model(course, read(course, Part::weights));
+    std::vector<float>& stand_ins = record(course).held_out;
+    stand_ins.resize(kHalves * weights.size());
+    std::ranges::copy(weights, &stand_ins[(1 - half) * weights.size()]);
+  }
 }
 
 void Wave::add_to_curve(const Course& course) {
@@ -230,6 +264,12 @@ std::vector<float> Wave::read(const Course& course, Part part) const {
   return values;
 }
 
+std::vector<float> Wave::for_model(const Course& course, std::vector<float> weights) const {
+  if (!course.rows->rescale.empty())
+    absorb_scaling(course.rows->rescale, engines_[course.stack]->network(), roster_.job().features(), weights);
+  return weights;
+}
+
 void Wave::collect() {
   for (const Course& course : courses_) {
     record(course).weights = read(course, standing(course).best_epoch > 0 ? Part::best_weights : Part::weights);
@@ -246,8 +286,13 @@ void Wave::collect() {
 }
 
 void Wave::validate_unwatched(std::span<const Course> courses) {
+  double work = 0;
+  for (const Course& course : courses) work += static_cast<double>(course.rows->valid.size());
+  // The loss of a member that was cut short is not worth a wait.
+  const bool hurries = work * static_cast<double>(engines_[courses.front().stack]->network().parameters()) > kQuickWork;
   std::vector<size_t> slots;
   for (const Course& course : courses) {
+    if (hurries && is_running(course)) continue;
     if (standing(course).best_epoch == 0 && !course.rows->valid.empty()) slots.push_back(course.slot);
   }
   if (slots.empty()) return;
@@ -265,7 +310,8 @@ void Wave::catch_blow_ups(std::span<const Course> courses) {
   std::vector<Suspect> suspects;
   for (const Course& course : courses) {
     const Standing& now = standing(course);
-    const bool high = std::fmax(now.train_loss, now.valid_loss) > kBlowUp * job.trivial_loss();
+    const double train_loss = std::isnan(now.train_loss) ? state(course).epoch_loss.mean() : now.train_loss;
+    const bool high = std::fmax(train_loss, now.valid_loss) > kBlowUp * job.trivial_loss();
     if (!high || !(now.ended || roster_.monitor().stopped()) || record(course).status == Status::diverged) continue;
     suspected.push_back(&course);
     suspects.push_back({state(course), course.rows.get(), record(course).weights});
@@ -282,16 +328,13 @@ bool Wave::may_go_on(const Course& course) const {
   const bool saves = !roster_.job().options().checkpoint.empty();
   if (!standing(course).ended) return saves || !roster_.monitor().stopped();
   return saves && record(course).status == Status::finished && roster_.search().trials.empty() &&
-         can_be_extended(roster_.options(course.member), record(course).id);
+         !roster_.original_of(course.member) && can_be_extended(roster_.options(course.member), record(course).id);
 }
 
 void Wave::collect(const Course& course) {
-  const Engine& engine = *engines_[course.stack];
   TrainedMember& member = record(course);
   Standing& now = standing(course);
-  std::vector<float> weights = std::move(member.weights);
-  if (!course.rows->rescale.empty())
-    absorb_scaling(course.rows->rescale, engine.network(), roster_.job().features(), weights);
+  std::vector<float> weights = for_model(course, std::move(member.weights));
   if (!std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); })) end(course, Status::diverged);
 
   const bool usable = member.status != Status::diverged;

@@ -58,13 +58,17 @@ class Wave {
   std::vector<Turn> plan_round(std::deque<const Course*>& waiting) const;
   int64_t steps_to_next_check(const Course& course) const;
   void take_turn(const Turn& turn);
+  void validate(std::span<const Course* const> courses);
   void add_to_curve(const Course& course);
   void note_valid_loss(const Course& course, double loss);
   /// Returns whether the weights are the best so far.
   bool judge_epoch(const Course& course, double valid_loss);
+  void renew_stand_ins(const Course& course, std::array<LossSum, kHalves> losses);
   void end(const Course& course, Status status);
   void report(const Course& course) const;
   std::vector<float> read(const Course& course, Part part) const;
+  /// As the model has them, for the job's scaling.
+  std::vector<float> for_model(const Course& course, std::vector<float> weights) const;
   // The stages of collect(), each for the courses of one stack.
   void validate_unwatched(std::span<const Course> courses);
   void catch_blow_ups(std::span<const Course> courses);

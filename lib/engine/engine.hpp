@@ -53,7 +53,8 @@ class Engine {
   size_t size() const { return spec_.members.size(); }
   std::vector<size_t> all_slots() const;
 
-  /// Between calls, anything but a member's rows, scaling and batch size may be changed; the next call sees it.
+  /// Between calls, anything but a member's lists of rows, scaling and batch size may be changed; the next call sees
+  /// it.
   Member& member(size_t slot) { return spec_.members[slot]; }
   const Member& member(size_t slot) const { return spec_.members[slot]; }
 
@@ -64,7 +65,7 @@ class Engine {
 
   /// Trains each listed member for its steps, across epochs if need be. Members left out cost nothing.
   virtual void advance(std::span<const Segment> segments) = 0;
-  /// Each member's loss on its validation rows.
+  /// Each member's loss on its validation_rows().
   virtual std::vector<LossSum> validate(Slots slots) = 0;
   /// Copies weights to best_weights.
   virtual void keep_best(Slots slots) = 0;

@@ -67,8 +67,11 @@ struct Batch {
 struct Portion {
   Rows rows{};
   const uint32_t* places = nullptr;  ///< of each in the whole batch, which matters to dropout
-  double scale = 0;                  ///< the share_of the whole batch's weight
+  double scale = 0;                  ///< Member::loss_scale of the whole batch
 };
+
+/// Which of a member's validation rows are meant.
+enum class Half : uint8_t { first, second, both };
 
 struct Member {
   Random random{};
@@ -82,12 +85,25 @@ struct Member {
   /// dataset's rows as they are gathered (not to a caller's Inputs). Borrowed and shared like a list of rows.
   const Rescale* rescale = nullptr;
   int64_t dropout_fade = 0;  ///< over this many steps at the end of the schedule, the dropout rate falls evenly to zero
+  double row_weight = 1;     ///< the mean over its training rows
+  uint32_t first_half = 0;   ///< how many rows of `valid` are in it; halves need a list
+  Half validates_on = Half::both;
 
   // The engine keeps these two up to date.
   int64_t step = 0;      ///< steps taken
   LossSum epoch_loss{};  ///< of the steps so far in the epoch of the last one
 
   MANYFIT_INLINE int64_t steps_per_epoch() const { return (int64_t{train.count} + batch_size - 1) / batch_size; }
+
+  /// What a batch's weighted sum of losses is multiplied by. Dividing by the batch's own weight would shrink just the
+  /// batches that have the heavy rows, and lead to another optimum.
+  MANYFIT_INLINE double loss_scale(uint32_t rows) const { return share_of(rows * row_weight); }
+
+  MANYFIT_INLINE Rows validation_rows() const {
+    if (validates_on == Half::both) return valid;
+    return validates_on == Half::first ? Rows{first_half, valid.list}
+                                       : Rows{valid.count - first_half, valid.list + first_half};
+  }
 
   MANYFIT_INLINE double dropout_at(int64_t at) const {
     const int64_t left = optimizer.schedule.total_steps - at;

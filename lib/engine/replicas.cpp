@@ -45,6 +45,7 @@ class ReplicatedEngine final : public Engine {
       for (Member& member : own.members) {
         member.batch_size = division.rows_at_once(std::min(member.batch_size, member.train.count), all_devices);
         member.train = {member.batch_size};
+        member.first_half = replica.own({member.first_half, member.valid.list}).count;
         member.valid = replica.own(member.valid);
       }
       engines_.push_back(devices[i++].make(std::move(own)));
@@ -115,7 +116,7 @@ class ReplicatedEngine final : public Engine {
 
     const bool through_host = !link_ && (engines_.size() > 1 || ranks_.size() > 1);
     const size_t length = through_host ? network().parameters() : 0;
-    on_each_device(slots, [&](size_t device) { write_message(device, slots, weights, length); });
+    on_each_device(slots, [&](size_t device) { write_message(device, slots, length); });
     if (link_) link_(engines_, slots.size());
     const std::span<const float> sums = sum_messages();
 
@@ -126,9 +127,12 @@ class ReplicatedEngine final : public Engine {
     });
     for (size_t i = 0; i < slots.size(); ++i) {
       Member& stepped = member(slots[i]);
-      stepped.finish_step(stepped.next_batch(), {sums[slots.size() * length + i] * weights[i], weights[i]});
+      const double loss = sums[slots.size() * length + i] * share_of(next_scale(slots[i]));
+      stepped.finish_step(stepped.next_batch(), {loss, weights[i]});
     }
   }
+
+  double next_scale(size_t slot) const { return member(slot).loss_scale(member(slot).next_batch().size); }
 
   /// Gives each device its portion of the member's next batch, and returns the weight of the whole.
   double deal_batch(const Member& of, size_t index) {
@@ -154,12 +158,12 @@ class ReplicatedEngine final : public Engine {
   }
 
   /// The message has `length` values of each member's gradient: all of them, or none if they need not pass the host.
-  void write_message(size_t device, Slots slots, std::span<const double> weights, size_t length) {
+  void write_message(size_t device, Slots slots, size_t length) {
     Replica& replica = replicas_[device];
     std::vector<Portion> portions(slots.size());
     for (size_t i = 0; i < slots.size(); ++i) {
       const auto& [rows, places] = replica.portions[i];
-      portions[i] = {{static_cast<uint32_t>(rows.size()), rows.data()}, places.data(), share_of(weights[i])};
+      portions[i] = {{static_cast<uint32_t>(rows.size()), rows.data()}, places.data(), next_scale(slots[i])};
     }
     const std::vector<double> losses = engines_[device]->accumulate(slots, portions);
     replica.message.resize(slots.size() * (length + 1));
@@ -192,6 +196,7 @@ class ReplicatedEngine final : public Engine {
       now.batch_size = own.batch_size;
       now.train = own.train;
       now.valid = own.valid;
+      now.first_half = own.first_half;
       own = now;
     }
   }

@@ -50,6 +50,8 @@ inline std::span<const std::string_view> names_of(Loss /*tag*/) {
 }
 
 constexpr bool classifies(Loss loss) { return loss == Loss::cross_entropy || loss == Loss::binary_cross_entropy; }
+/// Whether a row's pull is bounded, however far off it lies.
+constexpr bool is_robust(Loss loss) { return loss == Loss::mae || loss == Loss::huber || loss == Loss::quantile; }
 /// Whether an output is the logarithm of the prediction.
 constexpr bool has_log_link(Loss loss) { return loss == Loss::poisson || loss == Loss::gamma || loss == Loss::tweedie; }
 

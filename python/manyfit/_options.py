@@ -98,7 +98,7 @@ def parse(name: str, text: str) -> Any:
     if option is None:
         return int(text)
     if option.type is OptionType.flag:
-        return bool(text)
+        return text == "true"
     if not text:
         return None
     if name == "class_weight" and text == "balanced":

@@ -76,6 +76,7 @@ const std::map<std::string, Choices> kCases{
     {"halving_factor", {{"halving_factor", "2"}, {"search", "halving"}, {"vary", "lr=0.001/0.01"}}},
     {"stages", {{"stages", "2"}, {"search", "pbt"}, {"vary", "lr=0.001/0.01"}}},
     {"patience", {{"patience", "1"}, {"valid", "0.25"}, {"lr", "0.3"}}},
+    {"refit", {{"refit", "true"}, {"folds", "3"}}},
     {"test", {{"test", "0.2"}}},
     {"time_limit", {{"time_limit", "100000"}}},
     {"devices", {{"devices", "cpu:0"}}},

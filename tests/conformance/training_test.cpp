@@ -123,6 +123,42 @@ TEST_CASE("each member has its own rows, and no others reach it") {
   check_training(backend, problem, 5);
 }
 
+TEST_CASE("the halves of the validation rows are validated apart") {
+  FOR_EACH_BACKEND();
+  Problem problem({}, 3);
+  const std::vector<uint32_t> rows{3, 24, 9, 1, 0, 17, 5};
+  std::vector<Member>& members = problem.spec.members;
+  for (Member& member : members) member.random = members[0].random;
+  members[0].valid = {7, rows.data()};
+  members[0].first_half = 3;
+  members[1].valid = {3, rows.data()};
+  members[2].valid = {4, rows.data() + 3};
+  const auto engine = problem.start(backend);
+  for (const auto& [half, twin] : {std::pair{Half::first, 1}, {Half::second, 2}}) {
+    engine->member(0).validates_on = half;
+    const std::vector<LossSum> losses = engine->validate(engine->all_slots());
+    CHECK(losses[0].weight == losses[twin].weight);
+    CHECK(losses[0].sum == Approx(losses[twin].sum).epsilon(tolerance(backend)));
+  }
+}
+
+TEST_CASE("a batch's step grows with its weight, against that of the member's usual row") {
+  FOR_EACH_BACKEND();
+  const auto first_step = [&](float times, double row_weight) {
+    Problem problem({.inputs = {.numbers = 3}, .outputs = 1}, {.weighted = true}, 10, 1);
+    for (size_t weight = 1; weight < problem.y.size(); weight += 2) problem.y[weight] *= times;
+    problem.spec.members[0].optimizer = {.kind = OptimizerKind::sgd, .lr = 0.1};
+    problem.spec.members[0].row_weight = row_weight;
+    const auto engine = problem.start(backend);
+    Floats step = read(*engine, Part::weights, 0);
+    advance_all(*engine, 1);
+    std::ranges::transform(step, read(*engine, Part::weights, 0), step.begin(), std::minus());
+    return step;
+  };
+  CHECK(distance(first_step(4, 4), first_step(1, 1)) <= tolerance(backend));
+  CHECK(distance(first_step(4, 1), first_step(1, 1)) == Approx(3).epsilon(0.01));
+}
+
 TEST_CASE("a member with scaling of its own trains as on a scaled copy of the data") {
   FOR_EACH_BACKEND();
   Problem problem({}, 2);

@@ -45,6 +45,7 @@ TEST_CASE("a run that is stopped and resumed ends as an unbroken one") {
   const Table table = make_table(90);
   Options options = watched();
   options.recipe = GENERATE("plain", "tuned");
+  options.refit = GENERATE(false, true);
   const std::string unbroken = bytes_of(train(table, options));
   options.memory_limit = GENERATE(1.0, 3e-5);
   CHECK(bytes_of(in_pieces(train, table, options, 2)) == unbroken);
@@ -70,10 +71,70 @@ TEST_CASE("a sweep that is stopped and resumed ends as an unbroken one") {
   CHECK(bytes_of(in_pieces(sweep, table, options, 2)) == bytes_of(sweep(table, options)));
 }
 
+TEST_CASE("so does population-based training, whatever varies") {
+  const Table table = make_table(90);
+  Options options = quick();
+  options.members = 1;
+  options.epochs = 6;
+  options.vary = {
+      {"lr", "log:1e-3:1e-1"},
+      GENERATE(Vary{"activation", "relu/tanh"}, Vary{"width", "3/7"}, Vary{"depth", "1/2"}, Vary{"epochs", "4/9"},
+               Vary{"batch_size", "8/32"}, Vary{"patience", "0/2"}, Vary{"optimizer", "sgd/adam"})};
+  CAPTURE(options.vary[1].name);
+  options.search = "pbt";
+  options.trials = 6;
+  options.stages = 3;
+  options.keep = "all";
+  options.refit = GENERATE(false, true);
+  CHECK(bytes_of(in_pieces(sweep, table, options, 1)) == bytes_of(sweep(table, options)));
+}
+
+TEST_CASE("settings that are not given again come from the checkpoint") {
+  const Table table = make_table(90);
+  const TemporaryFile checkpoint("settled.checkpoint");
+  std::ofstream(checkpoint.path) << "";  // as mktemp leaves it
+  Options bare{.target = {"y"}, .ignore = {"side"}, .devices = "cpu", .checkpoint = checkpoint.path, .resume = true};
+  Options given = bare;
+  for (const auto& [name, value] : {std::pair{"hidden", "5"},
+                                    {"lr", "0.02"},
+                                    {"epochs", "7"},
+                                    {"members", "4"},
+                                    {"folds", "3"},
+                                    {"scale", "standard"},
+                                    {"refit", "true"}}) {
+    given.set(name, value);
+  }
+  int asked = 0;
+  train(table, given, {.should_stop = [&] { return ++asked > 2; }});
+  given.checkpoint.clear();
+  given.resume = false;
+  CHECK(bytes_of(train(table, bare)) == bytes_of(train(table, given)));
+}
+
+TEST_CASE("a refitted member is the one that all rows would have made") {
+  const Table table = make_table(90);
+  Options options = watched();
+  options.refit = true;
+  const Ensemble model = train(table, options);
+  const Prediction each = model.predict(table, {.per_member = true});
+  options.refit.reset();
+  options.folds.reset();
+  options.patience = 0;
+  options.members = 1;
+  for (int id = 0; id < 4; ++id) {
+    options.first_id = id;
+    options.epochs = model.member(id).best_epoch.value();
+    CHECK(train(table, options).predict(table).mean[0] == Approx(each.per_member[id * table.rows()]).epsilon(1e-4));
+  }
+  options.refit = true;
+  CHECK_THROWS_WITH(train(table, options), mentions("--refit") && mentions("--folds"));
+}
+
 TEST_CASE("more epochs or members extend a run, with the optimizer as it was") {
   const Table table = make_table(90);
   const TemporaryFile checkpoint("extended.checkpoint");
   Options options = GENERATE(quick(), watched());
+  if (options.folds) options.refit = GENERATE(false, true);
   options.epochs = 10;
   const std::string straight = bytes_of(train(table, options));
   options.checkpoint = checkpoint.path;
@@ -126,6 +187,7 @@ TEST_CASE("merged runs are the run that would have made them all") {
   Options options = GENERATE(watched(), classifying(watched()));
   options.recipe = "tuned";
   options.calibration = 0.2;
+  options.refit = GENERATE(false, true);
   const Ensemble whole = train(table, options);
   options.members = 1;
   const Ensemble first = train(table, options);

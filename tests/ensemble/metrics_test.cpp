@@ -36,6 +36,14 @@ TEST_CASE("calibration error is the gap between confidence and accuracy in each 
   CHECK(scores_of_two_classes({0.25, 0.25, 0.75, 0}, {0, 1, 0, 0}).ece.value() == Approx((2.25 - 1) / 4));
 }
 
+TEST_CASE("calibration error shows a rare class whose misses cancel") {
+  std::vector<double> second(2000, 0.0125);
+  std::fill(second.begin() + 1000, second.end(), 0.0385);
+  std::vector<float> labels(2000);
+  std::fill(labels.begin() + 999, labels.begin() + 1050, 1);  // rates of 0.1% and 5%
+  CHECK(scores_of_two_classes(second, labels).ece.value() == Approx(0.0115));
+}
+
 TEST_CASE("regression scores follow from the predictions") {
   const Table table = make_table(3000, 2);
   const Ensemble model = train(make_table(100), quick());

@@ -210,6 +210,27 @@ TEST_CASE("a class with one row keeps its column in two folds, with a warning") 
   }
 }
 
+TEST_CASE("row sets without validation rows are not blamed on the table's size") {
+  Options options = quick();
+  options.recipe = "tuned";
+  options.row_sets = {{{0, 1, 2, 3, 4}}};
+  Listener listener;
+  train(make_table(100), options, listener.callbacks);
+  CHECK_THAT(listener.heard, mentions("row_sets have no validation rows") && !mentions("too small"));
+}
+
+TEST_CASE("the halves of the validation rows keep groups and times apart, and share the classes") {
+  Split split{{}, row_range(0, 8)};
+  const auto first_half = [&](const RowKeys& keys) {
+    halve(split, keys);
+    CHECK(std::ranges::is_permutation(split.halved, split.valid));
+    return RowList(split.halved.begin(), split.halved.begin() + split.first_half);
+  };
+  CHECK(first_half({.time = {7, 6, 5, 4, 3, 2, 1, 0}}) == RowList{7, 6, 5, 4});
+  CHECK(first_half({.group = {0, 1, 0, 1, 2, 3, 2, 3}}) == RowList{1, 3, 5, 7});
+  CHECK(first_half({.label = {1, 0, 1, 0, 0, 0, 0, 0}}) == RowList{3, 5, 7, 2});
+}
+
 TEST_CASE("ways of dividing rows that cannot work are refused") {
   const auto refuses = [](Options options, const std::string& words) {
     options.target = {"y"};
@@ -221,6 +242,7 @@ TEST_CASE("ways of dividing rows that cannot work are refused") {
   refuses({.folds = 3, .group = "shady"}, "Did you mean 'shade'?");
   refuses({.folds = 3, .time_column = "shade"}, "--time-order");
   refuses({.repeats = 2}, "needs --folds");
+  refuses({.folds = 20, .repeats = 1000}, "20000 folds, and the limit is 10000");
   refuses({.row_sets = {{{1, 20}}}}, "row 20");
   refuses({.row_sets = {{{1, 2}, {2}}}}, "row 2 both");
   refuses({.group = "y"}, "is a target");

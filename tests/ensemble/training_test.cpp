@@ -73,7 +73,8 @@ TEST_CASE("the saved file holds each member's best weights") {
     peaks.insert(*member.best_epoch);
   }
   CHECK(peaks.size() > 1);
-  CHECK(model.evaluations().at("valid").metrics.rmse == scores.metrics.rmse);
+  // Those weights were chosen on these rows, and the reported score is not of them.
+  CHECK(model.evaluations().at("valid").mean_member.rmse > scores.mean_member.rmse);
 }
 
 TEST_CASE("a last batch of one row, and a table smaller than a batch, both train") {

@@ -43,7 +43,7 @@ TEST_CASE("stored models predict what they did when they were written") {
 
 TEST_CASE("a stored checkpoint goes on to the model that it was on its way to") {
   namespace fs = std::filesystem;
-  const fs::path folder = MANYFIT_SOURCE_DIR "/tests/formats/version-1";
+  const fs::path folder = fs::path(MANYFIT_SOURCE_DIR "/tests/formats") / GENERATE("version-1", "version-2");
   const Table table = read_table(folder / "table.csv");
   const Ensemble expected = load(folder / "resumed.safetensors");
   const test::TemporaryFile copy("halfway.checkpoint");
@@ -56,6 +56,24 @@ TEST_CASE("a stored checkpoint goes on to the model that it was on its way to") 
   const std::vector<double> mean = train(table, options).predict(table).mean;
   const std::vector<double> wanted = expected.predict(table).mean;
   for (size_t row = 0; const double value : wanted) CHECK(mean[row++] == Approx(value).epsilon(1e-4));
+}
+
+TEST_CASE("a checkpoint keeps the recipe that it began under") {
+  namespace fs = std::filesystem;
+  const fs::path folder = MANYFIT_SOURCE_DIR "/tests/formats/version-1";
+  const Ensemble expected = load(folder / "tuned.safetensors");
+  const test::TemporaryFile copy("tuned.checkpoint");
+  fs::copy_file(folder / "tuned.checkpoint", copy.path);
+  Options options{.target = {"ripe"}, .time_order = true, .devices = "cpu", .checkpoint = copy.path, .resume = true};
+  // The first run writes it again in today's format, which must keep all that too.
+  for (const int epochs : {15, 20}) {
+    options.epochs = epochs;
+    const Ensemble model = train(read_table(folder / "table.csv"), options);
+    CHECK(model.options().label_smoothing == 0.1);
+    CHECK_FALSE(model.member(0).refitted);
+    for (int id = 0; epochs == 20 && id < 2; ++id)
+      CHECK_THAT(test::weights_of(model, id), Catch::Matchers::Approx(test::weights_of(expected, id)).margin(1e-4));
+  }
 }
 
 }  // namespace manyfit

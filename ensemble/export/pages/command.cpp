@@ -67,7 +67,7 @@ Command training(const Model& model, const char* verb, Spelling options, const s
     if (option.name == "vary") {
       add_varied(given->second, command);
     } else if (option.value.empty()) {
-      command.push_back(flag_of(option.name));
+      command.push_back(spell_switch(option.name, given->second));
     } else {
       command.push_back(flag_with(flag_of(option.name), given->second));
     }

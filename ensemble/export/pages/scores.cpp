@@ -39,7 +39,8 @@ std::string_view meaning_of(std::string_view metric) {
       {"ece", "calibration error"},
       {"coverage", "share of rows in their interval or set"},
       {"interval_width", "mean width of the intervals"},
-      {"set_size", "mean classes in a set"}};
+      {"set_size", "mean classes in a set"},
+      {"balance", "predicted total over actual total"}};
   const auto found = kMeanings.find(metric);
   return found == kMeanings.end() ? "" : found->second;
 }
@@ -79,7 +80,14 @@ Html cautions_about(const Model& model, const std::string& key) {
   if (model.evaluations.at(key).used_for_selection) {
     text += {"These rows were also used for selecting {}, which flatters the score. ",
              model.leaderboard.trials.empty() ? "each member's best epoch" : "trials and members"};
+  } else if (key == "valid" &&
+             std::ranges::any_of(model.members, [](const auto& own) { return own.best_epoch.has_value(); })) {
+    text +=
+        "These rows were also used for selecting each member's best epoch, so each half of them is scored at the epoch "
+        "that the other half chose. ";
   }
+  if (key == "valid" && std::ranges::any_of(model.members, &TrainedMember::refitted))
+    text += "The scores are from before the members were refitted on all rows. ";
   const double judges = judges_of(model, key);
   if (const auto members = static_cast<double>(predicting_members(model)); judges < members) {
     text +=

@@ -56,6 +56,8 @@ void add_targets(const Model& model, NpzWriter& npz) {
   if (classes.empty()) return npz.add("noise", model.noise);
   npz.add("classes", classes);
   npz.add("temperature", model.temperature);
+  npz.add("logit_shifts",
+          model.logit_shifts.empty() ? std::vector<double>(model.features.outputs()) : model.logit_shifts);
 }
 
 void add_stack(const Model& model, size_t stack, const std::vector<size_t>& members, NpzWriter& npz) {

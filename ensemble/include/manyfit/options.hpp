@@ -116,6 +116,7 @@ struct Options {
   std::optional<std::string> time_column{};
   std::vector<RowSet> row_sets{};  ///< members take them in turn by id; the command has no such flag
   PerMember<int> patience{};
+  std::optional<bool> refit{};
   HeldOut test{};
   HeldOut calibration{};
   std::optional<double> temperature{};

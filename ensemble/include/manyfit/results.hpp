@@ -55,6 +55,7 @@ struct MemberRecord {
   double share = 0;  ///< its part in the prediction
   /// Its learning curve: at most each of the first 32 epochs, then 16 to every doubling, and the last.
   std::vector<CurvePoint> curve{};
+  bool refitted = false;  ///< trained again on all rows; the figures above are those of its validation
 };
 
 /// In the target's units; weighted by any row weights, and averaged over several targets. A figure that does not apply
@@ -66,6 +67,7 @@ struct Metrics {
   std::optional<double> accuracy{}, log_loss{}, auc{};
   std::optional<double> ece{};                                     ///< the calibration error
   std::optional<double> coverage{}, interval_width{}, set_size{};  ///< of the conformal intervals or sets
+  std::optional<double> balance{};  ///< the predicted total over the actual one, of counts and amounts
 
   /// The figures that it has, by name, in the order above.
   std::vector<std::pair<std::string, double>> named() const;
@@ -80,7 +82,7 @@ struct Distribution {
 
 struct Evaluation {
   size_t rows = 0;
-  /// Whether these rows also chose epochs, trials or members, which flatters the scores.
+  /// Whether these rows also chose trials or members, which flatters the scores.
   bool used_for_selection = false;
   std::optional<double> interval{};  ///< the level that `coverage` aims at
   bool exact_coverage = false;       ///< whether that is guaranteed, as it is with calibration rows, or approximate

@@ -270,7 +270,7 @@ EncodedRow encode_row(const Features& features) {
     const bool is_exposure = column.role == Role::exposure;
     const Value offset = is_exposure ? log(cell) : cell;
     encoded.offset = cast((offset - Value(column.scaling.shift)) / Value(column.scaling.scale), Type::float32);
-    encoded.offset_is_usable = is_exposure ? Value(0) < select(cell < Value(kLargestWeight), cell, Value(0))
+    encoded.offset_is_usable = is_exposure ? Value(0) < select(cell < Value(kLargestExposure), cell, Value(0))
                                            : cell * cell <= Value(kLargestOffset * kLargestOffset);
   }
   return encoded;

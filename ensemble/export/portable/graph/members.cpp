@@ -107,7 +107,9 @@ class Stack {
 /// Before it is mixed.
 using Forecast = MixedForecast;
 
-Forecast forecast_classes(const Head& head, Value logits, double temperature, bool with_entropy) {
+Forecast forecast_classes(const Head& head, Value logits, const Model& model, bool with_entropy) {
+  if (model.temperature != 1) logits = logits / Value(model.temperature);
+  if (!model.logit_shifts.empty()) logits = logits + Value(model.logit_shifts);
   if (head.objective.loss == Loss::binary_cross_entropy) {
     // An output is the second class's logit, and the first's is zero.
     logits = pick(logits, head.means, [](size_t i) { return i / 2; });
@@ -115,7 +117,7 @@ Forecast forecast_classes(const Head& head, Value logits, double temperature, bo
     for (size_t i = 1; i < is_second.size(); i += 2) is_second[i] = 1;
     logits = logits * Value(is_second);
   }
-  Forecast forecast{softmax(temperature == 1 ? logits : logits / Value(temperature), head.classes)};
+  Forecast forecast{softmax(logits, head.classes)};
   if (with_entropy) forecast.scatter = entropy_of(forecast.means, head.classes);
   return forecast;
 }
@@ -170,8 +172,8 @@ MixedForecast mix_members(const Model& model, const EncodedRow& row, bool with_e
   for (const std::vector<size_t>& members : model.stacks()) {
     const Stack stack(model, members);
     const Value outputs = stack.outputs(row.inputs, has_operator);
-    const Forecast forecast = regression ? forecast_values(head, outputs, row.offset)
-                                         : forecast_classes(head, outputs, model.temperature, with_entropy);
+    const Forecast forecast =
+        regression ? forecast_values(head, outputs, row.offset) : forecast_classes(head, outputs, model, with_entropy);
     const Value own = weighted_sums(forecast, stack.shares(), regression);
     sums = sums ? *sums + own : own;
   }

@@ -1,9 +1,10 @@
-// What `manyfit inspect` needs.
+// What the command needs to know beyond the public headers.
 #pragma once
 
 #include <filesystem>
 #include <string>
 
+#include <manyfit/ensemble.hpp>
 #include <manyfit/table.hpp>
 
 namespace manyfit::detail {
@@ -13,5 +14,8 @@ bool is_model_file(const std::filesystem::path& path);
 
 /// How a table was read: its rows, columns and guesses.
 std::string inspect_json(const Table& table);
+
+/// What failed after the members were trained, as a warning has told; empty if nothing did.
+std::string failure_after_training(const Ensemble& model);
 
 }  // namespace manyfit::detail

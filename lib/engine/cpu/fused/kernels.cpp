@@ -77,7 +77,7 @@ template <class AnyPass>
     const GradientSink sink = two_passes ? GradientSink(work.gradient)
                                          : GradientSink(work, update_at(member.optimizer, member.step).as<float>());
     LossSum loss{0, weigh(work, reader, batch.first, batch.size)};
-    const auto scale = static_cast<float>(share_of(loss.weight));
+    const auto scale = static_cast<float>(member.loss_scale(batch.size));
     for (uint32_t first = 0; first < batch.size; first += AnyPass::kMostRows) {
       const int rows = rows_in_chunk(first, batch.size, AnyPass::kMostRows);
       const uint32_t* numbers = reader.at(batch.first + first, rows);
@@ -95,7 +95,7 @@ void advance(const Assignment& work, int64_t steps) {
 }
 
 LossSum validate(const Assignment& work) {
-  const Rows valid = work.member->valid;
+  const Rows valid = work.member->validation_rows();
   Pass pass(work, false);
   RowReader reader(work, valid);
   LossSum loss{0, weigh(work, reader, 0, valid.count)};

@@ -45,10 +45,10 @@ class StackedEngine final : public HostEngine<T> {
     std::vector<LossSum> losses(slots.size());
     std::vector<Pass> passes = start(slots);
     for (uint32_t first = 0;; first += kRowsAtOnce) {
-      std::erase_if(passes, [&](const Pass& pass) { return this->member(pass.slot).valid.count <= first; });
+      std::erase_if(passes, [&](const Pass& pass) { return this->member(pass.slot).validation_rows().count <= first; });
       if (passes.empty()) return losses;
       each(passes, [&](Pass& pass) {
-        const Rows rows = this->member(pass.slot).valid;
+        const Rows rows = this->member(pass.slot).validation_rows();
         gather(pass, first, std::min(kRowsAtOnce, rows.count - first), [&](uint32_t i) { return rows[i]; });
       });
       run_forward(passes, Mode::predicting);
@@ -184,11 +184,10 @@ class StackedEngine final : public HostEngine<T> {
     pass.loss = {0, objective.weighted
                         ? pass.targets.middleCols(targets, targets).template cast<double>().sum() / targets
                         : rows};
+    const auto factor = static_cast<T>(scale.value_or(this->member(pass.slot).loss_scale(pass.delta.rows())));
     with_loss(objective, network().outputs(), [&](auto loss) {
-      for (Index row = 0; row < pass.delta.rows(); ++row) {
-        pass.loss.sum += loss(row_of(pass.delta, row), row_of(pass.targets, row),
-                              static_cast<T>(scale.value_or(share_of(pass.loss.weight))));
-      }
+      for (Index row = 0; row < pass.delta.rows(); ++row)
+        pass.loss.sum += loss(row_of(pass.delta, row), row_of(pass.targets, row), factor);
     });
   }
 

@@ -187,7 +187,7 @@ bool DeviceEngine::any_clips(Jobs jobs) {
 
 uint32_t DeviceEngine::most_validation_rows(Jobs jobs) {
   uint32_t most = 0;
-  for (const Job& job : jobs) most = std::max(most, job.member.valid.count);
+  for (const Job& job : jobs) most = std::max(most, job.member.validation_rows().count);
   return most;
 }
 

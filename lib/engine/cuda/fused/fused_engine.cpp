@@ -50,7 +50,7 @@ class FusedEngine final : public DeviceEngine {
     stream().download<double>(launch.losses, parts);
 
     std::vector<LossSum> losses;
-    for (const Job& job : jobs) losses.push_back({0, static_cast<double>(job.member.valid.count)});
+    for (const Job& job : jobs) losses.push_back({0, static_cast<double>(job.member.validation_rows().count)});
     for (size_t i = 0; i < parts.size(); ++i) losses[i / teams].sum += parts[i];
     return losses;
   }

@@ -156,13 +156,14 @@ __global__ void __launch_bounds__(kMaxThreads, 1) evaluate_kernel(const __grid_c
 
   const Member& member = self.desk().member;
   const bool validates = launch.losses != nullptr;
-  const size_t total = validates ? member.valid.count : launch.batch.rows;
+  const size_t total = validates ? member.validation_rows().count : launch.batch.rows;
   const size_t chunk = self.layout().rows;
   double loss = 0;
   for (size_t first = blockIdx.y * chunk; first < total; first += gridDim.y * chunk) {
     const int rows = chunk_rows(self, first, total);
     if (validates) {
-      gather(self, launch.data, rows, [&](int row) { return member.valid[static_cast<uint32_t>(first) + row]; });
+      gather(self, launch.data, rows,
+             [&](int row) { return member.validation_rows()[static_cast<uint32_t>(first) + row]; });
     } else {
       take_inputs(self, launch.batch.inputs, first, rows);
     }

@@ -22,7 +22,7 @@ int threads_for(int rows, int rows_per_warp, int most = kMaxThreads / 2) {
 
 /// The rows that a pass goes through in order, unless it takes a member's next batch.
 __device__ Rows listed_rows(const Job& job, const Pass& pass) {
-  return pass.in_portions ? job.portion.rows : job.member.valid;
+  return pass.in_portions ? job.portion.rows : job.member.validation_rows();
 }
 
 __device__ bool takes_next_batch(const Pass& pass) { return pass.training && !pass.in_portions; }
@@ -175,7 +175,7 @@ __global__ void __launch_bounds__(kMaxThreads) score_kernel(const __grid_constan
   with_loss(objective, score.width, [&](auto loss) {
     for (int row = team.rank; row < size; row += team.size) {
       sum += loss(Strided<float>{score.outputs.row(blockIdx.x, row)}, score.targets.row(blockIdx.x, row),
-                  static_cast<float>(score.pass.in_portions ? job.portion.scale : share_of(weight)));
+                  static_cast<float>(score.pass.in_portions ? job.portion.scale : job.member.loss_scale(size)));
     }
   });
   for (int row = size + team.rank; row < score.pass.rows; row += team.size) {

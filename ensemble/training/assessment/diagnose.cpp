@@ -1,4 +1,4 @@
-#include "ensemble/training/diagnose.hpp"
+#include "ensemble/training/assessment/diagnose.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -8,6 +8,7 @@
 #include "ensemble/prediction/mean.hpp"
 #include "ensemble/prediction/metrics.hpp"
 #include "ensemble/prediction/prediction.hpp"
+#include "ensemble/prediction/probability_scores.hpp"
 
 namespace manyfit {
 namespace {
@@ -40,7 +41,6 @@ std::vector<Outcome> averaged(std::vector<Outcome> bins) {
 }
 
 std::vector<Outcome> calibration_of(const Forecasts& forecasts, const Truth& truth) {
-  constexpr size_t kProbabilityBins = 10;
   constexpr size_t kIntervalLevels = 19;
   const Head& head = forecasts.head();
   const std::vector<double> levels = quantile_levels(head.objective);
@@ -49,9 +49,8 @@ std::vector<Outcome> calibration_of(const Forecasts& forecasts, const Truth& tru
     truth.for_each(target, [&](size_t row, double value, double weight) {
       if (head.classes > 0) {
         const size_t label = head.classes == 2 ? 1 : forecasts.likeliest(row, target);
-        const double chance = forecasts.probabilities(row, target)[label];
-        const auto bin = static_cast<size_t>(std::fmin(chance * kProbabilityBins, kProbabilityBins - 1));
-        add(bins[bin], chance, label == static_cast<size_t>(value) ? 1 : 0, weight);
+        const double chance = forecasts.probability(row, target, label);
+        add(bins[probability_bin(chance)], chance, label == static_cast<size_t>(value) ? 1 : 0, weight);
       } else if (!levels.empty()) {
         for (size_t i = 0; i < bins.size(); ++i)
           add(bins[i], levels[i], value <= forecasts.quantiles(row, target)[i] ? 1 : 0, weight);

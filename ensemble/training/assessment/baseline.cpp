@@ -1,4 +1,4 @@
-#include "ensemble/training/baseline.hpp"
+#include "ensemble/training/assessment/baseline.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -28,19 +28,10 @@ void guess_classes(const Truth& known, size_t target, std::span<double> probabil
   for (double& own : probabilities) own = (own + prior) / (total + prior * static_cast<double>(probabilities.size()));
 }
 
-double weighted_quantile(const Truth& known, size_t target, double level) {
+double quantile_of(const Truth& known, size_t target, double level) {
   std::vector<std::pair<double, double>> values;
-  double below = 0;
-  known.for_each(target, [&](size_t /*row*/, double value, double weight) {
-    values.emplace_back(value, weight);
-    below += level * weight;
-  });
-  std::ranges::sort(values);
-  for (const auto& [value, weight] : values) {
-    below -= weight;
-    if (below <= 0) return value;
-  }
-  return values.empty() ? 0 : values.back().first;
+  known.for_each(target, [&](size_t /*row*/, double value, double weight) { values.emplace_back(value, weight); });
+  return weighted_quantile(std::move(values), level);
 }
 
 /// One forecast for all rows.
@@ -53,9 +44,9 @@ std::vector<double> constant_forecast(const Job& job, const Head& head) {
     if (head.classes > 0) {
       guess_classes(known, target, std::span(forecast).subspan(target * head.classes, head.classes));
     } else if (objective.loss == Loss::mae || objective.loss == Loss::quantile) {
-      forecast[target] = weighted_quantile(known, target, 0.5);
+      forecast[target] = quantile_of(known, target, 0.5);
       for (size_t level = 0; level < head.levels; ++level)
-        forecast[head.quantiles_at(target) + level] = weighted_quantile(known, target, objective.levels[level]);
+        forecast[head.quantiles_at(target) + level] = quantile_of(known, target, objective.levels[level]);
     } else {
       double sum = 0;
       double exposure = 0;
