@@ -32,6 +32,14 @@ void check_position(std::string_view what, size_t position, size_t count) {
   if (position >= count) refuse("There is no {} {}: this model's are counted from 0 to {}.", what, position, count - 1);
 }
 
+/// A second row of names can pass for data, and would get a prediction. New files need not have one.
+std::string reminder_of_header(const Model& model, const ReadOptions& options) {
+  const auto flag = std::ranges::find(model.source, "--header-rows");
+  if (options.header_rows || model.source.end() - flag < 2 || flag[1] == "0" || flag[1] == "1") return "";
+  return fmt::format("The training table was read with --header-rows {}. If this file starts alike, give that too.",
+                     flag[1]);
+}
+
 Extras extras_of(const Model& model, const PredictOptions& options) {
   if (!options.interval) return {.per_member = options.per_member};
   Extras extras{Intervals(model.conformal, *options.interval), options.per_member};
@@ -68,6 +76,7 @@ void Ensemble::predict_csv(const std::vector<std::filesystem::path>& data,
   constexpr size_t kCellsAtOnce = 1 << 19;
   const Features& features = model_->features;
   const Extras extras = extras_of(*model_, options);
+  warn(options, reminder_of_header(*model_, read_options));
   CsvWriter csv(!options.no_formula_guard);
   Surprises surprises;
   with_predictor(*predictors_, options, [&](Predictor& predictor, Matcher& matcher) {

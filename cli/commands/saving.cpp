@@ -27,7 +27,8 @@ void save_somewhere(const Ensemble& model, const std::filesystem::path& path) {
 }
 
 void after_saving(const std::filesystem::path& path, const std::function<void()>& work) {
-  const std::string place = path == "/dev/null" ? "" : fmt::format(" The model is saved as {}.", path.string());
+  const std::string place =
+      path == "/dev/null" ? "" : fmt::format(" The model was saved as {} before that.", path.string());
   try {
     work();
   } catch (const ClosedPipe&) {

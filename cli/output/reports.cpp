@@ -208,7 +208,7 @@ std::string describe_training_scores(const Ensemble& model) {
       if (!model.evaluations().contains("test")) text += "  --test sets rows aside for untouched ones.\n";
     }
     if (found->first == "valid" && any_refitted(model))
-      text += "  These scores are from before the members were refitted on all rows.\n";
+      text += "  These scores are from before the members were refitted, with these rows too.\n";
     // The most honest rows come last. More members always fit the training rows better, which says nothing.
     if (found->first != "train" && model.leaderboard().trials.size() <= 1) sizes = describe_sizes(scores);
   }

@@ -14,20 +14,34 @@ namespace {
 
 /// A gap this many times as wide as the range of all the other cells. Heavy tails hardly ever have one.
 constexpr double kAbsurdGap = 100;
+/// One this wide is absurd even beside a rare flag.
+constexpr double kCertainGap = 1e6;
 /// Beyond so many ranges, a squared error overflows a float.
 constexpr double kHopelessGap = 1e15;
 
+/// Fewer cells do not show what a column is like.
+constexpr size_t kLeastCells = 10;
+
 using Sorted = std::span<const double>;
 
-/// Without what might be absurd: a hundredth of the cells at each end, or else one value, however often it occurs.
+/// Without what might be absurd: a twentieth of the cells at each end, or else one value, however often it occurs.
 Sorted core_of(Sorted all) {
   const auto doubtful = [&](double end) {
     const auto repeats = static_cast<size_t>(std::ranges::equal_range(all, end).size());
-    return 2 * repeats < all.size() ? std::max(repeats, all.size() / 100 + 1) : 0;
+    return repeats + std::min(kLeastCells, repeats) < all.size() ? std::max(repeats, all.size() / 20 + 1) : 0;
   };
   const size_t low = doubtful(all.front());
   const size_t high = doubtful(all.back());
   return low + high < all.size() ? all.subspan(low, all.size() - low - high) : all;
+}
+
+/// Cells that differ only by rounding give no measure. Around zero, rounding is known only by a modest value beside it.
+bool is_absurd(double gap, Range cells) {
+  constexpr double kModest = 98;
+  const double range = cells.high - cells.low;
+  const bool is_noise =
+      differ_by_rounding(cells.low, cells.high) || (gap < kModest && differ_by_rounding(gap, gap + range));
+  return gap > kAbsurdGap * range && !is_noise;
 }
 
 /// The core, and all that can be reached from it without crossing an absurd gap.
@@ -38,7 +52,7 @@ Sorted reachable_from_core(Sorted all) {
   while (first != all.data() || last != &all.back()) {
     const double below = first == all.data() ? INFINITY : *first - first[-1];
     const double above = last == &all.back() ? INFINITY : last[1] - *last;
-    if (std::min(below, above) > kAbsurdGap * (*last - *first) && !differ_by_rounding(*first, *last)) break;
+    if (is_absurd(std::min(below, above), {*first, *last})) break;
     below < above ? --first : ++last;
   }
   return {first, last + 1};
@@ -46,9 +60,8 @@ Sorted reachable_from_core(Sorted all) {
 
 /// In a column that is nearly all one value, the few others are the information, however far apart they lie.
 bool outweighs_the_rest(Sorted ordinary, Sorted all) {
-  constexpr size_t kLeastCells = 10;
   const size_t varying = ordinary.size() - std::ranges::equal_range(ordinary, ordinary[ordinary.size() / 2]).size();
-  return varying >= kLeastCells && 2 * varying > all.size() - ordinary.size();
+  return varying >= kLeastCells || all.back() - all.front() > kCertainGap * (ordinary.back() - ordinary.front());
 }
 
 /// A quick look at some stretches and at the column's ends. More cells can only narrow a gap.
@@ -75,7 +88,7 @@ std::optional<Range> range_without_absurd(const Cells& cells, const RowMask& row
   std::ranges::sort(all);
   Sorted ordinary = all;
   // One mark can hide behind a larger one.
-  for (Sorted inner = reachable_from_core(all); inner.size() < ordinary.size() && outweighs_the_rest(inner, all);
+  for (Sorted inner = reachable_from_core(all); inner.size() < ordinary.size() && outweighs_the_rest(inner, ordinary);
        inner = reachable_from_core(inner)) {
     ordinary = inner;
   }
@@ -113,16 +126,27 @@ Finding describe(const FeatureColumn& column, const Cells& cells, const RowMask&
     if (distance(value) > distance(worst)) std::tie(worst_row, worst) = std::pair(row, value);
   });
   const std::string place = capitalised(origins.locate(worst_row));
-  const std::string others = count > 1 ? fmt::format("but for {} more like it, ", count - 1) : "";
+  const std::string more = count > 1 ? fmt::format(", one of {} that lie far off", count) : "";
   const double away = distance(worst) / (ordinary.high - ordinary.low);
   if (column.type == ColumnType::date) {
-    return {
-        fmt::format("{} has a date in column {} that is, {}far from all others.", place, excerpt(column.name), others),
-        "If it marks a missing value, give it to --missing as the file spells it.", away};
+    return {fmt::format("{} has an absurd date in column {}{}.", place, excerpt(column.name), more),
+            "Correct the cell, or give --missing and its text if it marks a missing value.", away};
   }
-  return {fmt::format("{} has {} in column {}, where {}all other cells are from {:g} to {:g}.", place, worst,
-                      excerpt(column.name), others, ordinary.low, ordinary.high),
-          fmt::format("If it marks a missing value, give --missing={}", worst), away};
+  return {fmt::format("{} has {} in column {}{}. The other cells are from {:g} to {:g}.", place, worst,
+                      excerpt(column.name), more, ordinary.low, ordinary.high),
+          fmt::format("Correct the cell, or give --missing {} if it marks a missing value.", worst), away};
+}
+
+void warn_of_lone_weight(const FeatureColumn& column, const Cells& cells, const Origins& origins,
+                         const Notify& notify) {
+  constexpr double kMostOfAll = 0.9;
+  const auto rows = static_cast<double>(cells.rows());
+  if (cells.rows() <= kLeastCells || !(column.max > kMostOfAll * column.mean * rows)) return;
+  notify(
+      fmt::format("{} has {} in column {}, which is nearly all of the weight, so the other rows count for nothing. "
+                  "Correct the cell if that is not meant.",
+                  capitalised(origins.locate(cells.find([&](double value) { return value == column.max; }))),
+                  column.max, excerpt(column.name)));
 }
 
 RowMask rows_that_count(const Features& features, std::span<const Cells> cells) {
@@ -141,9 +165,11 @@ bool differ_by_rounding(double a, double b) {
 
 void bound_columns(Features& features, const Table& table, const Notify& notify) {
   constexpr size_t kMostNamed = 3;
-  if (features.scale == Scale::none) return;
   const TableData& data = data_of(table);
   const std::vector<Cells> cells = match_cells(features, data, Encode::inputs_and_targets);
+  if (const auto weight = features.weight_column(); weight && notify)
+    warn_of_lone_weight(features.columns[*weight], cells[*weight], data.origins, notify);
+  if (features.scale == Scale::none) return;
   const RowMask of_targets = rows_that_count(features, cells);
   const RowMask all_rows;  // an input overflows whatever its row's weight
   size_t found = 0;
@@ -168,7 +194,7 @@ void bound_columns(Features& features, const Table& table, const Notify& notify)
     notify(fmt::format("{} {} {}", finding.cell,
                        is_followed ? "The loss follows such a target, which --loss mae would not."
                        : is_target ? "It does not set the target's scale."
-                                   : "It is pulled in, so that they keep their scale.",
+                                   : "It is pulled in, so that those keep their scale.",
                        finding.way_out));
   }
   if (found > kMostNamed)

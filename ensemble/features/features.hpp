@@ -67,7 +67,7 @@ struct Range {
 };
 
 /// What has changed beside the settings since format version 1, and so must not change for a run that began then: it
-/// has no bounds on its columns, and its members are not balanced.
+/// has no bounds on its columns, and its members are not balanced and have no stand-ins.
 enum class Rules : uint8_t { version_1, current };
 
 /// One column of the training table. A row's inputs are all features' numbers, then their flags, then their codes:

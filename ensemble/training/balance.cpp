@@ -24,10 +24,8 @@ class Totals {
       const float* forecast = &forecasts[i / head_.targets * head_.width];
       const size_t target = i % head_.targets;
       const double value = truth.values[first_row * head_.targets + i];
-      double weight = truth.weights[first_row * head_.targets + i] * features_.target(target).class_weight(value);
+      const double weight = truth.weights[first_row * head_.targets + i] * features_.target(target).class_weight(value);
       if (weight == 0) continue;
-      // A noisy row's error must not move the rows that are known closely.
-      if (head_.objective.loss == Loss::gaussian) weight /= forecast[head_.scatter_at(target)];
       weights_[target] += weight;
       if (classes == 0) {
         predicted_[target] += weight * forecast[target];
@@ -113,7 +111,8 @@ void balance_set(const Job& job, Model& model, std::span<const size_t> members, 
 }  // namespace
 
 void balance_members(const Job& job, Model& model, const Heed& heed) {
-  if (is_robust(model.features.objective.loss)) return;
+  // Under the Gaussian loss, the errors of noisy rows must not move the rows that are known closely.
+  if (const Loss loss = model.features.objective.loss; is_robust(loss) || loss == Loss::gaussian) return;
   std::vector<bool> done(model.members.size() * kSets);
   for (size_t set = 0; set < kSets; ++set) {
     std::map<std::pair<bool, size_t>, std::vector<size_t>> by_rows;

@@ -69,11 +69,31 @@ void name_all_devices(Model& model) {
   }
 }
 
-/// The multiply-adds for all members to predict one row.
-double cost_of_row(const Model& model) {
-  size_t parameters = 0;
-  for (const TrainedMember& member : model.members) parameters += member.weights.size();
-  return static_cast<double>(parameters);
+/// The multiply-adds, or their like, for all members to predict one row.
+double cost_of_predicting(const Model& model) {
+  constexpr size_t kPerOutput = 200;
+  size_t cost = 0;
+  for (const TrainedMember& member : model.members)
+    cost += member.weights.empty() ? 0 : member.weights.size() + kPerOutput * model.features.outputs();
+  return static_cast<double>(cost);
+}
+
+/// The same for one validation row of each split, whose every output is then gone over many times.
+double cost_of_assessing(const Model& model) {
+  constexpr double kPerOutput = 5000;
+  const auto splits = static_cast<double>(std::min<size_t>(model.folds, model.members.size()));
+  return cost_of_predicting(model) + kPerOutput * splits * static_cast<double>(model.features.outputs());
+}
+
+/// Weighing each row by its precision favours the small values of a skewed amount.
+void warn_of_imbalance(const Model& model, Monitor& monitor) {
+  constexpr double kLeastBalance = 0.9;
+  const double balance = model.evaluations.at(model.diagnostics->scored_on).metrics.balance.value_or(1);
+  if (model.features.objective.loss != Loss::gaussian || balance >= kLeastBalance) return;
+  monitor.notify(
+      fmt::format("The predictions add up to only {:.0f}% of the targets: the Gaussian loss passes over the large "
+                  "values of a skewed amount. --loss gamma, tweedie or mse keeps the total.",
+                  100 * balance));
 }
 
 /// A run that has met its time limit spends on what follows only a small part of the work that it trained for.
@@ -86,17 +106,19 @@ void balance_and_assess(Roster& roster) {
   Model& model = roster.model();
   Monitor& monitor = roster.monitor();
   const Heed heed = monitor.listen();
-  const double affordable_rows = work_to_spare(monitor) / cost_of_row(model);
-  if (job.balances() && affordable_rows >= static_cast<double>(job.dataset().rows)) {
+  const double spare = work_to_spare(monitor);
+  if (job.balances() && spare >= cost_of_predicting(model) * static_cast<double>(job.dataset().rows)) {
     balance_members(job, model, heed);
   } else if (job.balances() && has_log_link(model.features.objective.loss)) {
     monitor.notify("So as to keep the time limit, the members were not rescaled to their totals. See `balance`.");
   }
 
   Budget budget{.heed = heed};
-  constexpr double kLeastRows = 2000;
-  if (job.options().oof.empty()) budget.most_rows = static_cast<size_t>(std::clamp(affordable_rows, kLeastRows, 1e15));
+  constexpr double kLeastRows = 128;
+  if (job.options().oof.empty())
+    budget.most_rows = static_cast<size_t>(std::clamp(spare / cost_of_assessing(model), kLeastRows, 1e15));
   assess(job, model, budget);
+  warn_of_imbalance(model, monitor);
   if (!monitor.stopped() && model.leaderboard.trials.empty()) shrink_stand_ins(job, model, heed);
 }
 
@@ -110,7 +132,7 @@ void assess_in_haste(Roster& roster) {
 }
 
 void conclude(Roster& roster) {
-  const double work = cost_of_row(roster.model()) * static_cast<double>(roster.job().dataset().rows);
+  const double work = cost_of_assessing(roster.model()) * static_cast<double>(roster.job().dataset().rows);
   constexpr const char* kLacks = "has no metrics, intervals or out-of-fold predictions";
   try {
     if (roster.monitor().interrupted() && work > kQuickWork) throw Interrupted();  // a kill may be on its way

@@ -14,7 +14,9 @@
 #include "ensemble/options/loss_options.hpp"
 #include "ensemble/options/option_table.hpp"
 #include "ensemble/options/recipe.hpp"
+#include "ensemble/prediction/mean.hpp"
 #include "ensemble/prediction/prediction_csv.hpp"
+#include "ensemble/prediction/truth.hpp"
 #include "ensemble/training/divided_rows.hpp"
 #include "ensemble/training/where.hpp"
 #include "lib/core/fail.hpp"
@@ -123,7 +125,13 @@ Job::Job(Table table, const Options& options, const Notify& notify, Beginning be
     in_place_ = data_.rows;
     data_.positions = RowList();
   }
-  add_held_out_tables(notify);
+  const bool valid_lacks_weights = options_.valid && !options_.valid.fraction && add_validation_table(notify);
+  if (options_.test && !options_.test.fraction) rows_.test = append(table_of(options_.test), "--test", notify);
+  if (options_.calibration && !options_.calibration.fraction)
+    rows_.calibration = append(table_of(options_.calibration), "--calibration", notify);
+  trivial_loss_ = loss_of_zeros(features_, dataset());
+  checksum_ = work_out_checksum();
+  if (rows_.refit && valid_lacks_weights) weigh_like_training(rows_.splits[0]);
   for (Split& split : rows_.splits) split.row_weight = row_weight_of(split.train);
   if (rows_.refit) rows_.refit->row_weight = row_weight_of(rows_.refit->train);
 
@@ -142,8 +150,6 @@ Job::Job(Table table, const Options& options, const Notify& notify, Beginning be
         "true probabilities, give --label-smoothing 0.");
   }
   if (notify && options.per_device_batch) describe_global_batch(options, notify);
-  trivial_loss_ = loss_of_zeros(features_, dataset());
-  checksum_ = work_out_checksum();
 }
 
 void Job::study(const Table& table, const Options& options, const Notify& notify) {
@@ -163,19 +169,26 @@ void Job::study(const Table& table, const Options& options, const Notify& notify
   rows_ = resample(table, options_, features_, rules(), notify);
 }
 
-void Job::add_held_out_tables(const Notify& notify) {
-  if (options_.valid && !options_.valid.fraction) {
-    const Table valid = table_of(options_.valid);
-    validation_table_rows_ = valid.rows();
-    Split& split = rows_.splits[0];
-    split.valid = append(valid, "--valid", notify);
-    // The table need not name its groups or times, but rows that belong together mostly stand together.
-    halve(split, {.time = options_.group || is_in_time(options_) ? row_range(0, data_.rows) : RowList()});
-    if (rows_.refit) rows_.refit->train.insert(rows_.refit->train.end(), split.valid.begin(), split.valid.end());
+bool Job::add_validation_table(const Notify& notify) {
+  const Table valid = table_of(options_.valid);
+  validation_table_rows_ = valid.rows();
+  Split& split = rows_.splits[0];
+  split.valid = append(valid, "--valid", notify);
+  // The table need not name its groups or times, but rows that belong together mostly stand together.
+  halve(split, {.time = options_.group || is_in_time(options_) ? row_range(0, data_.rows) : RowList()});
+  if (rows_.refit) rows_.refit->train.insert(rows_.refit->train.end(), split.valid.begin(), split.valid.end());
+  const std::optional<size_t> weight = features_.weight_column();
+  return weight && !valid.find(features_.columns[*weight].name);
+}
+
+void Job::weigh_like_training(const Split& split) {
+  const Truth known(features_, dataset(), view_of(split.train));
+  Mean usual;
+  known.for_each(0, [&](size_t /*row*/, double /*value*/, double weight) { usual.add(weight); });
+  for (const size_t row : split.valid) {
+    for (float& weight : std::span(data_.y.data() + row * data_.y_columns + known.targets, known.targets))
+      weight *= static_cast<float>(usual.value().value_or(1));
   }
-  if (options_.test && !options_.test.fraction) rows_.test = append(table_of(options_.test), "--test", notify);
-  if (options_.calibration && !options_.calibration.fraction)
-    rows_.calibration = append(table_of(options_.calibration), "--calibration", notify);
 }
 
 double Job::row_weight_of(const RowList& rows) const {

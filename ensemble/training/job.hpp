@@ -83,7 +83,10 @@ class Job {
   /// Adds a table of held-out rows to the dataset, and returns where they are.
   RowList append(const Table& table, std::string_view flag, const Notify& notify);
   Table table_of(const HeldOut& held_out) const;
-  void add_held_out_tables(const Notify& notify);
+  /// Returns whether it lacks the training table's weights.
+  bool add_validation_table(const Notify& notify);
+  /// Gives each validation row the mean weight of a training row, for a refit on both.
+  void weigh_like_training(const Split& split);
   double row_weight_of(const RowList& rows) const;
   void warn_of_flattery(const Options& given, const Notify& notify) const;
   /// With what a warm start and a checkpoint settle.

@@ -4,6 +4,7 @@
 
 #include "ensemble/training/stand_ins.hpp"
 #include "ensemble/training/waves.hpp"
+#include "lib/io/cells/text.hpp"
 
 namespace manyfit {
 
@@ -26,7 +27,7 @@ void refit_members(Roster& roster) {
       continue;
     }
     TrainedMember& member = members[*roster.original_of(refit)];
-    if (!member.best_epoch) {
+    if (member.held_out.empty()) {
       for (size_t half = 0; half < kHalves; ++half)
         member.held_out.insert(member.held_out.end(), member.weights.begin(), member.weights.end());
     }
@@ -36,9 +37,8 @@ void refit_members(Roster& roster) {
   members.resize(roster.enrolled());
   if (failed == 0) return;
   roster.monitor().notify(fmt::format(
-      "{} of the {} members {}. They are saved as they were validated, and have not seen their validation rows.",
-      failed, refits.size(),
-      roster.monitor().stopped() ? "were stopped before their refit ended" : "diverged in their refit"));
+      "The refit {} for {} of {}. Those are saved as they were validated, and have not seen their validation rows.",
+      roster.monitor().stopped() ? "was cut short" : "diverged", failed, counted(refits.size(), "member")));
 }
 
 }  // namespace manyfit

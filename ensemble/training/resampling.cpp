@@ -229,16 +229,18 @@ Split all_rows_of(std::span<const Split> splits, size_t rows) {
 /// The members of ordinary folds are alike, so the score of each row's own stands for their mean. Those of different
 /// stretches of a table are not.
 void warn_of_unscored_mean(std::span<const Split> splits, const Options& options, size_t rows, const Notify& notify) {
-  if (splits.size() == 1 || (options.row_sets.empty() && !is_in_time(options))) return;
+  const bool in_time = is_in_time(options);
+  if (splits.size() == 1 || (in_time ? options.refit == true : options.row_sets.empty())) return;
   const auto in_some = [&](uint32_t uses) { return uses > 0 && uses < splits.size(); };
   if (std::ranges::none_of(uses_of_rows(splits, rows), in_some)) return;
   notify(fmt::format(
-      "The saved ensemble is not what was scored. {} Each row is scored by its own members, but prediction takes the "
-      "mean of all. {}",
-      options.row_sets.empty() ? "Its members have seen different stretches of time, and none the latest."
-                               : "The row_sets give its members different parts of the table.",
-      options.row_sets.empty() ? "--refit trains them up to the last row."
-                               : "--per-member gives each one's own prediction, and --test scores the mean."));
+      "The saved ensemble is not what was scored. {} Each row is scored by its own members, but {}.",
+      in_time ? "Its members have seen different stretches of time, and none the latest."
+              : "The row_sets give its members different parts of the table.",
+      in_time ? "prediction takes the mean of all. --refit trains them up to the last row"
+      : options.refit == true
+          ? "the refit trains all members on all parts. --test scores those"
+          : "prediction takes the mean of all. --per-member gives each one's own, and --test scores the mean"));
 }
 
 /// From the scaling that `features` has to that of each column in `own`.
@@ -316,9 +318,8 @@ Resampling resample(const Table& table, const Options& options, Features& featur
       own.fit_scaling(table, refit->train, rules);
       refit->rescale = rescale_to(scalings_of(own), features);
     }
-  } else if (notify) {
-    warn_of_unscored_mean(splits, options, features.rows, notify);
   }
+  if (notify) warn_of_unscored_mean(splits, options, features.rows, notify);
   return {std::move(splits), std::move(test), std::move(calibration), std::move(refit)};
 }
 

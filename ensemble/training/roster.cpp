@@ -84,7 +84,9 @@ size_t Roster::enrol_refit(size_t original) {
   const auto [entry, is_new] = refits_.try_emplace(original, model_.members.size());
   if (!is_new) return entry->second;
   const TrainedMember& from = model_.members[original];
-  const int epochs = from.best_epoch.value_or(from.epochs);
+  int epochs = from.best_epoch.value_or(from.epochs);
+  // Under drift, an epoch that has learned next to nothing often does best by chance.
+  if (is_in_time(job_.options())) epochs = static_cast<int>(std::lround(std::sqrt(1.0 * epochs * from.epochs)));
   std::shared_ptr<const Options>& shortened = refit_options_[{&options(original), epochs}];
   if (!shortened) shortened = std::make_shared<Options>(in_epochs(options(original), epochs));
   model_.members.push_back({from.id, Status::stopped, from.settings, from.network});

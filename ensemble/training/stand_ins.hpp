@@ -30,7 +30,7 @@ auto weights_for_half(Record& member, size_t half) {
                                       : std::span(member.weights);
 }
 
-/// Only a member from a file of format version 1 can have chosen an epoch and lack stand-ins.
+/// Only a member that began in format version 1 can have chosen an epoch and lack stand-ins.
 inline bool is_flattered(const TrainedMember& member) { return member.best_epoch && member.held_out.empty(); }
 
 }  // namespace manyfit

@@ -185,7 +185,7 @@ void Wave::validate(std::span<const Course* const> courses) {
     whole.add(halves[1]);
     note_valid_loss(*course, whole.mean());
     if (course->patience == 0) continue;
-    if (std::isfinite(whole.sum)) renew_stand_ins(*course, halves);
+    if (std::isfinite(whole.sum) && roster_.job().rules() == Rules::current) renew_stand_ins(*course, halves);
     if (judge_epoch(*course, whole.mean())) slots.push_back(course->slot);
   }
   if (!slots.empty()) engine.keep_best(slots);

@@ -167,6 +167,9 @@ class Ensemble(BaseEstimator, ABC):
         self._keep_row_sets()
         return super().__getstate__()
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(DEFAULTS | state)  # an older pickle lacks the newer options
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_trained")
 

@@ -55,6 +55,7 @@ def in_python_terms(message: str) -> str:
     message = re.sub(r"give --missing .+? if it marks", "make it NaN if it marks", message)
     message = re.sub(r"(give|with) --task classification", r"\g<0>, or use EnsembleClassifier", message)
     message = message.replace("With --data,", "With the training table, as in merge(models, X, y),")
+    message = message.replace("--per-member gives", "predict_details(X, per_member=True) gives")
     message = re.sub(r"^--data\b", "X", message)
     message = message.replace("; in C++, name that file as model_file", ", with model.save(path)")
     return _FLAG.sub(as_keyword, message)

@@ -98,7 +98,7 @@ def parse(name: str, text: str) -> Any:
     if option is None:
         return int(text)
     if option.type is OptionType.flag:
-        return text == "true"
+        return None if name == "refit" and not text else text == "true"  # the recipe decides that one
     if not text:
         return None
     if name == "class_weight" and text == "balanced":

@@ -151,12 +151,13 @@ TEST_CASE("A signal to any one rank stops them all, with a model") {
       sleep 1 && kill -USR1 $!
     fi
     wait $!)");
-  shell.write("state", "");
+  shell.output_of(kJob + "--epochs 1 --checkpoint state --out /dev/null");
+  const std::string old_state = shell.read("state");
   CHECK(
       shell.run(on_ranks(2) + "sh rank.sh " + kEndless + "--checkpoint state --checkpoint-every 3600 --split " + split)
           .status == 130);
   CHECK(load(shell.path("small.safetensors")).members() == 5);
-  CHECK_FALSE(shell.read("state").empty());
+  CHECK(shell.read("state") != old_state);
 }
 
 TEST_CASE("Trouble on one rank ends the job, with its cause") {

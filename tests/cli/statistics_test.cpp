@@ -36,9 +36,17 @@ TEST_CASE("The advice on an absurd cell makes it a missing one") {
   const std::string warning = shell.run(command).err;
   CHECK_THAT(warning, mentions("Line 19") && mentions("column 'x'"));
   std::smatch advice;
-  REQUIRE(std::regex_search(warning, advice, std::regex(R"(--missing\S+)")));
+  REQUIRE(std::regex_search(warning, advice, std::regex(R"(--missing \S+)")));
   CHECK_THAT(shell.run(command + advice.str()).err, !mentions("--missing"));
   CHECK(load(shell.path("marked.safetensors")).columns()[0].summary.missing == 1);
+}
+
+TEST_CASE("Prediction recalls that the training table had two rows of names") {
+  const Shell shell;
+  shell.write("two.csv", "a,y\n400,0\n1,2\n2,4.5\n3,6\n");
+  shell.output_of("manyfit train two.csv --target y --recipe plain --epochs 1 --header-rows 2");
+  CHECK_THAT(shell.run("manyfit predict two.safetensors two.csv").err, mentions("--header-rows 2"));
+  CHECK(lines_of(shell.output_of("manyfit predict two.safetensors two.csv --header-rows 2")).size() == 4);
 }
 
 TEST_CASE("A refit is told, and can be turned off") {

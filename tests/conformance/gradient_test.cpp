@@ -58,6 +58,8 @@ void check_step(const Backend& backend, Problem& problem, float shaken) {
   Member& member = problem.spec.members[0];
   member.optimizer = {.kind = OptimizerKind::sgd};
   member.train = member.valid = {member.batch_size};
+  member.row_weight =
+      problem.start(reference_backend())->validate(std::vector<size_t>{0})[0].weight / member.batch_size;
   const auto engine = problem.start(backend);
   const auto reference = problem.start(reference_backend());
   Floats start = read(*reference, Part::weights, 0);

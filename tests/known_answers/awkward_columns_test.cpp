@@ -34,12 +34,37 @@ TEST_CASE("absurd cells leave the other rows their scale, and are named") {
   CHECK(std::abs(model.predict(table_with({mark})).mean[0]) < 30);
 }
 
-TEST_CASE("one mark does not hide another") {
-  const auto marked = [](size_t row, double x) { return row == 5 ? -3e38 : row % 10 == 0 ? -9999 : x; };
-  CHECK(train(line(2000, 1, marked), small_tuned("mse", 30)).evaluate(line(500, 2)).metrics.r2.value() > 0.96);
+TEST_CASE("marks may be several, or most of a column") {
+  const std::vector<std::function<double(size_t, double)>> ways{
+      [](size_t row, double x) { return row == 5        ? -3e38
+                                        : row % 10 == 0 ? -9999
+                                                        : x; },
+      [](size_t row, double x) { return row % 60 == 0   ? -9999
+                                        : row % 60 == 1 ? -9998
+                                                        : x; },
+      [](size_t row, double x) { return row % 10 < 6 ? -9999 : x; }};
+  Options options = small_tuned("mse", 30);
+  options.recipe = GENERATE("plain", "tuned");
+  for (const auto& marked : ways)
+    CHECK(train(line(2000, 1, marked), options).evaluate(line(500, 2)).metrics.r2.value() > 0.96);
+}
+
+TEST_CASE("an absurd cell is named beside a rare flag, and among the weights") {
+  CHECK_THAT(warnings_of(line(400, 1, [](size_t row, double /*x*/) { return row == 9  ? -3.4e38
+                                                                            : row < 3 ? 1
+                                                                                      : 0; })),
+             mentions("-3.4e+38"));
+  Table table = line(400, 1);
+  table.add_column("w", column_of(400, [](size_t row) { return row == 9 ? 9.96921e36 : 1; }));
+  Options options = small_tuned("mse", 0);
+  options.weight = "w";
+  Listener listener;
+  train(table, options, listener.callbacks);
+  CHECK_THAT(listener.heard, mentions("9.96921e+36 in column 'w'"));
 }
 
 TEST_CASE("heavy tails, sparse columns and rare flags are not absurd") {
+  CHECK(warnings_of(line(3000, 1, [](size_t row, double x) { return row % 10 == 0 ? 1 : 1e-17 * x; })).empty());
   CHECK(warnings_of(line(3000, 1, [](size_t /*row*/, double x) { return std::exp(3 * x); })).empty());
   CHECK(warnings_of(line(3000, 1, [](size_t row, double x) { return row % 5 == 0 ? std::exp(9 + x) : 0; })).empty());
   CHECK(warnings_of(line(3000, 1, [](size_t row, double /*x*/) {

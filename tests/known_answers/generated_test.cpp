@@ -70,6 +70,27 @@ TEST_CASE("predictions, spreads, quantiles and intervals are the true ones") {
   if (!has_classes(loss)) CHECK(fresh.balance.value() == Approx(1).margin(0.04));
 }
 
+TEST_CASE("on few rows, overfitted stand-ins do not flatten the ensemble's probabilities") {
+  Draws draws(GENERATE(1, 2, 3));
+  const auto make = [&](size_t rows) {
+    Table table = generate("cross-entropy", rows, draws);
+    for (const char* name : {"a", "b", "c"})
+      table.add_column(name, column_of(rows, [&](size_t /*row*/) { return draws.normal(); }));
+    return table;
+  };
+  const Table table = make(150);
+  const Table fresh = make(3000);
+  Options options{.target = {"y"}, .hidden = {32, 32}, .devices = "cpu"};
+  const double fitted = train(table, options).evaluate(fresh).metrics.log_loss.value();
+  options.temperature = 1;
+  CHECK(fitted <= train(table, options).evaluate(fresh).metrics.log_loss.value() + 0.01);
+
+  // Members that choose no epoch all learn the noise, and do need flattening.
+  options.temperature.reset();
+  options.patience = 0;
+  CHECK(train(table, options).temperature() > 2);
+}
+
 TEST_CASE("intervals cover tied targets, by every route") {
   std::vector<std::string> kinds = kValidations;
   kinds.emplace_back("calibration");
@@ -131,6 +152,7 @@ TEST_CASE("members with groups of their own get a warning, and intervals that ho
     (row < 300 ? own.train : own.valid).push_back(row);
   }
   Listener listener;
+  options.refit = GENERATE(false, true);
   CHECK(train(table, options, listener.callbacks).evaluate(table).metrics.coverage.value() > 0.85);
   CHECK_THAT(listener.heard, mentions("not what was scored"));
 }

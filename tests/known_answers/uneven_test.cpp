@@ -91,6 +91,27 @@ TEST_CASE("the weights' scale does not matter") {
   CHECK(scaled.evaluate(heavy_rows()).metrics.rmse.value() == Approx(rmse).epsilon(1e-3));
 }
 
+TEST_CASE("in a refit, validation rows without weights count as the usual training row") {
+  Table table = table_with(Numbers(80, 1), Numbers(80, 0));
+  table.add_column("w", Numbers(80, GENERATE(0.001, 1000.0)));
+  Options options = small_tuned("mse", 5);
+  options.weight = "w";
+  options.valid = table_with(Numbers(20, 1), Numbers(20, 10));
+  options.refit = true;
+  CHECK(train(table, options).predict(table).mean[0] == Approx(2).epsilon(1e-3));
+}
+
+TEST_CASE("a Gaussian loss that misses the total of a skewed amount says so") {
+  Draws draws(8);
+  const Numbers x = column_of(600, [&](size_t /*row*/) { return draws.normal(); });
+  Options options = small_tuned("gaussian", 0);  // initial weights, which predict about zero
+  options.scale = "none";
+  Listener listener;
+  train(table_with(x, column_of(600, [&](size_t /*row*/) { return 10 * std::exp(draws.normal()); })), options,
+        listener.callbacks);
+  CHECK_THAT(listener.heard, mentions("add up to only") && mentions("--loss gamma"));
+}
+
 TEST_CASE("under the tuned recipe, claims add up to their total") {
   constexpr size_t kRows = 4000;
   Draws draws(5);

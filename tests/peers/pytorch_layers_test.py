@@ -64,8 +64,7 @@ class AgainstPyTorch(unittest.TestCase):
         fixed = "--recipe plain --scale none --precision fp64 --devices cpu --quiet -n 1 --optimizer sgd --lr 0.05"
         flags = f"{fixed} --activation tanh --epochs {steps} {flags}".split()
         subprocess.run([PROGRAM, "train", self.folder / "t.csv", "--out", out, *flags], check=True, capture_output=True)
-        tensors = load_file(out)
-        del tensors["curves"]
+        tensors = {name: tensor for name, tensor in load_file(out).items() if name.startswith("stack0.")}
         return {name.removeprefix("stack0."): tensor[0].double() for name, tensor in tensors.items()}
 
     def compare(self, flags, loss_of):

@@ -59,7 +59,8 @@ class Network(nn.Module):
 
 
 def stacked_state(path):
-    return {name.removeprefix("stack0."): tensor for name, tensor in load_file(path).items() if name != "curves"}
+    tensors = load_file(path)
+    return {name.removeprefix("stack0."): tensor for name, tensor in tensors.items() if name.startswith("stack0.")}
 
 
 class AgainstPyTorch(unittest.TestCase):

@@ -144,3 +144,24 @@ def test_class_weights_come_as_a_dict(line):
     X, y = line[0][:, :1], line[1] > 0
     usual, weighted = (EnsembleClassifier(**SMALL, class_weight=w).fit(X, y) for w in (None, {True: 20, False: 1}))
     assert weighted.predict(X).mean() > usual.predict(X).mean() + 0.2
+
+
+def test_the_recipe_decides_on_a_refit_unless_told(line):
+    for refit, expected in ((None, True), (False, False)):
+        model = EnsembleRegressor(members=2, hidden=[4], epochs=2, time_order=True, refit=refit).fit(*line)
+        assert list(model.members_["refitted"]) == [expected] * 2
+    assert EnsembleRegressor().refit is None
+
+
+def test_a_pickle_from_before_an_option_existed_gets_its_default():
+    state = EnsembleRegressor(members=3).__getstate__()
+    model = EnsembleRegressor.__new__(EnsembleRegressor)
+    model.__setstate__({name: value for name, value in state.items() if name != "refit"})
+    assert model.get_params() == EnsembleRegressor(members=3).get_params()
+
+
+def test_the_advice_on_an_absurd_cell_is_in_pythons_terms(line):
+    X = line[0].copy()
+    X[3, 0] = -9999
+    with pytest.warns(manyfit.Notice, match="make it NaN"):
+        EnsembleRegressor(**SMALL).fit(X, line[1])

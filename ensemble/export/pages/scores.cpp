@@ -87,7 +87,7 @@ Html cautions_about(const Model& model, const std::string& key) {
         "that the other half chose. ";
   }
   if (key == "valid" && std::ranges::any_of(model.members, &TrainedMember::refitted))
-    text += "The scores are from before the members were refitted on all rows. ";
+    text += "The scores are from before the members were refitted, with these rows too. ";
   const double judges = judges_of(model, key);
   if (const auto members = static_cast<double>(predicting_members(model)); judges < members) {
     text +=

@@ -20,22 +20,15 @@ Verdicts judge_with_all(const Job& job, const Model& model, const RowList& rows,
 
 /// The errors are those of each row's own judges, in units of the whole ensemble's spread. New rows will meet the
 /// whole, so its own errors are a floor: it may be worse than the judges, or fall on the other side of tied targets.
-Conformal calibrate_on_validation(const Job& job, const Model& model, const HeldOutVerdicts& held_out,
-                                  const Budget& budget) {
+Conformal calibrate_on_validation(const Job& job, const Model& model, const Budget& budget) {
   constexpr size_t kValues = 1 << 22;
-  const Head head(model.features);
-  const size_t enough = std::clamp<size_t>(kValues / head.width, 2'000, 20'000);
-  const RowList places = thinned(row_range(0, held_out.rows.size()), std::min(enough, budget.most_rows));
-  RowList rows;
-  Mixture of_judges = Mixture::compact(head, places.size());
-  for (const size_t place : places) {
-    of_judges.blend(rows.size() * head.width, held_out.verdicts.mixture, place * head.width, head.width, 1);
-    rows.push_back(held_out.rows[place]);
-  }
-
-  const Verdicts verdicts = judge_with_all(job, model, rows, budget.heed);
+  const size_t enough = std::clamp<size_t>(kValues / Head(model.features).width, 2'000, 20'000);
+  const size_t of_each_split = std::min(enough, budget.most_rows) * job.options().repeats / job.splits().size() + 1;
+  const HeldOutVerdicts held_out = judge_held_out(job, model, {of_each_split, budget.heed});
+  const Forecasts of_judges = forecasts_of(model, held_out.verdicts.mixture);
+  const Verdicts verdicts = judge_with_all(job, model, held_out.rows, budget.heed);
   const Forecasts whole = forecasts_of(model, verdicts.mixture);
-  Conformal conformal{false, conformal_scores(model.features, forecasts_of(model, of_judges), whole, verdicts.truth)};
+  Conformal conformal{false, conformal_scores(model.features, of_judges, whole, verdicts.truth)};
   for (size_t target = 0; const auto& floor : conformal_scores(model.features, whole, whole, verdicts.truth)) {
     std::vector<double>& scores = conformal.scores[target++];
     std::ranges::transform(scores, floor, scores.begin(), std::ranges::max);
@@ -43,10 +36,8 @@ Conformal calibrate_on_validation(const Job& job, const Model& model, const Held
   return conformal;
 }
 
-Conformal calibrate_intervals(const Job& job, const Model& model, const HeldOutVerdicts& held_out,
-                              const Budget& budget) {
-  if (job.calibration_rows().empty())
-    return held_out.validated ? calibrate_on_validation(job, model, held_out, budget) : Conformal();
+Conformal calibrate_intervals(const Job& job, const Model& model, bool validated, const Budget& budget) {
+  if (job.calibration_rows().empty()) return validated ? calibrate_on_validation(job, model, budget) : Conformal();
   const Verdicts verdicts = judge_with_all(job, model, job.calibration_rows(), budget.heed);
   const Forecasts forecasts = forecasts_of(model, verdicts.mixture);
   const bool rows_are_alike = !job.options().group && !is_in_time(job.options());
@@ -75,19 +66,31 @@ void forget_assessment(const Job& job, Model& model) {
 HeldOutVerdicts fit_spread(const Job& job, Model& model, const Budget& budget) {
   constexpr int kRounds = 3;
   forget_assessment(job, model);
+  const bool fits = job.options().temperature == 0 && job.validates();
+  bool sharpens = false;
   // The fit tempers each row's mixture, and the model each member. Where those differ, another round mends the rest.
-  for (int round = 0; job.options().temperature == 0 && job.validates() && round < kRounds; ++round) {
+  for (int round = 0; fits && round < kRounds; ++round) {
     const HeldOutVerdicts held_out = judge_held_out(job, model, budget);
-    if (!fit_tempering(held_out.verdicts, model) || !held_out.mixes) break;
+    const TemperingFit fit = fit_tempering(held_out.verdicts, model);
+    if (round == 0) sharpens = fit.sharpens;
+    if (!fit.matters || !held_out.mixes) break;
   }
   HeldOutVerdicts held_out = judge_held_out(job, model, budget);
   model.noise = fit_noise(forecasts_of(model, held_out.verdicts.mixture), held_out.verdicts.truth);
+
+  // Stand-ins that few rows chose are often far too sure, and need the tempering that they were scored with. The mean
+  // of members at their best epochs is not, and would be flattened by it.
+  const auto has_chosen = [](const TrainedMember& member) { return member.best_epoch && !member.held_out.empty(); };
+  if (fits && !sharpens && std::ranges::any_of(model.members, has_chosen)) {
+    model.temperature = 1;
+    model.logit_shifts.clear();
+  }
   return held_out;
 }
 
 void assess(const Job& job, Model& model, const Budget& budget) {
   HeldOutVerdicts held_out = fit_spread(job, model, budget);
-  model.conformal = calibrate_intervals(job, model, held_out, budget);
+  model.conformal = calibrate_intervals(job, model, held_out.validated, budget);
 
   const char* name = held_out.validated ? "valid" : "train";
   Evaluation& scores = model.evaluations[name] = summarize(model, held_out.verdicts);

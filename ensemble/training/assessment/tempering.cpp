@@ -72,20 +72,11 @@ class Regression {
 
   const std::vector<double>& centres() const { return centres_; }
 
-  /// The gain stays within the bounds. A row's judges are noisier than the whole ensemble, and noise asks for a lower
-  /// gain, so it falls one standard error less far than it would.
-  Correction fit(double least_gain, double most_gain) const {
-    const auto [best, at_best] = descend({1, std::vector<double>(centres_.size())}, least_gain, most_gain);
-    if (best.gain >= 1) return best;
-    const double gain = std::min(1.0, best.gain + 1 / std::sqrt(along_gain(at_best).curvature));
-    return descend({gain, best.shifts}, gain, gain).first;
-  }
-
- private:
-  /// Newton's method.
-  std::pair<Correction, Expansion> descend(Correction best, double least_gain, double most_gain) const {
+  /// By Newton's method, with the gain's standard error. The gain stays within the bounds.
+  std::pair<Correction, double> fit(double least_gain, double most_gain) const {
     constexpr int kMostPasses = 24;
     constexpr double kNegligible = 0.02;  // in nats over all rows, where chance alone gives 0.5
+    Correction best{1, std::vector<double>(centres_.size())};
     Expansion at_best = expand(best);
     double length = 1;
     for (int pass = 1; pass < kMostPasses; ++pass) {
@@ -96,9 +87,10 @@ class Regression {
       if (std::abs(progress) < kNegligible) break;
       length = progress > 0 ? std::min(1.0, 2 * length) : length / 4;
     }
-    return {std::move(best), std::move(at_best)};
+    return {std::move(best), 1 / std::sqrt(along_gain(at_best).curvature)};
   }
 
+ private:
   /// Class weights count, or the correction would undo them.
   double weight_of(size_t row, size_t target) const {
     const size_t cell = row * truth_.targets + target;
@@ -199,13 +191,14 @@ class Regression {
 
 }  // namespace
 
-bool fit_tempering(const Verdicts& held_out, Model& model) {
+TemperingFit fit_tempering(const Verdicts& held_out, Model& model) {
   const Regression regression(model, held_out);
-  auto [gain, shifts] =
+  auto [correction, error] =
       regression.fit(model.temperature / kFarthestTemperature, model.temperature * kFarthestTemperature);
+  auto& [gain, shifts] = correction;
   constexpr double kSlight = 0.1;
   const auto is_slight = [](double change) { return std::abs(change) < kSlight; };
-  const bool matters = !is_slight(gain - 1) || !std::ranges::all_of(shifts, is_slight);
+  const TemperingFit found{!is_slight(gain - 1) || !std::ranges::all_of(shifts, is_slight), gain > 1 + 2 * error};
   for (size_t i = 0; i < shifts.size(); ++i) shifts[i] += (1 - gain) * regression.centres()[i];
 
   const Head head(model.features);
@@ -216,7 +209,7 @@ bool fit_tempering(const Verdicts& held_out, Model& model) {
     head.shift_logits(target, std::span(shifts).subspan(target * head.classes, head.classes),
                       std::span(model.logit_shifts));
   }
-  return matters;
+  return found;
 }
 
 }  // namespace manyfit

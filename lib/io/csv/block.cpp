@@ -49,8 +49,12 @@ class PieceParser {
       }
       if (!reader_.next(record_, uses_)) break;
       if (record_.open_quote_line != 0) {
-        refuse("The quote that opens on line {} of {} is not closed. Close it; a quote inside a cell is written twice.",
-               record_.open_quote_line, layout_.file);
+        const bool in_preamble = block_.rows == 0 || layout_.fields.size() == 1;
+        refuse(
+            "The quote that opens on line {} of {} is not closed. Close it; a quote inside a cell is written twice.{}",
+            record_.open_quote_line, layout_.file,
+            in_preamble ? fmt::format(" If the table starts below it, give --skip-rows {}.", record_.open_quote_line)
+                        : "");
       }
       if (is_row()) add_row();
     }

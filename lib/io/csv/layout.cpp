@@ -62,7 +62,10 @@ std::vector<SampleRow> first_rows(const Prologue& prologue, const Layout& layout
   Record record;
   for (RecordReader reader(prologue.rest, layout.dialect, prologue.lines + 1); reader.next(record);) {
     if (record.open_quote_line != 0)
-      refuse("The quote that opens on line {} of {} is not closed.", record.open_quote_line, layout.file);
+      refuse(
+          "The quote that opens on line {} of {} is not closed. Close it or, if the table starts below it, give "
+          "--skip-rows {}.",
+          record.open_quote_line, layout.file, record.open_quote_line);
   }
   refuse("{} is empty: it has no rows.", layout.file);
 }
