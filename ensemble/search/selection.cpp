@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "ensemble/training/after_training.hpp"
 #include "ensemble/training/assessment/held_out.hpp"
 #include "ensemble/training/finish.hpp"
 #include "lib/core/parallel.hpp"

@@ -8,6 +8,7 @@
 
 #include "ensemble/options/option_table.hpp"
 #include "ensemble/search/selection.hpp"
+#include "ensemble/training/after_training.hpp"
 #include "ensemble/training/assessment/held_out.hpp"
 #include "ensemble/training/checkpoint.hpp"
 #include "ensemble/training/finish.hpp"

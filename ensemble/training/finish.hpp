@@ -11,10 +11,6 @@ void account_for_failures(Roster& roster);
 /// Gives the same share to those of `members` that have weights.
 void share_equally(Model& model, std::vector<size_t> members);
 
-/// Runs a step that follows training. If it fails, the members must survive: this returns false, and the failure is
-/// told and kept in the model, with `loss`, which says what the model lacks.
-bool attempt(Roster& roster, const std::function<void()>& step, std::string_view loss);
-
 /// Once members have their shares and any refit: balances and assesses them, writes any --oof file, and takes the model
 /// out of the roster.
 Ensemble finish(Roster& roster);

@@ -1,0 +1,147 @@
+#include "ensemble/training/after_training.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include <manyfit/detail/atomic_file.hpp>
+
+#include "ensemble/prediction/prediction.hpp"
+#include "ensemble/prediction/prediction_csv.hpp"
+#include "ensemble/training/assessment/assess.hpp"
+#include "ensemble/training/balance.hpp"
+#include "lib/io/csv/writer.hpp"
+
+namespace manyfit {
+namespace {
+
+/// The multiply-adds, or their like, for all members to predict one row.
+double cost_of_predicting(const Model& model) {
+  constexpr size_t kPerOutput = 200;
+  size_t cost = 0;
+  for (const TrainedMember& member : model.members)
+    cost += member.weights.empty() ? 0 : member.weights.size() + kPerOutput * model.features.outputs();
+  return static_cast<double>(cost);
+}
+
+/// The same for one validation row of each split, whose every output is then gone over many times.
+double cost_of_assessing(const Model& model) {
+  constexpr double kPerOutput = 5000;
+  const auto splits = static_cast<double>(std::min<size_t>(model.folds, model.members.size()));
+  return cost_of_predicting(model) + kPerOutput * splits * static_cast<double>(model.features.outputs());
+}
+
+/// Weighing each row by its precision favours the small values of a skewed amount.
+void warn_of_imbalance(const Model& model, Monitor& monitor) {
+  constexpr double kLeastBalance = 0.9;
+  const double balance = model.evaluations.at(model.diagnostics->scored_on).metrics.balance.value_or(1);
+  if (model.features.objective.loss != Loss::gaussian || balance >= kLeastBalance) return;
+  monitor.notify(
+      fmt::format("The predictions add up to only {:.0f}% of the targets: the Gaussian loss passes over the large "
+                  "values of a skewed amount. --loss gamma, tweedie or mse keeps the total.",
+                  100 * balance));
+}
+
+/// A run that has met its time limit spends on what follows only a small part of the work that it trained for.
+double work_to_spare(const Monitor& monitor) {
+  return monitor.stopped() ? std::max(5 * kQuickWork, monitor.work_done() / 10) : INFINITY;
+}
+
+void balance_and_assess(Roster& roster) {
+  const Job& job = roster.job();
+  Model& model = roster.model();
+  Monitor& monitor = roster.monitor();
+  const Heed heed = monitor.listen();
+  const double spare = work_to_spare(monitor);
+  if (job.balances() && spare >= cost_of_predicting(model) * static_cast<double>(job.dataset().rows)) {
+    balance_members(job, model, heed);
+  } else if (job.balances() && has_log_link(model.features.objective.loss)) {
+    monitor.notify("So as to keep the time limit, the members were not rescaled to their totals. See `balance`.");
+  }
+
+  Budget budget{.heed = heed};
+  constexpr double kLeastRows = 128;
+  if (job.options().oof.empty())
+    budget.most_rows = static_cast<size_t>(std::clamp(spare / cost_of_assessing(model), kLeastRows, 1e15));
+  assess(job, model, budget);
+  warn_of_imbalance(model, monitor);
+  if (!monitor.stopped() && model.leaderboard.trials.empty()) shrink_stand_ins(job, model, heed);
+}
+
+/// For when time or memory has run out. Without even this, the model keeps the spread of forget_assessment().
+void assess_in_haste(Roster& roster) {
+  constexpr size_t kFewRows = 128;
+  forget_assessment(roster.job(), roster.model());
+  attempt(
+      roster, [&] { fit_spread(roster.job(), roster.model(), {kFewRows}); },
+      "The model's spread and probabilities are not calibrated");
+}
+
+void write_out_of_fold(const Model& model, const std::filesystem::path& path, Monitor& monitor, const Heed& heed) {
+  constexpr size_t kCellsAtOnce = 1 << 18;
+  const size_t rows = model.out_of_fold.table_rows;
+  detail::AtomicFile file(path);
+  CsvWriter csv;
+  const PredictionCsv columns(model.features);
+  columns.write_header(csv);
+  for (size_t first = 0, block = kCellsAtOnce / columns.columns() + 1; first < rows; first += block) {
+    if (heed) heed();
+    const Prediction prediction = out_of_fold_prediction(model, {first, std::min(block, rows - first)});
+    for (size_t row = 0; row < prediction.rows; ++row) columns.write_row(prediction, row, csv);
+    file.write(csv.text());
+    csv.clear();
+  }
+  file.commit();
+  if (const size_t empty = rows - model.out_of_fold.positions.size(); empty > 0) {
+    monitor.notify(
+        fmt::format("{} of the {} rows of {} are empty: no member validated on them.", empty, rows, path.string()));
+  }
+}
+
+}  // namespace
+
+bool attempt(Roster& roster, const std::function<void()>& step, std::string_view loss) {
+  std::string cause;
+  try {
+    step();
+    return true;
+  } catch (const std::bad_alloc&) {
+    cause = "Memory ran out after training.";
+  } catch (const std::exception& error) {
+    cause = error.what();
+  }
+  const std::string message = fmt::format("{} {}, but the trained members are whole.", cause, loss);
+  roster.monitor().notify(message);
+  if (roster.model().failure.empty()) roster.model().failure = fmt::format("{} {}.", cause, loss);
+  return false;
+}
+
+void conclude(Roster& roster) {
+  const double work = cost_of_assessing(roster.model()) * static_cast<double>(roster.job().dataset().rows);
+  constexpr const char* kLacks = "has no metrics, intervals or out-of-fold predictions";
+  try {
+    if (roster.monitor().interrupted() && work > kQuickWork) throw Interrupted();  // a kill may be on its way
+    const auto in_full = [&] { balance_and_assess(roster); };
+    if (attempt(roster, in_full, fmt::format("The model {}", kLacks))) return;
+    // The other ranks may not have failed, and cannot be asked to predict.
+    if (roster.job().row_holders().size() > 1) return forget_assessment(roster.job(), roster.model());
+  } catch (const Interrupted&) {
+    roster.monitor().notify(fmt::format("So as to stop at once, the model {}.", kLacks));
+  }
+  assess_in_haste(roster);
+}
+
+void deliver_out_of_fold(Roster& roster) {
+  Monitor& monitor = roster.monitor();
+  // Ranks that divide the rows can only listen together, and the others have left.
+  const Heed heed = roster.job().row_holders().size() == 1 ? monitor.listen() : Heed();
+  try {
+    attempt(
+        roster, [&] { write_out_of_fold(roster.model(), roster.job().options().oof, monitor, heed); },
+        "There is no file for --oof");
+  } catch (const Interrupted&) {
+    monitor.notify("So as to stop at once, no file was written for --oof.");
+  }
+}
+
+}  // namespace manyfit
