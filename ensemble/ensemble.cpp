@@ -12,6 +12,7 @@
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
 #include "lib/io/csv/writer.hpp"
+#include "lib/io/read_table.hpp"
 #include "lib/io/safetensors.hpp"
 #include "lib/io/table_reader.hpp"
 
@@ -175,6 +176,11 @@ Prediction Ensemble::out_of_fold() const {
 std::string Ensemble::to_json() const { return inspect_json(*model_); }
 
 Ensemble load(const std::filesystem::path& path) { return to_ensemble(load_model(path)); }
+
+Table detail::read_table_for(const Ensemble& model, std::span<const std::filesystem::path> paths,
+                             const ReadOptions& options) {
+  return read_table(paths, options, model_of(model).features.encoding.name);
+}
 
 std::string detail::failure_after_training(const Ensemble& model) { return model_of(model).failure; }
 

@@ -12,10 +12,11 @@
 namespace manyfit {
 namespace {
 
-/// Members may differ in their own settings.
+/// Members may differ in their own settings. A refit that was declined is like one that was never offered.
 Spelling common_options(const Model& model) {
   Spelling options = model.options;
   std::erase_if(options, [&](const auto& option) { return model.settings.front().contains(option.first); });
+  if (options.contains("refit") && options.at("refit") == "false") options.erase("refit");
   return options;
 }
 
@@ -126,7 +127,8 @@ Ensemble merge(const std::vector<Ensemble>& models, const MergeOptions& options)
       fitting.emplace(*options.data, training, Notify(), Beginning{.rules = Rules::version_1});
     const Job& job = *fitting;
     if (job.features() != merged.features)
-      refuse("--data is not the table that the models were trained on: its preprocessing differs.");
+      refuse(
+          "--data is not the table that the models were trained on, or is read otherwise: its preprocessing differs.");
     if (job.checksum() != merged.data_checksum)
       refuse("--data, or a table that was held out, has other values than the models were trained on.");
     assess(job, merged);

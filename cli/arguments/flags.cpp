@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include <manyfit/detail/command_line.hpp>
+#include <manyfit/detail/inspect.hpp>
 #include <manyfit/detail/options.hpp>
 #include <manyfit/error.hpp>
 
@@ -129,8 +130,10 @@ Table read_data(const Arguments& arguments) {
   ReadOptions options = read_options_from(arguments);
   options.categorical = columns_from(arguments, "categorical");
   options.ignore = columns_from(arguments, "ignore");
-  options.split_files = options_from(arguments).split == "data";
-  return read_table(arguments.paths("data"), options);
+  const Options training = options_from(arguments);
+  options.split_files = training.split == "data";
+  if (training.init.empty()) return read_table(arguments.paths("data"), options);
+  return detail::read_table_for(load(training.init), arguments.paths("data"), options);
 }
 
 Flags predicting_flags() { return option_flags({"devices", "engine", "threads"}); }

@@ -52,6 +52,13 @@ std::string written_properly(const Flag& flag, std::span<const std::string> item
   return text;
 }
 
+void refuse_spaced_switch(const Command& command, const std::string& word, const std::string& next) {
+  const auto is_named = [&](const Flag& flag) { return flag.value.empty() && word == detail::flag_of(flag.name); };
+  if ((next != "true" && next != "false") || std::ranges::none_of(command.flags, is_named)) return;
+  throw InputError(
+      fmt::format("{0} is a switch, so '{1}' was taken for a file, and there is none. Write {0}={1}", word, next));
+}
+
 }  // namespace
 
 void refuse_spaced_lists(const Command& command, std::span<const std::string> words, const Arguments& arguments) {
@@ -64,6 +71,7 @@ void refuse_spaced_lists(const Command& command, std::span<const std::string> wo
   const size_t needed = arguments.has("config") ? 0 : command.operands.size();
 
   for (auto word = words.begin(); word != words.end() && *word != "--"; ++word) {
+    if (word + 1 != words.end() && is_stray(word[1])) refuse_spaced_switch(command, *word, word[1]);
     const size_t equals = word->find('=');
     const auto first = word + (equals == std::string::npos && word + 1 != words.end() ? 2 : 1);
     const auto last = std::find_if_not(first, words.end(), is_stray);

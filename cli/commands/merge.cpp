@@ -1,4 +1,5 @@
 #include <manyfit/detail/atomic_file.hpp>
+#include <manyfit/detail/inspect.hpp>
 #include <manyfit/ensemble.hpp>
 #include <manyfit/error.hpp>
 
@@ -16,7 +17,7 @@ Table read_as_in_training(const Arguments& arguments, const Ensemble& model) {
   ReadOptions options = read_options_from(arguments);
   options.categorical = model.options().categorical;
   options.ignore = model.options().ignore;
-  return read_table(arguments.paths("data"), options);
+  return detail::read_table_for(model, arguments.paths("data"), options);
 }
 
 void run_merge(const Arguments& arguments) {

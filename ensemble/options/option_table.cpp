@@ -172,9 +172,8 @@ const std::vector<Group>& groups() {
          "Stop a member after this many epochs without a better validation loss, and keep its best weights; 0 is "
          "never"},
         {"refit", &O::refit, member, "",
-         "After validation, train the saved members on all rows. The tuned recipe does so in time order, unless this "
-         "is "
-         "false"},
+         "After validation, train the saved members on all rows. In time order the tuned recipe does, unless this is "
+         "set to false"},
         {"test", &O::test, member, "FILE|FRACTION", "Rows that are only scored, once, at the end", kFraction},
         {"calibration", &O::calibration, member, "FILE|FRACTION",
          "Rows that only calibrate predict --interval, which makes its guarantee exact", kFraction},

@@ -42,9 +42,14 @@ void warn_of_imbalance(const Model& model, Monitor& monitor) {
                   100 * balance));
 }
 
-/// A run that has met its time limit spends on what follows only a small part of the work that it trained for.
-double work_to_spare(const Monitor& monitor) {
-  return monitor.stopped() ? std::max(5 * kQuickWork, monitor.work_done() / 10) : INFINITY;
+/// Past its time limit, a run spends on what follows only a small part of the work that it trained for. One that has
+/// ended with a checkpoint takes all it needs, so that its model does not depend on where it was stopped before.
+double work_to_spare(const Job& job, const Monitor& monitor) {
+  constexpr double kWorkInASecond = 10 * kQuickWork;
+  const double past_the_limit = std::max(5 * kQuickWork, monitor.work_done() / 10);
+  if (monitor.stopped()) return past_the_limit;
+  if (!job.options().checkpoint.empty()) return INFINITY;
+  return past_the_limit + kWorkInASecond * job.row_holders().agree(monitor.seconds_left());
 }
 
 void balance_and_assess(Roster& roster) {
@@ -52,8 +57,9 @@ void balance_and_assess(Roster& roster) {
   Model& model = roster.model();
   Monitor& monitor = roster.monitor();
   const Heed heed = monitor.listen();
-  const double spare = work_to_spare(monitor);
-  if (job.balances() && spare >= cost_of_predicting(model) * static_cast<double>(job.dataset().rows)) {
+  const double spare = work_to_spare(job, monitor);
+  const double cost_of_balancing = cost_of_predicting(model) * static_cast<double>(job.dataset().rows);
+  if (job.balances() && (!monitor.stopped() || spare >= cost_of_balancing)) {
     balance_members(job, model, heed);
   } else if (job.balances() && has_log_link(model.features.objective.loss)) {
     monitor.notify("So as to keep the time limit, the members were not rescaled to their totals. See `balance`.");
@@ -63,6 +69,8 @@ void balance_and_assess(Roster& roster) {
   constexpr double kLeastRows = 128;
   if (job.options().oof.empty())
     budget.most_rows = static_cast<size_t>(std::clamp(spare / cost_of_assessing(model), kLeastRows, 1e15));
+  if (budget.most_rows < job.splits().front().valid.size())
+    monitor.notify("So as to keep the time limit, only some of the validation rows were scored.");
   assess(job, model, budget);
   warn_of_imbalance(model, monitor);
   if (!monitor.stopped() && model.leaderboard.trials.empty()) shrink_stand_ins(job, model, heed);

@@ -120,6 +120,8 @@ Job::Job(Table table, const Options& options, const Notify& notify, Beginning be
   } else {
     data_ = features_.encode(std::move(table), Encode::inputs_and_targets);
   }
+  if (const std::string message = data_.surprises.message(); warm_start_ && notify && !message.empty())
+    notify(fmt::format("For the model given to --init: {}", message));
   table_rows_ = data_.rows;
   if (data_.rows == validation_table_rows_) {
     in_place_ = data_.rows;
@@ -137,12 +139,12 @@ Job::Job(Table table, const Options& options, const Notify& notify, Beginning be
 
   options_ = completed(options);
   if (!options_.oof.empty()) {
-    if (!validates()) refuse("--oof needs rows that members did not train on. Add --folds 5, for example.");
+    if (!validates()) refuse("--oof needs rows that members did not train on. {}.", how_to_validate(options));
     detail::check_csv_name(options_.oof);
     if (world().rank() == 0) detail::check_writable(options_.oof);
   }
   if (options.temperature == 0 && !validates())
-    refuse("--temperature 0 needs validation rows to fit it on. Add --folds 5, for example.");
+    refuse("--temperature 0 needs validation rows to fit it on. {}.", how_to_validate(options));
   if (notify) warn_of_flattery(options, notify);
   if (notify && features_.objective.label_smoothing > 0 && evenness_ < kUneven) {
     notify(
@@ -257,7 +259,7 @@ Options Job::completed(const Options& options) const {
   if (!options.members && has_folds(options) && !warm_start_ && !beginning_.recipe.contains("members"))
     complete.members = splits().size();
   if (!validates() && std::ranges::max(complete.patience.values()) > 0) {
-    if (options.patience) refuse("--patience needs validation rows to watch. Add --valid 0.2, for example.");
+    if (options.patience) refuse("--patience needs validation rows to watch. {}.", how_to_validate(options));
     complete.patience = 0;
   }
   return complete;

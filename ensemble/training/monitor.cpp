@@ -52,6 +52,8 @@ double Monitor::work_done() const {
   return done;
 }
 
+double Monitor::seconds_left() const { return std::max(0.0, time_limit_.value_or(INFINITY) - seconds()); }
+
 void Monitor::report() {
   last_report_ = seconds();
   if (!callbacks_.progress) return;

@@ -57,6 +57,8 @@ class Monitor {
   bool has_listener() const { return static_cast<bool>(callbacks_.notify); }
   /// Says each thing once.
   void notify(const std::string& message);
+  /// Of the time limit: 0 once it has passed, and infinite without one.
+  double seconds_left() const;
   double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
 
  private:

@@ -34,9 +34,10 @@ void refuse_contradictions(const Options& options) {
   at_most_one({row_sets, {options.calibration.fraction.value_or(0) > 0, "a fraction for --calibration"}},
               "give a calibration table.");
   if (options.repeats > 1 && !options.folds) refuse("--repeats deals the folds again, so it needs --folds.");
-  if (options.refit == true && !valid && !has_folds(options) && !options.bootstrap)
-    refuse(
-        "--refit adds the validation rows to the training rows, and there are none. Add --folds 5, or drop --refit.");
+  const bool sets_validate = options.row_sets.empty() || !options.row_sets.front().valid.empty();
+  if (options.refit == true && !options.bootstrap && !(valid || (has_folds(options) && sets_validate)))
+    refuse("--refit adds the validation rows to the training rows, and there are none. {}, or drop --refit.",
+           how_to_validate(options));
   if (options.bootstrap && !valid && !has_folds(options)) {
     at_most_one({{true, "--bootstrap"}, group, in_time},
                 "rows out of the bag ignore it. Add --valid 0.2 or --folds 5.");
@@ -246,6 +247,10 @@ void warn_of_unscored_mean(std::span<const Split> splits, const Options& options
 
 }  // namespace
 
+std::string_view how_to_validate(const Options& options) {
+  return options.row_sets.empty() ? "Add --folds 5" : "Give the row_sets validation rows";
+}
+
 std::vector<std::string> dividing_columns(const Options& options) {
   std::vector<std::string> names;
   if (options.group) names.push_back(*options.group);
@@ -263,7 +268,9 @@ Resampling resample(const Table& table, const Options& options, Features& featur
   RowList calibration = hold_out(rows, options.calibration.fraction.value_or(0), keys,
                                  Random{options.seed}.draw(Purpose::holdout, 2), "--calibration");
   std::vector<Split> splits = splits_of(columns, options, keys, std::move(rows));
-  if (notify && !keys.label.empty()) warn_of_unseen_classes(splits, keys.label, features, notify);
+  // A model that training starts from has met its classes, and the table may have only some of them.
+  if (notify && !keys.label.empty() && options.init.empty())
+    warn_of_unseen_classes(splits, keys.label, features, notify);
 
   if (options.init.empty()) fit_scalings(table, features, rules, splits);
 

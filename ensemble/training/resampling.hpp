@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <manyfit/options.hpp>
@@ -18,6 +19,9 @@ struct Resampling {
   RowList calibration;
   std::optional<Split> refit{};  ///< all rows that any split has, to train on
 };
+
+/// What to tell someone who needs validation rows and has none.
+std::string_view how_to_validate(const Options& options);
 
 /// Columns that say how to divide the rows, and so are no features.
 std::vector<std::string> dividing_columns(const Options& options);

@@ -69,24 +69,30 @@ bool starts_as_json(std::string_view head) {
   return brace != std::string_view::npos && head[brace] == '{' && trim(head.substr(brace + 1)).starts_with('"');
 }
 
-/// pandas has to be told how the records are laid out, and not to make numbers of codes such as "02134".
+/// Python that opens the file as `t`, and then runs `code`. Old files have remarks that are not UTF-8.
+std::string with_text(const std::string& file, std::string_view code) {
+  const bool gzipped = file.ends_with(".gz");
+  return fmt::format("{}(f, 'rt', encoding='utf-8-sig', errors='backslashreplace'); {}",
+                     gzipped ? "import gzip; t = gzip.open" : "t = open", code);
+}
+
+/// pandas' own reader would leave nested records in one cell, and make numbers of codes such as "02134".
 [[noreturn]] void refuse_json(std::string_view text, const std::string& file) {
-  const auto read = [](std::string_view layout) {
-    return fmt::format(
-        "pandas.read_json(f, {}dtype=False, convert_dates=False, precise_float=True, encoding='utf-8-sig')", layout);
-  };
-  if (text.starts_with('[')) refuse_format(file, "JSON", kWithPython, read(""));
+  const auto read = [&](std::string_view code) { return with_text(file, fmt::format("import json; {}", code)); };
+  if (text.starts_with('[')) refuse_format(file, "JSON", kWithPython, read("pandas.json_normalize(json.load(t))"));
   const std::string_view line = trim(text.substr(0, text.find('\n')));
   const bool lone_record = line.find_first_of("[{", 1) == std::string_view::npos;
   if (line.ends_with('}') && (lone_record || line.size() < text.size()))
-    refuse_format(file, "JSON Lines", kWithPython, read("lines=True, "));
+    refuse_format(file, "JSON Lines", kWithPython,
+                  read("pandas.json_normalize([json.loads(r) for r in t if r.strip()])"));
   if (trim(text.substr(1)).starts_with(R"("columns")"))
-    refuse_format(file, "JSON", kWithPython, read("orient='split', "));
+    refuse_format(file, "JSON", kWithPython,
+                  read("d = json.load(t); pandas.DataFrame(d['data'], columns=d['columns'])"));
   // Either a list of records among other entries, or an entry for each column.
   refuse_format(file, "JSON", kWithPython,
-                "import json; d = json.load(open(f, 'rb')); "
-                "r = [v for v in d.values() if type(v) is list and v and type(v[0]) is dict]; "
-                "(pandas.json_normalize(max(r, key=len)) if r else pandas.DataFrame(d))");
+                read("d = json.load(t); "
+                     "r = [v for v in d.values() if type(v) is list and v and type(v[0]) is dict]; "
+                     "(pandas.json_normalize(max(r, key=len)) if r else pandas.DataFrame(d))"));
 }
 
 /// The indices of a line such as "+1 1:0.5 7:2", if it is one. `clock` stays true while all could be times of day.
@@ -132,8 +138,9 @@ void refuse_arff(std::string_view sample, const std::string& file) {
     return;
   // SciPy's reader would be the public one, but it takes neither strings, sparse rows nor letters beyond ASCII.
   refuse_format(file, "ARFF", kWithPython,
-                "from sklearn.externals import _arff; d = _arff.load(open(f, encoding='utf-8-sig')); "
-                "pandas.DataFrame(d['data'], columns=[a[0] for a in d['attributes']])");
+                with_text(file,
+                          "from sklearn.externals import _arff; d = _arff.load(t); "
+                          "pandas.DataFrame(d['data'], columns=[a[0] for a in d['attributes']])"));
 }
 
 void refuse_libsvm(std::string_view sample, const std::string& file) {

@@ -1,4 +1,4 @@
-#include <manyfit/table.hpp>
+#include "lib/io/read_table.hpp"
 
 #include "lib/core/fail.hpp"
 #include "lib/devices/world.hpp"
@@ -68,6 +68,11 @@ Table read_table(const std::filesystem::path& path, const ReadOptions& options) 
 }
 
 Table read_table(std::span<const std::filesystem::path> paths, const ReadOptions& options) {
+  return read_table(paths, options, "");
+}
+
+Table read_table(std::span<const std::filesystem::path> paths, const ReadOptions& options,
+                 const std::string& trained_encoding) {
   std::vector<Guess> skipped;
   std::vector<Source> sources = list_sources(paths, skipped);
   const bool spreads = options.split_files && keep_own_share(sources);
@@ -75,7 +80,7 @@ Table read_table(std::span<const std::filesystem::path> paths, const ReadOptions
   const ReadingTogether together;
   for (Source& source : sources) source.keep();
   const bool text = readers.agree(sources.front().open().format == Format::text);
-  TableData table = text ? read_csv(sources, options, readers) : read_arrays(sources);
+  TableData table = text ? read_csv(sources, options, trained_encoding, readers) : read_arrays(sources);
   if (spreads && !text) table = spread(std::move(table));
   const size_t first_from_array = text ? table.columns.size() : 0;
   if (!options.labels.empty()) {

@@ -47,7 +47,7 @@ class TableReader::State {
     const std::vector<std::string> labels = labels_ ? labels_->read(0, 0).names() : std::vector<std::string>();
 
     if (source.format == Format::text) {
-      const Layout& layout = csv_.emplace(std::move(source.stream), options_, &schema_).layout();
+      const Layout& layout = csv_.emplace(std::move(source.stream), options_, schema_.encoding, &schema_).layout();
       conventions_ = layout.conventions;
       guesses_.insert(guesses_.end(), layout.doubts.begin(), layout.doubts.end());
       match(layout.names(), layout.header.empty() ? width_without_header(layout) : 0, 0, labels);

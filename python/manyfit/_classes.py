@@ -24,6 +24,7 @@ _OBJECTS: dict[str, tuple[type, ...]] = {
     "datetime64[us]": (datetime.datetime,),
     "date": (datetime.date,),
     "timedelta64[us]": (datetime.timedelta,),
+    "interval": (pd.Interval,),
 }
 
 
@@ -78,7 +79,7 @@ def to_classes(series: Any, name: str) -> Categories:
 
 
 def type_of_classes(series: Any) -> str:
-    """NumPy's name for it, or "date"; "" for a type that has no name."""
+    """NumPy's name for it, "date" or "interval"; "" for a type that has no name."""
     _, distinct = _factorize(series)
     kind = distinct.dtype.kind
     if kind != "O":
@@ -114,6 +115,13 @@ def classes_of_type(spelled: list[str], name: str) -> NDArray[Any]:
     return _as_read(spelled)
 
 
+def _interval(label: str) -> Any:
+    """From "(0, 2.5]", as `pandas.cut` spells it."""
+    left, right = (int(end) if end.lstrip("-").isdigit() else float(end) for end in label[1:-1].split(", "))
+    closed = {"(]": "right", "[)": "left", "[]": "both", "()": "neither"}[label[0] + label[-1]]
+    return pd.Interval(left, right, closed)
+
+
 def _parsed(spelled: list[str], name: str) -> NDArray[Any]:
     if name == "bool":
         return np.array([{0: False, 1: True}[cast(int, _loosely(label))] for label in spelled])
@@ -121,6 +129,8 @@ def _parsed(spelled: list[str], name: str) -> NDArray[Any]:
         return np.array([_ESCAPED.sub(lambda byte: bytes([int(byte[1], 16)]), label.encode()) for label in spelled])
     if name == "date":
         return np.array([datetime.date.fromisoformat(label) for label in spelled])
+    if name == "interval":
+        return np.array([_interval(label) for label in spelled], object)
     if name.startswith("timedelta64"):
         return np.array([round(float(label) * 1e6) for label in spelled], "m8[us]").astype(name)
     if name.startswith(("int", "uint")):

@@ -29,6 +29,7 @@ _CHOICES = {option.name: option.choices for option in _core.describe_options()}
 _CHOICES |= {"interval": [], "devices": ["auto", "cpu", "cuda"]}
 _SWITCHES = {option.name for option in _core.describe_options() if option.type is _core.OptionType.flag}
 _FLAG = re.compile(r"(?<![\w'-])(?:--(?P<name>[a-z][a-z0-9-]*)|-n\b)(?: (?P<value>[\w:=/.-]*\w))?")
+_READING_FLAG = re.compile(r"--((no-)?header|skip-rows|encoding|delimiter|decimal|date-order)\b")
 
 
 def in_python_terms(message: str) -> str:
@@ -52,6 +53,9 @@ def in_python_terms(message: str) -> str:
 
     # Python has no flags for reading files.
     message = message.replace(" If its first row holds names, give --header.", "")
+    message = re.sub(r" If the [a-z ]+ further down, --skip-rows passes over the lines above \w+\.", "", message)
+    if _READING_FLAG.search(message):
+        message += " Only the command has such flags: in Python, read and parse the table with pandas."
     message = re.sub(r"give --missing .+? if it marks", "make it NaN if it marks", message)
     message = re.sub(r"(give|with) --task classification", r"\g<0>, or use EnsembleClassifier", message)
     message = message.replace("With --data,", "With the training table, as in merge(models, X, y),")

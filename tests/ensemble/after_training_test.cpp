@@ -84,7 +84,56 @@ TEST_CASE("a warm start takes rows that have only one of its classes") {
   for (size_t row = 0; row < 90; ++row) {
     if (table.strings("side")[row] == "left") left.push_back(row);
   }
-  CHECK(train(rows_of(table, left), {.init = file.path, .epochs = 1, .devices = "cpu"}).classes().size() == 3);
+  Listener listener;
+  const Options options{.init = file.path, .epochs = 1, .folds = 2, .devices = "cpu"};
+  CHECK(train(rows_of(table, left), options, listener.callbacks).classes().size() == 3);
+  CHECK_THAT(listener.heard, !mentions("never see it"));
+}
+
+TEST_CASE("a warm start tells of categories that its model has not met") {
+  const TemporaryFile file("towns.safetensors");
+  const auto table_of = [](const std::string& second_town) {
+    Table table;
+    table.add_column("town", std::vector<std::string>{"Avon", second_town, "Avon", second_town});
+    table.add_column("y", std::vector{0.5, 1.5, 0.25, 1.75});
+    return table;
+  };
+  Options options{.target = {"y"}, .epochs = 1, .devices = "cpu"};
+  train(table_of("Bath"), options).save(file.path);
+  options.init = file.path;
+  Listener listener;
+  train(table_of("York"), options, listener.callbacks);
+  CHECK_THAT(listener.heard, mentions("--init") && mentions("2 cells with an unseen category"));
+}
+
+TEST_CASE("a run that ends at its time limit does not score for long") {
+  constexpr size_t kRows = 4000;
+  std::vector<double> x(kRows);
+  std::vector<std::string> y(kRows);
+  for (size_t row = 0; row < kRows; ++row) {
+    x[row] = static_cast<double>(row % 7);
+    y[row] = "class " + std::to_string(row % 1000);
+  }
+  Table table;
+  table.add_column("x", x);
+  table.add_column("y", y);
+  Options options = quick();
+  options.target = {"y"};
+  options.ignore = {};
+  options.members = 1;
+  options.epochs = 1;
+  options.valid = 0.6;
+  Listener listener;
+  Monitor monitor(listener.callbacks, {});
+  const Job job(table, options, {});
+  Roster roster(job, monitor);
+  const std::vector<size_t> members = roster.enrol(std::make_shared<Options>(job.options()), 1);
+  train_in_waves(roster, members);
+  share_equally(roster.model(), members);
+
+  monitor = Monitor(listener.callbacks, 0.0);
+  CHECK(finish(roster).evaluations().at("valid").rows < 2400);
+  CHECK_THAT(listener.heard, mentions("only some of the validation rows"));
 }
 
 }  // namespace manyfit::test

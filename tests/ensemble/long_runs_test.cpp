@@ -195,6 +195,10 @@ TEST_CASE("merged runs are the run that would have made them all") {
   options.members = 3;
   const Ensemble rest = reloaded(train(table, options));
   CHECK(bytes_of(merge({rest, first}, {.data = table})) == bytes_of(whole));
+  if (options.refit == false) {
+    options.refit.reset();
+    CHECK(merge({first, train(table, options)}).members() == 4);
+  }
 
   Listener listener;
   const Ensemble bare = reloaded(merge({first, rest}, {.notify = listener.callbacks.notify}));

@@ -217,6 +217,11 @@ TEST_CASE("row sets without validation rows are not blamed on the table's size")
   Listener listener;
   train(make_table(100), options, listener.callbacks);
   CHECK_THAT(listener.heard, mentions("row_sets have no validation rows") && !mentions("too small"));
+  for (const auto& [name, value] : {std::pair{"refit", "true"}, {"patience", "3"}, {"temperature", "0"}}) {
+    Options asking = classifying(options);
+    asking.set(name, value);
+    CHECK_THROWS_WITH(train(make_table(100), asking), mentions("Give the row_sets validation rows"));
+  }
 }
 
 TEST_CASE("the halves of the validation rows keep groups and times apart, and share the classes") {

@@ -185,7 +185,7 @@ TEST_CASE("options that make no sense are refused by name") {
   CHECK_THAT(refusal("hidden", "1000000,1000000"), mentions("is free"));
   CHECK_THAT(refusal("members", "99999999999"), mentions("too large"));
   CHECK_THAT(refusal("activation", "gleu"), mentions("Did you mean"));
-  CHECK_THAT(refusal("patience", "3"), mentions("--valid"));
+  CHECK_THAT(refusal("patience", "3"), mentions("--folds 5"));
   CHECK_THAT(refusal("memory_limit", "1e-9"), mentions("Raise the limit"));
   CHECK_THROWS_AS(train(make_table(20), {.target = {"y"}, .epochs = -1}), InputError);
   CHECK_THROWS_WITH(train(make_table(20), {.target = {"y"}, .task = "regression", .loss = "cross-entropy"}),

@@ -44,6 +44,8 @@ TEST_CASE("a doubtful start is refused, and the flags that it names give the tab
       {"Sales,May,2024,final\nhz,re,im\n" + logged, log},
       {"Rate,100\nGain,5\ntown,mass\n" + rows_like("{z},{a}"), "60: town:category/3 mass:number"},
       {"60,3\n" + logged, bare_log},
+      {"TOA5,hill,CR1000,12,os,job,34,Table1\nid,hz,re,im\nTS,Hz,Ohm,\n,,Smp,Smp\n" + rows_like("s{i},{a}.5,{b},-{c}"),
+       "60: id:text hz:number re:number im:number"},
   }));
   INFO(content.substr(0, 200));
   const Shell shell;
@@ -51,7 +53,28 @@ TEST_CASE("a doubtful start is refused, and the flags that it names give the tab
   CHECK(outline(shell, "t.csv " + advice_of(shell, "manyfit inspect t.csv", kFirstOffer)) == right);
 }
 
-TEST_CASE("so is a scale above thousands of columns") {
+TEST_CASE("skipping is offered only where the top of the file may be at fault") {
+  const Shell shell;
+  const auto refusal = [&](const std::string& content, const std::string& flags = "") {
+    shell.write("t.csv", content);
+    return shell.run("manyfit inspect t.csv " + flags).err;
+  };
+  const std::string pairs = rows_like("{a}.5,{b}");
+  CHECK_THAT(refusal("a,b,c\n" + pairs + "1,2,3\n"), mentions("2 cells where 3") && !mentions("--skip-rows"));
+  CHECK_THAT(refusal("Rate,100\nGain,5\n" + pairs), mentions("--skip-rows"));
+  CHECK_THAT(refusal("a,b\n" + pairs + "Gain,5\n"), mentions("'Gain'") && !mentions("--skip-rows"));
+  const std::string words = "Export,May,,\ntown,cycle,bus,walk\n" + rows_like("{z},{x},{x},{x}");
+  CHECK_THAT(refusal(words, "--skip-rows 0 --header --ignore town"), mentions("names stand further down"));
+}
+
+TEST_CASE("a switch with a value after a blank is shown how to be written") {
+  const Shell shell;
+  shell.write("t.csv", "a,y\n" + rows_like("{a},{b}.5"));
+  const std::string train = "manyfit train t.csv --target y -n 2 --epochs 2 ";
+  shell.output_of(train + advice_of(shell, train + "--refit false", "Write (.+)"));
+}
+
+TEST_CASE("a scale above thousands of columns is doubted too") {
   std::string text;
   for (int column = 0; column < 3000; ++column) text += std::to_string(4000 - 1.25 * column) + ",";
   const Shell shell;

@@ -75,6 +75,24 @@ def test_lines_that_are_long_or_gzipped_or_one(tmp_path):
     assert converted(path, "JSON Lines").to_dict("list") == {"a": [1], "y": [2]}
 
 
+@pytest.mark.parametrize("kind", ["records", "wrapped", "nominal"])
+def test_gzipped_text(kind, tmp_path):
+    name, text = TEXTS[kind]
+    path = tmp_path / "t.gz"
+    path.write_bytes(gzip.compress(text.encode()))
+    pd.testing.assert_frame_equal(converted(path, name), TABLE, rtol=1e-14)
+
+
+def test_a_remark_in_an_old_encoding(tmp_path):
+    (tmp_path / "t").write_bytes("% From Köln\n".encode("cp1252") + TEXTS["nominal"][1].encode())
+    pd.testing.assert_frame_equal(converted(tmp_path / "t", "ARFF"), TABLE, rtol=1e-14)
+
+
+def test_nested_records_give_a_column_for_each_entry(tmp_path):
+    (tmp_path / "t").write_text('{"at": {"x": 1, "y": 2}, "z": 3}\n\n{"at": {"x": 4, "y": 5}, "z": 6}\n')
+    assert converted(tmp_path / "t", "JSON Lines").to_dict("list") == {"z": [3, 6], "at.x": [1, 4], "at.y": [2, 5]}
+
+
 @pytest.mark.parametrize(
     ("text", "right"),
     [

@@ -51,6 +51,20 @@ TEST_CASE("prediction uses training's encoding, unless the file shows its own") 
   CHECK_THAT(shell.output_of("manyfit evaluate old.safetensors old.csv"), mentions("On 40 rows"));
 }
 
+TEST_CASE("so do a warm start and a merge") {
+  const Shell shell;
+  write_russian(shell);
+  shell.output_of(kTrainOnGrades + "--encoding cp1251 --out first.safetensors");
+  const auto predictions_after = [&](const std::string& command) {
+    CHECK_THAT(shell.run(command + " --out next.safetensors").err, !mentions("UTF-8") && !mentions("unseen"));
+    return shell.output_of("manyfit predict next.safetensors old.csv");
+  };
+  for (const std::string& command :
+       {kTrainOnGrades + "--init first.safetensors", std::string("manyfit merge first.safetensors --data old.csv")}) {
+    CHECK(predictions_after(command) == predictions_after(command + " --encoding cp1251"));
+  }
+}
+
 TEST_CASE("ASCII is not taken for training's UTF-16") {
   const Shell shell;
   shell.output_of("iconv -f utf-8 -t utf-16le small.csv > wide.csv");

@@ -136,6 +136,12 @@ TEST_CASE("where exports were joined, each title is skipped and told") {
   CHECK(predict_from(first + many, {{{"y"}}}, options).rows() == 200'060);
 }
 
+TEST_CASE("so is a padded title in a table of words alone") {
+  const std::string rows = rows_like("{z},{x},{x}");
+  const std::string one = "Export,May,\ntown,cycle,bus\n" + rows;
+  CHECK(dump(read_text(one + one, {.skip_rows = 1})) == dump(read_text("town,cycle,bus\n" + rows + rows)));
+}
+
 TEST_CASE("a broken row is not taken for the title of the next export") {
   CHECK_THROWS_WITH(read_text(kPlain + "x,1\n" + kPlain), mentions("Line 62 of"));
   CHECK_THROWS_WITH(read_text("Title\n" + kPlain + "x,1\nTitle\n" + kPlain), mentions("Line 63 of"));

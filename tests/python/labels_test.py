@@ -67,6 +67,7 @@ TYPED_CLASSES = {
     "uint64": np.uint64([1, 2**63 + 1, 2**63 + 2]),
     "bytes": np.array([b"10", b"2", b"\xff"]),
     "dates": np.array(["2020-01-01", "2020-01-01 05:00"], "M8[ns]"),
+    "intervals": np.asarray(pd.cut([-5, 1, 7, 20], [-np.inf, 0, 2.5, 10, 100])),
     "days": np.array([datetime.date(2020, 1, 1), datetime.date(2021, 6, 1)]),
     "durations": np.array([2, 10], "m8[h]"),
 }

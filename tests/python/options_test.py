@@ -160,6 +160,13 @@ def test_a_pickle_from_before_an_option_existed_gets_its_default():
     assert model.get_params() == EnsembleRegressor(members=3).get_params()
 
 
+def test_the_advice_on_a_doubtful_file_is_in_pythons_terms(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("a;y\n" + "1.234;1\n2.345;2\n" * 10)
+    with pytest.raises(InputError, match="parse the table with pandas"):
+        manyfit.train(path, target="y", **SMALL)
+
+
 def test_the_advice_on_an_absurd_cell_is_in_pythons_terms(line):
     X = line[0].copy()
     X[3, 0] = -9999

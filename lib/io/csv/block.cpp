@@ -131,7 +131,8 @@ class PieceParser {
     const size_t count = record_.cells.size();
     const bool few = count < layout_.fields.size();
     const char delimiter = layout_.dialect.delimiter;
-    const bool above_table = layout_.likely_start != 0 && record_.line <= layout_.likely_start + 1;
+    const bool above_table =
+        layout_.likely_start != 0 && record_.line <= std::max(layout_.likely_start + 1, layout_.data_line);
     return fmt::format(
         "Line {} of {} has {} where {} were expected: {}. {}{} If cells are not separated by {}, give --delimiter.",
         record_.line, layout_.file, counted(count, "cell"), few ? layout_.required_cells : layout_.fields.size(),

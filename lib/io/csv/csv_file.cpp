@@ -41,13 +41,13 @@ bool shows_utf8(ByteStream& stream, std::string_view trained) {
 
 }  // namespace
 
-CsvFile::CsvFile(Stream stream, const ReadOptions& options, const Schema* schema) : stream_(std::move(stream)) {
+CsvFile::CsvFile(Stream stream, const ReadOptions& options, const std::string& trained_encoding, const Schema* schema)
+    : stream_(std::move(stream)) {
   const std::string wide = wide_encoding(*stream_);
   const bool marked = stream_->peek(kByteOrderMark.size()) == kByteOrderMark;
-  const bool inherits =
-      options.encoding.empty() && wide.empty() && !marked && schema != nullptr && !schema->encoding.empty();
-  const bool departs = inherits && shows_utf8(*stream_, schema->encoding);
-  std::string encoding = inherits ? schema->encoding : options.encoding;
+  const bool inherits = options.encoding.empty() && wide.empty() && !marked && !trained_encoding.empty();
+  const bool departs = inherits && shows_utf8(*stream_, trained_encoding);
+  std::string encoding = inherits ? trained_encoding : options.encoding;
   if (departs || (marked && !encoding.empty())) encoding = "utf-8";
   if (encoding.empty() || (is_one_of(encoding, {"utf-16", "utf16"}) && !wide.empty())) encoding = wide;
   if (is_one_of(encoding, {"latin-1", "latin1", "iso-8859-1", "ansi"})) encoding = "windows-1252";
@@ -68,8 +68,8 @@ CsvFile::CsvFile(Stream stream, const ReadOptions& options, const Schema* schema
     layout_.guesses.insert(layout_.guesses.begin(),
                            {"", "the text is " + (wide.empty() ? "UTF-8" : wide), "--encoding", !wide.empty()});
   }
-  if (departs && !equal_ignoring_case(schema->encoding.substr(0, 3), "utf"))
-    layout_.doubts.push_back({"", "the text is UTF-8, and training's was " + excerpt(schema->encoding), "--encoding"});
+  if (departs && !equal_ignoring_case(trained_encoding.substr(0, 3), "utf"))
+    layout_.doubts.push_back({"", "the text is UTF-8, and training's was " + excerpt(trained_encoding), "--encoding"});
   skip_to(layout_.data_line);
 }
 

@@ -19,8 +19,10 @@ struct Piece {
 
 class CsvFile {
  public:
-  /// Finds the encoding and the layout, and moves to the first row of data.
-  CsvFile(Stream stream, const ReadOptions& options, const Schema* schema = nullptr);
+  /// Finds the encoding and the layout, and moves to the first row of data. A model's `trained_encoding` holds for a
+  /// file that does not show its own.
+  CsvFile(Stream stream, const ReadOptions& options, const std::string& trained_encoding,
+          const Schema* schema = nullptr);
 
   const Layout& layout() const { return layout_; }
   /// What the layout was found from.

@@ -218,9 +218,12 @@ void doubt_header(Rows rows, const Heading& heading, const Layout& layout) {
   size_t end = heading.data;
   while (end < rows.size() && end < heading.data + kTellingRows && may_be_header(rows, end, heading, layout)) ++end;
   if (end == heading.data) return;
-  const std::string skip = heading.below_titles ? fmt::format("--skip-rows {} ", rows[heading.top].line - 1) : "";
+  size_t top = heading.top;
+  while (end < rows.size() && top + 1 < heading.data && count_to_last_filled(rows[top]) > rows[end].cells.size()) ++top;
+  const bool below_titles = heading.below_titles || top > heading.top;
+  const std::string skip = below_titles ? fmt::format("--skip-rows {} ", rows[top].line - 1) : "";
   const auto flags = [&](size_t until) {
-    const size_t count = count_header_rows(rows, heading.top, until);
+    const size_t count = count_header_rows(rows, top, until);
     return count == 0 ? skip + "--no-header" : fmt::format("{}--header-rows {}", skip, count);
   };
   refuse(
@@ -265,8 +268,12 @@ void doubt_start(std::string_view text, size_t first_line, size_t top_line, cons
   if (start == 0) return;
   const Rows above = Rows(rows).first(start);
   const auto misfits = std::ranges::count_if(above, [&](const SampleRow& row) { return !table.fits(row); });
-  // One bad row under a good header is no preamble.
-  if (names || misfits > 1 || !table.fits(rows[0])) layout.likely_start = rows[start].line;
+  // One bad row under a good header is no preamble, and nor is a header that some row bears out.
+  const auto bears_out = [&](const SampleRow& row) {
+    return row.cells.size() == rows[0].cells.size() && row.cells != rows[0].cells;
+  };
+  const bool misfit_on_top = !table.fits(rows[0]) && std::ranges::none_of(Rows(rows).subspan(start), bears_out);
+  if (names || misfits > 1 || misfit_on_top) layout.likely_start = rows[start].line;
   if (rows[start].line < layout.data_line) return;
 
   // Under a header of words, a word in the only column of numbers is more likely a slip.

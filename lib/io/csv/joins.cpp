@@ -33,13 +33,15 @@ bool Joins::is_beside_header(const Record& record) const {
                              [&](const auto& cells) { return std::ranges::equal(record.cells, cells); });
 }
 
-/// It has the wrong count of cells, nothing but a first word, or a word where the table has numbers or dates.
+/// It has the wrong count of cells, nothing but a first word, or a word where the table has numbers or dates. Where
+/// the table has only words, all that gives a title away is that it stops short.
 bool Joins::is_unlike_a_row(const Record& record) const {
   const std::vector<std::string_view>& cells = record.cells;
   size_t used = cells.size();
   while (used > 0 && cells[used - 1].empty()) --used;
   if (cells.size() < layout_.fewest_cells || used > layout_.fields.size()) return true;
   if (used == 1 && layout_.fewest_cells > 1 && !is_typed(cells[0])) return true;
+  if (used < layout_.fewest_cells && std::ranges::none_of(layout_.fields, &Layout::Field::typed)) return true;
   for (size_t i = 0; i < used; ++i) {
     const bool unparsed = layout_.fields[i].typed && std::isnan(record.numbers[i]);
     if (unparsed && !layout_.conventions.missing.among_numbers(cells[i]) && !is_typed(cells[i])) return true;

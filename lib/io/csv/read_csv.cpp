@@ -72,12 +72,13 @@ bool is_empty(const Cells& cells) {
 /// One reading of all the files. The first file gives the columns their order and their names.
 class Pass {
  public:
-  Pass(const ReadOptions& options, std::set<size_t> as_text) : options_(options), as_text_(std::move(as_text)) {}
+  Pass(const ReadOptions& options, const std::string& trained_encoding, std::set<size_t> as_text)
+      : options_(options), trained_encoding_(trained_encoding), as_text_(std::move(as_text)) {}
 
   void read(const Source& source) {
     OpenSource open = source.open();
     if (open.format != Format::text) refuse("{} is an array, and cannot be joined to text files.", open.stream->name());
-    CsvFile file(std::move(open.stream), options_);
+    CsvFile file(std::move(open.stream), options_, trained_encoding_);
     const Layout& layout = file.layout();
     if (table.columns.empty()) create_columns(layout);
     if (table.garbled.empty()) table.garbled = layout.garbled;
@@ -121,7 +122,7 @@ class Pass {
     std::string sample;
     std::string name;
     if (world().rank() == 0) {
-      const CsvFile file(own.front().open().stream, options_);
+      const CsvFile file(own.front().open().stream, options_, trained_encoding_);
       sample = file.sample();
       name = file.layout().file;
     }
@@ -238,6 +239,7 @@ class Pass {
   }
 
   const ReadOptions& options_;
+  const std::string& trained_encoding_;
   std::set<size_t> as_text_;
   std::vector<std::shared_ptr<Dictionary>> labels_;  // null for a number column
   MemoryBudget budget_;
@@ -275,10 +277,11 @@ void drop_phantom_columns(TableData& table, const Layout& layout) {
 
 }  // namespace
 
-TableData read_csv(std::span<const Source> sources, const ReadOptions& options, const World& readers) {
+TableData read_csv(std::span<const Source> sources, const ReadOptions& options, const std::string& trained_encoding,
+                   const World& readers) {
   std::set<size_t> as_text;
   while (true) {
-    Pass pass(options, as_text);
+    Pass pass(options, trained_encoding, as_text);
     if (readers.size() > 1) {
       pass.read_among_ranks(sources);
     } else {

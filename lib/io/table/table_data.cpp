@@ -154,9 +154,15 @@ std::string NameIndex::help_for(std::string_view name) const {
     const bool printable = excerpt(known).size() == known.size() + 2;
     if (printable && name.size() <= kLongestToCompare) near.emplace_back(known);
   }
-  const bool positional = !names_.empty() && names_.back() == positional_name(names_.size() - 1);
+  size_t unnamed = 0;
+  for (size_t i = 0; i < names_.size(); ++i) unnamed += static_cast<size_t>(names_[i] == positional_name(i));
+  const bool positional = unnamed > 0 && unnamed == names_.size();
+  // A title that is padded with delimiters names only the first columns.
+  const bool padded = !positional && unnamed > 0 && names_.back() == positional_name(names_.size() - 1);
   return fmt::format("{} Its columns are {}.{}{}", positional ? "" : suggest(name, near), list_excerpts(names_, 20),
-                     positional ? " If its first row holds names, give --header." : "",
+                     positional ? " If its first row holds names, give --header."
+                     : padded   ? " If the names stand further down, --skip-rows passes over the lines above them."
+                                : "",
                      garbled_.empty() ? "" : " " + garbling_advice(garbled_));
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string>
 
 #include <manyfit/ensemble.hpp>
@@ -14,6 +15,9 @@ bool is_model_file(const std::filesystem::path& path);
 
 /// How a table was read: its rows, columns and guesses.
 std::string inspect_json(const Table& table);
+
+/// As `read_table`, in the model's encoding where a file does not show its own.
+Table read_table_for(const Ensemble& model, std::span<const std::filesystem::path> paths, const ReadOptions& options);
 
 /// What failed after the members were trained, as a warning has told; empty if nothing did.
 std::string failure_after_training(const Ensemble& model);
