@@ -24,10 +24,15 @@ constexpr size_t kLeastCells = 10;
 
 using Sorted = std::span<const double>;
 
+size_t occurrences(Sorted cells, double value) {
+  const auto [first, last] = std::equal_range(cells.begin(), cells.end(), value);
+  return static_cast<size_t>(last - first);
+}
+
 /// Without what might be absurd: a twentieth of the cells at each end, or else one value, however often it occurs.
 Sorted core_of(Sorted all) {
   const auto doubtful = [&](double end) {
-    const auto repeats = static_cast<size_t>(std::ranges::equal_range(all, end).size());
+    const size_t repeats = occurrences(all, end);
     return repeats + std::min(kLeastCells, repeats) < all.size() ? std::max(repeats, all.size() / 20 + 1) : 0;
   };
   const size_t low = doubtful(all.front());
@@ -60,7 +65,7 @@ Sorted reachable_from_core(Sorted all) {
 
 /// In a column that is nearly all one value, the few others are the information, however far apart they lie.
 bool outweighs_the_rest(Sorted ordinary, Sorted all) {
-  const size_t varying = ordinary.size() - std::ranges::equal_range(ordinary, ordinary[ordinary.size() / 2]).size();
+  const size_t varying = ordinary.size() - occurrences(ordinary, ordinary[ordinary.size() / 2]);
   return varying >= kLeastCells || all.back() - all.front() > kCertainGap * (ordinary.back() - ordinary.front());
 }
 

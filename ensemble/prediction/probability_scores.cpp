@@ -27,8 +27,9 @@ class Ranking {
   void add_other(double probability, double weight) {
     if (own_.size() == 1) return;
     if (probability < own_.front().first) return wins_.add(1, weight);
-    const auto ties = std::ranges::equal_range(own_.begin(), own_.end() - 1, probability, {}, &Entry::first);
-    wins_.add(1 - (ties.begin()->second + ties.end()->second) / 2 / own_.back().second, weight);
+    const auto tied = std::ranges::lower_bound(own_.begin(), own_.end() - 1, probability, {}, &Entry::first);
+    const auto above = std::ranges::upper_bound(tied, own_.end() - 1, probability, {}, &Entry::first);
+    wins_.add(1 - (tied->second + above->second) / 2 / own_.back().second, weight);
   }
 
   /// The chance that a row of the class scores above a row of another, ties counting half.

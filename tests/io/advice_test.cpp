@@ -64,7 +64,7 @@ TEST_CASE("skipping is offered only where the top of the file may be at fault") 
   CHECK_THAT(refusal("Rate,100\nGain,5\n" + pairs), mentions("--skip-rows"));
   CHECK_THAT(refusal("a,b\n" + pairs + "Gain,5\n"), mentions("'Gain'") && !mentions("--skip-rows"));
   const std::string words = "Export,May,,\ntown,cycle,bus,walk\n" + rows_like("{z},{x},{x},{x}");
-  CHECK_THAT(refusal(words, "--skip-rows 0 --header --ignore town"), mentions("names stand further down"));
+  CHECK_THAT(refusal(words, "--skip-rows 0 --header-rows 1 --ignore town"), mentions("names stand further down"));
 }
 
 TEST_CASE("a switch with a value after a blank is shown how to be written") {
