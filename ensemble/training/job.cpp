@@ -96,6 +96,11 @@ Spelling options_that_matter(const Options& options) {
   return kept;
 }
 
+void warn_of_surprises(const Encoded& rows, std::string_view where, const Notify& notify) {
+  const std::string message = rows.surprises.message();
+  if (notify && !message.empty()) notify(fmt::format("{}: {}", where, message));
+}
+
 }  // namespace
 
 Job::Job(Table table, const Options& options, const Notify& notify, Beginning beginning)
@@ -120,8 +125,7 @@ Job::Job(Table table, const Options& options, const Notify& notify, Beginning be
   } else {
     data_ = features_.encode(std::move(table), Encode::inputs_and_targets);
   }
-  if (const std::string message = data_.surprises.message(); warm_start_ && notify && !message.empty())
-    notify(fmt::format("For the model given to --init: {}", message));
+  if (warm_start_) warn_of_surprises(data_, "For the model given to --init", notify);
   table_rows_ = data_.rows;
   if (data_.rows == validation_table_rows_) {
     in_place_ = data_.rows;
@@ -281,9 +285,7 @@ Table Job::table_of(const HeldOut& held_out) const {
 RowList Job::append(const Table& table, std::string_view flag, const Notify& notify) {
   const Encoded rows = features_.encode(table, Encode::inputs_and_targets);
   if (rows.rows == 0) refuse("The table given to {} has no row with a target.", flag);
-  if (const std::string message = rows.surprises.message(); notify && !message.empty()) {
-    notify(fmt::format("In the table given to {}: {}", flag, message));
-  }
+  warn_of_surprises(rows, fmt::format("In the table given to {}", flag), notify);
   if (row_holders().rank() == row_holders().size() - 1) {
     data_.x.append((data_.rows - data_.held.first) * features_.inputs(),
                    {rows.x.data(), rows.rows * features_.inputs()});

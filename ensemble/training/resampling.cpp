@@ -34,8 +34,8 @@ void refuse_contradictions(const Options& options) {
   at_most_one({row_sets, {options.calibration.fraction.value_or(0) > 0, "a fraction for --calibration"}},
               "give a calibration table.");
   if (options.repeats > 1 && !options.folds) refuse("--repeats deals the folds again, so it needs --folds.");
-  const bool sets_validate = options.row_sets.empty() || !options.row_sets.front().valid.empty();
-  if (options.refit == true && !options.bootstrap && !(valid || (has_folds(options) && sets_validate)))
+  const bool folds_validate = options.row_sets.empty() ? has_folds(options) : !options.row_sets.front().valid.empty();
+  if (options.refit == true && !valid && !folds_validate && !options.bootstrap)
     refuse("--refit adds the validation rows to the training rows, and there are none. {}, or drop --refit.",
            how_to_validate(options));
   if (options.bootstrap && !valid && !has_folds(options)) {

@@ -9,6 +9,7 @@
 #include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/csv/delimiter.hpp"
+#include "lib/io/table/table_data.hpp"
 
 namespace manyfit {
 namespace {
@@ -227,9 +228,8 @@ void doubt_header(Rows rows, const Heading& heading, const Layout& layout) {
     return count == 0 ? skip + "--no-header" : fmt::format("{}--header-rows {}", skip, count);
   };
   refuse(
-      "Line {} of {} is unlike the rows below it: {}. If it belongs to the header, give {}; if it is data, give {}. If "
-      "the table starts further down, --skip-rows passes over the lines above it.",
-      rows[heading.data].line, layout.file, shown(rows[heading.data]), flags(end), flags(heading.data));
+      "Line {} of {} is unlike the rows below it: {}. If it belongs to the header, give {}; if it is data, give {}.{}",
+      rows[heading.data].line, layout.file, shown(rows[heading.data]), flags(end), flags(heading.data), kAdviceToSkip);
 }
 
 void doubt_names(Rows rows, const Heading& heading, const Layout& layout) {

@@ -37,8 +37,7 @@ bool Joins::is_beside_header(const Record& record) const {
 /// the table has only words, all that gives a title away is that it stops short.
 bool Joins::is_unlike_a_row(const Record& record) const {
   const std::vector<std::string_view>& cells = record.cells;
-  size_t used = cells.size();
-  while (used > 0 && cells[used - 1].empty()) --used;
+  const size_t used = count_to_last_filled(record);
   if (cells.size() < layout_.fewest_cells || used > layout_.fields.size()) return true;
   if (used == 1 && layout_.fewest_cells > 1 && !is_typed(cells[0])) return true;
   if (used < layout_.fewest_cells && std::ranges::none_of(layout_.fields, &Layout::Field::typed)) return true;

@@ -42,10 +42,4 @@ size_t count_distinct(const SampleRow& row) {
   return distinct.size();
 }
 
-size_t count_to_last_filled(const SampleRow& row) {
-  const auto last =
-      std::find_if(row.cells.rbegin(), row.cells.rend(), [](const std::string& cell) { return !cell.empty(); });
-  return static_cast<size_t>(row.cells.rend() - last);
-}
-
 }  // namespace manyfit

@@ -35,6 +35,12 @@ bool is_typed(std::string_view cell);
 
 size_t count_filled(const SampleRow& row);
 size_t count_distinct(const SampleRow& row);
-size_t count_to_last_filled(const SampleRow& row);
+
+/// Of a SampleRow or a Record.
+size_t count_to_last_filled(const auto& row) {
+  size_t count = row.cells.size();
+  while (count > 0 && row.cells[count - 1].empty()) --count;
+  return count;
+}
 
 }  // namespace manyfit

@@ -204,8 +204,12 @@ bool read_digits_as_dates(Column& column) {
   return true;
 }
 
+size_t first_row_with(const Column& column, size_t code) {
+  return column.cells.find([&](double value) { return value == static_cast<double>(code); });
+}
+
 std::string point_at(const Column& column, size_t code, const Origins& origins) {
-  const size_t row = column.cells.find([&](double value) { return value == static_cast<double>(code); });
+  const size_t row = first_row_with(column, code);
   return fmt::format("{} has {} in column {}", capitalised(origins.locate(row)), excerpt((*column.labels)[code]),
                      excerpt(column.name));
 }

@@ -53,6 +53,8 @@ Reading read_dates(const Dictionary& labels, Conventions conventions);
 /// Turns a column of numbers such as 20240131 into dates. Returns false, and leaves it alone, if one is no date.
 bool read_digits_as_dates(Column& column);
 
+size_t first_row_with(const Column& column, size_t code);
+
 /// "Line 19 of a.csv has '12..5' in column 'b'", for the first cell with this code.
 std::string point_at(const Column& column, size_t code, const Origins& origins);
 

@@ -73,13 +73,13 @@ std::string common_unit(const Dictionary& labels) {
 
 [[noreturn]] void refuse_stray(const Column& column, size_t code, ColumnType type, const Origins& origins) {
   constexpr size_t kTopRows = 5;
-  const size_t row = column.cells.find([&](double value) { return value == static_cast<double>(code); });
+  const size_t row = first_row_with(column, code);
   const bool tops_a_file = row < kTopRows && origins.locate(row).starts_with("line");
   refuse(
       "{0}, which otherwise holds {1}s. Correct the cell; or give --missing {2} if it marks a missing value, "
       "--categorical {3} if the column holds labels, or --ignore {3} to leave it out.{4}",
       point_at(column, code, origins), to_string(type), as_argument((*column.labels)[code]), as_argument(column.name),
-      tops_a_file ? " If the table starts further down, --skip-rows passes over the lines above it." : "");
+      tops_a_file ? kAdviceToSkip : "");
 }
 
 void describe_numbers(const Column& column, const Reading& reading, const Conventions& conventions, TableData& table) {

@@ -11,6 +11,23 @@
 #include "lib/io/cells/text.hpp"
 
 namespace manyfit {
+namespace {
+
+bool has_no_names(const std::vector<std::string>& names) {
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (names[i] != positional_name(i)) return false;
+  }
+  return !names.empty();
+}
+
+std::string_view header_advice(const std::vector<std::string>& names) {
+  if (has_no_names(names)) return " If its first row holds names, give --header.";
+  // A title that is padded with delimiters names only the first columns.
+  const bool padded = !names.empty() && names.back() == positional_name(names.size() - 1);
+  return padded ? " If the names stand further down, --skip-rows passes over the lines above them." : "";
+}
+
+}  // namespace
 
 std::vector<size_t> Column::label_counts() const {
   std::vector<size_t> counts(labels->size());
@@ -154,15 +171,8 @@ std::string NameIndex::help_for(std::string_view name) const {
     const bool printable = excerpt(known).size() == known.size() + 2;
     if (printable && name.size() <= kLongestToCompare) near.emplace_back(known);
   }
-  size_t unnamed = 0;
-  for (size_t i = 0; i < names_.size(); ++i) unnamed += static_cast<size_t>(names_[i] == positional_name(i));
-  const bool positional = unnamed > 0 && unnamed == names_.size();
-  // A title that is padded with delimiters names only the first columns.
-  const bool padded = !positional && unnamed > 0 && names_.back() == positional_name(names_.size() - 1);
-  return fmt::format("{} Its columns are {}.{}{}", positional ? "" : suggest(name, near), list_excerpts(names_, 20),
-                     positional ? " If its first row holds names, give --header."
-                     : padded   ? " If the names stand further down, --skip-rows passes over the lines above them."
-                                : "",
+  return fmt::format("{} Its columns are {}.{}{}", has_no_names(names_) ? "" : suggest(name, near),
+                     list_excerpts(names_, 20), header_advice(names_),
                      garbled_.empty() ? "" : " " + garbling_advice(garbled_));
 }
 

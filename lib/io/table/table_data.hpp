@@ -101,6 +101,10 @@ TableData& data_of(Table& table);
 Guess garbling_guess(std::string_view sample);
 std::string garbling_advice(std::string_view sample);
 
+/// Ends a refusal that the lines above a table may have caused.
+inline constexpr std::string_view kAdviceToSkip =
+    " If the table starts further down, --skip-rows passes over the lines above it.";
+
 /// "c1" for the first column.
 std::string positional_name(size_t index);
 bool is_positional_name(std::string_view name);
