@@ -1,0 +1,24 @@
+// What `--devices auto` believes about speed. It gives a job to the GPU where the second of these times is the shorter:
+//
+//   on the CPU   (flops / kCpuFlops + member_steps * kCpuMemberStepSeconds) / threads
+//   on the GPU   kCudaStartSeconds + flops / kGpuFlops + layer_steps * (kFusedLayerSeconds or kStackedLayerSeconds)
+//
+//   flops          6 * parameters for each row that a member trains on, and 2 * parameters for each that it predicts
+//   member_steps   the batches of all members
+//   layer_steps    the batches of a stack's longest member times the network's layers, summed over the stacks
+//
+// All values are estimates: the CPU's from docs/performance.md, and the GPU's for an H100, from the kernels' counts of
+// launches and instructions. `bench/gpu` fits them to timings of whole jobs.
+#pragma once
+
+namespace manyfit::device_costs {
+
+constexpr double kCpuFlops = 80e9;                ///< a second, on each thread
+constexpr double kCpuMemberStepSeconds = 0.3e-6;  ///< on one thread
+
+constexpr double kCudaStartSeconds = 1;  ///< the driver, a context, cuBLAS and the trial
+constexpr double kGpuFlops = 25e12;      ///< a second
+constexpr double kFusedLayerSeconds = 3e-6;
+constexpr double kStackedLayerSeconds = 20e-6;
+
+}  // namespace manyfit::device_costs
