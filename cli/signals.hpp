@@ -2,12 +2,16 @@
 
 namespace manyfit::cli {
 
-/// Ctrl-C and SIGTERM end the program at once, and a closed pipe becomes a failed write.
+/// Ctrl-C, SIGTERM and schedulers' warnings end the program at once, and a closed pipe becomes a failed write.
+/// Call it again after loading a library that takes signals for itself.
 void handle_signals();
 
-/// From here on there is work to save: Ctrl-C and SIGTERM only set `interrupted()`, unless they come again.
+/// From here on there is work to save: those signals only set `interrupted()`, unless Ctrl-C or SIGTERM comes twice.
 void defer_interruptions();
 
 bool interrupted();
+
+/// If the terminal sent SIGINT, dies by it: only then does the shell end the loop or script that it is in.
+void pass_on_ctrl_c();
 
 }  // namespace manyfit::cli
