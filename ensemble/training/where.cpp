@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <climits>
 #include <cmath>
-#include <thread>
 
 #include "ensemble/options/option_table.hpp"
 #include "ensemble/options/option_text.hpp"
@@ -73,11 +72,6 @@ void require_same(size_t figure, std::string_view what, std::string_view advice)
   if (other != all.end()) refuse("Ranks 0 and {} have different {}. {}", other - all.begin(), what, advice);
 }
 
-int threads_of(const Options& options) {
-  const int threads = checked(options).threads;
-  if (threads > 0 || world().local_size() == 1) return threads;
-  // A launcher that binds ranks to cores has narrowed thread_count() already.
-  return std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / world().local_size(), 1, thread_count());
-}
+int threads_of(const Options& options) { return checked(options).threads; }
 
 }  // namespace manyfit

@@ -28,7 +28,7 @@ inline BackendRequest backend_request(const Options& options) { return backend_r
 void require_same(size_t figure, std::string_view what, std::string_view advice);
 inline void require_same_data(size_t figure) { require_same(figure, "data", "Each must read the same table."); }
 
-/// For `with_threads`. Unless told otherwise, the ranks on a machine share its cores.
+/// For `with_threads`.
 int threads_of(const Options& options);
 
 }  // namespace manyfit

@@ -1,1 +1,1 @@
-target_sources(manyfit PRIVATE memory.cpp names.cpp parallel.cpp)
+target_sources(manyfit PRIVATE limits.cpp memory.cpp names.cpp parallel.cpp workers.cpp)

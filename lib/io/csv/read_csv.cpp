@@ -7,8 +7,6 @@
 #include <exception>
 #include <set>
 
-#include <tbb/parallel_pipeline.h>
-
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
 #include "lib/io/cells/text.hpp"
@@ -33,36 +31,28 @@ struct Job {
 /// Parses pieces in parallel and hands them over in order, so that the first fault in the file is the one reported.
 template <class Take>
 void parse_in_parallel(CsvFile& file, std::span<const Use> uses, Take&& take) {
-  // The jobs are owned here, because a pipeline that throws does not destroy what it holds. No more pieces are under
-  // way than there are jobs, so a job has been handed over before it is used again.
   std::vector<Job> jobs(2 * static_cast<size_t>(thread_count()));
-  size_t cut_count = 0;
-  const auto cut = [&](tbb::flow_control& control) {
-    Job& job = jobs[cut_count++ % jobs.size()];
-    if (std::optional<Piece> piece = file.next(std::move(job.piece.text))) {
-      job = {std::move(*piece)};
-    } else {
-      control.stop();
-    }
-    return &job;
+  const auto cut = [&](size_t slot) {
+    std::optional<Piece> piece = file.next(std::move(jobs[slot].piece.text));
+    if (piece) jobs[slot] = {std::move(*piece)};
+    return piece.has_value();
   };
-  const auto parse = [&](Job* job) {
+  const auto parse = [&](size_t slot) {
+    Job& job = jobs[slot];
     try {
-      job->garbled = file.decode(job->piece);
-      job->block = parse_piece(job->piece, file.layout(), uses, BlankRows::skip);
+      job.garbled = file.decode(job.piece);
+      job.block = parse_piece(job.piece, file.layout(), uses, BlankRows::skip);
     } catch (const InputError&) {
-      job->fault = std::current_exception();
+      job.fault = std::current_exception();
     }
-    return job;
   };
-  const auto hand_over = [&](Job* job) {
-    if (job->fault) std::rethrow_exception(job->fault);
-    take(*job);
-    job->block = {};
+  const auto hand_over = [&](size_t slot) {
+    Job& job = jobs[slot];
+    if (job.fault) std::rethrow_exception(job.fault);
+    take(job);
+    job.block = {};
   };
-  tbb::parallel_pipeline(jobs.size(), tbb::make_filter<void, Job*>(tbb::filter_mode::serial_in_order, cut) &
-                                          tbb::make_filter<Job*, Job*>(tbb::filter_mode::parallel, parse) &
-                                          tbb::make_filter<Job*, void>(tbb::filter_mode::serial_in_order, hand_over));
+  parallel_pipeline(jobs.size(), cut, parse, hand_over);
 }
 
 bool is_empty(const Cells& cells) {
