@@ -1,8 +1,9 @@
 // Times training from inside one process. From outside, as the CPU benchmark does it, starting CUDA and saving
 // thousands of members would take far longer than the work.
 //
-// Each line of standard input is a job, with tabs between its fields: X.npy, Y.npy, then options as NAME=VALUE. The
-// answer is a line of JSON with the epochs per second of each member, or with an error.
+// Each line of standard input is a job, with tabs between its fields: X.npy, Y.npy, then options as NAME=VALUE. Its
+// epochs must be too many to finish. The answer is a line of JSON with the epochs per second of each member, or with an
+// error.
 #include <iostream>
 #include <optional>
 #include <sstream>
@@ -14,7 +15,6 @@
 
 namespace {
 
-constexpr int kEpochs = 1'000'000;  // never reached
 constexpr double kWarmUpSeconds = 0.2;
 constexpr double kTimedSeconds = 0.45;
 
@@ -28,17 +28,23 @@ struct Timing {
 /// that the host does between segments.
 class Stopwatch {
  public:
+  /// A job that validates after each epoch is timed over at least a whole one.
+  Stopwatch(int epochs, bool validates) : epochs_(epochs), least_epochs_(validates ? 1 : 0) {}
+
   void operator()(const manyfit::Progress& now) {
-    if (now.members_ended > 0) throw manyfit::Error("a member diverged");
+    if (now.members_ended > 0) throw manyfit::Error("a member ended before it was timed");
     if (now.done == 0) return;
     if (!first_) first_ = now;
     if (!start_ && now.seconds >= first_->seconds + kWarmUpSeconds) start_ = now;
-    if (start_ && now.seconds >= start_->seconds + kTimedSeconds) {
-      throw Timing{kEpochs * (now.done - start_->done) / (now.seconds - start_->seconds), now.median_loss.value()};
-    }
+    if (!start_) return;
+    const double seconds = now.seconds - start_->seconds;
+    const double epochs = epochs_ * (now.done - start_->done);
+    if (seconds >= kTimedSeconds && epochs > least_epochs_) throw Timing{epochs / seconds, now.median_loss.value()};
   }
 
  private:
+  int epochs_;
+  int least_epochs_;
   std::optional<manyfit::Progress> first_;
   std::optional<manyfit::Progress> start_;
 };
@@ -49,9 +55,10 @@ nlohmann::json run(const std::string& line) {
   std::string y;
   std::getline(std::getline(fields, x, '\t'), y, '\t');
   try {
-    manyfit::Options options{.epochs = kEpochs};
+    manyfit::Options options;
     for (std::string name, value; std::getline(std::getline(fields, name, '='), value, '\t');) options.set(name, value);
-    manyfit::train(manyfit::read_table(x, {.labels = y}), options, {.progress = Stopwatch()});
+    const Stopwatch stopwatch(options.epochs[0], options.recipe == "tuned");
+    manyfit::train(manyfit::read_table(x, {.labels = y}), options, {.progress = stopwatch});
     return {{"error", "training ended before it was timed"}};
   } catch (const Timing& timing) {
     return {{"epochs_per_second", timing.epochs_per_second}, {"loss", timing.loss}};

@@ -17,8 +17,11 @@ class Measurement:
     """The members' mean after the workload's steps. One far above the others' means that work was skipped."""
 
 
-def print_table(rows: list[list[str]]) -> None:
+def format_table(rows: list[list[str]]) -> str:
     """The first column to the left, and the others to the right."""
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
-    for name, *cells in rows:
-        print(name.ljust(first), *map(str.rjust, cells, others), sep="  ", flush=True)
+    return "\n".join("  ".join([name.ljust(first), *map(str.rjust, cells, others)]).rstrip() for name, *cells in rows)
+
+
+def print_table(rows: list[list[str]]) -> None:
+    print(format_table(rows), flush=True)

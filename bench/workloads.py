@@ -1,8 +1,9 @@
-"""The jobs that manyfit and its peers are timed on: float32, ReLU and Adam, with rows shuffled for each member."""
+"""The jobs that manyfit and its peers are timed on, in float32, with rows shuffled for each member."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,8 @@ LEARNING_RATE = 1e-3
 
 @dataclass(frozen=True)
 class Workload:
+    """Dense layers with ReLU, under Adam."""
+
     name: str
     inputs: int
     hidden: tuple[int, ...]
@@ -36,13 +39,23 @@ class Workload:
         return list(pairwise((self.inputs, *self.hidden, self.outputs)))
 
     @property
+    def depth(self) -> int:
+        """The layers of all kinds."""
+        return len(self.layers)
+
+    @property
     def parameters(self) -> int:
         """Of one member."""
         return sum((fan_in + 1) * fan_out for fan_in, fan_out in self.layers)
 
     @property
+    def training_rows(self) -> int:
+        """Of one member."""
+        return self.rows
+
+    @property
     def steps_per_member(self) -> int:
-        return self.epochs * self.rows // self.batch_size
+        return self.epochs * self.training_rows // self.batch_size
 
     @property
     def steps(self) -> int:
@@ -67,10 +80,41 @@ class Workload:
     def batches(self) -> NDArray[np.int32]:
         """The rows of every step, [members, steps, batch_size]. Peers get them free; manyfit shuffles on the clock."""
         rng = np.random.default_rng(2025)
-        orders = np.empty((self.members * self.epochs, self.rows), np.int32)
+        orders = np.empty((self.members * self.epochs, self.training_rows), np.int32)
         for order in orders:
-            order[:] = rng.permutation(self.rows)
+            order[:] = rng.permutation(self.training_rows)
         return orders.reshape(self.members, self.steps_per_member, self.batch_size)
+
+
+@dataclass(frozen=True)
+class TunedWorkload(Workload):
+    """A regression under the default recipe, with its embedding of the inputs and its cross-validation."""
+
+    FOLDS: ClassVar = 8
+    WAVES: ClassVar = 16
+    MIXTURES: ClassVar = 3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.loss != "mse" or self.rows % (self.FOLDS * self.batch_size):
+            raise ValueError(f"the default recipe is timed with mse, on {self.FOLDS} folds of whole batches")
+
+    @property
+    def layers(self) -> list[tuple[int, int]]:
+        return list(pairwise(((1 + self.MIXTURES) * self.inputs, *self.hidden, self.outputs)))
+
+    @property
+    def depth(self) -> int:
+        return super().depth + 3  # a scale, the waves, and another scale
+
+    @property
+    def parameters(self) -> int:
+        scales = 2 * (self.inputs + self.layers[0][0])
+        return super().parameters + scales + self.inputs * self.WAVES * (2 + self.MIXTURES)
+
+    @property
+    def training_rows(self) -> int:
+        return self.rows - self.rows // self.FOLDS
 
 
 WORKLOADS = {
@@ -82,13 +126,16 @@ WORKLOADS = {
         Workload("image", 784, (128,), 10, "cross-entropy", batch_size=128, rows=16384, members=16, epochs=2),
     )
 }
+DEFAULT_RECIPE = TunedWorkload(
+    "default", 16, (128, 128, 128), 1, "mse", batch_size=256, rows=16384, members=8, epochs=2
+)
 
 
-def parse_workload(text: str) -> Workload:
+def parse_workload(text: str, named: Mapping[str, Workload] = WORKLOADS) -> Workload:
     """A name, then any changes to it: "small" or "small:members=3:hidden=33,17"."""
     name, *edits = text.split(":")
-    if name not in WORKLOADS:
-        raise ValueError(f"there is no workload '{name}': choose {', '.join(WORKLOADS)}")
+    if name not in named:
+        raise ValueError(f"there is no workload '{name}': choose {', '.join(named)}")
     known = [field.name for field in fields(Workload)[1:]]
     changes: dict[str, Any] = {"name": text}
     for key, _, value in (edit.partition("=") for edit in edits):
@@ -98,4 +145,4 @@ def parse_workload(text: str) -> Workload:
             changes[key] = () if value == "none" else tuple(int(width) for width in value.split(","))
         else:
             changes[key] = value if key == "loss" else int(value)
-    return replace(WORKLOADS[name], **changes)
+    return replace(named[name], **changes)

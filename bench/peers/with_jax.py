@@ -14,13 +14,20 @@ from workloads import LEARNING_RATE, Workload
 
 Array = Any
 Layers = list[tuple[Array, Array]]
+State = tuple[Any, Any, Any]
+"""The weights and Adam's two moments, as trees of one shape."""
 TrainOne = Callable[[Array, Array, Array, Array], tuple[Array, Layers]]
 
-BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
+BETA1, EPSILON = 0.9, 1e-8
 CHUNK = 8
 
 
-def _initial_layers(workload: Workload, key: Array) -> Layers:
+def configure(device: str, precision: str) -> None:
+    jax.config.update("jax_platforms", device)
+    jax.config.update("jax_default_matmul_precision", {"fp32": "float32", "tf32": "tensorfloat32"}[precision])
+
+
+def initial_layers(workload: Workload, key: Array) -> Layers:
     layers = []
     for index, (fan_in, fan_out) in enumerate(workload.layers):
         bound = fan_in**-0.5
@@ -37,29 +44,32 @@ def _loss(layers: Layers, x: Array, y: Array) -> Array:
     return (jax.nn.logsumexp(x, axis=1) - jnp.take_along_axis(x, y[:, None], axis=1)[:, 0]).mean()
 
 
-def _adam(state: tuple[Layers, Layers, Layers], gradient: Layers, count: Array) -> tuple[Layers, Layers, Layers]:
-    """Written out, so that a host needs no Optax."""
-    layers, first, second = state
+def adam(
+    state: State, gradient: Any, count: Array, lr: Array = LEARNING_RATE, beta2: float = 0.999, decay: float = 0
+) -> State:
+    """With `decay` it is AdamW. Written out, so that a host needs no Optax."""
+    weights, first, second = state
     first = jax.tree.map(lambda m, g: BETA1 * m + (1 - BETA1) * g, first, gradient)
-    second = jax.tree.map(lambda v, g: BETA2 * v + (1 - BETA2) * g * g, second, gradient)
-    root = jnp.sqrt(1 - BETA2**count)
-    rate = LEARNING_RATE * root / (1 - BETA1**count)
-    layers = jax.tree.map(lambda w, m, v: w - rate * m / (jnp.sqrt(v) + EPSILON * root), layers, first, second)
-    return layers, first, second
+    second = jax.tree.map(lambda v, g: beta2 * v + (1 - beta2) * g * g, second, gradient)
+    root = jnp.sqrt(1 - beta2**count)
+    rate = lr * root / (1 - BETA1**count)
+    if decay:
+        weights = jax.tree.map(lambda w: w * (1 - lr * decay), weights)
+    weights = jax.tree.map(lambda w, m, v: w - rate * m / (jnp.sqrt(v) + EPSILON * root), weights, first, second)
+    return weights, first, second
 
 
 def _prepare(workload: Workload, device: str, precision: str) -> tuple[TrainOne, Array, Array, Array, Array]:
     """The training of one member, and its arguments: all members' keys and batches, then the shared x and y."""
-    jax.config.update("jax_platforms", device)
-    jax.config.update("jax_default_matmul_precision", {"fp32": "float32", "tf32": "tensorfloat32"}[precision])
+    configure(device, precision)
 
     def train_one(key: Array, batches: Array, x: Array, y: Array) -> tuple[Array, Layers]:
         def step(state: Any, batch: tuple[Array, Array]) -> tuple[Any, Array]:
             count, rows = batch
             loss, gradient = jax.value_and_grad(_loss)(state[0], x[rows], y[rows])
-            return _adam(state, gradient, count), loss
+            return adam(state, gradient, count), loss
 
-        layers = _initial_layers(workload, key)
+        layers = initial_layers(workload, key)
         zeros = jax.tree.map(jnp.zeros_like, layers)
         counts = jnp.arange(1, len(batches) + 1, dtype=jnp.float32)
         state, losses = jax.lax.scan(step, (layers, zeros, zeros), (counts, batches))
@@ -70,7 +80,7 @@ def _prepare(workload: Workload, device: str, precision: str) -> tuple[TrainOne,
     return train_one, keys, jnp.asarray(workload.batches()), jnp.asarray(x), jnp.asarray(y)
 
 
-def _mean_loss(result: tuple[Array, Layers]) -> float:
+def mean_loss(result: tuple[Array, Layers]) -> float:
     return float(jax.device_get(jax.block_until_ready(result)[0]).mean())
 
 
@@ -78,7 +88,7 @@ def vmap(workload: Workload, device: str, precision: str) -> Job:
     """jit(vmap(scan)), the usual answer."""
     train_one, *arguments = _prepare(workload, device, precision)
     train_all = jax.jit(jax.vmap(train_one, in_axes=(0, 0, None, None)))
-    return lambda: _mean_loss(train_all(*arguments))
+    return lambda: mean_loss(train_all(*arguments))
 
 
 def threads(workload: Workload, device: str, precision: str) -> Job:
@@ -89,7 +99,7 @@ def threads(workload: Workload, device: str, precision: str) -> Job:
 
     def job() -> float:
         with ThreadPoolExecutor(CORES) as pool:
-            return sum(pool.map(lambda own: _mean_loss(compiled(*own, x, y)), members)) / len(members)
+            return sum(pool.map(lambda own: mean_loss(compiled(*own, x, y)), members)) / len(members)
 
     return job
 
@@ -105,4 +115,4 @@ def chunks(workload: Workload, device: str, precision: str) -> Job:
 
     train_all = jax.pmap(train_share, in_axes=(0, 0, None, None))
     keys, batches = keys.reshape(shares, -1), batches.reshape(shares, -1, *batches.shape[1:])
-    return lambda: _mean_loss(train_all(keys, batches, x, y))
+    return lambda: mean_loss(train_all(keys, batches, x, y))

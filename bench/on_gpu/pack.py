@@ -1,15 +1,21 @@
-"""Copies this machine's C++ libraries into one folder, from which CMake can build where nothing can be installed.
+"""Puts this machine's C++ libraries into one archive, from which CMake can build where nothing can be installed.
 
 The host must have the same kind of processor, and a C library at least as new.
 """
 
 import os
+import platform
 import shutil
 import sys
+import tarfile
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-MOST_BYTES = 40_000_000
+from on_gpu import ROOT
+
+ARCHIVE = ROOT / f"gpu-pack-{platform.machine()}.tar.gz"
+"""Git does not ignore it, because tools that copy a working tree leave out what Git ignores."""
 
 
 @dataclass(frozen=True)
@@ -46,17 +52,16 @@ CATCH_3 = Package(
 )
 
 
-def _prefixes() -> list[Path]:
-    """In the order that ./run prefers them."""
+def _home(package: Package) -> Path | None:
     named = f"{os.environ.get('CMAKE_PREFIX_PATH', '')}:{os.environ.get('CONDA_PREFIX', '')}:/usr/local:/usr"
-    return [Path(__file__).resolve().parents[1] / ".deps/conda", *(Path(name) for name in named.split(":") if name)]
-
-
-def _home(package: Package) -> Path:
-    for prefix in _prefixes():
+    for prefix in (Path(name) for name in named.split(":") if name):
         if all((prefix / "include" / header).exists() for header in package.headers):
             return prefix
-    sys.exit(f"error: {package.name} is not installed here. `./run test` installs all that the pack needs.")
+    return None
+
+
+def not_installed() -> list[str]:
+    return [package.name for package in (*PACKAGES, CATCH_2) if _home(package) is None]
 
 
 def _library(prefix: Path, pattern: str) -> Path:
@@ -80,32 +85,43 @@ endif()
 
 
 def _copy(package: Package, folder: Path) -> None:
-    """Links are followed, so that the folder survives any way of moving it."""
-    prefix = _home(package)
+    prefix = _home(package) or sys.exit(f"error: {package.name} is not installed here.")
     for header in package.headers:
         source, copy = prefix / "include" / header, folder / "include" / header
         if source.is_dir():
             shutil.copytree(source, copy)
         else:
-            shutil.copy(source, copy)
+            shutil.copy2(source, copy)
     libraries = [_library(prefix, pattern) for pattern in package.libraries]
     for library in libraries:
-        shutil.copy(library, folder / "lib")
+        shutil.copy2(library, folder / "lib")
     if package.target:
         file = folder / "lib/cmake" / package.name / f"{package.name}Config.cmake"
         file.parent.mkdir(parents=True)
         file.write_text(_declaration(package, libraries))
 
 
-def pack(folder: Path) -> int:
-    """Replaces `folder`, and returns its size in bytes."""
-    catch = CATCH_3 if (_home(CATCH_2) / "include/catch2/catch_all.hpp").exists() else CATCH_2
+def pack() -> str:
+    """Writes the archive, and returns what to do with it."""
+    home = _home(CATCH_2)
+    catch = CATCH_3 if home and (home / "include/catch2/catch_all.hpp").exists() else CATCH_2
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for part in ("include", "lib"):
+            (folder / part).mkdir()
+        for package in (*PACKAGES, catch):
+            _copy(package, folder)
+        with tarfile.open(ARCHIVE, "w:gz", compresslevel=6) as archive:
+            archive.add(folder, ".")
+    return (
+        f"Wrote {ARCHIVE} ({ARCHIVE.stat().st_size / 1e6:.1f} MB).\n"
+        f"Copy it and the tracked files to the GPU host, and run bench/gpu there. From {ROOT}, this gathers them:\n"
+        f"  git ls-files -z | tar --null -T - -cf /tmp/manyfit.tar {ARCHIVE.name}\n"
+        "Git does not ignore the pack, so delete it afterwards rather than commit it."
+    )
+
+
+def unpack(folder: Path) -> None:
+    """The files keep their dates, so an unchanged pack rebuilds nothing."""
     shutil.rmtree(folder, ignore_errors=True)
-    for part in ("include", "lib"):
-        (folder / part).mkdir(parents=True)
-    for package in (*PACKAGES, catch):
-        _copy(package, folder)
-    size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
-    if size > MOST_BYTES:
-        sys.exit(f"error: {folder} has {size / 1e6:.0f} MB, and should stay under {MOST_BYTES / 1e6:.0f}.")
-    return size
+    shutil.unpack_archive(ARCHIVE, folder)

@@ -1,0 +1,88 @@
+"""Whether the engines are right. Each runs in a process of its own, since CUDA's errors stick to a process."""
+
+import re
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+from on_gpu import ENGINES
+from on_gpu.build import PROGRAM, SUITE
+from on_gpu.context import Context
+from on_gpu.process import Output
+from on_gpu.results import FAILED, OK, Outcome
+
+SANITIZERS = ("memcheck", "racecheck", "synccheck")
+NO_FINDING = r"COMPUTE-SANITIZER|\w+ SUMMARY: 0 |(Error: )?Target application returned an error"
+"""What compute-sanitizer says when it has found nothing."""
+
+
+def machine(context: Context, seconds: float) -> Outcome:
+    """The devices as manyfit sees them."""
+    output = context.run(PROGRAM, ["devices", "--json"], seconds)
+    if output.status != 0:
+        return output.failure()
+    cpu, *gpus = devices = output.answer()["devices"]
+    usable = context.device == "cpu" or any(gpu["available"] for gpu in gpus)
+    detail = "\n".join(f"{device['name']}: {device['description']}" for device in devices)
+    return Outcome(OK if usable else FAILED, detail, {"threads": int(cpu["description"].split()[0])})
+
+
+def self_check(context: Context, seconds: float) -> Outcome:
+    """What users are told to run on a new machine."""
+    output = context.run(PROGRAM, ["devices", "--check"], seconds)
+    return Outcome() if output.status == 0 else output.failure()
+
+
+def _why_skipped(output: Output) -> str | None:
+    return next((line.partition("SKIPPED: ")[2] for line in output.lines if "SKIPPED: " in line), None)
+
+
+def _failed_cases(output: Output) -> list[str]:
+    """Catch2 puts the name of each between two rules, on several lines if it is long."""
+    headings = re.findall(r"^-{79}\n(.*?)\n-{79}$", "\n".join(output.lines), re.MULTILINE | re.DOTALL)
+    return list(dict.fromkeys(" ".join(heading.split()) for heading in headings))
+
+
+def conformance(context: Context, engine: str, precision: str, seconds: float) -> Outcome:
+    """A suite that skips has failed. That is what it does without a GPU, and for `stacked` without cuBLAS."""
+    variables = {**context.libraries, "MANYFIT_CANDIDATES": f"{engine} {precision}"}
+    output = context.runner.run(f"{engine} {precision}", [context.built(SUITE)], seconds, variables)
+    if reason := _why_skipped(output):
+        return Outcome.failed(reason)
+    if output.status == 0:
+        return Outcome(detail=next(line for line in reversed(output.lines) if line))
+    failure, cases = output.failure(), _failed_cases(output)
+    return Outcome(failure.verdict, "\n".join([failure.detail, *(f"in: {case}" for case in cases[:5])]))
+
+
+def _sanitizer_outcome(output: Output) -> Outcome:
+    said = [line.removeprefix("=========").strip() for line in output.lines if line.startswith("========= ")]
+    findings = [line for line in said if line and not re.match(NO_FINDING, line)]
+    if reason := next((line for line in findings if "Device not supported" in line), None) or _why_skipped(output):
+        return Outcome("not run", reason)
+    if findings:
+        return Outcome.failed(findings[0])
+    if output.status is None:
+        return Outcome("not finished", "nothing found until then")
+    return Outcome() if output.status == 0 else Outcome.failed("nothing found, but the suite failed")
+
+
+def sanitize(context: Context, seconds: float) -> Outcome:
+    """The suite's small cases. They run side by side, since the tools spend much of their time on the CPU."""
+    if shutil.which("compute-sanitizer") is None:
+        return Outcome("not run", "compute-sanitizer is not installed")
+    suite = context.built(SUITE)
+
+    def run(tool: str, engine: str) -> Outcome:
+        command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1"]
+        if tool != "memcheck":  # which can also show a wrong size given to cuBLAS
+            command += ["--kernel-name", "kns=manyfit"]
+        variables = {**context.libraries, "MANYFIT_CANDIDATES": engine}
+        output = context.runner.run(f"{tool} {engine}", [*command, suite, "[small]"], seconds, variables)
+        return _sanitizer_outcome(output)
+
+    context.runner.stop_server()
+    pool = ThreadPoolExecutor(len(SANITIZERS) * len(ENGINES))  # not `with`, which would make Ctrl-C wait for them
+    started = {f"{tool} {engine}": pool.submit(run, tool, engine) for tool in SANITIZERS for engine in ENGINES}
+    outcomes = {name: future.result() for name, future in started.items()}
+    worst = max(outcomes.values(), key=lambda outcome: (outcome.is_failure, outcome.verdict != OK))
+    return Outcome(worst.verdict, "\n".join(f"{name}: {outcome}" for name, outcome in outcomes.items()))

@@ -1,0 +1,69 @@
+"""The rate at which one program trains one workload."""
+
+import json
+import sys
+from dataclasses import replace
+
+from on_gpu.build import TIMER
+from on_gpu.context import Context
+from on_gpu.process import Output
+from on_gpu.results import FAILED, Outcome
+from program import write_data
+from workloads import DEFAULT_RECIPE, LEARNING_RATE, WORKLOADS, TunedWorkload, Workload, parse_workload
+
+NAMED_WORKLOADS = {DEFAULT_RECIPE.name: DEFAULT_RECIPE, **WORKLOADS}
+EXPECTED_LIMITS = {
+    "The fused engine cannot run": "too wide",
+    "too little free memory": "no memory",
+    "The data and one member need": "no memory",
+    "Use fewer members": "no memory",
+    "out of memory": "no memory",
+    "RESOURCE_EXHAUSTED": "no memory",
+}
+"""Whole phrases, since a fault such as "an illegal memory access" must not pass for a limit."""
+
+
+def workload_of(name: str, members: int) -> Workload:
+    return replace(parse_workload(name, NAMED_WORKLOADS), members=members)
+
+
+def recipe_options(work: Workload) -> dict[str, object]:
+    shape = {"hidden": ",".join(map(str, work.hidden)) or "none", "batch_size": work.batch_size, "loss": work.loss}
+    if isinstance(work, TunedWorkload):
+        # Few enough for the schedule to raise the rate soon, so that members improve and are kept as in a real job.
+        return {**shape, "epochs": 2000}
+    return {**shape, "epochs": 1_000_000, "recipe": "plain", "scale": "none", "lr": LEARNING_RATE}
+
+
+def _problem(context: Context, output: Output) -> Outcome | None:
+    if output.status != 0:
+        return output.failure()
+    if (error := output.answer().get("error")) is None:
+        return None
+    verdict = next((verdict for phrase, verdict in EXPECTED_LIMITS.items() if phrase in error), FAILED)
+    if verdict != "too wide":  # CUDA's errors stick to a process, and JAX keeps the memory that it has taken
+        context.runner.stop_server()
+    return Outcome(verdict, error[:500])
+
+
+def time_manyfit(context: Context, program: str, work: Workload, precision: str, seconds: float) -> Outcome:
+    """`program` is an engine, or `cpu`."""
+    folder = context.scratch / work.name
+    if not folder.exists():
+        folder.mkdir()
+        write_data(work, folder)
+    where = {"devices": "cpu"} if program == "cpu" else {"devices": context.device, "engine": program}
+    options = {**recipe_options(work), **where, "members": work.members, "precision": precision}
+    fields = [f"{folder}/x.npy", f"{folder}/y.npy", *(f"{name}={value}" for name, value in options.items())]
+    output = context.runner.ask("gpu_timer", [context.built(TIMER)], "\t".join(fields), seconds, context.libraries)
+    if problem := _problem(context, output):
+        return problem
+    answer = output.answer()
+    rate = answer["epochs_per_second"] * work.steps / work.epochs
+    return Outcome(figures={"steps_per_second": rate, "loss": answer["loss"]})
+
+
+def time_peer(context: Context, peer: str, work: Workload, precision: str, seconds: float) -> Outcome:
+    command = [sys.executable, "-m", "on_gpu.peer_timer", peer, context.device]
+    output = context.runner.ask(peer, command, json.dumps([work.name, work.members, precision]), seconds, {})
+    return _problem(context, output) or Outcome(figures=output.answer())
