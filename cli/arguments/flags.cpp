@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include <fast_float/fast_float.h>
+
 #include <manyfit/detail/command_line.hpp>
 #include <manyfit/detail/inspect.hpp>
 #include <manyfit/detail/options.hpp>
@@ -144,7 +146,7 @@ PredictOptions predict_options_from(const Arguments& arguments) {
   if (arguments.has("interval")) {
     const std::string text = arguments.text("interval");
     const char* end = text.data() + text.size();
-    if (text.empty() || std::from_chars(text.data(), end, options.interval.emplace()).ptr != end) {
+    if (text.empty() || fast_float::from_chars(text.data(), end, options.interval.emplace()).ptr != end) {
       throw InputError("--interval takes a share such as 0.9, not '" + text + "'.");
     }
   }

@@ -1,10 +1,10 @@
 #include "ensemble/features/class_weights.hpp"
 
-#include <charconv>
 #include <numeric>
 
 #include "ensemble/features/labels.hpp"
 #include "lib/core/fail.hpp"
+#include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"
 
 namespace manyfit {
@@ -21,10 +21,8 @@ std::vector<double> balanced(const std::vector<size_t>& counts) {
 
 void weigh_label(Features& features, std::string_view item) {
   const size_t equals = item.rfind('=');
-  const char* end = item.data() + item.size();
-  double weight = 0;
-  if (equals == std::string_view::npos || std::from_chars(item.data() + equals + 1, end, weight).ptr != end ||
-      !(weight >= 1e-6 && weight <= 1e6)) {
+  const double weight = parse_plain_number(item.substr(equals + 1), '.').value_or(0);
+  if (equals == std::string_view::npos || weight < 1e-6 || weight > 1e6) {
     refuse("--class-weight takes balanced, or a list such as no=1,yes=5 with weights from 1e-6 to 1e6, not {}.",
            excerpt(item));
   }

@@ -1,6 +1,9 @@
 #include "ensemble/options/option_text.hpp"
 
 #include <charconv>
+#include <concepts>
+
+#include <fast_float/fast_float.h>
 
 #include "lib/core/fail.hpp"
 #include "lib/core/names.hpp"
@@ -13,10 +16,18 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(' ') + 1);
 }
 
+auto read_start(const char* first, const char* last, std::integral auto& value) {
+  return std::from_chars(first, last, value);
+}
+
+auto read_start(const char* first, const char* last, double& value) {
+  return fast_float::from_chars(first, last, value);
+}
+
 template <class T>
 std::errc read_all(std::string_view text, T& value) {
   text = trimmed(text);
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const auto [end, error] = read_start(text.data(), text.data() + text.size(), value);
   return error == std::errc() && end != text.data() + text.size() ? std::errc::invalid_argument : error;
 }
 
