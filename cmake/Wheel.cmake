@@ -1,31 +1,34 @@
-# What a wheel holds beside the Python files: the extension, the program, and the libraries that they need and a Linux
-# system may lack, oneTBB above all.
-set_target_properties(manyfit_python PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
-set_target_properties(manyfit_program PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
+# What a wheel holds beside the Python files: the extension, the program, their libraries and the libraries' licences.
+set(MANYFIT_LICENSES "" CACHE STRING "A folder whose NAME/ has the licence of the library NAME, or OFF for no licences")
 
-install(TARGETS manyfit_python manyfit_program RUNTIME_DEPENDENCY_SET carried
+set_target_properties(manyfit_python PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS manyfit_python manyfit_program
   LIBRARY DESTINATION manyfit COMPONENT wheel
   RUNTIME DESTINATION manyfit/bin COMPONENT wheel)
-install(RUNTIME_DEPENDENCY_SET carried
-  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+|z)\\.so"
-  LIBRARY DESTINATION manyfit/lib COMPONENT wheel)
 
-# A wheel has no links, so a library keeps only the name that it is asked for by.
-install(CODE [[
-  file(GLOB libraries "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/manyfit/lib/*")
-  foreach(library IN LISTS libraries)
-    if(IS_SYMLINK "${library}")
-      file(REAL_PATH "${library}" real)
-      file(RENAME "${real}" "${library}")
-    endif()
-  endforeach()
-]] COMPONENT wheel)
+# These use the libraries where they are.
+if(SKBUILD_STATE STREQUAL "editable" OR NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  return()
+endif()
 
-# The libraries' licences go with them, as the packages that the build used state them.
-set(licenses "${SKBUILD_METADATA_DIR}/licenses")
-foreach(package IN ITEMS libtbb-dev libfmt-dev libtomlplusplus-dev nlohmann-json3-dev libfast-float-dev libeigen3-dev
-                         libxsimd-dev libcli11-dev)
-  install(FILES "/usr/share/doc/${package}/copyright" DESTINATION "${licenses}/${package}" OPTIONAL COMPONENT wheel)
-endforeach()
-install(FILES /usr/share/common-licenses/Apache-2.0 /usr/share/common-licenses/MPL-2.0
-  DESTINATION "${licenses}" OPTIONAL COMPONENT wheel)
+set(scripts "${PROJECT_SOURCE_DIR}/python/wheel")
+set(licensing)
+if(NOT MANYFIT_LICENSES STREQUAL "OFF")
+  # Each library of python/NOTICE, with a file of its package. A missing licence ends the build before it takes minutes.
+  set(libraries
+    "oneTBB=${TBB_CONFIG}" "fmt=${fmt_CONFIG}" "tomlplusplus=${tomlplusplus_CONFIG}"
+    "nlohmann-json=${nlohmann_json_CONFIG}" "fast_float=${FastFloat_CONFIG}" "Eigen=${Eigen3_CONFIG}"
+    "xsimd=${XSIMD_INCLUDE_DIR}/xsimd/xsimd.hpp" "CLI11=${CLI11_CONFIG}" "nanobind=${nanobind_CONFIG}"
+    "robin-map=${NB_DIR}/ext/robin_map/include/tsl/robin_map.h")
+  if(MANYFIT_HAS_CUDA)
+    get_target_property(runtime CUDA::cudart_static IMPORTED_LOCATION)
+    list(APPEND libraries "cuda-runtime=${runtime}")
+  endif()
+  set(licensing "--licenses=${SKBUILD_METADATA_DIR}/licenses" "--given=${MANYFIT_LICENSES}")
+  execute_process(COMMAND "${Python_EXECUTABLE}" "${scripts}/licenses.py" ${libraries} ${licensing}
+    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" COMMAND_ERROR_IS_FATAL ANY)
+endif()
+
+install(CODE "set(carry [[${Python_EXECUTABLE};-B;${scripts}/carry.py;--strip=${CMAKE_STRIP};${licensing}]])" COMPONENT wheel)
+install(CODE [[execute_process(COMMAND ${carry} "${CMAKE_INSTALL_PREFIX}/manyfit" COMMAND_ERROR_IS_FATAL ANY)]]
+  COMPONENT wheel)

@@ -11,4 +11,6 @@ add_test(NAME missing_library COMMAND "${CMAKE_COMMAND}" -E env --unset=CONDA_PR
 set_tests_properties(missing_library PROPERTIES PASS_REGULAR_EXPRESSION
   "\n +((sudo )?apt-get install libtbb-dev libcli11-dev|conda install --channel conda-forge tbb-devel cli11)\n")
 
-manyfit_pytest(wheel FILES wheel_test.py NEEDS pandas pip scikit_build_core sklearn LABELS slow)
+add_library(neighbour MODULE neighbour.cpp)
+target_link_libraries(neighbour PRIVATE TBB::tbb ${CMAKE_DL_LIBS})
+manyfit_pytest(wheel FILES wheel_test.py NEEDS auditwheel pandas pip scikit_build_core sklearn LABELS slow)

@@ -1,6 +1,6 @@
-"""A compiler launcher: reuse_object.py BUILD COMMAND... copies the object that BUILD made with the same command.
+"""A compiler launcher: reuse_object.py BUILD COMMAND... copies the object of the same name that BUILD has made.
 
-So the wheel's test runs all of pip's build but the minutes of compiling. Any other command is run as it is.
+So the wheel's test runs all of pip's build but the minutes of compiling. What BUILD does not make is compiled.
 """
 
 import json
@@ -8,20 +8,19 @@ import os
 import shlex
 import shutil
 import sys
-from itertools import takewhile
 from pathlib import Path
 
 
-def flags_and_source(command):
-    """A source is known by its text, since each build folder writes its own unity files."""
-    return list(takewhile(lambda word: word not in ("-MD", "-o"), command[1:])), Path(command[-1]).read_bytes()
+def output_of(command):
+    return command[command.index("-o") + 1]
 
 
 build, *command = sys.argv[1:]
-for entry in json.loads(Path(build, "compile_commands.json").read_text()):
-    made = shlex.split(entry["command"])
-    if Path(entry["file"]).name == Path(command[-1]).name and flags_and_source(made) == flags_and_source(command):
-        shutil.copyfile(Path(entry["directory"], made[made.index("-o") + 1]), command[command.index("-o") + 1])
+top = next(folder for folder in (Path.cwd(), *Path.cwd().parents) if (folder / "CMakeCache.txt").exists())
+wanted = Path(output_of(command)).absolute()
+made = Path(build, wanted.relative_to(top))
+for entry in json.loads(Path(build, "compile_commands.json").read_text()):  # so that it is no leftover
+    if made.name in entry["command"] and Path(entry["directory"], output_of(shlex.split(entry["command"]))) == made:
+        shutil.copyfile(made, wanted)
         sys.exit()
-print(f"compiling {command[-1]}")
 os.execvp(command[0], command)
