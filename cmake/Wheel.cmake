@@ -29,6 +29,7 @@ if(NOT MANYFIT_LICENSES STREQUAL "OFF")
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" COMMAND_ERROR_IS_FATAL ANY)
 endif()
 
-install(CODE "set(carry [[${Python_EXECUTABLE};-B;${scripts}/carry.py;--strip=${CMAKE_STRIP};${licensing}]])" COMPONENT wheel)
+install(CODE "set(carry [[${Python_EXECUTABLE};-B;${scripts}/carry.py;--strip=${CMAKE_STRIP};${licensing}]])"
+  COMPONENT wheel)
 install(CODE [[execute_process(COMMAND ${carry} "${CMAKE_INSTALL_PREFIX}/manyfit" COMMAND_ERROR_IS_FATAL ANY)]]
   COMPONENT wheel)

@@ -53,8 +53,9 @@ def repository(tmp_path_factory):
 def wheel(repository, tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
     launcher = f"{sys.executable};-S;{HERE / 'reuse_object.py'};{BUILD}"
-    options = [f"-D{name}={CACHE[name]}" for name in ("CMAKE_CXX_COMPILER", "MANYFIT_UNITY")]
-    options.append(f"-DCMAKE_CUDA_COMPILER={CACHE['CMAKE_CUDA_COMPILER']}" if HAS_CUDA else "-DMANYFIT_CUDA=OFF")
+    same = ["CMAKE_CXX_COMPILER", "MANYFIT_UNITY"]
+    same += ["CMAKE_CUDA_COMPILER", "MANYFIT_CUBLAS_INCLUDE_DIR"] if HAS_CUDA else []
+    options = [f"-D{name}={CACHE[name]}" for name in same] + ([] if HAS_CUDA else ["-DMANYFIT_CUDA=OFF"])
     subprocess.check_call(
         [*PIP, "wheel", "--verbose", "--no-build-isolation", "--no-deps", f"git+{repository.as_uri()}"],
         cwd=folder,
@@ -97,7 +98,7 @@ def test_it_holds_the_package_and_nothing_else(wheel, package):
     assert all(re.match(r"manyfit(/|-.*\.dist-info/)", name) for name in names)
     assert not [name for name in names if name.endswith((".a", ".hpp", ".cpp", ".pyc"))]
     carried = {library.name.partition("-manyfit.so")[0] for library in (package / "lib").iterdir()}
-    assert {"libtbb", "libfmt"} <= carried <= {"libtbb", "libfmt", "libtomlplusplus", "libstdc++"}
+    assert {"libtbb", "libfmt"} <= carried <= {"libtbb", "libfmt", "libtomlplusplus", "libstdc++", "libiconv"}
 
 
 @pytest.mark.skipif(not HAS_CUDA, reason="this build has no CUDA")
@@ -111,8 +112,7 @@ def test_it_has_the_licence_of_each_library_in_its_notice(package):
     names = set(re.findall(r"^(\S+)  .*https://", (folder / "python/NOTICE").read_text(), re.M))
     if not HAS_CUDA:
         names.remove("cuda-runtime")
-    if not any(package.glob("lib/libstdc++*")):
-        names.remove("libstdc++")
+    names -= {name for name in ("libstdc++", "libiconv") if not any(package.glob(f"lib/{name}*"))}
     assert names == {path.name for path in folder.iterdir()} - {"LICENSE", "python", "GPL-3"}
     texts = {
         name: " ".join(file.read_text() for file in (folder / name).rglob("*") if file.is_file()) for name in names
