@@ -20,7 +20,7 @@ std::vector<EngineCheck> check_devices() {
   std::vector<EngineCheck> checks;
   for (const Backend& backend : available_backends()) {
     if (backend.precision == Precision::fp64) continue;  // the reference itself
-    const CheckResult result = check_against_reference(backend, Effort::thorough);
+    const CheckResult result = check_against_reference(backend);
     checks.push_back({backend.label(), result.deviation, result.tolerance, result.passed()});
   }
   return checks;

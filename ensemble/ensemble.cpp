@@ -19,10 +19,10 @@
 namespace manyfit {
 namespace {
 
-void with_predictor(PredictorPool& pool, const PredictOptions& options,
+void with_predictor(PredictorPool& pool, const PredictOptions& options, size_t rows,
                     const std::function<void(Predictor&, Matcher&)>& work) {
   const Options where = checked({.devices = options.devices, .engine = options.engine, .threads = options.threads});
-  with_threads(where.threads, [&] { pool.lend({where.devices, where.engine}, work); });
+  with_threads(where.threads, [&] { pool.lend({where.devices, where.engine}, rows, options.notify, work); });
 }
 
 void warn(const PredictOptions& options, const std::string& message) {
@@ -63,7 +63,7 @@ const Model& model_of(const Ensemble& ensemble) { return *ensemble.model_; }
 Prediction Ensemble::predict(const Table& table, const PredictOptions& options) const {
   const Extras extras = extras_of(*model_, options);
   Prediction prediction;
-  with_predictor(*predictors_, options, [&](Predictor& predictor, Matcher& matcher) {
+  with_predictor(*predictors_, options, table.rows(), [&](Predictor& predictor, Matcher& matcher) {
     const Encoded rows = encode(matcher, table);
     warn(options, rows.surprises.message());
     prediction = predict_rows(predictor, rows.dataset(), 0, rows.rows, extras);
@@ -80,24 +80,31 @@ void Ensemble::predict_csv(const std::vector<std::filesystem::path>& data,
   warn(options, reminder_of_header(*model_, read_options));
   CsvWriter csv(!options.no_formula_guard);
   Surprises surprises;
-  with_predictor(*predictors_, options, [&](Predictor& predictor, Matcher& matcher) {
-    const PredictionCsv columns(features, {options.interval.has_value(), options.uncertainty,
-                                           predict_rows(predictor, {}, 0, 0, extras).member_ids});
-    columns.write_header(csv);
+  std::vector<int> member_ids;
+  with_predictor(*predictors_, options, 0, [&](Predictor& predictor, Matcher& /*of_inputs*/) {
+    member_ids = predict_rows(predictor, {}, 0, 0, extras).member_ids;
+  });
+  const PredictionCsv columns(features, {options.interval.has_value(), options.uncertainty, member_ids});
+  columns.write_header(csv);
 
-    const size_t rows_at_once = std::max<size_t>(1, kCellsAtOnce / columns.columns());
+  const size_t rows_at_once = std::max<size_t>(1, kCellsAtOnce / columns.columns());
+  with_threads(options.threads, [&] {
     TableReader reader(data, features.schema(Encode::inputs), read_options);
-    while (auto table = reader.next()) {
-      const Encoded rows = encode(matcher, *table);
-      table.reset();
-      surprises.add(rows.surprises);
-      for (size_t first = 0; first < rows.rows; first += rows_at_once) {
-        const Prediction prediction =
-            predict_rows(predictor, rows.dataset(), first, std::min(rows_at_once, rows.rows - first), extras);
-        for (size_t row = 0; row < prediction.rows; ++row) columns.write_row(prediction, row, csv);
-        write(csv.text());
-        csv.clear();
-      }
+    // A stream's length is unknown, so `auto` weighs the rows so far.
+    for (size_t seen = 0; auto table = reader.next();) {
+      seen += table->rows();
+      with_predictor(*predictors_, options, seen, [&](Predictor& predictor, Matcher& matcher) {
+        const Encoded rows = encode(matcher, *table);
+        table.reset();
+        surprises.add(rows.surprises);
+        for (size_t first = 0; first < rows.rows; first += rows_at_once) {
+          const Prediction prediction =
+              predict_rows(predictor, rows.dataset(), first, std::min(rows_at_once, rows.rows - first), extras);
+          for (size_t row = 0; row < prediction.rows; ++row) columns.write_row(prediction, row, csv);
+          write(csv.text());
+          csv.clear();
+        }
+      });
     }
   });
   if (!csv.text().empty()) write(csv.text());
@@ -114,7 +121,7 @@ Evaluation Ensemble::evaluate(const Table& table, const PredictOptions& options)
   features.objective.weighted |= features.targets.size() > 1;  // so that a row counts for the targets that it has
   features.fit_weight_unit(table);
   Evaluation evaluation;
-  with_predictor(*predictors_, options, [&](Predictor& predictor, Matcher& /*of_inputs*/) {
+  with_predictor(*predictors_, options, table.rows(), [&](Predictor& predictor, Matcher& /*of_inputs*/) {
     const Encoded rows = features.encode(table, Encode::inputs_and_targets);
     if (rows.rows == 0) refuse("No row has a value for '{}', so there is nothing to score.", targets().front());
     if (rows.rows < table.rows()) {

@@ -54,9 +54,16 @@ void add_members(Model& merged, const Model& part) {
   merged.settings.insert(merged.settings.end(), part.settings.begin(), part.settings.end());
   merged.complete &= part.complete;
   if (part.engine != merged.engine) merged.engine = "mixed";
-  for (const std::string& device : part.devices) {
-    if (std::ranges::count(merged.devices, device) == 0) merged.devices.push_back(device);
+}
+
+std::vector<std::string> devices_of_parts(const std::vector<Ensemble>& models) {
+  std::vector<std::string> devices;
+  for (const Ensemble& part : models) {
+    for (const std::string& device : model_of(part).devices) {
+      if (std::ranges::count(devices, device) == 0) devices.push_back(device);
+    }
   }
+  return devices;
 }
 
 Model joined(const std::vector<Ensemble>& models) {
@@ -140,6 +147,7 @@ Ensemble merge(const std::vector<Ensemble>& models, const MergeOptions& options)
           "--data, all are worked out again.");
     }
   }
+  merged.devices = devices_of_parts(models);  // last, or scoring would start a GPU because a part had used one
   return to_ensemble(std::move(merged));
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <functional>
 #include <numeric>
+#include <optional>
 
 #include <fmt/ranges.h>
 
@@ -14,6 +15,7 @@
 #include "lib/core/names.hpp"
 #include "lib/core/parallel.hpp"
 #include "lib/engine/backend.hpp"
+#include "lib/engine/weighing.hpp"
 
 namespace manyfit {
 namespace {
@@ -64,6 +66,22 @@ Options as_training_options(const StackOptions& options) {
   return with_recipe(std::move(same));
 }
 
+Backend backend_of_stack(const BackendRequest& request, const Network& network, size_t members) {
+  return choose_backend(request, {network, 64, members});
+}
+
+std::unique_ptr<Engine> copy_to(const Backend& backend, Engine& from) {
+  StackSpec spec{from.network()};
+  for (const size_t slot : from.all_slots()) spec.members.push_back(from.member(slot));
+  auto engine = backend.make(std::move(spec));
+  std::vector<float> values(from.size() * from.network().parameters());
+  for (const Part part : {Part::weights, Part::first_moment, Part::second_moment, Part::gradient}) {
+    from.read(part, 0, values);
+    engine->write(part, 0, values);
+  }
+  return engine;
+}
+
 }  // namespace
 
 struct Stack::State {
@@ -73,7 +91,36 @@ struct Stack::State {
   Array input{};  ///< of the last forward, until the weights change
   bool has_gradient = false;
 
+  // Nobody knows how long a stack will be used. Under `auto` it starts on the CPU, and moves once its calls so far
+  // would have repaid a GPU.
+  std::optional<BackendRequest> undecided{};
+  Work work{};
+
   const Network& network() const { return engine->network(); }
+
+  /// Runs one pass of the engine, on the device that is right by now.
+  void run(Inputs inputs, bool backward, const std::function<void()>& pass) {
+    if (inputs.rows == 0) return;
+    with_threads(threads, [&] {
+      if (undecided) weigh(inputs, backward);
+      pass();
+    });
+  }
+
+  void weigh(Inputs inputs, bool backward) {
+    const auto members = static_cast<double>(slots.size());
+    const auto rows = static_cast<double>(inputs.rows);
+    const double input_copies = (inputs.shared ? 1 : members) + (backward ? members : 0);
+    const double floats = rows * (input_copies * network().inputs() + members * network().outputs());
+    work.add_calls(network(), {1, members, rows, floats, backward});
+    if (!case_for_cpu(work, {static_cast<size_t>(thread_count())}).empty()) return;
+    const Backend backend = backend_of_stack(*undecided, network(), slots.size());
+    undecided.reset();
+    try {
+      if (backend.is_gpu()) engine = copy_to(backend, *engine);
+    } catch (const std::bad_alloc&) {  // it goes on where it is
+    }
+  }
 
   Inputs inputs_of(const ArrayView& x) const {
     const auto inputs = static_cast<size_t>(network().inputs());
@@ -90,10 +137,10 @@ struct Stack::State {
     return {slots.size(), inputs.rows, static_cast<size_t>(network().outputs())};
   }
 
-  Array forward(const ArrayView& x, Mode mode) const {
+  Array forward(const ArrayView& x, Mode mode) {
     const Inputs inputs = inputs_of(x);
     Array outputs = zeros(output_shape(inputs));
-    if (inputs.rows > 0) with_threads(threads, [&] { engine->forward(slots, inputs, mode, outputs.values); });
+    run(inputs, false, [&] { engine->forward(slots, inputs, mode, outputs.values); });
     return outputs;
   }
 
@@ -148,8 +195,10 @@ Stack::Stack(const StackOptions& options) : state_(std::make_unique<State>()) {
   }
   for (int id = 0; id < options.members; ++id) spec.members.push_back(member_of(settings, id, {}));
 
-  const Backend backend =
-      choose_backend({settings.devices, settings.engine, settings.precision}, {spec.network, 64, spec.members.size()});
+  BackendRequest request{settings.devices, settings.engine, settings.precision};
+  if (request.devices == "auto") state_->undecided = request;
+  request.case_for_cpu = "it has done nothing yet";
+  const Backend backend = backend_of_stack(request, spec.network, spec.members.size());
   state_->engine = backend.make(std::move(spec));
   state_->slots = state_->engine->all_slots();
   state_->threads = options.threads;
@@ -176,10 +225,7 @@ Array Stack::backward(const ArrayView& output_gradient) {
   expect_shape(output_gradient, state.output_shape(inputs), "The output's gradient");
 
   Array each = zeros({members(), inputs.rows, state.input.shape.back()});
-  if (inputs.rows > 0) {
-    with_threads(state.threads,
-                 [&] { state.engine->backward(state.slots, inputs, output_gradient.values, each.values); });
-  }
+  state.run(inputs, true, [&] { state.engine->backward(state.slots, inputs, output_gradient.values, each.values); });
   state.has_gradient = true;
   if (!inputs.shared) return each;
 

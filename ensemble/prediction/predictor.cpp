@@ -1,6 +1,8 @@
 #include "ensemble/prediction/predictor.hpp"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "ensemble/prediction/by_blocks.hpp"
 #include "lib/devices/world.hpp"
@@ -20,14 +22,9 @@ std::vector<size_t> with_weights(const Model& model) {
   return members;
 }
 
-std::unique_ptr<Engine> loaded_engine(const Model& model, std::span<const size_t> members,
-                                      const BackendRequest& request, const Predictor::WeightsOf& weights_of) {
-  const Network& network = model.networks[model.members[members.front()].network];
-  auto engine = choose_backend(request, {.network = network, .members = members.size()})
-                    .make({.network = network, .members = std::vector<Member>(members.size())});
-  for (size_t slot = 0; slot < members.size(); ++slot)
-    engine->write(Part::weights, slot, weights_of(model.members[members[slot]]));
-  return engine;
+/// How many rows, of all members together, one call of this network's engine may have.
+size_t most_member_rows(const Head& head, const Network& network) {
+  return std::max<size_t>(1, std::min(kValuesAtOnce / head.width, kUnitsAtOnce / network.units()));
 }
 
 /// Some rows' inputs, as far as this rank holds them.
@@ -80,24 +77,53 @@ std::vector<size_t> stack_after_stack(const Model& model, std::span<const size_t
   return ordered;
 }
 
-Predictor::Predictor(const Model& model, const BackendRequest& request)
-    : Predictor(model, request, with_weights(model)) {}
+Work work_of_predicting(const Model& model, size_t rows) {
+  std::vector<double> by_network(model.networks.size());
+  for (const TrainedMember& member : model.members) by_network[member.network] += member.weights.empty() ? 0 : 1;
+  const Head head(model.features);
+  Work work;
+  for (size_t i = 0; i < by_network.size(); ++i) {
+    if (by_network[i] == 0) continue;
+    const Network& network = model.networks[i];
+    const size_t member_rows = most_member_rows(head, network);
+    const auto each = static_cast<double>(std::clamp<size_t>(rows, 1, std::min(kRowsAtOnce, member_rows)));
+    const double members = std::min(by_network[i], static_cast<double>(member_rows) / each);
+    work.add_calls(network, {.count = static_cast<double>(rows) / each * by_network[i] / members,
+                             .members = members,
+                             .rows = each,
+                             .copied_floats = each * (network.inputs() + members * network.outputs())});
+  }
+  return work;
+}
+
+Predictor::Predictor(const Model& model, const BackendRequest& request, const Notify& warn)
+    : Predictor(model, request, with_weights(model), &TrainedMember::weights, warn) {}
 
 Predictor::Predictor(const Model& model, const BackendRequest& request, std::span<const size_t> members,
-                     const WeightsOf& weights_of)
+                     const WeightsOf& weights_of, const Notify& warn)
     : model_(model), head_(model.features), members_(stack_after_stack(model, members)) {
+  std::set<std::string> warnings;
+  const auto load = [&](std::span<const size_t> stack, const BackendRequest& where) {
+    const Network& network = model.networks[model.members[stack.front()].network];
+    const Backend backend = choose_backend(where, {.network = network, .members = stack.size()},
+                                           [&](const std::string& text) { warnings.insert(text); });
+    auto engine = backend.make({.network = network, .members = std::vector<Member>(stack.size())});
+    for (size_t slot = 0; slot < stack.size(); ++slot)
+      engine->write(Part::weights, slot, weights_of(model.members[stack[slot]]));
+    engines_.push_back(std::move(engine));
+    uses_gpu_ |= backend.is_gpu();
+  };
   std::map<uint32_t, std::vector<size_t>> by_network;
   for (const size_t member : members) by_network[model.members[member].network].push_back(member);
   for (const auto& [index, own] : by_network) {
-    std::unique_ptr<Engine> engine;
     try {
-      engine = loaded_engine(model, own, request, weights_of);
+      load(own, request);
     } catch (const std::bad_alloc&) {
       // Members that a GPU trained in waves need not fit on it together, and their training must not be lost for that.
-      engine = loaded_engine(model, own, {.devices = "cpu"}, weights_of);
+      load(own, {.devices = "cpu"});
     }
-    engines_.push_back(std::move(engine));
   }
+  if (warn) std::ranges::for_each(warnings, warn);
 }
 
 size_t Predictor::bytes() const {
@@ -108,9 +134,8 @@ size_t Predictor::bytes() const {
 
 void Predictor::run(const Dataset& data, Rows rows, const Take& take, const Intercept& intercept) {
   const size_t outputs = model_.features.outputs();
-  size_t member_rows = kValuesAtOnce / head_.width;
-  for (const auto& engine : engines_) member_rows = std::min(member_rows, kUnitsAtOnce / engine->network().units());
-  member_rows = std::max<size_t>(member_rows, 1);
+  size_t member_rows = SIZE_MAX;
+  for (const auto& engine : engines_) member_rows = std::min(member_rows, most_member_rows(head_, engine->network()));
 
   const Tempering tempering{static_cast<float>(model_.temperature), model_.logit_shifts};
   HeldInputs inputs;

@@ -8,6 +8,7 @@
 #include "ensemble/model/model.hpp"
 #include "ensemble/prediction/head.hpp"
 #include "lib/engine/backend.hpp"
+#include "lib/engine/weighing.hpp"
 
 namespace manyfit {
 
@@ -32,10 +33,10 @@ class Predictor {
   using WeightsOf = std::function<std::span<const float>(const TrainedMember&)>;
 
   /// Of all members that have weights. The model must outlive it.
-  Predictor(const Model& model, const BackendRequest& request);
+  Predictor(const Model& model, const BackendRequest& request, const Notify& warn = {});
   /// `members` are positions in the model's members.
   Predictor(const Model& model, const BackendRequest& request, std::span<const size_t> members,
-            const WeightsOf& weights_of = &TrainedMember::weights);
+            const WeightsOf& weights_of = &TrainedMember::weights, const Notify& warn = {});
 
   const Model& model() const { return model_; }
   const Head& head() const { return head_; }
@@ -45,6 +46,7 @@ class Predictor {
 
   /// What its engines' weights take.
   size_t bytes() const;
+  bool uses_gpu() const { return uses_gpu_; }
 
   /// A stretch of rows meets all members, in the order of members(), before the next stretch meets any. Of y, only an
   /// offset is read. If the ranks divide the data, all must call this, and all get every row.
@@ -55,7 +57,11 @@ class Predictor {
   Head head_;
   std::vector<size_t> members_;
   std::vector<std::unique_ptr<Engine>> engines_;
+  bool uses_gpu_ = false;
 };
+
+/// What it takes to run all members that have weights.
+Work work_of_predicting(const Model& model, size_t rows);
 
 /// The same members in the order of Predictor::members().
 std::vector<size_t> stack_after_stack(const Model& model, std::span<const size_t> members);

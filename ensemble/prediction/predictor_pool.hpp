@@ -3,8 +3,9 @@
 
 #include <functional>
 #include <list>
-#include <mutex>
 #include <string>
+
+#include <sys/types.h>
 
 #include "ensemble/features/matched.hpp"
 #include "ensemble/prediction/predictor.hpp"
@@ -17,14 +18,18 @@ class PredictorPool {
   /// The model must outlive it.
   explicit PredictorPool(const Model& model) : model_(model) {}
 
-  /// The Matcher is for Encode::inputs.
-  void lend(const BackendRequest& request, const std::function<void(Predictor&, Matcher&)>& work);
+  /// `auto` weighs each call by its `rows`. The Matcher is for Encode::inputs.
+  void lend(BackendRequest request, size_t rows, const Notify& warn,
+            const std::function<void(Predictor&, Matcher&)>& work);
 
  private:
   struct Entry {
     BackendRequest request;
     Predictor predictor;
     Matcher matcher;
+    pid_t maker;
+
+    bool serves(const BackendRequest& wanted) const;
   };
   using Entries = std::list<Entry>;
 
@@ -32,7 +37,6 @@ class PredictorPool {
   void put_back(Entries& taken);
 
   const Model& model_;
-  std::mutex mutex_;
   Entries idle_;  ///< the last used first
 };
 

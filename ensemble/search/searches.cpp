@@ -53,14 +53,22 @@ void run_halving(Trials& trials, std::vector<size_t> alive) {
   // Greedy selection gains from mixing, so a few more than the very best must reach the end.
   constexpr size_t kTrialsPerFinalist = 12;
   const size_t finalists = trials.keep() == Keep::greedy ? alive.size() / kTrialsPerFinalist : 1;
+  const auto survivors = [&](size_t count) { return std::max(finalists, (count - 1) / factor + 1); };
+  const auto reached_in = [&](int stage) { return std::pow(factor, stage + 1 - stages); };
+
+  double whole_trials = 0;
+  size_t count = alive.size();
+  for (int stage = 0; stage < stages; ++stage, count = survivors(count)) {
+    whole_trials += static_cast<double>(count) * (reached_in(stage) - (stage > 0 ? reached_in(stage - 1) : 0));
+  }
+  trials.roster().weigh(whole_trials / static_cast<double>(alive.size()));
 
   std::erase_if(alive, [&](size_t trial) { return trials.is_cut(trial); });  // before a resume
   for (int& stage = trials.stage(); stage < stages; ++stage) {
-    const int left = stages - 1 - stage;
-    trials.train(alive, std::pow(factor, -left));
-    if (left == 0 || trials.roster().monitor().stopped()) return;
+    trials.train(alive, reached_in(stage));
+    if (stage + 1 == stages || trials.roster().monitor().stopped()) return;
     alive = trials.ranked(std::move(alive));
-    const size_t going_on = std::max(finalists, (alive.size() - 1) / factor + 1);
+    const size_t going_on = survivors(alive.size());
     for (const size_t trial : std::span(alive).subspan(going_on)) trials.prune(trial);
     alive.resize(going_on);
   }

@@ -84,7 +84,7 @@ auto set_of(Record& member, size_t set) {
 /// Balances one set of weights of members that train on the same rows. Their later sets that are equal follow it.
 void balance_set(const Job& job, Model& model, std::span<const size_t> members, size_t set, const RowList& rows,
                  std::vector<bool>& done, const Heed& heed) {
-  Predictor predictor(model, backend_request(job.options()), members,
+  Predictor predictor(model, scoring_request(job.options(), model), members,
                       [set](const TrainedMember& member) { return set_of(member, set); });
   const Truth truth(model.features, job.dataset(), view_of(rows));
   std::vector<Totals> totals(members.size(), Totals(model.features, predictor.head()));

@@ -7,6 +7,7 @@
 #include "ensemble/options/option_table.hpp"
 #include "ensemble/training/member_settings.hpp"
 #include "lib/core/fail.hpp"
+#include "lib/core/parallel.hpp"
 
 namespace manyfit {
 namespace {
@@ -167,6 +168,28 @@ double Roster::epoch_cost(size_t member) const {
   return static_cast<double>(training_rows(member)) / static_cast<double>(batch_size(member)) * step_cost(member);
 }
 
+void Roster::weigh(double share) {
+  if (weighed_ == enrolled()) return;
+  const double runs = job_.refits() && search_.trials.empty() ? 2 : 1;  // a sweep refits only the few that it keeps
+  std::map<uint32_t, double> longest;                                   // steps, by network
+  for (; weighed_ < enrolled(); ++weighed_) {
+    const TrainedMember& record = model_.members[weighed_];
+    const double epochs = runs * options(weighed_).epochs[record.id];
+    const auto rows = static_cast<double>(training_rows(weighed_));
+    const double steps = epochs * std::ceil(rows / static_cast<double>(batch_size(weighed_)));
+    work_.add_training(model_.networks[record.network], share * epochs * rows, share * steps);
+    longest[record.network] = std::max(longest[record.network], steps);
+  }
+  const bool may_fuse = job_.options().engine != name_of(EngineKind::stacked) && !takes_portions();
+  for (const auto& [network, steps] : longest) {
+    work_.add_stack(model_.networks[network], job_.features().objective, steps, may_fuse);
+  }
+  // Only CUDA could count the GPUs, so each machine is taken to have one.
+  const Means means{world().total(thread_count()), world().total(world().local_rank() == 0 ? 1 : 0),
+                    world().agree(job_.options().time_limit.value_or(INFINITY))};
+  case_for_cpu_ = manyfit::case_for_cpu(work_, means);
+}
+
 Roster::Placement Roster::place(std::span<const size_t> members, std::span<const BackendRequest> devices) {
   const Options& options = job_.options();
   const Division division = job_.division(devices.size());
@@ -175,7 +198,7 @@ Roster::Placement Roster::place(std::span<const size_t> members, std::span<const
                     .data_bytes = job_.dataset_bytes() / devices.size(),
                     .row_list_bytes = options.bootstrap ? 2 * sizeof(uint32_t) * job_.dataset().rows : 0,
                     .objective = job_.features().objective,
-                    .in_portions = job_.divides_rows() || options.accumulate > 1};
+                    .in_portions = takes_portions()};
   for (const size_t member : members) workload.batch_size = std::max(workload.batch_size, batch_size(member));
   workload.batch_size = division.rows_at_once(workload.batch_size, job_.row_devices());
 

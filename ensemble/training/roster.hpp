@@ -13,6 +13,7 @@
 #include "ensemble/training/monitor.hpp"
 #include "ensemble/training/stand_ins.hpp"
 #include "lib/engine/backend.hpp"
+#include "lib/engine/weighing.hpp"
 
 namespace manyfit {
 
@@ -89,6 +90,12 @@ class Roster {
   double step_cost(size_t member) const;
   double epoch_cost(size_t member) const;
 
+  /// Adds those enrolled since the last call to the job's work, and decides for all stacks and ranks whether that is
+  /// worth a GPU. All planned epochs count, trained or not, so a resumed job decides as it did before. `share` is the
+  /// part of them that a search will take. All ranks must call it.
+  void weigh(double share = 1);
+  std::string_view case_for_cpu() const { return case_for_cpu_; }
+
   /// Where the members of one network run, and how many of them fit there at once.
   struct Placement {
     Backend backend;
@@ -98,6 +105,7 @@ class Roster {
   Placement place(std::span<const size_t> members, std::span<const BackendRequest> devices);
 
  private:
+  bool takes_portions() const { return job_.divides_rows() || job_.options().accumulate > 1; }
   void record_use_of(const Backend& backend);
   uint32_t position_of(Network network);
   uint32_t position_of(Settings settings);
@@ -116,6 +124,9 @@ class Roster {
   /// By the original's options and the epochs.
   std::map<std::pair<const Options*, int>, std::shared_ptr<const Options>> refit_options_;
   bool has_checkpoint_ = false;
+  size_t weighed_ = 0;  ///< members
+  Work work_;           ///< theirs
+  std::string_view case_for_cpu_;
 };
 
 }  // namespace manyfit

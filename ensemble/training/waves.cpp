@@ -24,9 +24,9 @@ struct Seating {
 /// Devices that divide the rows count as one here.
 using Devices = std::vector<std::vector<BackendRequest>>;
 
-Devices devices_of(const Job& job) {
-  const std::vector<BackendRequest> all = backend_requests(job.options());
-  if (job.divides_rows()) return {all};
+Devices devices_of(const Roster& roster) {
+  const std::vector<BackendRequest> all = backend_requests(roster.job().options(), roster.case_for_cpu());
+  if (roster.job().divides_rows()) return {all};
   Devices devices;
   for (const BackendRequest& device : all) devices.push_back({device});
   return devices;
@@ -52,7 +52,7 @@ Seating seat(Roster& roster, std::span<const size_t> members, const Devices& dev
 
 /// Until the members have arrived, the leg is over, or training stops.
 void run_waves(Roster& roster, std::span<const size_t> members, double share) {
-  const Devices devices = devices_of(roster.job());
+  const Devices devices = devices_of(roster);
   const Seating seating = seat(roster, members, devices);
   double capacity = 1;
   for (std::span left(seating.seats); !left.empty();) {
@@ -88,6 +88,7 @@ void train_in_waves(Roster& roster, std::vector<size_t> members, double share) {
     return roster.standing(member).ended ||
            roster.model().members[member].epochs >= Wave::pause_of(roster, member, share);
   };
+  roster.weigh();
   const size_t any = members.empty() ? 0 : members.front();
   for (std::erase_if(members, has_arrived); !members.empty() && !monitor.stopped();
        std::erase_if(members, has_arrived)) {
@@ -103,7 +104,7 @@ void train_in_waves(Roster& roster, std::vector<size_t> members, double share) {
   }
   // With nothing left to do here, the model must still say where it would have run.
   if (roster.model().engine.empty() && !roster.model().members.empty())
-    roster.place({&any, 1}, devices_of(roster.job()).front());
+    roster.place({&any, 1}, devices_of(roster).front());
 }
 
 }  // namespace manyfit

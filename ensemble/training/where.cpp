@@ -21,6 +21,18 @@ std::vector<std::string> usable_gpus() {
   return names;
 }
 
+std::vector<BackendRequest> automatic_requests(const Options& options, std::string_view case_for_cpu) {
+  // Rows are divided before the job can be weighed, so then a rank has one device whatever the verdict.
+  const bool may_take_several =
+      world().local_size() > 1 && case_for_cpu.empty() && options.precision != "fp64" && !splits_data(options);
+  const size_t gpus = may_take_several ? usable_gpus().size() : 0;
+  std::vector<BackendRequest> requests;
+  for (size_t turn = world().local_rank(); requests.empty() || turn < gpus; turn += world().local_size()) {
+    requests.push_back({"auto", options.engine, options.precision, case_for_cpu, turn});
+  }
+  return requests;
+}
+
 }  // namespace
 
 double rate_factor(const Options& options, size_t devices) {
@@ -46,7 +58,8 @@ Options with_global_batch(Options complete, const Options& given, size_t devices
   return complete;
 }
 
-std::vector<BackendRequest> backend_requests(const Options& options) {
+std::vector<BackendRequest> backend_requests(const Options& options, std::string_view case_for_cpu) {
+  if (options.devices == "auto") return automatic_requests(options, case_for_cpu);
   std::vector<std::string> names = split(options.devices, ',');
   for (const std::string& name : names) {
     if (names.size() > 1 && (name.find(':') == std::string::npos || std::ranges::count(names, name) > 1)) {
@@ -55,8 +68,7 @@ std::vector<BackendRequest> backend_requests(const Options& options) {
     }
   }
   if (const auto ranks = static_cast<size_t>(world().local_size()); ranks > 1) {
-    const bool any_gpu = options.devices == "cuda" || (options.devices == "auto" && options.precision != "fp64");
-    if (const auto gpus = any_gpu ? usable_gpus() : std::vector<std::string>(); gpus.size() > 1) names = gpus;
+    if (options.devices == "cuda" && usable_gpus().size() > 1) names = usable_gpus();
     std::vector<std::string> own;
     for (size_t i = world().local_rank() % names.size(); i < names.size(); i += ranks) own.push_back(names[i]);
     names = own;
@@ -64,6 +76,12 @@ std::vector<BackendRequest> backend_requests(const Options& options) {
   std::vector<BackendRequest> requests(names.size(), {"", options.engine, options.precision});
   for (size_t i = 0; i < names.size(); ++i) requests[i].devices = names[i];
   return requests;
+}
+
+BackendRequest scoring_request(const Options& options, const Model& model) {
+  const auto is_gpu = [](const std::string& name) { return name.find("cuda") != std::string::npos; };  // rank1/cuda:0
+  const bool used_gpu = std::ranges::any_of(model.devices, is_gpu);
+  return backend_requests(options, used_gpu ? "" : "no GPU has been started").front();
 }
 
 void require_same(size_t figure, std::string_view what, std::string_view advice) {

@@ -6,6 +6,7 @@
 
 #include <manyfit/options.hpp>
 
+#include "ensemble/model/model.hpp"
 #include "ensemble/options/division.hpp"
 #include "lib/engine/backend.hpp"
 
@@ -19,10 +20,10 @@ double rate_factor(const Options& options, size_t devices);
 Options with_global_batch(Options complete, const Options& given, size_t devices);
 
 /// One for each device of this process. The ranks on a machine take its GPUs, or the devices named, in turn.
-std::vector<BackendRequest> backend_requests(const Options& options);
+std::vector<BackendRequest> backend_requests(const Options& options, std::string_view case_for_cpu = {});
 
-/// For work that is not shared among devices.
-inline BackendRequest backend_request(const Options& options) { return backend_requests(options).front(); }
+/// For scoring, which is not shared among devices. Under `auto` it follows the training.
+BackendRequest scoring_request(const Options& options, const Model& model);
 
 /// Refuses to go on unless all ranks have the same `figure`, which stands for their `what`.
 void require_same(size_t figure, std::string_view what, std::string_view advice);

@@ -1,14 +1,13 @@
 #include "lib/engine/backend.hpp"
 
 #include <charconv>
-#include <map>
-#include <mutex>
 #include <optional>
 
 #include "lib/core/fail.hpp"
 #include "lib/core/names.hpp"
 #include "lib/engine/cpu/cpu_backend.hpp"
 #include "lib/engine/cuda/cuda_backend.hpp"
+#include "lib/engine/cuda/in_sight.hpp"
 #include "lib/engine/self_check.hpp"
 
 namespace manyfit {
@@ -46,34 +45,25 @@ Backend on_cpu(EngineKind engine, Precision precision) {
 
 Backend on_gpu(std::optional<int> index, EngineKind engine, Precision precision, const Workload& workload) {
   const cuda::Presence gpus = cuda::presence();
-  if (!gpus.first) refuse("No GPU can be used. {} --devices cpu needs none.", gpus.problem);
-  return cuda::choose(index.value_or(*gpus.first), engine, precision, workload);
+  if (gpus.usable.empty()) refuse("No GPU can be used. {} --devices cpu needs none.", gpus.problem);
+  return cuda::choose(index.value_or(gpus.usable.front()), engine, precision, workload);
 }
 
-/// Throws unless `backend` agrees with the reference. Each is tried once in a process.
-void require_trust(const Backend& backend) {
-  static std::mutex mutex;
-  static std::map<std::string, CheckResult> results;
-  const std::scoped_lock lock(mutex);
-  const std::string label = backend.label();
-  if (!results.contains(label)) results.emplace(label, check_against_reference(backend, Effort::brief));
-  if (const CheckResult result = results.at(label); !result.passed()) {
-    fail(
-        "In a short trial, {} differed from the reference by {:.2g}, and rounding explains only {:.2g}. "
-        "`manyfit devices --check` tries every engine.",
-        label, result.deviation, result.tolerance);
+/// A GPU, if the job is worth one, and it can take the workload and is right. Otherwise the CPU.
+Backend on_best_device(const BackendRequest& request, EngineKind engine, Precision precision, const Workload& workload,
+                       const Notify& warn) {
+  Backend fallback = on_cpu(engine, precision);
+  if (precision == Precision::fp64) return fallback;
+  if (!request.case_for_cpu.empty()) {
+    if (cuda::gpu_is_in_sight()) fallback.reason = request.case_for_cpu;
+    return fallback;
   }
-}
-
-/// The first GPU, if it can take the workload and is right. Otherwise the CPU.
-Backend on_best_device(EngineKind engine, Precision precision, const Workload& workload, const Notify& warn) {
-  if (precision == Precision::fp64) return on_cpu(engine, precision);
   const cuda::Presence gpus = cuda::presence();
   std::string obstacle = gpus.fault ? gpus.problem : "";
-  if (gpus.first) {
+  if (!gpus.usable.empty()) {
     try {
-      Backend backend = cuda::choose(*gpus.first, engine, precision, workload);
-      require_trust(backend);
+      Backend backend = cuda::choose(gpus.usable[request.turn % gpus.usable.size()], engine, precision, workload);
+      require_trust(backend, workload);
       backend.wave_size(workload, 0);
       return backend;
     } catch (const std::exception& error) {
@@ -81,7 +71,7 @@ Backend on_best_device(EngineKind engine, Precision precision, const Workload& w
     }
   }
   if (!obstacle.empty() && warn) warn("Using the CPU instead of the GPU. " + obstacle);
-  return on_cpu(engine, precision);
+  return fallback;
 }
 
 }  // namespace
@@ -96,14 +86,17 @@ Backend choose_backend(const BackendRequest& request, const Workload& workload, 
   const auto precision = parse_choice<Precision>("precision", request.precision);
   Backend backend = device.kind == DeviceKind::cpu    ? on_cpu(engine, precision)
                     : device.kind == DeviceKind::cuda ? on_gpu(device.index, engine, precision, workload)
-                                                      : on_best_device(engine, precision, workload, warn);
+                                                      : on_best_device(request, engine, precision, workload, warn);
   if (device.kind == DeviceKind::cpu) backend.device = fmt::format("cpu:{}", device.index.value_or(0));
   if (backend.precision != precision) {
     const std::string lack =
         fmt::format("{} has no {}, which needs {}.", backend.device, name_of(precision),
                     precision == Precision::tf32 ? "a GPU of compute capability 8.0 or newer" : "the CPU");
     if (device.kind != DeviceKind::automatic) refuse("{} Use --precision fp32.", lack);
-    if (warn) warn(lack + " Using fp32.");
+    const bool by_choice = !backend.is_gpu() && !backend.reason.empty();
+    if (warn)
+      warn(lack + " Using fp32" +
+           (by_choice ? ", as " + backend.reason + ". --devices cuda takes the GPU anyway." : "."));
   }
   return backend;
 }

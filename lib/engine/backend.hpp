@@ -50,13 +50,16 @@ struct Backend {
 
   /// "cpu:0 fused avx2".
   std::string label() const;
+  bool is_gpu() const { return device.starts_with("cuda"); }
 };
 
-/// The user's wishes, as they spelled them.
+/// The user's wishes, as they spelled them, and what `auto` goes by.
 struct BackendRequest {
   std::string devices = "auto";
   std::string engine = "auto";
   std::string precision = "fp32";
+  std::string_view case_for_cpu{};  ///< from weighing.hpp; with one, `auto` does not start CUDA
+  size_t turn = 0;                  ///< `auto` takes the usable GPUs in turn
 };
 
 using Notify = std::function<void(const std::string&)>;

@@ -2,10 +2,12 @@
 //
 //   on the CPU   (flops / kCpuFlops + member_steps * kCpuMemberStepSeconds) / threads
 //   on the GPU   kCudaStartSeconds + flops / kGpuFlops + layer_steps * (kFusedLayerSeconds or kStackedLayerSeconds)
+//                + copied_bytes / kCopyBytes
 //
 //   flops          6 * parameters for each row that a member trains on, and 2 * parameters for each that it predicts
 //   member_steps   the batches of all members
 //   layer_steps    the batches of a stack's longest member times the network's layers, summed over the stacks
+//   copied_bytes   the inputs and outputs of prediction and of `Stack`; training has none
 //
 // All values are estimates: the CPU's from docs/performance.md, and the GPU's for an H100, from the kernels' counts of
 // launches and instructions. `bench/gpu` fits them to timings of whole jobs.
@@ -20,5 +22,9 @@ constexpr double kCudaStartSeconds = 1;  ///< the driver, a context, cuBLAS and 
 constexpr double kGpuFlops = 25e12;      ///< a second
 constexpr double kFusedLayerSeconds = 3e-6;
 constexpr double kStackedLayerSeconds = 20e-6;
+constexpr double kCopyBytes = 10e9;  ///< a second, between the host and the GPU
+
+/// The GPU has not been asked yet, so a plain network is taken to fit the fused engine if it has no more than these.
+constexpr int kFusedParameters = 40'000;
 
 }  // namespace manyfit::device_costs

@@ -1,14 +1,10 @@
-// A quick comparison of an engine with the reference, for users' machines.
+// A quick comparison of an engine with the reference, for users' machines. Each trial trains a small stack of awkward
+// shape on both, and compares weights, losses and outputs.
 #pragma once
 
 #include "lib/engine/backend.hpp"
 
 namespace manyfit {
-
-enum class Effort : uint8_t {
-  brief,    ///< a few milliseconds
-  thorough  ///< every activation, loss and optimizer
-};
 
 struct CheckResult {
   double deviation;  ///< the largest relative difference from the reference
@@ -17,7 +13,11 @@ struct CheckResult {
   bool passed() const { return deviation <= tolerance; }
 };
 
-/// Trains small stacks of awkward shapes on `backend` and on the reference, and compares weights and losses.
-CheckResult check_against_reference(const Backend& backend, Effort effort);
+/// Tries every kind of layer, activation, loss and optimizer that the engine has.
+CheckResult check_against_reference(const Backend& backend);
+
+/// Throws unless the engine passes the trials of the workload's layers, activations and loss. Each is made once in a
+/// process.
+void require_trust(const Backend& backend, const Workload& workload);
 
 }  // namespace manyfit

@@ -1,4 +1,6 @@
 manyfit_test(cuda_absent SOURCES no_gpu_test.cpp LABELS cuda)
+manyfit_test(cuda_not_built SOURCES without_cuda_test.cpp "${PROJECT_SOURCE_DIR}/lib/engine/cuda/without_cuda.cpp"
+  LABELS cuda)
 if(NOT MANYFIT_HAS_CUDA)
   return()
 endif()
@@ -28,12 +30,14 @@ manyfit_emulated_kernels(emulated_probes SOURCES probes.cu)
 manyfit_test(cuda_emulator SOURCES emulator_test.cpp LABELS cuda)
 manyfit_link_emulator(cuda_emulator_test emulated_probes)
 
-manyfit_test(cuda_engines SOURCES ${suite} choice_test.cpp plan_test.cpp resources_test.cpp LABELS cuda)
+manyfit_test(cuda_engines LABELS cuda SOURCES ${suite}
+  choice_test.cpp fork_test.cpp neighbours_test.cpp plan_test.cpp resources_test.cpp weighing_test.cpp)
 manyfit_link_emulator(cuda_engines_test emulated_kernels)
-foreach(machine idle old-driver hopper+no-cublas volta+turing)
+foreach(machine idle old-driver hopper+no-cublas volta+turing hopper turing hopper+turing turing+turing+turing
+    display+turing)
   string(REPLACE + , words ${machine})
-  add_test(NAME cuda_choice_on_${machine} COMMAND cuda_engines_test -w NoTests "[${machine}]")
-  set_tests_properties(cuda_choice_on_${machine} PROPERTIES LABELS cuda ENVIRONMENT MANYFIT_EMULATE=${words})
+  add_test(NAME cuda_on_${machine} COMMAND cuda_engines_test -w NoTests "[${machine}]")
+  set_tests_properties(cuda_on_${machine} PROPERTIES LABELS cuda ENVIRONMENT MANYFIT_EMULATE=${words})
 endforeach()
 
 # The program itself, for tests only.
@@ -49,5 +53,6 @@ target_compile_definitions(cuda_program_test PRIVATE MANYFIT_EMULATED="$<TARGET_
 add_dependencies(cuda_program_test manyfit_emulated)
 
 if(NOT MANYFIT_SANITIZE)
+  add_subdirectory(libraries)  # it preloads libraries, which a sanitizer does not allow
   include(slow_suites.cmake)
 endif()

@@ -4,8 +4,11 @@
 #include <manyfit/error.hpp>
 
 #include "lib/engine/backend.hpp"
+#include "lib/engine/blueprint.hpp"
+#include "lib/engine/cuda/stacked/element_kernels.hpp"
 #include "lib/engine/self_check.hpp"
 #include "tests/cuda/emulator/machine.hpp"
+#include "tests/cuda/launch_hook.hpp"
 #include "tests/support/catch.hpp"
 
 namespace manyfit {
@@ -60,6 +63,11 @@ TEST_CASE("auto tries an engine once in a process") {
   CHECK(emulator::activity().launches == launches);
 }
 
+TEST_CASE("ranks take the GPUs in turn") {
+  CHECK(choose({.turn = 1}).label.starts_with("cuda:1"));
+  CHECK(choose({.turn = 2}).label.starts_with("cuda:0"));
+}
+
 TEST_CASE("a request names a device, an engine and a precision") {
   CHECK(choose({"cuda", "stacked", "tf32"}).label == "cuda:0 stacked tf32");
   CHECK(choose({"cuda:1", "fused"}).label == "cuda:1 fused fp32");
@@ -95,7 +103,7 @@ TEST_CASE("every engine of every GPU is listed, and passes the long check") {
   for (const Backend& backend : available_backends()) {
     if (!backend.device.starts_with("cuda")) continue;
     INFO(backend.label());
-    const CheckResult result = check_against_reference(backend, Effort::thorough);
+    const CheckResult result = check_against_reference(backend);
     CHECK(result.deviation < result.tolerance / 3);  // hardware may round a little worse
     ++checked;
   }
@@ -105,6 +113,31 @@ TEST_CASE("every engine of every GPU is listed, and passes the long check") {
 TEST_CASE("auto does not trust a GPU that gives wrong answers", "[.][idle]") {
   check_falls_back("differed from the reference");
   check_falls_back("differed from the reference", {kWide});
+}
+
+TEST_CASE("a fault in one kind of layer keeps only the jobs that have it off the GPU", "[.][hopper]") {
+  const emulator::ScopedHook fault([](const emulator::Kernel& kernel, const void* arguments, cudaStream_t /*stream*/) {
+    // The kernels of layers other than dense take a Mapping, which starts with a LayerGradient.
+    return kernel.argument_type.find("Mapping") == std::string_view::npos ||
+           static_cast<const cuda::LayerGradient*>(arguments)->forward.layer.kind != LayerKind::periodic;
+  });
+  Blueprint plan{.inputs = {.numbers = 40}, .clips_inputs = true, .hidden = {300}, .norm = Norm::layer};
+  const Choice unharmed = choose({}, {plan.build()});
+  CHECK(unharmed.label == "cuda:0 stacked fp32");
+  CHECK(unharmed.warnings.empty());
+
+  plan.periodic = 16;
+  check_falls_back("trial of the periodic layer", {plan.build()});
+  CHECK_FALSE(check_against_reference(choose_backend({"cuda", "stacked"}, {kSmall})).passed());
+}
+
+TEST_CASE("a fault in one loss does the same", "[.][hopper]") {
+  const emulator::ScopedHook fault([](const emulator::Kernel& kernel, const void* arguments, cudaStream_t /*stream*/) {
+    return kernel.argument_type.find("Score") == std::string_view::npos ||
+           static_cast<const cuda::Score*>(arguments)->objective.loss != Loss::poisson;
+  });
+  CHECK(choose({}, {.network = kSmall, .objective = {Loss::gamma}}).label == "cuda:0 stacked fp32");
+  check_falls_back("trial of the loss poisson", {.network = kSmall, .objective = {Loss::poisson}});
 }
 
 TEST_CASE("without cuBLAS the fused engine still runs", "[.][hopper+no-cublas]") {

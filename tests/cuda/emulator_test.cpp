@@ -1,6 +1,7 @@
 // The emulator is strict where hardware is. Were it not, the engines' passing on it would say little.
 #include <cmath>
 #include <csignal>
+#include <stdexcept>
 #include <vector>
 
 #include <cublas_v2.h>
@@ -88,8 +89,9 @@ TEST_CASE_METHOD(Bench, "a graph keeps the arguments of its capture, which forbi
   stream.replay(graph);
   CHECK(read() == 2);
 
-  CHECK_THROWS_WITH(stream.capture([&] { cudaStreamSynchronize(stream.handle()); }), mentions("record a step"));
-  CHECK_THROWS_WITH(stream.capture([&] { manyfit::cuda::allocate(4); }), mentions("allocate"));
+  CHECK_FALSE(stream.capture([&] { cudaStreamSynchronize(stream.handle()); }));
+  CHECK_FALSE(stream.capture([&] { manyfit::cuda::allocate(4); }));
+  CHECK_THROWS_WITH(stream.capture([] { throw std::runtime_error("unrelated"); }), "unrelated");
   CHECK(cudaStreamBeginCapture(nullptr, cudaStreamCaptureModeThreadLocal) == cudaErrorStreamCaptureUnsupported);
 }
 

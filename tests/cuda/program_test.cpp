@@ -10,6 +10,8 @@ namespace {
 const std::string kEmulated = "'" MANYFIT_EMULATED "' ";
 const std::string kReal = "manyfit ";
 const std::string kJob = "train small.csv --recipe plain -n 3 --epochs 4 --hidden 8 --ignore id --target y ";
+/// It is planned to be long, and stops after two epochs.
+const std::string kLongJob = kJob + "--hidden 96,96 --epochs 1000000 --lr 1e-30 --valid 0.2 --patience 1 --threads 1 ";
 
 void check_same_numbers(const std::string& actual_csv, const std::string& expected_csv, double margin) {
   const std::vector<std::string> actual = lines_of(actual_csv);
@@ -102,14 +104,47 @@ TEST_CASE("a sweep of several shapes and folds, on several threads, ends on a GP
 
 TEST_CASE("auto says why it chose an engine, and leaves a faulty GPU with a warning") {
   const Shell shell;
-  const auto healthy = nlohmann::json::parse(shell.output_of(kEmulated + kJob + "--json"));
+  const auto healthy = nlohmann::json::parse(shell.output_of(kEmulated + kLongJob + "--json"));
   CHECK(healthy["devices"][0] == "cuda:0");
   CHECK_THAT(healthy["engine_reason"].get<std::string>(), mentions("shared memory"));
 
-  const Outcome faulty = shell.run("MANYFIT_EMULATE=idle " + kEmulated + kJob + "--json --quiet");
+  const Outcome faulty = shell.run("MANYFIT_EMULATE=idle " + kEmulated + kLongJob + "--json --quiet");
   REQUIRE(faulty.status == 0);
   CHECK(nlohmann::json::parse(faulty.out)["devices"][0] == "cpu:0");
   CHECK_THAT(faulty.err, mentions("Using the CPU"));
+}
+
+TEST_CASE("short jobs never call CUDA, and say why they stay on the CPU") {
+  const Shell shell;
+  const std::string program = "env CUDA_VISIBLE_DEVICES=0 MANYFIT_EMULATE=hopper,hopper,untouchable " + kEmulated;
+  CHECK_THAT(shell.run(program + kLongJob).err, mentions("CUDA was started"));
+
+  const auto report = nlohmann::json::parse(shell.output_of(program + kJob + "--out model --json"));
+  CHECK(report["devices"][0] == "cpu:0");
+  CHECK_THAT(report["engine_reason"].get<std::string>(), mentions("too short"));
+  CHECK_THAT(shell.run(program + kJob + "--precision tf32").err, mentions("Using fp32") && mentions("--devices cuda"));
+  shell.output_of(kEmulated + kJob + "--first-id 3 --devices cuda --out more");
+  shell.output_of(program + "merge model more --data small.csv --out merged");
+  shell.output_of(program + "predict model small.csv");
+  shell.output_of(program + "evaluate model small.csv");
+  shell.output_of(program + "train small.csv --ignore id --target y --epochs 2 --folds 3 --test 0.1 --refit");
+  shell.output_of(
+      program + "sweep small.csv --recipe plain --ignore id --target y --epochs 9 --vary width=4:40 --search halving");
+  shell.output_of(program + kLongJob + "--time-limit 0.5");
+  if (lacks_open_mpi(shell)) return;
+  for (const char* split : {"members", "data"}) shell.output_of(on_ranks(2) + program + kJob + "--split " + split);
+}
+
+TEST_CASE("a long job goes to the GPU when it is resumed with nothing left, and as ranks") {
+  const Shell shell;
+  const auto device_of = [&](const std::string& command) {
+    return nlohmann::json::parse(shell.output_of(command + " --json"))["devices"][0];
+  };
+  CHECK(device_of(kEmulated + kLongJob + "--checkpoint state --devices cpu") == "cpu:0");
+  CHECK(device_of(kEmulated + kLongJob + "--checkpoint state --resume") == "cuda:0");
+  if (lacks_open_mpi(shell)) return;
+  CHECK(device_of(on_ranks(2) + kEmulated + kLongJob) == "rank0/cuda:0");
+  CHECK(device_of("MANYFIT_EMULATE=idle,idle " + on_ranks(2) + kEmulated + kLongJob) == "rank0/cpu:0");
 }
 
 TEST_CASE("devices --check tries each engine of a GPU, and fails on a faulty one") {

@@ -3,7 +3,7 @@
 
 #include "lib/engine/cuda/cuda_backend.hpp"
 #include "lib/engine/cuda/runtime/buffer.hpp"
-#include "lib/engine/cuda/runtime/device.hpp"
+#include "lib/engine/cuda/runtime/selection.hpp"
 #include "lib/engine/replicas.hpp"
 #include "tests/conformance/problem.hpp"
 #include "tests/cuda/emulator/device_memory.hpp"
@@ -119,6 +119,7 @@ TEST_CASE("a wave fits the free memory, and a stack that does not is a bad_alloc
   CHECK(emulator::allocated_bytes(0) == 0);
   check_training(backend, Problem({}, 1), 2);
 
+  const cuda::Selection selection(cuda::survey().devices[0]);
   const cuda::DeviceBuffer<std::byte> others(cuda::survey().devices[0].free_memory() - 1000);
   CHECK_THROWS_WITH(backend.wave_size(workload, 0), mentions("is free") && mentions("--devices cpu"));
 }

@@ -14,7 +14,7 @@ namespace manyfit {
 namespace {
 
 Verdicts judge_with_all(const Job& job, const Model& model, const RowList& rows, const Heed& heed) {
-  Predictor predictor(model, backend_request(job.options()));
+  Predictor predictor(model, scoring_request(job.options(), model));
   return judge(predictor, job.dataset(), view_of(rows), heed);
 }
 

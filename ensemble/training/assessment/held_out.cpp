@@ -48,7 +48,7 @@ void run_held_out(const Job& job, const Model& model, std::span<const size_t> me
       }
       if (watch) watch(in_whole(piece), values);
     };
-    Predictor(model, backend_request(job.options()), members,
+    Predictor(model, scoring_request(job.options(), model), members,
               [half](const TrainedMember& member) { return weights_for_half(member, half); })
         .run(
             job.dataset(), {static_cast<uint32_t>((half == 0 ? cut : rows.size()) - first), rows.data() + first},

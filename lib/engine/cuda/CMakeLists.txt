@@ -1,18 +1,19 @@
 if(NOT MANYFIT_HAS_CUDA)
-  target_sources(manyfit PRIVATE without_cuda.cpp)
+  target_sources(manyfit PRIVATE in_sight.cpp without_cuda.cpp)
   return()
 endif()
 
 # Host code, for the C++ compiler. The emulator's tests run these very objects.
 add_library(manyfit_cuda_host OBJECT
-  cuda_backend.cpp
+  cuda_backend.cpp in_sight.cpp
   common/device_engine.cpp common/shared_copies.cpp common/stacked_state.cpp
   fused/fused_engine.cpp fused/plan.cpp
   nccl/link.cpp nccl/nccl_library.cpp
-  runtime/buffer.cpp runtime/device.cpp runtime/status.cpp runtime/stream.cpp
+  runtime/buffer.cpp runtime/device.cpp runtime/driver_library.cpp runtime/nvidia_library.cpp
+  runtime/selection.cpp runtime/status.cpp runtime/stream.cpp
   stacked/batched_products.cpp stacked/cublas_library.cpp stacked/stacked_engine.cpp)
 target_link_libraries(manyfit_cuda_host PRIVATE manyfit_internals manyfit_cuda_headers)
-set_property(SOURCE stacked/cublas_library.cpp
+set_property(SOURCE runtime/nvidia_library.cpp
   PROPERTY COMPILE_DEFINITIONS MANYFIT_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
 
 add_library(manyfit_cuda_kernels OBJECT

@@ -7,6 +7,7 @@
 #include "lib/engine/cuda/fused/fused_engine.hpp"
 #include "lib/engine/cuda/stacked/cublas_library.hpp"
 #include "lib/engine/cuda/stacked/stacked_engine.hpp"
+#include "lib/engine/fused_scope.hpp"
 
 namespace manyfit::cuda {
 namespace {
@@ -55,7 +56,9 @@ Backend backend_for(const Device& device, EngineKind engine, Precision precision
 
 /// Why the stacked engine suits the workload better, as a clause; empty if it does not.
 std::string case_for_stacked(const Device& device, const Workload& workload) {
-  if (std::string obstacle = fused_obstacle(workload.network, device); !obstacle.empty()) return obstacle;
+  if (std::string obstacle = fused_obstacle(workload.network, workload.batch_size, device); !obstacle.empty()) {
+    return obstacle;
+  }
   // One multiprocessor gets through about this many multiply-adds while a stacked step's kernels are only starting.
   constexpr size_t kLongStep = 8'000'000;
   const size_t step = 3 * workload.network.parameters() * workload.batch_size;
@@ -73,9 +76,12 @@ std::string case_for_stacked(const Device& device, const Workload& workload) {
 
 Presence presence() {
   const std::vector<Device>& devices = survey().devices;
-  if (devices.empty()) return {std::nullopt, survey().problem, survey().fault};
-  const auto first = std::ranges::find_if(devices, usable);
-  return first == devices.end() ? Presence{std::nullopt, too_old(devices[0]), true} : Presence{first->index};
+  if (devices.empty()) return {{}, survey().problem, survey().fault};
+  Presence found;
+  for (const Device& device : devices) {
+    if (usable(device)) found.usable.push_back(device.index);
+  }
+  return found.usable.empty() ? Presence{{}, too_old(devices[0]), true} : found;
 }
 
 Backend choose(int index, EngineKind engine, Precision precision, const Workload& workload) {
@@ -86,7 +92,7 @@ Backend choose(int index, EngineKind engine, Precision precision, const Workload
   const Device& device = devices[index];
   if (!usable(device)) refuse("{}", too_old(device));
 
-  std::string reason = engine == EngineKind::stacked ? "" : beyond_fused(workload.network, workload.objective);
+  std::string reason(engine == EngineKind::stacked ? "" : beyond_fused(workload.network, workload.objective));
   if (workload.in_portions && engine != EngineKind::stacked) reason = "the fused engine takes only whole batches";
   if (!reason.empty()) engine = EngineKind::stacked;
   if (engine == EngineKind::automatic) {
@@ -94,7 +100,7 @@ Backend choose(int index, EngineKind engine, Precision precision, const Workload
     engine = reason.empty() ? EngineKind::fused : EngineKind::stacked;
     if (reason.empty()) reason = "a member fits in a block's shared memory";
   }
-  if (engine == EngineKind::fused) require_fused_fit(workload.network, device);
+  if (engine == EngineKind::fused) require_fused_fit(workload.network, workload.batch_size, device);
   if (engine == EngineKind::stacked && !cublas_library().problem.empty()) {
     refuse("The stacked engine needs cuBLAS. {}", cublas_library().problem);
   }

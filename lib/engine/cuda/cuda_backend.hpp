@@ -1,7 +1,6 @@
 // NVIDIA GPUs as devices. Nothing here needs CUDA's headers, and a build without them has none to offer.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,12 +9,12 @@
 namespace manyfit::cuda {
 
 struct Presence {
-  std::optional<int> first{};  ///< the first GPU that can be used
-  std::string problem{};       ///< why there is none, as a sentence
-  bool fault = false;          ///< whether the machine seems meant to have one, so that the user should hear of it
+  std::vector<int> usable{};
+  std::string problem{};  ///< why there is none, as a sentence
+  bool fault = false;     ///< whether the machine seems meant to have one, so that the user should hear of it
 };
 
-/// Starts no GPU.
+/// Starts the driver, after which a forked child cannot use CUDA, but no GPU.
 Presence presence();
 
 /// Refuses what GPU `index` cannot do, except that it answers with fp32 for a precision that it lacks.

@@ -1,6 +1,7 @@
 # Fibers switch stacks behind the back of sanitizers and shadow stacks, so this code is built without either.
 add_library(cuda_emulator OBJECT
-  cublas.cpp device_memory.cpp fiber.cpp intrinsics.cpp machine.cpp nccl.cpp runtime.cpp streams.cpp threads.cpp)
+  cublas.cpp device_memory.cpp fiber.cpp intrinsics.cpp machine.cpp nccl.cpp process.cpp runtime.cpp streams.cpp
+  threads.cpp)
 add_library(cuda_access_checks OBJECT access_checks.cpp)
 foreach(target cuda_emulator cuda_access_checks)
   target_link_libraries(${target} PRIVATE manyfit_internals manyfit_cuda_headers)
@@ -29,7 +30,7 @@ function(manyfit_emulated_kernels name)
 endfunction()
 
 # A program's own objects come before its libraries, so these take the place of nvcc's kernels, the CUDA runtime and the
-# loaders of cuBLAS and NCCL. All other host code is the shipped library's.
+# loaders of the driver, cuBLAS and NCCL. All other host code is the shipped library's.
 function(manyfit_link_emulator program)
   target_link_libraries(${program} PRIVATE ${ARGN} cuda_emulator manyfit_cuda_headers)
 endfunction()

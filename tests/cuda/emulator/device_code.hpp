@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <typeinfo>
 
 #include <cuda_runtime_api.h>
 
@@ -44,5 +45,6 @@ const void* manyfit::cuda::entry_point(void (*kernel)(Arguments)) {
   const auto call = [](const void* entry, const void* arguments) {
     reinterpret_cast<void (*)(Arguments)>(const_cast<void*>(entry))(*static_cast<const Arguments*>(arguments));
   };
-  return emulator::register_kernel({reinterpret_cast<const void*>(kernel), sizeof(Arguments), call});
+  return emulator::register_kernel(
+      {reinterpret_cast<const void*>(kernel), sizeof(Arguments), call, typeid(Arguments).name()});
 }

@@ -21,6 +21,10 @@ Machine read_description() {
       described.gpus.push_back({"Emulated Turing", 75, 2, kMemory, 64 * kKiB, 64 * kKiB});
     } else if (word == "volta") {
       described.gpus.push_back({"Emulated Volta", 70, 2, kMemory, 96 * kKiB, 96 * kKiB});
+    } else if (word == "display") {
+      described.gpus.push_back({"Emulated Turing", 75, 1, kMemory, 64 * kKiB, 64 * kKiB, true, true});
+    } else if (word == "untouchable") {
+      described.untouchable = true;
     } else if (word == "old-driver") {
       described.old_driver = true;
     } else if (word == "no-cublas") {

@@ -2,6 +2,8 @@
 //
 //   hopper, turing, volta   a GPU with that generation's limits (the default is "hopper,turing")
 //   idle                    a Hopper that skips every kernel and reports success
+//   display                 a Turing of one multiprocessor, with a watchdog
+//   untouchable             any call of CUDA ends the process
 //   old-driver, no-cublas, no-nccl
 #pragma once
 
@@ -21,10 +23,12 @@ struct Gpu {
   size_t shared_per_block;
   size_t shared_per_multiprocessor;
   bool runs_kernels = true;
+  bool has_watchdog = false;
 };
 
 struct Machine {
   std::vector<Gpu> gpus;
+  bool untouchable = false;
   bool old_driver = false;
   bool has_cublas = true;
   bool has_nccl = true;
@@ -39,6 +43,7 @@ struct Fault {
 
 /// Counts since the start of the process, for tests of what an engine asks of the device.
 struct Activity {
+  size_t calls = 0;     ///< of any kind, failed ones included
   size_t launches = 0;  ///< by the host, recorded ones included; replays are not
   size_t replays = 0;
   size_t waits = 0;

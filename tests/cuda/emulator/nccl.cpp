@@ -69,6 +69,7 @@ int group_start() {
 
 int group_end() {
   return emulator::answer([] {
+    emulator::set_current_gpu(emulator::current_gpu());  // NCCL visits each GPU, and comes back in this way
     const std::vector<Call> calls = std::exchange(group, std::nullopt).value_or(std::vector<Call>());
     std::set<int> gpus;
     std::set<int> ranks;

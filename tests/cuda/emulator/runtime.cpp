@@ -62,6 +62,11 @@ const void* emulator::register_kernel(Kernel kernel) {
   return kernels.try_emplace(kernel.entry, KnownKernel{kernel}).first->first;
 }
 
+emulator::LaunchHook& emulator::on_launch() {
+  static LaunchHook hook;
+  return hook;
+}
+
 const char* cudaGetErrorName(cudaError_t status) {
   thread_local char name[32];
   std::snprintf(name, sizeof name, "error %d", status);
@@ -102,12 +107,18 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* facts, int index) {
   });
 }
 
-cudaError_t cudaSetDevice(int index) {
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int index) {
   return answer([&] {
-    find_gpu(index);
-    current_gpu() = index;
+    require(attribute == cudaDevAttrKernelExecTimeout, cudaErrorNotSupported, "unknown attribute");
+    *value = find_gpu(index).has_watchdog ? 1 : 0;
   });
 }
+
+cudaError_t cudaSetDevice(int index) {
+  return answer([&] { emulator::set_current_gpu(index); });
+}
+
+cudaError_t cudaDeviceSynchronize() { return answer(emulator::wait_for_device); }
 
 cudaError_t cudaDeviceReset() { return answer(emulator::forget_fault); }
 
@@ -122,7 +133,7 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
 
 cudaError_t cudaMalloc(void** memory, size_t bytes) {
   return answer([&] {
-    emulator::require_no_own_capture();
+    emulator::require_no_capture();
     *memory = emulator::allocate(current_gpu(), bytes);
     require(*memory != nullptr, cudaErrorMemoryAllocation, "");
   });
@@ -178,6 +189,11 @@ cudaError_t cudaFuncSetAttribute(const void* entry, cudaFuncAttribute attribute,
 
 cudaError_t cudaLaunchKernel(const void* entry, dim3 grid, dim3 block, void** arguments, size_t shared_bytes,
                              cudaStream_t stream) {
+  const auto kernel = [&] {
+    const auto turn = emulator::take_turn();
+    return kernels.at(entry).kernel;
+  };
+  if (emulator::on_launch() && !emulator::on_launch()(kernel(), arguments[0], stream)) return cudaSuccess;
   return answer([&] {
     KnownKernel& known = find_kernel(entry);
     const size_t bytes = known.kernel.argument_bytes;
@@ -215,9 +231,13 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
   return answer([&] {
-    require(mode == cudaStreamCaptureModeThreadLocal, cudaErrorNotSupported, "only thread-local capture is emulated");
-    emulator::begin_capture(stream);
+    require(mode != cudaStreamCaptureModeRelaxed, cudaErrorNotSupported, "relaxed capture is not emulated");
+    emulator::begin_capture(stream, mode);
   });
+}
+
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
+  return answer([&] { std::swap(*mode, emulator::capture_mode()); });
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
@@ -245,6 +265,9 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
 }
 
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t runnable) {
-  return answer([&] { delete runnable; });
+  return answer([&] {
+    current_gpu();
+    delete runnable;
+  });
 }
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

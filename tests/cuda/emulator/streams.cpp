@@ -56,6 +56,7 @@ std::unique_lock<std::recursive_mutex> take_turn() {
 cudaError_t answer(const std::function<void()>& call) {
   const auto turn = take_turn();
   try {
+    start_driver();
     call();
     return cudaSuccess;
   } catch (const Fault& fault) {
@@ -70,11 +71,6 @@ void require(bool condition, cudaError_t status, const char* message) {
   if (!condition) throw Fault{status, message};
 }
 
-int& current_gpu() {
-  thread_local int gpu = 0;
-  return gpu;
-}
-
 cudaStream_t create_stream() {
   auto stream = std::make_unique<Stream>(Stream{current_gpu()});
   auto* handle = reinterpret_cast<cudaStream_t>(stream.get());
@@ -83,6 +79,7 @@ cudaStream_t create_stream() {
 }
 
 void destroy_stream(cudaStream_t stream) {
+  current_gpu();
   drain(find(stream));
   streams.erase(stream);
 }
@@ -91,12 +88,14 @@ void enqueue(cudaStream_t stream, Operation operation) {
   Stream& found = find(stream);
   require(found.gpu == current_gpu(), cudaErrorInvalidResourceHandle, "the stream is not the selected GPU's");
   require_healthy(found.gpu);
+  require(!found.capture || !found.capture->voided, cudaErrorStreamCaptureInvalidated, "the capture has been voided");
   (found.capture ? found.capture->operations : found.queue).push_back(std::move(operation));
 }
 
 void wait_for(cudaStream_t stream) {
   Stream& found = find(stream);
   forbid_capture(found);
+  require_no_capture();
   ++activity().waits;
   drain(found);
   require_healthy(found.gpu);
@@ -104,23 +103,39 @@ void wait_for(cudaStream_t stream) {
 
 void forget_fault() { faults.erase(current_gpu()); }
 
-void wait_for_all_streams() {
+void wait_for_device() {
   for (const auto& [handle, stream] : streams) {
+    if (stream->gpu != current_gpu()) continue;
     forbid_capture(*stream);
     drain(*stream);
   }
 }
 
-void require_no_own_capture() {
+void wait_for_all_streams() {
+  require_no_capture();
+  for (const auto& [handle, stream] : streams) drain(*stream);
+}
+
+void require_no_capture() {
+  current_gpu();
   for (const auto& [handle, stream] : streams) {
-    if (stream->capture && stream->capture->thread == std::this_thread::get_id()) forbid_capture(*stream);
+    if (!stream->capture) continue;
+    const bool own = stream->capture->thread == std::this_thread::get_id();
+    const bool heeded =
+        capture_mode() == cudaStreamCaptureModeGlobal || (own && capture_mode() == cudaStreamCaptureModeThreadLocal);
+    if (stream->capture->mode == cudaStreamCaptureModeGlobal ? heeded : own) forbid_capture(*stream);
   }
 }
 
-void begin_capture(cudaStream_t stream) {
+cudaStreamCaptureMode& capture_mode() {
+  thread_local cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
+  return mode;
+}
+
+void begin_capture(cudaStream_t stream, cudaStreamCaptureMode mode) {
   require(stream != nullptr, cudaErrorStreamCaptureUnsupported, "the legacy stream cannot be captured");
   require(!is_capturing(stream), cudaErrorIllegalState, "the stream is being captured already");
-  find(stream).capture = Recording{find(stream).gpu, std::this_thread::get_id()};
+  find(stream).capture = Recording{find(stream).gpu, std::this_thread::get_id(), mode};
 }
 
 bool is_capturing(cudaStream_t stream) { return find(stream).capture.has_value(); }

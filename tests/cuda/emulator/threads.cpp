@@ -74,6 +74,15 @@ struct Thread {
 
 thread_local Thread* running = nullptr;
 int dropped_barrier = -1;
+size_t barriers_passed = 0;  ///< in this launch, by warps and by blocks
+
+void count_barrier(const Launch& launch) {
+  constexpr size_t kMostBarriers = 10'000;
+  const Gpu& gpu = machine().gpus[launch.gpu];
+  if (gpu.has_watchdog && ++barriers_passed > kMostBarriers * gpu.multiprocessors) {
+    throw Fault{cudaErrorLaunchTimeout, "the display's watchdog ends a kernel"};
+  }
+}
 
 std::deque<Thread>& pool() {
   static std::deque<Thread> threads;
@@ -96,6 +105,7 @@ Meeting run_warp(Block& block, unsigned first, unsigned lanes, bool backwards) {
       }
     }
     if (meeting == Meeting::exit || meeting == Meeting::block_barrier) return meeting;
+    if (meeting == Meeting::warp_barrier) count_barrier(block.launch);
     if (lanes < kWarp) throw Fault{cudaErrorLaunchFailure, "a warp that is not full names all lanes"};
   }
 }
@@ -118,6 +128,7 @@ void run_block(const Launch& launch, uint3 index, unsigned threads) {
     }
     if (ended == warps) break;
     if (ended > 0) throw Fault{cudaErrorLaunchFailure, "some warps of a block end while others wait at a barrier"};
+    count_barrier(launch);
   }
   acquire(&block.end_key);
 }
@@ -132,6 +143,7 @@ bool holds(const void* start, size_t size, const void* address, size_t bytes) {
 void run(const Launch& launch) {
   const unsigned threads = launch.block.x * launch.block.y * launch.block.z;
   while (pool().size() < threads) pool().emplace_back(pool().size());
+  barriers_passed = 0;
   try {
     for (unsigned z = 0; z < launch.grid.z; ++z) {
       for (unsigned y = 0; y < launch.grid.y; ++y) {

@@ -4,6 +4,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <string_view>
 #include <vector>
 
 #include <cuda_runtime_api.h>
@@ -14,10 +16,16 @@ struct Kernel {
   const void* entry;
   size_t argument_bytes;
   void (*call)(const void* entry, const void* arguments);
+  std::string_view argument_type;  ///< mangled
 };
 
 /// Makes a kernel known to the runtime, as nvcc's start-up code does, and returns its entry.
 const void* register_kernel(Kernel kernel);
+
+/// For tests: it is called before each launch, while other threads can use the emulator. If it returns false, the
+/// kernel is skipped and the launch reports success.
+using LaunchHook = std::function<bool(const Kernel& kernel, const void* arguments, cudaStream_t stream)>;
+LaunchHook& on_launch();
 
 struct Launch {
   Kernel kernel;
@@ -28,7 +36,8 @@ struct Launch {
   int gpu;
 };
 
-/// Throws a Fault.
+/// Throws a Fault. A watchdog counts barriers for time, and is twenty times as strict as a real one: 0.1 s at 10 µs
+/// each.
 void run(const Launch& launch);
 
 /// Plants a fault: from now on threads run through the block barrier that they reach after `number` others.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/core/fail.hpp"
+#include "lib/engine/cuda/runtime/selection.hpp"
 
 namespace manyfit::cuda {
 
@@ -41,13 +42,24 @@ const T* DeviceEngine::borrow(const T* host, size_t count) {
 
 void DeviceEngine::advance(std::span<const Segment> segments) {
   std::vector<Segment> longest_first(segments.begin(), segments.end());
-  std::erase_if(longest_first, [](Segment segment) { return segment.steps <= 0; });
-  if (longest_first.empty()) return;
   std::ranges::stable_sort(longest_first, std::greater(), &Segment::steps);
+  const auto is_over = [](Segment segment) { return segment.steps <= 0; };
+  for (std::erase_if(longest_first, is_over); !longest_first.empty(); std::erase_if(longest_first, is_over)) {
+    const int64_t most = most_steps(longest_first.size());
+    std::vector<Segment> slice;
+    for (Segment& left : longest_first) {
+      slice.push_back({left.slot, std::min(left.steps, most)});
+      left.steps -= slice.back().steps;
+    }
+    take_steps(slice);
+  }
+}
+
+void DeviceEngine::take_steps(std::span<const Segment> longest_first) {
   std::vector<size_t> slots(longest_first.size());
   std::ranges::transform(longest_first, slots.begin(), &Segment::slot);
 
-  device_->select();
+  const Selection selection(*device_);
   arrange(slots);
   enqueue_training(send_jobs(slots, longest_first));
   for (size_t i = 0; const Job& job : fetch_jobs(slots.size())) {
@@ -59,19 +71,19 @@ void DeviceEngine::advance(std::span<const Segment> segments) {
 
 std::vector<LossSum> DeviceEngine::validate(Slots slots) {
   if (slots.empty()) return {};
-  device_->select();
+  const Selection selection(*device_);
   arrange(slots);
   return validation_losses(send_jobs(slots));
 }
 
 void DeviceEngine::keep_best(Slots slots) {
-  device_->select();
+  const Selection selection(*device_);
   state_.copy(Part::weights, Part::best_weights, slots);
 }
 
 void DeviceEngine::forward(Slots slots, Inputs inputs, Mode mode, std::span<float> outputs) {
   if (slots.empty() || inputs.rows == 0) return;
-  device_->select();
+  const Selection selection(*device_);
   arrange(slots);
   OpenBatch batch = send_inputs(slots.size(), inputs);
   batch.training = mode == Mode::training;
@@ -82,7 +94,7 @@ void DeviceEngine::forward(Slots slots, Inputs inputs, Mode mode, std::span<floa
 void DeviceEngine::backward(Slots slots, Inputs inputs, std::span<const float> output_gradient,
                             std::span<float> input_gradient) {
   if (slots.empty() || inputs.rows == 0) return;
-  device_->select();
+  const Selection selection(*device_);
   arrange(slots);
   OpenBatch batch = send_inputs(slots.size(), inputs);
   batch.training = true;
@@ -97,7 +109,7 @@ void DeviceEngine::backward(Slots slots, Inputs inputs, std::span<const float> o
 
 std::vector<double> DeviceEngine::accumulate(Slots slots, std::span<const Portion> portions) {
   if (slots.empty()) return {};
-  device_->select();
+  const Selection selection(*device_);
   arrange(slots);
   size_t rows = 0;
   for (const Portion& portion : portions) rows += portion.rows.count;
@@ -125,19 +137,19 @@ std::span<float> DeviceEngine::accumulated(size_t members) {
 
 void DeviceEngine::apply(Slots slots) {
   if (slots.empty()) return;
-  device_->select();
+  const Selection selection(*device_);
   enqueue_optimizer_step(send_jobs(slots), false);
   stream_.wait();
   for (const size_t slot : slots) ++member(slot).step;
 }
 
 void DeviceEngine::read(Part part, size_t first_slot, std::span<float> values) {
-  device_->select();
+  const Selection selection(*device_);
   state_.read(part, first_slot, values);
 }
 
 void DeviceEngine::write(Part part, size_t first_slot, std::span<const float> values) {
-  device_->select();
+  const Selection selection(*device_);
   state_.write(part, first_slot, values);
 }
 

@@ -47,6 +47,8 @@ class DeviceEngine : public Engine {
 
   /// Called before jobs are made for `slots`: the last chance to change their positions.
   virtual void arrange(Slots /*slots*/) {}
+  /// How many steps each of so many jobs may have. Longer segments come in slices.
+  virtual int64_t most_steps(size_t /*jobs*/) const { return INT64_MAX; }
   /// The jobs come with the most steps first, and none has zero.
   virtual void enqueue_training(Jobs jobs) = 0;
   /// Each job's loss, summed over its validation rows.
@@ -79,6 +81,7 @@ class DeviceEngine : public Engine {
 
   template <class T>
   const T* borrow(const T* host, size_t count);
+  void take_steps(std::span<const Segment> longest_first);
   std::vector<Job> send_jobs(Slots slots, std::span<const Segment> segments = {},
                              std::span<const Portion> portions = {});
   OpenBatch send_inputs(size_t jobs, Inputs inputs);

@@ -6,12 +6,14 @@
 #include "lib/core/memory.hpp"
 #include "lib/engine/cuda/fused/kernels.hpp"
 #include "lib/engine/cuda/fused/plan.hpp"
+#include "lib/engine/cuda/fused/watchdog.hpp"
+#include "lib/engine/cuda/runtime/selection.hpp"
 
 namespace manyfit::cuda {
 namespace {
 
 fused::Plan plan_or_refuse(const Network& network, fused::Demand demand, const Device& device) {
-  require_fused_fit(network, device);
+  require_fused_fit(network, demand.batch_size, device);
   return fused::make_plan(network, demand, device);
 }
 
@@ -26,6 +28,7 @@ class FusedEngine final : public DeviceEngine {
     layout_ = plan.layout;
     layout_.layers = layers_.data();
     layout_.tiles = tiles_.data();
+    step_seconds_ = slowest_pass(largest_batch());
     if (has_data()) {
       scratch();
       losses_.reserve(size() + busy_teams());
@@ -33,12 +36,22 @@ class FusedEngine final : public DeviceEngine {
   }
 
  private:
+  int64_t most_steps(size_t jobs) const override {
+    if (!device().has_watchdog) return INT64_MAX;
+    // Fewer steps would not repay bringing a member on chip. Then it is better to take the members in parts.
+    constexpr size_t kWorthwhileSteps = 32;
+    const auto in_turn = static_cast<double>(pieces<size_t>(jobs, device().multiprocessors));
+    const size_t worthwhile = std::min(kWorthwhileSteps, fused::fitting_a_launch(step_seconds_));
+    return static_cast<int64_t>(std::max(worthwhile, fused::fitting_a_launch(in_turn * step_seconds_)));
+  }
+
   void enqueue_training(Jobs jobs) override {
     fused::Launch launch = launch_for(jobs);
     launch.state.first_moment = state().vectors(Part::first_moment);
     launch.state.second_moment = state().vectors(Part::second_moment);
     launch.scratch = scratch();
-    fused::train(launch, queue_);
+    in_parts(launch, 1, static_cast<double>(jobs.front().steps) * step_seconds_,
+             [&](const fused::Launch& part) { fused::train(part, queue_); });
   }
 
   std::vector<LossSum> validation_losses(Jobs jobs) override {
@@ -46,7 +59,7 @@ class FusedEngine final : public DeviceEngine {
     std::vector<double> parts(jobs.size() * teams);
     fused::Launch launch = launch_for(jobs);
     launch.losses = losses_.reserve(parts.size());
-    fused::evaluate(launch, teams, queue_);
+    evaluate(launch, teams, most_validation_rows(jobs));
     stream().download<double>(launch.losses, parts);
 
     std::vector<LossSum> losses;
@@ -58,7 +71,7 @@ class FusedEngine final : public DeviceEngine {
   void enqueue_forward(Jobs jobs, const OpenBatch& batch) override {
     fused::Launch launch = launch_for(jobs);
     launch.batch = batch;
-    fused::evaluate(launch, teams_per_job(jobs, batch.rows), queue_);
+    evaluate(launch, teams_per_job(jobs, batch.rows), batch.rows);
   }
 
   void enqueue_backward(Jobs jobs, const OpenBatch& batch) override {
@@ -66,8 +79,35 @@ class FusedEngine final : public DeviceEngine {
     launch.state.gradient = state().vectors(Part::gradient);
     launch.scratch = scratch();
     launch.batch = batch;
-    fused::differentiate(launch, queue_);
+    in_parts(launch, 1, slowest_pass(batch.rows),
+             [&](const fused::Launch& part) { fused::differentiate(part, queue_); });
   }
+
+  void evaluate(const fused::Launch& launch, size_t teams, size_t rows) {
+    in_parts(launch, teams, slowest_pass(pieces(rows, teams)),
+             [&](const fused::Launch& part) { fused::evaluate(part, teams, queue_); });
+  }
+
+  /// Starts all jobs at once or, under a watchdog, as many at a time as end soon. Each has `teams` that take `seconds`.
+  template <class Start>
+  void in_parts(const fused::Launch& whole, size_t teams, double seconds, Start start) {
+    if (!device().has_watchdog) return start(whole);
+    const size_t in_turn = fused::fitting_a_launch(fused::kArrivalSeconds + seconds);
+    const size_t most = std::max<size_t>(1, device().multiprocessors * in_turn / teams);
+    for (size_t first = 0; first < whole.count; first += most) {
+      fused::Launch part = whole;
+      part.jobs += first;
+      part.count = std::min(most, whole.count - first);
+      if (part.losses != nullptr) part.losses += first * teams;
+      for (Matrices* matrices : {&part.batch.inputs, &part.batch.outputs, &part.batch.input_gradients}) {
+        if (matrices->data != nullptr) matrices->data = matrices->row(first, 0);
+      }
+      start(part);
+      stream().wait();  // Windows times queued launches as one
+    }
+  }
+
+  double slowest_pass(size_t rows) const { return fused::slowest_pass(network(), rows, layout_.rows); }
 
   fused::Launch launch_for(Jobs jobs) {
     return {.layout = layout_,
@@ -85,11 +125,16 @@ class FusedEngine final : public DeviceEngine {
 
   /// Rows that need no gradient are independent, so a few members can still use the whole device.
   size_t teams_per_job(Jobs jobs, size_t rows) const {
-    return std::clamp<size_t>(pieces<size_t>(rows, layout_.rows), 1, pieces(busy_teams(), jobs.size()));
+    constexpr size_t kMostTeams = 65535;
+    const auto chunks = pieces<size_t>(rows, layout_.rows);
+    const size_t in_time =
+        device().has_watchdog ? pieces(chunks, fused::fitting_a_launch(slowest_pass(layout_.rows))) : 1;
+    return std::clamp<size_t>(chunks, 1, std::min(kMostTeams, std::max(in_time, pieces(busy_teams(), jobs.size()))));
   }
 
   fused::Queue queue_;
   fused::Layout layout_;
+  double step_seconds_ = 0;  ///< at worst
   DeviceBuffer<fused::PlacedLayer> layers_;
   DeviceBuffer<fused::Tile> tiles_;
   DeviceBuffer<float> scratch_;
@@ -99,7 +144,7 @@ class FusedEngine final : public DeviceEngine {
 }  // namespace
 
 std::unique_ptr<Engine> make_fused_engine(StackSpec spec, const Device& device, bool tf32) {
-  device.select();
+  const Selection selection(device);
   return std::make_unique<FusedEngine>(std::move(spec), device, tf32);
 }
 
@@ -118,23 +163,21 @@ bool fused_is_cramped(const Network& network, size_t batch_size, const Device& d
   return rows == fused::kAtomRows && batch_size > fused::kAtomRows;  // too few for large tiles
 }
 
-std::string beyond_fused(const Network& network, const Objective& objective) {
-  if (!network.is_perceptron()) return "the fused kernel has only plain dense layers";
-  const bool basic = objective.loss == Loss::mse || objective.loss == Loss::cross_entropy;
-  if (basic && !objective.weighted && objective.label_smoothing == 0) return {};
-  return "the fused kernel has only mse and cross-entropy, without weights or smoothing";
+std::string fused_obstacle(const Network& network, size_t batch_size, const Device& device) {
+  if (const size_t needed = fused::least_shared_bytes(network); needed > device.shared_per_block) {
+    return fmt::format("a member needs {} of shared memory, and a block has {}",
+                       format_bytes(static_cast<double>(needed)),
+                       format_bytes(static_cast<double>(device.shared_per_block)));
+  }
+  if (!device.has_watchdog) return {};
+  constexpr double kLongestStep = 10 * fused::kLaunchSeconds;  // a step cannot be cut
+  const int chunk_rows = fused::make_plan(network, {.batch_size = batch_size}, device).layout.rows;
+  if (fused::slowest_pass(network, batch_size, chunk_rows) <= kLongestStep) return {};
+  return "one step of so large a batch could outlast the display's watchdog";
 }
 
-std::string fused_obstacle(const Network& network, const Device& device) {
-  const size_t needed = fused::least_shared_bytes(network);
-  if (needed <= device.shared_per_block) return {};
-  return fmt::format("a member needs {} of shared memory, and a block has {}",
-                     format_bytes(static_cast<double>(needed)),
-                     format_bytes(static_cast<double>(device.shared_per_block)));
-}
-
-void require_fused_fit(const Network& network, const Device& device) {
-  if (const std::string obstacle = fused_obstacle(network, device); !obstacle.empty()) {
+void require_fused_fit(const Network& network, size_t batch_size, const Device& device) {
+  if (const std::string obstacle = fused_obstacle(network, batch_size, device); !obstacle.empty()) {
     refuse("The fused engine cannot run this network on {}: {}. Use --engine auto or stacked.", device.name(),
            obstacle);
   }

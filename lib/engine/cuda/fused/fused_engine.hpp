@@ -15,12 +15,9 @@ Footprint fused_footprint(const Network& network, size_t batch_size, const Devic
 /// Whether the network fits, but leaves room for so few rows of a batch at once that it is better off stacked.
 bool fused_is_cramped(const Network& network, size_t batch_size, const Device& device);
 
-/// Why it leaves this work to the stacked engine on any device, as a clause; empty if it does not.
-std::string beyond_fused(const Network& network, const Objective& objective);
-
-/// Why the network does not fit, as a clause; empty if it does.
-std::string fused_obstacle(const Network& network, const Device& device);
+/// Why the device cannot take a step of this network, as a clause; empty if it can.
+std::string fused_obstacle(const Network& network, size_t batch_size, const Device& device);
 /// Refuses the network if there is an obstacle.
-void require_fused_fit(const Network& network, const Device& device);
+void require_fused_fit(const Network& network, size_t batch_size, const Device& device);
 
 }  // namespace manyfit::cuda

@@ -4,11 +4,13 @@
 
 #include <dlfcn.h>
 
+#include "lib/engine/cuda/runtime/nvidia_library.hpp"
+
 namespace manyfit::cuda {
 namespace {
 
 std::optional<NcclLibrary> load() {
-  void* handle = dlopen("libnccl.so.2", RTLD_NOW | RTLD_LOCAL);
+  void* handle = open_nvidia_library("libnccl.so.2");
   const auto find = [&]<class Function>(Function*& function, const char* name) {
     function = reinterpret_cast<Function*>(dlsym(handle, name));
     return function != nullptr;

@@ -3,14 +3,19 @@
 #include <cstddef>
 #include <memory>
 
+#include <cuda.h>
+
 namespace manyfit::cuda {
 
-/// Memory on the selected device, with no defined contents. Throws OutOfDeviceMemory.
-void* allocate(size_t bytes);
-
 struct Release {
+  CUcontext owner = nullptr;
+
   void operator()(void* memory) const noexcept;
 };
+using Allocation = std::unique_ptr<void, Release>;
+
+/// Memory on the selected device, with no defined contents. Throws OutOfDeviceMemory.
+Allocation allocate(size_t bytes);
 
 /// Owns an array in device memory.
 template <class T>
@@ -23,7 +28,7 @@ class DeviceBuffer {
   T* reserve(size_t size) {
     if (size > size_) {
       *this = {};
-      memory_.reset(allocate(size * sizeof(T)));
+      memory_ = allocate(size * sizeof(T));
       size_ = size;
     }
     return data();
@@ -33,7 +38,7 @@ class DeviceBuffer {
   size_t size() const { return size_; }
 
  private:
-  std::unique_ptr<void, Release> memory_;
+  Allocation memory_;
   size_t size_ = 0;
 };
 

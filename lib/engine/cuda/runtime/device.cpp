@@ -1,11 +1,21 @@
 #include "lib/engine/cuda/runtime/device.hpp"
 
-#include <fmt/format.h>
+#include <atomic>
 
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "lib/engine/cuda/runtime/selection.hpp"
 #include "lib/engine/cuda/runtime/status.hpp"
 
 namespace manyfit::cuda {
 namespace {
+
+constexpr const char* kAfterFork =
+    "CUDA does not work in a process forked from one that had started it. Fork before CUDA starts, or start workers "
+    "with multiprocessing's method 'spawn'.";
+
+std::atomic<pid_t> starter = 0;  ///< the process in which we started CUDA
 
 Survey without_devices(cudaError_t status) {
   dismiss(status);
@@ -22,6 +32,9 @@ Survey without_devices(cudaError_t status) {
                         driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000),
             true};
   }
+  if (status == cudaErrorInitializationError) {  // the answer in a child of PyTorch, whose start we did not see
+    return {{}, fmt::format("The NVIDIA driver did not start. {} Otherwise check nvidia-smi.", kAfterFork), true};
+  }
   return {{}, fmt::format("The NVIDIA driver did not start: {}. Check nvidia-smi.", cudaGetErrorString(status)), true};
 }
 
@@ -34,8 +47,11 @@ Survey ask_driver() {
     if (const cudaError_t status = cudaGetDeviceProperties(&facts, index); status != cudaSuccess) {
       return without_devices(status);
     }
+    int time_limit = 0;
+    dismiss(cudaDeviceGetAttribute(&time_limit, cudaDevAttrKernelExecTimeout, index));
     found.devices.push_back({index, facts.name, 10 * facts.major + facts.minor, facts.multiProcessorCount,
-                             facts.totalGlobalMem, facts.sharedMemPerBlockOptin, facts.sharedMemPerMultiprocessor});
+                             facts.totalGlobalMem, facts.sharedMemPerBlockOptin, facts.sharedMemPerMultiprocessor,
+                             time_limit != 0});
   }
   return count > 0 ? found : without_devices(cudaErrorNoDevice);
 }
@@ -44,10 +60,8 @@ Survey ask_driver() {
 
 std::string Device::name() const { return fmt::format("cuda:{}", index); }
 
-void Device::select() const { check(cudaSetDevice(index), "start the GPU"); }
-
 size_t Device::free_memory() const {
-  select();
+  const Selection selection(*this);
   size_t free = 0;
   size_t total = 0;
   check(cudaMemGetInfo(&free, &total), "measure free memory");
@@ -55,8 +69,22 @@ size_t Device::free_memory() const {
 }
 
 const Survey& survey() {
-  static const Survey found = ask_driver();
+  if (is_forked()) {
+    static const Survey none{{}, kAfterFork, true};
+    return none;
+  }
+  static const Survey found = [] {
+    starter = getpid();  // first, since the driver takes long and another thread may fork meanwhile
+    Survey answer = ask_driver();
+    if (answer.devices.empty()) starter = 0;
+    return answer;
+  }();
   return found;
+}
+
+bool is_forked() noexcept {
+  const pid_t process = starter;
+  return process != 0 && process != getpid();
 }
 
 std::unique_lock<std::recursive_mutex> exclusive_access() {

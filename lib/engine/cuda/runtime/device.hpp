@@ -16,13 +16,12 @@ struct Device {
   size_t memory = 0;
   size_t shared_per_block = 0;  ///< bytes, after the opt-in
   size_t shared_per_multiprocessor = 0;
+  bool has_watchdog = false;  ///< whether it drives a display, so that a kernel may run for only a few seconds
 
   /// "cuda:0".
   std::string name() const;
   bool has_tf32() const { return capability >= 80; }
 
-  /// Directs this thread's CUDA calls to the device.
-  void select() const;
   size_t free_memory() const;
 };
 
@@ -32,8 +31,12 @@ struct Survey {
   bool fault = false;     ///< whether the machine seems meant to have one
 };
 
-/// Asks the driver once. It starts no device, and without a driver it costs one failed dlopen.
+/// Asks the driver once. It starts no device, and without a driver it costs one failed dlopen. A forked child has none.
 const Survey& survey();
+
+/// Whether this process was forked from one in which survey() had started CUDA. Then no CUDA call may be made, and no
+/// lock of this folder taken: a thread that the fork left behind may hold it.
+bool is_forked() noexcept;
 
 /// Freeing memory and starting cuBLAS wait for the whole device, which would void a graph that another thread is
 /// capturing. All three hold this lock, as does any use of the cuBLAS handles that engines share.

@@ -1,15 +1,23 @@
 #include "lib/engine/cuda/runtime/stream.hpp"
 
-#include "lib/engine/cuda/runtime/device.hpp"
+#include <exception>
+
+#include "lib/engine/cuda/runtime/selection.hpp"
 #include "lib/engine/cuda/runtime/status.hpp"
 
 namespace manyfit::cuda {
 
-void DestroyGraph::operator()(cudaGraphExec_t graph) const noexcept { dismiss(cudaGraphExecDestroy(graph)); }
+void DestroyGraph::operator()(cudaGraphExec_t graph) const noexcept {
+  release_in(owner, [&] { return cudaGraphExecDestroy(graph); });
+}
 
-Stream::Stream() { check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "create a stream"); }
+Stream::Stream() : owner_(selected_context()) {
+  check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "create a stream");
+}
 
-Stream::~Stream() { dismiss(cudaStreamDestroy(stream_)); }
+Stream::~Stream() {
+  release_in(owner_, [&] { return cudaStreamDestroy(stream_); });
+}
 
 void Stream::wait() const { check(cudaStreamSynchronize(stream_), "finish its work"); }
 
@@ -39,21 +47,23 @@ void Stream::replay(const Graph& graph) const { check(cudaGraphLaunch(graph.get(
 
 Graph Stream::capture(const std::function<void()>& enqueue) const {
   const auto lock = exclusive_access();
-  cudaGraph_t recording = nullptr;
   check(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeThreadLocal), "record a step");
+  std::exception_ptr failure;
   try {
     enqueue();
   } catch (...) {
-    dismiss(cudaStreamEndCapture(stream_, &recording));
-    if (recording != nullptr) dismiss(cudaGraphDestroy(recording));
-    throw;
+    failure = std::current_exception();  // only the capture's end tells whether it was for being voided
   }
-  check(cudaStreamEndCapture(stream_, &recording), "record a step");
+  cudaGraph_t recording = nullptr;
+  cudaError_t status = cudaStreamEndCapture(stream_, &recording);
   cudaGraphExec_t graph = nullptr;
-  const cudaError_t status = cudaGraphInstantiateWithFlags(&graph, recording, 0);
-  dismiss(cudaGraphDestroy(recording));
-  check(status, "prepare a recorded step");
-  return Graph(graph);
+  if (status == cudaSuccess && !failure) status = cudaGraphInstantiateWithFlags(&graph, recording, 0);
+  if (recording != nullptr) dismiss(cudaGraphDestroy(recording));
+  dismiss(status);
+  if (status == cudaErrorStreamCaptureInvalidated) return {};
+  if (failure) std::rethrow_exception(failure);
+  check(status, "record a step");
+  return {graph, DestroyGraph{owner_}};
 }
 
 }  // namespace manyfit::cuda

@@ -5,18 +5,22 @@
 #include <memory>
 #include <span>
 
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 
 namespace manyfit::cuda {
 
 struct DestroyGraph {
+  CUcontext owner = nullptr;
+
   void operator()(cudaGraphExec_t graph) const noexcept;
 };
 
 /// Recorded work, with the arguments that it had when it was recorded.
 using Graph = std::unique_ptr<CUgraphExec_st, DestroyGraph>;
 
-/// A queue of work on the device that was selected when it was made. It runs beside all others.
+/// A queue of work on the device that was selected when it was made. It runs beside all others, and neither
+/// waits for the legacy default stream nor holds it up.
 class Stream {
  public:
   Stream();
@@ -46,12 +50,14 @@ class Stream {
   void zero(float* values, size_t count) const;
   void replay(const Graph& graph) const;
 
-  /// Records, without running it, the work that `enqueue` adds. It must neither allocate nor wait.
+  /// Records, without running it, the work that `enqueue` adds. It must neither allocate nor wait. The graph is
+  /// null if the capture was voided, as it is when another thread waits for the whole device.
   Graph capture(const std::function<void()>& enqueue) const;
 
  private:
   void copy(void* to, const void* from, size_t bytes, cudaMemcpyKind direction) const;
 
+  CUcontext owner_;
   cudaStream_t stream_ = nullptr;
 };
 

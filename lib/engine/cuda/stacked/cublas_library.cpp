@@ -3,16 +3,19 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
+#include "lib/engine/cuda/runtime/nvidia_library.hpp"
+
 namespace manyfit::cuda {
 namespace {
 
 CublasLibrary load() {
   const std::string file = fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR);
-  void* handle = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
-  // The toolkit that built the program need not be on the loader's path.
-  if (handle == nullptr) handle = dlopen((MANYFIT_CUDA_LIBRARY_DIR "/" + file).c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* handle = open_nvidia_library(file, fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR));
   if (handle == nullptr) {
-    return {fmt::format("cuBLAS ({}) could not be loaded. Install it, or add its folder to LD_LIBRARY_PATH.", file)};
+    return {fmt::format(
+        "cuBLAS ({}) could not be loaded from one folder with cuBLASLt. Install it with `pip install "
+        "{}`, or add its folder to LD_LIBRARY_PATH.",
+        file, CUBLAS_VER_MAJOR == 12 ? "nvidia-cublas-cu12" : fmt::format("'nvidia-cublas=={}.*'", CUBLAS_VER_MAJOR))};
   }
 
   CublasLibrary library;

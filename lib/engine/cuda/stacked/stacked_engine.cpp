@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/engine/cuda/common/sizes.hpp"
+#include "lib/engine/cuda/runtime/selection.hpp"
 #include "lib/engine/cuda/stacked/batched_products.hpp"
 #include "lib/engine/cuda/stacked/element_kernels.hpp"
 #include "lib/engine/cuda/stacked/layer_kernels.hpp"
@@ -82,7 +83,7 @@ class StackedEngine final : public DeviceEngine {
   }
 
   void enqueue_steps(Jobs jobs, int64_t steps) {
-    if (recording_.count != jobs.size() || recording_.clips != any_clips(jobs)) {
+    if (!recording_.graph || recording_.count != jobs.size() || recording_.clips != any_clips(jobs)) {
       // cuBLAS picks and loads its kernels in a first call, which is best left out of a capture.
       const int64_t direct = steps < kStepsWorthRecording ? steps : 1;
       for (int64_t step = 0; step < direct; ++step) enqueue_step(jobs);
@@ -90,7 +91,13 @@ class StackedEngine final : public DeviceEngine {
       if (steps == 0) return;
       recording_ = {jobs.size(), any_clips(jobs), stream().capture([&] { enqueue_step(jobs); })};
     }
-    for (; steps > 0; --steps) stream().replay(recording_.graph);
+    for (; steps > 0; --steps) {
+      if (recording_.graph) {
+        stream().replay(recording_.graph);
+      } else {
+        enqueue_step(jobs);  // the capture was voided, and the next segment tries again
+      }
+    }
   }
 
   void enqueue_step(Jobs jobs) {
@@ -229,7 +236,7 @@ class StackedEngine final : public DeviceEngine {
 }  // namespace
 
 std::unique_ptr<Engine> make_stacked_engine(StackSpec spec, const Device& device, bool tf32) {
-  device.select();
+  const Selection selection(device);
   return std::make_unique<StackedEngine>(std::move(spec), device, tf32);
 }
 
