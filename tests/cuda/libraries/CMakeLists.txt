@@ -1,4 +1,4 @@
-# Stand-ins for cuBLAS and cuBLASLt, linked as NVIDIA's are, and a finder to copy into the places where manyfit is installed.
+# Stand-ins for cuBLAS and cuBLASLt, linked as NVIDIA's are, and a finder to copy to where manyfit is installed.
 add_library(mockblasLt SHARED mock.cpp)
 add_library(mockblas SHARED mock.cpp)
 target_link_libraries(mockblas PRIVATE -Wl,--no-as-needed mockblasLt)

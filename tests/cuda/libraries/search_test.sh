@@ -18,7 +18,7 @@ cp "$built/libfinder_extension.so" $site/manyfit/_core.so
 cp "$built/libmockblasLt.so" half
 ln -s "$built/finder" env/bin/python
 
-# expect FOLDER [NAME=VALUE...] COMMAND... checks that both libraries come from FOLDER, or with "none" that they do not load.
+# expect FOLDER [NAME=VALUE...] COMMAND... checks that both libraries come from FOLDER, which may be "none".
 expect() {
   local found
   found=$(env -i LD_LIBRARY_PATH="$root/system" "${@:2}" | uniq) || found=$root/none
