@@ -79,7 +79,8 @@ def plan(context: Context, scope: Scope) -> Iterator[Task]:
     yield from _conformance(context, "fp32")
     yield from _timings(context, rivals, [work for work in few if isinstance(work, TunedWorkload)], fp32)
     for job, device in product(start_up.JOBS, dict.fromkeys(["cpu", context.device, "auto"])):
-        yield Task(Key("start-up", device, job), MANYFIT_SECONDS, partial(start_up.time_command, context, job, device))
+        limit = SLOW_SECONDS if device == "cpu" else MANYFIT_SECONDS
+        yield Task(Key("start-up", device, job), limit, partial(start_up.time_command, context, job, device))
 
     yield Task(Key("sanitize"), SUITE_SECONDS, partial(checks.sanitize, context))
     yield from _timings(context, rivals, [work for work in few if not isinstance(work, TunedWorkload)], fp32)

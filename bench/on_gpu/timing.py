@@ -21,17 +21,18 @@ EXPECTED_LIMITS = {
     "RESOURCE_EXHAUSTED": "no memory",
 }
 """Whole phrases, since a fault such as "an illegal memory access" must not pass for a limit."""
+TUNED_STEPS = 200_000
+"""Too many to finish, yet the schedule raises the rate soon enough for members to improve, and so to be kept."""
 
 
 def workload_of(name: str, members: int) -> Workload:
     return replace(parse_workload(name, NAMED_WORKLOADS), members=members)
 
 
-def recipe_options(work: Workload) -> dict[str, object]:
+def _recipe_options(work: Workload) -> dict[str, object]:
     shape = {"hidden": ",".join(map(str, work.hidden)) or "none", "batch_size": work.batch_size, "loss": work.loss}
     if isinstance(work, TunedWorkload):
-        # Few enough for the schedule to raise the rate soon, so that members improve and are kept as in a real job.
-        return {**shape, "epochs": 2000}
+        return {**shape, "epochs": max(10, TUNED_STEPS * work.epochs // work.steps_per_member)}
     return {**shape, "epochs": 1_000_000, "recipe": "plain", "scale": "none", "lr": LEARNING_RATE}
 
 
@@ -53,7 +54,7 @@ def time_manyfit(context: Context, program: str, work: Workload, precision: str,
         folder.mkdir()
         write_data(work, folder)
     where = {"devices": "cpu"} if program == "cpu" else {"devices": context.device, "engine": program}
-    options = {**recipe_options(work), **where, "members": work.members, "precision": precision}
+    options = {**_recipe_options(work), **where, "members": work.members, "precision": precision}
     fields = [f"{folder}/x.npy", f"{folder}/y.npy", *(f"{name}={value}" for name, value in options.items())]
     output = context.runner.ask("gpu_timer", [context.built(TIMER)], "\t".join(fields), seconds, context.libraries)
     if problem := _problem(context, output):
