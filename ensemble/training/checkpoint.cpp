@@ -44,21 +44,51 @@ struct Header {
   std::vector<Figures> figures{};
 };
 
-std::vector<Figures> read_figures(const SafetensorsReader& file, size_t members, size_t columns) {
-  const std::vector<double> table = file.read<double>("members", {members, columns});
+/// Rank 0 reads it for all, as it wrote it, so the others need no disk in common with it.
+class CheckpointReader {
+ public:
+  explicit CheckpointReader(const std::filesystem::path& path) {
+    if (world().rank() != 0) return;
+    const Metadata& metadata = file_.emplace(path).metadata();
+    if (!metadata.contains(kCheckpointKey))
+      refuse("{} is not a checkpoint. To start from a model's weights, use --init.", path.string());
+  }
+
+  std::string header() const {
+    std::string text = file_ ? file_->metadata().find(kCheckpointKey)->second : "";
+    world().broadcast(text);
+    return text;
+  }
+
+  std::vector<double> figures(size_t members, size_t columns) const {
+    std::vector<double> table = file_ ? file_->read<double>("members", {members, columns}) : std::vector<double>();
+    world().broadcast(table);
+    return table;
+  }
+
+  void read_next_vector(std::span<float> values) {
+    if (file_) file_->read("vectors", std::exchange(next_, next_ + values.size()), values);
+    world().copy_from(0, values);
+  }
+
+ private:
+  std::optional<SafetensorsReader> file_;
+  size_t next_ = 0;
+};
+
+std::vector<Figures> read_figures(const CheckpointReader& file, size_t members, size_t columns) {
+  const std::vector<double> table = file.figures(members, columns);
   std::vector<Figures> figures(members);
   for (size_t member = 0; member < members; ++member)
     std::copy_n(&table[member * columns], columns, figures[member].values.begin());
   return figures;
 }
 
-Header read_header(const SafetensorsReader& file, const std::string& name) {
-  const auto text = file.metadata().find(kCheckpointKey);
-  if (text == file.metadata().end())
-    refuse("{} is not a checkpoint. To start from a model's weights, use --init.", name);
+Header read_header(const CheckpointReader& file, const std::string& name) {
+  const std::string text = file.header();
   try {
-    check_depth(text->second);
-    const Json json = Json::parse(text->second);
+    check_depth(text);
+    const Json json = Json::parse(text);
     if (const auto version = count_from<int>(json.at("format_version")); version <= kFormatVersion) {
       const auto members = count_from<size_t>(json.at("members"));
       return {json.at("options").get<Spelling>(),
@@ -79,7 +109,8 @@ Header read_header(const SafetensorsReader& file, const std::string& name) {
 
 /// Scripts make a name by making an empty file.
 bool has_contents(const std::filesystem::path& path) {
-  return std::filesystem::is_regular_file(path) && !std::filesystem::is_empty(path);
+  return world().agree(world().rank() == 0 && std::filesystem::is_regular_file(path) &&
+                       !std::filesystem::is_empty(path));
 }
 
 /// Version 1 has the epochs only member by member.
@@ -146,7 +177,7 @@ bool extend(Roster& roster, size_t member) {
 
 void read_checkpoint(Roster& roster, const std::filesystem::path& path,
                      const std::function<void(std::span<const TrialRecord>)>& reassign) {
-  const SafetensorsReader file(path);
+  CheckpointReader file(path);
   Header header = read_header(file, path.string());
   const std::vector<TrialRecord>& trials = header.search.trials;
   if (reassign && trials.size() == roster.search().trials.size()) reassign(trials);
@@ -155,12 +186,9 @@ void read_checkpoint(Roster& roster, const std::filesystem::path& path,
            difference);
   }
 
-  size_t next = 0;
   const auto read_member = [&](size_t member, const Figures& figures) {
     restore(roster, member, figures);
-    for_each_vector(roster, member, [&](std::span<float> values) {
-      file.read("vectors", std::exchange(next, next + values.size()), values);
-    });
+    for_each_vector(roster, member, [&](std::span<float> values) { file.read_next_vector(values); });
     if (!roster.model().members[member].curve.is_sound())
       refuse("{} is damaged: a learning curve is impossible. Remove it to start again.", path.string());
   };
@@ -236,7 +264,7 @@ void save_checkpoint(Roster& roster) {
 
 Beginning beginning_of(const Options& options) {
   if (!options.resume || !has_contents(options.checkpoint)) return {};
-  const Header header = read_header(SafetensorsReader(options.checkpoint), options.checkpoint.string());
+  const Header header = read_header(CheckpointReader(options.checkpoint), options.checkpoint.string());
   Spelling kept = with_epochs(header);
   // Such a patience follows the epochs, which may grow, or differ between trials.
   if (never_runs_out(kept) || !kept.contains("epochs")) kept.erase("patience");
@@ -255,7 +283,7 @@ void start_from_checkpoint(Roster& roster, const std::function<void(std::span<co
   if (world().rank() == 0) detail::check_writable(options.checkpoint);
   if (!has_contents(options.checkpoint)) return;
   if (options.resume) return read_checkpoint(roster, options.checkpoint, reassign);
-  if (!is_checkpoint(options.checkpoint))
+  if (world().rank() == 0 && !is_checkpoint(options.checkpoint))
     refuse("{} exists and is not a checkpoint. Remove it, or name another --checkpoint.", options.checkpoint.string());
   roster.monitor().notify(
       fmt::format("{} will be replaced. To go on from it instead, give --resume.", options.checkpoint.string()));
