@@ -14,6 +14,7 @@ add_library(manyfit_commands STATIC
   commands/export.cpp
   commands/inspect.cpp
   commands/merge.cpp
+  commands/one_job.cpp
   commands/predict.cpp
   commands/saving.cpp
   commands/sweep.cpp

@@ -11,9 +11,11 @@
 #include <manyfit/version.hpp>
 
 #include "cli/arguments/config_file.hpp"
+#include "cli/arguments/flags.hpp"
 #include "cli/arguments/help.hpp"
 #include "cli/arguments/parser.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/commands/one_job.hpp"
 #include "cli/exit_status.hpp"
 #include "cli/output/console.hpp"
 #include "cli/signals.hpp"
@@ -21,12 +23,21 @@
 namespace manyfit::cli {
 namespace {
 
+/// It waits for the other ranks, so all that one rank can find wrong with its arguments comes first.
+void join_ranks(const Command& command, const Arguments& arguments, std::optional<Ranks>& ranks) {
+  options_from(arguments);
+  read_options_from(arguments);
+  ranks.emplace();
+  handle_signals();  // UCX takes SIGHUP when it loads
+  require_same_command(command, arguments);
+}
+
 void run_command(const Command& command, const std::vector<std::string>& words, std::optional<Ranks>& ranks) {
-  if (command.spans_ranks) ranks.emplace();
   Arguments arguments = parse(command, words);
   if (arguments.is_on("help")) return print(help(command));
   if (arguments.has("config")) add_config_file(arguments.text("config"), command, arguments);
   require_operands(command, arguments);
+  if (command.spans_ranks) join_ranks(command, arguments, ranks);
   command.run(arguments);
 }
 

@@ -11,6 +11,11 @@ install(TARGETS manyfit_program)
 install(TARGETS manyfit EXPORT manyfit_targets INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY lib/include/ ensemble/include/ TYPE INCLUDE PATTERN detail EXCLUDE)
 install(FILES LICENSE TYPE DOC)
+# The source of the plug-in for a site's own MPI.
+install(FILES lib/devices/manyfit_mpi.c DESTINATION "${CMAKE_INSTALL_DATADIR}/manyfit")
+if(SKBUILD)
+  install(FILES lib/devices/manyfit_mpi.c DESTINATION manyfit COMPONENT wheel)
+endif()
 install(EXPORT manyfit_targets NAMESPACE manyfit:: FILE manyfitTargets.cmake DESTINATION "${package_folder}")
 
 configure_file(cmake/manyfitConfig.cmake.in package/manyfitConfig.cmake @ONLY)

@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <cstdlib>
 #include <exception>
 
+#include <manyfit/detail/ranks.hpp>
 #include <manyfit/devices.hpp>
 
 #include "lib/devices/world.hpp"
@@ -36,5 +38,21 @@ Ranks::~Ranks() {
 int Ranks::rank() { return world().rank(); }
 int Ranks::size() { return world().size(); }
 void Ranks::abort(int status) { world().abort(status); }
+
+void detail::join_ranks() { world().join(Watch::always); }
+void detail::check_ranks_in_step() { world().check_in_step(); }
+void detail::leave_ranks() { world().leave(); }
+
+std::vector<std::string> detail::words_of_first_rank(const std::vector<std::string>& own) {
+  return world().concatenate(world().rank() == 0 ? own : std::vector<std::string>());
+}
+
+std::string detail::first_complaint(const std::string& own) {
+  const std::vector<size_t> lengths = world().gather(own.size());
+  const auto first = std::ranges::find_if(lengths, [](size_t length) { return length > 0; });
+  std::string text = own;
+  if (first != lengths.end()) world().broadcast(text, static_cast<int>(first - lengths.begin()));
+  return text;
+}
 
 }  // namespace manyfit

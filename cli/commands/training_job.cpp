@@ -12,6 +12,7 @@
 #include <manyfit/error.hpp>
 
 #include "cli/arguments/flags.hpp"
+#include "cli/commands/one_job.hpp"
 #include "cli/commands/saving.hpp"
 #include "cli/output/console.hpp"
 #include "cli/output/progress_bar.hpp"
@@ -144,6 +145,7 @@ TrainedModel train_and_save(const Arguments& arguments, const Trainer& trainer) 
   set_reading(options.calibration, "calibration", arguments);
   const fs::path path =
       arguments.has("out") ? fs::path(arguments.text("out")) : default_model_path(arguments.all("data").front());
+  if (Ranks::size() > 1) require_same_model_path(path);
   const bool speaks = Ranks::rank() == 0;
   if (speaks) {
     check_outputs({path, options.oof, options.checkpoint, arguments.text("leaderboard")},

@@ -1,50 +1,64 @@
-// The few MPI calls that are needed, from whichever MPI the launcher belongs to. It is opened at run time, so neither
-// building nor starting needs one.
+// The MPI that the launcher belongs to. It is opened at run time, so neither building nor starting needs one.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 
 namespace manyfit {
 
-/// Whether this process is one of several that mpirun, mpiexec or srun has started.
-bool is_under_launcher();
+struct Launcher;
+namespace mpi {
+struct MpiCalls;
+}
 
-/// All calls are on MPI_COMM_WORLD, whose errors end the job.
+/// A process has at most one, since MPI cannot start a second time. A call that fails throws.
 class MpiLibrary {
  public:
-  /// Opens and initialises it, unless the program has done so itself.
-  MpiLibrary();
-  MpiLibrary(const MpiLibrary&) = delete;
-  MpiLibrary& operator=(const MpiLibrary&) = delete;
+  enum class Tag { alarm, heartbeat };
+
+  /// Opens and initialises it, unless the program has done so itself. Refuses one that is not the launcher's.
+  MpiLibrary(const Launcher& launcher, bool for_threads);
+  /// Finalizes it, unless the program initialised it. That waits for all ranks.
   ~MpiLibrary();
 
-  int rank() const { return ask("MPI_Comm_rank"); }
-  int size() const { return ask("MPI_Comm_size"); }
-  void broadcast(std::span<std::byte> bytes, int root) const;
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+  /// Whether several threads may call at once.
+  bool has_threads() const { return has_threads_ != 0; }
+
+  void broadcast(std::span<std::byte> bytes, int root);
   /// `all` has room for every rank's `own`.
-  void gather(std::span<const std::byte> own, std::span<std::byte> all) const;
+  void gather(std::span<const std::byte> own, std::span<std::byte> all);
   /// Sends each rank its equal part of `own`, and puts what they send in `received`, in their order.
-  void scatter(std::span<const std::byte> own, std::span<std::byte> received) const;
-  // Messages without contents, which do not wait for their receiver.
-  void signal(int rank) const;
-  bool has_signal_from(int rank) const;
-  void take_signal_from(int rank) const;
-  void abort(int status) const;
+  void scatter(std::span<const std::byte> own, std::span<std::byte> received);
+  /// How many of those three this rank has begun.
+  int64_t collectives() const { return collectives_.load(std::memory_order_relaxed); }
+  /// Other ranks may be in a collective meanwhile.
+  void barrier() const;
+
+  /// Does not wait for the receiver, so `bytes` must last until it has them.
+  void send(int rank, Tag tag, std::span<const std::byte> bytes = {}) const;
+  bool has_message(int rank, Tag tag) const;
+  void receive(int rank, Tag tag, std::span<std::byte> bytes = {}) const;
+
+  [[noreturn]] void abort(int status) const;
 
  private:
-  /// Open MPI's handles are pointers and MPICH's are ints. On the processors that we build for, both pass as this.
-  using Handle = intptr_t;
+  void load(const Launcher& launcher);
+  void check(int error) const;
+  void count_collective() { collectives_.store(collectives() + 1, std::memory_order_relaxed); }
 
-  template <class... Arguments>
-  void call(const char* name, Arguments... arguments) const;
-  int ask(const char* name) const;
-
-  void* library_ = nullptr;
-  Handle world_ = 0;
-  Handle byte_ = 0;
+  const mpi::MpiCalls* calls_ = nullptr;
+  std::string file_;
+  bool is_on_one_host_;
   bool finalizes_ = false;
+  int rank_ = 0;
+  int size_ = 1;
+  int has_threads_ = 0;
+  std::atomic<int64_t> collectives_ = 0;
 };
 
 }  // namespace manyfit

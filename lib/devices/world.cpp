@@ -2,12 +2,22 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdio>
 #include <cstdlib>
 #include <functional>
 #include <numeric>
+#include <optional>
 #include <utility>
 
+#include <fmt/format.h>
+#include <pthread.h>
 #include <unistd.h>
+
+#include "lib/core/limits.hpp"
+#include "lib/devices/heartbeat.hpp"
+#include "lib/devices/joining.hpp"
+#include "lib/devices/launcher.hpp"
+#include "lib/devices/node_share.hpp"
 
 namespace manyfit {
 namespace {
@@ -20,22 +30,93 @@ void add_in_order(const std::vector<T>& terms, std::span<T> sums) {
     std::transform(sums.begin(), sums.end(), &terms[first], sums.begin(), std::plus());
 }
 
-}  // namespace
+constexpr double kUsualTimeout = 60;
+constexpr double kSlowJoin = 10;
 
-void World::join() {
-  if (mpi_ || !is_under_launcher()) return;
-  mpi_ = std::make_unique<MpiLibrary>();
-  rank_ = mpi_->rank();
-  size_ = mpi_->size();
+/// What a process keeps from its first join to its exit.
+struct Started {
+  std::optional<Launcher> launcher;
+  MpiLibrary* mpi = nullptr;
+};
 
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
-  const auto hosts = gather(host);
-  local_rank_ = static_cast<int>(std::count(hosts.begin(), hosts.begin() + rank_, host));
-  local_size_ = static_cast<int>(std::ranges::count(hosts, host));
+Started& started() {
+  static Started& instance = *new Started;
+  return instance;
 }
 
-void World::leave() { *this = World(); }
+}  // namespace
+
+void World::start_mpi(const Launcher& launcher, bool for_threads) {
+  started().mpi = new MpiLibrary(launcher, for_threads);
+  hide_launcher_from_children();
+  pthread_atfork(nullptr, nullptr, [] {
+    started() = {};
+    world() = {};
+  });
+  // A rank that exits without leaving must not wait for the others, which go on. The launcher then ends them.
+  std::atexit([] {
+    if (world().mpi_ == nullptr) delete std::exchange(started().mpi, nullptr);
+  });
+}
+
+void World::join(Watch watch) {
+  if (started().mpi == nullptr) started().launcher = find_launcher();
+  const std::optional<Launcher>& launcher = started().launcher;
+  if (mpi_ != nullptr || !launcher) return;
+  const bool needs_watch = watch == Watch::always || !launcher->is_on_one_host;
+  const double timeout = given_timeout().value_or(needs_watch ? kUsualTimeout : 0);
+  const NoteIfSlow waiting(
+      timeout > 0 ? std::min(timeout, kSlowJoin) : kSlowJoin,
+      fmt::format("note: Waiting for all {}ranks that {} started to join. Each must run manyfit, which the tasks "
+                  "beside a shell under srun do not. {}",
+                  launcher->ranks ? fmt::format("{} ", *launcher->ranks) : "", launcher->name, kHowToRunAlone));
+  if (started().mpi == nullptr) start_mpi(*launcher, timeout > 0);
+  mpi_ = started().mpi;
+  rank_ = mpi_->rank();
+  size_ = mpi_->size();
+  introduce(timeout);
+}
+
+void World::introduce(double timeout) {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  std::vector<std::string> hosts;
+  for (const auto& name : gather(host)) hosts.emplace_back(name.data());
+  const std::vector<CpuSet> cpus = gather(own_cpus());
+  std::vector<CpuSet> local;
+  for (int rank = 0; rank < size_; ++rank) {
+    if (rank == rank_) local_rank_ = static_cast<int>(local.size());
+    if (hosts[rank] == hosts[rank_]) local.push_back(cpus[rank]);
+  }
+  local_size_ = static_cast<int>(local.size());
+  set_node_share(share_of_threads(cpus[rank_], local, cpu_quota()), local_size_);
+
+  timeout = agree(timeout);  // a launcher may pass a variable only to the ranks on its own host
+  if (timeout == 0 || size_ == 1) return;
+  if (!any(!mpi_->has_threads())) {
+    heartbeat_ = new Heartbeat(*mpi_, timeout, std::move(hosts));
+    heartbeat_->start();
+  } else if (static bool said = false; rank_ == 0 && !std::exchange(said, true)) {
+    std::fputs(
+        "warning: MPI runs without MPI_THREAD_MULTIPLE, so a lost rank or link may go unnoticed. MANYFIT_MPI_TIMEOUT=0 "
+        "accepts that.\n",
+        stderr);
+  }
+}
+
+void World::check_in_step() {
+  if (heartbeat_ == nullptr) return;
+  heartbeat_->stop(/*for_good=*/false);
+  heartbeat_->start();
+}
+
+void World::leave() {
+  if (mpi_ == nullptr) return;
+  if (heartbeat_ != nullptr) heartbeat_->stop(/*for_good=*/true);
+  delete heartbeat_;
+  set_node_share(0, 1);
+  *this = {};
+}
 
 void World::abort(int status) const {
   if (mpi_) mpi_->abort(status);
@@ -95,7 +176,7 @@ template void World::sum(std::span<double>) const;
 
 void World::raise_alarm() const {
   for (int other = 0; other < size_; ++other) {
-    if (other != rank_) mpi_->signal(other);
+    if (other != rank_) mpi_->send(other, MpiLibrary::Tag::alarm);
   }
 }
 
@@ -103,7 +184,7 @@ bool World::hears_alarm() const {
   for (int other = 0; other < size_; ++other) {
     // Twice, as the first look may only fetch the message.
     for (int look = 0; look < 2 && other != rank_; ++look) {
-      if (mpi_->has_signal_from(other)) return true;
+      if (mpi_->has_message(other, MpiLibrary::Tag::alarm)) return true;
     }
   }
   return false;
@@ -112,7 +193,7 @@ bool World::hears_alarm() const {
 bool World::clear_alarms(bool raised) const {
   const std::vector<int> all = gather(raised ? 1 : 0);
   for (int other = 0; other < size_; ++other) {
-    if (other != rank_ && all[other] != 0) mpi_->take_signal_from(other);
+    if (other != rank_ && all[other] != 0) mpi_->receive(other, MpiLibrary::Tag::alarm);
   }
   return std::ranges::max(all) != 0;
 }
@@ -123,7 +204,7 @@ const World& alone() {
 }
 
 World& world() {
-  static World& instance = *new World;  // never destroyed: at exit, finalizing could wait for ranks that go on
+  static World instance;
   return instance;
 }
 

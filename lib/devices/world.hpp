@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,12 +9,20 @@
 
 namespace manyfit {
 
+class Heartbeat;
+
+/// When ranks listen for one another's heartbeats. That costs MPICH's collectives a lock, which shows in shared memory.
+enum class Watch { across_hosts, always };
+
 /// The processes of one job. Until it joins others, a process is a world of one, and nothing here costs anything.
 /// All ranks must make the same calls in the same order.
 class World {
  public:
-  /// Joins the ranks that a launcher has started, if any.
-  void join();
+  /// Joins the ranks that a launcher has started, if any. A child that is forked from then on is alone.
+  void join(Watch watch = Watch::across_hosts);
+  /// With heartbeats, it waits for all ranks, and ends the job if they have not made the same calls. So does `leave`.
+  void check_in_step();
+  /// It may join again. MPI is finalized when the process exits.
   void leave();
   /// Ends every rank.
   [[noreturn]] void abort(int status) const;
@@ -90,7 +97,11 @@ class World {
   bool clear_alarms(bool raised) const;
 
  private:
-  std::unique_ptr<MpiLibrary> mpi_;
+  void introduce(double timeout);
+  static void start_mpi(const Launcher& launcher, bool for_threads);
+
+  MpiLibrary* mpi_ = nullptr;
+  Heartbeat* heartbeat_ = nullptr;  ///< owned, but a forked child has none of its threads, and can only forget it
   int rank_ = 0;
   int size_ = 1;
   int local_rank_ = 0;

@@ -16,7 +16,7 @@ void check_alike(const Shell& shell, const std::string& job, int ranks, const st
   CAPTURE(job, ranks);
   const Outcome one = shell.run(job + " --quiet --out alone");
   const Outcome several = shell.run(on_ranks(ranks) + wrapper + job + " --quiet --out shared");
-  CHECK(several.err == one.err);
+  if (wrapper.empty()) CHECK(several.err == one.err);  // ranks in other folders get a warning
   REQUIRE((one.status == 0 && several.status == 0));
   const Ensemble alone = load(shell.path("alone"));
   const Ensemble shared = load(shell.path("shared"));

@@ -24,9 +24,11 @@ struct EngineCheck {
 std::vector<EngineCheck> check_devices();
 
 /// While it lives, `train` and `sweep` share their members among the processes that mpirun or srun has started. All
-/// must make the same calls on the same table, and all get the model. Without a launcher it does nothing.
+/// must make the same calls on the same table, and all get the model. Without a launcher, or with MANYFIT_MPI=0, it
+/// does nothing. The processes that a rank starts or forks are alone.
 class Ranks {
  public:
+  /// Throws if the MPI that it finds is not the launcher's.
   Ranks();
   Ranks(const Ranks&) = delete;
   Ranks& operator=(const Ranks&) = delete;
