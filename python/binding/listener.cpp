@@ -1,5 +1,7 @@
 #include "python/binding/listener.hpp"
 
+#include <manyfit/devices.hpp>
+
 namespace manyfit::python {
 
 template <class Call>
@@ -18,7 +20,9 @@ Notify Listener::notify() {
 }
 
 Callbacks Listener::callbacks() {
-  Callbacks callbacks{.should_stop = [this] { return should_stop(); }, .notify = notify()};
+  Callbacks callbacks{.should_stop = [this] { return should_stop(); }};
+  if (Ranks::rank() != 0) return callbacks;  // the first speaks for all
+  callbacks.notify = notify();
   if (!progress_.is_none()) {
     callbacks.progress = [this](const Progress& progress) { in_python([&] { progress_(Progress(progress)); }); };
   }

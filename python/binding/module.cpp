@@ -1,5 +1,6 @@
 #include <exception>
 
+#include <manyfit/detail/ranks.hpp>
 #include <manyfit/devices.hpp>
 #include <manyfit/error.hpp>
 #include <manyfit/version.hpp>
@@ -33,6 +34,15 @@ void bind_devices(nb::module_& module) {
   module.def("devices", &devices, WithoutGil(), "The devices of this machine.");
 }
 
+void bind_ranks(nb::module_& module) {
+  module.def("join_ranks", &detail::join_ranks, WithoutGil());
+  module.def("check_ranks_in_step", &detail::check_ranks_in_step, WithoutGil());
+  module.def("leave_ranks", &detail::leave_ranks, WithoutGil());
+  module.def("abort_ranks", [](int status) { Ranks::abort(status); });
+  module.def("rank", &Ranks::rank);
+  module.def("rank_count", &Ranks::size);
+}
+
 }  // namespace
 }  // namespace manyfit::python
 
@@ -43,6 +53,7 @@ NB_MODULE(_core, module) {
   wait_for_calls_at_exit();
   module.def("version", &manyfit::version);
   bind_devices(module);
+  bind_ranks(module);
   bind_table(module);
   bind_options(module);
   bind_ensemble(module);

@@ -43,8 +43,10 @@ std::vector<std::tuple<std::string, nb::object>> notable_guesses(const Table& ta
   return guesses;
 }
 
-Table read(const std::filesystem::path& path, std::vector<std::string> categorical, std::vector<std::string> ignore) {
-  return read_table(path, {.categorical = std::move(categorical), .ignore = std::move(ignore)});
+Table read(const std::filesystem::path& path, std::vector<std::string> categorical, std::vector<std::string> ignore,
+           bool split_files) {
+  return read_table(path,
+                    {.categorical = std::move(categorical), .ignore = std::move(ignore), .split_files = split_files});
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 `EnsembleRegressor` and `EnsembleClassifier` go from a table to predictions, and `train`, `sweep`, `Study`, `load` and
 `merge` return one of the two. `Stack` is N networks as one object, for a training loop of your own.
+Within `Ranks()`, the processes of an MPI launcher train together.
 """
 
 from importlib import import_module
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING
 from . import _core
 from ._core import Device, devices
 from ._messages import Error, InputError, Notice
+from ._ranks import Ranks
 
 __all__ = [
     "Device",
@@ -23,6 +25,7 @@ __all__ = [
     "InputError",
     "Notice",
     "Prediction",
+    "Ranks",
     "Stack",
     "Study",
     "devices",

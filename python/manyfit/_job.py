@@ -16,6 +16,7 @@ from ._labels import to_label_column
 from ._matching import Layout, folded, found_among, positional_names
 from ._messages import InputError, notify
 from ._options import OPTIONS, spell, split_names, to_library
+from ._ranks import meet
 from ._row_sets import add_row_sets, is_splitter, split
 from ._tables import Converter, Inputs, Targets, existing, is_path
 
@@ -36,10 +37,12 @@ class Job:
         convert_target: Converter,
         sample_weight: Any = None,
     ) -> None:
+        meet()
         self._values = {name: value for name, value in values.items() if value is not None and name != "quiet"}
         self._convert_target = convert_target
         self._target_columns: dict[str, Any] = {}
-        self.table = self._read(X) if is_path(X) else self._take(Inputs(X))
+        split_files = values.get("split") == "data" and y is None and sample_weight is None
+        self.table = self._read(X, split_files) if is_path(X) else self._take(Inputs(X))
         self._input_names = self.table.names()
         self._target_names: list[str] = []
         if y is not None:
@@ -66,13 +69,14 @@ class Job:
         text = spell(option, self._values.get(option, ""))
         return split_names(text) if text else []
 
-    def _read(self, path: Any) -> _core.Table:
+    def _read(self, path: Any, split_files: bool) -> _core.Table:
         if not are_all_names(self._values):
-            self._values = with_column_names(self._values, _core.read_table(existing(path), [], []).names(), None)
-        table = _core.read_table(existing(path), self._listed("categorical"), self._listed("ignore"))
+            names = _core.read_table(existing(path), [], [], split_files).names()
+            self._values = with_column_names(self._values, names, None)
+        table = _core.read_table(existing(path), self._listed("categorical"), self._listed("ignore"), split_files)
         self._values = with_column_names(self._values, table.names(), None)
         for column, guess in table.notable_guesses():
-            if column not in self._listed("ignore"):
+            if column not in self._listed("ignore") and _core.rank() == 0:
                 notify(f"{path}: {guess}." if not column else f"{path}, column {column!r}: {guess}.")
         return table
 

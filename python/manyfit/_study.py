@@ -13,6 +13,7 @@ from ._functions import Fitted, job_of
 from ._messages import InputError, notify
 from ._options import parse, spell
 from ._progress import ProgressBar
+from ._ranks import meet
 
 
 class Study:
@@ -52,11 +53,13 @@ class Study:
         if not proposals or not all(isinstance(proposal, Mapping) for proposal in proposals):
             raise InputError("run takes a list of one or more dicts, such as [{'lr': 0.001}, {'lr': 0.01}].")
         spelled = [{name: spell(name, value) for name, value in proposal.items()} for proposal in proposals]
+        meet()
         with self._turn, self._bar:
             trials = json.loads(self._study.run(spelled))["trials"]
         return _records.trials_frame(trials).drop(columns=["rank", "share"]).set_index("trial")
 
     def finish(self) -> Fitted:
         """Ranks all trials and keeps the members that `keep` chooses. It ends the study."""
+        meet()
         with self._turn, self._bar:
             return estimator_for(self._typed(self._study.finish()), self._options)
