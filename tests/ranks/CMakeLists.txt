@@ -1,1 +1,5 @@
 # Jobs of several processes, under real launchers.
+manyfit_pytest(ranks_launchers FILES launchers_test.py NEEDS pytest)
+manyfit_pytest(ranks_python FILES python_test.py NEEDS pandas sklearn)
+manyfit_pytest(ranks_hosts FILES hosts_test.py NEEDS numpy LABELS slow)
+manyfit_test(ranks_node_share SOURCES node_share_test.cpp)
