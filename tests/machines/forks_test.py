@@ -2,6 +2,7 @@ import multiprocessing
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +17,10 @@ Y = X @ np.array([1, -2, 0.5])
 
 def fitted(epochs=2):
     return manyfit.EnsembleRegressor(members=8, recipe="plain", hidden=[8], epochs=epochs, threads=4).fit(X, Y)
+
+
+def live_threads():
+    return len(list(Path("/proc/self/task").iterdir()))
 
 
 def in_child(function):
@@ -46,13 +51,13 @@ def test_a_child_forked_just_after_a_fit_trains_and_predicts():
 def test_child_and_grandchild_have_threads_and_the_parent_keeps_them():
     def threads_after_fit():
         fitted(epochs=50)
-        return len(os.listdir("/proc/self/task"))
+        return live_threads()
 
     fitted()
     child, grandchild = in_child(lambda: (threads_after_fit(), in_grandchild(threads_after_fit)))
     assert child > 1
     assert grandchild > 1
-    assert len(os.listdir("/proc/self/task")) < threads_after_fit()
+    assert live_threads() < threads_after_fit()
 
 
 def in_grandchild(function):

@@ -85,7 +85,7 @@ def test_warnings_that_repeat_do_not_cut_saving_short(tmp_path):
     for warning in (signal.SIGXCPU, signal.SIGXCPU, signal.SIGTERM):
         process.send_signal(warning)
         time.sleep(0.6)
-    with open(reader, "rb") as output:
+    with os.fdopen(reader, "rb") as output:
         assert b'"complete"' in output.read()
     assert process.wait(60) == 130
 
