@@ -22,11 +22,15 @@ build |CLI/CLI.hpp                |libcli11-dev         |cli11        |reads the
 build |toml++/toml.h              |libtomlplusplus-dev  |tomlplusplus |reads --config files
 test  |catch2/catch.hpp catch2/catch_all.hpp|catch2     |catch2       |the test framework
 test  |mpirun                     |openmpi-bin          |openmpi      |starts ranks, to test training across processes
+cluster|mpiexec.mpich             |mpich                |             |the other MPI
+cluster|x86_64-linux-gnu/mpich/mpi.h aarch64-linux-gnu/mpich/mpi.h|libmpich-dev||compiles the plug-in for MPICH
+cluster|x86_64-linux-gnu/openmpi/mpi.h aarch64-linux-gnu/openmpi/mpi.h|libopenmpi-dev||compiles the plug-in for Open MPI
+cluster|ip                        |iproute2             |             |joins network namespaces, to test several hosts
 pages |chromium                   |chromium             |             |opens the HTML report
 cross |qemu-aarch64               |qemu-user            |             |runs the kernels of other processors
 cross |aarch64-linux-gnu-g++      |g++-aarch64-linux-gnu|             |compiles the NEON kernels
 lint  |clang-format               |clang-format         |             |checks the layout of C++
-lint  |clang-tidy                 |clang-tidy           |             |checks C++
+lint  |clang-tidy-22              |clang-tidy-22        |             |checks C++
 lint  |shellcheck                 |shellcheck           |             |checks shell scripts
 lint  |git                        |git                  |             |lists the files to check
 '
