@@ -8,6 +8,7 @@ include(CompilerSettings)
 include(Dependencies)
 include(CudaToolkit)
 include(Nanobind)
+include(Precompiled)
 include(Unity)
 
 # Each folder adds its own sources to this one library.
@@ -18,12 +19,17 @@ target_include_directories(manyfit PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lib/include>
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/ensemble/include>)
 target_link_libraries(manyfit PRIVATE TBB::tbb fmt::fmt ZLIB::ZLIB $<BUILD_INTERFACE:manyfit_internals>)
+# The kernels set their own level. For the rest, -O3 takes a third longer to compile, and only its vectorising pays.
+target_compile_options(manyfit PRIVATE
+  "$<$<CONFIG:Release>:-O2;$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>>")
+manyfit_precompile(manyfit)
 
 # JSON, options and exports are much code that takes little time, so this part of the library is compiled lightly.
 add_library(manyfit_light OBJECT)
 target_include_directories(manyfit_light PRIVATE $<TARGET_PROPERTY:manyfit,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(manyfit_light PRIVATE manyfit_internals)
 target_compile_options(manyfit_light PRIVATE -Og)
+manyfit_precompile(manyfit_light <nlohmann/json.hpp>)
 target_sources(manyfit PRIVATE $<TARGET_OBJECTS:manyfit_light>)
 
 add_subdirectory(lib)

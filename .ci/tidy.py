@@ -1,7 +1,7 @@
 """Runs clang-tidy, in parallel, on each file that a build folder compiles as C++: tidy.py BUILD [PATH...]
 
 Most of its time goes into the system's headers, so files that are compiled as one are checked as one, and so are
-the other files that have the same flags.
+the other files that have the same flags. From version 22 on, clang-tidy at least leaves those headers unchecked.
 """
 
 import json
@@ -15,6 +15,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+TIDY = "clang-tidy-22"
+HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}  # it chases pointers through a gigabyte
+PRECOMPILED = re.compile(r" -include \S*cmake_pch.hxx")  # without it, a missing include shows
 
 Flags = tuple[str, ...]
 
@@ -31,9 +34,10 @@ def batches_of(build: Path, under: list[Path]) -> list[tuple[Flags, list[Path]]]
     seen: set[Path] = set()
     batches: dict[tuple[Flags, Path | None], list[Path]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        compiler, *words = shlex.split(entry["command"])
+        compiler, *words = shlex.split(PRECOMPILED.sub("", entry["command"]))
         compiled = Path(entry["file"])
-        if Path(compiler).name == "nvcc" or "site-packages" in compiled.parts:  # nanobind's are compiled here too
+        # nanobind's sources are compiled here too.
+        if Path(compiler).name == "nvcc" or "site-packages" in compiled.parts or "cmake_pch" in compiled.name:
             continue
         flags = tuple(words[: words.index("-o")])
         for file in sources_in(compiled):
@@ -47,8 +51,8 @@ def passes(flags: Flags, files: list[Path]) -> bool:
     with tempfile.NamedTemporaryFile("w", suffix=".cpp") as together:
         together.writelines(f'#include "{file}"  // NOLINT(bugprone-suspicious-include)\n' for file in files)
         together.flush()
-        command = ["clang-tidy", "--quiet", f"--config-file={ROOT}/.clang-tidy", together.name, "--", *flags, "-w"]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        command = [TIDY, "--quiet", f"--config-file={ROOT}/.clang-tidy", together.name, "--", *flags, "-w"]
+        result = subprocess.run(command, capture_output=True, text=True, check=False, env=os.environ | HUGE_PAGES)
     if result.returncode == 0:
         return True
     if len(files) > 1 and "clang-diagnostic-error" in result.stdout:  # two files may use one name for themselves

@@ -1,19 +1,27 @@
 find_package(Catch2 REQUIRED)
 
-# Test code is compiled lightly: the time goes into the library that it calls.
-add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
+# Test code is compiled lightly: the time goes into the library that it calls. Programs and libraries can share a
+# precompiled header only if all have -fPIC.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-O0;-fPIC>")
 
 add_library(test_support INTERFACE)
 target_link_libraries(test_support INTERFACE manyfit_internals)
 target_compile_definitions(test_support INTERFACE
-  MANYFIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" MANYFIT_DEFAULT_DATA="${default_data}")
+  MANYFIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" MANYFIT_DEFAULT_DATA="${default_data}" CATCH_CONFIG_FAST_COMPILE)
 if(Catch2_VERSION VERSION_GREATER_EQUAL 3)
   target_link_libraries(test_support INTERFACE Catch2::Catch2WithMain)
 else()
   add_library(catch2_main STATIC support/catch2_main.cpp)
   target_link_libraries(catch2_main PUBLIC Catch2::Catch2)
+  target_compile_definitions(catch2_main PRIVATE CATCH_CONFIG_FAST_COMPILE)
+  target_compile_options(catch2_main PRIVATE -fno-sanitize=all)
   target_link_libraries(test_support INTERFACE catch2_main)
 endif()
+
+# Holds the precompiled headers of all suites.
+add_library(test_headers OBJECT support/catch.cpp)
+target_link_libraries(test_headers PRIVATE manyfit test_support)
+manyfit_precompile(test_headers "${CMAKE_CURRENT_SOURCE_DIR}/support/catch.hpp")
 
 # manyfit_test(NAME SOURCES files... [LABELS labels...]) builds NAME_test and runs it as the test NAME.
 # A test that prints "SKIPPED: reason" is reported as skipped.
@@ -22,6 +30,9 @@ function(manyfit_test name)
   add_executable(${name}_test ${ARG_SOURCES})
   target_link_libraries(${name}_test PRIVATE manyfit test_support)
   manyfit_compile_by_folder(${name}_test)
+  if(MANYFIT_UNITY)
+    target_precompile_headers(${name}_test REUSE_FROM test_headers)
+  endif()
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
   add_test(NAME ${name} COMMAND ${name}_test)
   set_tests_properties(${name} PROPERTIES LABELS "${ARG_LABELS}" SKIP_REGULAR_EXPRESSION "SKIPPED: ")
@@ -70,5 +81,5 @@ add_subdirectory(cuda)
 # Never built: it tells clang-tidy how to read the files that only other builds compile.
 add_library(compiled_elsewhere OBJECT EXCLUDE_FROM_ALL
   fuzz/fuzz_csv.cpp fuzz/fuzz_model.cpp fuzz/fuzz_numpy.cpp fuzz/write_seeds.cpp instruction_sets/neon/one_thread.cpp
-  package/consumer/consumer.cpp ../lib/engine/cuda/without_cuda.cpp)
+  package/consumer/consumer.cpp)
 target_link_libraries(compiled_elsewhere PRIVATE manyfit test_support)

@@ -242,6 +242,7 @@ void save_model(const Model& model, const std::filesystem::path& path) {
 
   // The widest types come first, since readers that map the file need each tensor aligned to its type.
   std::vector<TensorInfo> declared;
+  declared.reserve(figures.reals.size() + figures.integers.size());
   for (const auto& [name, values] : figures.reals) declared.push_back({name, DType::F64, {values.size()}});
   for (const auto& [name, values] : figures.integers) declared.push_back({name, DType::I64, {values.size()}});
   for (const auto& tensors : layout) {

@@ -1,4 +1,4 @@
-# The kernels under sanitizers, and nvcc's word on spills. These are built only when their tests run.
+# The kernels under sanitizers, which are built only when their tests run, and nvcc's word on spills.
 
 add_library(cuda_planted OBJECT EXCLUDE_FROM_ALL planted_test.cpp)
 target_link_libraries(cuda_planted PRIVATE test_support manyfit_cuda_headers)
@@ -19,7 +19,7 @@ endfunction()
 
 set(build "${CMAKE_COMMAND}" --build "${PROJECT_BINARY_DIR}" --target)
 slow_cuda_test(cuda_sanitizers_build COMMAND ${build} cuda_address_test cuda_thread_test
-  PROPERTIES FIXTURES_SETUP cuda_sanitizers RESOURCE_LOCK build_folder)
+  PROPERTIES FIXTURES_SETUP cuda_sanitizers)
 set(sanitized FIXTURES_REQUIRED cuda_sanitizers)
 
 slow_cuda_test(cuda_address COMMAND cuda_address_test PROPERTIES ${sanitized})
@@ -36,4 +36,3 @@ foreach(barrier RANGE 3 8)
 endforeach()
 
 add_subdirectory(spills)
-slow_cuda_test(cuda_no_spills COMMAND ${build} kernels_without_spills PROPERTIES RESOURCE_LOCK build_folder)

@@ -81,6 +81,7 @@ TEST_CASE("a seed study gives the members' distribution, and the error of ensemb
   };
   const Evaluation all = scores_of(0, 5);
   std::vector<double> each;
+  each.reserve(all.members.size());
   for (const auto& [id, metrics] : all.members) each.push_back(metrics.rmse.value());
   std::ranges::sort(each);
   const Distribution rmse = all.over_members.at("rmse");

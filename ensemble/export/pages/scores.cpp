@@ -66,7 +66,8 @@ double judges_of(const Model& model, const std::string& key) {
   if (key != "valid") return members;
   if (is_out_of_bag(model)) return std::ceil(members * std::exp(-1));
   const auto repeats = model.options.find("repeats");
-  const double deals = repeats == model.options.end() ? 1 : std::atoi(repeats->second.c_str());
+  const double deals =
+      repeats == model.options.end() ? 1 : static_cast<double>(std::strtol(repeats->second.c_str(), nullptr, 10));
   return std::clamp(std::round(members * deals / std::max(1U, model.folds)), 1.0, members);
 }
 

@@ -102,8 +102,8 @@ Html plot_of_choices(const std::string& setting, std::vector<Sample> samples, co
       std::erase_if(samples, [&](const Sample& sample) { return place(sample) == std::ssize(choices); }) > 0;
 
   Axis lines(0.6 - static_cast<double>(choices.size()), 0.7);
-  std::vector<Axis::Tick> ticks;
-  for (size_t i = 0; i < choices.size(); ++i) ticks.push_back({-static_cast<double>(i), ""});
+  std::vector<Axis::Tick> ticks(choices.size());
+  for (size_t i = 0; i < choices.size(); ++i) ticks[i] = {-static_cast<double>(i), ""};
   lines.set_ticks(ticks);
   Plot plot(scores, metric, lines, {"{}{}", name(setting), cut ? Html(", the best {}", kMostChoices) : Html()});
   for (size_t i = 0; i < choices.size(); ++i) plot.label(ticks[i].value, setting_text(choices[i]));

@@ -1,5 +1,8 @@
 target_sources(manyfit PRIVATE
   cpu_backend.cpp fused/fused_engine.cpp fused/instruction_sets.cpp stacked/stacked_engine.cpp)
+if(MANYFIT_SANITIZE)  # Eigen crawls unless it is inlined
+  set_source_files_properties(stacked/stacked_engine.cpp TARGET_DIRECTORY manyfit PROPERTIES COMPILE_OPTIONS -O1)
+endif()
 
 # manyfit_kernels(ISA flags...) compiles the fused kernels as the object library kernels_ISA.
 function(manyfit_kernels isa)

@@ -1,5 +1,6 @@
-# A folder of its own, because in the one above the kernels count as C++.
-add_library(kernels_without_spills OBJECT EXCLUDE_FROM_ALL ${kernels})
-target_include_directories(kernels_without_spills PRIVATE "${PROJECT_SOURCE_DIR}")
-target_compile_options(kernels_without_spills PRIVATE ${MANYFIT_NVCC_FLAGS} -Xptxas=--warn-on-spills,--warning-as-error)
-set_target_properties(kernels_without_spills PROPERTIES CUDA_ARCHITECTURES "${MANYFIT_CUDA_ARCHITECTURES}")
+# No kernel may spill registers, on any architecture. The library's own build tells, so nothing is compiled twice.
+get_property(launcher TARGET manyfit_cuda_kernels PROPERTY CUDA_COMPILER_LAUNCHER)
+set_property(TARGET manyfit_cuda_kernels
+  PROPERTY CUDA_COMPILER_LAUNCHER "${CMAKE_CURRENT_SOURCE_DIR}/nvcc_with_report.sh" ${launcher})
+slow_cuda_test(cuda_no_spills COMMAND "${CMAKE_COMMAND}"
+  "-DOBJECTS=$<JOIN:$<TARGET_OBJECTS:manyfit_cuda_kernels>,$<SEMICOLON>>" -P "${CMAKE_CURRENT_SOURCE_DIR}/check.cmake")

@@ -1,0 +1,8 @@
+foreach(object IN LISTS OBJECTS)
+  file(READ "${object}.ptxas" report)
+  if(NOT report MATCHES " 0 bytes spill stores")
+    message(FATAL_ERROR "${object}.ptxas names no kernel.")
+  elseif(report MATCHES "[^\n]*\n[^\n]*\n[^\n]* [1-9][0-9]* bytes spill stores")
+    message(FATAL_ERROR "A kernel spills registers:\n${CMAKE_MATCH_0}")
+  endif()
+endforeach()
