@@ -24,7 +24,7 @@ void train(const Problem& problem) {
 TEST_CASE("a missing barrier", "[.]") {
   const char* number = std::getenv("BARRIER");
   REQUIRE(number != nullptr);
-  emulator::drop_barrier(std::atoi(number));
+  emulator::drop_barrier(std::stoi(number));
   train(Problem({12, {40}, 3, 40}, 1));
 }
 

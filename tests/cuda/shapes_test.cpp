@@ -127,9 +127,9 @@ TEST_CASE("engines on several host threads share a GPU and its data") {
   };
   std::vector<Floats> results(24);
   {
-    std::vector<std::jthread> threads;
+    std::vector<std::jthread> threads(4);
     for (size_t first = 0; first < 4; ++first) {
-      threads.emplace_back([&, first] {
+      threads[first] = std::jthread([&, first] {
         for (size_t i = first; i < results.size(); i += 4) results[i] = train();
       });
     }

@@ -29,6 +29,7 @@ std::string json_of(const std::vector<manyfit::test::Cells>& all) {
   objects.reserve(all.size());
   for (const manyfit::test::Cells& cells : all) {
     std::vector<std::string> values;
+    values.reserve(cells.numbers.size() + cells.texts.size());
     for (const double number : cells.numbers) values.push_back(json_number(number));
     for (const std::string& text : cells.texts) values.push_back(json_text(text));
     objects.push_back(fmt::format(R"({}: {{"width": {}, "tolerance": {}, "values": [{}]}})", json_text(cells.name),

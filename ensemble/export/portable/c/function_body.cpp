@@ -178,6 +178,7 @@ class Translator {
     const Node& x = node.operand(0);
     const auto by_helper = [&](const Helper& helper, auto... sizes) {
       std::vector<std::string> operands;
+      operands.reserve(node.operands.size());
       for (const Value& operand : node.operands) operands.push_back(array(*operand));
       add_line(node, call(helper, fmt::join(operands, ", "), y, sizes...) + ";");
     };
