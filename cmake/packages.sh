@@ -22,7 +22,7 @@ build |CLI/CLI.hpp                |libcli11-dev         |cli11        |reads the
 build |toml++/toml.h              |libtomlplusplus-dev  |tomlplusplus |reads --config files
 test  |catch2/catch.hpp catch2/catch_all.hpp|catch2     |catch2       |the test framework
 test  |mpirun                     |openmpi-bin          |openmpi      |starts ranks, to test training across processes
-cluster|mpiexec.mpich             |mpich                |             |the other MPI
+cluster|mpichversion              |mpich                |             |the other MPI
 cluster|x86_64-linux-gnu/mpich/mpi.h aarch64-linux-gnu/mpich/mpi.h|libmpich-dev||compiles the plug-in for MPICH
 cluster|x86_64-linux-gnu/openmpi/mpi.h aarch64-linux-gnu/openmpi/mpi.h|libopenmpi-dev||compiles the plug-in for Open MPI
 cluster|ip                        |iproute2             |             |joins network namespaces, to test several hosts

@@ -77,6 +77,7 @@ add_subdirectory(package)
 add_subdirectory(fuzz)
 add_subdirectory(sanitizers)
 add_subdirectory(cuda)
+add_subdirectory(bench)
 
 # Never built: it tells clang-tidy how to read the files that only other builds compile.
 add_library(compiled_elsewhere OBJECT EXCLUDE_FROM_ALL

@@ -74,11 +74,8 @@ void check_that_ranks_agree(Roster& roster) {
   if (world().size() == 1) return;
   std::string options = std::to_string(roster.model().members.size());
   for (const auto& [name, value] : defining_options(roster.job().options())) options.append(name).append(value);
-  size_t steps = 0;
-  for (size_t member = 0; member < roster.model().members.size(); ++member) steps += roster.standing(member).step;
   require_same(std::hash<std::string>()(options), "options", "Give all the same command.");
   require_same_data(roster.job().checksum());
-  require_same(steps, "checkpoints", "Keep it in a folder that all can read.");
 }
 
 }  // namespace manyfit

@@ -87,7 +87,10 @@ BackendRequest scoring_request(const Options& options, const Model& model) {
 void require_same(size_t figure, std::string_view what, std::string_view advice) {
   const std::vector<size_t> all = world().gather(figure);
   const auto other = std::ranges::find_if(all, [&](size_t value) { return value != all[0]; });
-  if (other != all.end()) refuse("Ranks 0 and {} have different {}. {}", other - all.begin(), what, advice);
+  if (other != all.end()) {
+    refuse("Ranks 0 and {} have different {}. {} To run each process as a job of its own, set MANYFIT_MPI=0.",
+           other - all.begin(), what, advice);
+  }
 }
 
 int threads_of(const Options& options) { return checked(options).threads; }

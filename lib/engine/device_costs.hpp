@@ -10,7 +10,7 @@
 //   copied_bytes   the inputs and outputs of prediction and of `Stack`; training has none
 //
 // All values are estimates: the CPU's from docs/performance.md, and the GPU's for an H100, from the kernels' counts of
-// launches and instructions. `bench/gpu` fits them to timings of whole jobs.
+// launches and instructions. `bench/gpu` fits all but kCopyBytes and kFusedParameters to timings.
 #pragma once
 
 namespace manyfit::device_costs {

@@ -94,7 +94,7 @@ def test_auditwheel_agrees_with_its_manylinux_tag(wheel):
 
 def test_it_holds_the_package_and_nothing_else(wheel, package):
     names = [name for name in zipfile.ZipFile(wheel).namelist() if not name.endswith("/")]
-    assert {"manyfit/py.typed", "manyfit/_core.pyi", "manyfit/bin/manyfit"} < set(names)
+    assert {"manyfit/py.typed", "manyfit/_core.pyi", "manyfit/bin/manyfit", "manyfit/manyfit_mpi.c"} < set(names)
     assert all(re.match(r"manyfit(/|-.*\.dist-info/)", name) for name in names)
     assert not [name for name in names if name.endswith((".a", ".hpp", ".cpp", ".pyc"))]
     carried = {library.name.partition("-manyfit.so")[0] for library in (package / "lib").iterdir()}
