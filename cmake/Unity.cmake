@@ -1,6 +1,7 @@
 option(MANYFIT_UNITY "Compile the sources of each folder as one file" ON)
 
 # Most of a file's compile time goes into templates that its neighbours use too. A source with flags of its own is left out.
+# Further arguments are folders that take in their subfolders.
 function(manyfit_compile_by_folder target)
   if(NOT MANYFIT_UNITY)
     return()
@@ -13,6 +14,11 @@ function(manyfit_compile_by_folder target)
     cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY "${home}")
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(RELATIVE_PATH folder BASE_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    foreach(whole IN LISTS ARGN)
+      if(folder MATCHES "^${whole}/")
+        set(folder "${whole}")
+      endif()
+    endforeach()
     string(MAKE_C_IDENTIFIER "${folder}" group)
     set_source_files_properties("${source}" TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP ${group})
   endforeach()

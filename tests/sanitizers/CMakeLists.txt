@@ -17,4 +17,5 @@ add_test(NAME sanitizers COMMAND "${CMAKE_COMMAND}"
   "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DBUILD=${CMAKE_CURRENT_BINARY_DIR}/build" "-DGENERATOR=${CMAKE_GENERATOR}"
   "-DCOMPILER=${CMAKE_CXX_COMPILER}" "-DLAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}" "-DPREFIXES=${CMAKE_PREFIX_PATH}"
   "-DSUITES=${suites}" -P "${CMAKE_CURRENT_SOURCE_DIR}/build_and_run.cmake")
-set_tests_properties(sanitizers PROPERTIES LABELS slow RUN_SERIAL ON TIMEOUT 3000)
+# It starts first, and its build takes what the other tests leave of the cores.
+set_tests_properties(sanitizers PROPERTIES LABELS slow COST 1000 TIMEOUT 4000)

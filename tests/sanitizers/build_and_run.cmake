@@ -7,6 +7,6 @@ execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND "${CMAKE_COMMAND}" -S "${SOUR
   -DCMAKE_BUILD_TYPE=Sanitize "-DCMAKE_CXX_FLAGS_SANITIZE=-Og -g1" -DMANYFIT_SANITIZE=address,undefined
   -DMANYFIT_TESTS=ON -DMANYFIT_CUDA=OFF)
 execute_process(COMMAND_ERROR_IS_FATAL ANY
-  COMMAND "${CMAKE_COMMAND}" --build "${BUILD}" --parallel ${cores} --target ${targets})
+  COMMAND nice "${CMAKE_COMMAND}" --build "${BUILD}" --parallel ${cores} --target ${targets})
 execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND "${CMAKE_CTEST_COMMAND}" --test-dir "${BUILD}" --parallel ${cores}
   --tests-regex "^(${names})$" --label-exclude slow --output-on-failure --no-tests=error)

@@ -20,7 +20,7 @@ target_compile_options(manyfit PRIVATE -O1)
 set(MANYFIT_CUDA OFF)
 add_subdirectory("${root}/lib/devices" devices)
 add_subdirectory("${root}/lib/engine" engine)
-manyfit_compile_by_folder(manyfit)
+manyfit_compile_by_folder(manyfit ../../../lib)  # each file would compile all of fmt
 
 file(GLOB suite "${root}/tests/conformance/*.cpp")
 add_executable(neon_test ${suite} "${root}/tests/support/catch2_main.cpp")
