@@ -6,6 +6,7 @@
 #include "ensemble/options/option_table.hpp"
 #include "ensemble/search/searches.hpp"
 #include "ensemble/training/idle_settings.hpp"
+#include "ensemble/training/sharing.hpp"
 #include "ensemble/training/where.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
@@ -123,7 +124,9 @@ std::vector<TrialRecord> Study::run(const std::vector<Settings>& proposals) {
   std::vector<Settings> settings(proposals.size());
   std::ranges::transform(proposals, settings.begin(), checked_settings);
   return on_threads(threads_of(trials().options()), [&] {
+    require_same_trials(settings);
     const std::vector<size_t> batch = trials().add(settings, false);
+    check_that_ranks_agree(trials().roster());
     trials().roster().monitor().forget_stop();
     trials().train(batch);
     std::vector<TrialRecord> records(batch.size());

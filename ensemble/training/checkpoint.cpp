@@ -15,18 +15,6 @@ namespace {
 
 constexpr int kFormatVersion = 2;
 
-/// Held-out tables count by their contents, through the checksum.
-Spelling options_to_keep(const Job& job) {
-  const Options& options = job.options();
-  Spelling all = defining_options(options);
-  all["first_id"] = std::to_string(options.first_id);
-  for (const auto& [name, rows] :
-       {std::pair{"valid", &options.valid}, {"test", &options.test}, {"calibration", &options.calibration}}) {
-    if (!rows->fraction) all.erase(name);
-  }
-  return all;
-}
-
 /// The epochs are compared member by member, and a refit comes after all else.
 Spelling to_match(Spelling options) {
   for (const char* name : {"epochs", "refit"}) options.erase(name);
@@ -148,7 +136,7 @@ std::string mismatch(const Header& header, Roster& roster) {
     }
   }
   // A patience as long as the run never ends it, so it may grow with the epochs.
-  Spelling now = options_to_keep(job);
+  Spelling now = identifying_options(job);
   if (const Spelling was = with_epochs(header); never_runs_out(was) && never_runs_out(now))
     now["patience"] = was.at("patience");
   if (std::string difference = first_difference(to_match(header.options), to_match(now)); !difference.empty())
@@ -216,7 +204,7 @@ void write_checkpoint(Roster& roster) {
     for_each_vector(roster, member, [&](std::span<float> values) { floats += values.size(); });
   const Json header{{"format_version", kFormatVersion},
                     {"began_in_version", job.rules() == Rules::version_1 ? 1 : kFormatVersion},
-                    {"options", options_to_keep(job)},
+                    {"options", identifying_options(job)},
                     {"rows", job.dataset().rows},
                     {"data_checksum", job.checksum()},
                     {"members", roster.enrolled()},

@@ -145,9 +145,41 @@ double Roster::parameters_of(const Options& options, size_t count) const {
   return sum * static_cast<double>(count) / static_cast<double>(period);
 }
 
-void check_room(const Job& job, double parameters, size_t members, bool pauses) {
+Spelling identifying_options(const Job& job) {
+  const Options& options = job.options();
+  Spelling all = defining_options(options);
+  all["first_id"] = std::to_string(options.first_id);
+  for (const auto& [name, rows] :
+       {std::pair{"valid", &options.valid}, {"test", &options.test}, {"calibration", &options.calibration}}) {
+    if (!rows->fraction) all.erase(name);
+  }
+  return all;
+}
+
+namespace {
+
+/// How often a member's weights are held outside its engine: as the result, any stand-ins and any parked vectors.
+int kept_copies(const Job& job, bool pauses) {
   const bool stand_ins = job.refits() || std::ranges::max(job.options().patience.values()) > 0;
-  const int copies = 2 + (stand_ins ? 2 : 0) + (pauses ? 4 : 0) + (job.refits() ? 1 : 0);
+  return 1 + (stand_ins ? 2 : 0) + (pauses ? 4 : 0);
+}
+
+}  // namespace
+
+size_t Roster::bytes_to_come(bool pauses) const {
+  const int copies = kept_copies(job_, pauses);
+  size_t floats = 0;
+  for (size_t member = 0; member < standings_.size(); ++member) {
+    const TrainedMember& record = model_.members[member];
+    const size_t parameters = model_.networks[record.network].parameters();
+    const size_t held = record.weights.size() + record.held_out.size() + standings_[member].parked.size() * parameters;
+    if (!standings_[member].ended) floats += std::max(copies * parameters, held) - held;
+  }
+  return sizeof(float) * floats;
+}
+
+void check_room(const Job& job, double parameters, size_t members, bool pauses) {
+  const int copies = kept_copies(job, pauses) + 1 + (job.refits() ? 1 : 0);
   const double bytes = sizeof(float) * parameters;
   if (const auto free = static_cast<double>(available_memory()); copies * bytes > free) {
     refuse(
@@ -190,7 +222,8 @@ void Roster::weigh(double share) {
   case_for_cpu_ = manyfit::case_for_cpu(work_, means);
 }
 
-Roster::Placement Roster::place(std::span<const size_t> members, std::span<const BackendRequest> devices) {
+Roster::Placement Roster::place(std::span<const size_t> members, std::span<const BackendRequest> devices,
+                                size_t result_bytes) {
   const Options& options = job_.options();
   const Division division = job_.division(devices.size());
   Workload workload{.network = model_.networks[model_.members[members.front()].network],
@@ -198,7 +231,8 @@ Roster::Placement Roster::place(std::span<const size_t> members, std::span<const
                     .data_bytes = job_.dataset_bytes() / devices.size(),
                     .row_list_bytes = options.bootstrap ? 2 * sizeof(uint32_t) * job_.dataset().rows : 0,
                     .objective = job_.features().objective,
-                    .in_portions = takes_portions()};
+                    .in_portions = takes_portions(),
+                    .result_bytes = result_bytes};
   for (const size_t member : members) workload.batch_size = std::max(workload.batch_size, batch_size(member));
   workload.batch_size = division.rows_at_once(workload.batch_size, job_.row_devices());
 

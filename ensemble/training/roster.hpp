@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ensemble/model/model.hpp"
+#include "ensemble/options/option_table.hpp"
 #include "ensemble/training/job.hpp"
 #include "ensemble/training/monitor.hpp"
 #include "ensemble/training/stand_ins.hpp"
@@ -50,6 +51,9 @@ struct SearchState {
   std::vector<TrialRecord> trials{};
   std::set<size_t> cut{};  ///< the trials that halving has left behind
 };
+
+/// The options that tell one job from another. Held-out tables count by their contents, through the checksum.
+Spelling identifying_options(const Job& job);
 
 /// Refuses members whose parameters would not fit in memory as often as the job holds them: for the result, for
 /// scoring, for any stand-ins and refit, and as parked vectors if members pause.
@@ -102,7 +106,9 @@ class Roster {
     size_t wave_size;
   };
   /// For members that have one network, on one device, or on all those of this process that divide the rows.
-  Placement place(std::span<const size_t> members, std::span<const BackendRequest> devices);
+  Placement place(std::span<const size_t> members, std::span<const BackendRequest> devices, size_t result_bytes = 0);
+  /// What the results of all members that have not ended will yet take on the host.
+  size_t bytes_to_come(bool pauses) const;
 
  private:
   bool takes_portions() const { return job_.divides_rows() || job_.options().accumulate > 1; }

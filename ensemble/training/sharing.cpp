@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "ensemble/options/option_table.hpp"
+#include <fmt/ranges.h>
+
 #include "ensemble/training/member_state.hpp"
 #include "ensemble/training/where.hpp"
 #include "lib/devices/world.hpp"
@@ -70,10 +71,24 @@ void exchange(Roster& roster, const Shares& by_rank) {
   }
 }
 
+void require_same_trials(std::span<const Settings> trials) {
+  if (world().size() == 1) return;
+  std::string text;
+  for (const Settings& settings : trials) {
+    for (const auto& [name, value] : settings) {
+      std::visit([&, &key = name](const auto& any) { text += fmt::format("{}={},", key, any); }, value);
+    }
+    text += ";";
+  }
+  require_same(std::hash<std::string>()(text), "trials", "All must run the same, so give their optimizers one seed.");
+}
+
 void check_that_ranks_agree(Roster& roster) {
   if (world().size() == 1) return;
+  require_same(std::hash<std::string>()(roster.job().options().init.string()), "paths for --init",
+               "Give all the same.");
   std::string options = std::to_string(roster.model().members.size());
-  for (const auto& [name, value] : defining_options(roster.job().options())) options.append(name).append(value);
+  for (const auto& [name, value] : identifying_options(roster.job())) options.append(name).append(value);
   require_same(std::hash<std::string>()(options), "options", "Give all the same command.");
   require_same_data(roster.job().checksum());
 }

@@ -18,5 +18,7 @@ void exchange(Roster& roster, const Shares& by_rank);
 
 /// Refuses to go on unless all ranks have the same data and options, and start from the same place.
 void check_that_ranks_agree(Roster& roster);
+/// The same for trials that come from the caller.
+void require_same_trials(std::span<const Settings> trials);
 
 }  // namespace manyfit

@@ -32,7 +32,8 @@ Devices devices_of(const Roster& roster) {
   return devices;
 }
 
-Seating seat(Roster& roster, std::span<const size_t> members, const Devices& devices) {
+Seating seat(Roster& roster, std::span<const size_t> members, const Devices& devices, bool pauses) {
+  const size_t result_bytes = roster.bytes_to_come(pauses);
   const auto network_of = [&](size_t member) { return roster.model().members[member].network; };
   Seating seating;
   Shares shares = deal(roster, members, devices.size());
@@ -41,7 +42,7 @@ Seating seat(Roster& roster, std::span<const size_t> members, const Devices& dev
     std::ranges::stable_sort(own, std::less(), network_of);
     for (auto first = own.begin(); first != own.end();) {
       const auto last = std::ranges::upper_bound(first, own.end(), network_of(*first), std::less(), network_of);
-      seating.placements.push_back(roster.place({first, last}, devices[device]));
+      seating.placements.push_back(roster.place({first, last}, devices[device], result_bytes));
       seating.device_of.push_back(device);
       for (; first != last; ++first) seating.seats.push_back({*first, seating.placements.size() - 1});
     }
@@ -53,7 +54,7 @@ Seating seat(Roster& roster, std::span<const size_t> members, const Devices& dev
 /// Until the members have arrived, the leg is over, or training stops.
 void run_waves(Roster& roster, std::span<const size_t> members, double share) {
   const Devices devices = devices_of(roster);
-  const Seating seating = seat(roster, members, devices);
+  const Seating seating = seat(roster, members, devices, share < 1 || !roster.job().options().checkpoint.empty());
   double capacity = 1;
   for (std::span left(seating.seats); !left.empty();) {
     size_t count = 0;

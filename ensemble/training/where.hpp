@@ -27,7 +27,9 @@ BackendRequest scoring_request(const Options& options, const Model& model);
 
 /// Refuses to go on unless all ranks have the same `figure`, which stands for their `what`.
 void require_same(size_t figure, std::string_view what, std::string_view advice);
-inline void require_same_data(size_t figure) { require_same(figure, "data", "Each must read the same table."); }
+inline void require_same_data(size_t figure) {
+  require_same(figure, "data", "Each must be given the same table, or the same list of all its shards.");
+}
 
 /// For `with_threads`.
 int threads_of(const Options& options);

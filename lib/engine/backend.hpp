@@ -34,6 +34,7 @@ struct Workload {
   size_t row_list_bytes = 0;  ///< for each member that has a list of its own
   Objective objective{};
   bool in_portions = false;  ///< whether batches come through `accumulate`
+  size_t result_bytes = 0;   ///< what the job will come to hold on the host, beside its engines
 };
 
 /// One engine on one device.

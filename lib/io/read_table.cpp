@@ -47,6 +47,28 @@ void type_arrays(TableData& table, size_t first_from_array, const ReadOptions& o
   }
 }
 
+/// Refuses a list that stands for other files here than on rank 0, as a folder does that holds one host's shards:
+/// each rank would read a part of its own, and drop the rest. A file need not exist where it is not read.
+void require_same_files(std::span<const Source> sources) {
+  std::vector<size_t> marks;  // 0 for a file that is absent
+  for (const Source& source : sources) {
+    std::error_code absent;
+    const size_t size = file_size(source.path(), absent);
+    marks.push_back(absent ? 0 : size);
+  }
+  // Shards of arrays may all have one size. Opening every file on every rank would burden a shared disk.
+  if (marks[0] != 0) marks[0] ^= std::hash<std::string_view>()(sources[0].open().stream->peek(4096));
+  std::vector<size_t> first = marks;
+  world().broadcast(first);
+  for (size_t i = 0; i < marks.size(); ++i) {
+    if (marks[i] == 0 || first[i] == 0 || marks[i] == first[i]) continue;
+    refuse(
+        "{} is not the file that rank 0 has in that place of the list. If each host has only its own shards, name all "
+        "hosts' files one by one, in one order: each need exist only where it is read.",
+        sources[i].path().string());
+  }
+}
+
 /// Leaves this rank's run of the files, if there are enough for all, and returns whether it did.
 bool keep_own_share(std::vector<Source>& sources) {
   const auto ranks = static_cast<size_t>(world().size());
@@ -54,6 +76,7 @@ bool keep_own_share(std::vector<Source>& sources) {
     refuse("It finds {}, and rank 0 finds {}. All ranks must be given the same list.", counted(sources.size(), "file"),
            first);
   if (ranks == 1 || sources.size() < ranks) return false;
+  require_same_files(sources);
   const auto start = [&](size_t rank) {
     return sources.begin() + static_cast<ptrdiff_t>(sources.size() * rank / ranks);
   };

@@ -1,7 +1,6 @@
 """N networks as one object."""
 
 import operator
-import threading
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 from . import _core, _weights
 from ._messages import InputError
 from ._options import spell, to_library
+from ._turn import Turn
 from ._weights import Floats, Layer
 
 
@@ -67,7 +67,7 @@ class Stack:
             if not 0 < operator.index(width) < 2**31:
                 raise InputError(f"{name} must be the width of a layer, not {width}.")
         self._stack = _core.make_stack(to_library(options), int(inputs), int(outputs), output_activation)
-        self._turn = threading.Lock()  # the library runs without the GIL
+        self._turn = Turn()
 
     @property
     def members(self) -> int:

@@ -1,7 +1,6 @@
 """Ask and tell."""
 
 import json
-import threading
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -14,6 +13,7 @@ from ._messages import InputError, notify
 from ._options import parse, spell
 from ._progress import ProgressBar
 from ._ranks import meet
+from ._turn import Turn
 
 
 class Study:
@@ -34,7 +34,7 @@ class Study:
         self._options = options
         self._typed = job.typed
         self._bar = ProgressBar(options.get("quiet", False))
-        self._turn = threading.Lock()  # the library runs without the GIL
+        self._turn = Turn()
         self._study = _core.Study(job.table, job.options, notify, self._bar.callback)
 
     def ask(self, count: int) -> list[dict[str, Any]]:

@@ -89,3 +89,28 @@ def test_a_child_forked_while_another_thread_trains_and_predicts():
         finally:
             done.set()
         working.result()
+
+
+def test_a_child_uses_a_stack_unless_a_thread_was_using_it():
+    stack = manyfit.Stack(members=2, inputs=3, hidden=[4])
+    assert np.array_equal(in_child(lambda: stack.predict(X)), stack.predict(X))
+    begun, forked = threading.Event(), threading.Event()
+
+    class Slow:
+        def __array__(self, dtype=None, copy=None):
+            begun.set()
+            forked.wait()
+            return X
+
+    def refusal():
+        with pytest.raises(manyfit.Error) as caught:
+            stack.predict(X)
+        return str(caught.value)
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(stack.predict, Slow())
+        begun.wait(60)
+        try:
+            assert "forked" in in_child(refusal)
+        finally:
+            forked.set()

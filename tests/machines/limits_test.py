@@ -60,3 +60,10 @@ def test_a_pod_with_half_a_core_and_300_megabytes(tmp_path):
     refusal = run(pod + TRAIN + "--hidden 2000,2000 -n 64", tmp_path, unshare)
     assert refusal.returncode == 2
     assert "MB is free" in refusal.stderr
+
+
+@pytest.mark.parametrize("more", ["-n 80", "-n 40 --checkpoint run"])
+def test_waves_leave_room_for_all_that_is_kept_of_a_member(tmp_path, more):
+    default_recipe = f"'{PROGRAM}' train '{HOUSES}' --target price --epochs 1 --threads 2 --out model.safetensors"
+    outcome = run(f"ulimit -d 85000; {default_recipe} {more}", tmp_path)
+    assert outcome.returncode == 0, outcome.stderr

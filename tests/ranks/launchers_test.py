@@ -5,7 +5,7 @@ import os
 import signal
 
 import pytest
-from jobs import ENDLESS, MPICH, OPEN_MPI, ROOT, TRAIN
+from jobs import ENDLESS, FLAGS, MPICH, OPEN_MPI, ROOT, TRAIN, rows
 
 ALONE = "MANYFIT_MPI=0"
 BATCH_SCRIPT = "SLURM_JOB_ID=7 SLURM_NTASKS=2 SLURM_NPROCS=2 SLURM_PROCID=0"
@@ -141,3 +141,22 @@ def test_a_hang_up_saves_and_stops_under_mpich(shell):
     os.kill(int((shell.folder / "pid1").read_text()), signal.SIGHUP)
     assert job.wait() == 130, job.output
     assert shell.models() == ["small.safetensors"]
+
+
+@pytest.mark.parametrize("names", [(0, 1, 2, 3), (0, 1, 0, 1)])
+def test_folders_of_each_hosts_own_shards_are_refused(shell, names):
+    for part, name in enumerate(names):
+        (folder := shell.folder / f"host{part // 2}").mkdir(exist_ok=True)
+        (folder / f"{name}.csv").write_text(rows(range(20 * part, 20 * part + 20)))
+    train = f"manyfit train host{OPEN_MPI.rank} {FLAGS} --split data --out model.safetensors"
+    assert "one by one" in shell.run(f"{OPEN_MPI.launch(2)} sh -c '{train}'", None)
+    assert shell.models() == []
+
+
+def test_each_rank_may_have_its_own_copy_of_a_held_out_table(shell):
+    train = f"{OPEN_MPI.launch(2)} sh -c '{TRAIN} --test test{OPEN_MPI.rank}.csv'"
+    for rank in range(2):
+        (shell.folder / f"test{rank}.csv").write_text(rows(range(90, 110)))
+    shell.run(train)
+    (shell.folder / "test1.csv").write_text(rows(range(110, 130)))
+    assert "different data" in shell.run(train, None)

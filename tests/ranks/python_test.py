@@ -54,6 +54,15 @@ def test_a_script_trains_across_ranks_only_where_it_asks_to(shell, mpi):
                 *study.finish().predict(frame),
             ]
 
+        def check_that_other_trials_are_refused(rank):
+            study = manyfit.Study(frame, **OPTIONS, valid=0.2)
+            try:
+                study.run([{"lr": 0.01 * (rank + 1)}])
+            except manyfit.InputError as error:
+                assert "different trials" in str(error)
+            else:
+                raise AssertionError("they ran")
+
         alone = manyfit.train(frame, **OPTIONS)
         assert ranks_of(alone) == 1
         expected = results()
@@ -65,6 +74,7 @@ def test_a_script_trains_across_ranks_only_where_it_asks_to(shell, mpi):
             signal.raise_signal(signal.SIGHUP)
             assert heard == ["hang-up"]
             assert results() == expected
+            check_that_other_trials_are_refused(ranks.rank)
 
             divided = manyfit.train("parts", split="data", **OPTIONS)
             assert ranks_of(divided) == 2
