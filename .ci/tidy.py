@@ -17,7 +17,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 TIDY = "clang-tidy-22"
 HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}  # it chases pointers through a gigabyte
-PRECOMPILED = re.compile(r" -include \S*cmake_pch.hxx")  # without it, a missing include shows
+# Without the precompiled header a missing include shows, and the other flag is GCC's own.
+NOT_FOR_CLANG = re.compile(r" -include \S*cmake_pch.hxx| -fvect-cost-model=\w+")
 
 Flags = tuple[str, ...]
 
@@ -34,7 +35,7 @@ def batches_of(build: Path, under: list[Path]) -> list[tuple[Flags, list[Path]]]
     seen: set[Path] = set()
     batches: dict[tuple[Flags, Path | None], list[Path]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        compiler, *words = shlex.split(PRECOMPILED.sub("", entry["command"]))
+        compiler, *words = shlex.split(NOT_FOR_CLANG.sub("", entry["command"]))
         compiled = Path(entry["file"])
         # nanobind's sources are compiled here too.
         if Path(compiler).name == "nvcc" or "site-packages" in compiled.parts or "cmake_pch" in compiled.name:

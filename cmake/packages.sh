@@ -31,6 +31,7 @@ cross |qemu-aarch64               |qemu-user            |             |runs the 
 cross |aarch64-linux-gnu-g++      |g++-aarch64-linux-gnu|             |compiles the NEON kernels
 lint  |clang-format               |clang-format         |             |checks the layout of C++
 lint  |clang-tidy-22              |clang-tidy-22        |             |checks C++
+lint  |../lib/llvm-22/lib/clang/22/include/sanitizer/asan_interface.h|libclang-rt-22-dev||has headers that clang-tidy needs
 lint  |shellcheck                 |shellcheck           |             |checks shell scripts
 lint  |git                        |git                  |             |lists the files to check
 '

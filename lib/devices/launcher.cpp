@@ -13,7 +13,7 @@ std::string variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
-int count_in(const char* name) { return std::atoi(variable(name).c_str()); }
+int count_in(const char* name) { return static_cast<int>(std::strtol(variable(name).c_str(), nullptr, 10)); }
 
 /// The innermost comes first: in a Slurm job, mpirun starts its own helpers with srun.
 Launcher known_launcher() {

@@ -20,6 +20,7 @@ Floats use_whole_engine(const Backend& backend, const Problem& problem, int64_t 
   const auto engine = problem.start(backend);
   const std::vector<size_t> slots = engine->all_slots();
   std::vector<Segment> segments;
+  segments.reserve(slots.size());
   for (const size_t slot : slots) segments.push_back({slot, slot == 0 ? steps : 5});
   engine->advance(segments);
   engine->keep_best(slots);

@@ -132,7 +132,8 @@ TEST_CASE("short jobs never call CUDA, and say why they stay on the CPU") {
       program + "sweep small.csv --recipe plain --ignore id --target y --epochs 9 --vary width=4:40 --search halving");
   shell.output_of(program + kLongJob + "--time-limit 0.5");
   if (lacks_open_mpi(shell)) return;
-  for (const char* split : {"members", "data"}) shell.output_of(on_ranks(2) + program + kJob + "--split " + split);
+  const std::string on_two = on_ranks(2) + program + kJob + "--split ";
+  for (const char* split : {"members", "data"}) shell.output_of(on_two + split);
 }
 
 TEST_CASE("a long job goes to the GPU when it is resumed with nothing left, and as ranks") {
