@@ -31,7 +31,8 @@ TEST_CASE("a curve's point has the losses of a run that ends at its epoch") {
     options.epochs = point.epoch;
     const MemberRecord shorter = train(table, options).member(0);
     CHECK(point.train_loss == static_cast<float>(shorter.train_loss.value()));
-    CHECK(point.valid_loss.value() == static_cast<float>(shorter.valid_loss.value()));
+    // A watched member sums each half of its validation rows apart, which rounds differently.
+    CHECK(point.valid_loss.value() == Approx(shorter.valid_loss.value()).epsilon(1e-6));
   }
 }
 
