@@ -1,7 +1,7 @@
 """Runs clang-tidy, in parallel, on each file that a build folder compiles as C++: tidy.py BUILD [PATH...]
 
 Most of its time goes into the system's headers, so files that are compiled as one are checked as one, and so are
-the other files that have the same flags. From version 22 on, clang-tidy at least leaves those headers unchecked.
+the other files that have the same flags, but for programs. From version 22 on, it leaves those headers unchecked.
 """
 
 import json
@@ -19,6 +19,7 @@ TIDY = "clang-tidy-22"
 HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}  # it chases pointers through a gigabyte
 # Without the precompiled header a missing include shows, and the other flag is GCC's own.
 NOT_FOR_CLANG = re.compile(r" -include \S*cmake_pch.hxx| -fvect-cost-model=\w+")
+ENTRY_POINT = re.compile(r'^(int main|extern "C" int LLVMFuzzerTestOneInput)\(', re.MULTILINE)
 
 Flags = tuple[str, ...]
 
@@ -44,7 +45,8 @@ def batches_of(build: Path, under: list[Path]) -> list[tuple[Flags, list[Path]]]
         for file in sources_in(compiled):
             if file not in seen and any(file.is_relative_to(path) for path in under):
                 seen.add(file)
-                batches.setdefault((flags, None if file == compiled else compiled), []).append(file)
+                shares = file == compiled and not ENTRY_POINT.search(file.read_text())
+                batches.setdefault((flags, None if shares else compiled), []).append(file)
     return sorted(((flags, files) for (flags, _), files in batches.items()), key=lambda batch: -len(batch[1]))
 
 

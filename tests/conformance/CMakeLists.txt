@@ -11,7 +11,9 @@ manyfit_test(conformance SOURCES cpu_candidates.cpp $<TARGET_OBJECTS:conformance
 include(CheckSourceRuns)
 check_source_runs(CXX [[int main() { return !__builtin_cpu_supports("avx512bw"); }]] MANYFIT_RUNS_AVX512)
 if(NOT MANYFIT_SANITIZE AND NOT MANYFIT_RUNS_AVX512)
-  manyfit_kernels(sixteen_lanes -DMANYFIT_LANES=16 -O1 -Wno-psabi)
+  manyfit_kernels(sixteen_lanes -DMANYFIT_LANES=16 -Og -Wno-psabi)
   target_sources(conformance_test PRIVATE $<TARGET_OBJECTS:kernels_sixteen_lanes>)
   target_compile_definitions(conformance_test PRIVATE MANYFIT_SIXTEEN_LANES)
+elseif(TARGET kernels_avx512 AND NOT MANYFIT_RUNS_AVX512)
+  target_compile_options(kernels_avx512 PRIVATE -Og -fno-sanitize=all)  # only linked: sanitizers would find nothing
 endif()

@@ -13,6 +13,7 @@ add_library(manyfit_cuda_host OBJECT
   runtime/selection.cpp runtime/status.cpp runtime/stream.cpp
   stacked/batched_products.cpp stacked/cublas_library.cpp stacked/stacked_engine.cpp)
 target_link_libraries(manyfit_cuda_host PRIVATE manyfit_internals manyfit_cuda_headers)
+manyfit_precompile(manyfit_cuda_host)
 set_property(SOURCE runtime/nvidia_library.cpp
   PROPERTY COMPILE_DEFINITIONS MANYFIT_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
 

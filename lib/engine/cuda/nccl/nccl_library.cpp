@@ -9,7 +9,7 @@
 namespace manyfit::cuda {
 namespace {
 
-std::optional<NcclLibrary> load() {
+std::optional<NcclLibrary> load_nccl() {
   void* handle = open_nvidia_library("libnccl.so.2");
   const auto find = [&]<class Function>(Function*& function, const char* name) {
     function = reinterpret_cast<Function*>(dlsym(handle, name));
@@ -26,7 +26,7 @@ std::optional<NcclLibrary> load() {
 }  // namespace
 
 const NcclLibrary* nccl_library() {
-  static const std::optional<NcclLibrary> library = load();
+  static const std::optional<NcclLibrary> library = load_nccl();
   return library ? &*library : nullptr;
 }
 

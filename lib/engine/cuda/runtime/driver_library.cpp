@@ -7,7 +7,7 @@
 namespace manyfit::cuda {
 namespace {
 
-DriverLibrary load() {
+DriverLibrary load_driver() {
   void* handle = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   const auto find = [&]<class Function>(Function*& function, const char* name) {
     function = handle != nullptr ? reinterpret_cast<Function*>(dlsym(handle, name)) : nullptr;
@@ -25,7 +25,7 @@ DriverLibrary load() {
 }  // namespace
 
 const DriverLibrary& driver_library() {
-  static const DriverLibrary library = load();
+  static const DriverLibrary library = load_driver();
   return library;
 }
 

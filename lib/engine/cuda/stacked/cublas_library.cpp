@@ -8,7 +8,7 @@
 namespace manyfit::cuda {
 namespace {
 
-CublasLibrary load() {
+CublasLibrary load_cublas() {
   const std::string file = fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR);
   void* handle = open_nvidia_library(file, fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR));
   if (handle == nullptr) {
@@ -35,7 +35,7 @@ CublasLibrary load() {
 }  // namespace
 
 const CublasLibrary& cublas_library() {
-  static const CublasLibrary library = load();
+  static const CublasLibrary library = load_cublas();
   return library;
 }
 
