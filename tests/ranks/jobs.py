@@ -43,6 +43,13 @@ class Mpi:
             return name
         pytest.skip(f"{self.title}'s {name} is not installed")
 
+    def compiler(self):
+        """Debian has mpicc in one package, and its header in another."""
+        mpicc = self.program("mpicc")
+        if subprocess.getstatusoutput(f"echo '#include <mpi.h>' | {mpicc} -E -x c -")[0] != 0:
+            pytest.skip(f"{self.title}'s mpi.h is not installed")
+        return mpicc
+
     def launch(self, ranks=None):
         return f"{self.program('mpiexec')} {self.flags}" + (f" -n {ranks}" if ranks else "")
 
