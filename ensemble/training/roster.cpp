@@ -181,11 +181,13 @@ size_t Roster::bytes_to_come(bool pauses) const {
 void check_room(const Job& job, double parameters, size_t members, bool pauses) {
   const int copies = kept_copies(job, pauses) + 1 + (job.refits() ? 1 : 0);
   const double bytes = sizeof(float) * parameters;
-  if (const auto free = static_cast<double>(available_memory()); copies * bytes > free) {
+  // Scoring takes the rows in pieces, whose buffers grow with the members up to a bound.
+  constexpr double kMostForScoring = 48e6;
+  const double needed = copies * bytes + std::min(4 * bytes, kMostForScoring);
+  if (const auto free = static_cast<double>(available_memory()); needed > free) {
     refuse(
-        "The weights of {} members take {}, the job needs {} times that, and {} is free. "
-        "Use fewer members or a smaller --hidden.",
-        members, format_bytes(bytes), copies, format_bytes(free));
+        "The weights of {} members take {}, the job needs {}, and {} is free. Use fewer members or a smaller --hidden.",
+        members, format_bytes(bytes), format_bytes(needed), format_bytes(free));
   }
 }
 

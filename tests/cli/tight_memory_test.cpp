@@ -33,6 +33,20 @@ TEST_CASE("Where even those do not fit, the members are saved") {
   CHECK(load(shell.path("x.safetensors")).member(1).share == 0.5);
 }
 
+TEST_CASE("The most members that are accepted can also be scored") {
+  const Shell shell;
+  for (int members = 100;; members -= 5) {
+    const Outcome outcome = shell.run("ulimit -d 60000; manyfit train " MANYFIT_SOURCE_DIR
+                                      "/examples/data/houses.csv --target price --epochs 1 --devices cpu -n " +
+                                      std::to_string(members));
+    if (outcome.err.find("Use fewer members") != std::string::npos) continue;
+    INFO(outcome.err);
+    CHECK(outcome.status == 0);
+    CHECK(members >= 20);
+    break;
+  }
+}
+
 TEST_CASE("Folds whose lists do not fit are refused for that") {
   const Shell shell;
   const Outcome outcome = shell.run("ulimit -v 1000000; " + with_arrays(shell, 200'000, 2) + "--folds 10000");
