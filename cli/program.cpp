@@ -1,6 +1,7 @@
 #include "cli/program.hpp"
 
 #include <chrono>
+#include <cstdlib>
 #include <new>
 #include <optional>
 #include <thread>
@@ -27,8 +28,9 @@ namespace {
 void join_ranks(const Command& command, const Arguments& arguments, std::optional<Ranks>& ranks) {
   options_from(arguments);
   read_options_from(arguments);
+  setenv("UCX_DEBUG_SIGNO", "0", 0);  // or UCX swallows SIGHUP while the rank waits
   ranks.emplace();
-  handle_signals();  // UCX takes SIGHUP when it loads
+  handle_signals();  // MPI may have taken some
   require_same_command(command, arguments);
 }
 

@@ -60,6 +60,8 @@ void defer_interruptions() { deferred = true; }
 
 bool interrupted() { return asked_to_stop; }
 
+void count_as_interrupted() { asked_to_stop = true; }
+
 void pass_on_ctrl_c() {
   if (!from_terminal) return;
   std::signal(SIGINT, SIG_DFL);

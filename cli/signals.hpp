@@ -10,6 +10,8 @@ void handle_signals();
 void defer_interruptions();
 
 bool interrupted();
+/// For a signal that another rank got.
+void count_as_interrupted();
 
 /// If the terminal sent SIGINT, dies by it: only then does the shell end the loop or script that it is in.
 void pass_on_ctrl_c();

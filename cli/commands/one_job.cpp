@@ -14,6 +14,7 @@
 
 #include "cli/output/console.hpp"
 #include "cli/output/text.hpp"
+#include "cli/signals.hpp"
 
 namespace manyfit::cli {
 namespace {
@@ -61,6 +62,10 @@ void require_same_model_path(const std::filesystem::path& path) {
   const std::string doubt = detail::first_complaint(
       is_elsewhere ? fmt::format("Rank {} works in another folder, and will not write {}.", Ranks::rank(), own) : "");
   if (Ranks::rank() == 0 && !doubt.empty()) warn(fmt::format("{} {}", doubt, kOneJob));
+}
+
+void share_interruption() {
+  if (!detail::first_complaint(interrupted() ? "interrupted" : "").empty()) count_as_interrupted();
 }
 
 }  // namespace manyfit::cli

@@ -13,4 +13,7 @@ void require_same_command(const Command& command, const Arguments& arguments);
 /// Refuses ranks that name different files for the model, and warns of those that name it in another folder.
 void require_same_model_path(const std::filesystem::path& path);
 
+/// Waits for all ranks. If any was interrupted, all then are.
+void share_interruption();
+
 }  // namespace manyfit::cli

@@ -166,6 +166,7 @@ TrainedModel train_and_save(const Arguments& arguments, const Trainer& trainer) 
   const Ensemble model = train_with_progress(std::move(table), options, trainer, quiet || !speaks);
   defer_interruptions();
   if (speaks) save_somewhere(model, path);
+  if (Ranks::size() > 1) share_interruption();  // only now, since a launcher may already have killed a rank
   if (speaks && interrupted())
     warn(fmt::format("Interrupted: {} holds the members as far as they came.", path.string()));
   return {model, path, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};

@@ -1,18 +1,56 @@
 #include "ensemble/training/divided_rows.hpp"
 
 #include <algorithm>
+#include <array>
+#include <set>
 
 #include <zlib.h>
 
 #include "ensemble/training/where.hpp"
+#include "lib/core/parallel.hpp"
 #include "lib/devices/world.hpp"
 #include "lib/io/table/spread.hpp"
 
 namespace manyfit {
+namespace {
+
+template <class T>
+uLong extended(uLong checksum, const T* values, size_t count) {
+  return count > 0 ? crc32_z(checksum, reinterpret_cast<const Bytef*>(values), count * sizeof(T)) : checksum;
+}
+
+uLong checksum_of(const Column& column) {
+  uLong checksum = 0;
+  std::array<double, Cells::kTileRows> tile{};
+  for (size_t first = 0; first < column.cells.rows(); first += tile.size()) {
+    const size_t count = std::min(tile.size(), column.cells.rows() - first);
+    column.cells.read(first, {tile.data(), count});
+    checksum = extended(checksum, tile.data(), count);
+  }
+  for (size_t code = 0; column.labels && code < column.labels->size(); ++code)
+    checksum = extended(checksum, (*column.labels)[code].data(), (*column.labels)[code].size());
+  return checksum;
+}
+
+/// Each rank is about to keep only a part of its copy, after which a stale one could not be told.
+void require_same_copies(const Features& features, const TableData& table) {
+  std::set<std::string_view> ignored;
+  for (const FeatureColumn& column : features.columns) {
+    if (column.role == Role::ignored) ignored.insert(column.name);
+  }
+  std::vector<uLong> checksums(table.columns.size());
+  parallel_for(checksums.size(), [&](size_t i, int /*worker*/) {
+    if (!ignored.contains(table.columns[i].name)) checksums[i] = checksum_of(table.columns[i]);
+  });
+  require_same_data(extended(0, checksums.data(), checksums.size()));
+}
+
+}  // namespace
 
 Encoded encode_among_ranks(const Features& features, Table table) {
   for (const size_t size : {table.rows(), features.inputs(), features.outputs(), size_t{features.objective.weighted}})
     require_same_data(size);
+  if (!is_spread(data_of(table))) require_same_copies(features, data_of(table));
   const int rank = world().rank();
   const std::vector<size_t> in_table = starts_of_ranks(data_of(table));
   table = to_table(slice(std::move(data_of(table)), in_table[rank], in_table[rank + 1]));
@@ -35,8 +73,8 @@ uint32_t checksum_of_inputs(const Dataset& data, size_t inputs) {
     uLong checksum;
     size_t bytes;
   };
-  const size_t bytes = std::min(data.rows, data.held.count) * inputs * sizeof(float);
-  const Piece own{bytes > 0 ? crc32_z(0, reinterpret_cast<const Bytef*>(data.x), bytes) : 0, bytes};
+  const size_t values = std::min(data.rows, data.held.count) * inputs;
+  const Piece own{extended(0, data.x, values), values * sizeof(float)};
   uLong all = 0;
   for (const Piece piece : (data.is_divided() ? world() : alone()).gather(own))
     all = crc32_combine(all, piece.checksum, static_cast<z_off_t>(piece.bytes));

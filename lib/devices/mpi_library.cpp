@@ -32,8 +32,8 @@ void* open_library(const Launcher& launcher) {
     }
   }
   refuse(
-      "MPI is needed to join the other ranks, and cannot be loaded: {}. Add its folder to LD_LIBRARY_PATH, or name its "
-      "library or a plug-in in MANYFIT_MPI. {}",
+      "MPI is needed to join the other ranks, and cannot be loaded: {}. Add its folder to LD_LIBRARY_PATH, or give the "
+      "path of its library or of a plug-in in MANYFIT_MPI, as in ./manyfit_mpi.so. {}",
       why, kHowToRunAlone);
 }
 
@@ -81,8 +81,9 @@ MpiLibrary::MpiLibrary(const Launcher& launcher, bool for_threads) : is_on_one_h
         *launcher.ranks, file_, kHowToRunAlone);
   }
   const LastWords if_it_aborts(
-      fmt::format("error: This process ended while {} was joining it to the other ranks. A rank can join only once, so "
-                  "give each command a launcher of its own. Otherwise that MPI may not be the launcher's. {} {}",
+      fmt::format("error: This process ended while {} was joining it to the other ranks. If you or a scheduler "
+                  "stopped it, that is all. A rank can join only once, so give each command a launcher of its own. "
+                  "Otherwise that MPI may not be the launcher's. {} {}",
                   file_, kHowToChooseMpi, kHowToRunAlone));
   if (finalizes_) check(calls_->initialize(for_threads ? 1 : 0));
   check(calls_->connect(&rank_, &size_, &has_threads_));

@@ -21,7 +21,7 @@ def devices_of(shell, model):
 def test_ranks_make_the_model_of_one_process(shell, mpi, with_plug_in):
     choice = ""
     if with_plug_in:
-        shell.run(f"{mpi.program('mpicc')} -Wall -Wextra -Werror -shared -fPIC {PLUG_IN} -o site.so")
+        shell.run(f"{mpi.compiler()} -Wall -Wextra -Werror -shared -fPIC {PLUG_IN} -o site.so")
         choice = "MANYFIT_MPI=./site.so MANYFIT_MPI_TIMEOUT=60"  # the heartbeats use the rest of its calls
     job = f"{TRAIN} --hidden 70,70 --split data"
     shell.run(f"{job} --devices cpu:0,cpu:1 --out alone")
@@ -31,7 +31,7 @@ def test_ranks_make_the_model_of_one_process(shell, mpi, with_plug_in):
 
 def test_a_plug_in_of_another_version_is_refused(shell):
     (shell.folder / "old.c").write_text(PLUG_IN.read_text().replace("MPI_VERSION 1", "MPI_VERSION 0"))
-    shell.run(f"{OPEN_MPI.program('mpicc')} -shared -fPIC old.c -o old.so")
+    shell.run(f"{OPEN_MPI.compiler()} -shared -fPIC old.c -o old.so")
     assert "old.so is a plug-in of version 0" in shell.run(f"MANYFIT_MPI=./old.so {TRAIN}", 2)
 
 
@@ -141,6 +141,36 @@ def test_a_hang_up_saves_and_stops_under_mpich(shell):
     os.kill(int((shell.folder / "pid1").read_text()), signal.SIGHUP)
     assert job.wait() == 130, job.output
     assert shell.models() == ["small.safetensors"]
+
+
+def test_a_hang_up_ends_a_rank_that_waits_to_join(shell):
+    waiter = f"sh -c '{TRAIN} & echo $! > pid; wait $!'"
+    job = shell.start(f"MANYFIT_MPI_TIMEOUT=1 {MPICH.launch()} -n 1 sleep 600 : -n 1 {waiter}")
+    job.wait_for_words("Waiting for all 2 ranks")
+    os.kill(int((shell.folder / "pid").read_text()), signal.SIGHUP)
+    job.wait_for_words("If you or a scheduler stopped it")
+    assert shell.models() == []
+
+
+def test_a_signal_to_one_rank_interrupts_all(shell, mpi):
+    train = f"{ENDLESS} --checkpoint state --checkpoint-every 0"
+    job = shell.start(f"{mpi.launch(2)} sh -c '{train} & echo $! > pid{mpi.rank}; wait $!; echo status $?'")
+    job.wait_until((shell.folder / "state").exists)
+    os.kill(int((shell.folder / "pid1").read_text()), signal.SIGUSR2)
+    job.wait()
+    assert job.output.count("status 130") == 2 and "Interrupted" in job.output, job.output
+
+
+@pytest.mark.parametrize("row", [5, 85])
+def test_a_stale_copy_is_refused_when_the_rows_are_split(shell, row):
+    """One cell differs, in rank 0's part of the rows or in rank 1's. Unscaled, nothing else tells of it."""
+    lines = rows(range(90)).splitlines(keepends=True)
+    (shell.folder / "0.csv").write_text("".join(lines))
+    lines[row] = "5.05," + lines[row].partition(",")[2]
+    (shell.folder / "1.csv").write_text("".join(lines))
+    train = f"manyfit train {OPEN_MPI.rank}.csv {FLAGS} --scale none --split data --out model.safetensors"
+    assert "different data" in shell.run(f"{OPEN_MPI.launch(2)} sh -c '{train}'", None)
+    assert shell.models() == []
 
 
 @pytest.mark.parametrize("names", [(0, 1, 2, 3), (0, 1, 0, 1)])
