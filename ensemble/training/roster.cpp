@@ -183,7 +183,7 @@ void check_room(const Job& job, double parameters, size_t members, bool pauses) 
   const double bytes = sizeof(float) * parameters;
   // Scoring takes the rows in pieces, whose buffers grow with the members up to a bound.
   constexpr double kMostForScoring = 48e6;
-  const double needed = copies * bytes + std::min(4 * bytes, kMostForScoring);
+  const double needed = copies * bytes + std::min(2 * bytes, kMostForScoring);
   if (const auto free = static_cast<double>(available_memory()); needed > free) {
     refuse(
         "The weights of {} members take {}, the job needs {}, and {} is free. Use fewer members or a smaller --hidden.",
