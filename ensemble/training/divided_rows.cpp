@@ -9,26 +9,22 @@
 #include "ensemble/training/where.hpp"
 #include "lib/core/parallel.hpp"
 #include "lib/devices/world.hpp"
+#include "lib/io/bytes/crc.hpp"
 #include "lib/io/table/spread.hpp"
 
 namespace manyfit {
 namespace {
 
-template <class T>
-uLong extended(uLong checksum, const T* values, size_t count) {
-  return count > 0 ? crc32_z(checksum, reinterpret_cast<const Bytef*>(values), count * sizeof(T)) : checksum;
-}
-
-uLong checksum_of(const Column& column) {
-  uLong checksum = 0;
+uint32_t checksum_of(const Column& column) {
+  uint32_t checksum = 0;
   std::array<double, Cells::kTileRows> tile{};
   for (size_t first = 0; first < column.cells.rows(); first += tile.size()) {
     const size_t count = std::min(tile.size(), column.cells.rows() - first);
     column.cells.read(first, {tile.data(), count});
-    checksum = extended(checksum, tile.data(), count);
+    checksum = extend_crc(checksum, tile.data(), count);
   }
   for (size_t code = 0; column.labels && code < column.labels->size(); ++code)
-    checksum = extended(checksum, (*column.labels)[code].data(), (*column.labels)[code].size());
+    checksum = extend_crc(checksum, (*column.labels)[code].data(), (*column.labels)[code].size());
   return checksum;
 }
 
@@ -38,11 +34,11 @@ void require_same_copies(const Features& features, const TableData& table) {
   for (const FeatureColumn& column : features.columns) {
     if (column.role == Role::ignored) ignored.insert(column.name);
   }
-  std::vector<uLong> checksums(table.columns.size());
+  std::vector<uint32_t> checksums(table.columns.size());
   parallel_for(checksums.size(), [&](size_t i, int /*worker*/) {
     if (!ignored.contains(table.columns[i].name)) checksums[i] = checksum_of(table.columns[i]);
   });
-  require_same_data(extended(0, checksums.data(), checksums.size()));
+  require_same_data(extend_crc(0, checksums.data(), checksums.size()));
 }
 
 }  // namespace
@@ -74,7 +70,7 @@ uint32_t checksum_of_inputs(const Dataset& data, size_t inputs) {
     size_t bytes;
   };
   const size_t values = std::min(data.rows, data.held.count) * inputs;
-  const Piece own{extended(0, data.x, values), values * sizeof(float)};
+  const Piece own{extend_crc(0, data.x, values), values * sizeof(float)};
   uLong all = 0;
   for (const Piece piece : (data.is_divided() ? world() : alone()).gather(own))
     all = crc32_combine(all, piece.checksum, static_cast<z_off_t>(piece.bytes));

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include <fmt/ranges.h>
-#include <zlib.h>
 
 #include <manyfit/detail/atomic_file.hpp>
 #include <manyfit/detail/file_names.hpp>
@@ -22,6 +21,7 @@
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
 #include "lib/devices/world.hpp"
+#include "lib/io/bytes/crc.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/table/spread.hpp"
 #include "lib/io/table_reader.hpp"
@@ -297,10 +297,8 @@ RowList Job::append(const Table& table, std::string_view flag, const Notify& not
 }
 
 uint32_t Job::work_out_checksum() const {
-  uLong sum = checksum_of_inputs(dataset(), features_.inputs());
-  const auto add = [&](const auto* values, size_t count) {
-    if (count > 0) sum = crc32_z(sum, reinterpret_cast<const Bytef*>(values), count * sizeof(*values));
-  };
+  uint32_t sum = checksum_of_inputs(dataset(), features_.inputs());
+  const auto add = [&](const auto* values, size_t count) { sum = extend_crc(sum, values, count); };
   add(data_.y.data(), data_.rows * data_.y_columns);
   for (const FeatureColumn& column : features_.columns) {
     if (column.role == Role::ignored) continue;

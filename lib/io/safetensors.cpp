@@ -9,9 +9,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
-#include <zlib.h>
 
 #include "lib/core/fail.hpp"
+#include "lib/io/bytes/crc.hpp"
 #include "lib/io/bytes/input_file.hpp"
 #include "lib/io/cells/text.hpp"
 
@@ -43,11 +43,6 @@ std::optional<size_t> bytes_of(const TensorInfo& tensor) {
   return bytes;
 }
 
-uint32_t extend_crc(uint32_t crc, std::span<const std::byte> bytes) {
-  if (bytes.empty()) return crc;  // zlib takes a null pointer as a request to start over
-  return static_cast<uint32_t>(crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
-}
-
 class Checksum {
  public:
   explicit Checksum(const Metadata& metadata) {
@@ -67,7 +62,7 @@ class Checksum {
   }
 
  private:
-  void add(std::string_view text) { crc_ = extend_crc(crc_, std::as_bytes(std::span(text))); }
+  void add(std::string_view text) { crc_ = extend_crc(crc_, text.data(), text.size()); }
 
   uint32_t crc_ = 0;
   std::map<std::string, std::string> tensors_;
@@ -132,7 +127,7 @@ void SafetensorsWriter::append_bytes(std::span<const std::byte> bytes) {
     const size_t wanted = bytes_of(tensors_[current_]).value_or(0) - written_of_current_;
     const std::span<const std::byte> part = bytes.first(std::min(wanted, bytes.size()));
     file_.write(part);
-    data_checksums_[current_] = extend_crc(data_checksums_[current_], part);
+    data_checksums_[current_] = extend_crc(data_checksums_[current_], part.data(), part.size());
     written_of_current_ += part.size();
     bytes = bytes.subspan(part.size());
     if (part.size() < wanted) return;
@@ -236,7 +231,7 @@ void SafetensorsReader::verify_checksum() const {
     for (size_t done = 0; done < entry.bytes; done += buffer.size()) {
       const std::span<std::byte> part = std::span(buffer).first(std::min(buffer.size(), entry.bytes - done));
       file_->read_at(entry.offset + done, part);
-      crc = extend_crc(crc, part);
+      crc = extend_crc(crc, part.data(), part.size());
     }
     checksum.add_tensor(entry.info, crc);
   }

@@ -2,11 +2,11 @@
 #include <algorithm>
 
 #include <fmt/format.h>
-#include <zlib.h>
 
 #include "ensemble/export/formats.hpp"
 #include "ensemble/export/portable/c/function_body.hpp"
 #include "ensemble/export/portable/c/spelling.hpp"
+#include "lib/io/bytes/crc.hpp"
 #include "lib/io/cells/text.hpp"
 
 namespace manyfit {
@@ -120,11 +120,8 @@ class Header {
 
   /// Unlike for unlike models, so that including two of one name is an error, and never gives the wrong one.
   std::string guard(const std::string& declarations) const {
-    uLong checksum = 0;
-    const auto add = [&](const auto& values) {
-      if (values.empty()) return;
-      checksum = crc32_z(checksum, reinterpret_cast<const Bytef*>(values.data()), std::span(values).size_bytes());
-    };
+    uint32_t checksum = 0;
+    const auto add = [&](const auto& values) { checksum = extend_crc(checksum, values.data(), values.size()); };
     add(prefix_ + declarations + body_.statements);
     for (const TrainedMember& member : model_.members) add(member.weights);
     return fmt::format("MANYFIT_MODEL_{:08X}_H", checksum);
