@@ -102,6 +102,7 @@ MpiLibrary::~MpiLibrary() {
 
 void MpiLibrary::check(int error) const {
   if (error == 0) return;
+  has_failed_ = true;
   std::array<char, 512> text{};
   calls_->explain(error, text.data(), text.size());
   fail("Another rank or the link to it may be down. {} says: {}", file_, text.data());
@@ -141,6 +142,8 @@ void MpiLibrary::receive(int rank, Tag tag, std::span<std::byte> bytes) const {
 }
 
 void MpiLibrary::abort(int status) const {
+  // A failed call often means that a rank has died. Only the launcher can say which, and an abort would silence it.
+  if (has_failed_) std::this_thread::sleep_for(std::chrono::seconds(3));
   let_launcher_read_errors();
   // MPI_Abort waits for the launcher's answer, which may have to cross a dead link.
   std::thread([status] {

@@ -59,6 +59,7 @@ class MpiLibrary {
   int size_ = 1;
   int has_threads_ = 0;
   std::atomic<int64_t> collectives_ = 0;
+  mutable std::atomic<bool> has_failed_ = false;
 };
 
 }  // namespace manyfit

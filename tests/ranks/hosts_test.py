@@ -59,7 +59,7 @@ class Cluster:
             )
         else:
             flags = f"-hosts {hosts} -launcher rsh -launcher-exec {SSH} -genv UCX_TLS tcp,self"
-        rank = shlex.quote(f"echo $$ > pid; MANYFIT_MPI_TIMEOUT={TIMEOUT} exec {line}")
+        rank = shlex.quote(f"echo $$ $PPID > pids; MANYFIT_MPI_TIMEOUT={TIMEOUT} exec {line}")
         return self.within(f"{SSH} host0 {shlex.quote(f'{self.mpi.launch(HOSTS)} {flags} sh -c {rank}')}")
 
     def bytes_sent(self):
@@ -67,7 +67,9 @@ class Cluster:
         return [link["stats64"]["rx"]["bytes"] for link in links]
 
     def kill_rank(self, host):
-        self.shell.run(self.within(f"sh -c 'kill -KILL {int((self.disk(host) / 'pid').read_text())}'"))
+        """The launcher's helper there is held up, as on a busy host, so the other ranks notice first."""
+        rank, helper = (self.disk(host) / "pids").read_text().split()
+        self.shell.run(self.within(f"sh -c 'kill -STOP {helper}; kill -KILL {rank}; sleep 0.3; kill -CONT {helper}'"))
 
     def set_link(self, host, works):
         """The cut is at the switch, so the host sees only silence."""
