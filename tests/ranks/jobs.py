@@ -16,6 +16,8 @@ PATIENCE = 180  # seconds, so that only a hang takes longer
 FLAGS = "--target y --devices cpu --hidden 6 --activation tanh -n 3 --recipe plain"
 TRAIN = f"manyfit train small.csv {FLAGS} --epochs 5"
 ENDLESS = f"{TRAIN} --epochs 100000000"
+# Starts of Open MPI that share a TMPDIR race to make and remove one folder in it. Under MPICH, each rank is a start.
+IN_OWN_TMPDIR = """sh -c 'TMPDIR=$(mktemp -d) exec "$@"' sh"""
 
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("SLURM_", "MANYFIT_MPI"))} | {
     "PATH": f"{Path(os.environ['MANYFIT_BUILD'], 'bin')}:{os.environ['PATH']}",
@@ -82,7 +84,7 @@ class Job:
             self.process = subprocess.Popen(
                 ["sh", "-c", line],
                 cwd=folder,
-                env=ENVIRONMENT,
+                env=ENVIRONMENT | {"TMPDIR": str(folder)},  # apart from the suites that run beside this one
                 stdin=subprocess.DEVNULL,
                 stdout=file,
                 stderr=file,

@@ -5,7 +5,7 @@ import os
 import signal
 
 import pytest
-from jobs import ENDLESS, FLAGS, MPICH, OPEN_MPI, ROOT, TRAIN, rows
+from jobs import ENDLESS, FLAGS, IN_OWN_TMPDIR, MPICH, OPEN_MPI, ROOT, TRAIN, rows
 
 ALONE = "MANYFIT_MPI=0"
 BATCH_SCRIPT = "SLURM_JOB_ID=7 SLURM_NTASKS=2 SLURM_NPROCS=2 SLURM_PROCID=0"
@@ -50,7 +50,7 @@ def test_a_bad_variable_is_named(shell, setting, words):
 def test_the_library_of_another_launcher_is_refused(shell, mpi):
     other = MPICH if mpi is OPEN_MPI else OPEN_MPI
     other.launch()
-    output = shell.run(f"MANYFIT_MPI={other.library} {mpi.launch(2)} {TRAIN}", 2)
+    output = shell.run(f"MANYFIT_MPI={other.library} {mpi.launch(2)} {IN_OWN_TMPDIR} {TRAIN}", 2)
     assert "one of 2 ranks" in output and f"{other.library} counts 1" in output and ALONE in output
     assert shell.models() == []
 

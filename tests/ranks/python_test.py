@@ -6,7 +6,7 @@ import textwrap
 from importlib.util import find_spec
 
 import pytest
-from jobs import MPICH, OPEN_MPI, rows
+from jobs import IN_OWN_TMPDIR, MPICH, OPEN_MPI, rows
 
 import manyfit
 
@@ -150,7 +150,8 @@ def test_ranks_that_go_different_ways_end_the_job(shell, work):
 
 def test_a_library_that_is_not_the_launchers_raises(shell):
     OPEN_MPI.launch()
-    output = run(shell, f"MANYFIT_MPI={OPEN_MPI.library} {MPICH.launch(2)}", "manyfit.Ranks().__enter__()", 1)
+    launcher = f"MANYFIT_MPI={OPEN_MPI.library} {MPICH.launch(2)} {IN_OWN_TMPDIR}"
+    output = run(shell, launcher, "manyfit.Ranks().__enter__()", 1)
     assert "InputError: This is one of 2 ranks" in output
 
 
