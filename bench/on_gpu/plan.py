@@ -43,7 +43,7 @@ class Scope:
 def _applies(program: str, work: Workload, precision: str) -> bool:
     if program == "cpu":  # its rate stops changing long before there are many members
         return precision == "fp32" and work.members < MANY_MEMBERS
-    return not isinstance(work, TunedWorkload) or program in ("stacked", "jax-vmap")
+    return not isinstance(work, TunedWorkload) or program in (*ENGINES, "jax-vmap")
 
 
 def _timings(context: Context, programs: list[str], works: list[Workload], precisions: list[str]) -> Iterator[Task]:

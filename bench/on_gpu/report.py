@@ -65,7 +65,7 @@ class Report:
         rows = [["command", "cpu", "cuda", "auto", "auto/best"]]
         for job in dict.fromkeys(key.subject for key in keys):
             own = [Key("start-up", device, job) for device in rows[0][1:4]]
-            marks = ["", self._mark(start_up.JOBS[job], "fp32"), ""]
+            marks = ["", self._mark("fused", "fp32"), ""]
             cells = [self._cell(key, "seconds", 1, 3, mark) for key, mark in zip(own, marks, strict=True)]
             cpu, cuda, auto = (self._figure(key, "seconds") for key in own)
             rows.append([job, *cells, f"{auto / min(cpu, cuda):.2f}x" if cpu and cuda and auto else ""])

@@ -13,14 +13,8 @@ ENOUGH_SECONDS = 3
 
 SHORTEST = "train --epochs 1"
 """It has next to no work, so on a GPU it takes what starting CUDA takes."""
-JOBS = {
-    "predict": "stacked",
-    SHORTEST: "stacked",
-    "train": "stacked",
-    "train --recipe plain": "fused",
-    "train --members 128": "stacked",
-}
-"""The README's commands and some of their neighbours, each with the engine that takes it on a GPU."""
+JOBS = ("predict", SHORTEST, "train", "train --recipe plain", "train --members 128")
+"""The README's commands and some of their neighbours. On a GPU the fused engine takes them all."""
 
 
 def _arguments(context: Context, job: str) -> list[str]:

@@ -216,7 +216,7 @@ void Roster::weigh(double share) {
   }
   const bool may_fuse = job_.options().engine != name_of(EngineKind::stacked) && !takes_portions();
   for (const auto& [network, steps] : longest) {
-    work_.add_stack(model_.networks[network], job_.features().objective, steps, may_fuse);
+    work_.add_stack(model_.networks[network], steps, may_fuse);
   }
   // Only CUDA could count the GPUs, so each machine is taken to have one.
   const Means means{world().total(thread_count()), world().total(world().local_rank() == 0 ? 1 : 0),

@@ -42,7 +42,7 @@ struct Backend {
   std::string device;  ///< "cpu:0"
   EngineKind engine = EngineKind::fused;
   Precision precision = Precision::fp32;
-  std::string variant{};  ///< the fused CPU engine's instruction set
+  std::string variant{};  ///< a fused engine's instruction set on the CPU, or its form and precision on a GPU
   std::string reason{};   ///< why this one was chosen, where that is not plain
 
   std::function<std::unique_ptr<Engine>(StackSpec)> make{};

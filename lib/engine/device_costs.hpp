@@ -10,7 +10,7 @@
 //   copied_bytes   the inputs and outputs of prediction and of `Stack`; training has none
 //
 // All values are estimates: the CPU's from docs/performance.md, and the GPU's for an H100, from the kernels' counts of
-// launches and instructions. `bench/gpu` fits all but kCopyBytes and kFusedParameters to timings.
+// launches and instructions. `bench/gpu` fits all but kCopyBytes and kFusedUnits to timings.
 #pragma once
 
 namespace manyfit::device_costs {
@@ -24,7 +24,8 @@ constexpr double kFusedLayerSeconds = 3e-6;
 constexpr double kStackedLayerSeconds = 20e-6;
 constexpr double kCopyBytes = 10e9;  ///< a second, between the host and the GPU
 
-/// The GPU has not been asked yet, so a plain network is taken to fit the fused engine if it has no more than these.
-constexpr int kFusedParameters = 40'000;
+/// The GPU has not been asked yet, so a network is taken to fit the fused engine if no layer has more inputs and
+/// outputs.
+constexpr int kFusedUnits = 2'500;
 
 }  // namespace manyfit::device_costs

@@ -9,7 +9,6 @@
 
 #include "lib/core/fail.hpp"
 #include "lib/core/names.hpp"
-#include "lib/engine/fused_scope.hpp"
 
 namespace manyfit {
 namespace {
@@ -183,10 +182,8 @@ double tolerance_of(const Backend& backend) { return backend.precision == Precis
 }  // namespace
 
 CheckResult check_against_reference(const Backend& backend) {
-  const bool plain_only = backend.is_gpu() && backend.engine == EngineKind::fused;
   CheckResult result{0, tolerance_of(backend)};
   for (const Trial& trial : all_trials(backend.precision)) {
-    if (plain_only && !cuda::beyond_fused(trial.network, trial.objective).empty()) continue;
     result.deviation = std::max(result.deviation, deviation(backend, trial));
   }
   return result;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "lib/engine/device_costs.hpp"
-#include "lib/engine/fused_scope.hpp"
 
 namespace manyfit {
 namespace {
@@ -19,9 +18,10 @@ void Work::add_training(const Network& network, double rows, double steps) {
   member_steps += steps;
 }
 
-void Work::add_stack(const Network& network, const Objective& objective, double steps, bool may_fuse) {
-  const bool fused = may_fuse && network.parameters() <= device_costs::kFusedParameters &&
-                     cuda::beyond_fused(network, objective).empty();
+void Work::add_stack(const Network& network, double steps, bool may_fuse) {
+  const bool fused = may_fuse && std::ranges::all_of(network.layers(), [](const Layer& layer) {
+                       return layer.inputs + layer.outputs <= device_costs::kFusedUnits;
+                     });
   (fused ? fused_layer_steps : stacked_layer_steps) += steps * static_cast<double>(network.layers().size());
 }
 

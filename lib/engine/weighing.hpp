@@ -6,7 +6,6 @@
 #include <string_view>
 
 #include "lib/engine/network.hpp"
-#include "lib/math/objective.hpp"
 
 namespace manyfit {
 
@@ -21,7 +20,7 @@ struct Work {
   /// One member's.
   void add_training(const Network& network, double rows, double steps);
   /// The steps of a stack's longest member. `may_fuse` is false if the job's options rule that engine out.
-  void add_stack(const Network& network, const Objective& objective, double steps, bool may_fuse);
+  void add_stack(const Network& network, double steps, bool may_fuse);
 
   /// Calls of an engine's open step, each for `members`.
   struct Calls {

@@ -15,6 +15,9 @@ class DropoutMask {
         units_(units),
         boost_(static_cast<float>(1 / (1 - rate))) {}
 
+  /// If not, it multiplies every unit by 1.
+  MANYFIT_INLINE bool drops() const { return threshold_ > 0; }
+
   /// What to multiply a unit by: 0, or 1 / (1 - rate). `row` is the row's place in the whole batch.
   MANYFIT_INLINE float operator()(uint32_t row, uint32_t unit) const {
     return scramble(row * units_ + unit, key_.word[0], key_.word[1]) < threshold_ ? 0.0F : boost_;

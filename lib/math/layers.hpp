@@ -210,8 +210,6 @@ struct Lookup {
   MANYFIT_INLINE void scatter_gradient(int unit, Strided<T> x, Strided<T> dy, P* gradient) const {
     add_to(gradient + unit % width, width, entry(x[passed + unit / width]), dy[passed + unit]);
   }
-
- private:
   template <class T>
   MANYFIT_INLINE T entry(T code) const {
     return select(code > T(0), select(code < T(entries), code, T(0)), T(0));

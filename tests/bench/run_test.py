@@ -79,9 +79,10 @@ def test_the_most_useful_tasks_come_first(host):
     scope = Scope(list(NAMED_WORKLOADS), [8, 128, 1024, 8192], ["fp32", "tf32"], ["jax-vmap", "torch-vmap"], [90])
     keys = [task.key for task in plan(host.context(), scope)]
     assert len(set(keys)) == len(keys)
-    assert [str(key) for key in keys[:12]] == [
+    programs = ("fused", "stacked", "cpu", "jax-vmap")
+    assert [str(key) for key in keys[:15]] == [
         *("machine", "check fused fp32", "check stacked fp32"),
-        *(f"time default N={n} {program} fp32" for program in ("stacked", "cpu", "jax-vmap") for n in (8, 128, 1024)),
+        *(f"time default N={n} {program} fp32" for program in programs for n in (8, 128, 1024)),
     ]
 
     def group(key):
@@ -89,7 +90,7 @@ def test_the_most_useful_tasks_come_first(host):
             return key.stage
         return "many" if key.members == 8192 else "torch" if "torch" in key.program else key.precision
 
-    groups = [name for name, _ in groupby(keys[12:], group)]
+    groups = [name for name, _ in groupby(keys[15:], group)]
     assert groups == ["start-up", "sanitize", "fp32", "check", "tf32", "torch", "many"]
     assert all(task.key.precision != "tf32" for task in plan(host.context(), replace(scope, capabilities=[75])))
 
@@ -123,7 +124,7 @@ def test_failures_and_crashes_forfeit_nothing_else(host):
         f"time {TINY} N=128 fused fp32": "FAILED",
         f"time {DEFAULT} N=128 stacked fp32": "no memory",
     }
-    assert len(host.verdicts()) == 1 + 5 + 10  # the machine, the checks, the timings
+    assert len(host.verdicts()) == 1 + 5 + 12  # the machine, the checks, the timings
     assert [TINY, "8", "fp32", "!16.0", "FAILED", "16.0"] in map(str.split, host.report().splitlines())
     assert "Segmentation fault" in host.report()
     assert "in: awkward sizes" in host.report()
@@ -157,12 +158,12 @@ def test_a_killed_run_leaves_all_it_had_and_resumes(host):
     before = list(host.verdicts())
     assert before[-1] == f"time {DEFAULT} N=128 cpu fp32"
     assert "check stacked fp32: ok" in host.report()
-    assert [DEFAULT, "128", "fp32", "896.0", "896.0"] in map(str.split, host.report().splitlines())
+    assert [DEFAULT, "128", "fp32", "896.0", "896.0", "896.0"] in map(str.split, host.report().splitlines())
 
     host.timer("*default*) exit 1;;")
     assert host.start("check", "time", "--resume").wait() == 0
     assert list(host.verdicts())[: len(before)] == before
-    assert len(host.verdicts()) == 1 + 5 + 10
+    assert len(host.verdicts()) == 1 + 5 + 12
 
     host.timer()
     assert host.start("time").wait() == 0

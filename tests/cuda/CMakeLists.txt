@@ -9,8 +9,8 @@ target_link_libraries(cuda_absent_test PRIVATE manyfit_cuda_headers)
 
 add_subdirectory(emulator)
 
-add_library(cuda_suite OBJECT cuda_candidates.cpp shapes_test.cpp)
-target_link_libraries(cuda_suite PRIVATE test_support)
+add_library(cuda_suite OBJECT cuda_candidates.cpp shapes_test.cpp slices_test.cpp)
+target_link_libraries(cuda_suite PRIVATE test_support manyfit_cuda_headers)
 manyfit_compile_by_folder(cuda_suite)
 set(suite $<TARGET_OBJECTS:conformance_suite> $<TARGET_OBJECTS:cuda_suite>)
 

@@ -5,6 +5,7 @@
 
 #include "lib/engine/backend.hpp"
 #include "lib/engine/blueprint.hpp"
+#include "lib/engine/cuda/sliced/kernels.hpp"
 #include "lib/engine/cuda/stacked/element_kernels.hpp"
 #include "lib/engine/self_check.hpp"
 #include "tests/cuda/emulator/machine.hpp"
@@ -16,6 +17,7 @@ namespace {
 
 const Network kSmall = Network::perceptron(8, std::array{64, 64}, 1, Activation::relu);
 const Network kWide = Network::perceptron(8, std::array{512, 512}, 1, Activation::relu);
+const Network kHuge = Network::perceptron(8, std::array{4000}, 1, Activation::relu);
 
 struct Choice {
   std::string label;
@@ -37,23 +39,25 @@ void check_falls_back(const std::string& why, const Workload& workload = {kSmall
 
 }  // namespace
 
-TEST_CASE("auto takes the fused engine where a member fits and there are enough, and says why") {
+TEST_CASE("auto keeps a member on chip if it suits, then tries slices, and says why") {
   const Choice fits = choose({});
-  CHECK(fits.label == "cuda:0 fused fp32");
-  CHECK_THAT(fits.reason, mentions("fits"));
+  CHECK(fits.label == "cuda:0 fused resident fp32");
+  CHECK_THAT(fits.reason, mentions("a member fits"));
   CHECK(fits.warnings.empty());
 
   const Choice wide = choose({}, {kWide, 64, 100});
-  CHECK(wide.label == "cuda:0 stacked fp32");
-  CHECK_THAT(wide.reason, mentions("of shared memory, and a block has 232 kB"));
-
-  const Choice lonely = choose({}, {kSmall, 4096, 1});
-  CHECK(lonely.label == "cuda:0 stacked fp32");
-  CHECK_THAT(lonely.reason, mentions("1 of 8 multiprocessors"));
+  CHECK(wide.label == "cuda:0 fused sliced fp32");
+  CHECK_THAT(wide.reason, mentions("a slice"));
+  CHECK(choose({}, {kSmall, 4096, 100}).label == wide.label);
+  CHECK(choose({}, {.network = kSmall, .objective = {Loss::huber}}).label == wide.label);
 
   const Network snug = Network::perceptron(200, std::array{200}, 1, Activation::relu);
-  CHECK(choose({}, {snug, 16, 100}).label == "cuda:0 fused fp32");
-  CHECK_THAT(choose({}, {snug, 64, 100}).reason, mentions("too little"));
+  CHECK(choose({}, {snug, 16, 100}).label == fits.label);
+  CHECK(choose({}, {snug, 64, 100}).label == wide.label);
+
+  const Choice huge = choose({}, {kHuge, 64, 100});
+  CHECK(huge.label == "cuda:0 stacked fp32");
+  CHECK_THAT(huge.reason, mentions("of shared memory, and a block has 232 kB"));
 }
 
 TEST_CASE("auto tries an engine once in a process") {
@@ -70,7 +74,7 @@ TEST_CASE("ranks take the GPUs in turn") {
 
 TEST_CASE("a request names a device, an engine and a precision") {
   CHECK(choose({"cuda", "stacked", "tf32"}).label == "cuda:0 stacked tf32");
-  CHECK(choose({"cuda:1", "fused"}).label == "cuda:1 fused fp32");
+  CHECK(choose({"cuda:1", "fused"}).label == "cuda:1 fused sliced fp32");
   CHECK(choose({"cpu:0", "stacked"}).label == "cpu:0 stacked fp32");
   CHECK(choose({"auto", "auto", "fp64"}).label == "cpu:0 stacked fp64");
 }
@@ -83,7 +87,7 @@ TEST_CASE("a request that cannot be met is refused with the way out") {
     CHECK_THROWS_WITH(choose({name}), mentions("manyfit devices"));
   }
   CHECK_THROWS_WITH(choose({"cuda:0,cuda:1"}), mentions("one device"));
-  CHECK_THROWS_WITH(choose({"cuda", "fused"}, {kWide}), mentions("--engine auto or stacked"));
+  CHECK_THROWS_WITH(choose({"cuda", "fused"}, {kHuge}), mentions("--engine auto or stacked"));
   CHECK_THROWS_WITH(choose({"cuda:1", "auto", "tf32"}), mentions("8.0") && mentions("--precision fp32"));
   CHECK_THROWS_WITH(choose({"cpu", "auto", "tf32"}), mentions("cpu:0 has no tf32"));
   CHECK_THROWS_WITH(choose({"cuda", "auto", "fp64"}), mentions("the CPU"));
@@ -107,21 +111,22 @@ TEST_CASE("every engine of every GPU is listed, and passes the long check") {
     CHECK(result.deviation < result.tolerance / 3);  // hardware may round a little worse
     ++checked;
   }
-  CHECK(checked == 6);
+  CHECK(checked == 9);
 }
 
 TEST_CASE("auto does not trust a GPU that gives wrong answers", "[.][idle]") {
   check_falls_back("differed from the reference");
   check_falls_back("differed from the reference", {kWide});
+  check_falls_back("differed from the reference", {kHuge});
 }
 
 TEST_CASE("a fault in one kind of layer keeps only the jobs that have it off the GPU", "[.][hopper]") {
   const emulator::ScopedHook fault([](const emulator::Kernel& kernel, const void* arguments, cudaStream_t /*stream*/) {
-    // The kernels of layers other than dense take a Mapping, which starts with a LayerGradient.
+    // The stacked engine's kernels of layers other than dense take a Mapping, which starts with a LayerGradient.
     return kernel.argument_type.find("Mapping") == std::string_view::npos ||
            static_cast<const cuda::LayerGradient*>(arguments)->forward.layer.kind != LayerKind::periodic;
   });
-  Blueprint plan{.inputs = {.numbers = 40}, .clips_inputs = true, .hidden = {300}, .norm = Norm::layer};
+  Blueprint plan{.inputs = {.numbers = 40}, .clips_inputs = true, .hidden = {4000}, .norm = Norm::layer};
   const Choice unharmed = choose({}, {plan.build()});
   CHECK(unharmed.label == "cuda:0 stacked fp32");
   CHECK(unharmed.warnings.empty());
@@ -132,18 +137,21 @@ TEST_CASE("a fault in one kind of layer keeps only the jobs that have it off the
 }
 
 TEST_CASE("a fault in one loss does the same", "[.][hopper]") {
-  const emulator::ScopedHook fault([](const emulator::Kernel& kernel, const void* arguments, cudaStream_t /*stream*/) {
-    return kernel.argument_type.find("Score") == std::string_view::npos ||
-           static_cast<const cuda::Score*>(arguments)->objective.loss != Loss::poisson;
+  bool is_faulty = false;
+  const emulator::ScopedHook fault([&](const emulator::Kernel& kernel, const void* arguments, cudaStream_t /*stream*/) {
+    if (kernel.argument_type.find("ParameterPass") != std::string_view::npos) return !is_faulty;
+    if (kernel.argument_type.find("RowPass") == std::string_view::npos) return true;
+    is_faulty = static_cast<const cuda::sliced::RowPass*>(arguments)->objective.loss == Loss::poisson;
+    return true;
   });
-  CHECK(choose({}, {.network = kSmall, .objective = {Loss::gamma}}).label == "cuda:0 stacked fp32");
+  CHECK(choose({}, {.network = kSmall, .objective = {Loss::gamma}}).label == "cuda:0 fused sliced fp32");
   check_falls_back("trial of the loss poisson", {.network = kSmall, .objective = {Loss::poisson}});
 }
 
 TEST_CASE("without cuBLAS the fused engine still runs", "[.][hopper+no-cublas]") {
-  CHECK(choose({}).label == "cuda:0 fused fp32");
-  CHECK(choose({}, {kSmall, 4096, 1}).label == "cuda:0 fused fp32");
-  check_falls_back("libcublas", {kWide});
+  CHECK(choose({}).label == "cuda:0 fused resident fp32");
+  CHECK(choose({}, {kWide}).label == "cuda:0 fused sliced fp32");
+  check_falls_back("libcublas", {kHuge});
   CHECK_THROWS_WITH(choose({"cuda", "stacked"}), mentions("needs cuBLAS"));
   CHECK_THAT(describe_devices()[1].description, mentions("Only the fused engine"));
 }
@@ -158,7 +166,7 @@ TEST_CASE("a GPU that is too old is passed over, and one without TF32 runs in fp
   CHECK_THROWS_WITH(choose({"cuda:0"}), mentions("7.5 or newer"));
   CHECK(choose({"cuda"}).label.starts_with("cuda:1"));
   const Choice choice = choose({"auto", "fused", "tf32"});
-  CHECK(choice.label == "cuda:1 fused fp32");
+  CHECK(choice.label == "cuda:1 fused sliced fp32");
   CHECK_THAT(choice.warnings, mentions("Using fp32"));
 }
 

@@ -1,8 +1,11 @@
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <iterator>
+#include <sstream>
 
 #include "lib/engine/cuda/cuda_backend.hpp"
-#include "lib/engine/fused_scope.hpp"
+#include "lib/engine/cuda/resident/resident_engine.hpp"
 #include "tests/conformance/candidates.hpp"
 
 namespace manyfit::conformance {
@@ -13,14 +16,20 @@ namespace {
   std::exit(0);
 }
 
-/// What `fused` would hand to `stacked` goes to the reference, so that a fault of one is not laid on the other.
+/// What the resident form would hand on goes to the reference, so that a fault of one is not laid on the other.
 Backend on_its_own(Backend backend) {
-  if (backend.engine != EngineKind::fused) return backend;
+  if (!backend.variant.starts_with("resident")) return backend;
   backend.make = [own = backend.make](StackSpec spec) {
-    const bool stays = cuda::beyond_fused(spec.network, spec.objective).empty();
+    const bool stays = cuda::in_resident_scope(spec.network, spec.objective);
     return (stays ? own : reference_backend().make)(std::move(spec));
   };
   return backend;
+}
+
+bool has_words(const std::string& label, const std::string& wanted) {
+  std::istringstream words(wanted);
+  return std::all_of(std::istream_iterator<std::string>(words), {},
+                     [&](const std::string& word) { return label.find(word) != std::string::npos; });
 }
 
 }  // namespace
@@ -36,7 +45,7 @@ std::vector<Backend> candidates() {
   if (wanted == nullptr) return all;
   std::vector<Backend> named;
   for (const Backend& backend : all) {
-    if (backend.label().find(wanted) != std::string::npos) named.push_back(on_its_own(backend));
+    if (has_words(backend.label(), wanted)) named.push_back(on_its_own(backend));
   }
   if (named.empty()) skip_suite(first + " cannot run " + wanted + ". " + cuda::describe()[0].description);
   return named;

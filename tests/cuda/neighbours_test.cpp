@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "lib/engine/cuda/cuda_backend.hpp"
+#include "lib/engine/cuda/resident/resident_engine.hpp"
 #include "lib/engine/replicas.hpp"
 #include "tests/conformance/problem.hpp"
 #include "tests/cuda/emulator/streams.hpp"
@@ -103,11 +104,13 @@ TEST_CASE("under a display's watchdog, fused launches are cut, to the same bits"
   };
   SECTION("many steps") { check_same(Problem({1, {}, 1, 1}, 2), 2500); }
   SECTION("many members") { check_same(Problem({1, {}, 1, 1}, 600), 5); }
-  SECTION("a step that cannot be cut is left to the stacked engine") {
+  SECTION("a step that cannot be cut is never resident") {
     const Network network = Network::perceptron(8, std::vector{32}, 1, Activation::relu);
-    const Workload huge_batch{network, 100'000'000, 100};
-    CHECK_THAT(cuda::choose(0, EngineKind::automatic, Precision::fp32, huge_batch).reason, mentions("watchdog"));
-    CHECK(cuda::choose(1, EngineKind::automatic, Precision::fp32, huge_batch).engine == EngineKind::fused);
+    const auto obstacle_on = [&](int gpu) {
+      return cuda::resident_obstacle(network, 100'000'000, cuda::survey().devices[gpu]);
+    };
+    CHECK_THAT(obstacle_on(0), mentions("watchdog"));
+    CHECK(obstacle_on(1).empty());
   }
 }
 

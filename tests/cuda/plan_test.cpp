@@ -1,9 +1,10 @@
-// The fused engine's plans. These also show that the shapes of shapes_test.cpp reach the paths that they are meant for.
-#include "lib/engine/cuda/fused/plan.hpp"
+// The resident engine's plans. These also show that the shapes of shapes_test.cpp reach the paths that they are meant
+// for.
+#include "lib/engine/cuda/resident/plan.hpp"
 
 #include "tests/support/catch.hpp"
 
-namespace manyfit::cuda::fused {
+namespace manyfit::cuda::resident {
 namespace {
 
 const Device kHopper{.multiprocessors = 132, .shared_per_block = 232'448, .shared_per_multiprocessor = 233'472};
@@ -55,4 +56,4 @@ TEST_CASE("a network far too large for a block is measured without overflow") {
   CHECK(least_shared_bytes(Network::perceptron(wide, std::vector{wide}, 1, Activation::relu)) > size_t{4} << 40);
 }
 
-}  // namespace manyfit::cuda::fused
+}  // namespace manyfit::cuda::resident

@@ -51,7 +51,7 @@ TEST_CASE("the tuned recipe, shared by two GPUs and resumed on one, ends as on t
   shell.output_of(kReal + job + "--out cpu.safetensors");
   const auto report = nlohmann::json::parse(
       shell.output_of(kEmulated + job + "--devices cuda:0,cuda:1 --epochs 2 --checkpoint state --json"));
-  CHECK(report["engine"] == "stacked");
+  CHECK(report["engine"] == "fused");
   CHECK(report["devices"].size() == 2);
   shell.output_of(kEmulated + job + "--devices cuda:1 --checkpoint state --resume --out gpu.safetensors");
   check_same_numbers(shell.output_of(kReal + "predict gpu.safetensors small.csv"),
@@ -151,7 +151,7 @@ TEST_CASE("a long job goes to the GPU when it is resumed with nothing left, and 
 TEST_CASE("devices --check tries each engine of a GPU, and fails on a faulty one") {
   const Shell shell;
   CHECK_THAT(shell.output_of("MANYFIT_EMULATE=hopper " + kEmulated + "devices --check"),
-             mentions("Emulated Hopper") && mentions("cuda:0 fused tf32") && mentions("cuda:0 stacked fp32"));
+             mentions("Emulated Hopper") && mentions("cuda:0 fused sliced tf32") && mentions("cuda:0 stacked fp32"));
   CHECK(shell.run("MANYFIT_EMULATE=idle " + kEmulated + "devices --check").status == 1);
 }
 

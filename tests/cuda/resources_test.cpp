@@ -25,10 +25,16 @@ emulator::Activity activity_of(Work work) {
 
 }  // namespace
 
-TEST_CASE("a fused segment is one launch") {
+TEST_CASE("a resident segment is one launch") {
   const Problem problem({});
   const auto engine = problem.start(on_gpu(EngineKind::fused, problem));
   CHECK(activity_of([&] { advance_all(*engine, 40); }).launches == 1);
+}
+
+TEST_CASE("a step in slices is two launches") {
+  const Problem problem({.loss = Loss::huber});
+  const auto engine = problem.start(on_gpu(EngineKind::fused, problem));
+  CHECK(activity_of([&] { advance_all(*engine, 10); }).launches == 20);
 }
 
 TEST_CASE("a stacked step is recorded once, and the host waits only at a segment's ends") {

@@ -23,7 +23,10 @@ slow_cuda_test(cuda_sanitizers_build COMMAND ${build} cuda_address_test cuda_thr
 set(sanitized FIXTURES_REQUIRED cuda_sanitizers)
 
 slow_cuda_test(cuda_address COMMAND cuda_address_test PROPERTIES ${sanitized})
-slow_cuda_test(cuda_thread COMMAND cuda_thread_test PROPERTIES ${sanitized})
+# TF32 has the same barriers, and its emulation is slow under this sanitizer.
+slow_cuda_test(cuda_thread COMMAND cuda_thread_test PROPERTIES ${sanitized} ENVIRONMENT MANYFIT_CANDIDATES=fp32)
+slow_cuda_test(cuda_thread_tf32 COMMAND cuda_thread_test [small]
+  PROPERTIES ${sanitized} ENVIRONMENT MANYFIT_CANDIDATES=tf32)
 
 slow_cuda_test(cuda_planted_overrun COMMAND cuda_address_test "a read past the data"
   PROPERTIES ${sanitized} PASS_REGULAR_EXPRESSION "AddressSanitizer.*READ of size.*copy_rows")

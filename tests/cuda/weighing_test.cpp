@@ -11,7 +11,7 @@ namespace {
 Work work_of(const Network& network, double members, double steps, double batch_size, bool may_fuse = true) {
   Work work;
   work.add_training(network, members * steps * batch_size, members * steps);
-  work.add_stack(network, {}, steps, may_fuse);
+  work.add_stack(network, steps, may_fuse);
   return work;
 }
 

@@ -23,7 +23,7 @@ const Prefixes kFloors{
 
 const Prefixes kBackEnds{"lib/engine/cpu/", "lib/engine/cuda/"};
 const Prefixes kEngines{"lib/engine/cpu/stacked/", "lib/engine/cpu/fused/", "lib/engine/cuda/stacked/",
-                        "lib/engine/cuda/fused/"};
+                        "lib/engine/cuda/resident/", "lib/engine/cuda/sliced/"};
 constexpr std::string_view kPicksTheBackEnd = "lib/engine/backend.cpp";
 
 struct Confined {

@@ -7,10 +7,11 @@ endif()
 add_library(manyfit_cuda_host OBJECT
   cuda_backend.cpp in_sight.cpp
   common/device_engine.cpp common/shared_copies.cpp common/stacked_state.cpp
-  fused/fused_engine.cpp fused/plan.cpp
+  resident/plan.cpp resident/resident_engine.cpp
   nccl/link.cpp nccl/nccl_library.cpp
   runtime/buffer.cpp runtime/device.cpp runtime/driver_library.cpp runtime/nvidia_library.cpp
   runtime/selection.cpp runtime/status.cpp runtime/stream.cpp
+  sliced/plan.cpp sliced/sliced_engine.cpp
   stacked/batched_products.cpp stacked/cublas_library.cpp stacked/stacked_engine.cpp)
 target_link_libraries(manyfit_cuda_host PRIVATE manyfit_internals manyfit_cuda_headers)
 manyfit_precompile(manyfit_cuda_host)
@@ -18,7 +19,8 @@ set_property(SOURCE runtime/nvidia_library.cpp
   PROPERTY COMPILE_DEFINITIONS MANYFIT_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
 
 add_library(manyfit_cuda_kernels OBJECT
-  common/state_kernels.cu fused/kernels.cu stacked/element_kernels.cu stacked/layer_kernels.cu)
+  common/state_kernels.cu resident/kernels.cu sliced/parameter_kernel.cu sliced/row_kernel.cu
+  stacked/element_kernels.cu stacked/layer_kernels.cu)
 target_include_directories(manyfit_cuda_kernels PRIVATE "${PROJECT_SOURCE_DIR}")
 target_compile_options(manyfit_cuda_kernels PRIVATE ${MANYFIT_NVCC_FLAGS})
 set_target_properties(manyfit_cuda_kernels PROPERTIES CUDA_ARCHITECTURES "${MANYFIT_CUDA_ARCHITECTURES}")

@@ -4,10 +4,11 @@
 
 #include "lib/core/fail.hpp"
 #include "lib/core/memory.hpp"
-#include "lib/engine/cuda/fused/fused_engine.hpp"
+#include "lib/core/names.hpp"
+#include "lib/engine/cuda/resident/resident_engine.hpp"
+#include "lib/engine/cuda/sliced/sliced_engine.hpp"
 #include "lib/engine/cuda/stacked/cublas_library.hpp"
 #include "lib/engine/cuda/stacked/stacked_engine.hpp"
-#include "lib/engine/fused_scope.hpp"
 
 namespace manyfit::cuda {
 namespace {
@@ -38,38 +39,59 @@ size_t wave_size(const Device& device, Footprint footprint, const Workload& work
   return (budget - fixed) / each;
 }
 
-Backend backend_for(const Device& device, EngineKind engine, Precision precision) {
-  const bool fused = engine == EngineKind::fused;
+/// The fused engine has two forms. In either a member's weights are the same.
+enum class Form : uint8_t { resident, sliced, stacked };
+
+/// A backend also gets networks and losses that it was not chosen for.
+Form form_for(Form chosen, const Network& network, const Objective& objective, const Device& device) {
+  if (chosen == Form::stacked || (chosen == Form::resident && in_resident_scope(network, objective))) return chosen;
+  return sliced_obstacle(network, device).empty() ? Form::sliced : Form::stacked;
+}
+
+Backend backend_for(const Device& device, Form chosen, Precision precision) {
   const bool tf32 = precision == Precision::tf32 && device.has_tf32();
-  Backend backend{device.name(), engine, tf32 ? Precision::tf32 : Precision::fp32};
+  Backend backend{device.name(), chosen == Form::stacked ? EngineKind::stacked : EngineKind::fused,
+                  tf32 ? Precision::tf32 : Precision::fp32};
+  if (chosen != Form::stacked) {
+    backend.variant =
+        fmt::format("{} {}", chosen == Form::resident ? "resident" : "sliced", name_of(backend.precision));
+  }
   backend.make = [=, &device](StackSpec spec) {
-    const bool stays = fused && beyond_fused(spec.network, spec.objective).empty();
-    return (stays ? make_fused_engine : make_stacked_engine)(std::move(spec), device, tf32);
+    const Form form = form_for(chosen, spec.network, spec.objective, device);
+    const auto make = form == Form::resident ? make_resident_engine
+                      : form == Form::sliced ? make_sliced_engine
+                                             : make_stacked_engine;
+    return make(std::move(spec), device, tf32);
   };
   backend.wave_size = [=, &device](const Workload& work, size_t memory_limit) {
-    const Footprint footprint = fused ? fused_footprint(work.network, work.batch_size, device)
-                                      : stacked_footprint(work.network, work.batch_size);
+    const Form form = form_for(chosen, work.network, work.objective, device);
+    const Footprint footprint = form == Form::resident ? resident_footprint(work.network, work.batch_size, device)
+                                : form == Form::sliced ? sliced_footprint(work.network, work.batch_size)
+                                                       : stacked_footprint(work.network, work.batch_size);
     return wave_size(device, footprint, work, memory_limit);
   };
   return backend;
 }
 
-/// Why the stacked engine suits the workload better, as a clause; empty if it does not.
-std::string case_for_stacked(const Device& device, const Workload& workload) {
-  if (std::string obstacle = fused_obstacle(workload.network, workload.batch_size, device); !obstacle.empty()) {
-    return obstacle;
-  }
-  // One multiprocessor gets through about this many multiply-adds while a stacked step's kernels are only starting.
+struct Verdict {
+  Form form;
+  std::string reason;  ///< a clause
+};
+
+/// The better form of the fused engine, or `stacked` if neither can run the workload.
+Verdict fused_form(const Device& device, const Workload& workload) {
+  const auto& [network, batch_size] = std::tie(workload.network, workload.batch_size);
+  if (workload.in_portions) return {Form::stacked, "the fused engine takes only whole batches"};
+  const bool can_stay =
+      in_resident_scope(network, workload.objective) && resident_obstacle(network, batch_size, device).empty();
+  const std::string obstacle = sliced_obstacle(network, device);
   constexpr size_t kLongStep = 8'000'000;
-  const size_t step = 3 * workload.network.parameters() * workload.batch_size;
-  std::string reason;
-  if (step > kLongStep && 4 * workload.members < static_cast<size_t>(device.multiprocessors)) {
-    reason = fmt::format("the steps are long, and a block for each member would use {} of {} multiprocessors",
-                         workload.members, device.multiprocessors);
-  } else if (fused_is_cramped(workload.network, workload.batch_size, device)) {
-    reason = "a member's weights would leave too little of a block's shared memory for its batch";
+  const bool is_long = 3 * network.parameters() * batch_size > kLongStep;
+  if (can_stay && (!obstacle.empty() || !(is_long || resident_is_cramped(network, batch_size, device)))) {
+    return {Form::resident, "a member fits in a block's shared memory"};
   }
-  return reason.empty() || cublas_library().problem.empty() ? reason : "";
+  if (obstacle.empty()) return {Form::sliced, "a slice of a member's batch fits in a block's shared memory"};
+  return {Form::stacked, obstacle};
 }
 
 }  // namespace
@@ -92,20 +114,17 @@ Backend choose(int index, EngineKind engine, Precision precision, const Workload
   const Device& device = devices[index];
   if (!usable(device)) refuse("{}", too_old(device));
 
-  std::string reason(engine == EngineKind::stacked ? "" : beyond_fused(workload.network, workload.objective));
-  if (workload.in_portions && engine != EngineKind::stacked) reason = "the fused engine takes only whole batches";
-  if (!reason.empty()) engine = EngineKind::stacked;
-  if (engine == EngineKind::automatic) {
-    reason = case_for_stacked(device, workload);
-    engine = reason.empty() ? EngineKind::fused : EngineKind::stacked;
-    if (reason.empty()) reason = "a member fits in a block's shared memory";
+  const Verdict verdict = engine == EngineKind::stacked ? Verdict{Form::stacked, ""} : fused_form(device, workload);
+  if (engine == EngineKind::fused && verdict.form == Form::stacked && !workload.in_portions &&
+      in_resident_scope(workload.network, workload.objective)) {
+    refuse("The fused engine cannot run this network on {}: {}. Use --engine auto or stacked.", device.name(),
+           verdict.reason);
   }
-  if (engine == EngineKind::fused) require_fused_fit(workload.network, workload.batch_size, device);
-  if (engine == EngineKind::stacked && !cublas_library().problem.empty()) {
+  if (verdict.form == Form::stacked && !cublas_library().problem.empty()) {
     refuse("The stacked engine needs cuBLAS. {}", cublas_library().problem);
   }
-  Backend backend = backend_for(device, engine, precision);
-  backend.reason = reason;
+  Backend backend = backend_for(device, verdict.form, precision);
+  if (backend.engine != engine) backend.reason = verdict.reason;
   return backend;
 }
 
@@ -113,10 +132,10 @@ std::vector<Backend> backends() {
   std::vector<Backend> all;
   for (const Device& device : survey().devices) {
     if (!usable(device)) continue;
-    for (const EngineKind engine : {EngineKind::stacked, EngineKind::fused}) {
-      if (engine == EngineKind::stacked && !cublas_library().problem.empty()) continue;
-      all.push_back(backend_for(device, engine, Precision::fp32));
-      if (device.has_tf32()) all.push_back(backend_for(device, engine, Precision::tf32));
+    for (const Form form : {Form::stacked, Form::resident, Form::sliced}) {
+      if (form == Form::stacked && !cublas_library().problem.empty()) continue;
+      all.push_back(backend_for(device, form, Precision::fp32));
+      if (device.has_tf32()) all.push_back(backend_for(device, form, Precision::tf32));
     }
   }
   return all;

@@ -40,6 +40,19 @@ T __shfl_xor_sync(unsigned mask, T value, int distance) {
 }
 // NOLINTEND(readability-identifier-naming)
 
+/// Until the thread waits, what it copies to is NaN.
+template <int kCount>
+void manyfit::cuda::copy_async(float* to, const float* from) {
+  struct alignas(kCount * sizeof(float)) Floats {
+    float at[kCount];
+  };
+  const Floats values = *reinterpret_cast<const Floats*>(from);
+  Floats unknown;
+  for (float& value : unknown.at) value = __builtin_nanf("");
+  *reinterpret_cast<Floats*>(to) = unknown;
+  for (int i = 0; i < kCount; ++i) emulator::defer_store(to + i, values.at[i]);
+}
+
 template <class Arguments>
 const void* manyfit::cuda::entry_point(void (*kernel)(Arguments)) {
   const auto call = [](const void* entry, const void* arguments) {

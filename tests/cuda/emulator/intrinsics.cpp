@@ -9,6 +9,8 @@ namespace manyfit::cuda {
 
 float* shared_memory() { return static_cast<float*>(emulator::block_memory()); }
 
+void await_copies() { emulator::finish_stores(); }
+
 uint32_t to_tf32(float value) { return emulator::round_to_tf32(value); }
 
 // The fragments are those of mma.m16n8k8 with .tf32 operands in the PTX manual.

@@ -45,6 +45,7 @@ struct Thread {
       acquire(&block->start_key);
       const Launch& launch = block->launch;
       launch.kernel.call(launch.kernel.entry, launch.arguments.data());
+      if (!deferred_stores.empty()) trap(cudaErrorLaunchFailure, "a thread ends while its copies are under way");
       release(&block->end_key);
       wait_at(Meeting::exit);
     }
@@ -69,6 +70,7 @@ struct Thread {
   int barriers_reached = 0;
   unsigned block_meetings = 0;
   unsigned warp_meetings = 0;
+  std::vector<std::pair<float*, float>> deferred_stores;
   Fiber fiber{[this] { serve(); }};
 };
 
@@ -194,6 +196,13 @@ const Offer* exchange(Meeting meeting, const Offer& offer) {
 uint64_t shuffle(unsigned mask, uint64_t value, int from_lane) {
   if (mask != 0xFFFFFFFF) trap(cudaErrorNotSupported, "only whole warps can shuffle in the emulator");
   return exchange(Meeting::shuffle, {.number = value})[static_cast<unsigned>(from_lane) % kWarp].number;
+}
+
+void defer_store(float* to, float value) { running->deferred_stores.emplace_back(to, value); }
+
+void finish_stores() {
+  for (const auto& [to, value] : running->deferred_stores) *to = value;
+  running->deferred_stores.clear();
 }
 
 void trap(cudaError_t status, const char* message) {

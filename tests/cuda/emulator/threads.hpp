@@ -70,6 +70,10 @@ const Offer* exchange(Meeting meeting, const Offer& offer);
 
 uint64_t shuffle(unsigned mask, uint64_t value, int from_lane);
 
+/// The value reaches shared memory when this thread calls finish_stores().
+void defer_store(float* to, float value);
+void finish_stores();
+
 /// Ends the kernel.
 [[noreturn]] void trap(cudaError_t status, const char* message);
 

@@ -46,12 +46,12 @@ void DeviceEngine::advance(std::span<const Segment> segments) {
   const auto is_over = [](Segment segment) { return segment.steps <= 0; };
   for (std::erase_if(longest_first, is_over); !longest_first.empty(); std::erase_if(longest_first, is_over)) {
     const int64_t most = most_steps(longest_first.size());
-    std::vector<Segment> slice;
+    std::vector<Segment> part;
     for (Segment& left : longest_first) {
-      slice.push_back({left.slot, std::min(left.steps, most)});
-      left.steps -= slice.back().steps;
+      part.push_back({left.slot, std::min(left.steps, most)});
+      left.steps -= part.back().steps;
     }
-    take_steps(slice);
+    take_steps(part);
   }
 }
 
@@ -181,6 +181,30 @@ std::vector<Job> DeviceEngine::fetch_jobs(size_t count) const {
   std::vector<Job> jobs(count);
   stream_.download<Job>(jobs_.data(), jobs);
   return jobs;
+}
+
+std::vector<LossSum> DeviceEngine::fetch_losses(size_t count) const {
+  std::vector<LossSum> losses(count);
+  std::ranges::transform(fetch_jobs(count), losses.begin(), &Job::loss);
+  return losses;
+}
+
+void DeviceEngine::for_each_stretch(Jobs jobs, const std::function<void(Jobs, int64_t)>& work) {
+  // The longest jobs come first, so those with steps left are always the first few.
+  int64_t done = 0;
+  for (size_t count = jobs.size(); count > 0; --count) {
+    const int64_t steps = jobs[count - 1].steps;
+    if (steps > done) work(jobs.first(count), steps - done);
+    done = steps;
+  }
+}
+
+void DeviceEngine::for_each_pass(Jobs jobs, size_t rows, size_t pass_rows, bool training,
+                                 const std::function<void(const Pass&)>& work) const {
+  for (size_t first = 0; first < rows; first += pass_rows) {
+    const auto height = static_cast<int>(std::min(pass_rows, rows - first));
+    work({device_jobs(), jobs.size(), height, training, static_cast<uint32_t>(first)});
+  }
 }
 
 OpenBatch DeviceEngine::send_inputs(size_t jobs, Inputs inputs) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -47,7 +48,7 @@ class DeviceEngine : public Engine {
 
   /// Called before jobs are made for `slots`: the last chance to change their positions.
   virtual void arrange(Slots /*slots*/) {}
-  /// How many steps each of so many jobs may have. Longer segments come in slices.
+  /// How many steps each of so many jobs may have. Longer segments come in parts.
   virtual int64_t most_steps(size_t /*jobs*/) const { return INT64_MAX; }
   /// The jobs come with the most steps first, and none has zero.
   virtual void enqueue_training(Jobs jobs) = 0;
@@ -61,6 +62,13 @@ class DeviceEngine : public Engine {
   /// For the first `jobs.size()` jobs on the device.
   void enqueue_optimizer_step(Jobs jobs, bool in_segment);
   std::vector<Job> fetch_jobs(size_t count) const;
+  std::vector<LossSum> fetch_losses(size_t count) const;
+
+  /// Calls `work(going, steps)` for each stretch of a segment in which the same jobs have steps left.
+  static void for_each_stretch(Jobs jobs, const std::function<void(Jobs, int64_t)>& work);
+  /// Cuts `rows` into passes of at most `pass_rows`.
+  void for_each_pass(Jobs jobs, size_t rows, size_t pass_rows, bool training,
+                     const std::function<void(const Pass&)>& work) const;
 
   static bool any_clips(Jobs jobs);
   static uint32_t most_validation_rows(Jobs jobs);

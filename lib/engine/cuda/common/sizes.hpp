@@ -8,6 +8,11 @@ namespace manyfit::cuda {
 
 constexpr int kWarp = 32;
 
+// Products are made of atoms of 16 x 8 results, 8 deep: the shape of a tensor core's instruction.
+constexpr int kAtomRows = 16;
+constexpr int kAtomColumns = 8;
+constexpr int kAtomDepth = 8;
+
 /// std::min is not for device code.
 template <class T>
 MANYFIT_INLINE constexpr T smaller(T a, T b) {

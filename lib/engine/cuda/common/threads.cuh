@@ -8,10 +8,11 @@ namespace manyfit::cuda {
 
 constexpr unsigned kAllLanes = 0xFFFFFFFF;
 
-/// Every lane gets the same sum, to the bit.
+/// Over each `kLanes` neighbours, which all get the same sum, to the bit.
+template <int kLanes = kWarp>
 __device__ __forceinline__ double warp_sum(double value) {
 #pragma unroll
-  for (int distance = kWarp / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(kAllLanes, value, distance);
+  for (int distance = kLanes / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(kAllLanes, value, distance);
   return value;
 }
 

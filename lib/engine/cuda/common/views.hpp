@@ -1,4 +1,4 @@
-// What both engines' kernels are handed. Every pointer here is to device memory.
+// What the engines' kernels are handed. Every pointer here is to device memory.
 #pragma once
 
 #include <cstddef>
@@ -15,6 +15,17 @@ struct Job {
   int64_t steps = 0;
   LossSum loss{};  ///< summed over rows, between the kernels of a step or a validation
   Portion portion{};
+};
+
+/// The rows on their way through the network. A recorded step keeps these values, so all that changes from one step to
+/// the next is read from the jobs.
+struct Pass {
+  Job* jobs;
+  size_t count;
+  int rows;
+  bool training;           ///< if so, data comes from each member's next batch, and otherwise from its validation rows
+  uint32_t first_row = 0;  ///< the first row's place among the validation rows, or in the caller's batch
+  bool in_portions = false;  ///< if so, a training pass has each job's portion, from `first_row` on
 };
 
 /// One vector for each member of a stack. Each starts on a 256-byte boundary, and is padded with zeros up to the next.
@@ -52,6 +63,10 @@ struct OpenBatch {
   Matrices outputs{};          ///< on the way back, their gradient, which may be overwritten
   Matrices input_gradients{};  ///< null if they are not wanted
   bool training = false;       ///< whether dropout applies
+
+  OpenBatch from_row(size_t index) const {
+    return {rows - index, inputs.from_row(index), outputs.from_row(index), input_gradients.from_row(index), training};
+  }
 };
 
 }  // namespace manyfit::cuda

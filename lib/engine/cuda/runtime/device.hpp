@@ -21,6 +21,8 @@ struct Device {
   /// "cuda:0".
   std::string name() const;
   bool has_tf32() const { return capability >= 80; }
+  /// In one multiprocessor's shared memory, of which the driver takes 1 KiB for each.
+  size_t blocks_that_fit(size_t shared_bytes) const { return shared_per_multiprocessor / (shared_bytes + 1024); }
 
   size_t free_memory() const;
 };

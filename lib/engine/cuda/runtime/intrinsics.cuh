@@ -47,6 +47,32 @@ __device__ __forceinline__ void mma_tf32(float (&c)[4], const uint32_t (&a)[4], 
 #endif
 }
 
+/// Starts to copy 1 or 4 floats, aligned to their size, from device memory to shared memory.
+template <int kCount>
+__device__ __forceinline__ void copy_async(float* to, const float* from) {
+#if __CUDA_ARCH__ >= 800
+  const auto address = static_cast<uint32_t>(__cvta_generic_to_shared(to));
+  if constexpr (kCount == 4) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(from) : "memory");
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(address), "l"(from) : "memory");
+  }
+#else
+  if constexpr (kCount == 4) {
+    *reinterpret_cast<float4*>(to) = *reinterpret_cast<const float4*>(from);
+  } else {
+    *to = *from;
+  }
+#endif
+}
+
+/// Waits for this thread's copies. Others may read them after the next barrier.
+__device__ __forceinline__ void await_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
 #else
 
 float* shared_memory();
@@ -54,6 +80,9 @@ template <class Arguments>
 const void* entry_point(void (*kernel)(Arguments));
 uint32_t to_tf32(float value);
 void mma_tf32(float (&c)[4], const uint32_t (&a)[4], const uint32_t (&b)[2]);
+template <int kCount>
+void copy_async(float* to, const float* from);
+void await_copies();
 
 #endif
 

@@ -20,19 +20,6 @@ int threads_for(int rows, int rows_per_warp, int most = kMaxThreads / 2) {
   return std::min(most / kWarp, pieces(rows, rows_per_warp)) * kWarp;
 }
 
-/// The rows that a pass goes through in order, unless it takes a member's next batch.
-__device__ Rows listed_rows(const Job& job, const Pass& pass) {
-  return pass.in_portions ? job.portion.rows : job.member.validation_rows();
-}
-
-__device__ bool takes_next_batch(const Pass& pass) { return pass.training && !pass.in_portions; }
-
-__device__ Batch batch_of(const Job& job, const Pass& pass) {
-  if (takes_next_batch(pass)) return job.member.next_batch();
-  const uint32_t count = listed_rows(job, pass).count;
-  return {0, pass.first_row, smaller(count - smaller(pass.first_row, count), static_cast<uint32_t>(pass.rows))};
-}
-
 /// Each warp works out a few row numbers, one in each lane, and then copies those rows together.
 __global__ void __launch_bounds__(kMaxThreads) gather_kernel(const Gather gather) {
   const Team team = Team::block();
@@ -46,11 +33,7 @@ __global__ void __launch_bounds__(kMaxThreads) gather_kernel(const Gather gather
   for (int first = warp * kGatheredPerWarp; first < pass.rows; first += warps * kGatheredPerWarp) {
     const int filled = static_cast<int>(batch.size) - first;
     uint32_t own = 0;
-    if (team.lane() < smaller(filled, kGatheredPerWarp)) {
-      const uint32_t place = batch.first + first + team.lane();
-      own = takes_next_batch(pass) ? member.training_row(member.order(batch.epoch), place)
-                                   : listed_rows(job, pass)[place];
-    }
+    if (team.lane() < smaller(filled, kGatheredPerWarp)) own = row_of(job, pass, batch, first + team.lane());
     uint32_t sources[kGatheredPerWarp];
 #pragma unroll
     for (int i = 0; i < kGatheredPerWarp; ++i) sources[i] = __shfl_sync(kAllLanes, own, i);

@@ -14,17 +14,6 @@
 
 namespace manyfit::cuda {
 
-/// The rows on their way through the network. A recorded step keeps these values, so all that changes from one step to
-/// the next is read from the jobs.
-struct Pass {
-  Job* jobs;
-  size_t count;
-  int rows;
-  bool training;           ///< if so, data comes from each member's next batch, and otherwise from its validation rows
-  uint32_t first_row = 0;  ///< the first row's place among the validation rows, or in the caller's batch
-  bool in_portions = false;  ///< if so, a training pass has each job's portion, from `first_row` on
-};
-
 struct Gather {
   Pass pass;
   Dataset data;

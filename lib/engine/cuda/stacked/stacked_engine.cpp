@@ -71,13 +71,7 @@ class StackedEngine final : public DeviceEngine {
   void arrange(Slots slots) override { state().move_to_front(slots); }
 
   void enqueue_training(Jobs jobs) override {
-    // The longest jobs come first, so those with steps left are always the first few.
-    int64_t done = 0;
-    for (size_t count = jobs.size(); count > 0; --count) {
-      const int64_t steps = jobs[count - 1].steps;
-      if (steps > done) enqueue_steps(jobs.first(count), steps - done);
-      done = steps;
-    }
+    for_each_stretch(jobs, [&](Jobs going, int64_t steps) { enqueue_steps(going, steps); });
     const Vectors gradient = state().vectors(Part::gradient);
     stream().zero(gradient.data, jobs.size() * gradient.stride);
   }
@@ -108,23 +102,19 @@ class StackedEngine final : public DeviceEngine {
   }
 
   std::vector<LossSum> validation_losses(Jobs jobs) override {
-    for_each_pass(jobs, most_validation_rows(jobs), false, [&](const Pass& pass) { score_data(pass); });
-    std::vector<LossSum> losses(jobs.size());
-    std::ranges::transform(fetch_jobs(jobs.size()), losses.begin(), &Job::loss);
-    return losses;
+    for_each_pass(jobs, most_validation_rows(jobs), pass_rows_, false, [&](const Pass& pass) { score_data(pass); });
+    return fetch_losses(jobs.size());
   }
 
   void enqueue_forward(Jobs jobs, const OpenBatch& batch) override {
-    for_each_pass(jobs, batch.rows, batch.training, [&](const Pass& pass) {
+    for_each_pass(jobs, batch.rows, pass_rows_, batch.training, [&](const Pass& pass) {
       run_forward(pass, batch.inputs.from_row(pass.first_row), batch.outputs.from_row(pass.first_row));
     });
   }
 
   void enqueue_backward(Jobs jobs, const OpenBatch& batch) override {
-    for_each_pass(jobs, batch.rows, true, [&](const Pass& pass) {
-      const OpenBatch part{.inputs = batch.inputs.from_row(pass.first_row),
-                           .outputs = batch.outputs.from_row(pass.first_row),
-                           .input_gradients = batch.input_gradients.from_row(pass.first_row)};
+    for_each_pass(jobs, batch.rows, pass_rows_, true, [&](const Pass& pass) {
+      const OpenBatch part = batch.from_row(pass.first_row);
       run_forward(pass, part.inputs, layers_.back().values);
       run_backward(pass, part, true);
     });
@@ -133,18 +123,11 @@ class StackedEngine final : public DeviceEngine {
   void enqueue_portions(Jobs jobs) override {
     uint32_t most_rows = 0;
     for (const Job& job : jobs) most_rows = std::max(most_rows, job.portion.rows.count);
-    for_each_pass(jobs, most_rows, true, [&](Pass pass) {
+    for_each_pass(jobs, most_rows, pass_rows_, true, [&](Pass pass) {
       pass.in_portions = true;
       score_data(pass);
       run_backward(pass, {.inputs = inputs_, .outputs = layers_.back().values}, true);
     });
-  }
-
-  void for_each_pass(Jobs jobs, size_t rows, bool training, const std::function<void(const Pass&)>& work) const {
-    for (size_t first = 0; first < rows; first += pass_rows_) {
-      const auto height = static_cast<int>(std::min<size_t>(pass_rows_, rows - first));
-      work({device_jobs(), jobs.size(), height, training, static_cast<uint32_t>(first)});
-    }
   }
 
   /// From the dataset to the loss and its gradient.

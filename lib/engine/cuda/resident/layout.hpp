@@ -7,18 +7,14 @@
 
 #include <cstdint>
 
+#include "lib/engine/cuda/common/regions.hpp"
 #include "lib/engine/cuda/common/sizes.hpp"
 #include "lib/engine/layer.hpp"
 #include "lib/engine/member.hpp"
 
-namespace manyfit::cuda::fused {
+namespace manyfit::cuda::resident {
 
 constexpr int kMaxThreads = 512;  ///< of a block, which leaves each 128 registers
-
-// Products are made of atoms of 16 x 8 results, 8 deep: the shape of a tensor core's instruction.
-constexpr int kAtomRows = 16;
-constexpr int kAtomColumns = 8;
-constexpr int kAtomDepth = 8;
 
 /// All that one step needs beside the member's vectors.
 struct Step {
@@ -40,13 +36,6 @@ struct alignas(16) Desk {
   double sums[kSums];
 };
 constexpr int kDeskFloats = sizeof(Desk) / sizeof(float);
-
-/// A row-major matrix, padded with zeros to whole atoms. Its stride is 4 more than a multiple of 8, which spreads the
-/// rows that a warp reads together over the banks.
-struct Region {
-  int offset = 0;
-  int stride = 0;
-};
 
 /// One warp's piece of a product.
 struct alignas(8) Tile {
@@ -110,4 +99,4 @@ struct Layout {
   int teams_per_block = 1;  ///< more than one only if a team is a warp
 };
 
-}  // namespace manyfit::cuda::fused
+}  // namespace manyfit::cuda::resident

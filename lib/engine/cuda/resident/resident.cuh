@@ -4,9 +4,9 @@
 #include "lib/engine/cuda/common/formulas.cuh"
 #include "lib/engine/cuda/common/threads.cuh"
 #include "lib/engine/cuda/common/vector_math.cuh"
-#include "lib/engine/cuda/fused/kernels.hpp"
+#include "lib/engine/cuda/resident/kernels.hpp"
 
-namespace manyfit::cuda::fused {
+namespace manyfit::cuda::resident {
 
 class Resident {
  public:
@@ -112,4 +112,4 @@ class Resident {
   float* shared_;
 };
 
-}  // namespace manyfit::cuda::fused
+}  // namespace manyfit::cuda::resident

@@ -1,14 +1,13 @@
-// The fused engine's launches. Each function only adds work to the stream.
+// The resident engine's launches. Each function only adds work to the stream.
 #pragma once
 
 #include <cstddef>
 
-#include <cuda_runtime_api.h>
-
 #include "lib/engine/cuda/common/views.hpp"
-#include "lib/engine/cuda/fused/layout.hpp"
+#include "lib/engine/cuda/resident/layout.hpp"
+#include "lib/engine/cuda/runtime/queue.hpp"
 
-namespace manyfit::cuda::fused {
+namespace manyfit::cuda::resident {
 
 /// What a kernel is given. Parts that it has no use for may be null.
 struct Launch {
@@ -23,12 +22,6 @@ struct Launch {
   double* losses = nullptr;  ///< [count, teams]
 };
 
-struct Queue {
-  cudaStream_t stream;
-  bool tf32;
-  size_t shared_limit;  ///< the device's, in bytes for a block
-};
-
 /// A team for each job, which takes all its steps: one at least.
 void train(const Launch& launch, Queue queue);
 
@@ -39,4 +32,4 @@ void evaluate(const Launch& launch, size_t teams, Queue queue);
 /// A team for each job, which adds the batch's gradient to the member's.
 void differentiate(const Launch& launch, Queue queue);
 
-}  // namespace manyfit::cuda::fused
+}  // namespace manyfit::cuda::resident

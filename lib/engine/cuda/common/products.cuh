@@ -4,10 +4,10 @@
 // of depth, in the same way whatever the size of its tile.
 #pragma once
 
+#include "lib/engine/cuda/common/sizes.hpp"
 #include "lib/engine/cuda/common/vector_math.cuh"
-#include "lib/engine/cuda/fused/layout.hpp"
 
-namespace manyfit::cuda::fused {
+namespace manyfit::cuda {
 
 /// One side of a product, as lines to be multiplied with the other side's: rows of the left, columns of the right.
 /// `kContiguous` says whether a line's entries are neighbours in memory; if not, the lines are.
@@ -42,12 +42,12 @@ struct Lines {
 using RowsOf = Lines<true>;
 using ColumnsOf = Lines<false>;
 
-/// A lane's results in a tile of kAtoms x kAtoms atoms.
-template <int kAtoms>
+/// A lane's results in a tile of so many atoms down and across.
+template <int kDown, int kAcross = kDown>
 struct Sums {
   int row;  ///< of the lane's first result, in the whole product
   int column;
-  Pair pairs[2 * kAtoms][kAtoms]{};
+  Pair pairs[2 * kDown][kAcross]{};
 
   __device__ int row_of(int i) const { return row + i / 2 * kAtomRows + i % 2; }
 
@@ -55,9 +55,9 @@ struct Sums {
   template <class Work>
   __device__ __forceinline__ void for_each(Work work) {
 #pragma unroll
-    for (int i = 0; i < 2 * kAtoms; ++i) {
+    for (int i = 0; i < 2 * kDown; ++i) {
 #pragma unroll
-      for (int j = 0; j < kAtoms; ++j) work(pairs[i][j], row_of(i), column + j * kAtomColumns);
+      for (int j = 0; j < kAcross; ++j) work(pairs[i][j], row_of(i), column + j * kAtomColumns);
     }
   }
 };
@@ -68,12 +68,12 @@ struct Fp32 {
   __device__ static int row_in_atom(int lane) { return 2 * (lane % 2 + lane / 8 * 2); }
   __device__ static int column_in_atom(int lane) { return 2 * (lane / 2 % 4); }
 
-  /// `depth` is a multiple of kAtomDepth.
-  template <int kAtoms, class Left, class Right>
-  __device__ __forceinline__ static void multiply(Sums<kAtoms>& sums, Left left, Right right, int depth) {
+  /// `depth` is a multiple of kAtomDepth. The loop has `kRounds` of operands in registers, to hide their loads.
+  template <int kRounds = 1, int kDown, int kAcross, class Left, class Right>
+  __device__ __forceinline__ static void multiply(Sums<kDown, kAcross>& sums, Left left, Right right, int depth) {
     left = left.from(sums.row, 0);
     right = right.from(sums.column, 0);
-#pragma unroll 1  // a second round of operands would spill the training kernel's registers
+#pragma unroll kRounds
     for (; depth > 0; depth -= 4) {
       add_four(sums, left, right);
       left = left.from(0, 4);
@@ -82,21 +82,20 @@ struct Fp32 {
   }
 
  private:
-  template <int kAtoms, class Left, class Right>
-  __device__ __forceinline__ static void add_four(Sums<kAtoms>& sums, Left left, Right right) {
-    Quad rows[2 * kAtoms];
-    Quad columns[2 * kAtoms];
+  template <int kDown, int kAcross, class Left, class Right>
+  __device__ __forceinline__ static void add_four(Sums<kDown, kAcross>& sums, Left left, Right right) {
+    Quad rows[2 * kDown];
+    Quad columns[2 * kAcross];
 #pragma unroll
-    for (int atom = 0; atom < kAtoms; ++atom) {
-      left.read_two(atom * kAtomRows, rows[2 * atom], rows[2 * atom + 1]);
-      right.read_two(atom * kAtomColumns, columns[2 * atom], columns[2 * atom + 1]);
-    }
+    for (int i = 0; i < kDown; ++i) left.read_two(i * kAtomRows, rows[2 * i], rows[2 * i + 1]);
+#pragma unroll
+    for (int j = 0; j < kAcross; ++j) right.read_two(j * kAtomColumns, columns[2 * j], columns[2 * j + 1]);
 #pragma unroll
     for (int k = 0; k < 4; ++k) {
 #pragma unroll
-      for (int i = 0; i < 2 * kAtoms; ++i) {
+      for (int i = 0; i < 2 * kDown; ++i) {
 #pragma unroll
-        for (int j = 0; j < 2 * kAtoms; ++j) {
+        for (int j = 0; j < 2 * kAcross; ++j) {
           float& sum = sums.pairs[i][j / 2].at[j % 2];
           sum = mul_add(rows[i].at[k], columns[j].at[k], sum);
         }
@@ -111,33 +110,29 @@ struct Tf32 {
   __device__ static int row_in_atom(int lane) { return 2 * (lane / 4); }
   __device__ static int column_in_atom(int lane) { return 2 * (lane % 4); }
 
-  template <int kAtoms, class Left, class Right>
-  __device__ __forceinline__ static void multiply(Sums<kAtoms>& sums, Left left, Right right, int depth) {
+  template <int kRounds = 2, int kDown, int kAcross, class Left, class Right>
+  __device__ __forceinline__ static void multiply(Sums<kDown, kAcross>& sums, Left left, Right right, int depth) {
     // The lane's square has its column at 2t and its row at 2g, within their atoms.
     const int own_depth = sums.column % kAtomColumns;
     left = left.from(sums.row, own_depth);
     right = right.from(sums.column - own_depth + sums.row % kAtomRows / 2, own_depth);
-#pragma unroll 2
+#pragma unroll kRounds
     for (; depth > 0; depth -= kAtomDepth) {
-      uint32_t a[kAtoms][4];
-      uint32_t b[kAtoms][2];
+      uint32_t b[kAcross][2];
 #pragma unroll
-      for (int atom = 0; atom < kAtoms; ++atom) {
-        Pair upper;
-        Pair lower;
-        left.read_two(atom * kAtomRows, upper, lower);
-        const Pair column = read_one(right, atom * kAtomColumns);
-#pragma unroll
-        for (int half = 0; half < 2; ++half) {
-          a[atom][2 * half] = to_tf32(upper.at[half]);
-          a[atom][2 * half + 1] = to_tf32(lower.at[half]);
-          b[atom][half] = to_tf32(column.at[half]);
-        }
+      for (int j = 0; j < kAcross; ++j) {
+        const Pair column = read_one(right, j * kAtomColumns);
+        b[j][0] = to_tf32(column.at[0]);
+        b[j][1] = to_tf32(column.at[1]);
       }
 #pragma unroll
-      for (int i = 0; i < kAtoms; ++i) {
+      for (int i = 0; i < kDown; ++i) {
+        Pair upper;
+        Pair lower;
+        left.read_two(i * kAtomRows, upper, lower);
+        const uint32_t a[]{to_tf32(upper.at[0]), to_tf32(lower.at[0]), to_tf32(upper.at[1]), to_tf32(lower.at[1])};
 #pragma unroll
-        for (int j = 0; j < kAtoms; ++j) add_atom(sums.pairs[2 * i][j], sums.pairs[2 * i + 1][j], a[i], b[j]);
+        for (int j = 0; j < kAcross; ++j) add_atom(sums.pairs[2 * i][j], sums.pairs[2 * i + 1][j], a, b[j]);
       }
       left = left.from(0, kAtomDepth);
       right = right.from(0, kAtomDepth);
@@ -159,4 +154,4 @@ struct Tf32 {
   }
 };
 
-}  // namespace manyfit::cuda::fused
+}  // namespace manyfit::cuda

@@ -1,4 +1,4 @@
-// A GPU that drives a display ends a kernel after about two seconds, and its context with it. There the fused engine
+// A GPU that drives a display ends a kernel after about two seconds, and its context with it. There the resident engine
 // keeps each launch to a twentieth of that, by costs several times those expected of the slowest GPU that it supports.
 #pragma once
 
@@ -6,10 +6,10 @@
 #include <cstddef>
 
 #include "lib/engine/cuda/common/sizes.hpp"
-#include "lib/engine/cuda/fused/layout.hpp"
+#include "lib/engine/cuda/resident/layout.hpp"
 #include "lib/engine/network.hpp"
 
-namespace manyfit::cuda::fused {
+namespace manyfit::cuda::resident {
 
 constexpr double kLaunchSeconds = 0.1;
 /// At worst, for a team to bring its member on chip and put it back.
@@ -29,4 +29,4 @@ inline size_t fitting_a_launch(double seconds) {
   return static_cast<size_t>(std::clamp(kLaunchSeconds / seconds, 1.0, 1e9));
 }
 
-}  // namespace manyfit::cuda::fused
+}  // namespace manyfit::cuda::resident

@@ -4,11 +4,11 @@
 #pragma once
 
 #include "lib/engine/cuda/common/formulas.cuh"
-#include "lib/engine/cuda/fused/products.cuh"
-#include "lib/engine/cuda/fused/resident.cuh"
+#include "lib/engine/cuda/common/products.cuh"
+#include "lib/engine/cuda/resident/resident.cuh"
 #include "lib/math/dropout.hpp"
 
-namespace manyfit::cuda::fused {
+namespace manyfit::cuda::resident {
 
 struct Chunk {
   int rows;
@@ -149,4 +149,4 @@ __device__ __forceinline__ void backward(const Resident& self, int rows) {
   }
 }
 
-}  // namespace manyfit::cuda::fused
+}  // namespace manyfit::cuda::resident

@@ -3,11 +3,11 @@
 #include <cstddef>
 #include <vector>
 
-#include "lib/engine/cuda/fused/layout.hpp"
+#include "lib/engine/cuda/resident/layout.hpp"
 #include "lib/engine/cuda/runtime/device.hpp"
 #include "lib/engine/network.hpp"
 
-namespace manyfit::cuda::fused {
+namespace manyfit::cuda::resident {
 
 /// Nothing that a plan decides changes the order of a sum in training, so a member's weights do not depend on any of
 /// it.
@@ -30,4 +30,4 @@ size_t least_shared_bytes(const Network& network);
 /// That much must fit in a block of `device`.
 Plan make_plan(const Network& network, Demand demand, const Device& device);
 
-}  // namespace manyfit::cuda::fused
+}  // namespace manyfit::cuda::resident

@@ -1,9 +1,9 @@
-#include "lib/engine/cuda/fused/gradients.cuh"
-#include "lib/engine/cuda/fused/kernels.hpp"
+#include "lib/engine/cuda/resident/gradients.cuh"
+#include "lib/engine/cuda/resident/kernels.hpp"
 #include "lib/engine/cuda/runtime/launch.cuh"
 #include "lib/math/loss.hpp"
 
-namespace manyfit::cuda::fused {
+namespace manyfit::cuda::resident {
 namespace {
 
 /// The size of the chunk from row `first` of `total`.
@@ -238,4 +238,4 @@ void differentiate(const Launch& launch, Queue queue) {
   start(queue.tf32 ? differentiate_kernel<Tf32> : differentiate_kernel<Fp32>, launch, 1, queue);
 }
 
-}  // namespace manyfit::cuda::fused
+}  // namespace manyfit::cuda::resident

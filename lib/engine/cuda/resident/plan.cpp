@@ -1,30 +1,18 @@
-#include "lib/engine/cuda/fused/plan.hpp"
+#include "lib/engine/cuda/resident/plan.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <utility>
 
-namespace manyfit::cuda::fused {
+namespace manyfit::cuda::resident {
 namespace {
 
 constexpr size_t kMaxChunkRows = 128;  ///< more would save few barriers, and crowd other members off the chip
 constexpr int kLargeRows = 2 * kAtomRows;
 constexpr int kLargeColumns = 2 * kAtomColumns;
 constexpr int kMaxTeamsPerBlock = 4;
-constexpr size_t kReservedPerBlock = 1024;  ///< bytes of shared memory that the driver takes
 
 int padded(int width) { return round_up(width, kAtomColumns); }
-
-/// Hands out consecutive pieces of memory, each on a 16-byte boundary. Offsets are right only if the total fits an int.
-class Allotment {
- public:
-  int take(size_t floats) { return static_cast<int>(std::exchange(used_, used_ + round_up(floats, 4))); }
-  Region take(size_t rows, int columns) { return {take(rows * (columns + 4)), columns + 4}; }
-  size_t used() const { return used_; }
-
- private:
-  size_t used_ = 0;
-};
 
 /// Places the desk, the weights and the activations of `rows` rows.
 Allotment place(const Network& network, size_t rows, Plan& plan) {
@@ -56,8 +44,8 @@ Allotment place(const Network& network, size_t rows, Plan& plan) {
 void form_teams(Plan& plan, size_t members, const Device& device) {
   Layout& layout = plan.layout;
   const size_t bytes = layout.shared_floats * sizeof(float);
-  const size_t resident = std::clamp<size_t>(device.shared_per_multiprocessor / (bytes + kReservedPerBlock), 1,
-                                             pieces<size_t>(members, device.multiprocessors));
+  const size_t resident =
+      std::clamp<size_t>(device.blocks_that_fit(bytes), 1, pieces<size_t>(members, device.multiprocessors));
   int largest_phase = 0;
   int gradients = 0;
   for (const PlacedLayer& placed : plan.layers) {
@@ -144,4 +132,4 @@ Plan make_plan(const Network& network, Demand demand, const Device& device) {
   return plan;
 }
 
-}  // namespace manyfit::cuda::fused
+}  // namespace manyfit::cuda::resident

@@ -1,30 +1,32 @@
-#include "lib/engine/cuda/fused/fused_engine.hpp"
+#include "lib/engine/cuda/resident/resident_engine.hpp"
 
 #include <algorithm>
 
 #include "lib/core/fail.hpp"
 #include "lib/core/memory.hpp"
-#include "lib/engine/cuda/fused/kernels.hpp"
-#include "lib/engine/cuda/fused/plan.hpp"
-#include "lib/engine/cuda/fused/watchdog.hpp"
+#include "lib/engine/cuda/resident/kernels.hpp"
+#include "lib/engine/cuda/resident/plan.hpp"
+#include "lib/engine/cuda/resident/watchdog.hpp"
 #include "lib/engine/cuda/runtime/selection.hpp"
 
 namespace manyfit::cuda {
 namespace {
 
-fused::Plan plan_or_refuse(const Network& network, fused::Demand demand, const Device& device) {
-  require_fused_fit(network, demand.batch_size, device);
-  return fused::make_plan(network, demand, device);
+resident::Plan plan_or_refuse(const Network& network, resident::Demand demand, const Device& device) {
+  if (const std::string obstacle = resident_obstacle(network, demand.batch_size, device); !obstacle.empty()) {
+    refuse("A member cannot stay on chip on {}: {}. Use --engine stacked.", device.name(), obstacle);
+  }
+  return resident::make_plan(network, demand, device);
 }
 
-class FusedEngine final : public DeviceEngine {
+class ResidentEngine final : public DeviceEngine {
  public:
-  FusedEngine(StackSpec stack, const Device& gpu, bool tf32)
+  ResidentEngine(StackSpec stack, const Device& gpu, bool tf32)
       : DeviceEngine(std::move(stack), gpu), queue_{stream().handle(), tf32, gpu.shared_per_block} {
     const bool clips = std::ranges::any_of(spec().members, [](const Member& each) { return each.optimizer.clip > 0; });
-    const fused::Plan plan = plan_or_refuse(network(), {largest_batch(), size(), clips}, gpu);
-    stream().upload<fused::PlacedLayer>(plan.layers, layers_.reserve(plan.layers.size()));
-    stream().upload<fused::Tile>(plan.tiles, tiles_.reserve(plan.tiles.size()));
+    const resident::Plan plan = plan_or_refuse(network(), {largest_batch(), size(), clips}, gpu);
+    stream().upload<resident::PlacedLayer>(plan.layers, layers_.reserve(plan.layers.size()));
+    stream().upload<resident::Tile>(plan.tiles, tiles_.reserve(plan.tiles.size()));
     layout_ = plan.layout;
     layout_.layers = layers_.data();
     layout_.tiles = tiles_.data();
@@ -41,23 +43,23 @@ class FusedEngine final : public DeviceEngine {
     // Fewer steps would not repay bringing a member on chip. Then it is better to take the members in parts.
     constexpr size_t kWorthwhileSteps = 32;
     const auto in_turn = static_cast<double>(pieces<size_t>(jobs, device().multiprocessors));
-    const size_t worthwhile = std::min(kWorthwhileSteps, fused::fitting_a_launch(step_seconds_));
-    return static_cast<int64_t>(std::max(worthwhile, fused::fitting_a_launch(in_turn * step_seconds_)));
+    const size_t worthwhile = std::min(kWorthwhileSteps, resident::fitting_a_launch(step_seconds_));
+    return static_cast<int64_t>(std::max(worthwhile, resident::fitting_a_launch(in_turn * step_seconds_)));
   }
 
   void enqueue_training(Jobs jobs) override {
-    fused::Launch launch = launch_for(jobs);
+    resident::Launch launch = launch_for(jobs);
     launch.state.first_moment = state().vectors(Part::first_moment);
     launch.state.second_moment = state().vectors(Part::second_moment);
     launch.scratch = scratch();
     in_parts(launch, 1, static_cast<double>(jobs.front().steps) * step_seconds_,
-             [&](const fused::Launch& part) { fused::train(part, queue_); });
+             [&](const resident::Launch& part) { resident::train(part, queue_); });
   }
 
   std::vector<LossSum> validation_losses(Jobs jobs) override {
     const size_t teams = teams_per_job(jobs, most_validation_rows(jobs));
     std::vector<double> parts(jobs.size() * teams);
-    fused::Launch launch = launch_for(jobs);
+    resident::Launch launch = launch_for(jobs);
     launch.losses = losses_.reserve(parts.size());
     evaluate(launch, teams, most_validation_rows(jobs));
     stream().download<double>(launch.losses, parts);
@@ -69,33 +71,33 @@ class FusedEngine final : public DeviceEngine {
   }
 
   void enqueue_forward(Jobs jobs, const OpenBatch& batch) override {
-    fused::Launch launch = launch_for(jobs);
+    resident::Launch launch = launch_for(jobs);
     launch.batch = batch;
     evaluate(launch, teams_per_job(jobs, batch.rows), batch.rows);
   }
 
   void enqueue_backward(Jobs jobs, const OpenBatch& batch) override {
-    fused::Launch launch = launch_for(jobs);
+    resident::Launch launch = launch_for(jobs);
     launch.state.gradient = state().vectors(Part::gradient);
     launch.scratch = scratch();
     launch.batch = batch;
     in_parts(launch, 1, slowest_pass(batch.rows),
-             [&](const fused::Launch& part) { fused::differentiate(part, queue_); });
+             [&](const resident::Launch& part) { resident::differentiate(part, queue_); });
   }
 
-  void evaluate(const fused::Launch& launch, size_t teams, size_t rows) {
+  void evaluate(const resident::Launch& launch, size_t teams, size_t rows) {
     in_parts(launch, teams, slowest_pass(pieces(rows, teams)),
-             [&](const fused::Launch& part) { fused::evaluate(part, teams, queue_); });
+             [&](const resident::Launch& part) { resident::evaluate(part, teams, queue_); });
   }
 
   /// Starts all jobs at once or, under a watchdog, as many at a time as end soon. Each has `teams` that take `seconds`.
   template <class Start>
-  void in_parts(const fused::Launch& whole, size_t teams, double seconds, Start start) {
+  void in_parts(const resident::Launch& whole, size_t teams, double seconds, Start start) {
     if (!device().has_watchdog) return start(whole);
-    const size_t in_turn = fused::fitting_a_launch(fused::kArrivalSeconds + seconds);
+    const size_t in_turn = resident::fitting_a_launch(resident::kArrivalSeconds + seconds);
     const size_t most = std::max<size_t>(1, device().multiprocessors * in_turn / teams);
     for (size_t first = 0; first < whole.count; first += most) {
-      fused::Launch part = whole;
+      resident::Launch part = whole;
       part.jobs += first;
       part.count = std::min(most, whole.count - first);
       if (part.losses != nullptr) part.losses += first * teams;
@@ -107,9 +109,9 @@ class FusedEngine final : public DeviceEngine {
     }
   }
 
-  double slowest_pass(size_t rows) const { return fused::slowest_pass(network(), rows, layout_.rows); }
+  double slowest_pass(size_t rows) const { return resident::slowest_pass(network(), rows, layout_.rows); }
 
-  fused::Launch launch_for(Jobs jobs) {
+  resident::Launch launch_for(Jobs jobs) {
     return {.layout = layout_,
             .jobs = device_jobs(),
             .count = jobs.size(),
@@ -121,34 +123,39 @@ class FusedEngine final : public DeviceEngine {
   float* scratch() { return scratch_.reserve(size() * layout_.scratch_floats); }
 
   /// Teams that fill the device twice over.
-  size_t busy_teams() const { return size_t{2} * device().multiprocessors * fused::kMaxThreads / layout_.team_size; }
+  size_t busy_teams() const { return size_t{2} * device().multiprocessors * resident::kMaxThreads / layout_.team_size; }
 
   /// Rows that need no gradient are independent, so a few members can still use the whole device.
   size_t teams_per_job(Jobs jobs, size_t rows) const {
     constexpr size_t kMostTeams = 65535;
     const auto chunks = pieces<size_t>(rows, layout_.rows);
     const size_t in_time =
-        device().has_watchdog ? pieces(chunks, fused::fitting_a_launch(slowest_pass(layout_.rows))) : 1;
+        device().has_watchdog ? pieces(chunks, resident::fitting_a_launch(slowest_pass(layout_.rows))) : 1;
     return std::clamp<size_t>(chunks, 1, std::min(kMostTeams, std::max(in_time, pieces(busy_teams(), jobs.size()))));
   }
 
-  fused::Queue queue_;
-  fused::Layout layout_;
+  Queue queue_;
+  resident::Layout layout_;
   double step_seconds_ = 0;  ///< at worst
-  DeviceBuffer<fused::PlacedLayer> layers_;
-  DeviceBuffer<fused::Tile> tiles_;
+  DeviceBuffer<resident::PlacedLayer> layers_;
+  DeviceBuffer<resident::Tile> tiles_;
   DeviceBuffer<float> scratch_;
   DeviceBuffer<double> losses_;
 };
 
 }  // namespace
 
-std::unique_ptr<Engine> make_fused_engine(StackSpec spec, const Device& device, bool tf32) {
+std::unique_ptr<Engine> make_resident_engine(StackSpec spec, const Device& device, bool tf32) {
   const Selection selection(device);
-  return std::make_unique<FusedEngine>(std::move(spec), device, tf32);
+  return std::make_unique<ResidentEngine>(std::move(spec), device, tf32);
 }
 
-Footprint fused_footprint(const Network& network, size_t batch_size, const Device& device) {
+bool in_resident_scope(const Network& network, const Objective& objective) {
+  const bool basic = objective.loss == Loss::mse || objective.loss == Loss::cross_entropy;
+  return network.is_perceptron() && basic && !objective.weighted && objective.label_smoothing == 0;
+}
+
+Footprint resident_footprint(const Network& network, size_t batch_size, const Device& device) {
   // Clipping changes which vectors stay on chip.
   const auto scratch_floats = [&](bool clips) {
     return plan_or_refuse(network, {.batch_size = batch_size, .clips = clips}, device).layout.scratch_floats;
@@ -158,29 +165,22 @@ Footprint fused_footprint(const Network& network, size_t batch_size, const Devic
   return {kTables, DeviceEngine::member_bytes(network) + scratch_bytes + sizeof(double)};
 }
 
-bool fused_is_cramped(const Network& network, size_t batch_size, const Device& device) {
+bool resident_is_cramped(const Network& network, size_t batch_size, const Device& device) {
   const int rows = plan_or_refuse(network, {.batch_size = batch_size}, device).layout.rows;
-  return rows == fused::kAtomRows && batch_size > fused::kAtomRows;  // too few for large tiles
+  return rows == kAtomRows && batch_size > kAtomRows;  // too few for large tiles
 }
 
-std::string fused_obstacle(const Network& network, size_t batch_size, const Device& device) {
-  if (const size_t needed = fused::least_shared_bytes(network); needed > device.shared_per_block) {
+std::string resident_obstacle(const Network& network, size_t batch_size, const Device& device) {
+  if (const size_t needed = resident::least_shared_bytes(network); needed > device.shared_per_block) {
     return fmt::format("a member needs {} of shared memory, and a block has {}",
                        format_bytes(static_cast<double>(needed)),
                        format_bytes(static_cast<double>(device.shared_per_block)));
   }
   if (!device.has_watchdog) return {};
-  constexpr double kLongestStep = 10 * fused::kLaunchSeconds;  // a step cannot be cut
-  const int chunk_rows = fused::make_plan(network, {.batch_size = batch_size}, device).layout.rows;
-  if (fused::slowest_pass(network, batch_size, chunk_rows) <= kLongestStep) return {};
+  constexpr double kLongestStep = 10 * resident::kLaunchSeconds;  // a step cannot be cut
+  const int chunk_rows = resident::make_plan(network, {.batch_size = batch_size}, device).layout.rows;
+  if (resident::slowest_pass(network, batch_size, chunk_rows) <= kLongestStep) return {};
   return "one step of so large a batch could outlast the display's watchdog";
-}
-
-void require_fused_fit(const Network& network, size_t batch_size, const Device& device) {
-  if (const std::string obstacle = fused_obstacle(network, batch_size, device); !obstacle.empty()) {
-    refuse("The fused engine cannot run this network on {}: {}. Use --engine auto or stacked.", device.name(),
-           obstacle);
-  }
 }
 
 }  // namespace manyfit::cuda

@@ -1,9 +1,9 @@
 // From a chunk's deltas to the gradient of all weights and biases, and on to their update.
 #pragma once
 
-#include "lib/engine/cuda/fused/passes.cuh"
+#include "lib/engine/cuda/resident/passes.cuh"
 
-namespace manyfit::cuda::fused {
+namespace manyfit::cuda::resident {
 
 /// A batch's gradient is one running sum over its rows, so where its chunks end does not change a bit.
 struct GradientFlow {
@@ -121,4 +121,4 @@ __device__ __forceinline__ void clip_and_update(const Resident& self, Update<flo
   team.sync();
 }
 
-}  // namespace manyfit::cuda::fused
+}  // namespace manyfit::cuda::resident
