@@ -10,21 +10,46 @@
 namespace manyfit::conformance {
 namespace {
 
-/// Compares a spread of `gradient`'s entries with central differences of `objective` at `point`.
-void check_gradient(const Floats& gradient, Floats point, const std::function<double(const Floats&)>& objective,
-                    double allowed, size_t samples = 23) {
-  Floats sampled;
-  Floats differences;
-  for (size_t i = 0; i < point.size(); i += 1 + point.size() / samples) {
-    const float centre = point[i];
-    const float above = point[i] = centre + 0x1p-11F;
-    const double rise = objective(point);
-    const float below = point[i] = centre - 0x1p-11F;
-    differences.push_back(static_cast<float>((rise - objective(point)) / (above - below)));
-    sampled.push_back(gradient[i]);
-    point[i] = centre;
+/// The parameters of one kind in one layer, or all inputs.
+struct Tensor {
+  size_t first;
+  size_t end;
+};
+
+std::vector<Tensor> tensors_of(const Network& network) {
+  std::vector<Tensor> tensors;
+  for (const Layer& layer : network.layers()) {
+    const size_t terms = layer.kind == LayerKind::scale      ? layers::Scale<float>::kTerms
+                         : layer.kind == LayerKind::periodic ? layers::Periodic<float>::kTerms
+                                                             : 1;
+    const size_t each = (layer.bias - layer.weight) / terms;
+    for (size_t first = layer.weight; first < layer.bias; first += each) tensors.push_back({first, first + each});
+    if (layer.bias < layer.end) tensors.push_back({layer.bias, layer.end});
   }
-  CHECK(distance(sampled, differences) <= allowed);
+  return tensors;
+}
+
+/// Compares `gradient` with central differences of `objective` at `point`: every entry of a small tensor, and a spread
+/// of a large one. Each tensor is judged by its own size, so that a fault cannot hide beside larger gradients.
+void check_gradient(const Floats& gradient, Floats point, const std::vector<Tensor>& tensors,
+                    const std::function<double(const Floats&)>& objective, double allowed) {
+  constexpr size_t kSmall = 700;
+  constexpr size_t kSamples = 23;
+  for (const auto [first, end] : tensors) {
+    Floats sampled;
+    Floats differences;
+    for (size_t i = first; i < end; i += end - first <= kSmall ? 1 : 1 + (end - first) / kSamples) {
+      const float centre = point[i];
+      const float above = point[i] = centre + 0x1p-11F;
+      const double rise = objective(point);
+      const float below = point[i] = centre - 0x1p-11F;
+      differences.push_back(static_cast<float>((rise - objective(point)) / (above - below)));
+      sampled.push_back(gradient[i]);
+      point[i] = centre;
+    }
+    INFO("the parameters from " << first << " to " << end);
+    CHECK(distance(sampled, differences) <= allowed);
+  }
 }
 
 void check_backward(const Backend& backend, const Shape& shape, double dropout) {
@@ -48,9 +73,9 @@ void check_backward(const Backend& backend, const Shape& shape, double dropout) 
     return at_inputs(x);
   };
   // The outputs cross the seam as float32, which limits the differences' accuracy.
-  check_gradient(input_gradient, x, at_inputs, 3e-3 + tolerance(backend));
-  check_gradient(read(*engine, Part::gradient, 0), read(*engine, Part::weights, 0), at_weights,
-                 3e-3 + tolerance(backend));
+  check_gradient(input_gradient, x, {{0, x.size()}}, at_inputs, 3e-3 + tolerance(backend));
+  check_gradient(read(*engine, Part::gradient, 0), read(*engine, Part::weights, 0), tensors_of(engine->network()),
+                 at_weights, 3e-3 + tolerance(backend));
 }
 
 /// `shaken` is added to the initial weights at random, since many start at zero, where a wrong term may not show.
@@ -73,7 +98,7 @@ void check_step(const Backend& backend, Problem& problem, float shaken) {
     return reference->validate(reference->all_slots())[0].mean();
   };
   // After one step, SGD's velocity is the gradient.
-  check_gradient(read(*engine, Part::first_moment, 0), start, loss, tolerance(backend), shaken > 0 ? 211 : 23);
+  check_gradient(read(*engine, Part::first_moment, 0), start, tensors_of(engine->network()), loss, tolerance(backend));
 }
 
 }  // namespace
