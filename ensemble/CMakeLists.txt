@@ -1,23 +1,31 @@
 add_subdirectory(export)
-add_subdirectory(features)
+
 target_sources(manyfit PRIVATE
-  devices.cpp ensemble.cpp merge.cpp stack.cpp version.cpp
-  model/class_types.cpp model/learning_curve.cpp model/model.cpp
-  options/loss_options.cpp options/option_text.cpp options/recipe.cpp
+  devices.cpp ensemble.cpp merge.cpp stack.cpp train.cpp version.cpp
+  search/searches.cpp search/selection.cpp search/space.cpp search/sweep.cpp search/trials.cpp
+  run/enrolment.cpp run/failures.cpp run/idle_settings.cpp run/initial_model.cpp run/run.cpp
+  assessment/assess.cpp assessment/balance.cpp assessment/baseline.cpp assessment/conclusion.cpp assessment/diagnose.cpp
+  assessment/held_out.cpp assessment/tempering.cpp
   prediction/evaluation.cpp prediction/head.cpp prediction/intervals.cpp prediction/metrics.cpp
   prediction/prediction.cpp prediction/prediction_csv.cpp prediction/predictor.cpp prediction/predictor_pool.cpp
   prediction/probability_scores.cpp
-  training/after_training.cpp training/balance.cpp training/blow_up.cpp training/curve_plan.cpp
-  training/divided_rows.cpp training/finish.cpp training/idle_settings.cpp training/job.cpp training/member_settings.cpp
-  training/member_state.cpp training/monitor.cpp training/refit.cpp training/resampling.cpp training/roster.cpp
-  training/sharing.cpp training/split_scaling.cpp training/splits.cpp training/train.cpp training/warm_start.cpp
-  training/wave.cpp training/waves.cpp training/where.cpp training/assessment/assess.cpp
-  training/assessment/baseline.cpp training/assessment/diagnose.cpp training/assessment/held_out.cpp
-  training/assessment/tempering.cpp
-  search/searches.cpp search/selection.cpp search/space.cpp search/sweep.cpp search/trials.cpp)
+  model/class_types.cpp model/model.cpp
+  tabular/divided_rows.cpp tabular/folds.cpp tabular/global_batch.cpp tabular/history.cpp tabular/loss_options.cpp
+  tabular/prepared_table.cpp tabular/recipe.cpp tabular/resampling.cpp tabular/split_scaling.cpp
+  tabular/features/bounds.cpp tabular/features/choose.cpp tabular/features/class_weights.cpp
+  tabular/features/domains.cpp tabular/features/encode.cpp tabular/features/evenness.cpp tabular/features/features.cpp
+  tabular/features/labels.cpp tabular/features/leaks.cpp tabular/features/matched.cpp tabular/features/scaling.cpp
+  training/loop/blow_up.cpp training/loop/curve_plan.cpp training/loop/engine_member.cpp training/loop/live_stack.cpp
+  training/loop/monitor.cpp training/loop/trainer.cpp training/loop/wave.cpp
+  training/placement/devices.cpp training/placement/placer.cpp training/placement/ranks.cpp
+  training/state/flat_state.cpp training/state/learning_curve.cpp
+  training/data/split.cpp training/data/training_data.cpp
+  options/option_text.cpp)
 target_sources(manyfit_light PRIVATE
+  run/checkpoint.cpp
   model/diagnostics.cpp model/figures.cpp model/inspect_json.cpp model/leaderboard.cpp model/model_file.cpp
-  model/results_json.cpp model/version_1.cpp
-  model/stored_network.cpp options/option_table.cpp training/checkpoint.cpp)
+  model/results_json.cpp model/stored_network.cpp model/version_1.cpp
+  tabular/features/json.cpp
+  options/operations.cpp options/option_table.cpp)
 set_source_files_properties(version.cpp TARGET_DIRECTORY manyfit
   PROPERTIES COMPILE_DEFINITIONS MANYFIT_VERSION="${PROJECT_VERSION}")

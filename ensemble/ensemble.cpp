@@ -4,7 +4,7 @@
 
 #include "ensemble/model/inspect_json.hpp"
 #include "ensemble/model/model_file.hpp"
-#include "ensemble/options/option_table.hpp"
+#include "ensemble/options/operations.hpp"
 #include "ensemble/prediction/evaluation.hpp"
 #include "ensemble/prediction/prediction.hpp"
 #include "ensemble/prediction/prediction_csv.hpp"
@@ -21,7 +21,8 @@ namespace {
 
 void with_predictor(PredictorPool& pool, const PredictOptions& options, size_t rows,
                     const std::function<void(Predictor&, Matcher&)>& work) {
-  const Options where = checked({.devices = options.devices, .engine = options.engine, .threads = options.threads});
+  const RunSettings where =
+      resolve(checked({.devices = options.devices, .engine = options.engine, .threads = options.threads}));
   with_threads(where.threads, [&] { pool.lend({where.devices, where.engine}, rows, options.notify, work); });
 }
 

@@ -4,9 +4,10 @@
 
 #include <manyfit/ensemble.hpp>
 
-#include "ensemble/options/option_table.hpp"
-#include "ensemble/training/assessment/assess.hpp"
-#include "ensemble/training/finish.hpp"
+#include "ensemble/assessment/assess.hpp"
+#include "ensemble/options/operations.hpp"
+#include "ensemble/run/initial_model.hpp"
+#include "ensemble/training/placement/devices.hpp"
 #include "lib/core/fail.hpp"
 
 namespace manyfit {
@@ -46,9 +47,9 @@ void add_members(Model& merged, const Model& part) {
     networks.push_back(std::ranges::find(merged.networks, plain) - merged.networks.begin());
     if (networks.back() == merged.networks.size()) merged.networks.push_back(plain);
   }
-  for (TrainedMember member : part.members) {
+  for (MemberState member : part.members) {
     member.network = networks[member.network];
-    member.settings += merged.settings.size();
+    member.settings_index += merged.settings.size();
     merged.members.push_back(std::move(member));
   }
   merged.settings.insert(merged.settings.end(), part.settings.begin(), part.settings.end());
@@ -83,18 +84,17 @@ Model joined(const std::vector<Ensemble>& models) {
     check_alike(first, model_of(models[i]), i + 1);
     add_members(merged, model_of(models[i]));
   }
-  std::ranges::sort(merged.members, {}, &TrainedMember::id);
-  if (const auto twice = std::ranges::adjacent_find(merged.members, {}, &TrainedMember::id);
+  std::ranges::sort(merged.members, {}, &MemberState::id);
+  if (const auto twice = std::ranges::adjacent_find(merged.members, {}, &MemberState::id);
       twice != merged.members.end()) {
     refuse("Two of the models have a member {}. Give each run ids of its own, with --first-id.", twice->id);
   }
   std::vector<size_t> everyone(merged.members.size());
   std::iota(everyone.begin(), everyone.end(), size_t{0});
-  share_equally(merged, everyone);
+  merged.share_equally(everyone);
   merged.drop_unused();
-  if (merged.members.size() > Model::kMaxMembers || merged.settings.size() > Model::kMaxSettings) {
-    refuse("A model holds {} members with {} different settings, and these are more.", Model::kMaxMembers,
-           Model::kMaxSettings);
+  if (merged.members.size() > kMaxMembers || merged.settings.size() > kMaxSettings) {
+    refuse("A model holds {} members with {} different settings, and these are more.", kMaxMembers, kMaxSettings);
   }
   return merged;
 }
@@ -129,16 +129,17 @@ Ensemble merge(const std::vector<Ensemble>& models, const MergeOptions& options)
     // Models without any bounds may come from before there were such.
     const bool bounded =
         std::ranges::any_of(merged.features.columns, [](const auto& own) { return own.ordinary.has_value(); });
-    std::optional<Job> fitting(std::in_place, *options.data, training, Notify());
-    if (!bounded && fitting->features() != merged.features)
-      fitting.emplace(*options.data, training, Notify(), Beginning{.rules = Rules::version_1});
-    const Job& job = *fitting;
-    if (job.features() != merged.features)
+    const InitialModel initial(training.init);
+    std::optional<PreparedTable> table(std::in_place, *options.data, training, Notify(), initial.added_to({}));
+    if (!bounded && table->features() != merged.features)
+      table.emplace(*options.data, training, Notify(), initial.added_to({.rules = Rules::version_1}));
+    if (table->features() != merged.features)
       refuse(
           "--data is not the table that the models were trained on, or is read otherwise: its preprocessing differs.");
-    if (job.checksum() != merged.data_checksum)
+    if (table->checksum() != merged.data_checksum)
       refuse("--data, or a table that was held out, has other values than the models were trained on.");
-    assess(job, merged);
+    assess(merged, {table->data(), scoring_request({}, {})}, table->holdout(),
+           table->options().temperature.value_or(1));
   } else {
     estimate_uncertainty(merged, models);
     if (options.notify) {
@@ -147,7 +148,7 @@ Ensemble merge(const std::vector<Ensemble>& models, const MergeOptions& options)
           "--data, all are worked out again.");
     }
   }
-  merged.devices = devices_of_parts(models);  // last, or scoring would start a GPU because a part had used one
+  merged.devices = devices_of_parts(models);
   return to_ensemble(std::move(merged));
 }
 

@@ -7,9 +7,8 @@
 
 #include <manyfit/stack.hpp>
 
-#include "ensemble/options/option_table.hpp"
-#include "ensemble/options/recipe.hpp"
-#include "ensemble/training/member_settings.hpp"
+#include "ensemble/options/operations.hpp"
+#include "ensemble/training/loop/engine_member.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/memory.hpp"
 #include "lib/core/names.hpp"
@@ -40,30 +39,6 @@ void expect_one_each(const Options& options, size_t members) {
       refuse("{} has {} values for {} members. Give one value, or one for each member.", name, count, members);
     }
   }
-}
-
-/// As training options, so that they are checked and given their defaults in the same way.
-Options as_training_options(const StackOptions& options) {
-  Options same = checked({.members = options.members,
-                          .seed = options.seed,
-                          .recipe = "plain",
-                          .hidden = options.hidden,
-                          .activation = options.activation,
-                          .dropout = options.dropout,
-                          .optimizer = options.optimizer,
-                          .lr = options.lr,
-                          .weight_decay = options.weight_decay,
-                          .momentum = options.momentum,
-                          .beta1 = options.beta1,
-                          .beta2 = options.beta2,
-                          .epsilon = options.epsilon,
-                          .clip = options.clip,
-                          .devices = options.devices,
-                          .engine = options.engine,
-                          .precision = options.precision,
-                          .threads = options.threads});
-  expect_one_each(same, options.members);
-  return with_recipe(std::move(same));
 }
 
 Backend backend_of_stack(const BackendRequest& request, const Network& network, size_t members) {
@@ -184,16 +159,17 @@ struct Stack::State {
 };
 
 Stack::Stack(const StackOptions& options) : state_(std::make_unique<State>()) {
-  const Options settings = as_training_options(options);
-  StackSpec spec{Network::perceptron(options.inputs, options.hidden, options.outputs,
-                                     parse_choice<Activation>("activation", options.activation),
+  const Options given = checked(options_of(options));
+  expect_one_each(given, options.members);
+  const Resolved settings = resolve(given);
+  StackSpec spec{Network::perceptron(options.inputs, options.hidden, options.outputs, settings.activation,
                                      parse_choice<Activation>("output_activation", options.output_activation))};
   const double bytes = 4.0 * sizeof(float) * static_cast<double>(spec.network.parameters()) * options.members;
   if (const auto free = static_cast<double>(available_memory()); bytes > free) {
     refuse("{} members of {} parameters need {} with their gradients and moments, and {} is free. Use fewer at once.",
            options.members, spec.network.parameters(), format_bytes(bytes), format_bytes(free));
   }
-  for (int id = 0; id < options.members; ++id) spec.members.push_back(member_of(settings, id, {}));
+  for (int id = 0; id < options.members; ++id) spec.members.push_back(engine_member(resolve(given, id), id, {}));
 
   BackendRequest request{settings.devices, settings.engine, settings.precision};
   if (request.devices == "auto") state_->undecided = request;

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from measurement import format_table
-from on_gpu import ENGINES, calibration, start_up
+from on_gpu import ENGINES, calibration
 from on_gpu.results import Key, Outcome, Results
 
 MARKS = "! marks an engine that failed its conformance suite, and ? one that was not checked."

@@ -11,7 +11,7 @@
 
 #include <manyfit/results.hpp>
 
-#include "ensemble/features/features.hpp"
+#include "ensemble/tabular/features/features.hpp"
 
 namespace manyfit {
 

@@ -11,25 +11,25 @@
 namespace manyfit {
 namespace {
 
-void put_members(const std::vector<TrainedMember>& members, ModelFigures& figures) {
+void put_members(const std::vector<MemberState>& members, ModelFigures& figures) {
   const auto put = [&](auto& lists, const char* name, const auto& value_of) {
     std::ranges::transform(members, std::back_inserter(lists[name]), value_of);
   };
-  using Member = const TrainedMember&;
+  using Member = const MemberState&;
   auto& [reals, integers] = figures;
-  put(integers, "members.id", &TrainedMember::id);
+  put(integers, "members.id", &MemberState::id);
   put(integers, "members.status", [](Member member) { return static_cast<int64_t>(member.status); });
-  put(integers, "members.settings", &TrainedMember::settings);
+  put(integers, "members.settings", &MemberState::settings_index);
   put(integers, "members.stack", [](Member member) { return member.weights.empty() ? -1 : int64_t{member.network}; });
-  put(integers, "members.epochs", &TrainedMember::epochs);
+  put(integers, "members.epochs", &MemberState::epochs);
   put(integers, "members.best_epoch", [](Member member) { return member.best_epoch.value_or(-1); });
-  put(integers, "members.valid_rows", &TrainedMember::valid_rows);
-  put(integers, "members.refitted", &TrainedMember::refitted);
+  put(integers, "members.valid_rows", &MemberState::valid_rows);
+  put(integers, "members.refitted", &MemberState::refitted);
   put(integers, figure::kCurvePoints, [](Member member) { return member.curve.size(); });
   put(reals, "members.train_loss", [](Member member) { return member.train_loss.value_or(NAN); });
   put(reals, "members.valid_loss", [](Member member) { return member.valid_loss.value_or(NAN); });
-  put(reals, "members.share", &TrainedMember::share);
-  const auto held_out = [](Member member) { return member.weights.empty() ? 0 : member.held_out.size(); };
+  put(reals, "members.share", &MemberState::share);
+  const auto held_out = [](Member member) { return member.weights.empty() ? 0 : member.stand_ins.size(); };
   if (std::ranges::any_of(members, held_out)) put(integers, figure::kHeldOutValues, held_out);
 }
 
@@ -93,7 +93,7 @@ void add_member_records(const ModelFigures& figures, Model& model) {
     require((stacks[i] >= 0) == (shares[i] > 0), "a member's share does not agree with its weights");
     model.members.push_back({.id = static_cast<int>(ids[i]),
                              .status = static_cast<Status>(statuses[i]),
-                             .settings = static_cast<uint32_t>(settings[i]),
+                             .settings_index = static_cast<uint32_t>(settings[i]),
                              .network = static_cast<uint32_t>(std::max<int64_t>(stacks[i], 0)),
                              .epochs = static_cast<int>(epochs[i]),
                              .valid_rows = static_cast<uint32_t>(valid_rows[i]),

@@ -1,38 +1,8 @@
 #include "ensemble/model/model.hpp"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 namespace manyfit {
 
-Names names_of(Status /*tag*/) {
-  static constexpr std::string_view kNames[]{"finished", "stopped", "pruned", "diverged"};
-  return kNames;
-}
-
-Names names_of(Search /*tag*/) {
-  static constexpr std::string_view kNames[]{"grid", "random", "halving", "pbt"};
-  return kNames;
-}
-
-Names names_of(Keep /*tag*/) {
-  static constexpr std::string_view kNames[]{"best", "greedy", "all"};
-  return kNames;
-}
-
 std::string_view to_string(Status status) { return names_of(status)[static_cast<size_t>(status)]; }
-
-std::string to_string(const Setting& setting) {
-  return std::visit(
-      []<class T>(const T& value) -> std::string {
-        if constexpr (std::is_same_v<T, Widths>) {
-          return value.empty() ? "none" : fmt::format("{}", fmt::join(value, ","));
-        } else {
-          return fmt::format("{}", value);
-        }
-      },
-      setting);
-}
 
 std::vector<std::vector<size_t>> Model::stacks() const {
   std::vector<std::vector<size_t>> stacks(networks.size());
@@ -42,13 +12,18 @@ std::vector<std::vector<size_t>> Model::stacks() const {
   return stacks;
 }
 
+void Model::share_equally(std::vector<size_t> among) {
+  std::erase_if(among, [&](size_t member) { return members[member].weights.empty(); });
+  for (const size_t member : among) members[member].share = 1 / static_cast<double>(among.size());
+}
+
 void Model::drop_unused() {
   std::vector<Network> used;
   std::map<uint32_t, uint32_t> new_position;
-  for (TrainedMember& member : members) {
+  for (MemberState& member : members) {
     if (member.share == 0) {
       member.weights = std::vector<float>();
-      member.held_out = std::vector<float>();
+      member.stand_ins = std::vector<float>();
       member.network = 0;
       continue;
     }
@@ -61,24 +36,24 @@ void Model::drop_unused() {
   std::map<Settings, uint32_t> positions;
   std::vector<Settings> distinct;
   std::vector<std::optional<uint32_t>> moved_to(settings.size());
-  for (TrainedMember& member : members) {
-    std::optional<uint32_t>& position = moved_to[member.settings];
-    if (!position) position = positions.try_emplace(settings[member.settings], distinct.size()).first->second;
-    if (position == distinct.size()) distinct.push_back(settings[member.settings]);
-    member.settings = *position;
+  for (MemberState& member : members) {
+    std::optional<uint32_t>& position = moved_to[member.settings_index];
+    if (!position) position = positions.try_emplace(settings[member.settings_index], distinct.size()).first->second;
+    if (position == distinct.size()) distinct.push_back(settings[member.settings_index]);
+    member.settings_index = *position;
   }
   settings = std::move(distinct);
 }
 
 MemberRecord Model::record(size_t index) const {
-  const TrainedMember& member = members.at(index);
+  const MemberState& member = members.at(index);
   // Every trial has equally many members, and they follow each other.
   const size_t trials = leaderboard.trials.size();
   return {.id = member.id,
           .trial = trials > 0 ? std::optional<int>(index / (members.size() / trials)) : std::nullopt,
           .fold = folds > 1 ? std::optional<int>(member.id % folds) : std::nullopt,
           .status = member.status,
-          .settings = settings[member.settings],
+          .settings = settings[member.settings_index],
           .epochs = member.epochs,
           .best_epoch = member.best_epoch,
           .train_loss = member.train_loss,

@@ -10,41 +10,16 @@
 
 #include <manyfit/results.hpp>
 
-#include "ensemble/features/features.hpp"
 #include "ensemble/model/diagnostics.hpp"
-#include "ensemble/model/learning_curve.hpp"
+#include "ensemble/tabular/features/features.hpp"
+#include "ensemble/training/state/member_state.hpp"
 #include "lib/core/names.hpp"
-#include "lib/engine/network.hpp"
 
 namespace manyfit {
 
 class Mixture;
 
-Names names_of(Status status);
-
-enum class Search : uint8_t { grid, random, halving, pbt };
-Names names_of(Search search);
-
-enum class Keep : uint8_t { best, greedy, all };
-Names names_of(Keep keep);
-
-struct TrainedMember {
-  int id = 0;
-  Status status = Status::finished;
-  uint32_t settings = 0;  ///< position in Model::settings
-  uint32_t network = 0;   ///< position in Model::networks, if it has weights
-  int epochs = 0;
-  uint32_t valid_rows = 0;
-  std::optional<int> best_epoch{};
-  std::optional<double> train_loss{};
-  std::optional<double> valid_loss{};
-  double share = 0;
-  std::vector<float> weights{};  ///< empty unless it has a share
-  LearningCurve curve{};
-  bool refitted = false;  ///< trained on all rows after its validation
-  /// What stands in for the weights on the rows that the member validated on: see training/stand_ins.hpp.
-  std::vector<float> held_out{};
-};
+inline Names names_of(Status /*tag*/) { return kNames<"finished", "stopped", "pruned", "diverged">; }
 
 /// How far off the ensemble was on held-out rows, which is what conformal intervals and sets are made from.
 struct Conformal {
@@ -55,15 +30,8 @@ struct Conformal {
   std::vector<std::vector<double>> scores{};
 };
 
-struct Model {
-  // Their records are held whole in memory, by every rank and by whoever loads the model.
-  static constexpr int kMaxMembers = 500'000;
-  static constexpr int kMaxSettings = 60'000;
-  static constexpr int kMaxTrials = 20'000;
-  static constexpr int kMaxStages = 100'000;  ///< of all lineages together
-
-  static constexpr int kMaxFolds = 10'000;
-
+/// Its members come in the order of their ids, and only those with a share have weights.
+struct Model : MemberSet {
   Features features;
   /// For each target, the type that its classes had in Python, by NumPy's name. It is "" where their spelling tells it,
   /// and the list is empty if that is so for all.
@@ -77,13 +45,8 @@ struct Model {
   uint64_t seed = 0;
   uint32_t data_checksum = 0;
   bool complete = true;  ///< not cut short by a signal or a time limit
-  std::string engine;
-  std::string engine_reason;
-  std::vector<std::string> devices;
 
-  std::vector<Network> networks;       ///< one for each stack
-  std::vector<Settings> settings;      ///< the distinct ones
-  std::vector<TrainedMember> members;  ///< in id order
+  std::vector<Settings> settings;  ///< the distinct ones of the members
 
   /// For each regression target: the standard deviation of the noise in scaled units or, if the loss gives each row a
   /// scatter, what the root of that is multiplied by.
@@ -110,6 +73,8 @@ struct Model {
 
   /// For each network, the positions of the members that have its weights.
   std::vector<std::vector<size_t>> stacks() const;
+  /// Gives the same share to those of these members that have weights.
+  void share_equally(std::vector<size_t> among);
   /// Frees the weights of members without a share, and forgets the networks and settings that no member has.
   void drop_unused();
   MemberRecord record(size_t index) const;

@@ -186,10 +186,10 @@ void read_held_out(const SafetensorsReader& file, const ModelFigures& figures, M
   const std::vector<size_t> lengths = figures.lengths(figure::kHeldOutValues, model.members.size(), total);
   size_t first = 0;
   for (size_t i = 0; i < lengths.size(); ++i) {
-    TrainedMember& member = model.members[i];
+    MemberState& member = model.members[i];
     require(lengths[i] <= (member.share > 0 ? total - first : 0), "the held-out values do not fit the members");
-    member.held_out.resize(lengths[i]);
-    file.read(kHeldOut, first, std::span(member.held_out));
+    member.stand_ins.resize(lengths[i]);
+    file.read(kHeldOut, first, std::span(member.stand_ins));
     first += lengths[i];
   }
   require(first == total, "the held-out values do not fit the members");
@@ -235,9 +235,9 @@ void save_model(const Model& model, const std::filesystem::path& path) {
   const auto long_entries = take_long_entries(metadata);
   size_t points = 0;
   size_t held_out = 0;
-  for (const TrainedMember& member : model.members) {
+  for (const MemberState& member : model.members) {
     points += member.curve.size();
-    if (!member.weights.empty()) held_out += member.held_out.size();
+    if (!member.weights.empty()) held_out += member.stand_ins.size();
   }
 
   // The widest types come first, since readers that map the file need each tensor aligned to its type.
@@ -262,9 +262,9 @@ void save_model(const Model& model, const std::filesystem::path& path) {
       }
     }
   }
-  for (const TrainedMember& member : model.members) file.append(member.curve.values());
-  for (const TrainedMember& member : model.members) {
-    if (!member.weights.empty()) file.append(member.held_out);
+  for (const MemberState& member : model.members) file.append(member.curve.values());
+  for (const MemberState& member : model.members) {
+    if (!member.weights.empty()) file.append(member.stand_ins);
   }
   for (const auto& [name, text] : long_entries) file.append(text);
   file.commit();
@@ -274,8 +274,8 @@ Model load_model(const std::filesystem::path& path) {
   const SafetensorsReader file(path);
   Model model = read_all_but_weights(file, path.string());
 
-  std::vector<std::vector<TrainedMember*>> stacks(model.networks.size());
-  for (TrainedMember& member : model.members) {
+  std::vector<std::vector<MemberState*>> stacks(model.networks.size());
+  for (MemberState& member : model.members) {
     if (member.share > 0) stacks[member.network].push_back(&member);
   }
   for (size_t stack = 0; stack < stacks.size(); ++stack) {
@@ -283,7 +283,7 @@ Model load_model(const std::filesystem::path& path) {
     if (file.find(tensors.front().info.name) == nullptr)
       tensors = tensors_of(model.networks[stack], stack, stacks[stack].size());
     for (const StackedTensor& tensor : tensors) file.expect(tensor.info.name, DType::F32, tensor.info.shape);
-    for (size_t row = 0; TrainedMember * member : stacks[stack]) {
+    for (size_t row = 0; MemberState * member : stacks[stack]) {
       member->weights.resize(model.networks[stack].parameters());
       for (const StackedTensor& tensor : tensors) {
         file.read(tensor.info.name, row * tensor.length,

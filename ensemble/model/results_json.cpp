@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "ensemble/model/metric_names.hpp"
+#include "ensemble/options/metric_names.hpp"
 
 namespace manyfit {
 namespace {

@@ -1,14 +1,17 @@
-// What is done with every option alike. The options are listed once, in option_table.cpp.
+// The one list of the options. The command, TOML, Python, `Stack` and the typed settings all take them from it.
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <string>
+#include <functional>
+#include <limits>
+#include <span>
 #include <string_view>
-#include <vector>
+#include <variant>
 
 #include <manyfit/options.hpp>
-#include <manyfit/results.hpp>
+#include <manyfit/stack.hpp>
+
+#include "ensemble/options/settings.hpp"
 
 namespace manyfit {
 
@@ -22,33 +25,76 @@ enum class Decides : uint8_t {
   run       ///< which members are trained, where, and for how long a time
 };
 
-Decides decided_by(std::string_view name);
-/// Their names, in the table's order.
-std::vector<std::string> options_deciding(Decides what);
+struct Resolved : MemberSettings, RunSettings, SearchSettings, TableSettings {};
 
-/// The same options with choices spelled the usual way. Refuses a value that makes no sense.
-Options checked(Options options);
+/// Gives `to` the value that an option has for member `id`, if it has one.
+template <class From, class To>
+void convert(const From& from, int id, To& to) {
+  if constexpr (std::is_same_v<From, To> || std::is_arithmetic_v<From>) {
+    to = from;
+  } else if constexpr (requires { from.values(); }) {
+    if (from) convert(from[id], id, to);
+  } else if constexpr (requires { from.has_value(); }) {
+    if (from) convert(*from, id, to);
+  } else if constexpr (std::is_enum_v<To>) {
+    to = parse_choice<To>("an option", from);
+  } else {
+    convert(from, id, to.emplace());
+  }
+}
 
-/// Member `id`'s values of the options that are held per member.
-Settings settings_of(const Options& options, int id);
+/// Where an option is kept: in Options, in any typed settings, and in StackOptions if a Stack takes it.
+struct Fields {
+  template <class... Types>
+  using FieldOf = std::variant<Types Options::*...>;
 
-/// How many values each option that is held per member has, if it has any.
-std::map<std::string, size_t> list_lengths(const Options& options);
+  // NOLINTNEXTLINE(google-explicit-constructor): most rows have only this
+  Fields(auto Options::*given) : option(given) {}
 
-/// By name, as `Options::set` takes them: all options that differ from the defaults and can be spelled.
-using Spelling = std::map<std::string, std::string>;
-Spelling spelled(const Options& options);
-/// The same without those that only decide the run.
-Spelling defining_options(const Options& options);
-/// "--lr was 0.1, and is now 0.2"; empty if there is none.
-std::string first_difference(const Spelling& was, const Spelling& is);
+  template <class Given, class Typed, class Settings>
+  Fields(Given Options::*given, Typed Settings::*typed) : option(given) {
+    resolve = [=](const Options& from, int id, Resolved& to) { convert(from.*given, id, to.*typed); };
+    if constexpr (std::is_same_v<Given, PerMember<std::string>>) {
+      fill = [=](Options& to) { to.*given = name_of(Settings().*typed); };
+    } else if constexpr (requires(Given own) { own.values(); }) {
+      fill = [=](Options& to) { to.*given = Settings().*typed; };
+    }
+  }
 
-/// A flag without a value: `--refit`, or `--refit=false`.
-std::string spell_switch(std::string_view name, std::string_view value);
-/// The flags that give these options, and their values.
-std::vector<std::string> to_arguments(const Options& options);
+  template <class Given, class Typed, class Settings, class OfStack>
+  Fields(Given Options::*given, Typed Settings::*typed, OfStack StackOptions::*of_stack) : Fields(given, typed) {
+    from_stack = [=](const StackOptions& from, Options& to) { to.*given = from.*of_stack; };
+    to_stack = [=](const Options& from, StackOptions& to) { convert(from.*given, 0, to.*of_stack); };
+  }
 
-/// The same options without those that only a sweep takes.
-Options without_sweep(Options options);
+  FieldOf<bool, int, uint64_t, std::string, std::vector<std::string>, std::vector<double>, std::optional<bool>,
+          std::optional<int>, std::optional<double>, std::optional<std::string>, std::filesystem::path, HeldOut,
+          std::vector<Vary>, PerMember<int>, PerMember<double>, PerMember<std::string>, PerMember<Widths>>
+      option;
+  std::function<void(const Options&, int id, Resolved&)> resolve;
+  std::function<void(Options&)> fill;  ///< with the default of an option that is held per member
+  std::function<void(const StackOptions&, Options&)> from_stack;
+  std::function<void(const Options&, StackOptions&)> to_stack;
+};
+
+/// The values that a number may have. Neither NaN nor infinity is ever among them.
+struct Limits {
+  double least = 0;
+  double most = std::numeric_limits<double>::max();
+  const char* in_words = "0 or more";
+};
+
+struct OptionRow {
+  std::string_view name;
+  Fields fields;
+  Decides decides;
+  std::string_view placeholder;
+  std::string_view help;
+  Limits limits{};
+  Names choices{};
+  std::string_view group{};
+};
+
+std::span<const OptionRow> option_table();
 
 }  // namespace manyfit

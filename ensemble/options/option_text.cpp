@@ -4,6 +4,9 @@
 #include <concepts>
 
 #include <fast_float/fast_float.h>
+#include <fmt/ranges.h>
+
+#include <manyfit/results.hpp>
 
 #include "lib/core/fail.hpp"
 #include "lib/core/names.hpp"
@@ -47,16 +50,16 @@ void parse_whole(std::string_view flag, std::string_view text, T& value) {
 
 }  // namespace
 
-std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> pieces(1);
-  for (const char letter : text) {
-    if (letter == separator) {
-      pieces.emplace_back();
-    } else {
-      pieces.back() += letter;
-    }
-  }
-  return pieces;
+std::string to_string(const Setting& setting) {
+  return std::visit(
+      []<class T>(const T& value) -> std::string {
+        if constexpr (std::is_same_v<T, Widths>) {
+          return value.empty() ? "none" : fmt::format("{}", fmt::join(value, ","));
+        } else {
+          return fmt::format("{}", value);
+        }
+      },
+      setting);
 }
 
 std::optional<double> parse_number(std::string_view text) {

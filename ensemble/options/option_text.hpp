@@ -9,9 +9,10 @@
 
 #include <manyfit/options.hpp>
 
+#include "lib/core/names.hpp"
+
 namespace manyfit {
 
-std::vector<std::string> split(std::string_view text, char separator);
 std::optional<double> parse_number(std::string_view text);
 
 // Each refuses text of the wrong kind, and names `flag` when it does.

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <span>
 
-#include "ensemble/features/features.hpp"
+#include "ensemble/tabular/features/features.hpp"
 
 namespace manyfit {
 

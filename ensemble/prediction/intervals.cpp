@@ -4,10 +4,10 @@
 #include <cfloat>
 #include <cmath>
 
-#include "ensemble/prediction/mean.hpp"
 #include "ensemble/prediction/metrics.hpp"
 #include "ensemble/prediction/prediction_csv.hpp"
 #include "lib/core/fail.hpp"
+#include "lib/math/mean.hpp"
 
 namespace manyfit {
 namespace {

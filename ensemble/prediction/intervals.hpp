@@ -6,7 +6,7 @@
 
 #include "ensemble/model/model.hpp"
 #include "ensemble/prediction/forecasts.hpp"
-#include "ensemble/prediction/truth.hpp"
+#include "ensemble/tabular/truth.hpp"
 
 namespace manyfit {
 

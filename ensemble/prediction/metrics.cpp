@@ -4,9 +4,9 @@
 #include <array>
 #include <cmath>
 
-#include "ensemble/prediction/mean.hpp"
 #include "ensemble/prediction/probability_scores.hpp"
 #include "lib/math/loss.hpp"
+#include "lib/math/mean.hpp"
 
 namespace manyfit {
 namespace {

@@ -6,9 +6,9 @@
 
 #include <manyfit/results.hpp>
 
-#include "ensemble/model/metric_names.hpp"
+#include "ensemble/options/metric_names.hpp"
 #include "ensemble/prediction/forecasts.hpp"
-#include "ensemble/prediction/truth.hpp"
+#include "ensemble/tabular/truth.hpp"
 
 namespace manyfit {
 

@@ -94,7 +94,7 @@ Prediction predict_rows(Predictor& predictor, Dataset data, size_t first, size_t
   const Model& model = predictor.model();
   const Head& head = predictor.head();
   std::vector<int> ids;
-  for (const TrainedMember& member : model.members) {
+  for (const MemberState& member : model.members) {
     if (extras.per_member && member.share > 0) ids.push_back(member.id);
   }
 
@@ -108,7 +108,7 @@ Prediction predict_rows(Predictor& predictor, Dataset data, size_t first, size_t
     // Threads share the rows, so that each row's members are added in one order.
     by_blocks(piece.rows, piece.members * head.width / kCheapValues + 1, [&](size_t begin, size_t end) {
       for (size_t i = 0; i < piece.members; ++i) {
-        const TrainedMember& member = model.members[predictor.members()[piece.first_member + i]];
+        const MemberState& member = model.members[predictor.members()[piece.first_member + i]];
         const std::span values = piece.of(i).subspan(begin * head.width, (end - begin) * head.width);
         mixture.add((piece.first_row + begin) * head.width, values, member.share);
         if (!extras.per_member) continue;

@@ -7,7 +7,7 @@
 #include <manyfit/results.hpp>
 #include <manyfit/table.hpp>
 
-#include "ensemble/features/features.hpp"
+#include "ensemble/tabular/features/features.hpp"
 #include "lib/io/csv/writer.hpp"
 
 namespace manyfit {

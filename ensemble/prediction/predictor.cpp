@@ -79,7 +79,7 @@ std::vector<size_t> stack_after_stack(const Model& model, std::span<const size_t
 
 Work work_of_predicting(const Model& model, size_t rows) {
   std::vector<double> by_network(model.networks.size());
-  for (const TrainedMember& member : model.members) by_network[member.network] += member.weights.empty() ? 0 : 1;
+  for (const MemberState& member : model.members) by_network[member.network] += member.weights.empty() ? 0 : 1;
   const Head head(model.features);
   Work work;
   for (size_t i = 0; i < by_network.size(); ++i) {
@@ -97,7 +97,7 @@ Work work_of_predicting(const Model& model, size_t rows) {
 }
 
 Predictor::Predictor(const Model& model, const BackendRequest& request, const Notify& warn)
-    : Predictor(model, request, with_weights(model), &TrainedMember::weights, warn) {}
+    : Predictor(model, request, with_weights(model), &MemberState::weights, warn) {}
 
 Predictor::Predictor(const Model& model, const BackendRequest& request, std::span<const size_t> members,
                      const WeightsOf& weights_of, const Notify& warn)

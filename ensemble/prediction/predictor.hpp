@@ -30,13 +30,13 @@ class Predictor {
   using Take = std::function<void(const Piece&)>;
   /// May read or replace the networks' outputs, [members, rows, outputs], from which a piece is about to be made.
   using Intercept = std::function<void(const Piece&, std::span<float>)>;
-  using WeightsOf = std::function<std::span<const float>(const TrainedMember&)>;
+  using WeightsOf = std::function<std::span<const float>(const MemberState&)>;
 
   /// Of all members that have weights. The model must outlive it.
   Predictor(const Model& model, const BackendRequest& request, const Notify& warn = {});
   /// `members` are positions in the model's members.
   Predictor(const Model& model, const BackendRequest& request, std::span<const size_t> members,
-            const WeightsOf& weights_of = &TrainedMember::weights, const Notify& warn = {});
+            const WeightsOf& weights_of = &MemberState::weights, const Notify& warn = {});
 
   const Model& model() const { return model_; }
   const Head& head() const { return head_; }

@@ -7,8 +7,8 @@
 
 #include <sys/types.h>
 
-#include "ensemble/features/matched.hpp"
 #include "ensemble/prediction/predictor.hpp"
+#include "ensemble/tabular/features/matched.hpp"
 
 namespace manyfit {
 

@@ -6,7 +6,7 @@
 #include <numbers>
 #include <utility>
 
-#include "ensemble/prediction/mean.hpp"
+#include "lib/math/mean.hpp"
 
 namespace manyfit {
 namespace {

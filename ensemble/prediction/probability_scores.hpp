@@ -6,7 +6,7 @@
 #include <manyfit/results.hpp>
 
 #include "ensemble/prediction/forecasts.hpp"
-#include "ensemble/prediction/truth.hpp"
+#include "ensemble/tabular/truth.hpp"
 
 namespace manyfit {
 

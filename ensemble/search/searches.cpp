@@ -24,7 +24,7 @@ void run_all(Trials& trials, std::vector<size_t> all) {
 
   // Some finished trials are worth more than all of them half done, so take a few at a time, and more while that is
   // quick.
-  const Monitor& monitor = trials.roster().monitor();
+  const Monitor& monitor = trials.run().monitor();
   size_t count = (size_t{4} * world().agree(thread_count()) * world().size() - 1) / trials.members_of(0).size() + 1;
   double last_took = *limit / 4;
   for (std::span left(all); !left.empty() && !monitor.stopped();) {
@@ -42,7 +42,7 @@ void run_all(Trials& trials, std::vector<size_t> all) {
 
 void run_halving(Trials& trials, std::vector<size_t> alive) {
   constexpr int kUsualStages = 4;  // with more, the first cut comes so early that it only finds the fast starters
-  const int factor = trials.options().halving_factor.value_or(3);
+  const int factor = trials.settings().halving_factor;
   const auto room = std::min<size_t>(alive.size(), most_epochs(trials, alive));
   int stages = 1;
   for (size_t needed = factor; needed <= room && stages < trials.options().stages.value_or(kUsualStages);
@@ -52,7 +52,7 @@ void run_halving(Trials& trials, std::vector<size_t> alive) {
 
   // Greedy selection gains from mixing, so a few more than the very best must reach the end.
   constexpr size_t kTrialsPerFinalist = 12;
-  const size_t finalists = trials.keep() == Keep::greedy ? alive.size() / kTrialsPerFinalist : 1;
+  const size_t finalists = trials.settings().keep == Keep::greedy ? alive.size() / kTrialsPerFinalist : 1;
   const auto survivors = [&](size_t count) { return std::max(finalists, (count - 1) / factor + 1); };
   const auto reached_in = [&](int stage) { return std::pow(factor, stage + 1 - stages); };
 
@@ -61,12 +61,12 @@ void run_halving(Trials& trials, std::vector<size_t> alive) {
   for (int stage = 0; stage < stages; ++stage, count = survivors(count)) {
     whole_trials += static_cast<double>(count) * (reached_in(stage) - (stage > 0 ? reached_in(stage - 1) : 0));
   }
-  trials.roster().weigh(whole_trials / static_cast<double>(alive.size()));
+  trials.run().weigh(whole_trials / static_cast<double>(alive.size()));
 
   std::erase_if(alive, [&](size_t trial) { return trials.is_cut(trial); });  // before a resume
   for (int& stage = trials.stage(); stage < stages; ++stage) {
     trials.train(alive, reached_in(stage));
-    if (stage + 1 == stages || trials.roster().monitor().stopped()) return;
+    if (stage + 1 == stages || trials.run().monitor().stopped()) return;
     alive = trials.ranked(std::move(alive));
     const size_t going_on = survivors(alive.size());
     for (const size_t trial : std::span(alive).subspan(going_on)) trials.prune(trial);
@@ -76,15 +76,15 @@ void run_halving(Trials& trials, std::vector<size_t> alive) {
 
 void run_pbt(Trials& trials, const std::vector<size_t>& population) {
   const int stages = std::min(trials.options().stages.value_or(10), most_epochs(trials, population));
-  if (population.size() * stages > Model::kMaxStages) {
+  if (population.size() * stages > kMaxStages) {
     refuse("{} trials of {} stages have more history than a model holds ({} in all). Use fewer --trials or --stages.",
-           population.size(), stages, Model::kMaxStages);
+           population.size(), stages, kMaxStages);
   }
   const Random random{trials.options().seed};
   for (int& stage = trials.stage(); stage < stages; ++stage) {
     const int done = stage + 1;
     trials.train(population, static_cast<double>(done) / stages);
-    if (done == stages || trials.roster().monitor().stopped()) return;
+    if (done == stages || trials.run().monitor().stopped()) return;
 
     const std::vector<size_t> order = trials.ranked(population);
     const auto scored = static_cast<size_t>(

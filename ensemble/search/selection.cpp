@@ -4,9 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "ensemble/training/after_training.hpp"
-#include "ensemble/training/assessment/held_out.hpp"
-#include "ensemble/training/finish.hpp"
+#include "ensemble/assessment/conclusion.hpp"
+#include "ensemble/assessment/held_out.hpp"
 #include "lib/core/parallel.hpp"
 
 namespace manyfit {
@@ -24,17 +23,17 @@ std::pair<double, double> badness(const MetricField& metric, const Features& fea
 
 /// Members on different folds cannot be compared, so a candidate is one seed of one trial on all of them.
 void select_greedily(Trials& trials, std::span<const size_t> order) {
-  const Job& job = trials.roster().job();
-  Model& model = trials.roster().model();
-  const size_t folds = job.splits().size();
+  const TrainingData& data = trials.run().table().data();
+  Model& model = trials.run().model();
+  const size_t folds = data.splits.size();
   const size_t width = Head(model.features).width;
   constexpr size_t kMostValues = 1 << 21;  // of each candidate
   const size_t most_rows = std::max<size_t>(kMostValues / width / folds, 16);
   Truth truth;
   std::vector<size_t> start_of_fold;
-  for (const Split& split : job.splits()) {
+  for (const Split& split : data.splits) {
     start_of_fold.push_back(truth.rows * width);
-    truth.append(model.features, job.dataset(), view_of(scoring_rows(split, most_rows)));
+    truth.append(model.features, data.arrays, view_of(scoring_rows(split, most_rows)));
   }
   const size_t values = truth.rows * width;
 
@@ -48,12 +47,14 @@ void select_greedily(Trials& trials, std::span<const size_t> order) {
   std::vector<size_t> candidate_of(model.members.size());
   for (size_t i = 0; i < members.size(); ++i) candidate_of[members[i]] = i / folds;
   std::vector<std::vector<float>> candidates(members.size() / folds, std::vector<float>(values));
-  predict_held_out(job, model, members, most_rows, [&](size_t member, auto forecasts, const Truth& /*own*/) {
-    std::ranges::copy(forecasts, &candidates[candidate_of[member]][start_of_fold[model.members[member].id % folds]]);
-  });
+  predict_held_out(model, trials.run().scoring(most_rows), members,
+                   [&](size_t member, auto forecasts, const Truth& /*own*/) {
+                     std::ranges::copy(
+                         forecasts, &candidates[candidate_of[member]][start_of_fold[model.members[member].id % folds]]);
+                   });
 
   const std::vector<int> picks =
-      greedy_picks(candidates, truth, model.features, trials.metric(), trials.roster().monitor().listen());
+      greedy_picks(candidates, truth, model.features, trials.metric(), trials.run().monitor().listen());
   const auto total = static_cast<double>(std::reduce(picks.begin(), picks.end()) * folds);
   for (const size_t member : members) model.members[member].share = picks[candidate_of[member]] / total;
 }
@@ -61,9 +62,10 @@ void select_greedily(Trials& trials, std::span<const size_t> order) {
 bool try_greedily(Trials& trials, std::span<const size_t> order) {
   try {
     return attempt(
-        trials.roster(), [&] { select_greedily(trials, order); }, "Only the best trial predicts");
+        trials.run().model(), trials.run().monitor(), [&] { select_greedily(trials, order); },
+        "Only the best trial predicts");
   } catch (const Interrupted&) {
-    trials.roster().monitor().notify("So as to stop at once, only the best trial predicts.");
+    trials.run().monitor().notify("So as to stop at once, only the best trial predicts.");
     return false;
   }
 }
@@ -102,16 +104,16 @@ std::vector<int> greedy_picks(std::span<const std::vector<float>> candidates, co
 }
 
 void select_members(Trials& trials, std::span<const size_t> order) {
-  const Keep keep = trials.keep();
-  Model& model = trials.roster().model();
+  const Keep keep = trials.settings().keep;
+  Model& model = trials.run().model();
   const auto is_whole = [&](size_t trial) { return trials[trial].score && trials[trial].status != Status::pruned; };
   const std::span whole(order.begin(), std::ranges::find_if_not(order, is_whole));
   if (keep == Keep::all || whole.empty()) {
-    std::vector<size_t> everyone(trials.roster().enrolled());
+    std::vector<size_t> everyone(trials.run().enrolment().size());
     std::iota(everyone.begin(), everyone.end(), size_t{0});
-    share_equally(model, std::move(everyone));
+    model.share_equally(std::move(everyone));
   } else if (keep == Keep::best || !try_greedily(trials, whole)) {
-    share_equally(model, trials.members_of(whole.front()));
+    model.share_equally(trials.members_of(whole.front()));
   }
 }
 

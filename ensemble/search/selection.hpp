@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "ensemble/prediction/truth.hpp"
 #include "ensemble/search/trials.hpp"
+#include "ensemble/tabular/truth.hpp"
 
 namespace manyfit {
 

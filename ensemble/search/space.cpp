@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ensemble/options/option_table.hpp"
+#include "ensemble/options/operations.hpp"
 #include "ensemble/options/option_text.hpp"
-#include "ensemble/options/recipe.hpp"
+#include "ensemble/tabular/recipe.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/permutation.hpp"
 #include "lib/engine/network.hpp"

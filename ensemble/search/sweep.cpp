@@ -3,28 +3,18 @@
 #include <manyfit/detail/command_line.hpp>
 #include <manyfit/sweep.hpp>
 
-#include "ensemble/options/option_table.hpp"
+#include "ensemble/options/operations.hpp"
+#include "ensemble/run/idle_settings.hpp"
 #include "ensemble/search/searches.hpp"
-#include "ensemble/training/idle_settings.hpp"
-#include "ensemble/training/sharing.hpp"
-#include "ensemble/training/where.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
 
 namespace manyfit {
 namespace {
 
-template <class Work>
-auto on_threads(int threads, const Work& work) {
-  std::optional<decltype(work())> result;
-  with_threads(threads, [&] { result = work(); });
-  return std::move(*result);
-}
-
 Search search_of(const Options& options, const Space& space) {
-  const Search search = options.search                         ? parse_choice<Search>("--search", *options.search)
-                        : space.has_ranges() || options.trials ? Search::random
-                                                               : Search::grid;
+  const Search search =
+      resolve(options).search.value_or(space.has_ranges() || options.trials ? Search::random : Search::grid);
   if (options.halving_factor && search != Search::halving) refuse("--halving-factor is for --search halving.");
   if (options.stages && search != Search::halving && search != Search::pbt)
     refuse("--stages is for --search halving or pbt.");
@@ -38,11 +28,11 @@ std::vector<Settings> first_proposals(const Options& options, const Space& space
   constexpr int kUsualTrials = 32;
   const bool grid = search == Search::grid || (search != Search::random && !space.has_ranges() && !options.trials);
   const double count = grid ? space.grid_size() : options.trials.value_or(kUsualTrials);
-  if (count > Model::kMaxTrials) {
+  if (count > kMaxTrials) {
     refuse(
         "The grid has {:.0f} points, and a sweep takes {} trials at most. Use fewer values, or --search random "
         "--trials 100.",
-        count, Model::kMaxTrials);
+        count, kMaxTrials);
   }
   if (options.trials && *options.trials != count) {
     refuse("The grid has {:.0f} points, not the {} of --trials. Drop --trials, or use --search random.", count,
@@ -57,8 +47,8 @@ std::vector<Settings> first_proposals(const Options& options, const Space& space
 /// it.
 void warn_of_little_variety(Trials& trials, size_t count) {
   const Space& space = trials.space();
-  Monitor& monitor = trials.roster().monitor();
-  for (const auto& [name, needs] : idle_settings(trials.roster().model())) {
+  Monitor& monitor = trials.run().monitor();
+  for (const auto& [name, needs] : idle_settings(trials.run().model().members)) {
     if (space.varies(name)) monitor.notify(fmt::format("{} varies, but has no effect without {}.", name, needs));
   }
   for (const auto& [name, length] : list_lengths(trials.options())) {
@@ -75,15 +65,24 @@ void warn_of_little_variety(Trials& trials, size_t count) {
   }
 }
 
+std::string as_text(std::span<const Settings> trials) {
+  std::string text;
+  for (const Settings& settings : trials) {
+    for (const auto& [name, value] : settings) text += fmt::format("{}={},", name, to_string(value));
+    text += ";";
+  }
+  return text;
+}
+
 }  // namespace
 
 Ensemble sweep(Table table, const Options& options, const Callbacks& callbacks) {
   const Space space(options.vary, options.seed);
   const Search search = search_of(checked(options), space);
   const std::vector<Settings> proposals = first_proposals(options, space, search);
-  return on_threads(threads_of(options), [&] {
+  return on_threads(checked(options).threads, [&] {
     Trials trials(std::move(table), options, callbacks);
-    const bool pauses = search == Search::halving || search == Search::pbt || !options.checkpoint.empty();
+    const bool pauses = search == Search::halving || search == Search::pbt;
     const std::vector<size_t> all = trials.add(proposals, pauses);
     warn_of_little_variety(trials, all.size());
     trials.start();
@@ -102,7 +101,8 @@ Study::Study(Table table, const Options& options, const Callbacks& callbacks) {
   }
   if (!options.checkpoint.empty() || options.resume)
     refuse("A study has no checkpoint: its caller holds the state of the search.");
-  with_threads(threads_of(options), [&] { trials_ = std::make_unique<Trials>(std::move(table), options, callbacks); });
+  with_threads(checked(options).threads,
+               [&] { trials_ = std::make_unique<Trials>(std::move(table), options, callbacks); });
 }
 
 Study::Study(Study&& other) noexcept = default;
@@ -123,11 +123,12 @@ std::vector<Settings> Study::ask(size_t count) {
 std::vector<TrialRecord> Study::run(const std::vector<Settings>& proposals) {
   std::vector<Settings> settings(proposals.size());
   std::ranges::transform(proposals, settings.begin(), checked_settings);
-  return on_threads(threads_of(trials().options()), [&] {
-    require_same_trials(settings);
+  return on_threads(trials().options().threads, [&] {
+    world().require_same(std::hash<std::string>()(world().size() > 1 ? as_text(settings) : ""), "trials",
+                         "All must run the same, so give their optimizers one seed.");
     const std::vector<size_t> batch = trials().add(settings, false);
-    check_that_ranks_agree(trials().roster());
-    trials().roster().monitor().forget_stop();
+    trials().run().require_same_on_all_ranks();
+    trials().run().monitor().forget_stop();
     trials().train(batch);
     std::vector<TrialRecord> records(batch.size());
     for (size_t i = 0; i < batch.size(); ++i) records[i] = trials()[batch[i]];
@@ -136,7 +137,7 @@ std::vector<TrialRecord> Study::run(const std::vector<Settings>& proposals) {
 }
 
 Ensemble Study::finish() {
-  Ensemble ensemble = on_threads(threads_of(trials().options()), [&] { return trials().finish("study"); });
+  Ensemble ensemble = on_threads(trials().options().threads, [&] { return trials().finish("study"); });
   trials_.reset();
   return ensemble;
 }

@@ -6,15 +6,10 @@
 
 #include <manyfit/detail/command_line.hpp>
 
-#include "ensemble/options/option_table.hpp"
+#include "ensemble/assessment/conclusion.hpp"
+#include "ensemble/options/operations.hpp"
+#include "ensemble/run/failures.hpp"
 #include "ensemble/search/selection.hpp"
-#include "ensemble/training/after_training.hpp"
-#include "ensemble/training/assessment/held_out.hpp"
-#include "ensemble/training/checkpoint.hpp"
-#include "ensemble/training/finish.hpp"
-#include "ensemble/training/refit.hpp"
-#include "ensemble/training/sharing.hpp"
-#include "ensemble/training/waves.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/devices/world.hpp"
 
@@ -79,24 +74,25 @@ bool ranks_before(const TrialRecord& a, const TrialRecord& b, const MetricField&
 Trials::Trials(Table table, const Options& options, const Callbacks& callbacks)
     : given_(for_sweep(options)),
       space_(given_.vary, given_.seed),
-      monitor_(callbacks, given_.time_limit),
-      job_(std::move(table), given_, callbacks.notify, beginning_of(given_)),
-      metric_(metric_of(given_, job_.features())),
-      roster_(job_, monitor_),
-      members_each_(given_.members.value_or(1) * job_.splits().size()),
-      records_(roster_.search().trials) {
-  for (const Split& split : job_.splits()) {
-    const Truth truth(job_.features(), job_.dataset(), view_of(scoring_rows(split, rows_to_score())));
-    const std::vector<double> guess(truth.rows * Head(job_.features()).width, 0.5);
-    if (std::isnan(score_by(metric_, job_.features(), guess, truth))) {
+      settings_(resolve(given_)),
+      run_(std::move(table), given_, callbacks, true),
+      metric_(metric_of(given_, run_.model().features)),
+      members_each_(size_t{run_.model().folds} * given_.members.value_or(1)),
+      records_(run_.search().trials) {
+  const Features& features = run_.model().features;
+  const TrainingData& data = run_.table().data();
+  for (const Split& split : data.splits) {
+    const Truth truth(features, data.arrays, view_of(scoring_rows(split, rows_to_score())));
+    const std::vector<double> guess(truth.rows * Head(features).width, 0.5);
+    if (std::isnan(score_by(metric_, features, guess, truth))) {
       refuse(
           "--metric {} needs targets that differ within the validation rows of every fold. Choose another metric, or "
           "hold out more rows.",
           metric_.name);
     }
   }
-  if (!job_.validates())
-    monitor_.notify("Without validation rows, trials are ranked on training rows, which favours overfitting.");
+  if (!data.validates())
+    run_.monitor().notify("Without validation rows, trials are ranked on training rows, which favours overfitting.");
 }
 
 std::vector<size_t> Trials::members_of(size_t trial) const {
@@ -107,58 +103,54 @@ std::vector<size_t> Trials::members_of(size_t trial) const {
 
 size_t Trials::rows_to_score() const {
   constexpr size_t kMostValues = 1 << 23;
-  return std::max<size_t>(kMostValues / Head(job_.features()).width, 256);
+  return std::max<size_t>(kMostValues / Head(run_.table().features()).width, 256);
 }
 
 Options Trials::options_of(const Settings& settings) const {
-  return with_settings(without_sweep(given_), settings, job_.options().hidden[0]);
+  return with_settings(without_sweep(given_), settings, run_.table().options().hidden[0]);
 }
 
 std::vector<size_t> Trials::add(const std::vector<Settings>& proposals, bool pauses) {
   const size_t total = records_.size() + proposals.size();
-  if (total > Model::kMaxTrials || total * members_each_ > Model::kMaxMembers) {
+  if (total > kMaxTrials || total * members_each_ > kMaxMembers) {
     refuse("{} trials of {} members each are too many: a model holds {} trials and {} members.", total, members_each_,
-           Model::kMaxTrials, Model::kMaxMembers);
+           kMaxTrials, kMaxMembers);
   }
-  std::vector<std::shared_ptr<const Options>> options;
-  double parameters = 0;
-  for (const Settings& settings : proposals) {
-    options.push_back(std::make_shared<Options>(job_.completed(options_of(settings))));
-    parameters += roster_.parameters_of(*options.back(), members_each_);
-  }
-  check_room(job_, parameters, proposals.size() * members_each_, pauses);
+  std::vector<Options> options;
+  for (const Settings& settings : proposals) options.push_back(complete_options_of(settings));
+  const std::vector<size_t> members = run_.enrol(options, members_each_, pauses);
 
   std::vector<size_t> trials;
   for (size_t i = 0; i < proposals.size(); ++i) {
-    const size_t first = roster_.enrol(options[i], members_each_).front();
     trials.push_back(records_.size());
-    records_.push_back({static_cast<int>(trials.back()), proposals[i], roster_.model().members[first].id,
-                        static_cast<int>(members_each_)});
-    if (given_.search == name_of(Search::pbt)) records_.back().lineage = {{0, records_.back().trial, proposals[i]}};
+    records_.push_back({static_cast<int>(trials.back()), proposals[i],
+                        run_.model().members[members[i * members_each_]].id, static_cast<int>(members_each_)});
+    if (settings_.search == Search::pbt) records_.back().lineage = {{0, records_.back().trial, proposals[i]}};
   }
   return trials;
 }
 
 void Trials::start() {
-  start_from_checkpoint(roster_, [&](std::span<const TrialRecord> stored) {
-    for (size_t trial = 0; trial < stored.size(); ++trial) {
-      if (stored[trial].lineage.size() < 2) continue;  // it still has the settings that it was added with
-      const auto options = std::make_shared<const Options>(job_.completed(options_of(stored[trial].settings)));
-      for (const size_t member : members_of(trial)) roster_.reassign(member, options);
-    }
-  });
-  check_that_ranks_agree(roster_);
+  // A search may have changed its trials' settings.
+  const std::span stored = run_.stored_trials();
+  for (size_t trial = 0; stored.size() == records_.size() && trial < stored.size(); ++trial) {
+    if (stored[trial].lineage.size() < 2) continue;
+    const Options options = complete_options_of(stored[trial].settings);
+    for (const size_t member : members_of(trial)) run_.enrolment().reassign(member, options);
+  }
+  run_.resume();
+  run_.require_same_on_all_ranks();
 }
 
-void Trials::train(std::span<const size_t> trials, double share) {
+void Trials::train(std::span<const size_t> trials, double fraction) {
   std::vector<size_t> members;
   for (const size_t trial : trials) std::ranges::copy(members_of(trial), std::back_inserter(members));
-  train_in_waves(roster_, std::move(members), share);
+  run_.train(members, fraction);
   score(trials);
 }
 
 void Trials::score(std::span<const size_t> trials) {
-  const Model& model = roster_.model();
+  Model& model = run_.model();
   std::vector<size_t> usable;
   for (const size_t trial : trials) {
     std::ranges::copy_if(members_of(trial), std::back_inserter(usable),
@@ -169,7 +161,8 @@ void Trials::score(std::span<const size_t> trials) {
     scores[member] = score_by(metric_, model.features, forecasts, truth);
   };
   attempt(
-      roster_, [&] { predict_held_out(job_, model, usable, rows_to_score(), take); }, "Some trials have no score");
+      model, run_.monitor(), [&] { predict_held_out(model, run_.scoring(rows_to_score()), usable, take); },
+      "Some trials have no score");
   world().broadcast(scores);  // unlike processors round differently, and all ranks must rank alike
 
   for (const size_t trial : trials) {
@@ -195,15 +188,23 @@ std::vector<size_t> Trials::ranked(std::vector<size_t> trials) const {
 }
 
 void Trials::prune(size_t trial) {
-  roster_.search().cut.insert(trial);
+  run_.search().cut.insert(trial);
   records_[trial].status = std::max(records_[trial].status, Status::pruned);
-  for (const size_t member : members_of(trial)) roster_.prune(member);
+  for (const size_t position : members_of(trial)) {
+    MemberState& member = run_.model().members[position];
+    member.status = std::max(member.status, Status::pruned);
+    member.ended = true;
+    member.weights = std::vector<float>();
+    member.stand_ins = std::vector<float>();
+    member.parked.clear();
+    run_.monitor().note(position, 1, member.status == Status::diverged ? NAN : member.valid_loss.value_or(NAN), true);
+  }
 }
 
 void Trials::inherit(size_t trial, size_t parent, const Settings& settings) {
-  const auto options = std::make_shared<const Options>(job_.completed(options_of(settings)));
+  const Options options = complete_options_of(settings);
   for (size_t i = 0; i < members_each_; ++i)
-    roster_.inherit(trial * members_each_ + i, parent * members_each_ + i, options);
+    run_.enrolment().inherit(trial * members_each_ + i, parent * members_each_ + i, options);
   TrialRecord copy = records_[parent];
   copy.trial = records_[trial].trial;
   copy.first_id = records_[trial].first_id;
@@ -214,19 +215,18 @@ void Trials::inherit(size_t trial, size_t parent, const Settings& settings) {
 
 Ensemble Trials::finish(std::string_view search) {
   if (records_.empty()) refuse("No trial has been run, so there is nothing to choose from.");
-  monitor_.report();
-  account_for_failures(roster_);
+  run_.monitor().report();
+  Model& model = run_.model();
+  account_for_failures(model.members, model.features.scale, run_.monitor());
   std::vector<size_t> order(records_.size());
   std::iota(order.begin(), order.end(), size_t{0});
   order = ranked(std::move(order));
   select_members(*this, order);
-  monitor_.agree_on_stopping();
-  refit_members(roster_);
+  run_.monitor().agree_on_stopping();
 
-  Model& model = roster_.model();
   Options winner = options_of(records_[order.front()].settings);
   if (winner.per_device_batch) {  // so that the command means the same on any devices
-    const Options global = job_.completed(winner);
+    const Options global = run_.table().completed(winner);
     winner.batch_size = global.batch_size;
     winner.lr = global.lr;
     winner.per_device_batch.reset();
@@ -239,14 +239,17 @@ Ensemble Trials::finish(std::string_view search) {
   winner.oof = winner.checkpoint = "";
   winner.checkpoint_every.reset();
   winner.resume = false;
-  model.leaderboard = {
-      std::string(search), std::string(metric_.name), name_of(keep()), job_.validates() ? "valid" : "train", {},
-      to_arguments(winner)};
+  Leaderboard leaderboard{std::string(search),
+                          std::string(metric_.name),
+                          name_of(settings_.keep),
+                          run_.table().data().validates() ? "valid" : "train",
+                          {},
+                          to_arguments(winner)};
   for (const size_t trial : order) {
-    for (const size_t member : members_of(trial)) records_[trial].share += model.members[member].share;
-    model.leaderboard.trials.push_back(std::move(records_[trial]));
+    TrialRecord& record = leaderboard.trials.emplace_back(records_[trial]);
+    for (const size_t member : members_of(trial)) record.share += model.members[member].share;
   }
-  return manyfit::finish(roster_);
+  return run_.finish(std::move(leaderboard));
 }
 
 }  // namespace manyfit

@@ -3,9 +3,9 @@
 #include <span>
 #include <vector>
 
-#include "ensemble/model/metric_names.hpp"
+#include "ensemble/options/metric_names.hpp"
+#include "ensemble/run/run.hpp"
 #include "ensemble/search/space.hpp"
-#include "ensemble/training/roster.hpp"
 
 namespace manyfit {
 
@@ -21,13 +21,13 @@ class Trials {
   const Options& options() const { return given_; }
   const Space& space() const { return space_; }
   const MetricField& metric() const { return metric_; }
-  Keep keep() const { return given_.keep ? parse_choice<Keep>("--keep", *given_.keep) : Keep::greedy; }
-  Roster& roster() { return roster_; }
+  const SearchSettings& settings() const { return settings_; }
+  Run& run() { return run_; }
   const TrialRecord& operator[](size_t trial) const { return records_[trial]; }
   /// Each of its splits, as many times over as there are seeds.
   std::vector<size_t> members_of(size_t trial) const;
   /// The epochs that a trial has to go in all.
-  int epochs_of(size_t trial) { return roster_.options(members_of(trial).front()).epochs[0]; }
+  int epochs_of(size_t trial) { return run_.model().members[trial * members_each_].settings->epochs; }
 
   /// The most rows of a split that a trial is scored on, which only very many classes or targets make few.
   size_t rows_to_score() const;
@@ -37,13 +37,13 @@ class Trials {
   /// Once all are added: goes on from the checkpoint, if the options say so.
   void start();
   /// The stages of the search that are behind it.
-  int& stage() { return roster_.search().stage; }
-  /// Takes trials through `share` of their epochs, and scores them.
-  void train(std::span<const size_t> trials, double share = 1);
+  int& stage() { return run_.search().stage; }
+  /// Takes trials through this fraction of their epochs, and scores them.
+  void train(std::span<const size_t> trials, double fraction = 1);
   std::vector<size_t> ranked(std::vector<size_t> trials) const;
   void prune(size_t trial);
   /// Whether it was pruned, be it for having diverged.
-  bool is_cut(size_t trial) { return roster_.search().cut.contains(trial); }
+  bool is_cut(size_t trial) { return run_.search().cut.contains(trial); }
   /// Each member becomes a copy of the parent's member on the same fold, and goes on with `settings`.
   void inherit(size_t trial, size_t parent, const Settings& settings);
 
@@ -53,16 +53,16 @@ class Trials {
  private:
   /// As `train` would be given them to make this trial.
   Options options_of(const Settings& settings) const;
+  Options complete_options_of(const Settings& settings) const { return run_.table().completed(options_of(settings)); }
   void score(std::span<const size_t> trials);
 
   Options given_;
   Space space_;
-  Monitor monitor_;
-  Job job_;
+  SearchSettings settings_;
+  Run run_;
   const MetricField& metric_;
-  Roster roster_;
   size_t members_each_;
-  std::vector<TrialRecord>& records_;  ///< in the roster, which a checkpoint saves
+  std::vector<TrialRecord>& records_;  ///< in the run, which a checkpoint saves
 };
 
 }  // namespace manyfit

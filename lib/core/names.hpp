@@ -1,14 +1,30 @@
 // Choices that users spell out, and help for those who misspell them.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace manyfit {
 
 using Names = std::span<const std::string_view>;
+
+/// A string literal as a template's argument.
+template <size_t kSize>
+struct Name {
+  char letters[kSize];
+
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  constexpr Name(const char (&text)[kSize]) { std::copy_n(text, kSize, letters); }
+};
+
+template <Name... kAll>
+inline constexpr std::string_view kNames[sizeof...(kAll)]{kAll.letters...};
+
+std::vector<std::string> split(std::string_view text, char separator);
 
 /// "a, b or c".
 std::string list_choices(Names names);

@@ -1,8 +1,9 @@
-// The library's threads, behind four functions. oneTBB schedules them, so nested calls share the same cores.
+// The library's threads, behind a few functions. oneTBB schedules them, so nested calls share the same cores.
 #pragma once
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 
 namespace manyfit {
 
@@ -12,6 +13,14 @@ int thread_count();
 /// Runs `work` with `threads` threads for whatever it does in parallel. Zero leaves the count as it is.
 /// There are fewer if the process may not start so many.
 void with_threads(int threads, const std::function<void()>& work);
+
+/// The same for work that has a result.
+template <class Work>
+auto on_threads(int threads, const Work& work) {
+  std::optional<decltype(work())> result;
+  with_threads(threads, [&] { result = work(); });
+  return std::move(*result);
+}
 
 /// Calls `work(index, worker)` for each index below `count`, starting them in order as threads come free. `worker` is
 /// below thread_count(), and no two running calls have the same one: it is for choosing scratch memory.

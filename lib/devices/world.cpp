@@ -174,6 +174,15 @@ void World::sum(std::span<T> values) const {
 template void World::sum(std::span<float>) const;
 template void World::sum(std::span<double>) const;
 
+void World::require_same(size_t figure, std::string_view what, std::string_view advice) const {
+  const std::vector<size_t> all = gather(figure);
+  const auto other = std::ranges::find_if(all, [&](size_t value) { return value != all[0]; });
+  if (other != all.end()) {
+    refuse("Ranks 0 and {} have different {}. {} To run each process as a job of its own, set MANYFIT_MPI=0.",
+           other - all.begin(), what, advice);
+  }
+}
+
 void World::raise_alarm() const {
   for (int other = 0; other < size_; ++other) {
     if (other != rank_) mpi_->send(other, MpiLibrary::Tag::alarm);

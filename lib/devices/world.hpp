@@ -89,6 +89,12 @@ class World {
   template <class T>
   void sum(std::span<T> values) const;
 
+  /// Refuses to go on unless all ranks have the same `figure`, which stands for their `what`.
+  void require_same(size_t figure, std::string_view what, std::string_view advice) const;
+  void require_same_data(size_t figure) const {
+    require_same(figure, "data", "Each must be given the same table, or the same list of all its shards.");
+  }
+
   // An alarm reaches ranks that are busy apart: only the last of these three calls is made by all together.
 
   void raise_alarm() const;

@@ -82,8 +82,7 @@ std::string Backend::label() const {
 
 Backend choose_backend(const BackendRequest& request, const Workload& workload, const Notify& warn) {
   const DeviceName device = parse_device(request.devices);
-  const auto engine = parse_choice<EngineKind>("engine", request.engine);
-  const auto precision = parse_choice<Precision>("precision", request.precision);
+  const auto& [engine, precision] = std::tie(request.engine, request.precision);
   Backend backend = device.kind == DeviceKind::cpu    ? on_cpu(engine, precision)
                     : device.kind == DeviceKind::cuda ? on_gpu(device.index, engine, precision, workload)
                                                       : on_best_device(request, engine, precision, workload, warn);

@@ -54,11 +54,11 @@ struct Backend {
   bool is_gpu() const { return device.starts_with("cuda"); }
 };
 
-/// The user's wishes, as they spelled them, and what `auto` goes by.
+/// The user's wishes, and what `auto` goes by.
 struct BackendRequest {
   std::string devices = "auto";
-  std::string engine = "auto";
-  std::string precision = "fp32";
+  EngineKind engine = EngineKind::automatic;
+  Precision precision = Precision::fp32;
   std::string_view case_for_cpu{};  ///< from weighing.hpp; with one, `auto` does not start CUDA
   size_t turn = 0;                  ///< `auto` takes the usable GPUs in turn
 };

@@ -1,5 +1,4 @@
-#include <manyfit/options.hpp>
-#include <manyfit/stack.hpp>
+#include <manyfit/detail/options.hpp>
 
 #include "python/binding/binding.hpp"
 
@@ -14,26 +13,11 @@ ArrayView view_of(const Floats& array) {
 
 /// The options that a stack shares with training come as `Options`, so that they are spelled in the same way.
 Stack make_stack(const Options& options, int inputs, int outputs, const std::string& output_activation) {
-  return Stack({.members = options.members.value_or(1),
-                .inputs = inputs,
-                .hidden = options.hidden ? options.hidden[0] : Widths(),
-                .outputs = outputs,
-                .activation = options.activation ? options.activation[0] : StackOptions().activation,
-                .output_activation = output_activation,
-                .dropout = options.dropout,
-                .optimizer = options.optimizer,
-                .lr = options.lr,
-                .weight_decay = options.weight_decay,
-                .momentum = options.momentum,
-                .beta1 = options.beta1,
-                .beta2 = options.beta2,
-                .epsilon = options.epsilon,
-                .clip = options.clip,
-                .seed = options.seed,
-                .devices = options.devices,
-                .engine = options.engine,
-                .precision = options.precision,
-                .threads = options.threads});
+  StackOptions own = detail::stack_options(options);
+  own.inputs = inputs;
+  own.outputs = outputs;
+  own.output_activation = output_activation;
+  return Stack(own);
 }
 
 template <Array (Stack::*kPass)(const ArrayView&)>

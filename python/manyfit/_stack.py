@@ -57,12 +57,10 @@ class Stack:
         precision: str = "fp32",
         threads: int = 0,
     ) -> None:
+        own = ("self", "inputs", "outputs", "output_activation")
+        options = {name: value for name, value in locals().items() if name not in own}
         if "/" in spell("hidden", hidden) + spell("activation", activation):
             raise InputError("The members of a stack have the same hidden and activation. Make a stack for each.")
-        options = {"members": members, "hidden": hidden, "activation": activation, "dropout": dropout, "seed": seed}
-        options |= {"optimizer": optimizer, "lr": lr, "weight_decay": weight_decay, "momentum": momentum}
-        options |= {"beta1": beta1, "beta2": beta2, "epsilon": epsilon, "clip": clip}
-        options |= {"devices": devices, "engine": engine, "precision": precision, "threads": threads}
         for name, width in (("inputs", inputs), ("outputs", outputs)):
             if not 0 < operator.index(width) < 2**31:
                 raise InputError(f"{name} must be the width of a layer, not {width}.")

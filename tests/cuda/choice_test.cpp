@@ -73,10 +73,10 @@ TEST_CASE("ranks take the GPUs in turn") {
 }
 
 TEST_CASE("a request names a device, an engine and a precision") {
-  CHECK(choose({"cuda", "stacked", "tf32"}).label == "cuda:0 stacked tf32");
-  CHECK(choose({"cuda:1", "fused"}).label == "cuda:1 fused sliced fp32");
-  CHECK(choose({"cpu:0", "stacked"}).label == "cpu:0 stacked fp32");
-  CHECK(choose({"auto", "auto", "fp64"}).label == "cpu:0 stacked fp64");
+  CHECK(choose({"cuda", EngineKind::stacked, Precision::tf32}).label == "cuda:0 stacked tf32");
+  CHECK(choose({"cuda:1", EngineKind::fused}).label == "cuda:1 fused sliced fp32");
+  CHECK(choose({"cpu:0", EngineKind::stacked}).label == "cpu:0 stacked fp32");
+  CHECK(choose({"auto", EngineKind::automatic, Precision::fp64}).label == "cpu:0 stacked fp64");
 }
 
 TEST_CASE("a request that cannot be met is refused with the way out") {
@@ -87,10 +87,11 @@ TEST_CASE("a request that cannot be met is refused with the way out") {
     CHECK_THROWS_WITH(choose({name}), mentions("manyfit devices"));
   }
   CHECK_THROWS_WITH(choose({"cuda:0,cuda:1"}), mentions("one device"));
-  CHECK_THROWS_WITH(choose({"cuda", "fused"}, {kHuge}), mentions("--engine auto or stacked"));
-  CHECK_THROWS_WITH(choose({"cuda:1", "auto", "tf32"}), mentions("8.0") && mentions("--precision fp32"));
-  CHECK_THROWS_WITH(choose({"cpu", "auto", "tf32"}), mentions("cpu:0 has no tf32"));
-  CHECK_THROWS_WITH(choose({"cuda", "auto", "fp64"}), mentions("the CPU"));
+  CHECK_THROWS_WITH(choose({"cuda", EngineKind::fused}, {kHuge}), mentions("--engine auto or stacked"));
+  CHECK_THROWS_WITH(choose({"cuda:1", EngineKind::automatic, Precision::tf32}),
+                    mentions("8.0") && mentions("--precision fp32"));
+  CHECK_THROWS_WITH(choose({"cpu", EngineKind::automatic, Precision::tf32}), mentions("cpu:0 has no tf32"));
+  CHECK_THROWS_WITH(choose({"cuda", EngineKind::automatic, Precision::fp64}), mentions("the CPU"));
 }
 
 TEST_CASE("auto leaves data that the GPU cannot hold to the CPU") {
@@ -133,7 +134,7 @@ TEST_CASE("a fault in one kind of layer keeps only the jobs that have it off the
 
   plan.periodic = 16;
   check_falls_back("trial of the periodic layer", {plan.build()});
-  CHECK_FALSE(check_against_reference(choose_backend({"cuda", "stacked"}, {kSmall})).passed());
+  CHECK_FALSE(check_against_reference(choose_backend({"cuda", EngineKind::stacked}, {kSmall})).passed());
 }
 
 TEST_CASE("a fault in one loss does the same", "[.][hopper]") {
@@ -152,7 +153,7 @@ TEST_CASE("without cuBLAS the fused engine still runs", "[.][hopper+no-cublas]")
   CHECK(choose({}).label == "cuda:0 fused resident fp32");
   CHECK(choose({}, {kWide}).label == "cuda:0 fused sliced fp32");
   check_falls_back("libcublas", {kHuge});
-  CHECK_THROWS_WITH(choose({"cuda", "stacked"}), mentions("needs cuBLAS"));
+  CHECK_THROWS_WITH(choose({"cuda", EngineKind::stacked}), mentions("needs cuBLAS"));
   CHECK_THAT(describe_devices()[1].description, mentions("Only the fused engine"));
 }
 
@@ -165,7 +166,7 @@ TEST_CASE("an old driver is named", "[.][old-driver]") {
 TEST_CASE("a GPU that is too old is passed over, and one without TF32 runs in fp32", "[.][volta+turing]") {
   CHECK_THROWS_WITH(choose({"cuda:0"}), mentions("7.5 or newer"));
   CHECK(choose({"cuda"}).label.starts_with("cuda:1"));
-  const Choice choice = choose({"auto", "fused", "tf32"});
+  const Choice choice = choose({"auto", EngineKind::fused, Precision::tf32});
   CHECK(choice.label == "cuda:1 fused sliced fp32");
   CHECK_THAT(choice.warnings, mentions("Using fp32"));
 }

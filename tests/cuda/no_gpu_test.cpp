@@ -18,7 +18,7 @@ TEST_CASE("with no GPU, auto takes the CPU in silence and cuda says what is miss
   const auto warn = [&](const std::string& text) { warnings += text; };
   CHECK(choose_backend({}, {network}, warn).device == "cpu:0");
   CHECK(warnings.empty());
-  CHECK(choose_backend({.precision = "tf32"}, {network}, warn).precision == Precision::fp32);
+  CHECK(choose_backend({.precision = Precision::tf32}, {network}, warn).precision == Precision::fp32);
   CHECK_THAT(warnings, mentions("Using fp32"));
 
   const DeviceDescription gpu = describe_devices().back();

@@ -1,7 +1,7 @@
 // `auto` weighs a job before it starts CUDA.
 #include "lib/engine/weighing.hpp"
 
-#include "ensemble/training/where.hpp"
+#include "ensemble/training/placement/devices.hpp"
 #include "tests/conformance/problem.hpp"
 #include "tests/cuda/long_jobs.hpp"
 
@@ -44,11 +44,10 @@ TEST_CASE("a long job trains on the GPU, and a short one calls no CUDA") {
 }
 
 TEST_CASE("scoring follows the training") {
-  Model model;
-  model.devices = {"rank0/cpu:0"};
-  CHECK_FALSE(scoring_request({}, model).case_for_cpu.empty());
-  model.devices.emplace_back("rank1/cuda:0");
-  CHECK(scoring_request({}, model).case_for_cpu.empty());
+  std::vector<std::string> used{"rank0/cpu:0"};
+  CHECK_FALSE(scoring_request({}, used).case_for_cpu.empty());
+  used.emplace_back("rank1/cuda:0");
+  CHECK(scoring_request({}, used).case_for_cpu.empty());
 }
 
 TEST_CASE("all stacks of a job go to the device that suits the whole") {

@@ -3,8 +3,7 @@
 #include <regex>
 #include <thread>
 
-#include "ensemble/training/finish.hpp"
-#include "ensemble/training/waves.hpp"
+#include "ensemble/run/run.hpp"
 #include "tests/ensemble/tables.hpp"
 
 namespace manyfit::test {
@@ -15,6 +14,12 @@ Options with_folds() {
   options.recipe = "tuned";
   options.folds = 4;
   return options;
+}
+
+void train_members(Run& run, size_t count) {
+  const std::vector<size_t> members = run.enrol({&run.table().options(), 1}, count, false);
+  run.train(members);
+  run.model().share_equally(members);
 }
 
 }  // namespace
@@ -49,17 +54,13 @@ TEST_CASE("scoring that is interrupted, or that fails, leaves a model that predi
   bool scoring = false;
   Listener listener;
   listener.callbacks.should_stop = [&] { return scoring && fails ? throw std::bad_alloc() : scoring; };
-  Monitor monitor(listener.callbacks, {});
-  const Job job(table, with_folds(), {});
-  Roster roster(job, monitor);
-  const std::vector<size_t> members = roster.enrol(std::make_shared<Options>(job.options()), 4);
-  train_in_waves(roster, members);
-  share_equally(roster.model(), members);
+  Run run(table, with_folds(), listener.callbacks);
+  train_members(run, 4);
 
   scoring = true;
-  monitor.listen();
+  run.monitor().listen();
   std::this_thread::sleep_for(std::chrono::milliseconds(300));  // until the next look is due
-  const Ensemble model = reloaded(finish(roster));
+  const Ensemble model = reloaded(run.finish());
   CHECK_THAT(listener.heard, mentions("no metrics") && mentions(fails ? "Memory ran out" : "stop at once"));
   CHECK(model.evaluations().empty());
   CHECK(model.evaluate(table).metrics.accuracy.value() > 0.6);
@@ -124,15 +125,11 @@ TEST_CASE("a run that ends at its time limit does not score for long") {
   options.epochs = 1;
   options.valid = 0.6;
   Listener listener;
-  Monitor monitor(listener.callbacks, {});
-  const Job job(table, options, {});
-  Roster roster(job, monitor);
-  const std::vector<size_t> members = roster.enrol(std::make_shared<Options>(job.options()), 1);
-  train_in_waves(roster, members);
-  share_equally(roster.model(), members);
+  Run run(table, options, listener.callbacks);
+  train_members(run, 1);
 
-  monitor = Monitor(listener.callbacks, 0.0);
-  CHECK(finish(roster).evaluations().at("valid").rows < 2400);
+  run.monitor() = Monitor(listener.callbacks, 0.0);
+  CHECK(run.finish().evaluations().at("valid").rows < 2400);
   CHECK_THAT(listener.heard, mentions("only some of the validation rows"));
 }
 

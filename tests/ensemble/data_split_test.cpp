@@ -13,8 +13,8 @@ Options on_devices(Options options, int count) {
 
 void check_alike(const Ensemble& actual, const Ensemble& expected) {
   for (size_t i = 0; i < expected.members(); ++i) {
-    const TrainedMember& own = model_of(actual).members[i];
-    const TrainedMember& other = model_of(expected).members[i];
+    const MemberState& own = model_of(actual).members[i];
+    const MemberState& other = model_of(expected).members[i];
     CHECK_THAT(own.weights, Catch::Matchers::Approx(other.weights).margin(2e-4));
     CHECK(own.best_epoch == other.best_epoch);
     CHECK(own.train_loss.value_or(0) == Approx(other.train_loss.value_or(0)).epsilon(1e-4));

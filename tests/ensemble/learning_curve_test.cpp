@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "ensemble/training/curve_plan.hpp"
+#include "ensemble/training/loop/curve_plan.hpp"
 #include "tests/ensemble/tables.hpp"
 
 namespace manyfit::test {

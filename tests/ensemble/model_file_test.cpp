@@ -44,7 +44,7 @@ void load_changed(const std::function<void(json&)>& change) {
   const TemporaryFile original("original.safetensors");
   Model model = model_of(train(make_table(60), quick()));
   model.conformal.scores = {{1, 2, 3}};
-  model.members[1].held_out = {1, 2};
+  model.members[1].stand_ins = {1, 2};
   to_ensemble(model).save(original.path);
   load_changed(original.path, change);
 }
@@ -150,13 +150,13 @@ TEST_CASE("a file of version 1 is saved again whole, and is checked as closely")
 TEST_CASE("shifts of the logits, held-out values and the mark of a refit are kept") {
   Model model = model_of(train(make_table(60), classifying(quick())));
   model.logit_shifts = {0.25, -1e-9, 3};
-  model.members[0].held_out = {1, 2, 3};
-  model.members[2].held_out = {4};
+  model.members[0].stand_ins = {1, 2, 3};
+  model.members[2].stand_ins = {4};
   model.members[2].refitted = true;
   const Model loaded = through_file(model).first;
   CHECK(loaded.logit_shifts == model.logit_shifts);
   for (size_t i = 0; i < model.members.size(); ++i) {
-    CHECK(loaded.members[i].held_out == model.members[i].held_out);
+    CHECK(loaded.members[i].stand_ins == model.members[i].stand_ins);
     CHECK(loaded.members[i].refitted == model.members[i].refitted);
   }
 
@@ -170,7 +170,7 @@ TEST_CASE("the header does not grow with a model") {
 
   SECTION("with members and conformal scores") {
     model.members.resize(3000, model.members.back());
-    for (int id = 0; TrainedMember & member : model.members) {
+    for (int id = 0; MemberState & member : model.members) {
       member.id = id++;
       member.share = 1.0 / 3000;
     }
@@ -191,7 +191,7 @@ TEST_CASE("the header does not grow with a model") {
     for (int layer = 0; layer < 1000; ++layer) deep.add({LayerKind::dense, 1});
     model.networks.assign(16, deep);
     model.members.resize(16, model.members.back());
-    for (int id = 0; TrainedMember & member : model.members) {
+    for (int id = 0; MemberState & member : model.members) {
       member.weights.assign(deep.parameters(), static_cast<float>(id));
       member.network = member.id = id++;
       member.share = 1.0 / 16;

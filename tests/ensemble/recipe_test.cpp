@@ -1,5 +1,5 @@
 // The tuned recipe, and the layers that it is made of.
-#include "ensemble/options/recipe.hpp"
+#include "ensemble/tabular/recipe.hpp"
 
 #include "tests/ensemble/tables.hpp"
 

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <set>
 
-#include "ensemble/training/job.hpp"
+#include "ensemble/tabular/prepared_table.hpp"
 #include "tests/ensemble/tables.hpp"
 
 namespace manyfit::test {
@@ -34,13 +34,13 @@ TEST_CASE("in each repeat every row validates once, and each fold has its share 
   options.members.reset();
   options.folds = 5;
   options.repeats = 2;
-  const Job job(table, options, {});
-  REQUIRE(job.splits().size() == 10);
-  CHECK(job.options().members == 10);
-  CHECK(job.splits()[0].valid != job.splits()[5].valid);
+  const PreparedTable prepared(table, options, {});
+  REQUIRE(prepared.data().splits.size() == 10);
+  CHECK(prepared.options().members == 10);
+  CHECK(prepared.data().splits[0].valid != prepared.data().splits[5].valid);
 
   std::vector<int> times(103);
-  for (const Split& split : job.splits()) {
+  for (const Split& split : prepared.data().splits) {
     RowList all = split.train;
     all.insert(all.end(), split.valid.begin(), split.valid.end());
     std::ranges::sort(all);
@@ -62,12 +62,12 @@ TEST_CASE("a group is never on both sides, and is no feature") {
   options.test = 0.2;
   SECTION("folds") { options.folds = 4; }
   SECTION("a fraction") { options.valid = 0.25; }
-  const Job job(table, options, {});
-  CHECK(job.features().columns.back().role == Role::ignored);
-  for (const Split& split : job.splits()) {
+  const PreparedTable prepared(table, options, {});
+  CHECK(prepared.features().columns.back().role == Role::ignored);
+  for (const Split& split : prepared.data().splits) {
     CHECK(split.valid.size() == Approx(24).margin(9));
     CHECK(disjoint(values_at(patient, split.train), values_at(patient, split.valid)));
-    CHECK(disjoint(values_at(patient, split.train), values_at(patient, job.test_rows())));
+    CHECK(disjoint(values_at(patient, split.train), values_at(patient, prepared.holdout().test)));
   }
 }
 
@@ -79,11 +79,11 @@ TEST_CASE("in time order, training comes before validation, and both before the 
   if (by_column) options.time_column = "day";
   options.folds = 3;
   options.test = 0.1;
-  const Job job(make_table(90).add_column("day", day), options, {});
+  const PreparedTable prepared(make_table(90).add_column("day", day), options, {});
   size_t before = 0;
-  for (const Split& split : job.splits()) {
+  for (const Split& split : prepared.data().splits) {
     CHECK(*values_at(day, split.train).rbegin() < *values_at(day, split.valid).begin());
-    CHECK(*values_at(day, split.valid).rbegin() < *values_at(day, job.test_rows()).begin());
+    CHECK(*values_at(day, split.valid).rbegin() < *values_at(day, prepared.holdout().test).begin());
     CHECK((before == 0 || before == split.train.size()));
     before = split.train.size() + split.valid.size();
   }
@@ -151,11 +151,11 @@ TEST_CASE("no validation row reaches its own member's gradient") {
     options.bootstrap = true;
   }
   const Ensemble model = train(table, options);
-  const Job job(table, options, {});
+  const PreparedTable prepared(table, options, {});
   for (uint32_t row = 0; row < 40; ++row) {
     const Ensemble changed = train(with_changed_row(table, row), options);
     for (int id = 0; id < 4; ++id) {
-      const auto rows = job.rows_of(id);
+      const auto rows = prepared.data().rows_of(id);
       const bool trains = std::ranges::count(rows->train, row) > 0;
       CHECK((weights_of(changed, id) != weights_of(model, id)) == trains);
       CHECK_FALSE((trains && std::ranges::count(rows->valid, row) > 0));
@@ -169,7 +169,7 @@ TEST_CASE("an outlier among a member's validation rows does not blur its trainin
   options.folds = 3;
   options.first_id = 1;
   options.members = 1;
-  const uint32_t row = Job(table, options, {}).split_of(1).valid.front();
+  const uint32_t row = PreparedTable(table, options, {}).data().split_of(1).valid.front();
   const Prediction clean = train(table, options).predict(table);
   const Prediction beside_outlier = train(with_changed_row(table, row, 1e12), options).predict(table);
   for (size_t i = 0; i < 60; ++i) CHECK(beside_outlier.mean[i] == Approx(clean.mean[i]).margin(1e-3));
@@ -180,11 +180,11 @@ TEST_CASE("a bootstrap is one draw for each member, and the 37% that it leaves o
   Options options = quick();
   options.bootstrap = true;
   const Ensemble model = train(table, options);
-  const Job job(table, options, {});
-  CHECK(job.rows_of(0)->train != job.rows_of(1)->train);
+  const PreparedTable prepared(table, options, {});
+  CHECK(prepared.data().rows_of(0)->train != prepared.data().rows_of(1)->train);
   const double unit = model_of(model).features.target(0).scaling.scale;
   for (int id = 0; id < 4; ++id) {
-    const auto rows = job.rows_of(id);
+    const auto rows = prepared.data().rows_of(id);
     CHECK(rows->train.size() == 1000);
     CHECK(model.member(id).valid_rows == Approx(368).margin(40));
     const Evaluation out_of_bag = model.evaluate(rows_of(table, {rows->valid.begin(), rows->valid.end()}));

@@ -145,9 +145,9 @@ TEST_CASE("a copy keeps its mutation, its parent's shape and its own fold") {
   options.epochs = 6;
   Trials trials(make_table(60), options, {});
   const auto both = trials.add({{{"lr", 0.01}, {"width", 5}}, {{"lr", 0.02}, {"width", 9}}}, 1);
-  const std::vector<TrainedMember>& members = trials.roster().model().members;
+  const std::vector<MemberState>& members = trials.run().model().members;
   trials.train(both, 1.0 / 3);
-  const std::vector<TrainedMember> copied = members;
+  const std::vector<MemberState> copied = members;
 
   trials.inherit(1, 0, {{"lr", 0.0}, {"width", 5}});
   trials.train(both, 2.0 / 3);

@@ -1,4 +1,4 @@
-#include "ensemble/features/features.hpp"
+#include "ensemble/tabular/features/features.hpp"
 
 #include <algorithm>
 

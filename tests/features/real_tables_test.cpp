@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "ensemble/features/features.hpp"
+#include "ensemble/tabular/features/features.hpp"
 #include "tests/io/files.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/real_data.hpp"

@@ -8,7 +8,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "ensemble/features/features.hpp"
+#include "ensemble/tabular/features/features.hpp"
 #include "lib/io/table_reader.hpp"
 #include "tests/io/files.hpp"
 

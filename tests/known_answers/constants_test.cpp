@@ -1,5 +1,5 @@
 // Without a feature, each member of the plain recipe must find the constant that minimises its loss on its own rows.
-#include "ensemble/training/job.hpp"
+#include "ensemble/tabular/prepared_table.hpp"
 #include "tests/known_answers/cases.hpp"
 
 namespace manyfit::test {

@@ -16,10 +16,28 @@ using Prefixes = std::vector<std::string_view>;
 const Prefixes kUsers{"cli/", "python/", "examples/", "bench/"};
 
 /// From the top. A file is on the floor with the longest matching prefix.
-const Prefixes kFloors{
-    "ensemble/",         "ensemble/search/", "ensemble/training/", "ensemble/export/", "ensemble/prediction/",
-    "ensemble/options/", "ensemble/model/",  "ensemble/features/", "lib/engine/",      "lib/io/",
-    "lib/devices/",      "lib/math/",        "lib/core/"};
+const Prefixes kFloors{"ensemble/",
+                       "ensemble/search/",
+                       "ensemble/run/",
+                       "ensemble/export/",
+                       "ensemble/assessment/",
+                       "ensemble/prediction/",
+                       "ensemble/model/",
+                       "ensemble/tabular/",
+                       "ensemble/training/loop/",
+                       "ensemble/training/placement/",
+                       "ensemble/training/state/",
+                       "ensemble/training/data/",
+                       "ensemble/options/",
+                       "lib/engine/",
+                       "lib/io/",
+                       "lib/devices/",
+                       "lib/math/",
+                       "lib/core/"};
+
+/// The loop has typed settings and plain records, and nothing of tables, files or options by name.
+const Prefixes kHiddenFromTheLoop{"lib/io/", "ensemble/options/", "manyfit/"};
+const Prefixes kKnownToTheLoop{"ensemble/options/settings.hpp", "manyfit/callbacks.hpp", "manyfit/results.hpp"};
 
 const Prefixes kBackEnds{"lib/engine/cpu/", "lib/engine/cuda/"};
 const Prefixes kEngines{"lib/engine/cpu/stacked/", "lib/engine/cpu/fused/", "lib/engine/cuda/stacked/",
@@ -87,6 +105,9 @@ std::string fault_of_private_include(const std::string& file, const std::string&
 /// Why `file` may not have `include`, which comes with its quotes or brackets; "" if it may.
 std::string fault(const std::string& file, const std::string& include) {
   const std::string header = include.substr(1, include.size() - 2);
+  if (file.starts_with("ensemble/training/") && is_under(header, kHiddenFromTheLoop) &&
+      !is_under(header, kKnownToTheLoop))
+    return "the loop knows only arrays and typed settings";
   if (header.starts_with("manyfit/")) return fault_of_public_include(file, header);
   if (is_under(file, {"lib/include/", "ensemble/include/"})) {
     return header.find_first_of("./") == std::string::npos ? "" : "public headers need only the standard library";
@@ -131,7 +152,8 @@ TEST_CASE("Each kind of wrong include is caught") {
   CHECK_THAT(fault("cli/a.cpp", R"("lib/core/fail.hpp")"), mentions("only the public"));
   CHECK_THAT(fault("examples/a.cpp", "<lib/core/fail.hpp>"), mentions("only the public"));
   CHECK_THAT(fault("lib/io/a.cpp", R"("lib/engine/engine.hpp")"), mentions("points up"));
-  CHECK_THAT(fault("ensemble/model/a.cpp", R"("ensemble/training/a.hpp")"), mentions("points up"));
+  CHECK_THAT(fault("ensemble/training/loop/a.cpp", R"("ensemble/tabular/a.hpp")"), mentions("points up"));
+  CHECK_THAT(fault("ensemble/training/loop/a.cpp", "<manyfit/options.hpp>"), mentions("only arrays"));
   CHECK_THAT(fault("lib/engine/a.cpp", "<manyfit/options.hpp>"), mentions("nothing of ensembles"));
   CHECK_THAT(fault("lib/engine/cpu/fused/a.cpp", R"("lib/engine/cpu/stacked/a.hpp")"), mentions("each other"));
   CHECK_THAT(fault("lib/engine/cuda/a.cpp", R"("lib/engine/cpu/a.hpp")"), mentions("picks the back end"));

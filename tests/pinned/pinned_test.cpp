@@ -36,7 +36,7 @@ std::string line_of(const PinnedRun& run) {
   const Options options = options_of(run);
   const Ensemble model = (options.vary.empty() ? train : sweep)(pinned_table(1), options, {});
   uint32_t weights = 0;
-  for (const TrainedMember& member : model_of(model).members) weights = hash_of(weights, member.weights);
+  for (const MemberState& member : model_of(model).members) weights = hash_of(weights, member.weights);
   const bool validated = model.evaluations().contains("valid");
   const Prediction fresh = model.predict(pinned_table(2), {.interval = validated ? std::optional(0.8) : std::nullopt});
   return fmt::format("{:08x} {:08x} {:08x} {}", weights, hash_of(fresh), validated ? hash_of(model.out_of_fold()) : 0,

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "ensemble/export/pages/html.hpp"
-#include "ensemble/model/metric_names.hpp"
 #include "ensemble/model/model.hpp"
+#include "ensemble/options/metric_names.hpp"
 
 namespace manyfit::pages {
 

@@ -9,7 +9,7 @@
 #include <manyfit/detail/options.hpp>
 #include <manyfit/options.hpp>
 
-#include "ensemble/options/option_table.hpp"
+#include "ensemble/options/operations.hpp"
 
 namespace manyfit::pages {
 namespace {
@@ -101,8 +101,8 @@ struct Run {
 /// `most`.
 std::vector<Run> runs_of(const Model& model, size_t most) {
   std::vector<Run> runs;
-  for (const TrainedMember& member : model.members) {
-    const Settings& settings = model.settings[member.settings];
+  for (const MemberState& member : model.members) {
+    const Settings& settings = model.settings[member.settings_index];
     if (runs.empty() || !runs.back().makes(member.id, settings)) {
       if (runs.size() == most) break;
       Run& run = runs.emplace_back(Run{model.options, member.id, 0});
@@ -157,9 +157,9 @@ void write_runs(const Model& model, Reproduction& reproduction) {
 /// Trials that a study was given have no rule, but the best one's settings are known.
 void write_best_trial(const Model& model, Reproduction& reproduction) {
   const TrialRecord& best = model.leaderboard.trials.front();
-  const auto first = std::ranges::find(model.members, best.first_id, &TrainedMember::id);
+  const auto first = std::ranges::find(model.members, best.first_id, &MemberState::id);
   Run run{model.options, best.first_id, best.members};
-  for (const auto& [name, value] : model.settings[first == model.members.end() ? 0 : first->settings])
+  for (const auto& [name, value] : model.settings[first == model.members.end() ? 0 : first->settings_index])
     run.options[name] = to_string(value);
   write(training(model, run, kResult), reproduction.lines);
   reproduction.remarks += " A program proposed the trials, so this trains only the best of them.";

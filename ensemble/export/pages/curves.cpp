@@ -81,7 +81,7 @@ Html curves_card(const Model& model) {
   std::vector<Curve> train;
   std::vector<Curve> valid;
   std::vector<double> best_epochs;
-  for (const TrainedMember& member : model.members) {
+  for (const MemberState& member : model.members) {
     if (member.share == 0 || member.curve.size() == 0) continue;
     train.emplace_back();
     Curve validated;

@@ -132,7 +132,7 @@ Notebook notebook_of(const Export& what) {
     notebook.code(cells::kLeaderboard);
   }
   if (std::ranges::any_of(model.members,
-                          [](const TrainedMember& member) { return member.share > 0 && member.curve.size() > 0; })) {
+                          [](const MemberState& member) { return member.share > 0 && member.curve.size() > 0; })) {
     notebook.text("## Learning curves\n\nThe median of the members that predict, in a band that holds the middle 80%.");
     notebook.code(cells::kCurves);
   }

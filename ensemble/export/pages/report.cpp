@@ -31,7 +31,7 @@ Html header_of(const Model& model) {
   Html cautions;
   if (!model.complete) cautions += caution("Training was cut short, by a signal or a time limit.");
   std::vector<std::string> diverged;
-  for (const TrainedMember& member : model.members) {
+  for (const MemberState& member : model.members) {
     if (member.status == Status::diverged) diverged.push_back(std::to_string(member.id));
   }
   if (!diverged.empty()) {
@@ -57,7 +57,7 @@ Html header_of(const Model& model) {
 /// "60 finished, 4 stopped"
 Html fates_of(const Model& model) {
   std::map<Status, size_t> counts;
-  for (const TrainedMember& member : model.members) ++counts[member.status];
+  for (const MemberState& member : model.members) ++counts[member.status];
   Html text;
   for (const auto& [status, count] : counts)
     text += {"{}{} {}", text.empty() ? "" : ", ", whole(count), to_string(status)};
@@ -68,8 +68,8 @@ Html fates_of(const Model& model) {
 Html values_of(const Model& model, const char* setting) {
   constexpr size_t kMost = 4;
   std::set<Setting> values;
-  for (const TrainedMember& member : model.members) {
-    const Settings& settings = model.settings[member.settings];
+  for (const MemberState& member : model.members) {
+    const Settings& settings = model.settings[member.settings_index];
     if (const auto found = settings.find(setting); member.share > 0 && found != settings.end())
       values.insert(found->second);
   }

@@ -87,7 +87,7 @@ Html cautions_about(const Model& model, const std::string& key) {
         "These rows were also used for selecting each member's best epoch, so each half of them is scored at the epoch "
         "that the other half chose. ";
   }
-  if (key == "valid" && std::ranges::any_of(model.members, &TrainedMember::refitted))
+  if (key == "valid" && std::ranges::any_of(model.members, &MemberState::refitted))
     text += "The scores are from before the members were refitted, with these rows too. ";
   const double judges = judges_of(model, key);
   if (const auto members = static_cast<double>(predicting_members(model)); judges < members) {
@@ -156,7 +156,7 @@ Html table_of_metrics(const Model& model, const std::string& key) {
 }  // namespace
 
 size_t predicting_members(const Model& model) {
-  return std::ranges::count_if(model.members, [](const TrainedMember& member) { return member.share > 0; });
+  return std::ranges::count_if(model.members, [](const MemberState& member) { return member.share > 0; });
 }
 
 std::string rows_of(const Model& model, const std::string& key) {

@@ -2,9 +2,9 @@
 #include <fmt/format.h>
 
 #include "ensemble/export/formats.hpp"
-#include "ensemble/features/ranges.hpp"
 #include "ensemble/model/model.hpp"
 #include "ensemble/model/stored_network.hpp"
+#include "ensemble/tabular/features/ranges.hpp"
 #include "lib/io/numpy/npz_writer.hpp"
 
 namespace manyfit {

@@ -110,7 +110,7 @@ class Header {
         "// but about {stack} of stack. A missing text may be NULL. A missing number is NaN, which -ffast-math would "
         "hide.\n\n",
         fmt::arg("targets", comment(list_excerpts(model_.features.target_names(), 3))),
-        fmt::arg("networks", counted(std::ranges::count_if(model_.members, &TrainedMember::share), "neural network")),
+        fmt::arg("networks", counted(std::ranges::count_if(model_.members, &MemberState::share), "neural network")),
         fmt::arg("row", example_row()), fmt::arg("prefix", prefix_),
         fmt::arg("argument", graph_.takes_array() ? "x" : "&input"),
         fmt::arg("type", type_name(prediction.value->type)), fmt::arg("field", outputs_.names.front()),
@@ -123,7 +123,7 @@ class Header {
     uint32_t checksum = 0;
     const auto add = [&](const auto& values) { checksum = extend_crc(checksum, values.data(), values.size()); };
     add(prefix_ + declarations + body_.statements);
-    for (const TrainedMember& member : model_.members) add(member.weights);
+    for (const MemberState& member : model_.members) add(member.weights);
     return fmt::format("MANYFIT_MODEL_{:08X}_H", checksum);
   }
 

@@ -9,9 +9,9 @@
 
 #include <fmt/format.h>
 
-#include "ensemble/features/domains.hpp"
-#include "ensemble/features/labels.hpp"
-#include "ensemble/features/ranges.hpp"
+#include "ensemble/tabular/features/domains.hpp"
+#include "ensemble/tabular/features/labels.hpp"
+#include "ensemble/tabular/features/ranges.hpp"
 #include "lib/io/cells/missing.hpp"
 #include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"

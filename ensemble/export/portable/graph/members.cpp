@@ -101,7 +101,7 @@ class Stack {
   }
 
   const Network& network_;
-  std::vector<const TrainedMember*> members_;
+  std::vector<const MemberState*> members_;
 };
 
 /// Before it is mixed.

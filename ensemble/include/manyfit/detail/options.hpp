@@ -4,6 +4,9 @@
 #include <string>
 #include <vector>
 
+#include <manyfit/options.hpp>
+#include <manyfit/stack.hpp>
+
 namespace manyfit::detail {
 
 enum class OptionType { flag, whole, number, text, path, widths, held_out, vary };
@@ -24,5 +27,8 @@ struct OptionDescription {
 
 /// Every option that has a flag, in order.
 std::vector<OptionDescription> describe_options();
+
+/// Those that a Stack takes. Its `inputs`, `outputs` and `output_activation` are no options of training.
+StackOptions stack_options(const Options& options);
 
 }  // namespace manyfit::detail

@@ -1,0 +1,111 @@
+#include "ensemble/assessment/assess.hpp"
+
+#include <algorithm>
+
+#include "ensemble/assessment/baseline.hpp"
+#include "ensemble/assessment/diagnose.hpp"
+#include "ensemble/assessment/tempering.hpp"
+#include "ensemble/prediction/intervals.hpp"
+
+namespace manyfit {
+namespace {
+
+Verdicts judge_with_all(const Model& model, const Scoring& scoring, const RowList& rows) {
+  Predictor predictor(model, scoring.device);
+  return judge(predictor, scoring.data.arrays, view_of(rows), scoring.heed);
+}
+
+/// The errors are those of each row's own judges, in units of the whole ensemble's spread. New rows will meet the
+/// whole, so its own errors are a floor: it may be worse than the judges, or fall on the other side of tied targets.
+Conformal calibrate_on_validation(const Model& model, Scoring scoring, int repeats) {
+  constexpr size_t kValues = 1 << 22;
+  const size_t enough = std::clamp<size_t>(kValues / Head(model.features).width, 2'000, 20'000);
+  scoring.most_rows = std::min(enough, scoring.most_rows) * repeats / scoring.data.splits.size() + 1;
+  const HeldOutVerdicts held_out = judge_held_out(model, scoring);
+  const Forecasts of_judges = forecasts_of(model, held_out.verdicts.mixture);
+  const Verdicts verdicts = judge_with_all(model, scoring, held_out.rows);
+  const Forecasts whole = forecasts_of(model, verdicts.mixture);
+  Conformal conformal{false, conformal_scores(model.features, of_judges, whole, verdicts.truth)};
+  for (size_t target = 0; const auto& floor : conformal_scores(model.features, whole, whole, verdicts.truth)) {
+    std::vector<double>& scores = conformal.scores[target++];
+    std::ranges::transform(scores, floor, scores.begin(), std::ranges::max);
+  }
+  return conformal;
+}
+
+Conformal calibrate_intervals(const Model& model, const Scoring& scoring, const Holdout& holdout, bool validated) {
+  if (holdout.calibration.empty())
+    return validated ? calibrate_on_validation(model, scoring, holdout.repeats) : Conformal();
+  const Verdicts verdicts = judge_with_all(model, scoring, holdout.calibration);
+  const Forecasts forecasts = forecasts_of(model, verdicts.mixture);
+  return {holdout.exchangeable, conformal_scores(model.features, forecasts, forecasts, verdicts.truth)};
+}
+
+void keep_diagnostics(Model& model, const Scoring& scoring, const char* name, const RowList& rows,
+                      const Verdicts& verdicts) {
+  model.diagnostics = diagnose(model.features, forecasts_of(model, verdicts.mixture), verdicts.truth);
+  model.diagnostics->scored_on = name;
+  model.diagnostics->baseline = score_baseline(model.features, scoring.data, rows, verdicts.truth);
+}
+
+}  // namespace
+
+void forget_assessment(Model& model, double temperature) {
+  model.temperature = temperature > 0 ? temperature : 1;
+  model.logit_shifts.clear();
+  model.noise.assign(model.features.task == Task::regression ? model.features.targets.size() : 0, 1);
+  model.conformal = {};
+  model.evaluations.clear();
+  model.diagnostics.reset();
+  model.out_of_fold = {};
+}
+
+HeldOutVerdicts fit_spread(Model& model, const Scoring& scoring, double temperature) {
+  constexpr int kRounds = 3;
+  forget_assessment(model, temperature);
+  const bool fits = temperature == 0 && scoring.data.validates();
+  bool sharpens = false;
+  // The fit tempers each row's mixture, and the model each member. Where those differ, another round mends the rest.
+  for (int round = 0; fits && round < kRounds; ++round) {
+    const HeldOutVerdicts held_out = judge_held_out(model, scoring);
+    const TemperingFit fit = fit_tempering(held_out.verdicts, model);
+    if (round == 0) sharpens = fit.sharpens;
+    if (!fit.matters || !held_out.mixes) break;
+  }
+  HeldOutVerdicts held_out = judge_held_out(model, scoring);
+  model.noise = fit_noise(forecasts_of(model, held_out.verdicts.mixture), held_out.verdicts.truth);
+
+  // Stand-ins that few rows chose are often far too sure, and need the tempering that they were scored with. The mean
+  // of members at their best epochs is not, and would be flattened by it.
+  const auto has_chosen = [](const MemberState& member) { return member.best_epoch && !member.stand_ins.empty(); };
+  if (fits && !sharpens && std::ranges::any_of(model.members, has_chosen)) {
+    model.temperature = 1;
+    model.logit_shifts.clear();
+  }
+  return held_out;
+}
+
+void assess(Model& model, const Scoring& scoring, const Holdout& holdout, double temperature) {
+  HeldOutVerdicts held_out = fit_spread(model, scoring, temperature);
+  model.conformal = calibrate_intervals(model, scoring, holdout, held_out.validated);
+
+  const char* name = held_out.validated ? "valid" : "train";
+  Evaluation& scores = model.evaluations[name] = summarize(model, held_out.verdicts);
+  scores.used_for_selection = model.leaderboard.trials.size() > 1 || model.leaderboard.keep == name_of(Keep::greedy) ||
+                              std::ranges::any_of(model.members, [](const MemberState& member) {
+                                return member.share > 0 && member.is_flattered();
+                              });
+  if (holdout.test.empty()) {
+    keep_diagnostics(model, scoring, name, held_out.rows, held_out.verdicts);
+  } else {
+    const Verdicts tested = judge_with_all(model, scoring, holdout.test);
+    model.evaluations["test"] = summarize(model, tested, usual_interval(model));
+    keep_diagnostics(model, scoring, "test", holdout.test, tested);
+  }
+  if (!held_out.validated) return;
+  for (uint32_t& row : held_out.rows) row = holdout.position_of(row);
+  model.out_of_fold = {holdout.table_rows, std::move(held_out.rows),
+                       std::make_shared<Mixture>(std::move(held_out.verdicts.mixture))};
+}
+
+}  // namespace manyfit

@@ -1,0 +1,126 @@
+#include "ensemble/run/enrolment.hpp"
+
+#include <numeric>
+
+#include "ensemble/options/operations.hpp"
+#include "lib/core/fail.hpp"
+
+namespace manyfit {
+namespace {
+
+/// Members this many ids apart have the same settings. It is capped, being of no use beyond `limit`.
+size_t period_of_settings(const Options& options, size_t limit) {
+  size_t period = 1;
+  for (const auto& [name, length] : list_lengths(options)) {
+    period = std::lcm(period, length);
+    if (period >= limit) return limit;
+  }
+  return period;
+}
+
+Network network_of(const MemberSettings& settings, const Features& features) {
+  return Blueprint{.inputs = features.input_counts(),
+                   .category_embedding = features.category_embedding,
+                   .clips_inputs = features.scale == Scale::smooth,
+                   .periodic = settings.periodic,
+                   .learned_scale = static_cast<float>(settings.learned_scale),
+                   .hidden = settings.hidden,
+                   .activation = settings.activation,
+                   .norm = settings.norm,
+                   .block = settings.block,
+                   .outputs = static_cast<int>(features.outputs())}
+      .build();
+}
+
+}  // namespace
+
+std::vector<size_t> Enrolment::add(const Options& options, size_t count) {
+  std::vector<MemberState>& members = model_.members;
+  if (members.size() + count > kMaxMembers) {
+    refuse("That would be {} members, and a model holds at most {}.", members.size() + count, kMaxMembers);
+  }
+  std::vector<size_t> positions(count);
+  std::iota(positions.begin(), positions.end(), members.size());
+  const size_t period = period_of_settings(options, count);
+  for (const size_t position : positions) {
+    const bool repeats = position >= positions.front() + period;
+    MemberState& member = members.emplace_back(repeats ? members[position - period] : MemberState());
+    member.id = first_id_ + static_cast<int>(position);
+    member.status = Status::stopped;
+    member.train_rows = data_.split_of(member.id).train.size();
+    if (!repeats) reassign(position, options);
+  }
+  return positions;
+}
+
+double Enrolment::parameters_of(const Options& options, size_t count) const {
+  const size_t period = period_of_settings(options, count);
+  double sum = 0;
+  for (size_t i = 0; i < period; ++i) {
+    const auto id = static_cast<int>(first_id_ + model_.members.size() + i);
+    sum += static_cast<double>(network_of(resolve(options, id), model_.features).parameters());
+  }
+  return sum * static_cast<double>(count) / static_cast<double>(period);
+}
+
+size_t Enrolment::add_refit(size_t original, bool in_time_order) {
+  const auto [entry, is_new] = refits_.try_emplace(original, model_.members.size());
+  if (!is_new) return entry->second;
+  const MemberState& from = model_.members[original];
+  // It has the whole schedule in the epochs that the original kept, of which a warm-up takes at most half.
+  auto settings = std::make_shared<MemberSettings>(*from.settings);
+  int& epochs = settings->epochs = from.best_epoch.value_or(from.epochs);
+  // Under drift, an epoch that has learned next to nothing often does best by chance.
+  if (in_time_order) epochs = static_cast<int>(std::lround(std::sqrt(1.0 * epochs * from.epochs)));
+  settings->warmup = std::min(settings->warmup, epochs / 2.0);
+  model_.members.push_back({.id = from.id,
+                            .status = Status::stopped,
+                            .network = from.network,
+                            .settings = std::move(settings),
+                            .train_rows = static_cast<uint32_t>(data_.split_of(from.id, true).train.size()),
+                            .refit_of = original});
+  return entry->second;
+}
+
+size_t Enrolment::adopt_refits() {
+  size_t adopted = 0;
+  for (const auto& [original, refit] : refits_) {
+    MemberState& member = model_.members[original];
+    if (member.share == 0 || model_.members[refit].status != Status::finished) continue;
+    for (size_t half = member.stand_ins.empty() ? 0 : kHalves; half < kHalves; ++half)
+      member.stand_ins.insert(member.stand_ins.end(), member.weights.begin(), member.weights.end());
+    member.weights = std::move(model_.members[refit].weights);
+    member.refitted = true;
+    ++adopted;
+  }
+  model_.members.resize(size());
+  refits_.clear();
+  return adopted;
+}
+
+void Enrolment::reassign(size_t member, const Options& options) {
+  MemberState& state = model_.members[member];
+  state.settings = std::make_shared<MemberSettings>(resolve(options, state.id));
+
+  Network network = network_of(*state.settings, model_.features);
+  state.network = std::ranges::find(model_.networks, network) - model_.networks.begin();
+  if (state.network == model_.networks.size()) model_.networks.push_back(std::move(network));
+
+  const auto [entry, is_new] = settings_indices_.try_emplace(settings_of(options, state.id), model_.settings.size());
+  if (is_new) model_.settings.push_back(entry->first);
+  if (model_.settings.size() > kMaxSettings)
+    refuse("The members have more than {} different settings, which is the most that a model holds.", kMaxSettings);
+  state.settings_index = entry->second;
+}
+
+void Enrolment::inherit(size_t member, size_t parent, const Options& options) {
+  MemberState& state = model_.members[member];
+  const int id = state.id;
+  state = model_.members[parent];
+  state.id = id;
+  reassign(member, options);
+  // With another batch size, the parent's count of steps would stand for another epoch.
+  state.step = state.epochs * state.steps_per_epoch();
+}
+
+}  // namespace manyfit

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include <manyfit/options.hpp>
+
+#include "ensemble/model/model.hpp"
+#include "ensemble/training/data/training_data.hpp"
+
+namespace manyfit {
+
+/// Turns options into a model's members, before they are trained. The options must be checked and complete.
+class Enrolment {
+ public:
+  Enrolment(Model& model, const TrainingData& data, int first_id) : model_(model), data_(data), first_id_(first_id) {}
+
+  /// Adds `count` members with the next ids, and returns their positions.
+  std::vector<size_t> add(const Options& options, size_t count);
+  /// Of the next `count` members, were they given these options.
+  double parameters_of(const Options& options, size_t count) const;
+  /// The members so far, without refits.
+  size_t size() const { return model_.members.size() - refits_.size(); }
+
+  /// Adds the member that retrains this one on all rows, unless it is there, and returns its position. Refits have
+  /// their originals' ids, and come after all others.
+  size_t add_refit(size_t original, bool in_time_order);
+  /// Gives each original the weights of its refit, if that has finished, and removes the refits. Returns how many had.
+  size_t adopt_refits();
+
+  /// Gives a member other options. Any vectors that it has must suit their network.
+  void reassign(size_t member, const Options& options);
+  /// Makes a member a copy of another, to go on from there with other options.
+  void inherit(size_t member, size_t parent, const Options& options);
+
+ private:
+  Model& model_;
+  const TrainingData& data_;
+  int first_id_;
+  std::map<Settings, uint32_t> settings_indices_;
+  std::map<size_t, size_t> refits_;  ///< by original
+};
+
+}  // namespace manyfit

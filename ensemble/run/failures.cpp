@@ -1,0 +1,53 @@
+#include "ensemble/run/failures.hpp"
+
+#include <algorithm>
+
+#include <fmt/ranges.h>
+
+#include "lib/core/fail.hpp"
+
+namespace manyfit {
+namespace {
+
+std::string list_ids(const std::vector<int>& ids) {
+  constexpr size_t kMostNamed = 20;
+  const std::string named = fmt::format("{}", fmt::join(std::span(ids).first(std::min(ids.size(), kMostNamed)), ", "));
+  return ids.size() <= kMostNamed ? named : fmt::format("{} and {} more", named, ids.size() - kMostNamed);
+}
+
+}  // namespace
+
+void account_for_failures(std::span<const MemberState> members, Scale scale, Monitor& monitor) {
+  std::vector<int> diverged;
+  size_t unstarted = 0;
+  size_t usable = 0;
+  int most_epochs = 0;
+  for (const MemberState& member : members) {
+    if (member.refit_of) break;
+    if (member.status == Status::diverged) {
+      diverged.push_back(member.id);
+    } else if (!member.weights.empty()) {
+      ++usable;
+      most_epochs = std::max(most_epochs, member.epochs);
+    } else if (member.status == Status::stopped) {
+      ++unstarted;
+    }
+  }
+  const std::string way_out = fmt::format(
+      "Try a lower --lr or --clip 1{}.",
+      scale == Scale::standard || scale == Scale::smooth ? "" : ", or --scale standard if the table has large values");
+  if (usable == 0) fail("Every member diverged: the loss grew without bound. {}", way_out);
+  if (diverged.size() == 1) {
+    monitor.notify(fmt::format("Member {} diverged and is left out. {}", diverged[0], way_out));
+  } else if (!diverged.empty()) {
+    monitor.notify(fmt::format("Members {} diverged and are left out. {}", list_ids(diverged), way_out));
+  }
+  if (monitor.stopped() && most_epochs == 0) {
+    monitor.notify("Training stopped before any member had done one epoch, so the model has learned little.");
+  }
+  if (unstarted > 0) {
+    monitor.notify(fmt::format("Training stopped before {} members had begun; they are left out.", unstarted));
+  }
+}
+
+}  // namespace manyfit

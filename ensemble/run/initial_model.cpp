@@ -1,0 +1,53 @@
+#include "ensemble/run/initial_model.hpp"
+
+#include <algorithm>
+
+#include <fmt/ranges.h>
+
+#include "ensemble/model/model_file.hpp"
+#include "lib/core/fail.hpp"
+
+namespace manyfit {
+
+InitialModel::InitialModel(const std::filesystem::path& path) : model_(path.empty() ? Model() : load_model(path)) {
+  std::erase_if(model_.members, [](const MemberState& member) { return member.weights.empty(); });
+}
+
+History InitialModel::added_to(History history) const {
+  if (model_.members.empty()) return history;
+  history.features = model_.features;
+  for (const MemberState& member : model_.members) history.weights.emplace_back(member.weights);
+
+  Spelling& known = history.of_model = meaning_of(model_.features);
+  known["members"] = std::to_string(model_.members.size());
+  for (const std::string& name : options_deciding(Decides::columns)) {
+    if (model_.options.contains(name)) known[name] = model_.options.at(name);
+  }
+  for (const std::string& name : options_deciding(Decides::network)) {
+    std::vector<std::string> values;
+    for (const MemberState& member : model_.members) {
+      const Settings& settings = model_.settings[member.settings_index];
+      if (settings.contains(name)) values.push_back(to_string(settings.at(name)));
+    }
+    if (values.empty()) continue;
+    if (std::ranges::count(values, values[0]) == std::ssize(values)) values.resize(1);
+    known[name] = fmt::format("{}", fmt::join(values, "/"));
+  }
+  return history;
+}
+
+void InitialModel::check(const Network& network, int id) const {
+  if (model_.members.empty()) return;
+  const MemberState& source = model_.members[id % model_.members.size()];
+  const auto same = [](Layer wanted, const Layer& stored) {
+    wanted.drops = stored.drops;
+    return wanted == stored;
+  };
+  if (std::ranges::equal(network.layers(), model_.networks[source.network].layers(), same)) return;
+  refuse(
+      "Member {} would have other layers than member {} of the model given to --init. Leave out --hidden, --activation "
+      "and their like.",
+      id, source.id);
+}
+
+}  // namespace manyfit

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+
+#include "ensemble/model/model.hpp"
+#include "ensemble/tabular/history.hpp"
+
+namespace manyfit {
+
+/// The model of a warm start, or none if the path is empty. New members take its members in turn by id.
+class InitialModel {
+ public:
+  explicit InitialModel(const std::filesystem::path& path);
+
+  /// What is added borrows its weights.
+  History added_to(History history) const;
+  /// Refuses another network than the one that member `id` starts from.
+  void check(const Network& network, int id) const;
+
+ private:
+  Model model_;  ///< with only the members that have weights
+};
+
+}  // namespace manyfit

@@ -1,0 +1,57 @@
+#include "ensemble/tabular/features/class_weights.hpp"
+
+#include <numeric>
+
+#include "ensemble/tabular/features/labels.hpp"
+#include "lib/core/fail.hpp"
+#include "lib/io/cells/numbers.hpp"
+#include "lib/io/cells/text.hpp"
+
+namespace manyfit {
+namespace {
+
+/// Every class weighs the same in all, and a row weighs 1 on average.
+std::vector<double> balanced(const std::vector<size_t>& counts) {
+  const double each =
+      static_cast<double>(std::reduce(counts.begin(), counts.end())) / static_cast<double>(counts.size());
+  std::vector<double> weights(counts.size());
+  std::ranges::transform(counts, weights.begin(), [&](size_t count) { return each / static_cast<double>(count); });
+  return weights;
+}
+
+void weigh_label(Features& features, std::string_view item) {
+  const size_t equals = item.rfind('=');
+  const double weight = parse_plain_number(item.substr(equals + 1), '.').value_or(0);
+  if (equals == std::string_view::npos || weight < 1e-6 || weight > 1e6) {
+    refuse("--class-weight takes balanced, or a list such as no=1,yes=5 with weights from 1e-6 to 1e6, not {}.",
+           excerpt(item));
+  }
+  bool found = false;
+  for (const size_t target : features.targets) {
+    FeatureColumn& column = features.columns[target];
+    if (const auto position = LabelIndex(column.categories).find(item.substr(0, equals))) {
+      column.class_weights[*position] = weight;
+      found = true;
+    }
+  }
+  if (!found) {
+    refuse("--class-weight names the class {}, and the target has {}.", excerpt(item.substr(0, equals)),
+           list_excerpts(features.classes()));
+  }
+}
+
+}  // namespace
+
+void weigh_classes(Features& features, std::span<const std::string> request,
+                   std::span<const std::vector<size_t>> counts) {
+  if (features.task != Task::classification)
+    refuse("--class-weight is for classes. To weigh the rows of a regression, use --weight.");
+  const bool balance = request.size() == 1 && request[0] == "balanced";
+  for (size_t i = 0; i < counts.size(); ++i) {
+    features.columns[features.targets[i]].class_weights =
+        balance ? balanced(counts[i]) : std::vector(counts[i].size(), 1.0);
+  }
+  for (size_t i = 0; !balance && i < request.size(); ++i) weigh_label(features, request[i]);
+}
+
+}  // namespace manyfit

@@ -1,0 +1,242 @@
+// Writes a table's rows as a network's inputs and targets.
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+#include <numbers>
+
+#include "ensemble/tabular/features/domains.hpp"
+#include "ensemble/tabular/features/features.hpp"
+#include "ensemble/tabular/features/matched.hpp"
+#include "ensemble/tabular/features/ranges.hpp"
+#include "lib/core/fail.hpp"
+#include "lib/core/parallel.hpp"
+#include "lib/io/cells/text.hpp"
+#include "lib/io/memory_budget.hpp"
+#include "lib/io/table/pages.hpp"
+
+namespace manyfit {
+namespace {
+
+/// Some rows of a row-major matrix. They start as zeros.
+struct Slots {
+  float* first;
+  size_t stride;
+
+  float& at(size_t row, size_t column) const { return first[row * stride + column]; }
+};
+
+float narrowed(double value) { return static_cast<float>(std::clamp<double>(value, -FLT_MAX, FLT_MAX)); }
+
+void encode_numbers(const FeatureColumn& column, InputPlace place, std::span<const double> values, Slots slots,
+                    Surprises::Counts& counts) {
+  const Range usual = usual_range(column);
+  const Range allowed = allowed_range(column);
+  const size_t last = place.flag + 2 * column.periods.size();
+  for (size_t row = 0; row < values.size(); ++row) {
+    const double value = values[row];
+    if (usual.holds(value)) continue;
+    if (!std::isnan(value)) {
+      ++counts.extreme;
+    } else if (column.has_indicator) {
+      slots.at(row, last) = 1;
+    } else {
+      ++counts.missing;
+    }
+  }
+
+  const Scaling scaling = column.scaling;
+  const double fill = column.fill;
+  for (size_t row = 0; row < values.size(); ++row) {
+    const double value = std::isnan(values[row]) ? fill : values[row];
+    slots.at(row, place.number) = narrowed(scaling.apply(std::clamp(value, allowed.low, allowed.high)));
+  }
+
+  // A missing date has no phase: both its sine and its cosine stay zero.
+  for (size_t cycle = 0; cycle < column.periods.size(); ++cycle) {
+    for (size_t row = 0; row < values.size(); ++row) {
+      const double turns = std::clamp(values[row], allowed.low, allowed.high) / column.periods[cycle];
+      if (!std::isfinite(turns)) continue;
+      const double angle = 2 * std::numbers::pi * (turns - std::floor(turns));
+      slots.at(row, place.flag + 2 * cycle) = static_cast<float>(std::sin(angle));
+      slots.at(row, place.flag + 2 * cycle + 1) = static_cast<float>(std::cos(angle));
+    }
+  }
+}
+
+void encode_categories(const FeatureColumn& column, InputPlace place, std::span<const double> positions, Slots slots,
+                       Surprises::Counts& counts) {
+  for (size_t row = 0; row < positions.size(); ++row) {
+    const auto choose = [&](size_t choice) {
+      if (column.embedded) {
+        slots.at(row, place.code) = static_cast<float>(place.entry + choice);
+      } else {
+        slots.at(row, place.flag + choice) = 1;
+      }
+    };
+    if (positions[row] >= 0) {
+      choose(static_cast<size_t>(positions[row]));
+    } else if (positions[row] == kUnknownCategory && column.has_other) {
+      choose(column.categories.size());
+    } else if (positions[row] == kUnknownCategory) {
+      ++counts.unseen;
+    } else if (column.has_indicator) {
+      choose(column.categories.size() + (column.has_other ? 1 : 0));
+    } else {
+      ++counts.missing;
+    }
+  }
+}
+
+class Encoder {
+ public:
+  Encoder(Matcher& matcher, const Table& table)
+      : features_(matcher.features()),
+        inputs_(features_.inputs()),
+        places_(features_.input_places()),
+        targets_(matcher.what() == Encode::inputs ? 0 : features_.targets.size()),
+        cells_(matcher.cells(data_of(table))),
+        counts_(static_cast<size_t>(thread_count())) {
+    encoded_.rows = table.rows();
+    if (data_of(table).read_for_model) pass_on(table.guesses());
+    encoded_.y_columns = features_.objective.columns_of_y(static_cast<int>(targets_));
+    const RowMask usable = targets_ > 0 ? rows_with_targets(features_, cells_) : RowMask();
+    check_domains(features_, cells_, usable, data_of(table).origins);
+    if (targets_ > 0) keep_rows(usable);
+  }
+
+  Encoded encode() {
+    const size_t row_bytes = (inputs_ + encoded_.y_columns) * sizeof(float);
+    const size_t freed_bytes = features_.columns.size() * sizeof(float);
+    MemoryBudget().check(
+        static_cast<double>(encoded_.rows) * static_cast<double>(row_bytes - std::min(row_bytes, freed_bytes)),
+        fmt::format("Encoding {} as {}", counted(encoded_.rows, "row"), counted(inputs_, "input")));
+    encoded_.x = Buffer<float>(encoded_.rows * inputs_);
+    prefer_huge_pages(encoded_.x.data(), encoded_.x.size() * sizeof(float));
+    encoded_.y = Buffer<float>(encoded_.rows * encoded_.y_columns);
+
+    // A tile of the result stays in a core's cache while the columns are written into it, one after another.
+    // After each wave of tiles, the rows behind it are freed.
+    constexpr size_t kTileBytes = size_t{1} << 17;
+    const size_t tile_rows = std::clamp<size_t>(kTileBytes / row_bytes, 16, Cells::kTileRows);
+    const size_t wave_rows = tile_rows * 16 * counts_.size();
+    for (size_t first = 0; first < encoded_.rows; first += wave_rows) {
+      const size_t end = std::min(first + wave_rows, encoded_.rows);
+      parallel_for((end - first + tile_rows - 1) / tile_rows, [&](size_t tile, int worker) {
+        const size_t begin = first + tile * tile_rows;
+        encode_tile(begin, std::min(tile_rows, end - begin), counts_[static_cast<size_t>(worker)]);
+      });
+      for (Cells& cells : cells_) cells.release_before(position_of(end - 1) + 1);
+    }
+    gather_surprises();
+    return std::move(encoded_);
+  }
+
+ private:
+  void pass_on(const std::vector<Guess>& guesses) {
+    for (const Guess& guess : guesses) {
+      encoded_.surprises.guesses.push_back(
+          fmt::format("{}{}{}", guess.column.empty() ? "" : excerpt(guess.column) + ": ", guess.text,
+                      guess.flag.empty() ? "" : " (" + guess.flag + " overrides)"));
+    }
+  }
+
+  void keep_rows(const RowMask& usable) {
+    encoded_.rows = static_cast<size_t>(std::ranges::count(usable, 1));
+    encoded_.positions.reserve(encoded_.rows);
+    for (uint32_t row = 0; row < usable.size(); ++row) {
+      if (usable[row] != 0) encoded_.positions.push_back(row);
+    }
+  }
+
+  size_t position_of(size_t row) const { return targets_ > 0 ? encoded_.positions[row] : row; }
+
+  /// The cells of the kept rows from `first` on, read in runs of neighbours.
+  void read(const Cells& cells, size_t first, std::span<double> values) const {
+    if (position_of(first + values.size() - 1) - position_of(first) == values.size() - 1) {
+      return cells.read(position_of(first), values);
+    }
+    read(cells, first, values.first(values.size() / 2));
+    read(cells, first + values.size() / 2, values.subspan(values.size() / 2));
+  }
+
+  void encode_tile(size_t first, size_t count, std::vector<Surprises::Counts>& counts) const {
+    counts.resize(cells_.size());
+    std::vector<double> values(count);
+    const Slots slots{encoded_.x.data() + first * inputs_, inputs_};
+    for (size_t i = 0; i < cells_.size(); ++i) {
+      const FeatureColumn& column = features_.columns[i];
+      if (column.role != Role::feature) continue;
+      read(cells_[i], first, values);
+      if (column.type == ColumnType::category) {
+        encode_categories(column, places_[i], values, slots, counts[i]);
+      } else {
+        encode_numbers(column, places_[i], values, slots, counts[i]);
+      }
+    }
+    const auto columns = static_cast<size_t>(encoded_.y_columns);
+    const Slots y{encoded_.y.data() + first * columns, columns};
+    encode_targets(first, values, y);
+    if (const std::optional<size_t> offset = features_.offset_column()) {
+      const FeatureColumn& column = features_.columns[*offset];
+      read(cells_[*offset], first, values);
+      for (size_t row = 0; row < count; ++row)
+        y.at(row, columns - 1) = narrowed(column.scaling.apply(column.as_offset(values[row])));
+    }
+  }
+
+  /// A target that is missing or has no weight stays zero, and so does its weight.
+  void encode_targets(size_t first, std::span<double> values, Slots y) const {
+    if (targets_ == 0) return;
+    std::vector<double> weights(values.size(), 1);
+    if (const auto weight = features_.weight_column(); weight && cells_[*weight].rows() > 0) {
+      read(cells_[*weight], first, weights);
+      for (double& own : weights) own /= features_.columns[*weight].scaling.scale;
+    }
+    for (size_t target = 0; target < targets_; ++target) {
+      const FeatureColumn& column = features_.target(target);
+      read(cells_[features_.targets[target]], first, values);
+      for (size_t row = 0; row < values.size(); ++row) {
+        if (std::isnan(values[row]) || weights[row] == 0) continue;
+        y.at(row, target) = narrowed(column.scaling.apply(values[row]));
+        if (features_.objective.weighted)
+          y.at(row, targets_ + target) = narrowed(weights[row] * column.class_weight(values[row]));
+      }
+    }
+  }
+
+  void gather_surprises() {
+    std::erase_if(counts_, [](const auto& counts) { return counts.empty(); });
+    for (size_t i = 0; i < cells_.size(); ++i) {
+      Surprises::Counts total;
+      for (const std::vector<Surprises::Counts>& counts : counts_) {
+        total.unseen += counts[i].unseen;
+        total.missing += counts[i].missing;
+        total.extreme += counts[i].extreme;
+      }
+      if (total.unseen + total.missing + total.extreme == 0) continue;
+      total.column = features_.columns[i].name;
+      encoded_.surprises.columns.push_back(std::move(total));
+    }
+  }
+
+  const Features& features_;
+  size_t inputs_;
+  std::vector<InputPlace> places_;
+  size_t targets_;
+  std::vector<Cells>& cells_;                           // the matcher's
+  std::vector<std::vector<Surprises::Counts>> counts_;  // by worker and, once it has had a tile, by column
+  Encoded encoded_;
+};
+
+}  // namespace
+
+Encoded Features::encode(Table table, Encode what) const {
+  Matcher matcher(*this, what);
+  Encoder encoder(matcher, table);
+  table = Table();  // from here on, only the matcher holds the cells
+  return encoder.encode();
+}
+
+Encoded encode(Matcher& matcher, const Table& table) { return Encoder(matcher, table).encode(); }
+
+}  // namespace manyfit

@@ -1,0 +1,116 @@
+// Fits the shift, the scale and the fill value of each column of numbers or dates.
+#include <algorithm>
+#include <cmath>
+
+#include "ensemble/tabular/features/bounds.hpp"
+#include "ensemble/tabular/features/matched.hpp"
+#include "ensemble/tabular/features/ranges.hpp"
+#include "lib/core/fail.hpp"
+#include "lib/core/parallel.hpp"
+
+namespace manyfit {
+namespace {
+
+/// Narrows the usable rows to the chosen ones, which count only usable rows.
+RowMask narrow(RowMask usable, std::span<const uint32_t> chosen) {
+  if (chosen.empty()) return usable;
+  RowMask wanted(static_cast<size_t>(std::ranges::count(usable, 1)));
+  for (const uint32_t row : chosen) {
+    if (row >= wanted.size()) refuse("Row {} is not among the {} usable ones.", row, wanted.size());
+    wanted[row] = 1;
+  }
+  size_t next = 0;
+  for (uint8_t& row : usable) row = row != 0 ? wanted[next++] : 0;
+  return usable;
+}
+
+/// Interpolates between neighbours, as NumPy does. It reorders the values.
+double quantile(std::vector<double>& values, double share) {
+  const double position = share * static_cast<double>(values.size() - 1);
+  const auto below = values.begin() + static_cast<ptrdiff_t>(position);
+  std::nth_element(values.begin(), below, values.end());
+  const double above = below + 1 == values.end() ? *below : *std::min_element(below + 1, values.end());
+  return *below + (above - *below) * (position - std::floor(position));
+}
+
+/// A column that is mostly one value has no spread between its quartiles, and keeps its standard deviation.
+void make_robust(FeatureColumn& column, const Cells& cells, const RowMask& mask, Rules rules) {
+  std::vector<double> values;
+  cells.for_each([&](size_t row, double value) {
+    if (mask[row] != 0 && !std::isnan(value)) values.push_back(value);
+  });
+  column.fill = column.scaling.shift = quantile(values, 0.5);
+  const Range middle{quantile(values, 0.25), quantile(values, 0.75)};
+  if (rules == Rules::current && differ_by_rounding(middle.low, middle.high)) return;
+  const Range all = column.ordinary.value_or(Range{column.min, column.max});
+  // So that outliers fit a float.
+  if (middle.high - middle.low > 1e-30 * (all.high - all.low)) column.scaling.scale = middle.high - middle.low;
+}
+
+/// So that the exposure is 1 on average, and an output of zero means the target's mean.
+void centre_offset(FeatureColumn& column, const Cells& cells, const RowMask& mask) {
+  const double largest = column.as_offset(column.max);
+  double sum = 0;
+  double count = 0;
+  cells.for_each([&](size_t row, double value) {
+    sum += mask[row] != 0 ? std::exp(column.as_offset(value) - largest) : 0;
+    count += mask[row];
+  });
+  column.scaling = {sum > 0 ? largest + std::log(sum / count) : largest, 1};
+}
+
+}  // namespace
+
+void Features::fit_scaling(const Table& table, std::span<const uint32_t> usable_rows, Rules rules) {
+  std::vector<Cells> cells = match_cells(*this, data_of(table), Encode::inputs_and_targets);
+  RowMask mask = narrow(rows_with_targets(*this, cells), usable_rows);
+  if (const auto weight = weight_column())
+    cells[*weight].for_each([&](size_t row, double value) { mask[row] &= value > 0 ? 1 : 0; });
+  // A loss that shrugs off outliers is of little use if they set the scale.
+  const bool robust_loss = is_robust(objective.loss);
+  std::vector<size_t> scaled;
+  std::vector<const Cells*> scaled_cells;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    const Role role = columns[i].role;
+    if (role == Role::ignored || role == Role::weight || columns[i].type == ColumnType::category) continue;
+    if (const Range allowed = allowed_range(columns[i]); columns[i].ordinary)
+      cells[i] = cells[i].transformed([&](double value) { return std::clamp(value, allowed.low, allowed.high); });
+    scaled.push_back(i);
+    scaled_cells.push_back(&cells[i]);
+  }
+
+  const std::vector<Moments> moments = moments_of(scaled_cells, mask);
+  parallel_for(scaled.size(), [&](size_t i, int /*worker*/) {
+    FeatureColumn& column = columns[scaled[i]];
+    const Moments& found = moments[i];
+    // Seconds since 1970 are never of use as they are.
+    const bool as_it_is = scale == Scale::none && column.type == ColumnType::number;
+    const bool is_flat = rules == Rules::current && differ_by_rounding(found.min, found.max);
+    const double spread = is_flat ? 0 : found.deviation();
+    column.fill = found.count > 0 ? found.mean : column.ordinary ? column.ordinary->low : column.mean;
+    column.scaling = as_it_is ? Scaling{} : Scaling{column.fill, spread > 0 ? spread : 1};
+    if (as_it_is) return;
+    if (column.shifts_outputs()) {
+      centre_offset(column, *scaled_cells[i], mask);
+    } else if (column.role == Role::target && has_log_link(objective.loss)) {
+      column.scaling = {0, column.fill > 0 ? column.fill : 1};
+    } else if (found.count > 0 &&
+               (scale == Scale::robust || (scale == Scale::smooth && (column.role == Role::feature || robust_loss)))) {
+      make_robust(column, *scaled_cells[i], mask, rules);
+    }
+  });
+}
+
+void Features::fit_weight_unit(const Table& table) {
+  constexpr double kFarthestFromOne = 1e20;
+  const std::optional<size_t> weight = weight_column();
+  if (!weight) return;
+  double largest = 0;
+  match_cells(*this, data_of(table), Encode::inputs_and_targets)[*weight].for_each(
+      [&](size_t /*row*/, double value) { largest = std::isfinite(value) ? std::max(largest, value) : largest; });
+  // Ordinary weights stay as they are, and a power of two changes no digit of the others.
+  const bool fits = largest == 0 || (largest > 1 / kFarthestFromOne && largest < kFarthestFromOne);
+  columns[*weight].scaling.scale = fits ? 1 : std::ldexp(1, std::ilogb(largest));
+}
+
+}  // namespace manyfit

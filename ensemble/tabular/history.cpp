@@ -1,0 +1,82 @@
+#include "ensemble/tabular/history.hpp"
+
+#include <algorithm>
+
+#include <fmt/ranges.h>
+
+#include "lib/core/fail.hpp"
+
+namespace manyfit {
+namespace {
+
+/// The new table's absurd cells are pulled in, and a column that it varies is constant no longer.
+void adopt_bounds(const Features& chosen, Features& features) {
+  const auto is_constant = [](const FeatureColumn& of) { return of.ordinary && of.ordinary->low == of.ordinary->high; };
+  std::map<std::string_view, const FeatureColumn*> by_name;
+  for (const FeatureColumn& column : chosen.columns) by_name[column.name] = &column;
+  for (FeatureColumn& own : features.columns) {
+    const auto now = by_name.find(own.name);
+    if (own.role != Role::feature || now == by_name.end() || now->second->type != own.type) continue;
+    if (!is_constant(*now->second) && (is_constant(own) || !own.ordinary)) own.ordinary = now->second->ordinary;
+  }
+}
+
+}  // namespace
+
+Spelling meaning_of(const Features& features) {
+  const Objective& objective = features.objective;
+  Spelling meaning{{"target", fmt::format("{}", fmt::join(features.target_names(), ","))},
+                   {"scale", name_of(features.scale)},
+                   {"category_embedding", std::to_string(features.category_embedding)},
+                   {"loss", name_of(objective.loss)}};
+  if (objective.quantiles > 0)
+    meaning["quantiles"] = fmt::format("{}", fmt::join(std::span(objective.levels, objective.quantiles), ","));
+  if (const auto offset = features.offset_column())
+    meaning[name_of(features.columns[*offset].role)] = features.columns[*offset].name;
+  return meaning;
+}
+
+Options History::fill(Options options) const {
+  const bool chose_validation = options.valid || has_folds(options) || options.bootstrap;
+  const Spelling given = of_model.empty() ? Spelling() : spelled(options);
+  for (const auto& [name, value] : of_model) {
+    if (!given.contains(name)) options.set(name, value);
+  }
+  for (const auto& [name, value] : of_recipe) {
+    const bool is_settled = ((name == "valid" || name == "folds") && chose_validation) ||
+                            ((name == "lr" || name == "batch_size") && options.per_device_batch);
+    if (!is_settled && options.get(name).empty()) options.set(name, value);
+  }
+  return checked(std::move(options));
+}
+
+Features History::adopt(const Features& chosen) const {
+  Features adopted = features.value_or(chosen);
+  if (const std::string difference = first_difference(meaning_of(adopted), meaning_of(chosen)); !difference.empty()) {
+    refuse("The model given to --init was trained otherwise: {}. Leave that flag out, or train without --init.",
+           difference);
+  }
+  adopted.rows = chosen.rows;
+  adopted.objective = chosen.objective;
+  if (!chosen.encoding.name.empty()) adopted.encoding = chosen.encoding;
+  adopt_bounds(chosen, adopted);
+  for (size_t i = 0; i < adopted.targets.size(); ++i) {
+    FeatureColumn& target = adopted.columns[adopted.targets[i]];
+    target.class_weights = chosen.target(i).class_weights;
+    if (!target.class_weights.empty() && target.categories != chosen.classes(i)) {
+      refuse("With --init, --class-weight needs a table that has all of the model's classes.");
+    }
+  }
+  if (const auto was = adopted.weight_column()) adopted.columns[*was].role = Role::ignored;
+  if (const auto weight = chosen.weight_column()) {
+    const FeatureColumn& column = chosen.columns[*weight];
+    auto own = std::ranges::find(adopted.columns, column.name, &FeatureColumn::name);
+    if (own == adopted.columns.end()) own = adopted.columns.emplace(own);
+    if (own->role != Role::ignored)
+      refuse("The model given to --init learns from '{}', so it cannot be --weight.", column.name);
+    *own = column;
+  }
+  return adopted;
+}
+
+}  // namespace manyfit

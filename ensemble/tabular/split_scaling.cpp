@@ -1,0 +1,58 @@
+#include "ensemble/tabular/split_scaling.hpp"
+
+#include <algorithm>
+
+namespace manyfit {
+namespace {
+
+/// From the scaling that `features` has to that of each column in `own`.
+std::vector<Rescale> rescale_to(std::span<const Scaling> own, const Features& features) {
+  const auto to_own = [&](size_t column) -> Rescale {
+    const Scaling& shared = features.columns[column].scaling;
+    Scaling wanted = own[column];
+    // No weights could absorb a factor on a variance that comes from a softplus.
+    if (features.objective.loss == Loss::gaussian && features.columns[column].role == Role::target)
+      wanted.scale = shared.scale;
+    return {static_cast<float>(shared.scale / wanted.scale), static_cast<float>(wanted.apply(shared.shift))};
+  };
+  std::vector<Rescale> rescale;
+  for (size_t column = 0; column < features.columns.size(); ++column) {
+    if (features.columns[column].inputs().numbers > 0) rescale.push_back(to_own(column));
+  }
+  rescale.resize(features.inputs());
+  for (const size_t target : features.targets) rescale.push_back(to_own(target));
+  rescale.resize(features.inputs() + features.objective.columns_of_y(static_cast<int>(features.targets.size())));
+  if (const std::optional<size_t> offset = features.offset_column()) rescale.back() = to_own(*offset);
+  return rescale;
+}
+
+std::vector<Scaling> scalings_of(const Features& features) {
+  std::vector<Scaling> scalings(features.columns.size());
+  std::ranges::transform(features.columns, scalings.begin(), &FeatureColumn::scaling);
+  return scalings;
+}
+
+}  // namespace
+
+void fit_scalings(const Table& table, Features& features, Rules rules, std::span<Split> splits) {
+  features.fit_scaling(table, splits[0].train, rules);
+  if (splits.size() == 1) return;
+  std::vector<std::vector<Scaling>> scalings;
+  for (Features own = features; const Split& split : splits) {
+    own.fit_scaling(table, split.train, rules);
+    scalings.push_back(scalings_of(own));
+    for (size_t column = 0; column < own.columns.size(); ++column) {
+      if (own.columns[column].scaling.scale < features.columns[column].scaling.scale)
+        features.columns[column] = own.columns[column];
+    }
+  }
+  for (size_t i = 0; i < splits.size(); ++i) splits[i].rescale = rescale_to(scalings[i], features);
+}
+
+void fit_own_scaling(const Table& table, const Features& features, Rules rules, Split& split) {
+  Features own = features;
+  own.fit_scaling(table, split.train, rules);
+  split.rescale = rescale_to(scalings_of(own), features);
+}
+
+}  // namespace manyfit

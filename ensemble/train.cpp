@@ -1,0 +1,48 @@
+#include <manyfit/detail/command_line.hpp>
+#include <manyfit/ensemble.hpp>
+
+#include "ensemble/run/failures.hpp"
+#include "ensemble/run/idle_settings.hpp"
+#include "ensemble/run/run.hpp"
+#include "lib/core/fail.hpp"
+#include "lib/core/parallel.hpp"
+
+namespace manyfit {
+namespace {
+
+/// A value that is the recipe's own may only have come from an earlier model's options.
+void warn_of_idle_settings(const Options& options, std::span<const MemberState> members, Monitor& monitor) {
+  const Options usual = with_recipe({.recipe = options.recipe}, {});
+  for (const auto& [name, needs] : idle_settings(members)) {
+    if (options.get(name) != usual.get(name))
+      monitor.notify(fmt::format("{} has no effect without {}.", detail::flag_of(name), needs));
+  }
+}
+
+}  // namespace
+
+Ensemble train(Table table, const Options& options, const Callbacks& callbacks) {
+  for (const std::string& name : options_deciding(Decides::search)) {
+    if (!options.get(name).empty()) refuse("{} is for sweep, not for train.", detail::flag_of(name));
+  }
+  return on_threads(checked(options).threads, [&] {
+    Run run(std::move(table), options, callbacks);
+    const Options& complete = run.table().options();
+    Model& model = run.model();
+    const size_t count = complete.members.value_or(0);
+    if (has_folds(options) && options.first_id == 0 && count < model.folds)
+      run.monitor().notify(
+          fmt::format("With -n {} only that many of the {} folds are validated on.", count, model.folds));
+    const std::vector<size_t> members = run.enrol({&complete, 1}, count, false);
+    warn_of_idle_settings(complete, model.members, run.monitor());
+    run.resume();
+    run.require_same_on_all_ranks();
+    run.train(members);
+    run.monitor().report();
+    account_for_failures(model.members, model.features.scale, run.monitor());
+    model.share_equally(members);
+    return run.finish();
+  });
+}
+
+}  // namespace manyfit

@@ -1,0 +1,32 @@
+#include "ensemble/training/loop/blow_up.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace manyfit {
+
+std::vector<bool> have_blown_up(const TrainingData& data, const Network& network, const Backend& backend,
+                                std::span<const Suspect> suspects) {
+  if (suspects.empty()) return {};
+  StackSpec spec{network, data.objective, data.arrays};
+  std::map<const Split*, RowList> samples;
+  for (const Suspect& suspect : suspects) {
+    RowList& sample = samples[suspect.rows];
+    if (sample.empty()) sample = some_training_rows(*suspect.rows);
+    spec.members.emplace_back(suspect.member).valid = view_of(sample);
+  }
+
+  const auto engine = backend.make(std::move(spec));
+  engine->initialize();
+  const std::vector<LossSum> before = engine->validate(engine->all_slots());
+  for (size_t i = 0; i < suspects.size(); ++i) engine->write(Part::weights, i, suspects[i].weights);
+  const std::vector<LossSum> after = engine->validate(engine->all_slots());
+
+  std::vector<bool> verdicts(suspects.size());
+  for (size_t i = 0; i < suspects.size(); ++i) {
+    verdicts[i] = !(after[i].mean() <= kBlowUp * std::max(before[i].mean(), data.trivial_loss));
+  }
+  return verdicts;
+}
+
+}  // namespace manyfit

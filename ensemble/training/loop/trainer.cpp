@@ -1,0 +1,69 @@
+#include "ensemble/training/loop/trainer.hpp"
+
+#include <map>
+
+#include "ensemble/training/loop/wave.hpp"
+#include "ensemble/training/placement/ranks.hpp"
+
+namespace manyfit {
+
+bool Trainer::train_leg(MemberSet& set, std::vector<size_t> members, double fraction, Monitor& monitor) const {
+  const std::vector<size_t> any(1, members.empty() ? 0 : members.front());
+  std::erase_if(members, [&](size_t member) {
+    return set.members[member].ended || set.members[member].epochs >= set.members[member].epoch_at(fraction);
+  });
+  if (members.empty() || monitor.stopped()) {
+    // With nothing left to do here, the set must still say where it would have run.
+    if (set.engine.empty() && !set.members.empty()) placer_.assign(set, any, 0, monitor.notifier());
+    return false;
+  }
+
+  const World& ranks = data_.member_holders();
+  const Partition by_rank = partition(set, members, ranks.size());
+  for (int rank = 0; rank < ranks.size(); ++rank) {
+    for (const size_t member : by_rank[rank]) monitor.set_elsewhere(member, rank != ranks.rank());
+  }
+  monitor.begin_leg(policy_.checkpoints ? leg_seconds_ : INFINITY);
+  train_in_waves(set, by_rank[ranks.rank()], fraction, monitor);
+  all_gather(set, by_rank);
+  monitor.agree_on_stopping();
+  return true;
+}
+
+void Trainer::train_in_waves(MemberSet& set, std::span<const size_t> members, double fraction, Monitor& monitor) const {
+  const size_t result_bytes = bytes_to_come(set, fraction < 1 || policy_.checkpoints);
+  const std::vector<Assignment> all = placer_.assign(set, members, result_bytes, monitor.notifier());
+  double capacity = 1;
+  for (std::span left(all); !left.empty();) {
+    size_t count = 0;
+    for (std::map<size_t, double> full; count < left.size(); ++count) {
+      const Placement& placement = *left[count].placement;
+      const double own = full[placement.device] += 1 / static_cast<double>(placement.wave_size);
+      if (count > 0 && own > capacity + 1e-9) break;
+    }
+    std::optional<Wave> wave;
+    try {
+      wave.emplace(set, left.first(count), data_, policy_, fraction);
+    } catch (const std::bad_alloc&) {
+      if (count == 1 || data_.row_holders().size() > 1) throw;  // the other ranks have gone on
+      capacity /= 2;
+      continue;
+    }
+    wave->train(monitor);
+    if (monitor.stopped() || monitor.leg_is_over()) return;
+    left = left.subspan(count);
+  }
+}
+
+size_t Trainer::bytes_to_come(const MemberSet& set, bool pauses) const {
+  size_t floats = 0;
+  for (const MemberState& member : set.members) {
+    if (member.ended) continue;
+    const size_t parameters = set.networks[member.network].parameters();
+    const size_t held = member.weights.size() + member.stand_ins.size() + member.parked.size() * parameters;
+    floats += std::max(policy_.copies(member.settings->patience > 0, pauses) * parameters, held) - held;
+  }
+  return sizeof(float) * floats;
+}
+
+}  // namespace manyfit

@@ -1,0 +1,86 @@
+#include "ensemble/training/placement/placer.hpp"
+
+#include <map>
+
+#include "ensemble/training/placement/devices.hpp"
+#include "ensemble/training/placement/ranks.hpp"
+#include "lib/core/parallel.hpp"
+
+namespace manyfit {
+namespace {
+
+void record_use_of(const Backend& backend, MemberSet& set) {
+  const std::string engine = name_of(backend.engine);
+  set.engine = set.engine.empty() || set.engine == engine ? engine : "mixed";
+  if (std::ranges::count(set.devices, backend.device) == 0) set.devices.push_back(backend.device);
+  if (set.engine_reason.empty()) set.engine_reason = backend.reason;
+  if (set.engine == "mixed") set.engine_reason = "each shape has the engine that suits it";
+}
+
+}  // namespace
+
+void Placer::weigh(const MemberSet& set, double runs, double fraction) {
+  std::map<uint32_t, double> longest;  // steps, by network
+  for (; weighed_ < set.members.size() && !set.members[weighed_].refit_of; ++weighed_) {
+    const MemberState& member = set.members[weighed_];
+    const double epochs = runs * member.settings->epochs;
+    const double steps = epochs * static_cast<double>(member.steps_per_epoch());
+    work_.add_training(set.networks[member.network], fraction * epochs * member.train_rows, fraction * steps);
+    longest[member.network] = std::max(longest[member.network], steps);
+  }
+  if (longest.empty()) return;
+  const bool may_fuse = settings_.engine != EngineKind::stacked && !shards_batches();
+  for (const auto& [network, steps] : longest) work_.add_stack(set.networks[network], steps, may_fuse);
+  // Only CUDA could count the GPUs, so each machine is taken to have one.
+  const Means means{world().total(thread_count()), world().total(world().local_rank() == 0 ? 1 : 0),
+                    world().agree(settings_.time_limit.value_or(INFINITY))};
+  case_for_cpu_ = case_for_cpu(work_, means);
+}
+
+std::vector<Assignment> Placer::assign(MemberSet& set, std::span<const size_t> members, size_t result_bytes,
+                                       const Notify& warn) const {
+  const std::vector<BackendRequest> requests = backend_requests(settings_, case_for_cpu_);
+  const size_t together = data_.divides_rows() ? requests.size() : 1;
+  const auto network_of = [&](size_t member) { return set.members[member].network; };
+  std::vector<Assignment> all;
+  for (size_t device = 0; std::vector<size_t> & own : partition(set, members, requests.size() / together)) {
+    std::ranges::stable_sort(own, std::less(), network_of);
+    for (auto first = own.begin(); first != own.end();) {
+      const auto last = std::ranges::upper_bound(first, own.end(), network_of(*first), std::less(), network_of);
+      const auto placement =
+          std::make_shared<Placement>(place(set, {first, last}, {&requests[device], together}, result_bytes, warn));
+      placement->device = device;
+      for (; first != last; ++first) all.push_back({*first, placement});
+    }
+    ++device;
+  }
+  std::ranges::sort(all, {}, [&](const Assignment& own) { return std::pair(network_of(own.member), own.member); });
+  return all;
+}
+
+Placement Placer::place(MemberSet& set, std::span<const size_t> members, std::span<const BackendRequest> devices,
+                        size_t result_bytes, const Notify& warn) const {
+  const Division division = data_.division(devices.size(), settings_.accumulate);
+  Workload workload{.network = set.networks[set.members[members.front()].network],
+                    .members = members.size(),
+                    .data_bytes = data_.bytes / devices.size(),
+                    .row_list_bytes = data_.bootstrap_seed ? 2 * sizeof(uint32_t) * data_.arrays.rows : 0,
+                    .objective = data_.objective,
+                    .in_portions = shards_batches(),
+                    .result_bytes = result_bytes};
+  for (const size_t member : members)
+    workload.batch_size = std::max(workload.batch_size, set.members[member].batch_size());
+  workload.batch_size = division.rows_at_once(workload.batch_size, data_.row_devices);
+
+  std::vector<Backend> backends;
+  for (const BackendRequest& device : devices)
+    record_use_of(backends.emplace_back(choose_backend(device, workload, warn)), set);
+  // The fused CPU engine takes a large batch in pieces by itself.
+  const bool needs_passes = settings_.accumulate > 1 && backends[0].engine == EngineKind::stacked;
+  Backend backend = data_.divides_rows() || needs_passes ? replicate(std::move(backends), division) : backends[0];
+  const double limit = settings_.memory_limit ? std::clamp(*settings_.memory_limit * 1e9, 1.0, 1e18) : 0;
+  const size_t wave_size = backend.wave_size(workload, static_cast<size_t>(limit));
+  return {std::move(backend), wave_size, 0};
+}
+
+}  // namespace manyfit
