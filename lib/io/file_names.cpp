@@ -1,10 +1,10 @@
 #include <algorithm>
-#include <cctype>
 #include <span>
 
 #include <manyfit/detail/file_names.hpp>
 
 #include "lib/core/fail.hpp"
+#include "lib/io/cells/text.hpp"
 
 namespace manyfit::detail {
 namespace {
@@ -13,9 +13,7 @@ constexpr std::string_view kExports[]{".onnx", ".h", ".npz", ".html", ".ipynb"};
 constexpr std::string_view kOtherFormats[]{".npy", ".json", ".parquet", ".xlsx", ".xls", ".tsv", ".gz", ".zip"};
 
 bool ends_in(const std::filesystem::path& path, std::span<const std::string_view> extensions) {
-  std::string own = path.extension().string();
-  std::ranges::transform(own, own.begin(), [](unsigned char c) { return std::tolower(c); });
-  return std::ranges::count(extensions, own) > 0;
+  return std::ranges::any_of(extensions, [&](auto own) { return equal_ignoring_case(path.extension().native(), own); });
 }
 
 }  // namespace

@@ -225,16 +225,7 @@ void SafetensorsReader::verify_checksum() const {
     return;
   }
   Checksum checksum(metadata_);
-  std::vector<std::byte> buffer(std::min(size_t{1} << 18, file_->size()));
-  for (const auto& [name, entry] : entries_) {
-    uint32_t crc = 0;
-    for (size_t done = 0; done < entry.bytes; done += buffer.size()) {
-      const std::span<std::byte> part = std::span(buffer).first(std::min(buffer.size(), entry.bytes - done));
-      file_->read_at(entry.offset + done, part);
-      crc = extend_crc(crc, part.data(), part.size());
-    }
-    checksum.add_tensor(entry.info, crc);
-  }
+  for (const auto& [name, entry] : entries_) checksum.add_tensor(entry.info, file_->crc_of(entry.offset, entry.bytes));
   if (checksum.finish() != stored->second) {
     refuse("{} is damaged: its checksum does not match. If you edited it on purpose, remove '{}' from its metadata.",
            file_->name(), kChecksumKey);

@@ -3,12 +3,14 @@
 #include <cerrno>
 #include <cstdlib>
 #include <system_error>
+#include <vector>
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/core/fail.hpp"
+#include "lib/io/bytes/crc.hpp"
 
 namespace manyfit {
 
@@ -73,6 +75,17 @@ void InputFile::read_at(size_t offset, std::span<std::byte> bytes) const {
     offset += count;
     bytes = bytes.subspan(count);
   }
+}
+
+uint32_t InputFile::crc_of(size_t offset, size_t length) const {
+  std::vector<std::byte> buffer(std::min(length, size_t{1} << 18));
+  uint32_t crc = 0;
+  for (size_t done = 0; done < length; done += buffer.size()) {
+    buffer.resize(std::min(buffer.size(), length - done));
+    read_at(offset + done, buffer);
+    crc = extend_crc(crc, buffer.data(), buffer.size());
+  }
+  return crc;
 }
 
 }  // namespace manyfit

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <span>
@@ -32,6 +33,7 @@ class InputFile {
   size_t read_some(size_t offset, std::span<std::byte> bytes) const;
   /// Exactly that many. Safe from several threads.
   void read_at(size_t offset, std::span<std::byte> bytes) const;
+  uint32_t crc_of(size_t offset, size_t length) const;
 
  private:
   InputFile() = default;

@@ -2,8 +2,9 @@
 
 #include <array>
 #include <charconv>
-#include <cmath>
 #include <cstring>
+
+#include <Eigen/Core>
 
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
@@ -44,19 +45,6 @@ std::optional<std::vector<size_t>> parse_shape(std::string_view text) {
   return shape;
 }
 
-/// IEEE half precision, by its bits.
-struct Half {
-  uint16_t bits;
-
-  explicit operator double() const {
-    const int exponent = (bits >> 10) & 0x1F;
-    const int fraction = bits & 0x3FF;
-    double magnitude = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
-    if (exponent == 0x1F) magnitude = fraction == 0 ? HUGE_VAL : kMissing;
-    return (bits & 0x8000) != 0 ? -magnitude : magnitude;
-  }
-};
-
 using Converter = void (*)(const std::byte* from, size_t count, std::byte* to);
 
 template <class From, class To>
@@ -72,7 +60,7 @@ void convert(const std::byte* from, size_t count, std::byte* to) {
 Converter converter_for(char kind, size_t bytes) {
   const bool is_signed = kind == 'i';
   if (kind == 'f') {
-    if (bytes == 2) return convert<Half, float>;
+    if (bytes == 2) return convert<Eigen::half, float>;
     if (bytes == 4) return convert<float, float>;
     if (bytes == 8) return convert<double, double>;
     return bytes == sizeof(long double) ? convert<long double, double> : nullptr;

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include <zlib.h>
-
 #include "lib/core/fail.hpp"
 #include "lib/io/bytes/byte_stream.hpp"
 #include "lib/io/cells/text.hpp"
@@ -79,15 +77,6 @@ void widen(ZipMember& member, const Fields& directory, size_t at, size_t end) {
   }
 }
 
-uint32_t crc_of(const FileRange& range) {
-  const Stream stream = stream_file(range.file, range.offset, range.length);
-  std::vector<char> buffer(std::min(range.length, size_t{1} << 18));
-  uLong crc = 0;
-  while (const size_t count = stream->read(buffer))
-    crc = crc32_z(crc, reinterpret_cast<const Bytef*>(buffer.data()), count);
-  return static_cast<uint32_t>(crc);
-}
-
 }  // namespace
 
 std::vector<ZipMember> list_zip(const InputFile& archive) {
@@ -125,7 +114,8 @@ FileRange extract(const std::shared_ptr<const InputFile>& archive, const ZipMemb
     refuse("{} in {} is compressed in a way that NumPy does not use. Save it with numpy.savez.", excerpt(member.name),
            archive->name());
   }
-  if (range.length != member.bytes || crc_of(range) != member.crc) refuse_damaged(*archive);
+  if (range.length != member.bytes || range.file->crc_of(range.offset, range.length) != member.crc)
+    refuse_damaged(*archive);
   return range;
 }
 
