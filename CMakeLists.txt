@@ -18,7 +18,7 @@ target_compile_features(manyfit PUBLIC cxx_std_20)
 target_include_directories(manyfit PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lib/include>
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/ensemble/include>)
-target_link_libraries(manyfit PRIVATE TBB::tbb fmt::fmt ZLIB::ZLIB $<BUILD_INTERFACE:manyfit_internals>)
+target_link_libraries(manyfit PRIVATE TBB::tbb fmt::fmt ZLIB::ZLIB Utf8proc::Utf8proc $<BUILD_INTERFACE:manyfit_internals>)
 # The kernels set their own level. For the rest, -O3 takes a third longer to compile, and only its vectorising pays.
 target_compile_options(manyfit PRIVATE
   "$<$<CONFIG:Release>:-O2;$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>>")

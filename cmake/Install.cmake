@@ -19,5 +19,6 @@ endif()
 install(EXPORT manyfit_targets NAMESPACE manyfit:: FILE manyfitTargets.cmake DESTINATION "${package_folder}")
 
 configure_file(cmake/manyfitConfig.cmake.in package/manyfitConfig.cmake @ONLY)
+configure_file(cmake/FindUtf8proc.cmake package/FindUtf8proc.cmake COPYONLY)
 write_basic_package_version_file(package/manyfitConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(DIRECTORY "${PROJECT_BINARY_DIR}/package/" DESTINATION "${package_folder}")

@@ -16,7 +16,7 @@ set(licensing)
 if(NOT MANYFIT_LICENSES STREQUAL "OFF")
   # Each library of python/NOTICE, with a file of its package. A missing licence ends the build before it takes minutes.
   set(libraries
-    "oneTBB=${TBB_CONFIG}" "fmt=${fmt_CONFIG}" "tomlplusplus=${tomlplusplus_CONFIG}"
+    "oneTBB=${TBB_CONFIG}" "fmt=${fmt_CONFIG}" "tomlplusplus=${tomlplusplus_CONFIG}" "utf8proc=${Utf8proc_LIBRARY}"
     "nlohmann-json=${nlohmann_json_CONFIG}" "fast_float=${FastFloat_CONFIG}" "Eigen=${Eigen3_CONFIG}"
     "xsimd=${XSIMD_INCLUDE_DIR}/xsimd/xsimd.hpp" "CLI11=${CLI11_CONFIG}" "nanobind=${nanobind_CONFIG}"
     "robin-map=${NB_DIR}/ext/robin_map/include/tsl/robin_map.h")

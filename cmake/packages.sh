@@ -18,6 +18,7 @@ build |fmt/format.h               |libfmt-dev           |fmt          |formats t
 build |nlohmann/json.hpp          |nlohmann-json3-dev   |nlohmann_json|model metadata and --json
 build |fast_float/fast_float.h    |libfast-float-dev    |fast_float   |reads numbers
 build |zlib.h                     |zlib1g-dev           |zlib         |reads .gz and .npz files
+build |utf8proc.h                 |libutf8proc-dev      |libutf8proc  |checks and compares Unicode text
 build |CLI/CLI.hpp                |libcli11-dev         |cli11        |reads the command line
 build |toml++/toml.h              |libtomlplusplus-dev  |tomlplusplus |reads --config files
 test  |catch2/catch.hpp catch2/catch_all.hpp|catch2     |catch2       |the test framework

@@ -35,6 +35,8 @@ PACKAGES = (
     Package("TBB", "TBB::tbb", ("oneapi", "tbb"), ("libtbb.so.*",)),
     Package("fmt", "fmt::fmt", ("fmt",), ("libfmt.so.*",)),
     Package("ZLIB", "", ("zlib.h", "zconf.h"), ("libz.so", "libz.so.*")),
+    # The first pattern takes the static library if there is one. conda-forge has none.
+    Package("Utf8proc", "", ("utf8proc.h",), ("libutf8proc.*", "libutf8proc.so.*")),
     Package("Eigen3", "Eigen3::Eigen", ("eigen3/Eigen",), include="include/eigen3"),
     Package("nlohmann_json", "nlohmann_json::nlohmann_json", ("nlohmann",)),
     Package("FastFloat", "FastFloat::fast_float", ("fast_float",)),

@@ -12,8 +12,8 @@ from tempfile import NamedTemporaryFile
 from elftools.elf.elffile import ELFFile  # type: ignore[import-not-found]
 from licenses import copy_licenses
 
-DEPENDENCIES = ("libtbb.so", "libfmt.so", "libtomlplusplus.so")
-THEIR_SYMBOLS = re.compile(r"3tbb|3fmt|4toml|^_*TBB_|^scalable_")
+DEPENDENCIES = ("libtbb.so", "libfmt.so", "libtomlplusplus.so", "libutf8proc.so")
+THEIR_SYMBOLS = re.compile(r"3tbb|3fmt|4toml|^_*TBB_|^scalable_|^utf8proc_")
 EVERYWHERE = ("libgcc_s.so.1", "libz.so.1")
 
 # A toolchain may bring its own of these, as conda-forge's does.

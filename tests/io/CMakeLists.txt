@@ -3,7 +3,7 @@ target_link_libraries(test_files PUBLIC manyfit manyfit_internals)
 
 manyfit_test(io SOURCES
   csv_test.cpp footer_test.cpp numpy_test.cpp quick_numbers_test.cpp round_trip_test.cpp
-  saving_test.cpp start_test.cpp table_reader_test.cpp types_test.cpp)
+  saving_test.cpp start_test.cpp table_reader_test.cpp types_test.cpp unicode_test.cpp)
 target_link_libraries(io_test PRIVATE test_files)
 
 # These run the program, and do what its messages say.

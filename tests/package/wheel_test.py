@@ -98,7 +98,7 @@ def test_it_holds_the_package_and_nothing_else(wheel, package):
     assert all(re.match(r"manyfit(/|-.*\.dist-info/)", name) for name in names)
     assert not [name for name in names if name.endswith((".a", ".hpp", ".cpp", ".pyc"))]
     carried = {library.name.partition("-manyfit.so")[0] for library in (package / "lib").iterdir()}
-    assert {"libtbb", "libfmt"} <= carried <= {"libtbb", "libfmt", "libtomlplusplus", "libstdc++", "libiconv"}
+    assert carried - {"libtomlplusplus", "libstdc++", "libiconv"} == {"libtbb", "libfmt", "libutf8proc"}
 
 
 @pytest.mark.skipif(not HAS_CUDA, reason="this build has no CUDA")

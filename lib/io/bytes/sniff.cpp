@@ -26,8 +26,8 @@ std::string wide_encoding(ByteStream& stream) {
 void refuse_if_binary(ByteStream& stream) {
   // Text has few control characters. NULs may pad its cells, but do not stand before the first of them.
   const std::string_view head = stream.peek(kHeadBytes);
-  const auto is_control = [](char c) { return c > 0 && c < ' ' && c != '\t' && c != '\x1B' && !is_line_end(c); };
-  if (head.starts_with('\0') || 20 * static_cast<size_t>(std::ranges::count_if(head, is_control)) > head.size() + 20) {
+  const auto is_stray = [](char c) { return c > 0 && c < ' ' && c != '\t' && c != '\x1B' && !is_line_end(c); };
+  if (head.starts_with('\0') || 20 * static_cast<size_t>(std::ranges::count_if(head, is_stray)) > head.size() + 20) {
     refuse("{} holds binary data, not a table. manyfit reads CSV and other delimited text, .npy and .npz.",
            stream.name());
   }

@@ -8,22 +8,11 @@
 #include "lib/io/cells/text.hpp"
 
 namespace manyfit {
-namespace {
-
-bool is_between(std::string_view letter, std::string_view first, std::string_view last) {
-  return letter >= first && letter <= last;
-}
-
-}  // namespace
 
 size_t printable_length(std::string_view text) {
-  const auto first = static_cast<unsigned char>(text.front());
-  const std::string_view letter = text.substr(0, first < 0x80 ? 1 : first < 0xE0 ? 2 : first < 0xF0 ? 3 : 4);
-  const bool controls = first < ' ' || is_between(letter, "\x7f", "\xc2\x9f");
-  // U+2028 to U+202E, and U+2066 to U+2069
-  const bool reorders =
-      is_between(letter, "\xe2\x80\xa8", "\xe2\x80\xae") || is_between(letter, "\xe2\x81\xa6", "\xe2\x81\xa9");
-  return controls || reorders || valid_utf8_length(letter) < letter.size() ? 0 : letter.size();
+  const auto [code, bytes, valid] = take_character(text);
+  const bool reorders = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+  return !valid || is_control(code) || reorders ? 0 : bytes.size();
 }
 
 std::string printable(std::string_view text, size_t most) {

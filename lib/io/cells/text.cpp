@@ -1,35 +1,18 @@
 #include "lib/io/cells/text.hpp"
 
-#include <array>
 #include <cstdint>
-#include <cstring>
+#include <cstdlib>
+#include <memory>
+#include <vector>
 
 #include <fmt/format.h>
+#include <utf8proc.h>
 
 namespace manyfit {
 namespace {
 
 uint8_t byte_of(char c) { return static_cast<uint8_t>(c); }
-bool is_continuation(char c) { return (byte_of(c) & 0xC0) == 0x80; }
-
-/// The code point of the two-byte sequence at the start of `text`, or 0.
-char16_t two_byte_code(std::string_view text) {
-  if (text.size() < 2 || (byte_of(text[0]) & 0xE0) != 0xC0 || !is_continuation(text[1])) return 0;
-  return static_cast<char16_t>(((byte_of(text[0]) & 0x1F) << 6) | (byte_of(text[1]) & 0x3F));
-}
-
-/// The length of the valid sequence at the start of `text`, or 0.
-size_t sequence_length(std::string_view text) {
-  const uint8_t lead = byte_of(text[0]);
-  if (lead < 0x80) return 1;
-  const size_t length = 2 + static_cast<size_t>(lead >= 0xE0) + static_cast<size_t>(lead >= 0xF0);
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) return 0;
-  if (!std::ranges::all_of(text.substr(1, length - 1), is_continuation)) return 0;
-  const uint8_t second = byte_of(text[1]);
-  const bool overlong = (lead == 0xE0 && second < 0xA0) || (lead == 0xF0 && second < 0x90);
-  const bool unassignable = (lead == 0xED && second >= 0xA0) || (lead == 0xF4 && second >= 0x90);
-  return overlong || unassignable ? 0 : length;
-}
+const uint8_t* bytes_of(std::string_view text) { return reinterpret_cast<const uint8_t*>(text.data()); }
 
 /// Windows-1252 is Latin-1 but for these 32 bytes.
 char16_t from_windows_1252(uint8_t byte) {
@@ -38,51 +21,36 @@ char16_t from_windows_1252(uint8_t byte) {
   return byte >= 0x80 && byte < 0xA0 ? kFrom0x80[byte - 0x80] : byte;
 }
 
-/// The one character for a letter with a combining accent, or 0.
-char16_t with_accent(char letter, char16_t accent) {
-  struct Row {
-    char16_t accent;
-    std::string_view letters;
-    std::u16string_view composed;
-  };
-  static constexpr std::array<Row, 13> kRows{{
-      {0x300, "AEIOUaeiou", u"ÀÈÌÒÙàèìòù"},
-      {0x301, "ACEILNORSUYZaceilnorsuyz", u"ÁĆÉÍĹŃÓŔŚÚÝŹáćéíĺńóŕśúýź"},
-      {0x302, "AEIOUaeiou", u"ÂÊÎÔÛâêîôû"},
-      {0x303, "ANOano", u"ÃÑÕãñõ"},
-      {0x304, "AEIOUaeiou", u"ĀĒĪŌŪāēīōū"},
-      {0x306, "AGag", u"ĂĞăğ"},
-      {0x307, "EIZez", u"ĖİŻėż"},
-      {0x308, "AEIOUYaeiouy", u"ÄËÏÖÜŸäëïöüÿ"},
-      {0x30A, "AUau", u"ÅŮåů"},
-      {0x30B, "OUou", u"ŐŰőű"},
-      {0x30C, "CDELNRSTZcdelnrstz", u"ČĎĚĽŇŘŠŤŽčďěľňřšťž"},
-      {0x327, "CSTcst", u"ÇŞŢçşţ"},
-      {0x328, "AEIUaeiu", u"ĄĘĮŲąęįų"},
-  }};
-  for (const Row& row : kRows) {
-    if (row.accent != accent) continue;
-    if (const size_t at = row.letters.find(letter); at != std::string_view::npos) return row.composed[at];
-  }
-  return 0;
+/// Only where one letter folds to one, because Maße and Masse are different words.
+int32_t fold_case(int32_t code, void* /*unused*/) {
+  int32_t folded = 0;
+  return utf8proc_decompose_char(code, &folded, 1, UTF8PROC_CASEFOLD, nullptr) == 1 ? folded : code;
 }
 
-/// Covers the capitals of Latin-1, Greek and Russian, which all lie 32 below their small letters.
-char16_t small_letter(char16_t code) {
-  const bool capital = (code >= u'À' && code <= u'Þ' && code != u'×') || (code >= u'Α' && code <= u'Ω') ||
-                       (code >= u'А' && code <= u'Я');
-  return capital ? static_cast<char16_t>(code + 32) : code;
-}
+constexpr auto kCompose = static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_STABLE);
 
 }  // namespace
 
+Character take_character(std::string_view& text) {
+  int32_t code = 0;
+  const ptrdiff_t length = utf8proc_iterate(bytes_of(text), std::ssize(text), &code);
+  const Character character = length > 0 ? Character{static_cast<char32_t>(code), text.substr(0, length), true}
+                                         : Character{.bytes = text.substr(0, 1)};
+  text.remove_prefix(character.bytes.size());
+  return character;
+}
+
+bool is_ascii(std::string_view text) {
+  uint8_t all_bits = 0;
+  for (const char c : text) all_bits |= byte_of(c);  // with no early exit, this is vectorised
+  return all_bits < 0x80;
+}
+
 void append_utf8(std::string& text, char32_t code) {
-  if (code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) code = U'\uFFFD';
-  const int continuations =
-      static_cast<int>(code >= 0x80) + static_cast<int>(code >= 0x800) + static_cast<int>(code >= 0x10000);
-  constexpr std::array<char32_t, 4> kLeads{0x00, 0xC0, 0xE0, 0xF0};
-  text += static_cast<char>(kLeads[continuations] | (code >> (6 * continuations)));
-  for (int i = continuations - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
+  if (code < 0x80) return text.push_back(static_cast<char>(code));
+  const auto value = static_cast<int32_t>(code);
+  uint8_t bytes[4];
+  text.append(bytes, bytes + utf8proc_encode_char(utf8proc_codepoint_valid(value) ? value : 0xFFFD, bytes));
 }
 
 std::string_view trim(std::string_view text) {
@@ -101,18 +69,13 @@ std::string_view trim(std::string_view text) {
 }
 
 std::string compose_accents(std::string_view text) {
-  constexpr char kLeadOfAccents = '\xCC';
-  if (text.find(kLeadOfAccents) == std::string_view::npos) return std::string(text);
-  std::string composed;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (const char16_t both = with_accent(text[i], two_byte_code(text.substr(i + 1)))) {
-      append_utf8(composed, both);
-      i += 2;
-    } else {
-      composed += text[i];
-    }
-  }
-  return composed;
+  if (is_ascii(text)) return std::string(text);
+  std::vector<int32_t> codes(text.size() + 1);  // utf8proc ends the result with a NUL
+  const ptrdiff_t count =
+      utf8proc_decompose(bytes_of(text), std::ssize(text), codes.data(), std::ssize(text), UTF8PROC_STABLE);
+  if (count < 0) return std::string(text);
+  const ptrdiff_t length = utf8proc_reencode(codes.data(), count, kCompose);
+  return {reinterpret_cast<const char*>(codes.data()), static_cast<size_t>(length)};
 }
 
 std::string narrow_forms(std::string_view text) {
@@ -133,19 +96,17 @@ std::string narrow_forms(std::string_view text) {
 }
 
 std::string fold(std::string_view text) {
-  const std::string plain = compose_accents(narrow_forms(trim(text)));
-  std::string folded;
-  for (size_t i = 0; i < plain.size(); ++i) {
-    if (const char16_t code = two_byte_code(std::string_view(plain).substr(i))) {
-      append_utf8(folded, small_letter(code));
-      ++i;
-    } else if (plain[i] != ' ' && plain[i] != '\t' && !is_line_end(plain[i])) {
-      folded += to_lower(plain[i]);
-    } else if (!folded.ends_with(' ')) {
-      folded += ' ';
-    }
+  std::string plain;
+  for (const char c : compose_accents(narrow_forms(trim(text)))) {
+    const bool blank = c == ' ' || c == '\t' || is_line_end(c);
+    if (!blank || !plain.ends_with(' ')) plain += blank ? ' ' : to_lower(c);
   }
-  return folded;
+  if (is_ascii(plain)) return plain;
+  uint8_t* folded = nullptr;
+  const ptrdiff_t length =
+      utf8proc_map_custom(bytes_of(plain), std::ssize(plain), &folded, kCompose, fold_case, nullptr);
+  const std::unique_ptr<uint8_t, void (*)(void*)> owner(folded, std::free);
+  return length < 0 ? plain : std::string(folded, folded + length);
 }
 
 std::string fold_name(std::string_view name) {
@@ -159,25 +120,20 @@ std::string fold_name(std::string_view name) {
 }
 
 size_t valid_utf8_length(std::string_view text) {
-  constexpr uint64_t kHighBits = 0x8080808080808080;
-  uint8_t all_bits = 0;
-  for (const char c : text) all_bits |= byte_of(c);
-  if (all_bits < 0x80) return text.size();
-
-  size_t at = 0;
-  while (at < text.size()) {
-    if (std::array<uint64_t, 4> words{}; text.size() - at >= sizeof words) {
-      std::memcpy(words.data(), text.data() + at, sizeof words);
-      if (((words[0] | words[1] | words[2] | words[3]) & kHighBits) == 0) {
-        at += sizeof words;
-        continue;
-      }
+  constexpr size_t kRun = 32;
+  if (is_ascii(text)) return text.size();
+  for (size_t at = 0; at < text.size();) {
+    const std::string_view run = text.substr(at, kRun);
+    const size_t end = at + run.size();
+    if (is_ascii(run)) at = end;
+    for (int32_t code = 0; at < end;) {
+      const std::string_view rest = text.substr(at);
+      const ptrdiff_t length = byte_of(rest[0]) < 0x80 ? 1 : utf8proc_iterate(bytes_of(rest), std::ssize(rest), &code);
+      if (length < 0) return at;
+      at += length;
     }
-    const size_t length = sequence_length(text.substr(at));
-    if (length == 0) break;
-    at += length;
   }
-  return at;
+  return text.size();
 }
 
 bool repair_as_windows_1252(std::string& text) {
@@ -210,14 +166,12 @@ std::string excerpt(std::string_view text) {
   constexpr size_t kLongest = 60;
   std::string shown = "'";
   while (!text.empty() && shown.size() <= kLongest) {
-    const size_t length = sequence_length(text);
-    const char16_t code = length == 2 ? two_byte_code(text) : byte_of(text[0]);
-    if (length == 0 || code < 0x20 || (code >= 0x7F && code < 0xA0)) {
-      shown += code == '\n' ? "\\n" : fmt::format("\\x{:02x}", static_cast<unsigned>(code));
+    const auto [code, bytes, valid] = take_character(text);
+    if (valid && !is_control(code)) {
+      shown += bytes;
     } else {
-      shown += text.substr(0, length);
+      shown += code == '\n' ? "\\n" : fmt::format("\\x{:02x}", byte_of(bytes.back()));
     }
-    text.remove_prefix(std::max<size_t>(length, 1));
   }
   return shown + (text.empty() ? "'" : "...'");
 }

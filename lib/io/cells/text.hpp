@@ -37,12 +37,25 @@ inline bool take_suffix(std::string_view& text, std::string_view suffix) {
   return found;
 }
 
+struct Character {
+  char32_t code = U'\uFFFD';
+  std::string_view bytes;
+  bool valid = false;
+};
+
+/// Removes the first character from a text that is not empty. A byte that is not UTF-8 stands alone.
+Character take_character(std::string_view& text);
+constexpr bool is_control(char32_t code) { return code < 0x20 || (code >= 0x7F && code < 0xA0); }
+bool is_ascii(std::string_view text);
+
+/// Appends U+FFFD for what is no code point.
 void append_utf8(std::string& text, char32_t code);
 
 /// Without the blanks at either end, which include no-break spaces, NULs and byte-order marks.
 std::string_view trim(std::string_view text);
 
-/// Joins Latin letters to the separate accents that macOS writes after them, so that each word has one spelling.
+/// Joins letters to the separate accents that macOS writes after them, so that each word has one spelling. Unlike NFC,
+/// it changes nothing else: predictions must spell a class as its user does.
 std::string compose_accents(std::string_view text);
 
 /// Full-width letters and digits as ASCII, and no-break spaces as spaces.

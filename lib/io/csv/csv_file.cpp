@@ -35,8 +35,7 @@ bool shows_utf8(ByteStream& stream, std::string_view trained) {
   constexpr size_t kHeadBytes = size_t{1} << 20;
   std::string_view head = stream.peek(kHeadBytes);
   if (head.size() == kHeadBytes) head = head.substr(0, end_of_lines(head));
-  const bool ascii = std::ranges::all_of(head, [](char c) { return (c & 0x80) == 0; });
-  return valid_utf8_length(head) == head.size() && (!ascii || is_one_of(trained.substr(0, 3), {"utf", "ucs"}));
+  return valid_utf8_length(head) == head.size() && (!is_ascii(head) || is_one_of(trained.substr(0, 3), {"utf", "ucs"}));
 }
 
 }  // namespace

@@ -1,11 +1,12 @@
 #include "lib/io/numpy/npz_writer.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <zlib.h>
+
+#include "lib/io/bytes/crc.hpp"
+#include "lib/io/cells/text.hpp"
 
 namespace manyfit {
 namespace {
@@ -43,14 +44,7 @@ std::string npy_header(std::string_view type, const std::vector<size_t>& shape) 
 
 std::u32string code_points(std::string_view utf8) {
   std::u32string codes;
-  for (const unsigned char byte : utf8) {
-    const int leading_ones = std::countl_one(byte);
-    if (leading_ones == 1 && !codes.empty()) {
-      codes.back() = codes.back() << 6 | (byte & 0x3F);
-    } else {
-      codes += static_cast<char32_t>(byte & (0x7F >> leading_ones));
-    }
-  }
+  while (!utf8.empty()) codes += take_character(utf8).code;
   return codes;
 }
 
@@ -97,12 +91,11 @@ void NpzWriter::add_texts(const std::string& name, const std::vector<size_t>& sh
 void NpzWriter::add_array(const std::string& name, std::string_view type, const std::vector<size_t>& shape,
                           std::vector<Bytes> pieces) {
   const std::string header = npy_header(type, shape);
-  std::erase_if(pieces, [](Bytes piece) { return piece.empty(); });
   pieces.insert(pieces.begin(), std::as_bytes(std::span(header)));
   uint32_t crc = 0;
   uint64_t size = 0;
   for (const Bytes piece : pieces) {
-    crc = crc32_z(crc, reinterpret_cast<const Bytef*>(piece.data()), piece.size());
+    crc = extend_crc(crc, piece.data(), piece.size());
     size += piece.size();
   }
 
