@@ -2,6 +2,7 @@
 #include <cstdint>
 #include <numeric>
 
+#include "lib/io/numpy/npz_writer.hpp"
 #include "lib/io/table/table_data.hpp"
 #include "tests/io/files.hpp"
 #include "tests/support/catch.hpp"
@@ -109,6 +110,29 @@ TEST_CASE("several arrays are one table") {
   CHECK(read_table(folder.path()).numbers("c3") == Numbers{3, 6, 3, 6});
   folder.write("y.npy", kLabels);
   CHECK_THROWS_WITH(read_table(folder.path()), mentions("--labels"));
+}
+
+TEST_CASE("an archive that is cut anywhere is refused") {
+  const std::string whole = zip({{"x.npy", kFeatures}, {"y.npy", kLabels}}, GENERATE(false, true));
+  for (size_t length = 4; length + 2 < whole.size(); ++length)  // the last 2 bytes are not needed
+    CHECK_THROWS_WITH(read_text(whole.substr(0, length)), mentions("incomplete zip archive"));
+}
+
+TEST_CASE("a written archive, with its 64-bit sizes, is read back, and is the same each time") {
+  const Folder folder;
+  const auto written = [&](const std::filesystem::path& path) {
+    detail::AtomicFile file(path);
+    NpzWriter npz(file);
+    npz.add("age", std::vector<int64_t>{7, -8});
+    npz.add("town", Strings{"Łódź", "😀"});
+    npz.finish();
+    file.commit();
+    return content_of(path);
+  };
+  const std::string first = written(folder.path() / "a.npz");
+  CHECK(dump(read_text(first)) == "age:number=7|-8; town:category=Łódź|😀");
+  CHECK(first == written(folder.path() / "b.npz"));
+  CHECK(first.substr(10, 4) == std::string("\0\0\x21\0", 4));  // midnight on the first day of 1980
 }
 
 TEST_CASE("a bad array is refused with the cause") {

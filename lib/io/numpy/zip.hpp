@@ -1,4 +1,5 @@
 // As much of the zip format as .npz files use: stored and deflated members, with 64-bit sizes.
+// Debian 12's minizip misreads such sizes. libzip cannot say where a stored array lies, and needs OpenSSL.
 #pragma once
 
 #include <cstddef>
