@@ -1,0 +1,396 @@
+"""Each page of the manual opens with its purpose and an example that works, and all its links lead somewhere.
+
+A page's example is taken from its text, and run in an empty folder that has only `examples`. A new page needs a
+function marked with `@checks`, or an entry in NOT_RUN.
+"""
+
+import csv
+import io
+import json
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ["MANYFIT_BUILD"])
+README = ROOT / "README.md"
+PAGES = sorted((ROOT / "docs").glob("*.md"))
+HOUSES, NEW_HOUSES = "examples/data/houses.csv", "examples/data/new_houses.csv"
+PATIENCE = 180  # seconds, so that only a hang takes longer
+GOOD_R2 = 0.9  # the houses' prices have a noise of 6%, which allows about 0.98
+
+# Pages whose example is not run here: why not, and the test that covers it.
+NOT_RUN = {
+    "architecture.md": ("its examples are excerpts of the library", None),
+    "building.md": ("it installs packages and builds", "tests/cli/run_script_test.sh"),
+    "cuda.md": ("it needs a GPU", "tests/cuda/program_test.cpp"),
+    "gpu-benchmark.md": ("it needs a GPU", "tests/bench/run_test.py"),
+    "wheel.md": ("it builds a wheel", "tests/package/wheel_test.py"),
+}
+# Pages that need not open with a purpose and an example.
+FREE_FORM = {"architecture.md", "cuda.md"}
+
+FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("SLURM_", "MANYFIT_MPI"))} | {
+    "PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}",
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_pml": "ob1",  # or each start looks for a fast network
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",  # two ranks on a machine of one core, in Open MPI 4
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",  # and in Open MPI 5
+}
+
+
+@dataclass
+class Example:
+    language: str
+    code: str
+    shown: str  # what the page says that it prints, in a block of `text` right after it
+
+
+def opening_example(text):
+    """Fails unless a title, a paragraph of purpose and an example come before the first section."""
+    opening = re.split(r"^## ", text, maxsplit=1, flags=re.MULTILINE)[0]
+    title, purpose, *_ = [*opening.split("\n\n"), ""]
+    assert re.fullmatch(r"# .+", title), "the page has no title"
+    assert re.match(r"[\w`]", purpose) and not purpose.startswith("```"), "no paragraph of purpose follows the title"
+    assert len(purpose.split()) >= 15, "the paragraph of purpose is too short to give one"
+    (language, code), (next_language, shown), *_ = [*FENCED.findall(opening), ("", ""), ("", "")]
+    assert language in {"sh", "python", "cpp"}, "no example comes before the first section"
+    return Example(language, code, shown if next_language == "text" else "")
+
+
+def shell(script, status=0):
+    done = subprocess.run(
+        ["bash", "-euo", "pipefail", "-c", script],
+        env=ENVIRONMENT | {"TMPDIR": str(Path.cwd())},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        timeout=PATIENCE,
+        check=False,
+    )
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def python(code):
+    names = {}
+    exec(code, names)
+    return names
+
+
+def without_numbers(line):
+    """The last digits of a result depend on the processor, and the columns' widths on them."""
+    return re.sub(r"\d+(\.\d+)?(e-?\d+)?", "0", line).split()
+
+
+def run(example, status=0):
+    """Runs a shell example, and checks that it prints the lines that the page shows."""
+    assert example.language == "sh"
+    done = shell(example.code, status)
+    printed = [without_numbers(line) for line in done.stdout.splitlines()]
+    for line in example.shown.splitlines():
+        assert line.strip() == "..." or without_numbers(line) in printed, f"{line!r} is not in\n{done.stdout}"
+    return done
+
+
+def inspect(file="houses.safetensors"):
+    return json.loads(shell(f"manyfit inspect {file} --json").stdout)
+
+
+def rows_of(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def predictions(output):
+    """The five new houses, with which the output ends."""
+    rows = rows_of("\n".join(output.splitlines()[-6:]))
+    return {name: np.array([float(row[name]) for row in rows]) for name in rows[0]}
+
+
+def assert_sound(prices):
+    np.testing.assert_allclose(prices, [537_000, 382_000, 544_000, 204_000, 442_000], rtol=0.15)
+
+
+def assert_predicts_as_after(training):
+    shell(f"manyfit train {HOUSES} --target price {training} --out other.safetensors")
+    own, other = (shell(f"manyfit predict {name}.safetensors {NEW_HOUSES}").stdout for name in ("houses", "other"))
+    assert own == other
+    assert_sound(predictions(own)["price"])
+
+
+CHECKS = {}
+
+
+def checks(page):
+    return lambda function: CHECKS.setdefault(page, function)
+
+
+@checks("accuracy.md")
+def scores_a_fifth_of_the_rows(example):
+    run(example)
+    test = inspect()["evaluations"]["test"]
+    assert test["rows"] == 160
+    assert test["metrics"]["r2"] > GOOD_R2
+
+
+@checks("cli.md")
+def trains_and_predicts(example):
+    predicted = predictions(run(example).stdout)
+    assert_sound(predicted["price"])
+    assert (predicted["price_std"] > 0).all()
+
+
+@checks("clusters.md")
+def ranks_make_the_model_of_one_process(example):
+    if not shutil.which("mpirun"):
+        pytest.skip("mpirun is not installed")
+    assert run(example).stdout.count("Trained 8 members") == 1
+    assert_predicts_as_after("--epochs 30")
+
+
+@checks("containers.md")
+def sees_the_processors_that_it_was_given(example):
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        assert re.match(r"cpu:0 +1 thread, \w+ kernels, .+ free", run(example).stdout)
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+@checks("data.md")
+def reads_a_european_spreadsheet(example):
+    run(example)
+    table = inspect("sales.csv")
+    assert table["rows"] == 3
+    assert [column["type"] for column in table["columns"]] == ["date", "category", "number"]
+    assert [table["columns"][2][key] for key in ("min", "max", "missing")] == [980, 1234.5, 1]
+
+
+@checks("devices.md")
+def two_devices_make_the_model_of_one(example):
+    run(example)
+    assert inspect()["devices"] == ["cpu:0", "cpu:1"]
+    assert_predicts_as_after("--epochs 30")
+
+
+@checks("export.md")
+def writes_three_formats(example):
+    run(example)
+    assert b"MatMul" in Path("houses.onnx").read_bytes()
+    assert "houses_output houses_predict(" in Path("houses.h").read_text()
+    houses = rows_of(Path(NEW_HOUSES).read_text())
+    arrays = dict(np.load("houses.npz"))
+    columns = {name: [house[name] for house in houses] for name in houses[0]}
+    columns |= {name: [float(cell or "nan") for cell in columns[name]] for name in arrays["input.names"]}
+    with_numpy = python(Path("examples/predict_with_numpy.py").read_text())["predict"](arrays, columns)
+    expected = predictions(shell(f"manyfit predict houses.safetensors {NEW_HOUSES}").stdout)
+    np.testing.assert_allclose(with_numpy[""][:, 0], expected["price"], rtol=1e-4)
+
+
+@checks("glossary.md")
+def has_the_members_that_the_page_counts(example):
+    run(example)
+    model = inspect()
+    assert len(model["trials"]) == 2
+    assert [member["id"] for member in model["members"]] == list(range(12))
+    assert sorted(member["share"] for member in model["members"]) == pytest.approx([0] * 6 + [1 / 6] * 6)
+
+
+@checks("library.md")
+def the_program_trains_and_saves(example):
+    built_from = (BUILD / "tests/docs/library_example.cpp").read_text()
+    assert built_from.strip() == example.code.strip(), "the page has changed since the build"
+    printed = shell(f"'{BUILD}/tests/bin/library_example'").stdout
+    rmse, price, spread = map(float, re.findall(r"\d[\d.e+]*", printed))
+    expected = predictions(shell(f"manyfit predict houses.safetensors {NEW_HOUSES}").stdout)
+    assert_sound(expected["price"])
+    assert [price, spread] == pytest.approx([expected["price"][0], expected["price_std"][0]], rel=1e-4)
+    assert rmse == pytest.approx(inspect()["metrics"]["test"]["rmse"], rel=1e-4)
+
+
+@checks("limits.md")
+def is_refused_with_the_limit(example):
+    assert "500000" in run(example, status=2).stderr
+    assert not Path("houses.safetensors").exists()
+
+
+@checks("long-runs.md")
+def an_extended_run_is_an_unbroken_one(example):
+    assert "going on from run.checkpoint" in run(example).stderr
+    assert_predicts_as_after("--epochs 30 -n 16")
+
+
+@checks("losses.md")
+def quantiles_lie_around_the_median(example):
+    predicted = predictions(run(example).stdout)
+    assert_sound(predicted["price"])
+    assert (predicted["price_q0.05"] < predicted["price"]).all()
+    assert (predicted["price"] < predicted["price_q0.95"]).all()
+
+
+@checks("model-file.md")
+def the_file_alone_predicts(example):
+    names = python(example.code)
+    np.testing.assert_allclose(names["y"], names["model"].predict(names["x"]), atol=1e-5)
+    assert names["metadata"]["format_version"] == 2
+
+
+@checks("networks.md")
+def trains_residual_blocks(example):
+    assert re.search(r"^block +residual$.*^norm +layer$", run(example).stdout, re.MULTILINE | re.DOTALL)
+    assert inspect()["metrics"]["valid"]["r2"] > GOOD_R2
+
+
+@checks("performance.md")
+def times_many_members(example):
+    assert re.match(r"Trained 256 members .* in \d", run(example).stdout)
+    assert inspect()["metrics"]["train"]["r2"] > GOOD_R2
+
+
+@checks("python.md")
+def fits_predicts_and_loads(example):
+    names = python(example.code)
+    assert names["model"].score(names["X"], names["y"]) > GOOD_R2
+    np.testing.assert_array_equal(names["model"].predict(names["X"]), names["mean"])
+    assert (names["std"] > 0).all()
+
+
+@checks("report.md")
+def writes_a_report_and_a_notebook(example):
+    run(example)
+    report = Path("houses.html").read_text(encoding="utf-8")
+    assert "<svg" in report
+    assert "<script" not in report
+    cells = json.loads(Path("houses.ipynb").read_text(encoding="utf-8"))["cells"]
+    assert any("houses.safetensors" in "".join(cell["source"]) for cell in cells)
+
+
+@checks("sweeps.md")
+def halving_prunes_in_the_stages_that_the_page_names(example):
+    run(example)
+    trials = rows_of(Path("trials.csv").read_text())
+    assert len(trials) == 27
+    assert {int(trial["epochs_trained"]) for trial in trials} == {1, 3, 9, 27}
+    assert inspect()["metrics"]["test"]["r2"] > GOOD_R2
+
+
+@checks("training.md")
+def cross_validates_beside_a_test_set(example):
+    run(example)
+    model = inspect()
+    assert [member["fold"] for member in model["members"]] == [0, 1, 2, 3, 4] * 2
+    assert model["metrics"]["test"]["r2"] > GOOD_R2
+    out_of_fold = [row["price"] for row in rows_of(Path("oof.csv").read_text())]
+    assert (len(out_of_fold), out_of_fold.count("")) == (800, 160)
+
+
+@checks("uncertainty.md")
+def the_spread_has_two_parts_and_an_interval(example):
+    predicted = predictions(run(example).stdout)
+    assert inspect()["exact_coverage"]
+    assert (predicted["price_lower"] < predicted["price"]).all()
+    assert (predicted["price"] < predicted["price_upper"]).all()
+    parts = np.hypot(predicted["price_std_model"], predicted["price_std_noise"])
+    np.testing.assert_allclose(parts, predicted["price_std"], rtol=1e-5)
+
+
+@pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
+def each_of(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@each_of([page for page in PAGES if page.name not in FREE_FORM])
+def test_a_page_opens_with_its_purpose_and_an_example(page):
+    opening_example(page.read_text(encoding="utf-8"))
+
+
+@each_of([page for page in PAGES if page.name in CHECKS])
+@pytest.mark.usefixtures("in_empty_folder")
+def test_the_example_does_what_the_page_says(page):
+    CHECKS[page.name](opening_example(page.read_text(encoding="utf-8")))
+
+
+def test_every_page_is_run_or_excused():
+    assert sorted([*CHECKS, *NOT_RUN]) == [page.name for page in PAGES]
+    assert FREE_FORM.issubset(NOT_RUN)
+    assert all((ROOT / test).is_file() for _, test in NOT_RUN.values() if test)
+
+
+@pytest.mark.usefixtures("in_empty_folder")
+def test_the_readmes_commands_and_python_run():
+    Path("run").write_text('#!/bin/sh\n[ "$1" = test ] || exec manyfit "$@"\n')  # without the building
+    Path("run").chmod(0o755)
+    blocks = FENCED.findall(README.read_text(encoding="utf-8"))
+    quick_start, *_ = [shell(code).stdout for language, code in blocks if language == "sh"]
+    assert_sound(predictions(quick_start)["price"])
+    assert inspect("best.safetensors")["metrics"]["valid"]["r2"] > GOOD_R2
+    assert_sound(python(next(code for language, code in blocks if language == "python"))["mean"])
+
+
+def prose_of(page):
+    return FENCED.sub("", page.read_text(encoding="utf-8"))
+
+
+def anchors_of(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.+)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links_of(page):
+    """Those within the project."""
+    links = re.findall(r"\]\(([^)]+)\)", re.sub(r"`[^`]*`", "", prose_of(page)))
+    return [link for link in links if not re.match(r"\w+:", link)]
+
+
+def broken_links(page):
+    def resolves(link):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors_of(target))
+
+    return [link for link in links_of(page) if not resolves(link)]
+
+
+@each_of([README, *PAGES])
+def test_links_and_anchors_resolve(page):
+    assert broken_links(page) == []
+
+
+def test_the_readme_links_to_every_page():
+    assert {f"docs/{page.name}" for page in PAGES} <= set(links_of(README))
+
+
+def test_a_broken_link_is_caught(tmp_path):
+    page = tmp_path / "a.md"
+    page.write_text("# A site's `own`\n\n[1](#a-sites-own) [2](a.md#comment) [3](b.md)\n\n```sh\n# comment\n```\n")
+    assert broken_links(page) == ["a.md#comment", "b.md"]
+
+
+@pytest.mark.parametrize(
+    ("parts", "fault"),
+    [
+        (["```sh\ntrue\n```"], "no paragraph of purpose"),
+        (["| A table |"], "no paragraph of purpose"),
+        (["Read on:", "```sh\ntrue\n```"], "too short"),
+        (["word " * 20], "no example"),
+        (["word " * 20, "## Section", "```sh\ntrue\n```"], "no example"),
+    ],
+)
+def test_a_bad_opening_is_caught(parts, fault):
+    with pytest.raises(AssertionError, match=fault):
+        opening_example("\n\n".join(["# Title", *parts]))
