@@ -31,7 +31,8 @@ add_library(manyfit_commands STATIC
 target_include_directories(manyfit_commands PUBLIC
   "${PROJECT_SOURCE_DIR}" $<TARGET_PROPERTY:manyfit,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(manyfit_commands PRIVATE
-  CLI11::CLI11 FastFloat::fast_float fmt::fmt nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+  CLI11::CLI11 FastFloat::fast_float fmt::fmt nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus
+  Utf8proc::Utf8proc)
 target_compile_options(manyfit_commands PRIVATE -Og)  # nothing here is hot, and it builds sooner
 manyfit_compile_by_folder(manyfit_commands)
 

@@ -1,11 +1,10 @@
 #include "cli/output/text.hpp"
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cmath>
 
 #include <fmt/format.h>
+#include <utf8proc.h>
 
 namespace manyfit::cli {
 namespace {
@@ -17,18 +16,10 @@ struct Character {
 
 /// Nothing if `text` does not begin with the shortest UTF-8 form of a character.
 std::optional<Character> first_character(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  if (lead < 0x80) return Character{lead, 1};
-  const auto bytes = static_cast<size_t>(std::countl_one(lead));
-  if (bytes < 2 || bytes > 4 || bytes > text.size()) return {};
-  char32_t code = lead & (0x7FU >> bytes);
-  for (const char next : text.substr(1, bytes - 1)) {
-    if ((next & 0xC0) != 0x80) return {};
-    code = code << 6 | (next & 0x3F);
-  }
-  constexpr std::array<char32_t, 3> kLeast{0x80, 0x800, 0x10000};
-  if (code < kLeast[bytes - 2]) return {};
-  return Character{code, bytes};
+  int32_t code = 0;
+  const ptrdiff_t bytes = utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &code);
+  if (bytes < 0) return {};
+  return Character{static_cast<char32_t>(code), static_cast<size_t>(bytes)};
 }
 
 bool is_control(char32_t code) {
@@ -36,10 +27,15 @@ bool is_control(char32_t code) {
   return code < 0x20 || (code >= 0x7F && code < 0xA0) || turns_the_text;
 }
 
-/// fmt pads by a terminal's columns, which differ from bytes and from characters.
+/// A terminal's columns, which differ from bytes and from characters. `text` must be printable.
 size_t columns_of(std::string_view text) {
-  const size_t room = 2 * text.size();
-  return room - (fmt::formatted_size("{:{}}", text, room) - text.size());
+  size_t columns = 0;
+  while (!text.empty()) {
+    const Character character = first_character(text).value();
+    columns += utf8proc_charwidth(static_cast<int32_t>(character.code));
+    text.remove_prefix(character.bytes);
+  }
+  return columns;
 }
 
 }  // namespace
