@@ -94,10 +94,10 @@ PreparedTable::PreparedTable(Table table, const Options& options, const Notify& 
     : history_(std::move(history)), holdout_{.table_rows = table.rows()} {
   if (const RunSettings run = resolve(checked(options)); run.split == SplitBy::data)
     data_.row_devices = world().total(backend_requests(run).size());
-  if (is_spread(data_of(table)) && data_.divides_rows()) {
-    // Every rank must read the same cells in the same order: on one thread, and whether or not it tells its user.
+  if (is_spread(data_of(table))) {
+    if (!data_.divides_rows()) refuse_spread_table();
+    // Every rank must gather the same cells in the same order: on one thread, and whether or not it tells its user.
     with_threads(1, [&] {
-      const ReadingTogether together;
       study(
           table, options, notify ? notify : [](const std::string& /*message*/) {});
     });

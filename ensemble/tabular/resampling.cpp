@@ -61,7 +61,7 @@ class Columns {
 
   /// Numbers each row's value by its place among the column's distinct values.
   RowList ranks(const std::string& name, std::string_view flag) {
-    const std::vector<double> values = is_ordered(name, flag) ? table_.numbers(name) : codes(name);
+    const std::vector<double> values = sort_keys(column(name, flag));
     std::vector<double> distinct;
     for (const uint32_t row : positions()) {
       if (std::isnan(values[row])) {
@@ -78,15 +78,14 @@ class Columns {
     return ranks;
   }
 
-  bool is_ordered(const std::string& name, std::string_view flag) const {
+  const Column& column(const std::string& name, std::string_view flag) const {
     const auto position = table_.find(name);
     if (!position) {
       const std::vector<std::string> names = table_.names();
       refuse("{} names the column '{}', which the table lacks.{}", flag, name,
              suggest(name, std::vector<std::string_view>(names.begin(), names.end())));
     }
-    const ColumnType type = data_of(table_).columns[*position].type;
-    return type == ColumnType::number || type == ColumnType::date;
+    return data_of(table_).columns[*position];
   }
 
   /// From the caller's rows, which count all of the table's. Those without a target are passed over.
@@ -101,18 +100,18 @@ class Columns {
   }
 
  private:
-  std::vector<double> codes(const std::string& name) const {
-    const std::vector<std::string> cells = table_.strings(name);
-    std::map<std::string, double> code;
-    for (const std::string& cell : cells) code[cell] = NAN;
-    std::vector<std::string> labels;
-    for (const auto& [label, none] : code) {
-      if (!label.empty()) labels.push_back(label);
-    }
-    sort_labels(labels);
-    for (double next = 0; const std::string& label : labels) code[label] = next++;
-    std::vector<double> values(cells.size());
-    std::ranges::transform(cells, values.begin(), [&](const std::string& cell) { return code[cell]; });
+  /// Numbers and dates as they are, and labels by their place among the sorted ones.
+  static std::vector<double> sort_keys(const Column& column) {
+    std::vector<double> values(column.cells.rows());
+    all_gather(column.cells).read(0, values);
+    if (!column.labels) return values;
+    std::vector<std::string> sorted;
+    for (size_t code = 0; code < column.labels->size(); ++code) sorted.emplace_back((*column.labels)[code]);
+    std::erase(sorted, "");
+    sort_labels(sorted);
+    std::vector<double> places(column.labels->size(), NAN);
+    for (double next = 0; const std::string& label : sorted) places[column.labels->find(label).value_or(0)] = next++;
+    for (double& value : values) value = std::isnan(value) ? NAN : places[static_cast<size_t>(value)];
     return values;
   }
 
@@ -126,7 +125,7 @@ RowKeys keys_of(Columns& columns, const Options& options, const Features& featur
   if (options.group) keys.group = columns.ranks(*options.group, "--group");
   if (options.time_order) keys.time = row_range(0, features.rows);
   if (options.time_column) {
-    if (!columns.is_ordered(*options.time_column, "--time-column")) {
+    if (columns.column(*options.time_column, "--time-column").labels) {
       refuse("--time-column needs numbers or dates, and '{}' holds text. If the rows are in order, use --time-order.",
              *options.time_column);
     }

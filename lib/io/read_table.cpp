@@ -100,7 +100,6 @@ Table read_table(std::span<const std::filesystem::path> paths, const ReadOptions
   std::vector<Source> sources = list_sources(paths, skipped);
   const bool spreads = options.split_files && keep_own_share(sources);
   const World& readers = spreads ? world() : alone();
-  const ReadingTogether together;
   for (Source& source : sources) source.keep();
   const bool text = readers.agree(sources.front().open().format == Format::text);
   TableData table = text ? read_csv(sources, options, trained_encoding, readers) : read_arrays(sources);

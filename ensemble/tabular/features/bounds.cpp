@@ -76,7 +76,7 @@ bool may_have_absurd_cells(const FeatureColumn& column, const Cells& cells) {
   if (cells.rows() <= kStretches * kRowsEach) return true;
   std::vector<double> sample(kStretches * kRowsEach);
   for (size_t i = 0; i < kStretches; ++i)
-    cells.read(i * cells.rows() / kStretches, std::span(sample).subspan(i * kRowsEach, kRowsEach));
+    all_gather(cells).read(i * cells.rows() / kStretches, std::span(sample).subspan(i * kRowsEach, kRowsEach));
   std::erase_if(sample, [](double value) { return std::isnan(value); });
   sample.insert(sample.end(), {column.min, column.max});
   std::ranges::sort(sample);
@@ -86,7 +86,7 @@ bool may_have_absurd_cells(const FeatureColumn& column, const Cells& cells) {
 /// The range of the other cells, if some of those in `rows` are absurd.
 std::optional<Range> range_without_absurd(const Cells& cells, const RowMask& rows) {
   std::vector<double> all;
-  cells.for_each([&](size_t row, double value) {
+  all_gather(cells).for_each([&](size_t row, double value) {
     if (std::isfinite(value) && (rows.empty() || rows[row] != 0)) all.push_back(value);
   });
   if (all.empty()) return std::nullopt;
@@ -107,7 +107,7 @@ bool is_constant(const FeatureColumn& column, const Cells& cells) {
   const bool whole = column.min == std::floor(column.min) && column.max == std::floor(column.max);
   if (whole || column.max - column.min > 2 * FLT_EPSILON * std::abs(column.max)) return false;
   std::set<double> values;
-  cells.for_each([&](size_t /*row*/, double value) {
+  all_gather(cells).for_each([&](size_t /*row*/, double value) {
     if (values.size() <= kMostValues && !std::isnan(value)) values.insert(value);
   });
   return values.size() <= kMostValues;
@@ -125,7 +125,7 @@ Finding describe(const FeatureColumn& column, const Cells& cells, const RowMask&
   size_t worst_row = 0;
   double worst = ordinary.low;
   const auto distance = [&](double value) { return std::max(ordinary.low - value, value - ordinary.high); };
-  cells.for_each([&](size_t row, double value) {
+  all_gather(cells).for_each([&](size_t row, double value) {
     if (!(distance(value) > 0) || (!rows.empty() && rows[row] == 0)) return;
     ++count;
     if (distance(value) > distance(worst)) std::tie(worst_row, worst) = std::pair(row, value);
@@ -147,17 +147,17 @@ void warn_of_lone_weight(const FeatureColumn& column, const Cells& cells, const 
   constexpr double kMostOfAll = 0.9;
   const auto rows = static_cast<double>(cells.rows());
   if (cells.rows() <= kLeastCells || !(column.max > kMostOfAll * column.mean * rows)) return;
-  notify(
-      fmt::format("{} has {} in column {}, which is nearly all of the weight, so the other rows count for nothing. "
-                  "Correct the cell if that is not meant.",
-                  capitalised(origins.locate(cells.find([&](double value) { return value == column.max; }))),
-                  column.max, excerpt(column.name)));
+  notify(fmt::format(
+      "{} has {} in column {}, which is nearly all of the weight, so the other rows count for nothing. "
+      "Correct the cell if that is not meant.",
+      capitalised(origins.locate(all_gather(cells).find([&](double value) { return value == column.max; }))),
+      column.max, excerpt(column.name)));
 }
 
 RowMask rows_that_count(const Features& features, std::span<const Cells> cells) {
   RowMask rows = rows_with_targets(features, cells);
   if (const auto weight = features.weight_column())
-    cells[*weight].for_each([&](size_t row, double value) { rows[row] &= value > 0 ? 1 : 0; });
+    all_gather(cells[*weight]).for_each([&](size_t row, double value) { rows[row] &= value > 0 ? 1 : 0; });
   return rows;
 }
 

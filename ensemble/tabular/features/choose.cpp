@@ -30,7 +30,7 @@ constexpr size_t kFewValues = 20;
 /// The distinct values, or some more than `most` of them.
 std::set<double> distinct_values(const Cells& cells, size_t most) {
   std::set<double> values;
-  cells.for_each([&](size_t /*row*/, double value) {
+  all_gather(cells).for_each([&](size_t /*row*/, double value) {
     if (values.size() <= most && !std::isnan(value)) values.insert(value);
   });
   return values;
@@ -43,7 +43,7 @@ std::vector<double> periods_of(const Cells& cells, double span) {
   const auto varies_within = [&](double period) {
     const auto phase = [&](double seconds) { return seconds - period * std::floor(seconds / period); };
     std::optional<double> first;
-    return cells.rows() > cells.find([&](double seconds) {
+    return cells.rows() > all_gather(cells).find([&](double seconds) {
       if (!first && !std::isnan(seconds)) first = phase(seconds);
       return !std::isnan(seconds) && phase(seconds) != first;
     });
@@ -216,7 +216,9 @@ class Chooser {
   void find_usable_rows() {
     std::vector<uint32_t> present(table_.rows());
     for (const size_t i : features_.targets) {
-      columns_[i].cells.for_each([&](size_t row, double value) { present[row] += std::isnan(value) ? 0 : 1; });
+      all_gather(columns_[i].cells).for_each([&](size_t row, double value) {
+        present[row] += std::isnan(value) ? 0 : 1;
+      });
     }
     for (const uint32_t count : present) {
       usable_.push_back(count > 0 ? 1 : 0);
@@ -286,10 +288,10 @@ class Chooser {
   }
 
   void check_magnitudes(const Column& column, double limit) const {
-    const size_t row = column.cells.find([&](double value) { return std::abs(value) > limit; });
+    const size_t row = all_gather(column.cells).find([&](double value) { return std::abs(value) > limit; });
     if (row == table_.rows()) return;
     double value = 0;
-    column.cells.read(row, {&value, 1});
+    all_gather(column.cells).read(row, {&value, 1});
     refuse(
         "{} has {} in column {}, which is too large to learn from. Correct the cell, or give --missing {} if it marks "
         "a missing value.",
@@ -308,7 +310,7 @@ class Chooser {
   void choose_categories(FeatureColumn& feature, const Column& column) {
     const Dictionary& labels = *column.labels;
     std::vector<size_t> counts(labels.size());
-    column.cells.for_each([&](size_t row, double code) {
+    all_gather(column.cells).for_each([&](size_t row, double code) {
       if (usable_[row] != 0 && !std::isnan(code)) ++counts[static_cast<size_t>(code)];
     });
     std::vector<size_t> codes(labels.size());
@@ -363,7 +365,7 @@ class Chooser {
       if (!columns_[i].labels) continue;
       const LabelIndex classes(features_.columns[i].categories);
       std::vector<size_t>& counts = all.emplace_back(features_.columns[i].categories.size());
-      columns_[i].cells.for_each([&](size_t /*row*/, double code) {
+      all_gather(columns_[i].cells).for_each([&](size_t /*row*/, double code) {
         if (!std::isnan(code)) ++counts[classes.find((*columns_[i].labels)[static_cast<size_t>(code)]).value_or(0)];
       });
     }

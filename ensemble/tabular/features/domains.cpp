@@ -43,12 +43,14 @@ void check_domains(const Features& features, std::span<const Cells> cells, const
                    const Origins& origins) {
   RowMask weightless;
   if (const auto weight = features.weight_column())
-    cells[*weight].for_each([&](size_t /*row*/, double value) { weightless.push_back(value == 0 ? 1 : 0); });
+    all_gather(cells[*weight]).for_each([&](size_t /*row*/, double value) {
+      weightless.push_back(value == 0 ? 1 : 0);
+    });
   for (size_t i = 0; i < cells.size(); ++i) {
     const FeatureColumn& column = features.columns[i];
     const std::optional<Domain> domain = domain_of(column.role, features.objective.loss);
     if (!domain && column.role != Role::target) continue;
-    cells[i].for_each([&](size_t row, double value) {
+    all_gather(cells[i]).for_each([&](size_t row, double value) {
       if (!rows.empty() && rows[row] == 0) return;
       if (column.role == Role::target && !weightless.empty() && weightless[row] != 0) return;
       if (column.role == Role::target && std::isinf(value)) {

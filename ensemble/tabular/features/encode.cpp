@@ -13,6 +13,7 @@
 #include "lib/io/cells/text.hpp"
 #include "lib/io/memory_budget.hpp"
 #include "lib/io/table/pages.hpp"
+#include "lib/io/table/spread.hpp"
 
 namespace manyfit {
 namespace {
@@ -87,6 +88,11 @@ void encode_categories(const FeatureColumn& column, InputPlace place, std::span<
   }
 }
 
+const TableData& whole(const TableData& table) {
+  if (is_spread(table)) refuse_spread_table();
+  return table;
+}
+
 class Encoder {
  public:
   Encoder(Matcher& matcher, const Table& table)
@@ -94,7 +100,7 @@ class Encoder {
         inputs_(features_.inputs()),
         places_(features_.input_places()),
         targets_(matcher.what() == Encode::inputs ? 0 : features_.targets.size()),
-        cells_(matcher.cells(data_of(table))),
+        cells_(matcher.cells(whole(data_of(table)))),
         counts_(static_cast<size_t>(thread_count())) {
     encoded_.rows = table.rows();
     if (data_of(table).read_for_model) pass_on(table.guesses());

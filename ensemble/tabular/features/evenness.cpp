@@ -12,7 +12,7 @@ double evenness_of(const Features& features, const Table& table) {
   std::vector<double> row_weights;
   if (const auto weight = features.weight_column()) {
     row_weights.resize(table.rows());
-    cells[*weight].read(0, row_weights);
+    all_gather(cells[*weight]).read(0, row_weights);
     for (double& own : row_weights) own /= features.columns[*weight].scaling.scale;
   }
 
@@ -20,7 +20,7 @@ double evenness_of(const Features& features, const Table& table) {
   for (const size_t target : features.targets) {
     const FeatureColumn& column = features.columns[target];
     const auto for_each_cell = [&](auto use) {
-      cells[target].for_each([&](size_t row, double value) {
+      all_gather(cells[target]).for_each([&](size_t row, double value) {
         const double weight = row_weights.empty() ? 1 : row_weights[row];
         if (!std::isnan(value) && weight > 0) use(value, weight * column.class_weight(value));
       });

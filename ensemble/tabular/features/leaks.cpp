@@ -23,7 +23,7 @@ std::vector<double> sample(const Cells& cells) {
   for (size_t first = 0; first < cells.rows(); first += spacing) {
     const size_t count = std::min(kRunRows, cells.rows() - first);
     values.resize(values.size() + count);
-    cells.read(first, std::span(values).last(count));
+    all_gather(cells).read(first, std::span(values).last(count));
   }
   return values;
 }

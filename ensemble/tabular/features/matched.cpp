@@ -84,7 +84,7 @@ RowMask rows_with_targets(const Features& features, std::span<const Cells> cells
   const bool masks = features.objective.weighted;
   RowMask usable(cells[features.targets[0]].rows(), masks ? 0 : 1);
   for (const size_t target : features.targets) {
-    cells[target].for_each([&](size_t row, double value) {
+    all_gather(cells[target]).for_each([&](size_t row, double value) {
       if (std::isnan(value) != masks) usable[row] = masks ? 1 : 0;
     });
   }

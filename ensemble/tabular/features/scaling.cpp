@@ -36,7 +36,7 @@ double quantile(std::vector<double>& values, double share) {
 /// A column that is mostly one value has no spread between its quartiles, and keeps its standard deviation.
 void make_robust(FeatureColumn& column, const Cells& cells, const RowMask& mask, Rules rules) {
   std::vector<double> values;
-  cells.for_each([&](size_t row, double value) {
+  all_gather(cells).for_each([&](size_t row, double value) {
     if (mask[row] != 0 && !std::isnan(value)) values.push_back(value);
   });
   column.fill = column.scaling.shift = quantile(values, 0.5);
@@ -52,7 +52,7 @@ void centre_offset(FeatureColumn& column, const Cells& cells, const RowMask& mas
   const double largest = column.as_offset(column.max);
   double sum = 0;
   double count = 0;
-  cells.for_each([&](size_t row, double value) {
+  all_gather(cells).for_each([&](size_t row, double value) {
     sum += mask[row] != 0 ? std::exp(column.as_offset(value) - largest) : 0;
     count += mask[row];
   });
@@ -65,7 +65,7 @@ void Features::fit_scaling(const Table& table, std::span<const uint32_t> usable_
   std::vector<Cells> cells = match_cells(*this, data_of(table), Encode::inputs_and_targets);
   RowMask mask = narrow(rows_with_targets(*this, cells), usable_rows);
   if (const auto weight = weight_column())
-    cells[*weight].for_each([&](size_t row, double value) { mask[row] &= value > 0 ? 1 : 0; });
+    all_gather(cells[*weight]).for_each([&](size_t row, double value) { mask[row] &= value > 0 ? 1 : 0; });
   // A loss that shrugs off outliers is of little use if they set the scale.
   const bool robust_loss = is_robust(objective.loss);
   std::vector<size_t> scaled;
@@ -106,8 +106,9 @@ void Features::fit_weight_unit(const Table& table) {
   const std::optional<size_t> weight = weight_column();
   if (!weight) return;
   double largest = 0;
-  match_cells(*this, data_of(table), Encode::inputs_and_targets)[*weight].for_each(
-      [&](size_t /*row*/, double value) { largest = std::isfinite(value) ? std::max(largest, value) : largest; });
+  all_gather(match_cells(*this, data_of(table), Encode::inputs_and_targets)[*weight])
+      .for_each(
+          [&](size_t /*row*/, double value) { largest = std::isfinite(value) ? std::max(largest, value) : largest; });
   // Ordinary weights stay as they are, and a power of two changes no digit of the others.
   const bool fits = largest == 0 || (largest > 1 / kFarthestFromOne && largest < kFarthestFromOne);
   columns[*weight].scaling.scale = fits ? 1 : std::ldexp(1, std::ilogb(largest));

@@ -56,7 +56,7 @@ void parse_in_parallel(CsvFile& file, std::span<const Use> uses, Take&& take) {
 }
 
 bool is_empty(const Cells& cells) {
-  return cells.find([](double value) { return !std::isnan(value); }) == cells.rows();
+  return all_gather(cells).find([](double value) { return !std::isnan(value); }) == cells.rows();
 }
 
 /// One reading of all the files. The first file gives the columns their order and their names.
@@ -239,7 +239,7 @@ class Pass {
 
 bool has_fraction(const Column& column) {
   return !column.labels &&
-         column.cells.find([](double value) { return value > std::floor(value); }) < column.cells.rows();
+         all_gather(column.cells).find([](double value) { return value > std::floor(value); }) < column.cells.rows();
 }
 
 void mark_identifiers(TableData& table, const Layout& layout) {

@@ -11,8 +11,6 @@
 namespace manyfit {
 namespace {
 
-thread_local int readers_together = 0;
-
 bool fits_float(double value) {
   return std::isnan(value) || (std::abs(value) <= FLT_MAX && static_cast<float>(value) == value);
 }
@@ -34,8 +32,9 @@ std::span<double> part_of(int rank, const std::vector<size_t>& starts, size_t fi
 
 }  // namespace
 
-ReadingTogether::ReadingTogether() { ++readers_together; }
-ReadingTogether::~ReadingTogether() { --readers_together; }
+void refuse_spread_table() {
+  refuse("This table was read with split_files, so it serves only to train with split \"data\".");
+}
 
 std::vector<Chunk> pack_columns(std::span<const double> matrix, size_t columns) {
   if (columns == 0) return {};
@@ -109,11 +108,18 @@ Cells Cells::slice(size_t first, size_t last) const {
   return part;
 }
 
-std::span<double> Cells::held_among(size_t first, std::span<double> values) const {
-  return starts_ ? part_of(world().rank(), *starts_, first, values) : values;
+void Cells::read(size_t first, std::span<double> values) const {
+  if (starts_) refuse_spread_table();
+  read_held(first, values);
 }
 
-void Cells::read(size_t first, std::span<double> values) const {
+void GatheredCells::read(size_t first, std::span<double> values) const {
+  cells_.read_held(first, values);
+  for (int rank = 0; cells_.starts_ && rank < world().size(); ++rank)
+    world().copy_from(rank, part_of(rank, *cells_.starts_, first, values));
+}
+
+void Cells::read_held(size_t first, std::span<double> values) const {
   size_t done = 0;
   for (auto i = static_cast<size_t>(std::ranges::upper_bound(ends_, first) - ends_.begin()); done < values.size();
        ++i) {
@@ -127,10 +133,10 @@ void Cells::read(size_t first, std::span<double> values) const {
     }
     done += count;
   }
-  if (!starts_) return;
-  if (readers_together == 0)
-    refuse("This table was read with split_files, so it serves only to train with split \"data\".");
-  for (int rank = 0; rank < world().size(); ++rank) world().copy_from(rank, part_of(rank, *starts_, first, values));
+}
+
+std::pair<size_t, size_t> Cells::held_rows() const {
+  return starts_ ? std::pair((*starts_)[world().rank()], (*starts_)[world().rank() + 1]) : std::pair(size_t{0}, rows());
 }
 
 Cells Cells::looked_up(std::span<const double> by_code) const {

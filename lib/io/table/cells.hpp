@@ -25,21 +25,41 @@ std::vector<Chunk> pack_columns(std::span<const double> matrix, size_t columns);
 Chunk pack_column(std::span<const double> values);
 Chunk missing_chunk(size_t rows);
 
-/// While it lives, this thread may read cells that other ranks hold. Each such read is a broadcast, so all ranks must
-/// read the same cells in the same order.
-class ReadingTogether {
- public:
-  ReadingTogether();
-  ReadingTogether(const ReadingTogether&) = delete;
-  ReadingTogether& operator=(const ReadingTogether&) = delete;
-  ~ReadingTogether();
-};
+[[noreturn]] void refuse_spread_table();
 
-class Cells {
+/// Passes over anything that has `rows` and `read`.
+template <class Readable>
+class CellPasses {
  public:
   /// Work goes in tiles that start at multiples of this, so that no sum depends on how the rows were chunked.
   static constexpr size_t kTileRows = 512;
 
+  /// Calls `visit(row, value)` for each cell in order.
+  template <class Visit>
+  void for_each(Visit&& visit) const {
+    std::array<double, kTileRows> tile{};
+    for (size_t first = 0; first < self().rows(); first += kTileRows) {
+      const size_t count = std::min(kTileRows, self().rows() - first);
+      self().read(first, {tile.data(), count});
+      for (size_t i = 0; i < count; ++i) visit(first + i, tile[i]);
+    }
+  }
+
+  /// The first row whose value satisfies `test`, or `rows()`.
+  template <class Test>
+  size_t find(Test&& test) const {
+    size_t found = self().rows();
+    for_each([&](size_t row, double value) { found = row < found && test(value) ? row : found; });
+    return found;
+  }
+
+ private:
+  const Readable& self() const { return static_cast<const Readable&>(*this); }
+};
+
+/// Nothing here talks to other ranks. Cells that are spread are read through `all_gather`.
+class Cells : public CellPasses<Cells> {
+ public:
   void append(Chunk chunk);
   void append(const Cells& other);
   void drop_last();
@@ -52,39 +72,20 @@ class Cells {
   /// The cells from `first` to before `last`, which this rank must hold. They are not copied.
   Cells slice(size_t first, size_t last) const;
 
-  /// Fills `values` from row `first` on.
+  /// Fills `values` from row `first` on. It refuses cells that are spread.
   void read(size_t first, std::span<double> values) const;
 
-  /// Calls `visit(row, value)` for each cell in order.
-  template <class Visit>
-  void for_each(Visit&& visit) const {
-    std::array<double, kTileRows> tile{};
-    for (size_t first = 0; first < rows(); first += kTileRows) {
-      const size_t count = std::min(kTileRows, rows() - first);
-      read(first, {tile.data(), count});
-      for (size_t i = 0; i < count; ++i) visit(first + i, tile[i]);
-    }
-  }
-
-  /// The first row whose value satisfies `test`, or `rows()`.
-  template <class Test>
-  size_t find(Test&& test) const {
-    size_t found = rows();
-    for_each([&](size_t row, double value) { found = row < found && test(value) ? row : found; });
-    return found;
-  }
-
-  /// New cells with `change(value)` for each value.
+  /// New cells with `change(value)` for each value that this rank holds.
   template <class Change>
   Cells transformed(Change&& change) const {
     constexpr size_t kChunkRows = size_t{1} << 16;
     Cells result;
     std::vector<double> values;
-    for (size_t first = 0; first < rows(); first += kChunkRows) {
-      values.resize(std::min(kChunkRows, rows() - first));
-      read(first, values);
+    for (auto [first, end] = held_rows(); first < end; first += kChunkRows) {
+      values.resize(std::min(kChunkRows, end - first));
+      read_held(first, values);
       std::ranges::transform(values, values.begin(), change);
-      result.append(pack_column(held_among(first, values)));
+      result.append(pack_column(values));
     }
     return starts_ ? result.spread(starts_) : result;
   }
@@ -96,13 +97,26 @@ class Cells {
   void release_before(size_t row);
 
  private:
-  /// Those of the values from row `first` on that are this rank's to hold.
-  std::span<double> held_among(size_t first, std::span<double> values) const;
+  friend class GatheredCells;
+  std::pair<size_t, size_t> held_rows() const;
+  void read_held(size_t first, std::span<double> values) const;
 
   std::shared_ptr<const std::vector<size_t>> starts_;
   std::vector<Chunk> chunks_;
   std::vector<size_t> ends_;
   size_t released_ = 0;
 };
+
+/// All of a column's cells. If they are spread, each call is a collective: all ranks must make it, in the same order.
+class GatheredCells : public CellPasses<GatheredCells> {
+ public:
+  explicit GatheredCells(const Cells& cells) : cells_(cells) {}
+  size_t rows() const { return cells_.rows(); }
+  void read(size_t first, std::span<double> values) const;
+
+ private:
+  const Cells& cells_;
+};
+inline GatheredCells all_gather(const Cells& cells) { return GatheredCells(cells); }
 
 }  // namespace manyfit

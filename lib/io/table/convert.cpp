@@ -76,7 +76,7 @@ Reading read_year_last(const Dictionary& labels, const Conventions& conventions)
 
 /// Between numbers and dates, only a column without any value can change sides.
 void refuse_other_kind(const Column& column, const Schema::Column& trained, const Origins& origins) {
-  const size_t row = column.cells.find([](double value) { return !std::isnan(value); });
+  const size_t row = all_gather(column.cells).find([](double value) { return !std::isnan(value); });
   if (row == column.cells.rows()) return;
   refuse("{} has a {} in column {}, which held {}s in training.", capitalised(origins.locate(row)),
          to_string(column.type), excerpt(column.name), to_string(trained.type));
@@ -91,7 +91,7 @@ void compare_units(const Column& column, const Schema::Column& trained, std::vec
   }
   // A spreadsheet that loses the format of 12% leaves 0.12.
   const auto is_fraction = [](double value) { return value != 0 && std::abs(value) < 1; };
-  if (trained.unit == "%" && guesses != nullptr && column.cells.find(is_fraction) < column.cells.rows())
+  if (trained.unit == "%" && guesses != nullptr && all_gather(column.cells).find(is_fraction) < column.cells.rows())
     guesses->push_back({column.name, "it was in '%' in training, so a bare 0.5 is read as 0.5%, and not as 50%", ""});
 }
 
@@ -197,7 +197,7 @@ Reading read_dates(const Dictionary& labels, Conventions conventions) {
 
 bool read_digits_as_dates(Column& column) {
   const auto is_no_date = [](double value) { return !std::isnan(value) && !date_in_digits(value); };
-  if (column.cells.find(is_no_date) < column.cells.rows()) return false;
+  if (all_gather(column.cells).find(is_no_date) < column.cells.rows()) return false;
   column.cells = column.cells.transformed([](double value) { return date_in_digits(value).value_or(kMissing); });
   column.type = ColumnType::date;
   column.spellings.clear();
@@ -205,7 +205,7 @@ bool read_digits_as_dates(Column& column) {
 }
 
 size_t first_row_with(const Column& column, size_t code) {
-  return column.cells.find([&](double value) { return value == static_cast<double>(code); });
+  return all_gather(column.cells).find([&](double value) { return value == static_cast<double>(code); });
 }
 
 std::string point_at(const Column& column, size_t code, const Origins& origins) {
@@ -250,13 +250,17 @@ Column as_categories(Column column) {
   if (column.labels) return column;
   auto labels = std::make_shared<Dictionary>();
   std::unordered_map<double, uint32_t> codes;
-  column.cells = column.cells.transformed([&](double value) -> double {
+  const auto code_of = [&](double value) -> double {
     if (std::isnan(value)) return kMissing;
     const auto [entry, is_new] = codes.try_emplace(value);
     if (is_new)
       entry->second = labels->intern(column.type == ColumnType::date ? format_date(value) : column.spell(value));
     return entry->second;
-  });
+  };
+  // Codes are given in the order of the rows, so every rank must meet the others' values.
+  if (column.cells.starts() != nullptr)
+    all_gather(column.cells).for_each([&](size_t /*row*/, double value) { code_of(value); });
+  column.cells = column.cells.transformed(code_of);
   column.labels = std::move(labels);
   column.type = ColumnType::category;
   return column;

@@ -31,7 +31,7 @@ bool is_identifier_name(std::string_view name) {
 
 bool holds_distinct_integers(const Cells& cells) {
   std::vector<double> values(cells.rows());
-  cells.read(0, values);
+  all_gather(cells).read(0, values);
   if (!std::ranges::all_of(values, [](double value) { return value == std::floor(value); })) return false;
   if (!std::ranges::is_sorted(values)) std::ranges::sort(values);
   return std::ranges::adjacent_find(values) == values.end();

@@ -115,7 +115,7 @@ bool has_word(std::string_view name, std::initializer_list<std::string_view> wor
 void infer_digit_dates(Column& column, TableData& table) {
   std::array<double, Cells::kTileRows> tile{};
   const std::span<double> head = std::span(tile).first(std::min(tile.size(), column.cells.rows()));
-  column.cells.read(0, head);
+  all_gather(column.cells).read(0, head);
   std::set<double> days;
   for (const double value : head) {
     if (std::isnan(value)) continue;

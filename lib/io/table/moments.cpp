@@ -86,7 +86,7 @@ std::vector<Moments> moments_of(std::span<const Cells* const> columns, const Row
     for (size_t first = 0; first < rows; first += Cells::kTileRows) {
       const size_t count = std::min(Cells::kTileRows, rows - first);
       for (size_t column = begin; column < end; ++column) {
-        columns[column]->read(first, {tile.data(), count});
+        all_gather(*columns[column]).read(first, {tile.data(), count});
         add_tile(moments[column], tile, count, mask.empty() ? nullptr : &mask[first]);
       }
     }

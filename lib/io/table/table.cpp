@@ -13,6 +13,7 @@
 #include "lib/io/limits.hpp"
 #include "lib/io/table/identifiers.hpp"
 #include "lib/io/table/moments.hpp"
+#include "lib/io/table/spread.hpp"
 #include "lib/io/table/table_data.hpp"
 
 namespace manyfit {
@@ -216,6 +217,7 @@ std::vector<std::string> Table::strings(std::string_view name) const {
 }
 
 std::vector<ColumnSummary> Table::summary() const {
+  if (is_spread(data_of(*this))) refuse_spread_table();
   std::vector<const Cells*> cells;
   cells.reserve(columns());
   for (const Column& column : data_of(*this).columns) cells.push_back(&column.cells);

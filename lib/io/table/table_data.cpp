@@ -31,7 +31,7 @@ std::string_view header_advice(const std::vector<std::string>& names) {
 
 std::vector<size_t> Column::label_counts() const {
   std::vector<size_t> counts(labels->size());
-  cells.for_each([&](size_t /*row*/, double code) {
+  all_gather(cells).for_each([&](size_t /*row*/, double code) {
     if (!std::isnan(code)) ++counts[static_cast<size_t>(code)];
   });
   return counts;
