@@ -7,6 +7,8 @@
 #include <thread>
 #include <typeinfo>
 
+#include <manyfit/detail/command_line.hpp>
+#include <manyfit/detail/messages.hpp>
 #include <manyfit/devices.hpp>
 #include <manyfit/error.hpp>
 #include <manyfit/version.hpp>
@@ -85,6 +87,7 @@ ExitStatus dispatch_and_report(const std::vector<std::string>& words) {
 }  // namespace
 
 int run_program(const std::vector<std::string>& words) {
+  detail::spell_settings_with(detail::as_flag);
   occupy_closed_streams();
   handle_signals();
   const ExitStatus status = dispatch_and_report(words);

@@ -27,7 +27,7 @@ void with_predictor(PredictorPool& pool, const PredictOptions& options, size_t r
 }
 
 void warn(const PredictOptions& options, const std::string& message) {
-  if (options.notify && !message.empty()) options.notify(message);
+  if (!message.empty()) tell(options.notify, "{}", message);
 }
 
 void check_position(std::string_view what, size_t position, size_t count) {
@@ -38,7 +38,7 @@ void check_position(std::string_view what, size_t position, size_t count) {
 std::string reminder_of_header(const Model& model, const ReadOptions& options) {
   const auto flag = std::ranges::find(model.source, "--header-rows");
   if (options.header_rows || model.source.end() - flag < 2 || flag[1] == "0" || flag[1] == "1") return "";
-  return fmt::format("The training table was read with --header-rows {}. If this file starts alike, give that too.",
+  return fmt::format("The training table was read with ⟦header_rows={}⟧. If this file starts alike, give that too.",
                      flag[1]);
 }
 
@@ -47,7 +47,7 @@ Extras extras_of(const Model& model, const PredictOptions& options) {
   Extras extras{Intervals(model.conformal, *options.interval), options.per_member};
   if (!model.conformal.exact) {
     warn(options,
-         "The coverage is approximate. It is exact only after training with --calibration, on rows that come neither "
+         "The coverage is approximate. It is exact only after training with ⟦calibration⟧, on rows that come neither "
          "in groups nor in time order.");
   }
   return extras;
@@ -112,7 +112,7 @@ void Ensemble::predict_csv(const std::vector<std::filesystem::path>& data,
   warn(options, surprises.message());
   if (csv.guarded() > 0) {
     warn(options, fmt::format("{} cells that a spreadsheet would run as formulas were given a leading apostrophe. "
-                              "--no-formula-guard writes them as they are.",
+                              "⟦no_formula_guard⟧ writes them as they are.",
                               csv.guarded()));
   }
 }
@@ -190,7 +190,7 @@ Table detail::read_table_for(const Ensemble& model, std::span<const std::filesys
   return read_table(paths, options, model_of(model).features.encoding.name);
 }
 
-std::string detail::failure_after_training(const Ensemble& model) { return model_of(model).failure; }
+std::string detail::failure_after_training(const Ensemble& model) { return spell_settings(model_of(model).failure); }
 
 bool detail::is_model_file(const std::filesystem::path& path) { return looks_like_safetensors(path); }
 

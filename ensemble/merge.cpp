@@ -31,7 +31,7 @@ void check_alike(const Model& first, const Model& other, size_t place) {
   if (first.features != other.features)
     refuse("Models 1 and {} differ in their preprocessing. Train all on the same table.", place);
   if (first.data_checksum != other.data_checksum)
-    refuse("Models 1 and {} were trained on different data, or from different --init models.", place);
+    refuse("Models 1 and {} were trained on different data, or from different ⟦init⟧ models.", place);
 }
 
 void add_members(Model& merged, const Model& part) {
@@ -87,7 +87,7 @@ Model joined(const std::vector<Ensemble>& models) {
   std::ranges::sort(merged.members, {}, &MemberState::id);
   if (const auto twice = std::ranges::adjacent_find(merged.members, {}, &MemberState::id);
       twice != merged.members.end()) {
-    refuse("Two of the models have a member {}. Give each run ids of its own, with --first-id.", twice->id);
+    refuse("Two of the models have a member {}. Give each run ids of its own, with ⟦first_id⟧.", twice->id);
   }
   std::vector<size_t> everyone(merged.members.size());
   std::iota(everyone.begin(), everyone.end(), size_t{0});
@@ -120,7 +120,7 @@ Ensemble merge(const std::vector<Ensemble>& models, const MergeOptions& options)
   Model merged = joined(models);
   for (size_t i = 0; options.notify && i < models.size(); ++i) {
     if (!model_of(models[i]).complete)
-      options.notify(fmt::format("Model {} was stopped before the end of its training.", i + 1));
+      tell(options.notify, "Model {} was stopped before the end of its training.", i + 1);
   }
   if (options.data) {
     Options training = models.front().options();
@@ -135,17 +135,17 @@ Ensemble merge(const std::vector<Ensemble>& models, const MergeOptions& options)
       table.emplace(*options.data, training, Notify(), initial.added_to({.rules = Rules::version_1}));
     if (table->features() != merged.features)
       refuse(
-          "--data is not the table that the models were trained on, or is read otherwise: its preprocessing differs.");
+          "⟦data⟧ is not the table that the models were trained on, or is read otherwise: its preprocessing differs.");
     if (table->checksum() != merged.data_checksum)
-      refuse("--data, or a table that was held out, has other values than the models were trained on.");
+      refuse("⟦data⟧, or a table that was held out, has other values than the models were trained on.");
     assess(merged, {table->data(), scoring_request({}, {})}, table->holdout(),
            table->options().temperature.value_or(1));
   } else {
     estimate_uncertainty(merged, models);
     if (options.notify) {
-      options.notify(
-          "The merged model has no metrics and no intervals, and its noise and temperature are the parts' means. With "
-          "--data, all are worked out again.");
+      tell(options.notify,
+           "The merged model has no metrics and no intervals, and its noise and temperature are the parts' means. With "
+           "⟦data⟧, all are worked out again.");
     }
   }
   merged.devices = devices_of_parts(models);

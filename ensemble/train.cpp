@@ -1,4 +1,3 @@
-#include <manyfit/detail/command_line.hpp>
 #include <manyfit/ensemble.hpp>
 
 #include "ensemble/run/failures.hpp"
@@ -14,8 +13,7 @@ namespace {
 void warn_of_idle_settings(const Options& options, std::span<const MemberState> members, Monitor& monitor) {
   const Options usual = with_recipe({.recipe = options.recipe}, {});
   for (const auto& [name, needs] : idle_settings(members)) {
-    if (options.get(name) != usual.get(name))
-      monitor.notify(fmt::format("{} has no effect without {}.", detail::flag_of(name), needs));
+    if (options.get(name) != usual.get(name)) monitor.tell("{} has no effect without {}.", setting(name), needs);
   }
 }
 
@@ -23,7 +21,7 @@ void warn_of_idle_settings(const Options& options, std::span<const MemberState> 
 
 Ensemble train(Table table, const Options& options, const Callbacks& callbacks) {
   for (const std::string& name : options_deciding(Decides::search)) {
-    if (!options.get(name).empty()) refuse("{} is for sweep, not for train.", detail::flag_of(name));
+    if (!options.get(name).empty()) refuse("{} is for sweep, not for train.", setting(name));
   }
   return on_threads(checked(options).threads, [&] {
     Run run(std::move(table), options, callbacks);
@@ -31,8 +29,7 @@ Ensemble train(Table table, const Options& options, const Callbacks& callbacks) 
     Model& model = run.model();
     const size_t count = complete.members.value_or(0);
     if (has_folds(options) && options.first_id == 0 && count < model.folds)
-      run.monitor().notify(
-          fmt::format("With -n {} only that many of the {} folds are validated on.", count, model.folds));
+      run.monitor().tell("With ⟦members={}⟧ only that many of the {} folds are validated on.", count, model.folds);
     const std::vector<size_t> members = run.enrol({&complete, 1}, count, false);
     warn_of_idle_settings(complete, model.members, run.monitor());
     run.resume();

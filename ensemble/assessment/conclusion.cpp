@@ -36,10 +36,10 @@ void warn_of_imbalance(const Model& model, Monitor& monitor) {
   constexpr double kLeastBalance = 0.9;
   const double balance = model.evaluations.at(model.diagnostics->scored_on).metrics.balance.value_or(1);
   if (model.features.objective.loss != Loss::gaussian || balance >= kLeastBalance) return;
-  monitor.notify(
-      fmt::format("The predictions add up to only {:.0f}% of the targets: the Gaussian loss passes over the large "
-                  "values of a skewed amount. --loss gamma, tweedie or mse keeps the total.",
-                  100 * balance));
+  monitor.tell(
+      "The predictions add up to only {:.0f}% of the targets: the Gaussian loss passes over the large "
+      "values of a skewed amount. ⟦loss=gamma⟧, tweedie or mse keeps the total.",
+      100 * balance);
 }
 
 /// Past its time limit, a run spends on what follows only a small part of the work that it trained for. One that has
@@ -60,7 +60,7 @@ void balance_and_assess(Model& model, Scoring scoring, const Holdout& holdout, c
   if (wanted.balances && (!monitor.stopped() || spare >= cost_of_balancing)) {
     balance_members(model, scoring);
   } else if (wanted.balances && has_log_link(model.features.objective.loss)) {
-    monitor.notify("So as to keep the time limit, the members were not rescaled to their totals. See `balance`.");
+    monitor.tell("So as to keep the time limit, the members were not rescaled to their totals. See `balance`.");
   }
 
   constexpr double kLeastRows = 128;
@@ -68,7 +68,7 @@ void balance_and_assess(Model& model, Scoring scoring, const Holdout& holdout, c
   if (!wanted.scores_all_rows)
     in_time.most_rows = static_cast<size_t>(std::clamp(spare / cost_of_assessing(model), kLeastRows, 1e15));
   if (in_time.most_rows < scoring.data.splits.front().valid.size())
-    monitor.notify("So as to keep the time limit, only some of the validation rows were scored.");
+    monitor.tell("So as to keep the time limit, only some of the validation rows were scored.");
   assess(model, in_time, holdout, wanted.temperature);
   warn_of_imbalance(model, monitor);
   if (!monitor.stopped() && model.leaderboard.trials.empty()) shrink_stand_ins(model, scoring);
@@ -90,8 +90,7 @@ void write_out_of_fold(const Model& model, const std::filesystem::path& path, Mo
   }
   file.commit();
   if (const size_t empty = rows - model.out_of_fold.positions.size(); empty > 0) {
-    monitor.notify(
-        fmt::format("{} of the {} rows of {} are empty: no member validated on them.", empty, rows, path.string()));
+    monitor.tell("{} of the {} rows of {} are empty: no member validated on them.", empty, rows, path.string());
   }
 }
 
@@ -108,7 +107,7 @@ bool attempt(Model& model, Monitor& monitor, const std::function<void()>& step, 
     cause = error.what();
   }
   const std::string message = fmt::format("{} {}, but the trained members are whole.", cause, loss);
-  monitor.notify(message);
+  monitor.tell("{}", message);
   if (model.failure.empty()) model.failure = fmt::format("{} {}.", cause, loss);
   return false;
 }
@@ -123,7 +122,7 @@ void conclude(Model& model, Scoring scoring, const Holdout& holdout, const Concl
     // The other ranks may not have failed, and cannot be asked to predict.
     if (scoring.data.row_holders().size() > 1) return forget_assessment(model, wanted.temperature);
   } catch (const Interrupted&) {
-    monitor.notify(fmt::format("So as to stop at once, the model {}.", kLacks));
+    monitor.tell("So as to stop at once, the model {}.", kLacks);
   }
   // Time or memory has run out. Without even these few rows, the model keeps the spread of forget_assessment().
   scoring.most_rows = 128;
@@ -134,9 +133,9 @@ void conclude(Model& model, Scoring scoring, const Holdout& holdout, const Concl
 void deliver_out_of_fold(Model& model, const std::filesystem::path& path, Monitor& monitor, bool may_be_interrupted) {
   const auto write = [&] { write_out_of_fold(model, path, monitor, may_be_interrupted ? monitor.listen() : Heed()); };
   try {
-    attempt(model, monitor, write, "There is no file for --oof");
+    attempt(model, monitor, write, "There is no file for ⟦oof⟧");
   } catch (const Interrupted&) {
-    monitor.notify("So as to stop at once, no file was written for --oof.");
+    monitor.tell("So as to stop at once, no file was written for ⟦oof⟧.");
   }
 }
 

@@ -198,7 +198,7 @@ void read_held_out(const SafetensorsReader& file, const ModelFigures& figures, M
 Model read_all_but_weights(const SafetensorsReader& file, const std::string& name) {
   const auto text = file.metadata().find(kMetadataKey);
   if (file.metadata().contains(kCheckpointKey))
-    refuse("{} is a checkpoint, not a model. Train with --checkpoint and --resume to go on from it.", name);
+    refuse("{} is a checkpoint, not a model. Train with ⟦checkpoint⟧ and ⟦resume⟧ to go on from it.", name);
   if (text == file.metadata().end()) {
     refuse("{} is a safetensors file, but not a manyfit model. `manyfit train` makes one.", name);
   }

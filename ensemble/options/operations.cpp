@@ -23,11 +23,11 @@ struct Check {
 
   void operator()(double number) const {
     if (number >= row.limits.least && number <= row.limits.most) return;
-    refuse("{} must be {}, not {}.", flag_of(row.name), row.limits.in_words, number);
+    refuse("{} must be {}, not {}.", setting(row.name), row.limits.in_words, number);
   }
   void operator()(std::integral auto number) const { (*this)(static_cast<double>(number)); }
   void operator()(std::string& text) const {
-    if (!row.choices.empty()) text = row.choices[find_choice(flag_of(row.name), text, row.choices)];
+    if (!row.choices.empty()) text = row.choices[find_choice(setting(row.name), text, row.choices)];
   }
   void operator()(HeldOut& rows) const { (*this)(rows.fraction); }
   void operator()(std::filesystem::path& /*path*/) const {}
@@ -41,10 +41,10 @@ struct Check {
     for (T& value : values) (*this)(value);
   }
   template <class T>
-  void operator()(PerMember<T>& setting) const {
-    std::vector<T> values = setting.values();
+  void operator()(PerMember<T>& given) const {
+    std::vector<T> values = given.values();
     (*this)(values);
-    setting = std::move(values);
+    given = std::move(values);
   }
 };
 
@@ -74,9 +74,9 @@ struct Spell {
     return value ? to_string(Setting(*value)) : "";
   }
   template <class T>
-  std::string operator()(const PerMember<T>& setting) const {
+  std::string operator()(const PerMember<T>& given) const {
     std::vector<std::string> values;
-    for (const T& value : setting.values()) values.push_back(to_string(Setting(value)));
+    for (const T& value : given.values()) values.push_back(to_string(Setting(value)));
     return fmt::format("{}", fmt::join(values, "/"));
   }
 };
@@ -140,7 +140,7 @@ void Options::set(std::string_view name, std::string_view value) {
   std::visit(
       [&](auto field) {
         auto parsed = this->*field;
-        parse(flag_of(row.name), value, parsed);
+        parse(setting(row.name), value, parsed);
         Check{row}(parsed);
         this->*field = std::move(parsed);
       },
@@ -156,7 +156,7 @@ std::vector<OptionDescription> detail::describe_options() {
   std::vector<OptionDescription> all;
   for (const OptionRow& row : option_table()) {
     OptionDescription option{std::string(row.name), std::string(row.group), std::string(row.placeholder),
-                             std::string(row.help)};
+                             spell_settings(row.help)};
     if (!row.choices.empty()) option.help += ": " + list_choices(row.choices);
     option.has_commas = row.placeholder.ends_with("[,...]");
     option.names_columns = row.placeholder.starts_with("COLUMN");
@@ -256,7 +256,7 @@ std::string first_difference(const Spelling& was, const Spelling& is) {
   for (const OptionRow& row : option_table()) {
     const std::string name(row.name);
     if (value(was, name) != value(is, name))
-      return fmt::format("{} was {}, and is now {}", flag_of(name), value(was, name), value(is, name));
+      return fmt::format("{} was {}, and is now {}", setting(name), value(was, name), value(is, name));
   }
   return "";
 }
@@ -271,14 +271,13 @@ Options without_sweep(Options options) {
 
 Settings settings_of(const Options& options, int id) {
   Settings settings;
-  for_each_setting(options, [&](const std::string& name, const auto& setting) { settings[name] = setting[id]; });
+  for_each_setting(options, [&](const std::string& name, const auto& given) { settings[name] = given[id]; });
   return settings;
 }
 
 std::map<std::string, size_t> list_lengths(const Options& options) {
   std::map<std::string, size_t> lengths;
-  for_each_setting(options,
-                   [&](const std::string& name, const auto& setting) { lengths[name] = setting.values().size(); });
+  for_each_setting(options, [&](const std::string& name, const auto& given) { lengths[name] = given.values().size(); });
   return lengths;
 }
 

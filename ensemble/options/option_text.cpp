@@ -39,11 +39,11 @@ const char* list_hint(std::string_view text) {
 }
 
 template <class T>
-void parse_whole(std::string_view flag, std::string_view text, T& value) {
+void parse_whole(std::string_view option, std::string_view text, T& value) {
   const std::errc error = read_all(text, value);
-  if (error == std::errc::result_out_of_range) refuse("{} cannot be {}: that is too large.", flag, text);
+  if (error == std::errc::result_out_of_range) refuse("{} cannot be {}: that is too large.", option, text);
   if (error != std::errc()) {
-    refuse("{} takes a whole number{}, not '{}'.{}", flag, std::is_signed_v<T> ? "" : " from 0 up", text,
+    refuse("{} takes a whole number{}, not '{}'.{}", option, std::is_signed_v<T> ? "" : " from 0 up", text,
            list_hint(text));
   }
 }
@@ -67,23 +67,23 @@ std::optional<double> parse_number(std::string_view text) {
   return read_all(text, value) == std::errc() ? std::optional(value) : std::nullopt;
 }
 
-void parse(std::string_view flag, std::string_view text, bool& value) {
+void parse(std::string_view option, std::string_view text, bool& value) {
   constexpr std::string_view kNames[]{"false", "true"};
-  value = find_choice(flag, trimmed(text), kNames) == 1;
+  value = find_choice(option, trimmed(text), kNames) == 1;
 }
 
-void parse(std::string_view flag, std::string_view text, int& value) { parse_whole(flag, text, value); }
-void parse(std::string_view flag, std::string_view text, uint64_t& value) { parse_whole(flag, text, value); }
+void parse(std::string_view option, std::string_view text, int& value) { parse_whole(option, text, value); }
+void parse(std::string_view option, std::string_view text, uint64_t& value) { parse_whole(option, text, value); }
 
-void parse(std::string_view flag, std::string_view text, double& value) {
+void parse(std::string_view option, std::string_view text, double& value) {
   const auto number = parse_number(text);
-  if (!number) refuse("{} takes a number such as 0.01 or 1e-3, not '{}'.{}", flag, text, list_hint(text));
+  if (!number) refuse("{} takes a number such as 0.01 or 1e-3, not '{}'.{}", option, text, list_hint(text));
   value = *number;
 }
 
-void parse(std::string_view /*flag*/, std::string_view text, std::string& value) { value = trimmed(text); }
+void parse(std::string_view /*option*/, std::string_view text, std::string& value) { value = trimmed(text); }
 
-void parse(std::string_view /*flag*/, std::string_view text, std::vector<std::string>& names) {
+void parse(std::string_view /*option*/, std::string_view text, std::vector<std::string>& names) {
   names.clear();
   if (text.empty()) return;
   for (std::string& piece : split(text, ',')) {
@@ -105,33 +105,33 @@ std::string spell_names(const std::vector<std::string>& names) {
   return text;
 }
 
-void parse(std::string_view flag, std::string_view text, std::vector<double>& numbers) {
+void parse(std::string_view option, std::string_view text, std::vector<double>& numbers) {
   numbers.clear();
-  for (const std::string& piece : split(text, ',')) parse(flag, piece, numbers.emplace_back());
+  for (const std::string& piece : split(text, ',')) parse(option, piece, numbers.emplace_back());
 }
 
-void parse(std::string_view flag, std::string_view text, Widths& widths) {
+void parse(std::string_view option, std::string_view text, Widths& widths) {
   widths.clear();
   if (trimmed(text) == "none") return;
   for (const std::string& piece : split(text, ',')) {
     if (read_all(piece, widths.emplace_back()) != std::errc()) {
-      refuse("{} takes widths such as 64,64, or none for a linear model, not '{}'.", flag, text);
+      refuse("{} takes widths such as 64,64, or none for a linear model, not '{}'.", option, text);
     }
   }
 }
 
-void parse(std::string_view /*flag*/, std::string_view text, std::filesystem::path& path) { path = text; }
+void parse(std::string_view /*option*/, std::string_view text, std::filesystem::path& path) { path = text; }
 
-void parse(std::string_view flag, std::string_view text, std::vector<Vary>& varied) {
+void parse(std::string_view option, std::string_view text, std::vector<Vary>& varied) {
   const size_t equals = text.find('=');
   if (equals == std::string_view::npos) {
-    refuse("{} takes NAME=VALUES, such as lr=0.001/0.01 or lr=log:1e-4:1e-1, not '{}'.", flag, text);
+    refuse("{} takes NAME=VALUES, such as lr=0.001/0.01 or lr=log:1e-4:1e-1, not '{}'.", option, text);
   }
   varied.push_back({std::string(trimmed(text.substr(0, equals))), std::string(trimmed(text.substr(equals + 1)))});
 }
 
-void parse(std::string_view flag, std::string_view text, HeldOut& rows) {
-  if (text.empty()) refuse("{} takes a file or a fraction such as 0.2.", flag);
+void parse(std::string_view option, std::string_view text, HeldOut& rows) {
+  if (text.empty()) refuse("{} takes a file or a fraction such as 0.2.", option);
   const auto fraction = parse_number(text);
   rows = fraction ? HeldOut(*fraction) : HeldOut(std::filesystem::path(text), rows.read_options);
 }

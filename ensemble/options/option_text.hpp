@@ -15,32 +15,32 @@ namespace manyfit {
 
 std::optional<double> parse_number(std::string_view text);
 
-// Each refuses text of the wrong kind, and names `flag` when it does.
+// Each refuses text of the wrong kind, and names `option` when it does.
 
-void parse(std::string_view flag, std::string_view text, bool& value);
-void parse(std::string_view flag, std::string_view text, int& value);
-void parse(std::string_view flag, std::string_view text, uint64_t& value);
-void parse(std::string_view flag, std::string_view text, double& value);
-void parse(std::string_view flag, std::string_view text, std::string& value);
-void parse(std::string_view flag, std::string_view text, std::vector<std::string>& names);
-void parse(std::string_view flag, std::string_view text, std::vector<double>& numbers);
-void parse(std::string_view flag, std::string_view text, Widths& widths);
-void parse(std::string_view flag, std::string_view text, HeldOut& rows);
-void parse(std::string_view flag, std::string_view text, std::filesystem::path& path);
+void parse(std::string_view option, std::string_view text, bool& value);
+void parse(std::string_view option, std::string_view text, int& value);
+void parse(std::string_view option, std::string_view text, uint64_t& value);
+void parse(std::string_view option, std::string_view text, double& value);
+void parse(std::string_view option, std::string_view text, std::string& value);
+void parse(std::string_view option, std::string_view text, std::vector<std::string>& names);
+void parse(std::string_view option, std::string_view text, std::vector<double>& numbers);
+void parse(std::string_view option, std::string_view text, Widths& widths);
+void parse(std::string_view option, std::string_view text, HeldOut& rows);
+void parse(std::string_view option, std::string_view text, std::filesystem::path& path);
 /// Adds one.
-void parse(std::string_view flag, std::string_view text, std::vector<Vary>& varied);
+void parse(std::string_view option, std::string_view text, std::vector<Vary>& varied);
 
 template <class T>
-void parse(std::string_view flag, std::string_view text, std::optional<T>& value) {
+void parse(std::string_view option, std::string_view text, std::optional<T>& value) {
   T parsed{};
-  parse(flag, text, parsed);
+  parse(option, text, parsed);
   value = parsed;
 }
 
 template <class T>
-void parse(std::string_view flag, std::string_view text, PerMember<T>& value) {
+void parse(std::string_view option, std::string_view text, PerMember<T>& value) {
   std::vector<T> values;
-  for (const std::string& piece : split(text, '/')) parse(flag, piece, values.emplace_back());
+  for (const std::string& piece : split(text, '/')) parse(option, piece, values.emplace_back());
   value = std::move(values);
 }
 

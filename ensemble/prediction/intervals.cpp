@@ -84,14 +84,14 @@ bool Intervals::possible(const Conformal& conformal, double level) {
 
 Intervals::Intervals(const Conformal& conformal, double level) {
   if (!(level > 0 && level <= 0.999))
-    refuse("--interval must be above 0 and at most 0.999, such as 0.9, not {}.", level);
+    refuse("⟦interval⟧ must be above 0 and at most 0.999, such as 0.9, not {}.", level);
   if (conformal.scores.empty()) {
     refuse(
-        "--interval needs rows that were held out, and this model was trained on all. Train it with --folds 8, or with "
-        "--calibration 0.2 for an exact guarantee.");
+        "⟦interval⟧ needs rows that were held out, and this model was trained on all. Train it with ⟦folds=8⟧, or with "
+        "⟦calibration=0.2⟧ for an exact guarantee.");
   }
   if (!possible(conformal, level)) {
-    refuse("--interval {} needs {} held-out rows, and this model had {}. Choose a lower level, or hold out more rows.",
+    refuse("⟦interval={}⟧ needs {} held-out rows, and this model had {}. Choose a lower level, or hold out more rows.",
            level, std::ceil(level / (1 - level) - 1e-9),
            std::ranges::min(conformal.scores, {}, std::ranges::size).size());
   }

@@ -63,7 +63,7 @@ bool has_contents(const std::filesystem::path& path) {
 
 Checkpoint::Checkpoint(std::filesystem::path path) : path_(std::move(path)) {
   if (world().rank() == 0 && !file_.emplace(path_).metadata().contains(kCheckpointKey))
-    refuse("{} is not a checkpoint. To start from a model's weights, use --init.", path_.string());
+    refuse("{} is not a checkpoint. To start from a model's weights, use ⟦init⟧.", path_.string());
   std::string text = file_ ? file_->metadata().find(kCheckpointKey)->second : "";
   world().broadcast(text);
   try {
@@ -118,8 +118,8 @@ std::string Checkpoint::difference_from(const CheckpointHeader& now, std::span<c
     const int is = members[member].settings->epochs;
     if (is < was || (is > was && (trials > 0 || !members[member].settings->can_be_extended()))) {
       return fmt::format(
-          "--epochs was {}, and is now {}. Epochs can be added only in `train`, with --schedule constant (or step and "
-          "--decay-every) and --dropout-fade 0",
+          "⟦epochs⟧ was {}, and is now {}. Epochs can be added only in `train`, with ⟦schedule=constant⟧ (or step and "
+          "⟦decay_every⟧) and ⟦dropout_fade=0⟧",
           was, is);
     }
   }
@@ -130,7 +130,7 @@ std::string Checkpoint::difference_from(const CheckpointHeader& now, std::span<c
   if (std::string difference = first_difference(to_match(header_.options), to_match(options)); !difference.empty())
     return difference;
   if (header_.checksum != now.checksum)
-    return "the table, a held-out one or the --init model has other names or values";
+    return "the table, a held-out one or the ⟦init⟧ model has other names or values";
   if (header_.search.trials.size() != trials)
     return fmt::format("it had {} trials, and now has {}", header_.search.trials.size(), trials);
   if (now.members < header_.members || (trials > 0 && now.members != header_.members))
@@ -140,7 +140,7 @@ std::string Checkpoint::difference_from(const CheckpointHeader& now, std::span<c
 
 void Checkpoint::require_same_run(const CheckpointHeader& now, std::span<const MemberState> members) const {
   if (const std::string difference = difference_from(now, members); !difference.empty()) {
-    refuse("{} is the checkpoint of another job: {}. To start again, name another --checkpoint.", path_.string(),
+    refuse("{} is the checkpoint of another job: {}. To start again, name another ⟦checkpoint⟧.", path_.string(),
            difference);
   }
 }

@@ -34,19 +34,19 @@ void account_for_failures(std::span<const MemberState> members, Scale scale, Mon
     }
   }
   const std::string way_out = fmt::format(
-      "Try a lower --lr or --clip 1{}.",
-      scale == Scale::standard || scale == Scale::smooth ? "" : ", or --scale standard if the table has large values");
+      "Try a lower ⟦lr⟧ or ⟦clip=1⟧{}.",
+      scale == Scale::standard || scale == Scale::smooth ? "" : ", or ⟦scale=standard⟧ if the table has large values");
   if (usable == 0) fail("Every member diverged: the loss grew without bound. {}", way_out);
   if (diverged.size() == 1) {
-    monitor.notify(fmt::format("Member {} diverged and is left out. {}", diverged[0], way_out));
+    monitor.tell("Member {} diverged and is left out. {}", diverged[0], way_out);
   } else if (!diverged.empty()) {
-    monitor.notify(fmt::format("Members {} diverged and are left out. {}", list_ids(diverged), way_out));
+    monitor.tell("Members {} diverged and are left out. {}", list_ids(diverged), way_out);
   }
   if (monitor.stopped() && most_epochs == 0) {
-    monitor.notify("Training stopped before any member had done one epoch, so the model has learned little.");
+    monitor.tell("Training stopped before any member had done one epoch, so the model has learned little.");
   }
   if (unstarted > 0) {
-    monitor.notify(fmt::format("Training stopped before {} members had begun; they are left out.", unstarted));
+    monitor.tell("Training stopped before {} members had begun; they are left out.", unstarted);
   }
 }
 

@@ -45,7 +45,7 @@ void InitialModel::check(const Network& network, int id) const {
   };
   if (std::ranges::equal(network.layers(), model_.networks[source.network].layers(), same)) return;
   refuse(
-      "Member {} would have other layers than member {} of the model given to --init. Leave out --hidden, --activation "
+      "Member {} would have other layers than member {} of the model given to ⟦init⟧. Leave out ⟦hidden⟧, ⟦activation⟧ "
       "and their like.",
       id, source.id);
 }

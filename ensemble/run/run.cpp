@@ -90,7 +90,7 @@ std::vector<size_t> Run::enrol(std::span<const Options> options, size_t count, b
   const double needed = copies * bytes + std::min(2 * bytes, kMostForScoring);
   if (const auto free = static_cast<double>(available_memory()); needed > free) {
     refuse(
-        "The weights of {} members take {}, the job needs {}, and {} is free. Use fewer members or a smaller --hidden.",
+        "The weights of {} members take {}, the job needs {}, and {} is free. Use fewer members or a smaller ⟦hidden⟧.",
         options.size() * count, format_bytes(bytes), format_bytes(needed), format_bytes(free));
   }
 
@@ -124,15 +124,15 @@ void Run::resume() {
   const std::filesystem::path& path = options.checkpoint;
   if (path.empty()) {
     if (options.resume || options.checkpoint_every)
-      refuse("{} needs --checkpoint FILE.", options.resume ? "--resume" : "--checkpoint-every");
+      refuse("{} needs a file for ⟦checkpoint⟧.", options.resume ? "⟦resume⟧" : "⟦checkpoint_every⟧");
     return;
   }
   if (world().rank() == 0) detail::check_writable(path);
   if (stored_) return read_checkpoint();
   if (!has_contents(path)) return;
   if (world().rank() == 0 && !is_checkpoint(path))
-    refuse("{} exists and is not a checkpoint. Remove it, or name another --checkpoint.", path.string());
-  monitor_.notify(fmt::format("{} will be replaced. To go on from it instead, give --resume.", path.string()));
+    refuse("{} exists and is not a checkpoint. Remove it, or name another ⟦checkpoint⟧.", path.string());
+  monitor_.tell("{} will be replaced. To go on from it instead, give ⟦resume⟧.", path.string());
 }
 
 void Run::read_checkpoint() {
@@ -161,16 +161,16 @@ void Run::save_checkpoint() {
     write_checkpoint(settings_.checkpoint, header(), model_.members);
     has_checkpoint_ = true;
   } catch (const Error& error) {
-    monitor_.notify(fmt::format("{} Training goes on without this checkpoint.", error.what()));
+    monitor_.tell("{} Training goes on without this checkpoint.", error.what());
   } catch (const std::bad_alloc&) {
-    monitor_.notify("Memory ran out for the checkpoint. Training goes on without it.");
+    monitor_.tell("Memory ran out for the checkpoint. Training goes on without it.");
   }
 }
 
 void Run::require_same_on_all_ranks() const {
   if (world().size() == 1) return;
   const std::hash<std::string> hash;
-  world().require_same(hash(table_.options().init.string()), "paths for --init", "Give all the same.");
+  world().require_same(hash(table_.options().init.string()), "paths for ⟦init⟧", "Give all the same.");
   world().require_same(hash(fmt::format("{}{}", model_.members.size(), header().options)), "options",
                        "Give all the same command.");
   world().require_same_data(table_.checksum());
@@ -200,9 +200,9 @@ void Run::refit() {
     monitor_.report();
   }
   if (const size_t failed = refits.size() - enrolment_.adopt_refits(); failed > 0) {
-    monitor_.notify(fmt::format(
+    monitor_.tell(
         "The refit {} for {} of {}. Those are saved as they were validated, and have not seen their validation rows.",
-        monitor_.stopped() ? "was cut short" : "diverged", failed, counted(refits.size(), "member")));
+        monitor_.stopped() ? "was cut short" : "diverged", failed, counted(refits.size(), "member"));
   }
 }
 
@@ -225,9 +225,9 @@ Ensemble Run::finish(Leaderboard leaderboard) {
   }
   model_.complete = !monitor_.stopped();
   if (!model_.complete && !options.checkpoint.empty()) {
-    monitor_.notify(has_checkpoint_ ? "Training has not reached its end. --resume goes on from the checkpoint."
-                                    : "Training has not reached its end, and no checkpoint could be written. "
-                                      "--init goes on from the model's weights.");
+    monitor_.tell("{}", has_checkpoint_ ? "Training has not reached its end. ⟦resume⟧ goes on from the checkpoint."
+                                        : "Training has not reached its end, and no checkpoint could be written. "
+                                          "⟦init⟧ goes on from the model's weights.");
   }
   const bool has_company = table_.data().row_holders().size() > 1;
   if (!options.oof.empty() && !model_.out_of_fold.positions.empty() && world().rank() == 0)

@@ -77,7 +77,7 @@ void run_halving(Trials& trials, std::vector<size_t> alive) {
 void run_pbt(Trials& trials, const std::vector<size_t>& population) {
   const int stages = std::min(trials.options().stages.value_or(10), most_epochs(trials, population));
   if (population.size() * stages > kMaxStages) {
-    refuse("{} trials of {} stages have more history than a model holds ({} in all). Use fewer --trials or --stages.",
+    refuse("{} trials of {} stages have more history than a model holds ({} in all). Use fewer ⟦trials⟧ or ⟦stages⟧.",
            population.size(), stages, kMaxStages);
   }
   const Random random{trials.options().seed};

@@ -65,7 +65,7 @@ bool try_greedily(Trials& trials, std::span<const size_t> order) {
         trials.run().model(), trials.run().monitor(), [&] { select_greedily(trials, order); },
         "Only the best trial predicts");
   } catch (const Interrupted&) {
-    trials.run().monitor().notify("So as to stop at once, only the best trial predicts.");
+    trials.run().monitor().tell("So as to stop at once, only the best trial predicts.");
     return false;
   }
 }

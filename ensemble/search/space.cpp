@@ -103,7 +103,8 @@ Setting Space::Dimension::near(const Setting& value, bool up) const {
 Space::Dimension Space::parse_dimension(const Vary& vary) {
   Dimension dimension{known_name(vary.name)};
   const std::string& name = dimension.name;
-  if (vary.values.empty()) refuse("--vary {}= has no values. Give a list such as 1/2, or a range such as 1:2.", name);
+  if (vary.values.empty())
+    refuse("⟦vary⟧ has no values for {}. Give a list such as 1/2, or a range such as 1:2.", name);
   const Setting& example = examples().at(name);
   // Commas are not taken as slashes, since 0,01 may be one number.
   if (vary.values.find(',') != std::string::npos && !std::holds_alternative<Widths>(example)) {
@@ -113,7 +114,7 @@ Space::Dimension Space::parse_dimension(const Vary& vary) {
                             mended.find_first_of(":/") != std::string::npos;
     std::ranges::replace(mended, ',', is_decimal ? '.' : '/');
     refuse(
-        "The values of {0} take no commas: slashes part a list, and the decimal mark is a point. Write --vary {0}={1}",
+        "The values of {0} take no commas: slashes part a list, and the decimal mark is a point. Write ⟦vary={0}={1}⟧",
         name, mended);
   }
   std::vector<std::string> parts = split(vary.values, ':');
@@ -129,7 +130,7 @@ Space::Dimension Space::parse_dimension(const Vary& vary) {
   dimension.logarithmic = parts[0] == "log";
   if (dimension.logarithmic) parts.erase(parts.begin());
   if (parts.size() < 2 || parts.size() > 3) {
-    refuse("--vary {}={} is not a range. Write LOW:HIGH or log:LOW:HIGH, and add :COUNT for a list.", name,
+    refuse("⟦vary={}={}⟧ is not a range. Write LOW:HIGH or log:LOW:HIGH, and add :COUNT for a list.", name,
            vary.values);
   }
   const auto bound = [&](const std::string& text) {
@@ -139,9 +140,9 @@ Space::Dimension Space::parse_dimension(const Vary& vary) {
   dimension.low = bound(parts[0]);
   dimension.high = bound(parts[1]);
   if (dimension.low >= dimension.high)
-    refuse("--vary {}={} is empty: the first number must be the lower.", name, vary.values);
+    refuse("⟦vary={}={}⟧ is empty: the first number must be the lower.", name, vary.values);
   if (dimension.logarithmic && dimension.low <= 0)
-    refuse("--vary {}={} must start above 0, being logarithmic.", name, vary.values);
+    refuse("⟦vary={}={}⟧ must start above 0, being logarithmic.", name, vary.values);
   if (parts.size() == 2) return dimension;
 
   constexpr int kMostPoints = 100'000;
@@ -162,7 +163,7 @@ Space::Space(std::span<const Vary> varied, uint64_t seed) : random_{seed} {
   for (const Vary& vary : varied) {
     Dimension dimension = parse_dimension(vary);
     if (varies(dimension.name)) {
-      refuse("--vary names {} twice. Give all its values at once.", dimension.name);
+      refuse("⟦vary⟧ names {} twice. Give all its values at once.", dimension.name);
     }
     dimensions_.push_back(std::move(dimension));
   }
@@ -183,7 +184,7 @@ double Space::grid_size() const {
   double size = 1;
   for (const Dimension& dimension : dimensions_) {
     if (dimension.values.empty()) {
-      refuse("A grid needs lists, and {} is a range. End it with :5 for five points, or use --search random.",
+      refuse("A grid needs lists, and {} is a range. End it with :5 for five points, or use ⟦search=random⟧.",
              dimension.name);
     }
     size *= static_cast<double>(dimension.values.size());
@@ -245,7 +246,7 @@ Options with_settings(Options options, const Settings& settings, const Widths& u
   if (width || depth) {
     Widths hidden = options.hidden ? options.hidden[0] : usual_hidden;
     if (hidden.empty() && !(width && depth))
-      refuse("A linear model has no width or depth to change. Vary both, or drop --hidden none.");
+      refuse("A linear model has no width or depth to change. Vary both, or drop ⟦hidden=none⟧.");
     if (depth) hidden.resize(*depth, width ? *width : hidden.back());
     if (width) std::ranges::fill(hidden, *width);
     options.hidden = hidden;

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include <manyfit/detail/command_line.hpp>
 #include <manyfit/sweep.hpp>
 
 #include "ensemble/options/operations.hpp"
@@ -15,11 +14,11 @@ namespace {
 Search search_of(const Options& options, const Space& space) {
   const Search search =
       resolve(options).search.value_or(space.has_ranges() || options.trials ? Search::random : Search::grid);
-  if (options.halving_factor && search != Search::halving) refuse("--halving-factor is for --search halving.");
+  if (options.halving_factor && search != Search::halving) refuse("⟦halving_factor⟧ is for ⟦search=halving⟧.");
   if (options.stages && search != Search::halving && search != Search::pbt)
-    refuse("--stages is for --search halving or pbt.");
+    refuse("⟦stages⟧ is for ⟦search=halving⟧ or pbt.");
   if (search == Search::pbt && !space.can_mutate()) {
-    refuse("--search pbt needs a setting that can change during training. Add --vary lr=log:1e-4:1e-1, for example.");
+    refuse("⟦search=pbt⟧ needs a setting that can change during training. Add ⟦vary=lr=log:1e-4:1e-1⟧, for example.");
   }
   return search;
 }
@@ -30,12 +29,12 @@ std::vector<Settings> first_proposals(const Options& options, const Space& space
   const double count = grid ? space.grid_size() : options.trials.value_or(kUsualTrials);
   if (count > kMaxTrials) {
     refuse(
-        "The grid has {:.0f} points, and a sweep takes {} trials at most. Use fewer values, or --search random "
-        "--trials 100.",
+        "The grid has {:.0f} points, and a sweep takes {} trials at most. Use fewer values, or ⟦search=random⟧ "
+        "⟦trials=100⟧.",
         count, kMaxTrials);
   }
   if (options.trials && *options.trials != count) {
-    refuse("The grid has {:.0f} points, not the {} of --trials. Drop --trials, or use --search random.", count,
+    refuse("The grid has {:.0f} points, not the {} of ⟦trials⟧. Drop ⟦trials⟧, or use ⟦search=random⟧.", count,
            *options.trials);
   }
   std::vector<Settings> proposals(static_cast<size_t>(count));
@@ -49,19 +48,16 @@ void warn_of_little_variety(Trials& trials, size_t count) {
   const Space& space = trials.space();
   Monitor& monitor = trials.run().monitor();
   for (const auto& [name, needs] : idle_settings(trials.run().model().members)) {
-    if (space.varies(name)) monitor.notify(fmt::format("{} varies, but has no effect without {}.", name, needs));
+    if (space.varies(name)) monitor.tell("{} varies, but has no effect without {}.", name, needs);
   }
   for (const auto& [name, length] : list_lengths(trials.options())) {
-    if (space.varies(name) && name != "patience")
-      monitor.notify(fmt::format("{} varies, so {} is not used.", name, detail::flag_of(name)));
+    if (space.varies(name) && name != "patience") monitor.tell("{} varies, so {} is not used.", name, setting(name));
   }
   if (count == 1) {
-    monitor.notify(
-        "This sweep has one trial. Give --vary a list with slashes or a range, such as --vary hidden=16/32.");
+    monitor.tell("This sweep has one trial. Give ⟦vary⟧ a list with slashes or a range, such as ⟦vary=hidden=16/32⟧.");
   } else if (!space.has_ranges() && static_cast<double>(count) > space.grid_size()) {
-    monitor.notify(
-        fmt::format("There are {} trials of only {:.0f} different settings. To average over seeds, use -n instead.",
-                    count, space.grid_size()));
+    monitor.tell("There are {} trials of only {:.0f} different settings. To average over seeds, use ⟦members⟧ instead.",
+                 count, space.grid_size());
   }
 }
 

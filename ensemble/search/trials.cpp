@@ -4,8 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include <manyfit/detail/command_line.hpp>
-
 #include "ensemble/assessment/conclusion.hpp"
 #include "ensemble/options/operations.hpp"
 #include "ensemble/run/failures.hpp"
@@ -20,12 +18,11 @@ namespace {
 Options for_sweep(Options options) {
   options = checked(std::move(options));
   for (const auto& [name, length] : list_lengths(options)) {
-    if (length > 1)
-      refuse("In a sweep, {} takes one value. For several, use --vary {}=A/B.", detail::flag_of(name), name);
+    if (length > 1) refuse("In a sweep, {} takes one value. For several, use ⟦vary={}=A/B⟧.", setting(name), name);
   }
   if (!options.valid && !has_folds(options)) options.valid = 0.2;
   if (options.bootstrap && options.valid.fraction == 0 && !has_folds(options)) {
-    refuse("Rows out of the bag differ between trials, so a sweep with --bootstrap needs --valid or --folds.");
+    refuse("Rows out of the bag differ between trials, so a sweep with ⟦bootstrap⟧ needs ⟦valid⟧ or ⟦folds⟧.");
   }
   // A member that has stopped could not use what it copies.
   if (options.search == name_of(Search::pbt) && !options.patience) options.patience = 0;
@@ -47,13 +44,13 @@ std::string usual_metric(Loss loss) {
 
 const MetricField& metric_of(const Options& options, const Features& features) {
   const std::string name = options.metric.value_or(usual_metric(features.objective.loss));
-  const MetricField& metric = kMetricFields[find_choice("--metric", name, metric_names())];
+  const MetricField& metric = kMetricFields[find_choice("⟦metric⟧", name, metric_names())];
   if (!fits(metric, features)) {
     std::vector<std::string_view> fitting;
     for (const MetricField& field : kMetricFields) {
       if (fits(field, features)) fitting.push_back(field.name);
     }
-    refuse("--metric {} is not for {} with the loss {}: choose {}.", name, name_of(features.task),
+    refuse("⟦metric={}⟧ is not for {} with the loss {}: choose {}.", name, name_of(features.task),
            name_of(features.objective.loss), list_choices(fitting));
   }
   return metric;
@@ -86,13 +83,13 @@ Trials::Trials(Table table, const Options& options, const Callbacks& callbacks)
     const std::vector<double> guess(truth.rows * Head(features).width, 0.5);
     if (std::isnan(score_by(metric_, features, guess, truth))) {
       refuse(
-          "--metric {} needs targets that differ within the validation rows of every fold. Choose another metric, or "
+          "⟦metric={}⟧ needs targets that differ within the validation rows of every fold. Choose another metric, or "
           "hold out more rows.",
           metric_.name);
     }
   }
   if (!data.validates())
-    run_.monitor().notify("Without validation rows, trials are ranked on training rows, which favours overfitting.");
+    run_.monitor().tell("Without validation rows, trials are ranked on training rows, which favours overfitting.");
 }
 
 std::vector<size_t> Trials::members_of(size_t trial) const {

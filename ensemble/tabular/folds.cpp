@@ -23,7 +23,7 @@ RowList shuffled(size_t count, RandomBlock chance) {
 
 /// Deals the rows out like cards, one class after another.
 void deal_rows(const RowList& rows, uint32_t folds, const RowKeys& keys, RandomBlock chance, RowList& fold_of) {
-  if (rows.size() < folds) refuse("{} rows cannot make {} folds. Use fewer --folds.", rows.size(), folds);
+  if (rows.size() < folds) refuse("{} rows cannot make {} folds. Use fewer ⟦folds⟧.", rows.size(), folds);
   RowList order = shuffled(rows.size(), chance);
   if (!keys.label.empty()) std::ranges::stable_sort(order, {}, [&](uint32_t i) { return keys.label[rows[i]]; });
   for (size_t i = 0; i < order.size(); ++i) fold_of[rows[order[i]]] = i % folds;
@@ -40,7 +40,7 @@ void deal_groups(const RowList& rows, uint32_t folds, const RowKeys& keys, Rando
     ++class_rows[label(row)];
   }
   std::erase(groups, RowList());
-  if (groups.size() < folds) refuse("{} groups cannot make {} folds. Use fewer --folds.", groups.size(), folds);
+  if (groups.size() < folds) refuse("{} groups cannot make {} folds. Use fewer ⟦folds⟧.", groups.size(), folds);
   // Only roughly by size, so that each repeat deals differently.
   std::ranges::stable_sort(groups, std::greater(), [](const RowList& group) { return std::bit_width(group.size()); });
 
@@ -75,7 +75,7 @@ std::vector<Split> folds_in_time(const RowList& rows, uint32_t folds, const RowL
       if (time[row] < start_of(fold + 2)) (time[row] < start_of(fold + 1) ? split.train : split.valid).push_back(row);
     }
     if (split.train.empty() || split.valid.empty()) {
-      refuse("The rows cannot be cut in {} stretches of time, as {} folds need. Use fewer --folds.", folds + 1, folds);
+      refuse("The rows cannot be cut in {} stretches of time, as {} folds need. Use fewer ⟦folds⟧.", folds + 1, folds);
     }
   }
   return splits;
@@ -83,7 +83,7 @@ std::vector<Split> folds_in_time(const RowList& rows, uint32_t folds, const RowL
 
 }  // namespace
 
-RowList hold_out(RowList& rows, double fraction, const RowKeys& keys, RandomBlock chance, std::string_view flag) {
+RowList hold_out(RowList& rows, double fraction, const RowKeys& keys, RandomBlock chance, std::string_view option) {
   if (fraction == 0) return {};
   // Rows queue to be held out, and those that belong together have the same turn.
   const bool singly = keys.group.empty() && keys.time.empty();
@@ -102,7 +102,10 @@ RowList hold_out(RowList& rows, double fraction, const RowKeys& keys, RandomBloc
     std::tie(first_turn, last_wanted, last_turn) = std::tuple(turns.front(), turns[wanted - 1], turns.back());
   }
   if (first_turn == last_turn) {
-    refuse("{0} cannot divide a single {1}. Use {0} 0.", flag, singly ? "row" : keys.time.empty() ? "group" : "moment");
+    refuse("{0} cannot divide a single {1}. Set {0} to 0.", option,
+           singly              ? "row"
+           : keys.time.empty() ? "group"
+                               : "moment");
   }
 
   RowList held;

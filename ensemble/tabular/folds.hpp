@@ -10,8 +10,8 @@
 namespace manyfit {
 
 /// Moves a fraction of `rows` to the result, both keeping their order. `chance` tells apart two choices with one seed.
-/// At least one row goes and one stays, or `flag` is named in a refusal.
-RowList hold_out(RowList& rows, double fraction, const RowKeys& keys, RandomBlock chance, std::string_view flag);
+/// At least one row goes and one stays, or `option` is named in a refusal.
+RowList hold_out(RowList& rows, double fraction, const RowKeys& keys, RandomBlock chance, std::string_view option);
 
 /// Each row validates once. In time order the rows are cut in `folds` + 1 stretches instead, and each but the first
 /// validates what was trained on those before it.

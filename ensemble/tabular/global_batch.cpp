@@ -22,12 +22,12 @@ double rate_factor(const Options& options, size_t devices) {
 Options with_global_batch(Options complete, const Options& given, size_t devices) {
   if (!given.per_device_batch) {
     if (given.lr_scaling)
-      refuse("--lr-scaling needs --per-device-batch. --batch-size is global, so its rate stays right.");
+      refuse("⟦lr_scaling⟧ needs ⟦per_device_batch⟧. ⟦batch_size⟧ is global, so its rate stays right.");
     return complete;
   }
-  if (given.batch_size) refuse("--batch-size and --per-device-batch both set the batch. Keep one.");
+  if (given.batch_size) refuse("⟦batch_size⟧ and ⟦per_device_batch⟧ both set the batch. Keep one.");
   if (resolve(given).split != SplitBy::data)
-    refuse("--per-device-batch needs --split data. With members split, a batch is on one device: use --batch-size.");
+    refuse("⟦per_device_batch⟧ needs ⟦split=data⟧. With members split, a batch is on one device: use ⟦batch_size⟧.");
   complete.batch_size = static_cast<int>(std::min<size_t>(*given.per_device_batch * devices, INT_MAX));
   std::vector<double> rates = complete.lr.values();
   for (double& rate : rates) rate *= rate_factor(given, devices);

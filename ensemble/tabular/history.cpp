@@ -53,7 +53,7 @@ Options History::fill(Options options) const {
 Features History::adopt(const Features& chosen) const {
   Features adopted = features.value_or(chosen);
   if (const std::string difference = first_difference(meaning_of(adopted), meaning_of(chosen)); !difference.empty()) {
-    refuse("The model given to --init was trained otherwise: {}. Leave that flag out, or train without --init.",
+    refuse("The model given to ⟦init⟧ was trained otherwise: {}. Leave that setting out, or train without ⟦init⟧.",
            difference);
   }
   adopted.rows = chosen.rows;
@@ -64,7 +64,7 @@ Features History::adopt(const Features& chosen) const {
     FeatureColumn& target = adopted.columns[adopted.targets[i]];
     target.class_weights = chosen.target(i).class_weights;
     if (!target.class_weights.empty() && target.categories != chosen.classes(i)) {
-      refuse("With --init, --class-weight needs a table that has all of the model's classes.");
+      refuse("With ⟦init⟧, ⟦class_weight⟧ needs a table that has all of the model's classes.");
     }
   }
   if (const auto was = adopted.weight_column()) adopted.columns[*was].role = Role::ignored;
@@ -73,7 +73,7 @@ Features History::adopt(const Features& chosen) const {
     auto own = std::ranges::find(adopted.columns, column.name, &FeatureColumn::name);
     if (own == adopted.columns.end()) own = adopted.columns.emplace(own);
     if (own->role != Role::ignored)
-      refuse("The model given to --init learns from '{}', so it cannot be --weight.", column.name);
+      refuse("The model given to ⟦init⟧ learns from '{}', so it cannot be ⟦weight⟧.", column.name);
     *own = column;
   }
   return adopted;

@@ -47,7 +47,7 @@ FeatureOptions feature_options(const Options& options, const Table& table) {
     if (!table.find(name)) continue;
     if (std::ranges::any_of(options.target,
                             [&](const std::string& target) { return table.find(target) == table.find(name); })) {
-      refuse("'{}' is a target, so it cannot also divide the rows. Name another column for --group or --fold-column.",
+      refuse("'{}' is a target, so it cannot also divide the rows. Name another column for ⟦group⟧ or ⟦fold_column⟧.",
              name);
     }
     ignore.push_back(name);
@@ -85,7 +85,7 @@ double loss_of_zeros(const Features& features, const Dataset& data) {
 
 void warn_of_surprises(const Encoded& rows, std::string_view where, const Notify& notify) {
   const std::string message = rows.surprises.message();
-  if (notify && !message.empty()) notify(fmt::format("{}: {}", where, message));
+  if (!message.empty()) tell(notify, "{}: {}", where, message);
 }
 
 }  // namespace
@@ -106,7 +106,7 @@ PreparedTable::PreparedTable(Table table, const Options& options, const Notify& 
   }
   encoded_ = data_.row_holders().size() > 1 ? encode_among_ranks(features_, std::move(table))
                                             : features_.encode(std::move(table), Encode::inputs_and_targets);
-  if (history_.features) warn_of_surprises(encoded_, "For the model given to --init", notify);
+  if (history_.features) warn_of_surprises(encoded_, "For the model given to ⟦init⟧", notify);
   data_.divided_rows = encoded_.rows;
   if (encoded_.rows == holdout_.table_rows) {
     holdout_.in_place = encoded_.rows;
@@ -159,7 +159,7 @@ Options PreparedTable::completed(const Options& options) const {
   if (!options.members && has_folds(options) && !history_.features && !history_.of_recipe.contains("members"))
     complete.members = data_.splits.size();
   if (!data_.validates() && std::ranges::max(complete.patience.values()) > 0) {
-    if (options.patience) refuse("--patience needs validation rows to watch. {}.", how_to_validate(options));
+    if (options.patience) refuse("⟦patience⟧ needs validation rows to watch. {}.", how_to_validate(options));
     complete.patience = 0;
   }
   return complete;
@@ -167,27 +167,27 @@ Options PreparedTable::completed(const Options& options) const {
 
 void PreparedTable::check_options(const Options& given, const Notify& notify) const {
   if (!given.oof.empty()) {
-    if (!data_.validates()) refuse("--oof needs rows that members did not train on. {}.", how_to_validate(given));
+    if (!data_.validates()) refuse("⟦oof⟧ needs rows that members did not train on. {}.", how_to_validate(given));
     detail::check_csv_name(given.oof);
     if (world().rank() == 0) detail::check_writable(given.oof);
   }
   if (given.temperature == 0 && !data_.validates())
-    refuse("--temperature 0 needs validation rows to fit it on. {}.", how_to_validate(given));
-  if (!notify) return;
+    refuse("⟦temperature=0⟧ needs validation rows to fit it on. {}.", how_to_validate(given));
   if (!data_.validates() && !given.valid && resolve(options_).recipe == Recipe::tuned) {
-    notify(given.row_sets.empty()
-               ? "The table is too small to hold rows out, so its scores and spread flatter. --folds "
-                 "5 holds some out anyway."
-               : "The row_sets have no validation rows, so the scores and the spread are those of "
-                 "training rows, and flatter.");
+    tell(notify, "{}",
+         given.row_sets.empty()
+             ? "The table is too small to hold rows out, so its scores and spread flatter. ⟦folds=5⟧ "
+               "holds some out anyway."
+             : "The row_sets have no validation rows, so the scores and the spread are those of "
+               "training rows, and flatter.");
   }
   if (features_.objective.label_smoothing > 0 && size_.evenness < kUneven) {
-    notify(
-        "--label-smoothing lifts a rare class's probability far above its rate, and no temperature undoes that. For "
-        "true probabilities, give --label-smoothing 0.");
+    tell(notify,
+         "⟦label_smoothing⟧ lifts a rare class's probability far above its rate, and no temperature undoes that. For "
+         "true probabilities, give ⟦label_smoothing=0⟧.");
   }
   if (given.per_device_batch)
-    notify(describe_global_batch(options_, given, data_.row_devices, data_.splits[0].train.size()));
+    tell(notify, "{}", describe_global_batch(options_, given, data_.row_devices, data_.splits[0].train.size()));
 }
 
 void PreparedTable::add_held_out_tables(const Notify& notify) {
@@ -197,16 +197,16 @@ void PreparedTable::add_held_out_tables(const Notify& notify) {
     const Table valid = table_of(options_.valid);
     holdout_.table_rows = valid.rows();
     Split& split = data_.splits[0];
-    split.valid = append(valid, "--valid", notify);
+    split.valid = append(valid, "⟦valid⟧", notify);
     // The table need not name its groups or times, but rows that belong together mostly stand together.
     halve(split, {.time = holdout_.exchangeable ? RowList() : row_range(0, encoded_.rows)});
     if (data_.refit) data_.refit->train.insert(data_.refit->train.end(), split.valid.begin(), split.valid.end());
     const std::optional<size_t> weight = features_.weight_column();
     valid_lacks_weights = weight && !valid.find(features_.columns[*weight].name);
   }
-  if (is_table(options_.test)) holdout_.test = append(table_of(options_.test), "--test", notify);
+  if (is_table(options_.test)) holdout_.test = append(table_of(options_.test), "⟦test⟧", notify);
   if (is_table(options_.calibration))
-    holdout_.calibration = append(table_of(options_.calibration), "--calibration", notify);
+    holdout_.calibration = append(table_of(options_.calibration), "⟦calibration⟧", notify);
 
   data_.arrays = encoded_.dataset();
   data_.bytes = (encoded_.x.size() + encoded_.y.size()) * sizeof(float);

@@ -15,31 +15,31 @@ namespace {
 void refuse_contradictions(const Options& options) {
   const auto at_most_one = [](std::initializer_list<std::pair<bool, const char*>> ways, std::string_view because) {
     std::vector<const char*> given;
-    for (const auto& [is_given, flag] : ways) {
-      if (is_given) given.push_back(flag);
+    for (const auto& [is_given, option] : ways) {
+      if (is_given) given.push_back(option);
     }
     if (given.size() > 1) refuse("{} and {} do not go together: {}", given[0], given[1], because);
   };
   const bool valid = options.valid && options.valid.fraction != 0;
-  const std::pair fold_column{options.fold_column.has_value(), "--fold-column"};
+  const std::pair fold_column{options.fold_column.has_value(), "⟦fold_column⟧"};
   const std::pair row_sets{!options.row_sets.empty(), "row_sets"};
-  const std::pair group{options.group.has_value(), "--group"};
-  const std::pair in_time{is_in_time(options), options.time_column ? "--time-column" : "--time-order"};
-  at_most_one({{options.folds.has_value(), "--folds"}, fold_column, row_sets, {valid, "--valid"}},
-              "each chooses the validation rows. Keep one; --test sets rows aside beside any of them.");
+  const std::pair group{options.group.has_value(), "⟦group⟧"};
+  const std::pair in_time{is_in_time(options), options.time_column ? "⟦time_column⟧" : "⟦time_order⟧"};
+  at_most_one({{options.folds.has_value(), "⟦folds⟧"}, fold_column, row_sets, {valid, "⟦valid⟧"}},
+              "each chooses the validation rows. Keep one; ⟦test⟧ sets rows aside beside any of them.");
   at_most_one({group, in_time, row_sets}, "each decides which rows may be held out. Keep one.");
-  at_most_one({{options.repeats > 1, "--repeats"}, in_time}, "there is only one way to cut time. Drop --repeats.");
-  at_most_one({row_sets, {options.test.fraction.value_or(0) > 0, "a fraction for --test"}}, "give a test table.");
-  at_most_one({row_sets, {options.calibration.fraction.value_or(0) > 0, "a fraction for --calibration"}},
+  at_most_one({{options.repeats > 1, "⟦repeats⟧"}, in_time}, "there is only one way to cut time. Drop ⟦repeats⟧.");
+  at_most_one({row_sets, {options.test.fraction.value_or(0) > 0, "a fraction for ⟦test⟧"}}, "give a test table.");
+  at_most_one({row_sets, {options.calibration.fraction.value_or(0) > 0, "a fraction for ⟦calibration⟧"}},
               "give a calibration table.");
-  if (options.repeats > 1 && !options.folds) refuse("--repeats deals the folds again, so it needs --folds.");
+  if (options.repeats > 1 && !options.folds) refuse("⟦repeats⟧ deals the folds again, so it needs ⟦folds⟧.");
   const bool folds_validate = options.row_sets.empty() ? has_folds(options) : !options.row_sets.front().valid.empty();
   if (options.refit == true && !valid && !folds_validate && !options.bootstrap)
-    refuse("--refit adds the validation rows to the training rows, and there are none. {}, or drop --refit.",
+    refuse("⟦refit⟧ adds the validation rows to the training rows, and there are none. {}, or drop ⟦refit⟧.",
            how_to_validate(options));
   if (options.bootstrap && !valid && !has_folds(options)) {
-    at_most_one({{true, "--bootstrap"}, group, in_time},
-                "rows out of the bag ignore it. Add --valid 0.2 or --folds 5.");
+    at_most_one({{true, "⟦bootstrap⟧"}, group, in_time},
+                "rows out of the bag ignore it. Add ⟦valid=0.2⟧ or ⟦folds=5⟧.");
   }
 }
 
@@ -60,13 +60,13 @@ class Columns {
   }
 
   /// Numbers each row's value by its place among the column's distinct values.
-  RowList ranks(const std::string& name, std::string_view flag) {
-    const std::vector<double> values = sort_keys(column(name, flag));
+  RowList ranks(const std::string& name, std::string_view option) {
+    const std::vector<double> values = sort_keys(column(name, option));
     std::vector<double> distinct;
     for (const uint32_t row : positions()) {
       if (std::isnan(values[row])) {
         refuse("'{}' has no value at {}, and {} needs one in every row.", name, data_of(table_).origins.locate(row),
-               flag);
+               option);
       }
       distinct.push_back(values[row]);
     }
@@ -78,11 +78,11 @@ class Columns {
     return ranks;
   }
 
-  const Column& column(const std::string& name, std::string_view flag) const {
+  const Column& column(const std::string& name, std::string_view option) const {
     const auto position = table_.find(name);
     if (!position) {
       const std::vector<std::string> names = table_.names();
-      refuse("{} names the column '{}', which the table lacks.{}", flag, name,
+      refuse("{} names the column '{}', which the table lacks.{}", option, name,
              suggest(name, std::vector<std::string_view>(names.begin(), names.end())));
     }
     return data_of(table_).columns[*position];
@@ -122,17 +122,17 @@ class Columns {
 
 RowKeys keys_of(Columns& columns, const Options& options, const Features& features) {
   RowKeys keys;
-  if (options.group) keys.group = columns.ranks(*options.group, "--group");
+  if (options.group) keys.group = columns.ranks(*options.group, "⟦group⟧");
   if (options.time_order) keys.time = row_range(0, features.rows);
   if (options.time_column) {
-    if (columns.column(*options.time_column, "--time-column").labels) {
-      refuse("--time-column needs numbers or dates, and '{}' holds text. If the rows are in order, use --time-order.",
+    if (columns.column(*options.time_column, "⟦time_column⟧").labels) {
+      refuse("⟦time_column⟧ needs numbers or dates, and '{}' holds text. If the rows are in order, use ⟦time_order⟧.",
              *options.time_column);
     }
-    keys.time = columns.ranks(*options.time_column, "--time-column");
+    keys.time = columns.ranks(*options.time_column, "⟦time_column⟧");
   }
   if (has_folds(options) && features.task == Task::classification && features.targets.size() == 1) {
-    keys.label = columns.ranks(features.target(0).name, "--target");
+    keys.label = columns.ranks(features.target(0).name, "⟦target⟧");
   }
   return keys;
 }
@@ -147,8 +147,8 @@ void refuse_overlap(const RowSet& set, size_t index) {
 }
 
 /// Each split lists its rows, so many folds of a long table are refused before they are dealt.
-void check_room_for_folds(size_t folds, size_t rows, std::string_view flags) {
-  if (folds > kMaxFolds) refuse("{} make {} folds, and the limit is {}.", flags, folds, kMaxFolds);
+void check_room_for_folds(size_t folds, size_t rows, std::string_view cause) {
+  if (folds > kMaxFolds) refuse("{} make {} folds, and the limit is {}.", cause, folds, kMaxFolds);
   const double bytes = static_cast<double>(folds) * static_cast<double>(rows * sizeof(uint32_t));
   if (const auto free = static_cast<double>(available_memory()); bytes > free) {
     refuse("{} folds of {} rows take {} to list, and {} is free. Use fewer folds.", folds, rows, format_bytes(bytes),
@@ -160,19 +160,19 @@ std::vector<Split> splits_of(Columns& columns, const Options& options, const Row
   const Random random{options.seed};
   std::vector<Split> splits;
   if (options.folds) {
-    check_room_for_folds(static_cast<size_t>(*options.folds) * options.repeats, rows.size(), "--folds and --repeats");
+    check_room_for_folds(static_cast<size_t>(*options.folds) * options.repeats, rows.size(), "⟦folds⟧ and ⟦repeats⟧");
     for (int repeat = 0; repeat < options.repeats; ++repeat) {
       std::ranges::move(k_folds(rows, *options.folds, keys, random.draw(Purpose::folds, repeat)),
                         std::back_inserter(splits));
     }
   } else if (options.fold_column) {
-    const RowList fold_of = columns.ranks(*options.fold_column, "--fold-column");
+    const RowList fold_of = columns.ranks(*options.fold_column, "⟦fold_column⟧");
     const uint32_t count = std::ranges::max(fold_of) + 1;
     if (count < 2 || count > kMaxFolds) {
-      refuse("--fold-column needs from 2 to {} different values, and '{}' has {}.", kMaxFolds, *options.fold_column,
+      refuse("⟦fold_column⟧ needs from 2 to {} different values, and '{}' has {}.", kMaxFolds, *options.fold_column,
              count);
     }
-    check_room_for_folds(count, rows.size(), "The values of --fold-column");
+    check_room_for_folds(count, rows.size(), "The values of ⟦fold_column⟧");
     splits = given_folds(rows, fold_of);
   } else if (!options.row_sets.empty()) {
     for (const RowSet& set : options.row_sets) {
@@ -181,7 +181,7 @@ std::vector<Split> splits_of(Columns& columns, const Options& options, const Row
     }
   } else {
     RowList valid =
-        hold_out(rows, options.valid.fraction.value_or(0), keys, random.draw(Purpose::holdout, 0), "--valid");
+        hold_out(rows, options.valid.fraction.value_or(0), keys, random.draw(Purpose::holdout, 0), "⟦valid⟧");
     splits.push_back({std::move(rows), std::move(valid)});
   }
   for (size_t i = 0; i < splits.size(); ++i) {
@@ -199,10 +199,10 @@ void warn_of_unseen_classes(std::span<const Split> splits, const RowList& label,
     for (const uint32_t row : split.train) seen[label[row]] = true;
     const auto unseen = static_cast<size_t>(std::find(seen.begin(), seen.end(), false) - seen.begin());
     if (unseen == seen.size()) continue;
-    return notify(
-        fmt::format("The class '{}' has too few rows ({}) to be in the training rows of every fold. Some members "
-                    "never see it, and give it almost no probability.",
-                    features.classes()[unseen], std::ranges::count(label, unseen)));
+    return tell(notify,
+                "The class '{}' has too few rows ({}) to be in the training rows of every fold. Some members "
+                "never see it, and give it almost no probability.",
+                features.classes()[unseen], std::ranges::count(label, unseen));
   }
 }
 
@@ -233,20 +233,19 @@ void warn_of_unscored_mean(std::span<const Split> splits, const Options& options
   if (splits.size() == 1 || (in_time ? options.refit == true : options.row_sets.empty())) return;
   const auto in_some = [&](uint32_t uses) { return uses > 0 && uses < splits.size(); };
   if (std::ranges::none_of(uses_of_rows(splits, rows), in_some)) return;
-  notify(fmt::format(
-      "The saved ensemble is not what was scored. {} Each row is scored by its own members, but {}.",
-      in_time ? "Its members have seen different stretches of time, and none the latest."
-              : "The row_sets give its members different parts of the table.",
-      in_time ? "prediction takes the mean of all. --refit trains them up to the last row"
-      : options.refit == true
-          ? "the refit trains all members on all parts. --test scores those"
-          : "prediction takes the mean of all. --per-member gives each one's own, and --test scores the mean"));
+  tell(notify, "The saved ensemble is not what was scored. {} Each row is scored by its own members, but {}.",
+       in_time ? "Its members have seen different stretches of time, and none the latest."
+               : "The row_sets give its members different parts of the table.",
+       in_time ? "prediction takes the mean of all. ⟦refit⟧ trains them up to the last row"
+       : options.refit == true
+           ? "the refit trains all members on all parts. ⟦test⟧ scores those"
+           : "prediction takes the mean of all. ⟦per_member⟧ gives each one's own, and ⟦test⟧ scores the mean");
 }
 
 }  // namespace
 
 std::string_view how_to_validate(const Options& options) {
-  return options.row_sets.empty() ? "Add --folds 5" : "Give the row_sets validation rows";
+  return options.row_sets.empty() ? "Add ⟦folds=5⟧" : "Give the row_sets validation rows";
 }
 
 std::vector<std::string> dividing_columns(const Options& options) {
@@ -262,9 +261,9 @@ Resampling resample(const Table& table, const Options& options, Features& featur
   const RowKeys keys = keys_of(columns, options, features);
   RowList rows = row_range(0, features.rows);
   RowList test =
-      hold_out(rows, options.test.fraction.value_or(0), keys, Random{options.seed}.draw(Purpose::holdout, 1), "--test");
+      hold_out(rows, options.test.fraction.value_or(0), keys, Random{options.seed}.draw(Purpose::holdout, 1), "⟦test⟧");
   RowList calibration = hold_out(rows, options.calibration.fraction.value_or(0), keys,
-                                 Random{options.seed}.draw(Purpose::holdout, 2), "--calibration");
+                                 Random{options.seed}.draw(Purpose::holdout, 2), "⟦calibration⟧");
   std::vector<Split> splits = splits_of(columns, options, keys, std::move(rows));
   // A model that training starts from has met its classes, and the table may have only some of them.
   if (notify && !keys.label.empty() && options.init.empty())

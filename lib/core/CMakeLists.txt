@@ -1,1 +1,1 @@
-target_sources(manyfit PRIVATE limits.cpp memory.cpp names.cpp parallel.cpp workers.cpp)
+target_sources(manyfit PRIVATE limits.cpp memory.cpp messages.cpp names.cpp parallel.cpp workers.cpp)

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <functional>
+#include <string>
 #include <utility>
 
 #include <fmt/format.h>
 
+#include <manyfit/detail/messages.hpp>
 #include <manyfit/error.hpp>
 
 namespace manyfit {
@@ -19,5 +22,13 @@ template <class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> message, Args&&... args) {
   throw Error(fmt::format(message, std::forward<Args>(args)...));
 }
+
+/// Gives a warning or a notice to the caller, if it listens.
+template <class... Args>
+void tell(const std::function<void(const std::string&)>& notify, fmt::format_string<Args...> message, Args&&... args) {
+  if (notify) notify(detail::spell_settings(fmt::format(message, std::forward<Args>(args)...)));
+}
+
+using detail::setting;
 
 }  // namespace manyfit

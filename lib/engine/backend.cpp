@@ -25,16 +25,16 @@ struct DeviceName {
 };
 
 DeviceName parse_device(std::string_view text) {
-  if (text.find(',') != std::string_view::npos) refuse("--devices cannot be '{}' here: name one device.", text);
+  if (text.find(',') != std::string_view::npos) refuse("⟦devices⟧ cannot be '{}' here: name one device.", text);
   const size_t colon = text.find(':');
-  if (text.starts_with("gpu")) refuse("--devices cannot be '{}'. For an NVIDIA GPU, give --devices cuda.", text);
-  const auto kind = parse_choice<DeviceKind>("--devices", text.substr(0, colon));
+  if (text.starts_with("gpu")) refuse("⟦devices⟧ cannot be '{}'. For an NVIDIA GPU, give ⟦devices=cuda⟧.", text);
+  const auto kind = parse_choice<DeviceKind>("⟦devices⟧", text.substr(0, colon));
   if (colon == std::string_view::npos) return {kind};
   int index = -1;
   const char* end = text.data() + text.size();
   const bool whole = std::from_chars(text.data() + colon + 1, end, index).ptr == end;
   if (!whole || index < 0 || kind == DeviceKind::automatic) {
-    refuse("--devices cannot be '{}': choose auto, cpu, cuda, or a name that `manyfit devices` lists.", text);
+    refuse("⟦devices⟧ cannot be '{}': choose auto, cpu, cuda, or a name that `manyfit devices` lists.", text);
   }
   return {kind, index};
 }
@@ -45,7 +45,7 @@ Backend on_cpu(EngineKind engine, Precision precision) {
 
 Backend on_gpu(std::optional<int> index, EngineKind engine, Precision precision, const Workload& workload) {
   const cuda::Presence gpus = cuda::presence();
-  if (gpus.usable.empty()) refuse("No GPU can be used. {} --devices cpu needs none.", gpus.problem);
+  if (gpus.usable.empty()) refuse("No GPU can be used. {} ⟦devices=cpu⟧ needs none.", gpus.problem);
   return cuda::choose(index.value_or(gpus.usable.front()), engine, precision, workload);
 }
 
@@ -70,7 +70,7 @@ Backend on_best_device(const BackendRequest& request, EngineKind engine, Precisi
       obstacle = error.what();
     }
   }
-  if (!obstacle.empty() && warn) warn("Using the CPU instead of the GPU. " + obstacle);
+  if (!obstacle.empty()) tell(warn, "{}", "Using the CPU instead of the GPU. " + obstacle);
   return fallback;
 }
 
@@ -91,11 +91,11 @@ Backend choose_backend(const BackendRequest& request, const Workload& workload, 
     const std::string lack =
         fmt::format("{} has no {}, which needs {}.", backend.device, name_of(precision),
                     precision == Precision::tf32 ? "a GPU of compute capability 8.0 or newer" : "the CPU");
-    if (device.kind != DeviceKind::automatic) refuse("{} Use --precision fp32.", lack);
+    if (device.kind != DeviceKind::automatic) refuse("{} Use ⟦precision=fp32⟧.", lack);
     const bool by_choice = !backend.is_gpu() && !backend.reason.empty();
-    if (warn)
-      warn(lack + " Using fp32" +
-           (by_choice ? ", as " + backend.reason + ". --devices cuda takes the GPU anyway." : "."));
+    tell(
+        warn, "{}",
+        lack + " Using fp32" + (by_choice ? ", as " + backend.reason + ". ⟦devices=cuda⟧ takes the GPU anyway." : "."));
   }
   return backend;
 }

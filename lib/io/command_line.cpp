@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <manyfit/detail/command_line.hpp>
+#include <manyfit/detail/messages.hpp>
 
 #include "lib/io/cells/printable.hpp"
 #include "lib/io/cells/text.hpp"
@@ -13,6 +14,19 @@ std::string flag_of(std::string_view name) {
   std::string flag = fmt::format("--{}", name);
   std::ranges::replace(flag, '_', '-');
   return flag;
+}
+
+std::string as_flag(std::string_view name, std::string_view value) {
+  if (value == "false") return flag_of(fmt::format("no_{}", name));
+  return value.empty() || value == "true" ? flag_of(name) : fmt::format("{} {}", flag_of(name), value);
+}
+
+std::string setting_of(std::string_view flag) {
+  if (flag == "--header" || flag == "--no-header") return setting("header", flag == "--header" ? "true" : "false");
+  std::string words(flag.substr(2));
+  std::ranges::replace(words, '-', '_');
+  std::ranges::replace(words, ' ', '=');
+  return setting(words);
 }
 
 std::string option_known_elsewhere_as(std::string_view name) {

@@ -27,7 +27,7 @@ TableData read_arrays(std::span<const Source> sources) {
     if (parts.back().names() != parts.front().names()) {
       refuse(
           "{} has {}, and the first file has {}. Files that are read together need the same columns; an array of "
-          "targets goes with --labels.",
+          "targets goes with ⟦labels⟧.",
           array.name(), counted(parts.back().columns.size(), "column"), parts.front().columns.size());
     }
   }
@@ -42,7 +42,7 @@ void type_arrays(TableData& table, size_t first_from_array, const ReadOptions& o
   if (first_from_array == 0) learn_conventions(table, conventions);
   infer_types(table, first_from_array, conventions, options);
   if (options.categorical.empty()) return;
-  for (const size_t i : NameIndex(table.names()).require_all(options.categorical, "--categorical")) {
+  for (const size_t i : NameIndex(table.names()).require_all(options.categorical, "⟦categorical⟧")) {
     table.columns[i] = as_categories(std::move(table.columns[i]));
   }
 }

@@ -1,5 +1,6 @@
 #include <exception>
 
+#include <manyfit/detail/messages.hpp>
 #include <manyfit/detail/ranks.hpp>
 #include <manyfit/devices.hpp>
 #include <manyfit/error.hpp>
@@ -50,6 +51,7 @@ NB_MODULE(_core, module) {
   using namespace manyfit::python;  // NOLINT(google-build-using-namespace): the entry point must be global
   nb::set_leak_warnings(false);     // Jupyter and daemon threads keep objects past the end of the interpreter
   nb::register_exception_translator(translate);
+  manyfit::detail::spell_settings_with(manyfit::detail::setting);  // _messages.py spells them
   wait_for_calls_at_exit();
   module.def("version", &manyfit::version);
   bind_devices(module);

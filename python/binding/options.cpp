@@ -44,6 +44,7 @@ void bind_options(nb::module_& module) {
       .def_ro("for_sweep", &OptionDescription::for_sweep)
       .def_ro("choices", &OptionDescription::choices);
   module.def("describe_options", &detail::describe_options);
+  module.def("as_flag", &detail::as_flag);
   module.def("option_known_elsewhere_as", &detail::option_known_elsewhere_as);
 
   nb::class_<Options>(module, "Options")

@@ -1,7 +1,6 @@
 """The library's errors and warnings, as Python's."""
 
 import inspect
-import re
 import warnings
 
 from . import _core
@@ -25,44 +24,49 @@ class Notice(UserWarning):
     __module__ = "manyfit"
 
 
-_CHOICES = {option.name: option.choices for option in _core.describe_options()}
-_CHOICES |= {"interval": [], "devices": ["auto", "cpu", "cuda"]}
 _SWITCHES = {option.name for option in _core.describe_options() if option.type is _core.OptionType.flag}
-_FLAG = re.compile(r"(?<![\w'-])(?:--(?P<name>[a-z][a-z0-9-]*)|-n\b)(?: (?P<value>[\w:=/.-]*\w))?")
-_READING_FLAG = re.compile(r"--((no-)?header|skip-rows|encoding|delimiter|decimal|date-order)\b")
+_OF_FILES = {"header", "header_rows", "skip_rows", "encoding", "delimiter", "decimal", "date_order", "labels", "missing"}
+_ELSEWHERE = {
+    "data": "the training table",
+    "per_member": "predict_details(X, per_member=True)",
+    "task=classification": "task='classification', or use EnsembleClassifier",
+}
+_ONLY_FOR_FILES = (
+    " If its first row holds names, give ⟦header=true⟧.",
+    " If the names stand further down, ⟦skip_rows⟧ passes over the lines above them.",
+    " If the table starts further down, ⟦skip_rows⟧ passes over the lines above it.",
+)
+
+
+def _keyword(setting: str) -> str:
+    name, _, value = setting.partition("=")
+    if setting in _ELSEWHERE:
+        return _ELSEWHERE[setting]
+    if name in _OF_FILES:
+        return _core.as_flag(name, value)
+    if not value:
+        return f"{name}=True" if name in _SWITCHES else name
+    if name == "vary":
+        return "vary={{{!r}: {!r}}}".format(*value.partition("=")[::2])
+    return f"{name}={value!r}" if value[0].isalpha() else setting
 
 
 def in_python_terms(message: str) -> str:
-    """The library names options as flags. `--batch-size 32` becomes `batch_size=32`."""
-
-    def as_keyword(flag: re.Match[str]) -> str:
-        name, value = (flag["name"] or "members").replace("-", "_"), flag["value"]
-        if name not in _CHOICES:
-            return flag[0]
-        if name in _SWITCHES:
-            return f"{name}=True {value or ''}".rstrip()
-        if value is None:
-            return name
-        if value[0].isdigit():
-            return f"{name}={value}"
-        if value in _CHOICES[name] or value == "none":
-            return f"{name}={value!r}"
-        if name == "vary" and "=" in value:
-            return "vary={{{!r}: {!r}}}".format(*value.split("=", 1))
-        return f"{name} {value}"
-
-    # Python has no flags for reading files.
-    message = message.replace(" If its first row holds names, give --header.", "")
-    message = re.sub(r" If the [a-z ]+ further down, --skip-rows passes over the lines above \w+\.", "", message)
-    if _READING_FLAG.search(message):
-        message += " Only the command has such flags: in Python, read and parse the table with pandas."
-    message = re.sub(r"give --missing .+? if it marks", "make it NaN if it marks", message)
-    message = re.sub(r"(give|with) --task classification", r"\g<0>, or use EnsembleClassifier", message)
-    message = message.replace("With --data,", "With the training table, as in merge(models, X, y),")
-    message = message.replace("--per-member gives", "predict_details(X, per_member=True) gives")
-    message = re.sub(r"^--data\b", "X", message)
-    message = message.replace("; in C++, name that file as model_file", ", with model.save(path)")
-    return _FLAG.sub(as_keyword, message)
+    """The library marks the settings that a message means. ⟦batch_size=32⟧ becomes the keyword batch_size=32."""
+    for advice in _ONLY_FOR_FILES:
+        message = message.replace(advice, "")
+    text, *pieces = message.replace("; in C++, name that file as model_file", ", with model.save(path)").split("⟦")
+    needs_command = False
+    for piece in pieces:
+        setting, closed, rest = piece.partition("⟧")
+        if not closed:
+            text += "⟦" + piece
+        elif setting.startswith("missing") and rest.startswith(" if it marks"):
+            text = f"{text.removesuffix('give ')}make it NaN{rest}"
+        else:
+            text += _keyword(setting) + rest
+            needs_command |= setting.partition("=")[0] in _OF_FILES
+    return text + " Only the command has such flags: in Python, read and parse the table with pandas." * needs_command
 
 
 def notify(message: str) -> None:

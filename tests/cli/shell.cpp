@@ -53,7 +53,10 @@ std::string Shell::in_folder(const std::string& command) const {
 
 Outcome Shell::run(const std::string& command) const {
   const int status = std::system(in_folder("(" + command + ") </dev/null >.out 2>.err").c_str());
-  return {exit_status(status), read(".out"), read(".err")};
+  Outcome outcome{exit_status(status), read(".out"), read(".err")};
+  if ((outcome.out + outcome.err).find("⟦") != std::string::npos)
+    throw std::runtime_error(command + " left a setting unspelled: " + outcome.out + outcome.err);
+  return outcome;
 }
 
 std::string Shell::output_of(const std::string& command) const {

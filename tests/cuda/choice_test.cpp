@@ -87,9 +87,9 @@ TEST_CASE("a request that cannot be met is refused with the way out") {
     CHECK_THROWS_WITH(choose({name}), mentions("manyfit devices"));
   }
   CHECK_THROWS_WITH(choose({"cuda:0,cuda:1"}), mentions("one device"));
-  CHECK_THROWS_WITH(choose({"cuda", EngineKind::fused}, {kHuge}), mentions("--engine auto or stacked"));
+  CHECK_THROWS_WITH(choose({"cuda", EngineKind::fused}, {kHuge}), mentions("⟦engine=auto⟧ or stacked"));
   CHECK_THROWS_WITH(choose({"cuda:1", EngineKind::automatic, Precision::tf32}),
-                    mentions("8.0") && mentions("--precision fp32"));
+                    mentions("8.0") && mentions("⟦precision=fp32⟧"));
   CHECK_THROWS_WITH(choose({"cpu", EngineKind::automatic, Precision::tf32}), mentions("cpu:0 has no tf32"));
   CHECK_THROWS_WITH(choose({"cuda", EngineKind::automatic, Precision::fp64}), mentions("the CPU"));
 }

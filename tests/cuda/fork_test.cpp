@@ -48,7 +48,7 @@ std::string train_long_plan(const std::string& devices) {
 
 void check_child_trains_on_cpu() {
   CHECK_THAT(in_child([] { return train_long_plan("auto"); }), mentions("cpu:0") && mentions("forked"));
-  CHECK_THAT(in_child([] { return train_long_plan("cuda"); }), mentions("spawn") && mentions("--devices cpu"));
+  CHECK_THAT(in_child([] { return train_long_plan("cuda"); }), mentions("spawn") && mentions("⟦devices=cpu⟧"));
 }
 
 }  // namespace

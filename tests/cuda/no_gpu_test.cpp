@@ -26,7 +26,7 @@ TEST_CASE("with no GPU, auto takes the CPU in silence and cuda says what is miss
   CHECK_FALSE(gpu.available);
   CHECK_THAT(gpu.description, mentions("NVIDIA driver") || mentions("built without CUDA"));
   CHECK_THROWS_AS(choose_backend({"cuda"}, {network}), InputError);
-  CHECK_THROWS_WITH(choose_backend({"cuda"}, {network}), mentions(gpu.description) && mentions("--devices cpu"));
+  CHECK_THROWS_WITH(choose_backend({"cuda"}, {network}), mentions(gpu.description) && mentions("⟦devices=cpu⟧"));
 }
 
 #ifdef MANYFIT_HAS_CUDA

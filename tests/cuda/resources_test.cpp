@@ -115,7 +115,7 @@ TEST_CASE("a wave fits the free memory, and a stack that does not is a bad_alloc
   const Workload workload{problem.spec.network, 20, 10'000, sizeof(float) * (problem.x.size() + problem.y.size())};
   const size_t wave = backend.wave_size(workload, 0);
   CHECK(backend.wave_size(workload, 100'000'000) < wave);
-  CHECK_THROWS_WITH(backend.wave_size(workload, 1000), mentions("--memory-limit"));
+  CHECK_THROWS_WITH(backend.wave_size(workload, 1000), mentions("⟦memory_limit⟧"));
 
   problem.spec.members.resize(wave, problem.spec.members[0]);
   CHECK(backend.make(problem.spec)->size() == wave);
@@ -127,7 +127,7 @@ TEST_CASE("a wave fits the free memory, and a stack that does not is a bad_alloc
 
   const cuda::Selection selection(cuda::survey().devices[0]);
   const cuda::DeviceBuffer<std::byte> others(cuda::survey().devices[0].free_memory() - 1000);
-  CHECK_THROWS_WITH(backend.wave_size(workload, 0), mentions("is free") && mentions("--devices cpu"));
+  CHECK_THROWS_WITH(backend.wave_size(workload, 0), mentions("is free") && mentions("⟦devices=cpu⟧"));
 }
 
 TEST_CASE("a second GPU with 64 KiB of shared memory trains beside the first") {

@@ -24,7 +24,7 @@ void train_members(Run& run, size_t count) {
 
 }  // namespace
 
-TEST_CASE("a file for --oof that cannot be written costs only that file") {
+TEST_CASE("a file for ⟦oof⟧ that cannot be written costs only that file") {
   const Table table = make_table(90);
   Options options = with_folds();
   const std::vector<float> weights = weights_of(train(table, options), 0);
@@ -74,7 +74,7 @@ TEST_CASE("a checkpoint that was never written is not offered") {
   Listener listener;
   listener.callbacks.should_stop = [&] { return std::filesystem::remove(folder.path); };
   train(make_table(50), options, listener.callbacks);
-  CHECK_THAT(listener.heard, mentions("no checkpoint could be written") && !mentions("--resume"));
+  CHECK_THAT(listener.heard, mentions("no checkpoint could be written") && !mentions("⟦resume⟧"));
 }
 
 TEST_CASE("a warm start takes rows that have only one of its classes") {
@@ -104,7 +104,7 @@ TEST_CASE("a warm start tells of categories that its model has not met") {
   options.init = file.path;
   Listener listener;
   train(table_of("York"), options, listener.callbacks);
-  CHECK_THAT(listener.heard, mentions("--init") && mentions("2 cells with an unseen category"));
+  CHECK_THAT(listener.heard, mentions("⟦init⟧") && mentions("2 cells with an unseen category"));
 }
 
 TEST_CASE("a run that ends at its time limit does not score for long") {

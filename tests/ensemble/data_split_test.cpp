@@ -88,12 +88,12 @@ TEST_CASE("the two conventions for a batch cannot be mixed") {
   const Table table = make_table(20);
   Options options = on_devices(smooth(), 2);
   options.lr_scaling = "linear";
-  CHECK_THROWS_WITH(train(table, options), mentions("needs --per-device-batch"));
+  CHECK_THROWS_WITH(train(table, options), mentions("needs ⟦per_device_batch⟧"));
   options.per_device_batch = 4;
   CHECK_THROWS_WITH(train(table, options), mentions("Keep one"));
   options.batch_size = {};
   options.split = "members";
-  CHECK_THROWS_WITH(train(table, options), mentions("needs --split data"));
+  CHECK_THROWS_WITH(train(table, options), mentions("needs ⟦split=data⟧"));
 }
 
 TEST_CASE("a member that diverges on divided rows harms no other") {

@@ -105,7 +105,7 @@ TEST_CASE("a member that diverges is named and left out, and the others are unch
         Approx((prediction.per_member[0] + prediction.per_member[each] + prediction.per_member[2 * each]) / 3));
 
   options.lr = 1e6;
-  CHECK_THROWS_WITH(train(table, options), mentions("Every member diverged") && mentions("lower --lr"));
+  CHECK_THROWS_WITH(train(table, options), mentions("Every member diverged") && mentions("lower ⟦lr⟧"));
 }
 
 }  // namespace manyfit::test

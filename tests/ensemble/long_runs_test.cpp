@@ -127,7 +127,7 @@ TEST_CASE("a refitted member is the one that all rows would have made") {
     CHECK(train(table, options).predict(table).mean[0] == Approx(each.per_member[id * table.rows()]).epsilon(1e-4));
   }
   options.refit = true;
-  CHECK_THROWS_WITH(train(table, options), mentions("--refit") && mentions("--folds"));
+  CHECK_THROWS_WITH(train(table, options), mentions("⟦refit⟧") && mentions("⟦folds⟧"));
 }
 
 TEST_CASE("more epochs or members extend a run, with the optimizer as it was") {
@@ -160,8 +160,8 @@ TEST_CASE("the checkpoint of another job is refused with the difference") {
     changed.set(name, value);
     return train(table, changed);
   };
-  CHECK_THROWS_WITH(with("lr", "0.5"), mentions("--lr was 0.01, and is now 0.5"));
-  CHECK_THROWS_WITH(with("epochs", "6"), mentions("--epochs was 5, and is now 6"));
+  CHECK_THROWS_WITH(with("lr", "0.5"), mentions("⟦lr⟧ was 0.01, and is now 0.5"));
+  CHECK_THROWS_WITH(with("epochs", "6"), mentions("⟦epochs⟧ was 5, and is now 6"));
   CHECK_THROWS_WITH(with("members", "2"), mentions("had 4 members"));
   CHECK_THROWS_WITH(train(make_table(41), options), mentions("had 40 rows"));
   CHECK_THROWS_WITH(train(with_changed_row(table, 3), options), mentions("other names or values"));
@@ -223,7 +223,7 @@ TEST_CASE("a warm start has the model's weights, networks and preprocessing") {
   options.hidden = {7};
   CHECK_THROWS_WITH(train(other, options), mentions("other layers"));
   options.loss = "mae";
-  CHECK_THROWS_WITH(train(other, options), mentions("--loss was mse"));
+  CHECK_THROWS_WITH(train(other, options), mentions("⟦loss⟧ was mse"));
 }
 
 }  // namespace manyfit::test

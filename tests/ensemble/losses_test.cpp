@@ -136,8 +136,8 @@ TEST_CASE("a value outside its domain is refused with its row") {
   };
   CHECK_THROWS_WITH(with("poisson"), mentions("Row 3 has -1") && mentions("from 0 up"));
   CHECK_THROWS_WITH(with("gamma"), mentions("Row 2 has 0") && mentions("tweedie"));
-  CHECK_THROWS_WITH(with("mse", "weight"), mentions("Row 2 has -2") && mentions("--weight"));
-  CHECK_THROWS_WITH(with("mse", "offset"), mentions("--offset needs --loss poisson"));
+  CHECK_THROWS_WITH(with("mse", "weight"), mentions("Row 2 has -2") && mentions("⟦weight⟧"));
+  CHECK_THROWS_WITH(with("mse", "offset"), mentions("⟦offset⟧ needs ⟦loss=poisson⟧"));
   CHECK_THROWS_WITH(with("binary-cross-entropy"), mentions("has 3 classes"));
 }
 

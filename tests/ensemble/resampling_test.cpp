@@ -241,17 +241,17 @@ TEST_CASE("ways of dividing rows that cannot work are refused") {
     options.target = {"y"};
     CHECK_THROWS_WITH(train(make_table(20), options), mentions(words));
   };
-  refuses({.valid = 0.2, .folds = 3}, "--folds and --valid");
+  refuses({.valid = 0.2, .folds = 3}, "⟦folds⟧ and ⟦valid⟧");
   refuses({.folds = 21}, "20 rows cannot make 21 folds");
   refuses({.folds = 3, .group = "shade"}, "2 groups cannot make 3 folds");
   refuses({.folds = 3, .group = "shady"}, "Did you mean 'shade'?");
-  refuses({.folds = 3, .time_column = "shade"}, "--time-order");
-  refuses({.repeats = 2}, "needs --folds");
+  refuses({.folds = 3, .time_column = "shade"}, "⟦time_order⟧");
+  refuses({.repeats = 2}, "needs ⟦folds⟧");
   refuses({.folds = 20, .repeats = 1000}, "20000 folds, and the limit is 10000");
   refuses({.row_sets = {{{1, 20}}}}, "row 20");
   refuses({.row_sets = {{{1, 2}, {2}}}}, "row 2 both");
   refuses({.group = "y"}, "is a target");
-  refuses({.recipe = "plain", .oof = "never.csv"}, "--oof needs");
+  refuses({.recipe = "plain", .oof = "never.csv"}, "⟦oof⟧ needs");
 }
 
 }  // namespace manyfit::test

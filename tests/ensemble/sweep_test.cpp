@@ -209,7 +209,7 @@ TEST_CASE("a study in batches equals the sweep of the same trials") {
   options.trials.reset();
   Study study(table, options);
   study.run(study.ask(3));
-  CHECK_THROWS_WITH(study.run({{{"lr", 0.1}}, {{"lr", -1}}}), mentions("--lr"));
+  CHECK_THROWS_WITH(study.run({{{"lr", 0.1}}, {{"lr", -1}}}), mentions("⟦lr⟧"));
   const std::vector<TrialRecord> told = study.run(study.ask(4));
   CHECK(told[1].score == trial_of(whole, 4).score);
   CHECK(study.finish().predict(table).mean == whole.predict(table).mean);
@@ -241,7 +241,7 @@ TEST_CASE("the first points of the sequence fill every stretch of a range") {
 TEST_CASE("a sweep that varies less than it seems says so") {
   Listener listener;
   sweep(make_table(20), sweeping({{"momentum", "0.1/0.9"}, {"hidden", "16,32"}}), listener.callbacks);
-  CHECK_THAT(listener.heard, mentions("momentum varies, but has no effect") && mentions("--hidden is not used"));
+  CHECK_THAT(listener.heard, mentions("momentum varies, but has no effect") && mentions("⟦hidden⟧ is not used"));
   sweep(make_table(20), sweeping({{"hidden", "16,32"}}), listener.callbacks);
   CHECK_THAT(listener.heard, mentions("one trial"));
 }

@@ -33,7 +33,7 @@ TEST_CASE("a setting without effect is named, unless it has the recipe's own val
   Options options = quick();
   options.momentum = 0.5;
   const Ensemble model = train(make_table(20), options, listener.callbacks);
-  CHECK_THAT(listener.heard, mentions("--momentum has no effect without --optimizer sgd"));
+  CHECK_THAT(listener.heard, mentions("⟦momentum⟧ has no effect without ⟦optimizer=sgd⟧"));
   options = model.options();
   options.optimizer = "sgd";
   Listener second;
@@ -176,16 +176,16 @@ TEST_CASE("options that make no sense are refused by name") {
   };
   CHECK_THAT(refusal("learning_rate", "3"), mentions("Did you mean 'lr'?"));
   CHECK_THAT(refusal("batchsize", "3"), mentions("Did you mean 'batch_size'?"));
-  CHECK_THAT(refusal("lr", "-1"), mentions("--lr must be 0 or more"));
-  CHECK_THAT(refusal("lr", "nan"), mentions("--lr"));
+  CHECK_THAT(refusal("lr", "-1"), mentions("⟦lr⟧ must be 0 or more"));
+  CHECK_THAT(refusal("lr", "nan"), mentions("⟦lr⟧"));
   CHECK_THAT(refusal("lr", "0.1/fast"), mentions("'fast'"));
   CHECK_THAT(refusal("dropout", "1"), mentions("below 1"));
-  CHECK_THAT(refusal("hidden", "64,,64"), mentions("--hidden"));
+  CHECK_THAT(refusal("hidden", "64,,64"), mentions("⟦hidden⟧"));
   CHECK_THAT(refusal("hidden", "0"), mentions("none for a linear model"));
   CHECK_THAT(refusal("hidden", "1000000,1000000"), mentions("is free"));
   CHECK_THAT(refusal("members", "99999999999"), mentions("too large"));
   CHECK_THAT(refusal("activation", "gleu"), mentions("Did you mean"));
-  CHECK_THAT(refusal("patience", "3"), mentions("--folds 5"));
+  CHECK_THAT(refusal("patience", "3"), mentions("⟦folds=5⟧"));
   CHECK_THAT(refusal("memory_limit", "1e-9"), mentions("Raise the limit"));
   CHECK_THROWS_AS(train(make_table(20), {.target = {"y"}, .epochs = -1}), InputError);
   CHECK_THROWS_WITH(train(make_table(20), {.target = {"y"}, .task = "regression", .loss = "cross-entropy"}),

@@ -106,7 +106,7 @@ TEST_CASE("calibration rows change nothing else, and without held-out rows there
   options.calibration = fanning(30, 2);
   CHECK(train(fanning(50, 1), options).predict(fanning(9, 3)).std == without.predict(fanning(9, 3)).std);
   CHECK_THROWS_WITH(without.predict(fanning(9, 3), {.interval = 0.9}),
-                    mentions("held out") && mentions("--calibration"));
+                    mentions("held out") && mentions("⟦calibration⟧"));
   CHECK_FALSE(without.evaluate(fanning(9, 3)).metrics.coverage);
 }
 

@@ -135,7 +135,7 @@ TEST_CASE("text or two values mean classes, sorted and spelled as in the data") 
   CHECK(classes("a,y\n1,10\n2,9\n3,-1\n", Task::classification) == Strings{"-1", "9", "10"});
   CHECK(classes("a,y\n" + repeat("1,0.0\n", 1000) + "2,1.0\n") == Strings{"0.0", "1.0"});
   CHECK(classes("a,y\n1,10\n2,9\n3,-1\n").empty());
-  CHECK_THAT(notices(read_text("a,y\n" + repeat("1,1\n1,2\n1,3\n", 2))), mentions("--task classification"));
+  CHECK_THAT(notices(read_text("a,y\n" + repeat("1,1\n1,2\n1,3\n", 2))), mentions("⟦task=classification⟧"));
   CHECK_THAT(notices(read_text("a,y\n1,u\n2,u\n3,v\n")), mentions("only one row of the class 'v'"));
 
   const Features features = Features::fit(read_text("a,y\n1,v\n2,u\n"), kY);
@@ -187,7 +187,7 @@ TEST_CASE("a feature that all but equals the target is named") {
 TEST_CASE("a table that cannot be learned from is refused") {
   const auto [text, options, cause] = GENERATE(table<std::string, FeatureOptions, std::string>({
       {"a,price\n1,2\n", {.target = {"prise"}}, "Did you mean 'price'?"},
-      {"a,y\n1,2\n", {}, "--target"},
+      {"a,y\n1,2\n", {}, "⟦target⟧"},
       {"a,y\n1,2\n", {.target = {"y", "Y"}}, "twice"},
       {"a,y\n1,2\n", {.target = {"y"}, .ignore = {"y"}}, "both"},
       {"a,y\n1,2\n", {.target = {"y"}, .ignore = {"a"}}, "No column is left"},

@@ -51,7 +51,7 @@ TEST_CASE("awkward inputs give their right results") {
   if (!folder) return;
   const auto fit = [&](const char* name) { return Features::fit(read_table(*folder / name), {.target = {"y"}}); };
   CHECK_THROWS_WITH(fit("one_typo.csv"),
-                    mentions("Line 19") && mentions("'12..5' in column 'b'") && mentions("--missing"));
+                    mentions("Line 19") && mentions("'12..5' in column 'b'") && mentions("⟦missing⟧"));
   CHECK_THROWS_WITH(fit("infinite.csv"), mentions("Line 7") && mentions("column 'b'"));
   CHECK_THROWS_WITH(fit("short_row.csv"), mentions("Line 12") && mentions("2 cells where 3"));
   CHECK_THROWS_WITH(fit("open_quote.csv"), mentions("line 5"));

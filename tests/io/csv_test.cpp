@@ -100,7 +100,7 @@ TEST_CASE("a delimiter inside cells does not mislead") {
   CHECK(read_text("name,list\nfoo,1;2;3;4\nbar,5;6;7;8\n").columns() == 2);
   CHECK(dump(read_text("1,5;2,5\n3,25;4,5\n")) == "c1:number=1.5|3.25; c2:number=2.5|4.5");
   CHECK(dump(read_text("a:y\n1:2\n", {.delimiter = ":"})) == "a:number=1; y:number=2");
-  CHECK_THROWS_WITH(read_text("a\n1\n", {.delimiter = "ab"}), mentions("--delimiter cannot be 'ab'"));
+  CHECK_THROWS_WITH(read_text("a\n1\n", {.delimiter = "ab"}), mentions("⟦delimiter⟧ cannot be 'ab'"));
 }
 
 TEST_CASE("the index columns of pandas and R are known for what they are") {
@@ -154,7 +154,7 @@ TEST_CASE("the first fault of a long file is the one reported") {
 TEST_CASE("an encoding can be named") {
   CHECK(read_text("t,y\n\xE4\xE0,1\n", {.encoding = "windows-1251"}).strings("t") == Strings{"да"});
   CHECK_THROWS_WITH(read_text("t,y\n\xE9,1\n", {.encoding = "utf-8"}), mentions("Line 2 of"));
-  CHECK_THROWS_WITH(read_text("t,y\nx,1\n", {.encoding = "runic"}), mentions("--encoding cannot be 'runic'"));
+  CHECK_THROWS_WITH(read_text("t,y\nx,1\n", {.encoding = "runic"}), mentions("⟦encoding⟧ cannot be 'runic'"));
 }
 
 TEST_CASE("limits are refused with their numbers") {

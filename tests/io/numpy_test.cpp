@@ -68,7 +68,7 @@ TEST_CASE("labels become the default targets") {
   CHECK(data_of(with_labels(kFeatures)).default_targets == Strings{"y1", "y2", "y3"});
   CHECK(with_labels(npy("<U2", "2,", bytes_of<char32_t>({U'é', 0, U'n', U'o'}))).strings("y") == Strings{"é", "no"});
   CHECK_THROWS_WITH(with_labels(npy("|u1", "3,", "abc")), mentions("3 labels, and the table has 2 rows"));
-  CHECK_THROWS_WITH(with_labels("y\n1\n2\n"), mentions("--target"));
+  CHECK_THROWS_WITH(with_labels("y\n1\n2\n"), mentions("⟦target⟧"));
 }
 
 TEST_CASE("flags apply to arrays too") {
@@ -109,7 +109,7 @@ TEST_CASE("several arrays are one table") {
   folder.write("2.npy", kFeatures);
   CHECK(read_table(folder.path()).numbers("c3") == Numbers{3, 6, 3, 6});
   folder.write("y.npy", kLabels);
-  CHECK_THROWS_WITH(read_table(folder.path()), mentions("--labels"));
+  CHECK_THROWS_WITH(read_table(folder.path()), mentions("⟦labels⟧"));
 }
 
 TEST_CASE("an archive that is cut anywhere is refused") {

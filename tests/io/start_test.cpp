@@ -51,8 +51,8 @@ TEST_CASE("the rows of a header can be counted") {
 }
 
 TEST_CASE("a count that cannot be right is refused or told") {
-  CHECK_THROWS_WITH(read_text(kPlain, {.header = false, .header_rows = 1}), mentions("or --no-header, not both"));
-  CHECK_THROWS_WITH(read_text(kPlain, {.header = true, .header_rows = 0}), mentions("or --header, not both"));
+  CHECK_THROWS_WITH(read_text(kPlain, {.header = false, .header_rows = 1}), mentions("or ⟦header=false⟧, not both"));
+  CHECK_THROWS_WITH(read_text(kPlain, {.header = true, .header_rows = 0}), mentions("or ⟦header=true⟧, not both"));
   CHECK_THROWS_WITH(read_text(kPlain, {.header_rows = 61}), mentions("a header and no rows"));
   CHECK_THROWS_WITH(read_text(kPlain, {.header_rows = 101}), mentions("100 at most"));
   CHECK_THAT(guesses_of(read_text(kPlain, {.header_rows = 2})), mentions("line 2 of") && mentions("looks like data"));

@@ -50,10 +50,10 @@ TEST_CASE("training's habits settle what the new file leaves open") {
 
   const Schema dates{{{.name = "d", .type = ColumnType::date, .date_order = "mdy"}}};
   CHECK(dump(stream("d\n01/02/2024\n", dates)) == "d:date=2024-01-02");
-  CHECK_THAT(guesses_of(stream("d\n01/02/2024\n", dates)), mentions("--date-order"));
+  CHECK_THAT(guesses_of(stream("d\n01/02/2024\n", dates)), mentions("⟦date_order⟧"));
   CHECK(dump(stream("d\n01/02/2024\n13/02/2024\n", dates)) == "d:date=2024-02-01|2024-02-13");
   CHECK_THROWS_WITH(stream("d\n" + repeat("01/02/2024\n", 100'000) + "13/02/2024\n", dates),
-                    mentions("Line 100002 of") && mentions("--date-order"));
+                    mentions("Line 100002 of") && mentions("⟦date_order⟧"));
 }
 
 TEST_CASE("a first row of words is not passed over as units") {
@@ -84,7 +84,7 @@ TEST_CASE("where training had durations, a time of day is one too") {
 
 TEST_CASE("training's points do not settle a file with semicolons") {
   const Schema points{{{"a"}, {"b"}}, {}, "."};
-  CHECK_THROWS_WITH(stream("a;b\n12.345;1\n", points), mentions("--decimal"));
+  CHECK_THROWS_WITH(stream("a;b\n12.345;1\n", points), mentions("⟦decimal⟧"));
   CHECK(stream("a;b\n12.345;1\n", points, {.decimal = ","}).numbers("a") == Numbers{12'345});
   CHECK(stream("a;b\n12.345;0.5\n", points).numbers("a") == Numbers{12.345});
 }
@@ -93,7 +93,7 @@ TEST_CASE("where training had dates, shorter spellings are dates too") {
   const Schema dates{{{.name = "d", .type = ColumnType::date, .date_order = "ymd"}}};
   CHECK(dump(stream("d\n20230403\n23-01-05\n", dates)) == "d:date=2023-04-03|2023-01-05");
   CHECK_THROWS_WITH(stream("d\n44929\n", dates), mentions("format the column as dates"));
-  CHECK_THROWS_WITH(stream("d\n23-01-05\n", {{{"d", ColumnType::date}}}), mentions("--date-order ymd"));
+  CHECK_THROWS_WITH(stream("d\n23-01-05\n", {{{"d", ColumnType::date}}}), mentions("⟦date_order=ymd⟧"));
 }
 
 TEST_CASE("a long file comes in bounded pieces") {
@@ -114,7 +114,7 @@ TEST_CASE("an array must be as wide as training's") {
   const Folder folder;
   const ReadOptions labelled{.labels = folder.write("y.npy", npy("|u1", "1,", "\x09"))};
   CHECK(dump(stream(npy("|u1", "1, 2", "\x01\x02"), trained, labelled)) == "c1:number=1; c2:number=2; y:number=9");
-  CHECK_THROWS_WITH(stream(npy("|u1", "1, 2", "\x01\x02"), trained), mentions("--labels"));
+  CHECK_THROWS_WITH(stream(npy("|u1", "1, 2", "\x01\x02"), trained), mentions("⟦labels⟧"));
   CHECK_THROWS_WITH(stream(npy("|u1", "1, 3", "\x01\x02\x03"), trained),
                     mentions("3 columns without names, and the model expects 2"));
   CHECK_THROWS_WITH(stream(npy("|u1", "2, 2", "\x01\x02\x03\x04"), trained, labelled), mentions("1 label"));

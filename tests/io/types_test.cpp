@@ -84,7 +84,7 @@ TEST_CASE("a slip among numbers or dates is refused, with the ways out") {
   Strings cells = counting(30, "", ".5");
   cells[17] = GENERATE("12..5", "1,5", "about 3", "50%", "<0.1");
   CHECK_THROWS_WITH(with_cells(cells), mentions("Line 19 of") && mentions("'" + cells[17] + "' in column 'x'") &&
-                                           mentions("--missing") && mentions("--categorical"));
+                                           mentions("⟦missing⟧") && mentions("⟦categorical⟧"));
   CHECK(with_cells(cells, {.missing = {cells[17]}}).summary()[0].missing == 1);
   CHECK(with_cells(cells, {.categorical = {"X"}}).summary()[0].distinct == 30);
   CHECK(with_cells(cells, {.ignore = {" x"}}).rows() == 30);
@@ -95,21 +95,21 @@ TEST_CASE("what has no one meaning is refused, with the flag that settles it") {
   CHECK_THROWS_WITH(with_cells({"1", "1e999"}), mentions("infinity"));
   CHECK_THROWS_WITH(with_cells({"$1.5", "$2", "€3", "$4"}), mentions("'€3'"));
   CHECK_THROWS_WITH(with_cells({"2024-02-27", "2024-02-28", "2024-02-29", "2024-02-30"}), mentions("'2024-02-30'"));
-  CHECK_THROWS_WITH(with_cells({"13/01/2024", "14/01/2024", "01/15/2024"}), mentions("--date-order"));
+  CHECK_THROWS_WITH(with_cells({"13/01/2024", "14/01/2024", "01/15/2024"}), mentions("⟦date_order⟧"));
 
   const Strings dates{"01/02/2024", "03/04/2024"};
-  CHECK_THROWS_WITH(with_cells(dates), mentions("--date-order dmy"));
+  CHECK_THROWS_WITH(with_cells(dates), mentions("⟦date_order=dmy⟧"));
   CHECK(x_of(with_cells(dates, {.date_order = "mdy"})) == "date=2024-01-02|2024-03-04");
 
   const Strings thousands{"1,234", "5,678"};
-  CHECK_THROWS_WITH(with_cells(thousands, {}, ';'), mentions("--decimal"));
+  CHECK_THROWS_WITH(with_cells(thousands, {}, ';'), mentions("⟦decimal⟧"));
   CHECK(x_of(with_cells(thousands, {.decimal = ","}, ';')) == "number=1.234|5.678");
   CHECK(x_of(with_cells(thousands)) == "number=1234|5678");
 }
 
 TEST_CASE("between semicolons, a point before three digits needs proof") {
   const Strings cells = GENERATE(Strings{"2.029", "788"}, Strings{"2.029 €", "788 €"});
-  CHECK_THROWS_WITH(with_cells(cells, {}, ';'), mentions("its point") && mentions("--decimal"));
+  CHECK_THROWS_WITH(with_cells(cells, {}, ';'), mentions("its point") && mentions("⟦decimal⟧"));
   CHECK(x_of(with_cells(cells, {.decimal = ","}, ';')) == "number=2029|788");
   CHECK_THROWS_WITH(read_text("a;b\n" + repeat("788;1\n", 2000) + "2.029;1\n"), mentions("Line 2002 of"));
   CHECK(read_text("a;b\n" + repeat("1.001;1\n", 2000) + "1.002;0.5\n").numbers("a")[0] == 1.001);
@@ -133,7 +133,7 @@ TEST_CASE("padded numbers that never repeat are left out only if their name says
 
 TEST_CASE("a short year may come first") {
   const Strings dates{"23-01-05", "23-01-14", "24-01-02"};
-  CHECK_THROWS_WITH(with_cells(dates), mentions("--date-order ymd"));
+  CHECK_THROWS_WITH(with_cells(dates), mentions("⟦date_order=ymd⟧"));
   CHECK(x_of(with_cells(dates, {.date_order = "ymd"})) == "date=2023-01-05|2023-01-14|2024-01-02");
   CHECK(x_of(with_cells(dates, {.date_order = "dmy"})) == "date=2005-01-23|2014-01-23|2002-01-24");
   CHECK(x_of(with_cells({"13/01/2024"}, {.date_order = "ymd"})) == "date=2024-01-13");
@@ -142,7 +142,7 @@ TEST_CASE("a short year may come first") {
 
 TEST_CASE("NA among other capitals is missing, with a way out") {
   const Strings cells{"NA", "EUR", "ASIA"};
-  CHECK_THAT(guesses_of(with_cells(cells)), mentions("NA is a missing value") && mentions("--categorical"));
+  CHECK_THAT(guesses_of(with_cells(cells)), mentions("NA is a missing value") && mentions("⟦categorical⟧"));
   CHECK(x_of(with_cells(cells, {.categorical = {"x"}})) == "category=NA|EUR|ASIA");
 }
 

@@ -30,7 +30,7 @@ TEST_CASE("absurd cells leave the other rows their scale, and are named") {
   Listener listener;
   const Ensemble model = reloaded(train(line(rows, 1, marked), options, listener.callbacks));
   CHECK(model.evaluate(line(500, 2)).metrics.r2.value() > 0.96);
-  CHECK_THAT(listener.heard, mentions("column 'x'") && mentions("--missing"));
+  CHECK_THAT(listener.heard, mentions("column 'x'") && mentions("⟦missing⟧"));
   CHECK(std::abs(model.predict(table_with({mark})).mean[0]) < 30);
 }
 
@@ -77,7 +77,7 @@ TEST_CASE("a target that no loss can be computed for is refused at once") {
   Numbers y = clean.numbers("y");
   y[4] = 1e25;
   CHECK_THROWS_WITH(train(table_with(clean.numbers("x"), y), small_tuned(GENERATE("gaussian", "mse"), 1'000'000)),
-                    mentions("1e+25 in column 'y'") && mentions("--missing"));
+                    mentions("1e+25 in column 'y'") && mentions("⟦missing⟧"));
 }
 
 TEST_CASE("a column that is constant, if only up to rounding, changes no prediction") {

@@ -137,7 +137,7 @@ TEST_CASE("a forecast has seen the latest rows") {
   options.refit = false;
   const Ensemble validated = train(table, options, listener.callbacks);
   CHECK(validated.evaluations().at("valid").metrics.rmse == model.evaluations().at("valid").metrics.rmse);
-  if (options.folds) CHECK_THAT(listener.heard, mentions("not what was scored") && mentions("--refit"));
+  if (options.folds) CHECK_THAT(listener.heard, mentions("not what was scored") && mentions("⟦refit⟧"));
 }
 
 TEST_CASE("members with groups of their own get a warning, and intervals that hold for their mean") {

@@ -43,7 +43,7 @@ TEST_CASE("smoothing the labels of a rare class gets a warning") {
   options.label_smoothing = 0.1;
   Listener listener;
   train(rare_events(2), options, listener.callbacks);
-  CHECK_THAT(listener.heard, mentions("--label-smoothing 0."));
+  CHECK_THAT(listener.heard, mentions("⟦label_smoothing=0⟧."));
 }
 
 TEST_CASE("weights give the weighted mean at any batch size, on any engine and devices") {
@@ -109,7 +109,7 @@ TEST_CASE("a Gaussian loss that misses the total of a skewed amount says so") {
   Listener listener;
   train(table_with(x, column_of(600, [&](size_t /*row*/) { return 10 * std::exp(draws.normal()); })), options,
         listener.callbacks);
-  CHECK_THAT(listener.heard, mentions("add up to only") && mentions("--loss gamma"));
+  CHECK_THAT(listener.heard, mentions("add up to only") && mentions("⟦loss=gamma⟧"));
 }
 
 TEST_CASE("under the tuned recipe, claims add up to their total") {

@@ -135,11 +135,11 @@ Finding describe(const FeatureColumn& column, const Cells& cells, const RowMask&
   const double away = distance(worst) / (ordinary.high - ordinary.low);
   if (column.type == ColumnType::date) {
     return {fmt::format("{} has an absurd date in column {}{}.", place, excerpt(column.name), more),
-            "Correct the cell, or give --missing and its text if it marks a missing value.", away};
+            "Correct the cell, or give ⟦missing⟧ and its text if it marks a missing value.", away};
   }
   return {fmt::format("{} has {} in column {}{}. The other cells are from {:g} to {:g}.", place, worst,
                       excerpt(column.name), more, ordinary.low, ordinary.high),
-          fmt::format("Correct the cell, or give --missing {} if it marks a missing value.", worst), away};
+          fmt::format("Correct the cell, or give ⟦missing={}⟧ if it marks a missing value.", worst), away};
 }
 
 void warn_of_lone_weight(const FeatureColumn& column, const Cells& cells, const Origins& origins,
@@ -147,11 +147,11 @@ void warn_of_lone_weight(const FeatureColumn& column, const Cells& cells, const 
   constexpr double kMostOfAll = 0.9;
   const auto rows = static_cast<double>(cells.rows());
   if (cells.rows() <= kLeastCells || !(column.max > kMostOfAll * column.mean * rows)) return;
-  notify(fmt::format(
-      "{} has {} in column {}, which is nearly all of the weight, so the other rows count for nothing. "
-      "Correct the cell if that is not meant.",
-      capitalised(origins.locate(all_gather(cells).find([&](double value) { return value == column.max; }))),
-      column.max, excerpt(column.name)));
+  tell(notify,
+       "{} has {} in column {}, which is nearly all of the weight, so the other rows count for nothing. "
+       "Correct the cell if that is not meant.",
+       capitalised(origins.locate(all_gather(cells).find([&](double value) { return value == column.max; }))),
+       column.max, excerpt(column.name));
 }
 
 RowMask rows_that_count(const Features& features, std::span<const Cells> cells) {
@@ -196,14 +196,13 @@ void bound_columns(Features& features, const Table& table, const Notify& notify)
     const bool is_followed = is_target && !is_robust(features.objective.loss);
     if (!is_followed) column.ordinary = ordinary;
     if (!notify || ++found > kMostNamed) continue;
-    notify(fmt::format("{} {} {}", finding.cell,
-                       is_followed ? "The loss follows such a target, which --loss mae would not."
-                       : is_target ? "It does not set the target's scale."
-                                   : "It is pulled in, so that those keep their scale.",
-                       finding.way_out));
+    tell(notify, "{} {} {}", finding.cell,
+         is_followed ? "The loss follows such a target, which ⟦loss=mae⟧ would not."
+         : is_target ? "It does not set the target's scale."
+                     : "It is pulled in, so that those keep their scale.",
+         finding.way_out);
   }
-  if (found > kMostNamed)
-    notify(fmt::format("Cells as far off are in {}.", counted(found - kMostNamed, "more column")));
+  if (found > kMostNamed) tell(notify, "Cells as far off are in {}.", counted(found - kMostNamed, "more column"));
 }
 
 }  // namespace manyfit

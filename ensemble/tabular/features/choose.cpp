@@ -67,7 +67,7 @@ class Chooser {
     features_.missing_marks = table_.missing_marks;
     features_.decimal = table_.decimal;
     features_.encoding = {table_.encoding};
-    if (!table_.garbled.empty()) tell(garbling_advice(table_.garbled));
+    if (!table_.garbled.empty()) tell(notify_, "{}", garbling_advice(table_.garbled));
     assign_roles();
     decide_task();
     decide_objective();
@@ -80,40 +80,36 @@ class Chooser {
     if (!options_.class_weight.empty()) weigh_classes(features_, options_.class_weight, class_counts());
     check_values();
     if (!capped_.empty()) {
-      tell(fmt::format("In {}, the {} commonest categories get an input each, and the others share one.",
-                       list_excerpts(capped_), kMostCategories));
+      tell(notify_, "In {}, the {} commonest categories get an input each, and the others share one.",
+           list_excerpts(capped_), kMostCategories);
     }
     if (notify_) warn_of_leaks(features_, columns_, notify_);
     return std::move(features_);
   }
 
  private:
-  void tell(const std::string& message) const {
-    if (notify_) notify_(message);
-  }
-
   void assign_roles() {
     const NameIndex names = table_.index();
     for (const Column& column : columns_) features_.columns.push_back({column.name, Role::feature});
-    for (const size_t i : names.require_all(options_.ignore, "--ignore")) features_.columns[i].role = Role::ignored;
-    for (const size_t i : names.require_all(options_.categorical, "--categorical")) {
+    for (const size_t i : names.require_all(options_.ignore, "⟦ignore⟧")) features_.columns[i].role = Role::ignored;
+    for (const size_t i : names.require_all(options_.categorical, "⟦categorical⟧")) {
       columns_[i] = as_categories(std::move(columns_[i]));
       columns_[i].type = ColumnType::category;
       columns_[i].identifier = false;
     }
     features_.targets =
-        names.require_all(options_.target.empty() ? table_.default_targets : options_.target, "--target");
+        names.require_all(options_.target.empty() ? table_.default_targets : options_.target, "⟦target⟧");
     if (features_.targets.empty()) {
-      refuse("Name the column to predict with --target{}. The columns are {}.",
-             table_.from_array ? ", or give an array of targets with --labels" : "", list_excerpts(table_.names(), 20));
+      refuse("Name the column to predict with ⟦target⟧{}. The columns are {}.",
+             table_.from_array ? ", or give an array of targets with ⟦labels⟧" : "", list_excerpts(table_.names(), 20));
     }
     for (const size_t i : features_.targets) {
       FeatureColumn& column = features_.columns[i];
-      if (column.role == Role::target) refuse("--target names {} twice.", excerpt(column.name));
+      if (column.role == Role::target) refuse("⟦target⟧ names {} twice.", excerpt(column.name));
       if (column.role == Role::ignored) refuse("{} cannot be both a target and ignored.", excerpt(column.name));
       column.role = Role::target;
     }
-    if (options_.offset && options_.exposure) refuse("--offset is the logarithm of --exposure. Give one of the two.");
+    if (options_.offset && options_.exposure) refuse("⟦offset⟧ is the logarithm of ⟦exposure⟧. Give one of the two.");
     assign(names, options_.weight, Role::weight);
     assign(names, options_.offset, Role::offset);
     assign(names, options_.exposure, Role::exposure);
@@ -121,14 +117,14 @@ class Chooser {
 
   void assign(const NameIndex& names, const std::optional<std::string>& name, Role role) {
     if (!name) return;
-    const std::string flag = "--" + name_of(role);
-    const size_t i = names.require_all(std::vector{*name}, flag)[0];
+    const std::string option = setting(name_of(role));
+    const size_t i = names.require_all(std::vector{*name}, option)[0];
     FeatureColumn& column = features_.columns[i];
     if (column.role != Role::feature && column.role != Role::ignored) {
-      refuse("{} is the {} already. Name another column for {}.", excerpt(column.name), name_of(column.role), flag);
+      refuse("{} is the {} already. Name another column for {}.", excerpt(column.name), name_of(column.role), option);
     }
     if (columns_[i].type != ColumnType::number) {
-      refuse("{} needs numbers, and {} is a column of type {}.", flag, excerpt(column.name),
+      refuse("{} needs numbers, and {} is a column of type {}.", option, excerpt(column.name),
              to_string(columns_[i].type));
     }
     column.role = role;
@@ -141,19 +137,22 @@ class Chooser {
   Task guess_task(const Column& target) const {
     if (target.type == ColumnType::text) {
       refuse(
-          "The target {} has {} different texts in {}, like an identifier. If they are classes, give --task "
-          "classification.",
-          excerpt(target.name), target.labels->size(), counted(table_.rows(), "row"));
+          "The target {} has {} different texts in {}, like an identifier. If they are classes, give "
+          "⟦task=classification⟧.",
+          "
+          "
+          excerpt(target.name),
+          target.labels->size(), counted(table_.rows(), "row"));
     }
     if (target.labels) return Task::classification;
     const std::set<double> values = distinct_values(target.cells, kFewValues);
     if (values.size() == 2) return Task::classification;
     const bool whole = std::ranges::all_of(values, [](double value) { return value == std::floor(value); });
     if (whole && values.size() > 2 && values.size() <= kFewValues && 2 * values.size() <= table_.rows()) {
-      tell(
-          fmt::format("The target {} has only {} different whole numbers, and is taken as a quantity. If they are "
-                      "classes, give --task classification.",
-                      excerpt(target.name), values.size()));
+      tell(notify_,
+           "The target {} has only {} different whole numbers, and is taken as a quantity. If they are "
+           "classes, give ⟦task=classification⟧.",
+           excerpt(target.name), values.size());
     }
     return Task::regression;
   }
@@ -183,7 +182,7 @@ class Chooser {
         const Reading numbers =
             read_numbers(*target.labels, "", conventions_of({.missing = table_.missing_marks}, nullptr));
         if (!numbers.strays.empty()) {
-          refuse("{}, and regression needs numbers. For classes, train on this one target with --task classification.",
+          refuse("{}, and regression needs numbers. For classes, train on this one target with ⟦task=classification⟧.",
                  point_at(target, numbers.strays[0], table_.origins));
         }
         apply_reading(target, ColumnType::number, numbers, table_.origins);
@@ -199,15 +198,15 @@ class Chooser {
                                             : several ? Loss::binary_cross_entropy
                                                       : Loss::cross_entropy);
     if (classifies(objective.loss) != classes) {
-      refuse("--loss {} is for {}, but --task is {}. Drop one of the two.", name_of(objective.loss),
+      refuse("⟦loss={}⟧ is for {}, but ⟦task⟧ is {}. Drop one of the two.", name_of(objective.loss),
              name_of(classes ? Task::regression : Task::classification), name_of(features_.task));
     }
     if (several && objective.loss == Loss::cross_entropy) {
-      refuse("--loss cross-entropy takes one target. For several with two classes each, use binary-cross-entropy.");
+      refuse("⟦loss=cross-entropy⟧ takes one target. For several with two classes each, use binary-cross-entropy.");
     }
     objective.offset = features_.offset_column().has_value();
     if (objective.offset && !has_log_link(objective.loss)) {
-      refuse("{} needs --loss poisson, gamma or tweedie.", options_.offset ? "--offset" : "--exposure");
+      refuse("{} needs ⟦loss=poisson⟧, gamma or tweedie.", options_.offset ? "⟦offset⟧" : "⟦exposure⟧");
     }
     objective.weighted = options_.weight || !options_.class_weight.empty();
   }
@@ -229,9 +228,8 @@ class Chooser {
     if (features_.rows == 0) refuse("No row has a value for the target {}.", targets);
     if (features_.rows < table_.rows()) {
       const auto first = static_cast<size_t>(std::ranges::find(usable_, 0) - usable_.begin());
-      tell(fmt::format("Left out {} with a missing target {}, starting with {}; {} remain.",
-                       counted(table_.rows() - features_.rows, "row"), targets, table_.origins.locate(first),
-                       features_.rows));
+      tell(notify_, "Left out {} with a missing target {}, starting with {}; {} remain.",
+           counted(table_.rows() - features_.rows, "row"), targets, table_.origins.locate(first), features_.rows);
     }
   }
 
@@ -276,7 +274,7 @@ class Chooser {
     }
     std::string notice;
     if (!identifiers.empty()) {
-      notice = fmt::format("Left out as identifiers or free text: {}. Name a column in --categorical to keep it.",
+      notice = fmt::format("Left out as identifiers or free text: {}. Name a column in ⟦categorical⟧ to keep it.",
                            list_excerpts(identifiers));
     }
     if (!empty.empty())
@@ -284,7 +282,7 @@ class Chooser {
     if (std::ranges::count(features_.columns, Role::feature, &FeatureColumn::role) == 0) {
       refuse("No column is left to learn from. {}", notice.empty() ? "The table needs one beside the target." : notice);
     }
-    if (!notice.empty()) tell(notice);
+    if (!notice.empty()) tell(notify_, "{}", notice);
   }
 
   void check_magnitudes(const Column& column, double limit) const {
@@ -293,7 +291,7 @@ class Chooser {
     double value = 0;
     all_gather(column.cells).read(row, {&value, 1});
     refuse(
-        "{} has {} in column {}, which is too large to learn from. Correct the cell, or give --missing {} if it marks "
+        "{} has {} in column {}, which is too large to learn from. Correct the cell, or give ⟦missing={}⟧ if it marks "
         "a missing value.",
         capitalised(table_.origins.locate(row)), value, excerpt(column.name), value);
   }
@@ -341,12 +339,12 @@ class Chooser {
              excerpt((*target.labels)[0]));
     }
     if (counts.size() > 2 && features_.objective.loss == Loss::binary_cross_entropy) {
-      refuse("The target {} has {} classes, and {} must have two. Train on this one alone, with --loss cross-entropy.",
+      refuse("The target {} has {} classes, and {} must have two. Train on this one alone, with ⟦loss=cross-entropy⟧.",
              excerpt(target.name), counts.size(),
              features_.targets.size() > 1 ? "each of several targets" : "that of binary-cross-entropy");
     }
     if (counts.size() > kMaxClasses) {
-      refuse("The target {} has {} classes, and the limit is {}. If it is a quantity, give --task regression.",
+      refuse("The target {} has {} classes, and the limit is {}. If it is a quantity, give ⟦task=regression⟧.",
              excerpt(target.name), counts.size(), kMaxClasses);
     }
     std::vector<std::string> lone;
@@ -354,8 +352,8 @@ class Chooser {
       if (counts[code] == 1) lone.emplace_back((*target.labels)[code]);
     }
     if (!lone.empty()) {
-      tell(fmt::format("The target {} has only one row of the class{} {}, too few to learn from.", excerpt(target.name),
-                       lone.size() == 1 ? "" : "es", list_excerpts(lone)));
+      tell(notify_, "The target {} has only one row of the class{} {}, too few to learn from.", excerpt(target.name),
+           lone.size() == 1 ? "" : "es", list_excerpts(lone));
     }
   }
 
@@ -379,10 +377,10 @@ class Chooser {
     if (!options_.offset) return;
     const FeatureColumn& offset = features_.columns[features_.offset_column().value_or(0)];
     if (offset.min > 0 && offset.max > 4 * offset.min) {
-      tell(
-          fmt::format("--offset takes {} as a logarithm, yet it is above 0 in every row. If it is the exposure itself, "
-                      "use --exposure.",
-                      excerpt(offset.name)));
+      tell(notify_,
+           "⟦offset⟧ takes {} as a logarithm, yet it is above 0 in every row. If it is the exposure itself, "
+           "use ⟦exposure⟧.",
+           excerpt(offset.name));
     }
   }
 

@@ -23,7 +23,7 @@ void weigh_label(Features& features, std::string_view item) {
   const size_t equals = item.rfind('=');
   const double weight = parse_plain_number(item.substr(equals + 1), '.').value_or(0);
   if (equals == std::string_view::npos || weight < 1e-6 || weight > 1e6) {
-    refuse("--class-weight takes balanced, or a list such as no=1,yes=5 with weights from 1e-6 to 1e6, not {}.",
+    refuse("⟦class_weight⟧ takes balanced, or a list such as no=1,yes=5 with weights from 1e-6 to 1e6, not {}.",
            excerpt(item));
   }
   bool found = false;
@@ -35,7 +35,7 @@ void weigh_label(Features& features, std::string_view item) {
     }
   }
   if (!found) {
-    refuse("--class-weight names the class {}, and the target has {}.", excerpt(item.substr(0, equals)),
+    refuse("⟦class_weight⟧ names the class {}, and the target has {}.", excerpt(item.substr(0, equals)),
            list_excerpts(features.classes()));
   }
 }
@@ -45,7 +45,7 @@ void weigh_label(Features& features, std::string_view item) {
 void weigh_classes(Features& features, std::span<const std::string> request,
                    std::span<const std::vector<size_t>> counts) {
   if (features.task != Task::classification)
-    refuse("--class-weight is for classes. To weigh the rows of a regression, use --weight.");
+    refuse("⟦class_weight⟧ is for classes. To weigh the rows of a regression, use ⟦weight⟧.");
   const bool balance = request.size() == 1 && request[0] == "balanced";
   for (size_t i = 0; i < counts.size(); ++i) {
     features.columns[features.targets[i]].class_weights =

@@ -17,22 +17,22 @@ std::optional<Domain> domain_of(Role role, Loss loss) {
   switch (role) {
     case Role::weight:
       return Domain{[](double value) { return value >= 0 && std::isfinite(value); },
-                    "--weight needs a finite number from 0 up in every row"};
+                    "⟦weight⟧ needs a finite number from 0 up in every row"};
     case Role::offset:
       return Domain{
           [](double value) { return std::abs(value) <= kLargestOffset; },
-          "--offset needs a logarithm, from -80 to 80, in every row. For an exposure as it is, use --exposure"};
+          "⟦offset⟧ needs a logarithm, from -80 to 80, in every row. For an exposure as it is, use ⟦exposure⟧"};
     case Role::exposure:
       return Domain{[](double value) { return value > 0 && value < kLargestExposure; },
-                    "--exposure needs a number above 0 and below 1e30 in every row"};
+                    "⟦exposure⟧ needs a number above 0 and below 1e30 in every row"};
     case Role::target:
       if (loss == Loss::gamma) {
         return Domain{[](double value) { return !(value <= 0); },
-                      "--loss gamma needs targets above 0. --loss tweedie allows zeros"};
+                      "⟦loss=gamma⟧ needs targets above 0. ⟦loss=tweedie⟧ allows zeros"};
       }
       if (!has_log_link(loss)) return std::nullopt;
       return Domain{[](double value) { return !(value < 0); },
-                    fmt::format("--loss {} needs targets from 0 up", name_of(loss))};
+                    fmt::format("⟦loss={}⟧ needs targets from 0 up", name_of(loss))};
     default: return std::nullopt;
   }
 }
@@ -54,7 +54,7 @@ void check_domains(const Features& features, std::span<const Cells> cells, const
       if (!rows.empty() && rows[row] == 0) return;
       if (column.role == Role::target && !weightless.empty() && weightless[row] != 0) return;
       if (column.role == Role::target && std::isinf(value)) {
-        refuse("{} has an infinite value for the target {}. Correct the cell, or give --missing inf.",
+        refuse("{} has an infinite value for the target {}. Correct the cell, or give ⟦missing=inf⟧.",
                capitalised(origins.locate(row)), excerpt(column.name));
       }
       if (!domain || domain->holds(value)) return;

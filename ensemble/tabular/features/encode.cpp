@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include <manyfit/detail/command_line.hpp>
+
 #include "ensemble/tabular/features/domains.hpp"
 #include "ensemble/tabular/features/features.hpp"
 #include "ensemble/tabular/features/matched.hpp"
@@ -142,7 +144,7 @@ class Encoder {
     for (const Guess& guess : guesses) {
       encoded_.surprises.guesses.push_back(
           fmt::format("{}{}{}", guess.column.empty() ? "" : excerpt(guess.column) + ": ", guess.text,
-                      guess.flag.empty() ? "" : " (" + guess.flag + " overrides)"));
+                      guess.flag.empty() ? "" : " (" + detail::setting_of(guess.flag) + " overrides)"));
     }
   }
 

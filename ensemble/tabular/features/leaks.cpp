@@ -4,8 +4,7 @@
 #include <map>
 #include <utility>
 
-#include <fmt/format.h>
-
+#include "lib/core/fail.hpp"
 #include "lib/io/cells/text.hpp"
 
 namespace manyfit {
@@ -94,10 +93,10 @@ void warn_of_leaks(const Features& features, std::span<const Column> columns, co
       }
     }
     if (leaks.empty()) continue;
-    notify(fmt::format(
-        "The target {} is all but equal to {}, apart from names or units. If that is not known at the time of "
-        "prediction, it leaks the answer: leave it out with --ignore.",
-        excerpt(columns[target].name), list_excerpts(leaks)));
+    tell(notify,
+         "The target {} is all but equal to {}, apart from names or units. If that is not known at the time of "
+         "prediction, it leaks the answer: leave it out with ⟦ignore⟧.",
+         excerpt(columns[target].name), list_excerpts(leaks));
   }
 }
 

@@ -78,8 +78,10 @@ void Monitor::report() {
   callbacks_.progress(progress);
 }
 
-void Monitor::notify(const std::string& message) {
-  if (callbacks_.notify && said_.insert(message).second) callbacks_.notify(message);
+Notify Monitor::notifier() {
+  return [this](const std::string& message) {
+    if (callbacks_.notify && said_.insert(message).second) callbacks_.notify(message);
+  };
 }
 
 }  // namespace manyfit

@@ -8,6 +8,7 @@
 
 #include <manyfit/callbacks.hpp>
 
+#include "lib/core/fail.hpp"
 #include "lib/devices/world.hpp"
 
 namespace manyfit {
@@ -57,10 +58,12 @@ class Monitor {
   void report();
   bool has_listener() const { return static_cast<bool>(callbacks_.notify); }
   /// Says each thing once.
-  void notify(const std::string& message);
-  Notify notifier() {
-    return [this](const std::string& message) { notify(message); };
+  Notify notifier();
+  template <class... Args>
+  void tell(fmt::format_string<Args...> message, Args&&... args) {
+    manyfit::tell(notifier(), message, std::forward<Args>(args)...);
   }
+
   /// Of the time limit: 0 once it has passed, and infinite without one.
   double seconds_left() const;
   double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }

@@ -37,7 +37,7 @@ std::vector<BackendRequest> backend_requests(const RunSettings& settings, std::s
   std::vector<std::string> names = split(settings.devices, ',');
   for (const std::string& name : names) {
     if (names.size() > 1 && (name.find(':') == std::string::npos || std::ranges::count(names, name) > 1)) {
-      refuse("--devices cannot be '{}': a list names each device once, with its number, as cuda:0,cuda:1 does.",
+      refuse("⟦devices⟧ cannot be '{}': a list names each device once, with its number, as cuda:0,cuda:1 does.",
              settings.devices);
     }
   }

@@ -27,12 +27,12 @@ size_t wave_size(const Workload& workload, size_t member_bytes, size_t running_b
   if (member_bytes > free) {
     refuse(
         "Training takes {} for the results and {} for each member in progress, and {} is free. "
-        "Use fewer members, a smaller --hidden or a smaller --batch-size.",
+        "Use fewer members, a smaller ⟦hidden⟧ or a smaller ⟦batch_size⟧.",
         format_bytes(static_cast<double>(result_bytes)),
         format_bytes(static_cast<double>(member_bytes + running_bytes)), format_bytes(static_cast<double>(available)));
   }
   if (memory_limit != 0 && member_bytes > memory_limit) {
-    refuse("One member takes {}, more than the --memory-limit of {}. Raise the limit.",
+    refuse("One member takes {}, more than the ⟦memory_limit⟧ of {}. Raise the limit.",
            format_bytes(static_cast<double>(member_bytes)), format_bytes(static_cast<double>(memory_limit)));
   }
   const size_t wanted = memory_limit != 0 ? memory_limit : std::max(kAmpleBytes, member_bytes * 4 * thread_count());
@@ -69,10 +69,10 @@ Backend fused_backend(const Kernels& kernels) {
 
 Backend choose(EngineKind engine, Precision precision) {
   if (precision == Precision::fp64) {
-    if (engine == EngineKind::fused) refuse("The fused engine computes in fp32. For fp64, use --engine stacked.");
+    if (engine == EngineKind::fused) refuse("The fused engine computes in fp32. For fp64, use ⟦engine=stacked⟧.");
     return stacked_backend<double>(precision);
   }
-  if (precision != Precision::fp32) refuse("--precision {} needs a GPU. On the CPU, use fp32.", name_of(precision));
+  if (precision != Precision::fp32) refuse("⟦precision={}⟧ needs a GPU. On the CPU, use fp32.", name_of(precision));
   return engine == EngineKind::stacked ? stacked_backend<float>(precision) : fused_backend(chosen_kernels());
 }
 

@@ -32,9 +32,9 @@ size_t wave_size(const Device& device, Footprint footprint, const Workload& work
   const size_t each = footprint.per_member + workload.row_list_bytes;
   if (fixed + each > budget) {
     refuse(
-        "The data and one member need {} on {}, and only {} is {}. Use {}a smaller network or batch, or --devices cpu.",
+        "The data and one member need {} on {}, and only {} is {}. Use {}a smaller network or batch, or ⟦devices=cpu⟧.",
         bytes_text(fixed + each), device.name(), bytes_text(budget), budget < free ? "allowed" : "free",
-        budget < free ? "a higher --memory-limit, " : "");
+        budget < free ? "a higher ⟦memory_limit⟧, " : "");
   }
   return (budget - fixed) / each;
 }
@@ -117,7 +117,7 @@ Backend choose(int index, EngineKind engine, Precision precision, const Workload
   const Verdict verdict = engine == EngineKind::stacked ? Verdict{Form::stacked, ""} : fused_form(device, workload);
   if (engine == EngineKind::fused && verdict.form == Form::stacked && !workload.in_portions &&
       in_resident_scope(workload.network, workload.objective)) {
-    refuse("The fused engine cannot run this network on {}: {}. Use --engine auto or stacked.", device.name(),
+    refuse("The fused engine cannot run this network on {}: {}. Use ⟦engine=auto⟧ or stacked.", device.name(),
            verdict.reason);
   }
   if (verdict.form == Form::stacked && !cublas_library().problem.empty()) {

@@ -98,7 +98,7 @@ class TranscodeStream final : public ByteStream {
         encoding_(encoding),
         converter_(iconv_open("UTF-8", encoding.c_str())) {
     if (reinterpret_cast<intptr_t>(converter_) == -1) {
-      refuse("--encoding cannot be '{}': choose utf-8, utf-16, windows-1252 or another that `iconv -l` lists.",
+      refuse("⟦encoding⟧ cannot be '{}': choose utf-8, utf-16, windows-1252 or another that `iconv -l` lists.",
              encoding);
     }
   }
@@ -121,7 +121,7 @@ class TranscodeStream final : public ByteStream {
     iconv(converter_, &in, &in_left, &out, &out_left);
     // Whatever stopped the conversion is a fault only once it stands at the very start of the input.
     if (in_left == input.size()) {
-      refuse("Line {} of {} is not {} text. Name the right encoding with --encoding.", line_, name(), encoding_);
+      refuse("Line {} of {} is not {} text. Name the right encoding with ⟦encoding⟧.", line_, name(), encoding_);
     }
     source_->skip(input.size() - in_left);
     left_ = {converted_.data(), converted_.size() - out_left};

@@ -53,7 +53,7 @@ class PieceParser {
         refuse(
             "The quote that opens on line {} of {} is not closed. Close it; a quote inside a cell is written twice.{}",
             record_.open_quote_line, layout_.file,
-            in_preamble ? fmt::format(" If the table starts below it, give --skip-rows {}.", record_.open_quote_line)
+            in_preamble ? fmt::format(" If the table starts below it, give ⟦skip_rows={}⟧.", record_.open_quote_line)
                         : "");
       }
       if (is_row()) add_row();
@@ -134,7 +134,7 @@ class PieceParser {
     const bool above_table =
         layout_.likely_start != 0 && record_.line <= std::max(layout_.likely_start + 1, layout_.data_line);
     return fmt::format(
-        "Line {} of {} has {} where {} were expected: {}. {}{} If cells are not separated by {}, give --delimiter.",
+        "Line {} of {} has {} where {} were expected: {}. {}{} If cells are not separated by {}, give ⟦delimiter⟧.",
         record_.line, layout_.file, counted(count, "cell"), few ? layout_.required_cells : layout_.fields.size(),
         excerpt(record_.text), above_table ? advise_start(layout_.likely_start) + ". " : "",
         few ? "If the line lacks cells, complete it or remove it."

@@ -77,7 +77,7 @@ std::string CsvFile::decode(Piece& piece) const {
   const size_t valid = valid_utf8_length(text);
   if (valid == text.size()) return "";
   if (strict_utf8_) {
-    refuse("Line {} of {} is not UTF-8 text. Name the right encoding, such as --encoding windows-1252.",
+    refuse("Line {} of {} is not UTF-8 text. Name the right encoding, such as ⟦encoding=windows-1252⟧.",
            piece.first_line + count_line_ends(text.substr(0, valid)), stream_->name());
   }
   constexpr std::string_view kBounds = ",;\t\"\r\n";

@@ -129,7 +129,7 @@ char delimiter_named(std::string_view name) {
   if (is_one_of(name, {"none"})) return Dialect::kSingleColumn;
   if (name.size() != 1 || is_digit(name[0]) || is_letter(name[0]) || (name[0] & 0x80) != 0 ||
       name.find_first_of("\"\r\n.-+") == 0) {
-    refuse("--delimiter cannot be {}: give one character such as ';', or tab, space or none.", excerpt(name));
+    refuse("⟦delimiter⟧ cannot be {}: give one character such as ';', or tab, space or none.", excerpt(name));
   }
   return name[0];
 }

@@ -222,10 +222,10 @@ void doubt_header(Rows rows, const Heading& heading, const Layout& layout) {
   size_t top = heading.top;
   while (end < rows.size() && top + 1 < heading.data && count_to_last_filled(rows[top]) > rows[end].cells.size()) ++top;
   const bool below_titles = heading.below_titles || top > heading.top;
-  const std::string skip = below_titles ? fmt::format("--skip-rows {} ", rows[top].line - 1) : "";
+  const std::string skip = below_titles ? fmt::format("⟦skip_rows={}⟧ ", rows[top].line - 1) : "";
   const auto flags = [&](size_t until) {
     const size_t count = count_header_rows(rows, top, until);
-    return count == 0 ? skip + "--no-header" : fmt::format("{}--header-rows {}", skip, count);
+    return count == 0 ? skip + "⟦header=false⟧" : fmt::format("{}⟦header_rows={}⟧", skip, count);
   };
   refuse(
       "Line {} of {} is unlike the rows below it: {}. If it belongs to the header, give {}; if it is data, give {}.{}",
@@ -245,8 +245,8 @@ void doubt_names(Rows rows, const Heading& heading, const Layout& layout) {
   }
   if (!doubtful) return;
   refuse(
-      "Line {} of {} could be a header or a row: {}. If it holds names, give --header; if it is data, give "
-      "--no-header.",
+      "Line {} of {} could be a header or a row: {}. If it holds names, give ⟦header=true⟧; if it is data, give "
+      "⟦header=false⟧.",
       row.line, layout.file, shown(row));
 }
 
@@ -283,12 +283,12 @@ void doubt_start(std::string_view text, size_t first_line, size_t top_line, cons
   const bool hidden =
       layout.dialect.delimiter == Dialect::kSingleColumn && start >= kManyRows && !layout.fields[0].typed;
   if (options.skip_rows || !(names ? ample || (misfits > 0 && rows.size() > start + 2) : ample && hidden)) return;
-  refuse("Line {} of {} looks like the start of a table: {}. {}; if it starts on line {}, give --skip-rows {}.",
+  refuse("Line {} of {} looks like the start of a table: {}. {}; if it starts on line {}, give ⟦skip_rows={}⟧.",
          rows[start].line, layout.file, shown(rows[start]), advise_start(rows[start].line), top_line, top_line - 1);
 }
 
 std::string advise_start(size_t line) {
-  return fmt::format("If the table starts on line {}, give --skip-rows {}", line, line - 1);
+  return fmt::format("If the table starts on line {}, give ⟦skip_rows={}⟧", line, line - 1);
 }
 
 }  // namespace manyfit

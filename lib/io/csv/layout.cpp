@@ -64,7 +64,7 @@ std::vector<SampleRow> first_rows(const Prologue& prologue, const Layout& layout
     if (record.open_quote_line != 0)
       refuse(
           "The quote that opens on line {} of {} is not closed. Close it or, if the table starts below it, give "
-          "--skip-rows {}.",
+          "⟦skip_rows={}⟧.",
           record.open_quote_line, layout.file, record.open_quote_line);
   }
   refuse("{} is empty: it has no rows.", layout.file);
@@ -281,9 +281,9 @@ std::optional<bool> header_of(const ReadOptions& options) {
   if (!options.header_rows) return options.header;
   const size_t count = *options.header_rows;
   if (count > kMaxHeaderRows)
-    refuse("--header-rows can be {} at most. Pass over a preamble with --skip-rows.", kMaxHeaderRows);
+    refuse("⟦header_rows⟧ can be {} at most. Pass over a preamble with ⟦skip_rows⟧.", kMaxHeaderRows);
   if (options.header == (count == 0))
-    refuse("Give --header-rows {} or {}, not both.", count, count == 0 ? "--header" : "--no-header");
+    refuse("Give ⟦header_rows={}⟧ or {}, not both.", count, count == 0 ? "⟦header=true⟧" : "⟦header=false⟧");
   return count > 0;
 }
 
@@ -346,7 +346,7 @@ Layout find_layout(std::string_view sample, const std::string& file, const ReadO
   // Where every line starts with #, as colours do, they are not comments.
   if (prologue.rest.empty() && prologue.comments.size() > 1) prologue = {sample, skipped};
   if (prologue.rest.empty() && skipped > 0)
-    refuse("{} has no rows after line {}. Give a smaller --skip-rows.", file, skipped);
+    refuse("{} has no rows after line {}. Give a smaller ⟦skip_rows⟧.", file, skipped);
   settle_delimiter(layout, prologue, options);
 
   std::vector<SampleRow> rows = first_rows(prologue, layout, header_rows);

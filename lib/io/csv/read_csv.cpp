@@ -139,7 +139,7 @@ class Pass {
   void create_columns(const Layout& layout) {
     first = layout;
     table.repeated = layout.repeated;
-    for (const size_t i : layout.index().require_all(options_.categorical, "--categorical")) as_text_.insert(i);
+    for (const size_t i : layout.index().require_all(options_.categorical, "⟦categorical⟧")) as_text_.insert(i);
     for (size_t i = 0; i < layout.fields.size(); ++i) add_column(layout.fields[i], as_text_.contains(i));
   }
 

@@ -83,7 +83,7 @@ void ArrayTable::open_archive(const std::shared_ptr<const InputFile>& file, cons
     return NpyArray(range.file, range.offset, range.length, fmt::format("{} in {}", excerpt(*name), name_));
   };
   const auto refuse_choice = [&] {
-    refuse("{0} holds the arrays {1}. Name one, as in {0}:NAME, and its targets with --labels {0}:NAME.", name_,
+    refuse("{0} holds the arrays {1}. Name one, as in {0}:NAME, and its targets with ⟦labels={0}:NAME⟧.", name_,
            list_excerpts(names));
   };
 
@@ -148,7 +148,7 @@ TableData ArrayTable::read(size_t first, size_t count) const {
 ArrayTable open_labels(const std::filesystem::path& path) {
   OpenSource source = Source(path).open();
   if (source.format == Format::text) {
-    refuse("--labels takes a NumPy array, and {} is not one. A table names its target column with --target.",
+    refuse("⟦labels⟧ takes a NumPy array, and {} is not one. A table names its target column with ⟦target⟧.",
            source.stream->name());
   }
   return {std::move(source), ArrayTable::Part::targets};
@@ -159,7 +159,7 @@ void add_labels(TableData& table, const ArrayTable& labels, size_t first) {
   TableData targets = labels.read(first, table.rows());
   for (Column& column : targets.columns) {
     if (std::ranges::find(table.columns, column.name, &Column::name) != table.columns.end()) {
-      refuse("The table has a column {} already, so --labels cannot add one.", excerpt(column.name));
+      refuse("The table has a column {} already, so ⟦labels⟧ cannot add one.", excerpt(column.name));
     }
     table.columns.push_back(std::move(column));
   }

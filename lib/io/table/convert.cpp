@@ -120,7 +120,7 @@ Cells append_labels(const Column& part, Dictionary& labels) {
 
 std::optional<DateOrder> date_order_named(std::string_view name) {
   if (name.empty()) return std::nullopt;
-  return static_cast<DateOrder>(find_choice("--date-order", name, kDateOrders));
+  return static_cast<DateOrder>(find_choice("⟦date_order⟧", name, kDateOrders));
 }
 
 Conventions conventions_of(const ReadOptions& options, const Schema* schema) {
@@ -130,7 +130,7 @@ Conventions conventions_of(const ReadOptions& options, const Schema* schema) {
   if (!options.decimal.empty()) {
     const bool comma = is_one_of(options.decimal, {",", "comma"});
     if (!comma && !is_one_of(options.decimal, {".", "point", "dot"})) {
-      refuse("--decimal cannot be {}: choose '.' or ','.", excerpt(options.decimal));
+      refuse("⟦decimal⟧ cannot be {}: choose '.' or ','.", excerpt(options.decimal));
     }
     conventions.decimal = comma ? ',' : '.';
     conventions.decimal_certainty = Certainty::ordered;
@@ -223,16 +223,16 @@ std::string as_argument(std::string_view text) {
 
 void apply_reading(Column& column, ColumnType type, const Reading& reading, const Origins& origins) {
   if (reading.ambiguous && type == ColumnType::number) {
-    refuse("{}, and nothing shows whether its {} marks decimals or thousands. Give --decimal , or --decimal .",
+    refuse("{}, and nothing shows whether its {} marks decimals or thousands. Give ⟦decimal=,⟧ or ⟦decimal=.⟧",
            point_at(column, *reading.ambiguous, origins),
            (*column.labels)[*reading.ambiguous].find(',') == std::string_view::npos ? "point" : "comma");
   }
   if (reading.ambiguous && reading.way == "ymd") {
-    refuse("{}, and nothing shows whether the year comes first or last. Give --date-order ymd, dmy or mdy.",
+    refuse("{}, and nothing shows whether the year comes first or last. Give ⟦date_order=ymd⟧, dmy or mdy.",
            point_at(column, *reading.ambiguous, origins));
   }
   if (reading.ambiguous) {
-    refuse("{}, and nothing shows whether the day or the month comes first. Give --date-order dmy or --date-order mdy.",
+    refuse("{}, and nothing shows whether the day or the month comes first. Give ⟦date_order=dmy⟧ or ⟦date_order=mdy⟧.",
            point_at(column, *reading.ambiguous, origins));
   }
   column.cells = column.cells.looked_up(reading.values);
@@ -290,10 +290,10 @@ Column as_trained(Column column, const Schema::Column& trained, Conventions conv
         point_at(column, reading.strays[0], origins));
   }
   if (!reading.strays.empty()) {
-    refuse("{}, which held {}s{} in training. Correct the cell, or give --missing {} if it marks a missing value{}.",
+    refuse("{}, which held {}s{} in training. Correct the cell, or give ⟦missing={}⟧ if it marks a missing value{}.",
            point_at(column, reading.strays[0], origins), to_string(trained.type),
            trained.unit.empty() ? "" : " in " + excerpt(trained.unit), as_argument((*column.labels)[reading.strays[0]]),
-           numbers || reading.way.empty() ? "" : fmt::format(", or --date-order if the dates are not {}", reading.way));
+           numbers || reading.way.empty() ? "" : fmt::format(", or ⟦date_order⟧ if the dates are not {}", reading.way));
   }
   apply_reading(column, trained.type, reading, origins);
   column.unit = trained.unit;

@@ -76,8 +76,8 @@ std::string common_unit(const Dictionary& labels) {
   const size_t row = first_row_with(column, code);
   const bool tops_a_file = row < kTopRows && origins.locate(row).starts_with("line");
   refuse(
-      "{0}, which otherwise holds {1}s. Correct the cell; or give --missing {2} if it marks a missing value, "
-      "--categorical {3} if the column holds labels, or --ignore {3} to leave it out.{4}",
+      "{0}, which otherwise holds {1}s. Correct the cell; or give ⟦missing={2}⟧ if it marks a missing value, "
+      "⟦categorical={3}⟧ if the column holds labels, or ⟦ignore={3}⟧ to leave it out.{4}",
       point_at(column, code, origins), to_string(type), as_argument((*column.labels)[code]), as_argument(column.name),
       tops_a_file ? kAdviceToSkip : "");
 }
@@ -167,7 +167,7 @@ bool infer_numbers(Column& column, const std::vector<size_t>& counts, const Conv
 
   for (size_t code = 0; code < labels.size(); ++code) {
     if (std::isinf(reading.values[code])) {
-      refuse("{}, and a network cannot learn from infinity. Correct the cell, or give --missing {} or --ignore {}.",
+      refuse("{}, and a network cannot learn from infinity. Correct the cell, or give ⟦missing={}⟧ or ⟦ignore={}⟧.",
              point_at(column, code, table.origins), as_argument(labels[code]), as_argument(column.name));
     }
     if (labels.size() <= kSampleLabels && !std::isnan(reading.values[code])) {
@@ -187,7 +187,7 @@ bool infer_dates(Column& column, const std::vector<size_t>& counts, const Conven
   if (!reading.strays.empty()) {
     const std::string_view stray = (*column.labels)[reading.strays[0]];
     if (!reading.way.empty() && looks_like_date(stray)) {
-      refuse("{}, whose other dates are read as {}. Write all in one order, and name it with --date-order.",
+      refuse("{}, whose other dates are read as {}. Write all in one order, and name it with ⟦date_order⟧.",
              point_at(column, reading.strays[0], table.origins), reading.way);
     }
     if (coverage.strays_are_slips()) refuse_stray(column, reading.strays[0], ColumnType::date, table.origins);
@@ -269,8 +269,8 @@ void learn_conventions(const TableData& table, Conventions& conventions) {
 
 void infer_types(TableData& table, size_t first, const Conventions& conventions, const ReadOptions& options) {
   const NameIndex names = table.index();
-  const std::vector<size_t> categorical = names.require_all(options.categorical, "--categorical");
-  const std::vector<size_t> ignored = names.require_all(options.ignore, "--ignore");
+  const std::vector<size_t> categorical = names.require_all(options.categorical, "⟦categorical⟧");
+  const std::vector<size_t> ignored = names.require_all(options.ignore, "⟦ignore⟧");
   for (size_t i = first; i < table.columns.size(); ++i) {
     Column& column = table.columns[i];
     if (std::ranges::find(categorical, i) != categorical.end()) {

@@ -62,7 +62,7 @@ Places match_by_position(const Schema& schema, size_t count, size_t labels, std:
     refuse("{} has {} without names, and the model expects {}{}.", table, counted(count, "column"), all - targets,
            trained_with_labels
                ? ""
-               : fmt::format(", or {} with its targets. If its first row holds names, give --header", all));
+               : fmt::format(", or {} with its targets. If its first row holds names, give ⟦header=true⟧", all));
   }
 
   Places places(all);
@@ -78,7 +78,7 @@ Places match_by_position(const Schema& schema, size_t count, size_t labels, std:
     if (column.need == Need::unused) places[i].reset();
   }
   if (const std::vector<std::string> absent = absent_names(schema, places); !absent.empty()) {
-    refuse("{} has no column for the target {}. For an array, give --labels.", table, list_excerpts(absent));
+    refuse("{} has no column for the target {}. For an array, give ⟦labels⟧.", table, list_excerpts(absent));
   }
   return places;
 }

@@ -21,10 +21,10 @@ bool has_no_names(const std::vector<std::string>& names) {
 }
 
 std::string_view header_advice(const std::vector<std::string>& names) {
-  if (has_no_names(names)) return " If its first row holds names, give --header.";
+  if (has_no_names(names)) return " If its first row holds names, give ⟦header=true⟧.";
   // A title that is padded with delimiters names only the first columns.
   const bool padded = !names.empty() && names.back() == positional_name(names.size() - 1);
-  return padded ? " If the names stand further down, --skip-rows passes over the lines above them." : "";
+  return padded ? " If the names stand further down, ⟦skip_rows⟧ passes over the lines above them." : "";
 }
 
 }  // namespace
@@ -108,7 +108,7 @@ Guess garbling_guess(std::string_view sample) {
 std::string garbling_advice(std::string_view sample) {
   return fmt::format(
       "The text is not UTF-8, and in Windows-1252 it reads {}. If that is garbled, name the right encoding, such as "
-      "--encoding cp1251 for Russian or --encoding cp932 for Japanese. If it is right, --encoding windows-1252 says "
+      "⟦encoding=cp1251⟧ for Russian or ⟦encoding=cp932⟧ for Japanese. If it is right, ⟦encoding=windows-1252⟧ says "
       "so.",
       sample);
 }

@@ -103,7 +103,7 @@ std::string garbling_advice(std::string_view sample);
 
 /// Ends a refusal that the lines above a table may have caused.
 inline constexpr std::string_view kAdviceToSkip =
-    " If the table starts further down, --skip-rows passes over the lines above it.";
+    " If the table starts further down, ⟦skip_rows⟧ passes over the lines above it.";
 
 /// "c1" for the first column.
 std::string positional_name(size_t index);

@@ -80,7 +80,7 @@ void write(const Model& model, const ExportOptions& options, detail::AtomicFile&
   if (head.size() + graph_bytes > kLargestFile) {
     refuse(
         "This model would take {} as ONNX, whose files end at 2 GiB. Train fewer or smaller members, keep fewer of a "
-        "sweep's with --keep greedy, or export .npz, which has no limit.",
+        "sweep's with ⟦keep=greedy⟧, or export .npz, which has no limit.",
         format_bytes(static_cast<double>(graph_bytes)));
   }
 

@@ -14,7 +14,7 @@ namespace {
 
 resident::Plan plan_or_refuse(const Network& network, resident::Demand demand, const Device& device) {
   if (const std::string obstacle = resident_obstacle(network, demand.batch_size, device); !obstacle.empty()) {
-    refuse("A member cannot stay on chip on {}: {}. Use --engine stacked.", device.name(), obstacle);
+    refuse("A member cannot stay on chip on {}: {}. Use ⟦engine=stacked⟧.", device.name(), obstacle);
   }
   return resident::make_plan(network, demand, device);
 }

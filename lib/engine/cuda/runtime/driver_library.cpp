@@ -11,7 +11,7 @@ DriverLibrary load_driver() {
   void* handle = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   const auto find = [&]<class Function>(Function*& function, const char* name) {
     function = handle != nullptr ? reinterpret_cast<Function*>(dlsym(handle, name)) : nullptr;
-    if (function == nullptr) fail("The NVIDIA driver (libcuda.so.1) lacks {}. --devices cpu avoids the GPU.", name);
+    if (function == nullptr) fail("The NVIDIA driver (libcuda.so.1) lacks {}. ⟦devices=cpu⟧ avoids the GPU.", name);
   };
   DriverLibrary library;
   find(library.get_device, "cuDeviceGet");

@@ -13,7 +13,7 @@ namespace {
 void check(cublasStatus_t status, const char* task) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
   if (status == CUBLAS_STATUS_ALLOC_FAILED) cuda::check(cudaErrorMemoryAllocation, "run cuBLAS");
-  fail("cuBLAS failed to {}: {}. --devices cpu avoids the GPU.", task, cublas_library().status_string(status));
+  fail("cuBLAS failed to {}: {}. ⟦devices=cpu⟧ avoids the GPU.", task, cublas_library().status_string(status));
 }
 
 /// Handles last as long as the process: by the time statics are destroyed, CUDA may have shut down.

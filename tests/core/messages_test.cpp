@@ -1,0 +1,27 @@
+#include <manyfit/manyfit.hpp>
+
+#include "tests/support/catch.hpp"
+
+namespace manyfit {
+
+TEST_CASE("an error lists the settings that it means, and spells them as C++ does") {
+  const Table table = Table().add_column("x", std::vector{1.0, 2.0, 4.0}).add_column("y", std::vector{1.5, 2.5, 0.5});
+  try {
+    train(table, {.target = {"y"}, .recipe = "plain", .patience = 3});
+    FAIL("it was not refused");
+  } catch (const InputError& error) {
+    CHECK(error.settings() == std::vector<std::string>{"patience", "folds"});
+    CHECK(std::string(error.what()) == "`.patience` needs validation rows to watch. Add `.folds = 5`.");
+  }
+}
+
+TEST_CASE("values are spelled by their kind, and stray brackets stay") {
+  const auto spelled = [](const char* message) { return std::string(Error(message).what()); };
+  CHECK(spelled("⟦loss=gamma⟧ ⟦valid=0.2⟧ ⟦header=false⟧") == R"(`.loss = "gamma"` `.valid = 0.2` `.header = false`)");
+  CHECK(spelled("⟦encoding=cp932⟧ ⟦ignore='a b'⟧") == R"(`.encoding = "cp932"` `.ignore = {"a b"}`)");
+  CHECK(spelled("⟦vary=lr=0:1⟧") == R"(`.vary = {{"lr", "0:1"}}`)");
+  CHECK(spelled("a⟧ ⟦b ⟦lr⟧ ⟦") == "a⟧ ⟦b `.lr` ⟦");
+  CHECK(Error("none").settings().empty());
+}
+
+}  // namespace manyfit
