@@ -109,7 +109,7 @@ void balance_set(Model& model, const Scoring& scoring, std::span<const size_t> m
 
 void balance_members(Model& model, const Scoring& scoring) {
   // Under the Gaussian loss, the errors of noisy rows must not move the rows that are known closely.
-  if (const Loss loss = model.features.objective.loss; is_robust(loss) || loss == Loss::gaussian) return;
+  if (traits_of(model.features.objective.loss).aim != Aim::mean) return;
   std::vector<bool> done(model.members.size() * kSets);
   for (size_t set = 0; set < kSets; ++set) {
     std::map<std::pair<bool, size_t>, std::vector<size_t>> by_rows;

@@ -42,7 +42,7 @@ std::vector<double> constant_forecast(const Features& features, const TrainingDa
   for (size_t target = 0; target < head.targets; ++target) {
     if (head.classes > 0) {
       guess_classes(known, target, std::span(forecast).subspan(target * head.classes, head.classes));
-    } else if (objective.loss == Loss::mae || objective.loss == Loss::quantile) {
+    } else if (traits_of(objective.loss).aim == Aim::median) {
       forecast[target] = quantile_of(known, target, 0.5);
       for (size_t level = 0; level < head.levels; ++level)
         forecast[head.quantiles_at(target) + level] = quantile_of(known, target, objective.levels[level]);

@@ -35,7 +35,7 @@ double cost_of_assessing(const Model& model) {
 void warn_of_imbalance(const Model& model, Monitor& monitor) {
   constexpr double kLeastBalance = 0.9;
   const double balance = model.evaluations.at(model.diagnostics->scored_on).metrics.balance.value_or(1);
-  if (model.features.objective.loss != Loss::gaussian || balance >= kLeastBalance) return;
+  if (traits_of(model.features.objective.loss).aim != Aim::precision_weighted_mean || balance >= kLeastBalance) return;
   monitor.tell(
       "The predictions add up to only {:.0f}% of the targets: the Gaussian loss passes over the large "
       "values of a skewed amount. ⟦loss=gamma⟧, tweedie or mse keeps the total.",

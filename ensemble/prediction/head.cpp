@@ -4,8 +4,6 @@
 #include <cmath>
 #include <span>
 
-#include "lib/math/loss.hpp"
-
 namespace manyfit {
 namespace {
 
@@ -40,17 +38,16 @@ size_t Head::median_level() const { return std::ranges::find(objective.levels, 0
 void Head::forecast(const float* outputs, float offset, const Tempering& tempering, float* row) const {
   if (classes > 0) return forecast_classes(outputs, tempering, row);
   for (size_t target = 0; target < targets; ++target) {
-    row[target] = outputs[target];
-    if (objective.loss == Loss::gaussian) {
-      row[scatter_at(target)] =
-          losses::Softplus(outputs[targets + target]).value + static_cast<float>(losses::Gaussian::kLeastVariance);
-    } else if (objective.loss == Loss::quantile) {
-      forecast_quantiles(outputs, target, row);
-    } else if (has_log_link(objective.loss)) {
-      const float log_mean = losses::Deviance::in_range(outputs[target] + offset);
-      row[target] = std::exp(log_mean);
-      row[scatter_at(target)] = std::exp(variance_power(objective) * log_mean);
-    }
+    // Sorting mends quantiles that cross, and never makes them worse (Chernozhukov et al. 2010).
+    const std::span sorted(row + quantiles_at(target), levels);
+    for (size_t level = 0; level < levels; ++level) sorted[level] = outputs[level * targets + target];
+    if (levels > 1 && std::ranges::none_of(sorted, [](float value) { return std::isnan(value); }))
+      std::ranges::sort(sorted);
+    const auto [mean, scatter] = mean_and_scatter<float>([&](size_t i) {
+      return levels > 0 ? sorted[i] : objective.offset ? outputs[target] + offset : outputs[i * targets + target];
+    });
+    row[target] = mean;
+    if (has_scatter) row[scatter_at(target)] = scatter;
   }
 }
 
@@ -61,7 +58,7 @@ void Head::forecast_classes(const float* outputs, const Tempering& tempering, fl
   };
   for (size_t target = 0; target < targets; ++target) {
     const std::span own(row + target * classes, classes);
-    if (objective.loss == Loss::cross_entropy) {
+    if (objective.link() == Link::softmax) {
       for (size_t label = 0; label < classes; ++label) own[label] = logit(label);
     } else {
       own[0] = 0;
@@ -69,15 +66,6 @@ void Head::forecast_classes(const float* outputs, const Tempering& tempering, fl
     }
     row[scatter_at(target)] = softmax(own);
   }
-}
-
-/// Sorting mends quantiles that cross, and never makes them worse (Chernozhukov et al. 2010).
-void Head::forecast_quantiles(const float* outputs, size_t target, float* row) const {
-  const std::span own(row + quantiles_at(target), levels);
-  for (size_t level = 0; level < levels; ++level) own[level] = outputs[level * targets + target];
-  if (std::ranges::none_of(own, [](float value) { return std::isnan(value); })) std::ranges::sort(own);
-  row[target] = own[median_level()];
-  if (has_scatter) row[scatter_at(target)] = (own.back() - own.front()) * (own.back() - own.front()) + kLeastScatter;
 }
 
 }  // namespace manyfit

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <span>
+#include <utility>
 
 #include "ensemble/tabular/features/features.hpp"
 
@@ -37,7 +38,7 @@ struct Head {
   /// Adds to the logits of a target's classes, through what is added to the network's outputs.
   template <class T>
   void shift_logits(size_t target, std::span<const double> by, std::span<T> outputs) const {
-    if (objective.loss == Loss::cross_entropy) {
+    if (objective.link() == Link::softmax) {
       for (size_t label = 0; label < classes; ++label) outputs[label] += static_cast<T>(by[label]);
     } else {
       outputs[target] += static_cast<T>(by[1] - by[0]);
@@ -46,11 +47,25 @@ struct Head {
   /// Whether there are quantiles on both sides of the median.
   bool brackets_median() const { return levels > 0 && median_level() > 0 && median_level() + 1 < levels; }
 
+  /// A regression's mean and scatter, for `predict` in floats and for the exports in their own number type. `part(i)`
+  /// is a target's output number i or, under the quantile loss, its quantile number i. An offset is part of the first.
+  template <class T>
+  std::pair<T, T> mean_and_scatter(const auto& part) const {
+    if (objective.link() == Link::variance)
+      return {part(0), losses::Softplus<T>(part(1)).value + T(losses::Gaussian::kLeastVariance)};
+    if (objective.link() == Link::quantiles) {
+      const T distance = part(levels - 1) - part(0);
+      return {part(median_level()), distance * distance + T(kLeastScatter)};
+    }
+    if (objective.link() != Link::log) return {part(0), T(1)};
+    const T log_mean = losses::Deviance::in_range(part(0));
+    return {exp(log_mean), exp(T(variance_power(objective)) * log_mean)};
+  }
+
   void forecast(const float* outputs, float offset, const Tempering& tempering, float* row) const;
 
  private:
   void forecast_classes(const float* outputs, const Tempering& tempering, float* row) const;
-  void forecast_quantiles(const float* outputs, size_t target, float* row) const;
 };
 
 }  // namespace manyfit

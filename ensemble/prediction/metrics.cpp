@@ -17,7 +17,7 @@ constexpr double kLeastProbability = 1e-15;  // keeps one certain mistake from m
 template <class T>
 double own_loss(const Head& head, const T* forecast, size_t target, double value) {
   const Objective& objective = head.objective;
-  if (objective.loss == Loss::quantile) {
+  if (objective.link() == Link::quantiles) {
     std::array<double, Objective::kMaxQuantiles> quantiles{};
     std::copy_n(forecast + head.quantiles_at(target), head.levels, quantiles.begin());
     return losses::Quantile{objective.levels, objective.quantiles}(Strided<double>{quantiles.data()}, value, 0.0);
@@ -115,7 +115,7 @@ Metrics ErrorSums::metrics(const Features& features, std::span<const double> var
         each.emplace_back(Metrics{.rmse = unit * std::sqrt(squared / weight), .mae = unit * absolute / weight});
     if (variances[target] > 0) metrics.r2 = 1 - squared / weight / variances[target];
     metrics.balance = balance_of(features.target(target), predicted / weight, actual / weight);
-    if (objective.loss == Loss::quantile) metrics.pinball = unit * own / weight;
+    if (objective.link() == Link::quantiles) metrics.pinball = unit * own / weight;
     if (has_log_link(objective.loss)) metrics.deviance = std::pow(unit, 2 - variance_power(objective)) * own / weight;
   }
   return mean_of(each);
@@ -139,7 +139,7 @@ std::vector<double> fit_noise(const Forecasts& forecasts, const Truth& truth) {
   constexpr double kLeastNoise = 1e-6;  // a spread of zero would make the likelihood infinite
   const Head& head = forecasts.head();
   std::vector<double> noise(head.classes > 0 ? 0 : head.targets, 1);
-  for (size_t target = 0; head.objective.loss != Loss::gaussian && target < noise.size(); ++target) {
+  for (size_t target = 0; head.objective.link() != Link::variance && target < noise.size(); ++target) {
     double errors = 0;
     double scatter = 0;
     const double fence = is_robust(head.objective.loss) ? outlier_fence(forecasts, truth, target) : INFINITY;

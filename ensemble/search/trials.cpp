@@ -30,20 +30,13 @@ Options for_sweep(Options options) {
 }
 
 bool fits(const MetricField& metric, const Features& features) {
-  if (metric.value == &Metrics::pinball) return features.objective.loss == Loss::quantile;
+  if (metric.value == &Metrics::pinball) return features.objective.link() == Link::quantiles;
   if (metric.value == &Metrics::deviance) return has_log_link(features.objective.loss);
   return metric.is_for(features.task) && metric.better != MetricField::Better::neither;
 }
 
-/// The metric that a loss trains for.
-std::string usual_metric(Loss loss) {
-  if (classifies(loss)) return "log_loss";
-  if (has_log_link(loss)) return "deviance";
-  return loss == Loss::quantile ? "pinball" : loss == Loss::gaussian ? "nll" : loss == Loss::mse ? "rmse" : "mae";
-}
-
 const MetricField& metric_of(const Options& options, const Features& features) {
-  const std::string name = options.metric.value_or(usual_metric(features.objective.loss));
+  const std::string name = options.metric.value_or(traits_of(features.objective.loss).metric);
   const MetricField& metric = kMetricFields[find_choice("⟦metric⟧", name, metric_names())];
   if (!fits(metric, features)) {
     std::vector<std::string_view> fitting;

@@ -20,7 +20,7 @@ void set_constants(Objective& objective, const Options& options) {
     if (given && !fits)
       refuse("{} is for {}, and the loss is {}. Drop one of the two.", option, what, name_of(objective.loss));
   };
-  only_for(!options.quantiles.empty(), "⟦quantiles⟧", objective.loss == Loss::quantile, "⟦loss=quantile⟧");
+  only_for(!options.quantiles.empty(), "⟦quantiles⟧", objective.link() == Link::quantiles, "⟦loss=quantile⟧");
   only_for(options.huber_delta.has_value(), "⟦huber_delta⟧", objective.loss == Loss::huber, "⟦loss=huber⟧");
   only_for(options.tweedie_power.has_value(), "⟦tweedie_power⟧", objective.loss == Loss::tweedie, "⟦loss=tweedie⟧");
   only_for(options.label_smoothing > 0, "⟦label_smoothing⟧", classifies(objective.loss), "classes");
@@ -29,7 +29,7 @@ void set_constants(Objective& objective, const Options& options) {
   objective.label_smoothing = static_cast<float>(options.label_smoothing.value_or(0));
   objective.huber_delta = static_cast<float>(options.huber_delta.value_or(objective.huber_delta));
   objective.tweedie_power = static_cast<float>(options.tweedie_power.value_or(objective.tweedie_power));
-  if (objective.loss != Loss::quantile) return;
+  if (objective.link() != Link::quantiles) return;
 
   std::set<float> levels(options.quantiles.begin(), options.quantiles.end());
   if (levels.empty()) levels = {0.1F, 0.9F};

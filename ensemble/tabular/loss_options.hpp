@@ -4,7 +4,7 @@
 
 #include <manyfit/options.hpp>
 
-#include "lib/math/objective.hpp"
+#include "lib/math/loss.hpp"
 
 namespace manyfit {
 

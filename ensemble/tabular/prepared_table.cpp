@@ -68,7 +68,7 @@ FeatureOptions feature_options(const Options& options, const Table& table) {
 
 double loss_of_zeros(const Features& features, const Dataset& data) {
   const Objective& objective = features.objective;
-  if (objective.loss == Loss::cross_entropy) return std::log(static_cast<double>(features.outputs()));
+  if (objective.link() == Link::softmax) return std::log(static_cast<double>(features.outputs()));
   // On any member's own rows, whatever the others hold.
   if (objective.loss == Loss::mse && (features.scale == Scale::standard || features.scale == Scale::smooth)) return 1;
   std::vector<double> outputs(features.outputs());
@@ -80,7 +80,7 @@ double loss_of_zeros(const Features& features, const Dataset& data) {
                  objective.weight_of(y, static_cast<int>(features.targets.size()))});
     }
   });
-  return objective.loss == Loss::gaussian ? std::max(total.mean(), 1.0) : total.mean();  // that one can be negative
+  return objective.link() == Link::variance ? std::max(total.mean(), 1.0) : total.mean();  // that one can be negative
 }
 
 void warn_of_surprises(const Encoded& rows, std::string_view where, const Notify& notify) {

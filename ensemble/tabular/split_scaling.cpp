@@ -11,7 +11,7 @@ std::vector<Rescale> rescale_to(std::span<const Scaling> own, const Features& fe
     const Scaling& shared = features.columns[column].scaling;
     Scaling wanted = own[column];
     // No weights could absorb a factor on a variance that comes from a softplus.
-    if (features.objective.loss == Loss::gaussian && features.columns[column].role == Role::target)
+    if (features.objective.link() == Link::variance && features.columns[column].role == Role::target)
       wanted.scale = shared.scale;
     return {static_cast<float>(shared.scale / wanted.scale), static_cast<float>(wanted.apply(shared.shift))};
   };

@@ -14,10 +14,7 @@ namespace manyfit {
 namespace {
 
 enum class DeviceKind : uint8_t { automatic, cpu, cuda };
-std::span<const std::string_view> names_of(DeviceKind /*tag*/) {
-  static constexpr std::string_view kNames[]{"auto", "cpu", "cuda"};
-  return kNames;
-}
+Names names_of(DeviceKind /*tag*/) { return kNames<"auto", "cpu", "cuda">; }
 
 struct DeviceName {
   DeviceKind kind;

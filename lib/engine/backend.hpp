@@ -14,16 +14,10 @@
 namespace manyfit {
 
 enum class EngineKind : uint8_t { automatic, fused, stacked };
-inline std::span<const std::string_view> names_of(EngineKind /*tag*/) {
-  static constexpr std::string_view kNames[]{"auto", "fused", "stacked"};
-  return kNames;
-}
+inline Names names_of(EngineKind /*tag*/) { return kNames<"auto", "fused", "stacked">; }
 
 enum class Precision : uint8_t { fp32, fp64, tf32 };
-inline std::span<const std::string_view> names_of(Precision /*tag*/) {
-  static constexpr std::string_view kNames[]{"fp32", "fp64", "tf32"};
-  return kNames;
-}
+inline Names names_of(Precision /*tag*/) { return kNames<"fp32", "fp64", "tf32">; }
 
 /// What decides where a stack can run, and how much memory each member takes there.
 struct Workload {

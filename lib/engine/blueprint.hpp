@@ -1,8 +1,6 @@
 // From the choices that users make about a network to its list of layers.
 #pragma once
 
-#include <span>
-#include <string_view>
 #include <vector>
 
 #include "lib/engine/network.hpp"
@@ -10,16 +8,10 @@
 namespace manyfit {
 
 enum class Norm : uint8_t { none, layer };
-inline std::span<const std::string_view> names_of(Norm /*tag*/) {
-  static constexpr std::string_view kNames[]{"none", "layer"};
-  return kNames;
-}
+inline Names names_of(Norm /*tag*/) { return kNames<"none", "layer">; }
 
 enum class Block : uint8_t { plain, residual };
-inline std::span<const std::string_view> names_of(Block /*tag*/) {
-  static constexpr std::string_view kNames[]{"plain", "residual"};
-  return kNames;
-}
+inline Names names_of(Block /*tag*/) { return kNames<"plain", "residual">; }
 
 /// A row's inputs come in this order.
 struct InputCounts {

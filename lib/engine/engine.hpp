@@ -8,7 +8,7 @@
 
 #include "lib/engine/member.hpp"
 #include "lib/engine/network.hpp"
-#include "lib/math/objective.hpp"
+#include "lib/math/loss.hpp"
 
 namespace manyfit {
 

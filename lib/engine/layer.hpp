@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
-#include <string_view>
 
 #include "lib/math/choices.hpp"
 #include "lib/math/layers.hpp"
@@ -11,10 +9,7 @@ namespace manyfit {
 
 /// Each engine has its own code for `dense`. The others are in lib/math/layers.hpp.
 enum class LayerKind : uint8_t { dense, scale, norm, periodic, lookup };
-inline std::span<const std::string_view> names_of(LayerKind /*tag*/) {
-  static constexpr std::string_view kNames[]{"dense", "scale", "norm", "periodic", "lookup"};
-  return kNames;
-}
+inline Names names_of(LayerKind /*tag*/) { return kNames<"dense", "scale", "norm", "periodic", "lookup">; }
 
 /// One entry of a network's list: a map, then an activation, then dropout.
 struct Layer {

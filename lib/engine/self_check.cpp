@@ -65,7 +65,7 @@ Trial trial_of(const Objective& like) {
                             .weighted = like.weighted,
                             .offset = like.offset,
                             .label_smoothing = smooths ? 0.1F : 0,
-                            .quantiles = like.loss == Loss::quantile ? 3 : 0,
+                            .quantiles = like.link() == Link::quantiles ? 3 : 0,
                             .levels = {0.1F, 0.5F, 0.8F}};
   return {fmt::format("the loss {}{}{}{}", name_of(like.loss), like.weighted ? ", weighted" : "",
                       like.offset ? ", with exposure" : "", smooths ? ", smoothed" : ""),
@@ -110,9 +110,9 @@ std::vector<float> trial_inputs(const Network& network) {
 }
 
 float trial_target(Loss loss, uint32_t bits) {
-  if (classifies(loss)) return static_cast<float>(bits % (loss == Loss::cross_entropy ? kTargets : 2));
+  if (classifies(loss)) return static_cast<float>(bits % (traits_of(loss).link == Link::softmax ? kTargets : 2));
   // These have a kink where an output meets its target, so the targets lie out of reach.
-  if (loss == Loss::mae || loss == Loss::quantile) return bits % 2 == 0 ? -5 : 5;
+  if (traits_of(loss).aim == Aim::median) return bits % 2 == 0 ? -5 : 5;
   return 1.1F + signed_unit(bits);
 }
 

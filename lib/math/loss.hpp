@@ -1,10 +1,107 @@
-// Each loss once, for one row of a batch, or for as many rows as a SIMD type has lanes.
+// The home of a loss: its name, all that follows from it, and its formula for one row of a batch, or for as many rows
+// as a SIMD type has lanes.
 #pragma once
 
-#include "lib/math/objective.hpp"
+#include <cstdint>
+
+#include "lib/core/names.hpp"
 #include "lib/math/scalar.hpp"
 
 namespace manyfit {
+
+enum class Loss : uint8_t {
+  mse,
+  mae,
+  huber,
+  gaussian,
+  quantile,
+  poisson,
+  gamma,
+  tweedie,
+  cross_entropy,
+  binary_cross_entropy
+};
+inline Names names_of(Loss /*tag*/) {
+  return kNames<"mse", "mae", "huber", "gaussian", "quantile", "poisson", "gamma", "tweedie", "cross-entropy",
+                "binary-cross-entropy">;
+}
+
+/// What a network's outputs stand for.
+enum class Link : uint8_t {
+  identity,   ///< each target
+  log,        ///< its logarithm, so targets are scaled without a shift, and may have an offset
+  variance,   ///< each target's mean, and then its variance before a softplus
+  quantiles,  ///< one for each level and target
+  softmax,    ///< the logits of one target's classes
+  logistic    ///< for each target, the log odds of the second of its two classes
+};
+
+/// The constant that a loss is least for, which is its baseline. Only a plain `mean` makes predictions add up to their
+/// targets, so only those members are balanced. `median` and `huber` bound a row's pull, so outliers must not set the
+/// targets' scale or the noise.
+enum class Aim : uint8_t { mean, precision_weighted_mean, huber, median };
+
+/// The values that a regression's targets may have.
+enum class Support : uint8_t { all, from_zero, above_zero };
+
+struct LossTraits {
+  Link link;
+  Aim aim;
+  const char* metric;  ///< the one that it trains for
+  Support support = Support::all;
+};
+
+MANYFIT_INLINE constexpr LossTraits traits_of(Loss loss) {
+  switch (loss) {
+    case Loss::mse: break;
+    case Loss::mae: return {Link::identity, Aim::median, "mae"};
+    case Loss::huber: return {Link::identity, Aim::huber, "mae"};
+    case Loss::gaussian: return {Link::variance, Aim::precision_weighted_mean, "nll"};
+    case Loss::quantile: return {Link::quantiles, Aim::median, "pinball"};
+    case Loss::poisson:
+    case Loss::tweedie: return {Link::log, Aim::mean, "deviance", Support::from_zero};
+    case Loss::gamma: return {Link::log, Aim::mean, "deviance", Support::above_zero};
+    case Loss::cross_entropy: return {Link::softmax, Aim::mean, "log_loss"};
+    case Loss::binary_cross_entropy: return {Link::logistic, Aim::mean, "log_loss"};
+  }
+  return {Link::identity, Aim::mean, "rmse"};
+}
+
+constexpr bool classifies(Loss loss) { return traits_of(loss).link >= Link::softmax; }
+constexpr bool is_robust(Loss loss) { return traits_of(loss).aim >= Aim::huber; }
+constexpr bool has_log_link(Loss loss) { return traits_of(loss).link == Link::log; }
+
+/// A loss, its constants, and what it finds in a row of the dataset's y: the targets, then a weight for each of them if
+/// `weighted`, then an offset if there is one. A weight of zero masks a target.
+struct Objective {
+  static constexpr int kMaxQuantiles = 21;
+
+  Loss loss = Loss::mse;
+  bool weighted = false;
+  bool offset = false;  ///< added to the outputs of a loss with a log link
+  float label_smoothing = 0;
+  float huber_delta = 1;
+  float tweedie_power = 1.5;
+  int quantiles = 0;
+  float levels[kMaxQuantiles]{};  ///< of the quantiles, rising
+
+  MANYFIT_INLINE Link link() const { return traits_of(loss).link; }
+  /// How many outputs each target has, unless it has classes. A network's outputs are [parts, targets].
+  MANYFIT_INLINE int parts() const { return link() == Link::variance ? 2 : link() == Link::quantiles ? quantiles : 1; }
+  MANYFIT_INLINE int targets(int outputs) const { return link() == Link::softmax ? 1 : outputs / parts(); }
+  MANYFIT_INLINE int columns_of_y(int targets) const { return targets * (weighted ? 2 : 1) + (offset ? 1 : 0); }
+
+  /// What a row counts for in a mean over rows.
+  MANYFIT_INLINE double weight_of(const float* y, int targets) const {
+    if (!weighted) return 1;
+    double sum = 0;
+    for (int target = 0; target < targets; ++target) sum += y[targets + target];
+    return sum / targets;
+  }
+
+  bool operator==(const Objective&) const = default;
+};
+
 namespace losses {
 
 // The loss of one target. It returns the value, and replaces each of the target's outputs with `scale` times the

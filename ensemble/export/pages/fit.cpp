@@ -23,8 +23,6 @@ std::vector<Point> points_of(const std::vector<Outcome>& outcomes) {
 
 std::optional<double> ratio(double part, double all) { return all > 0 ? std::optional(part / all) : std::nullopt; }
 
-bool aims_at_mean(Loss loss) { return loss != Loss::quantile && loss != Loss::mae && loss != Loss::huber; }
-
 Html fit_plot(const FitGrid& fit, const std::string& target, bool with_trend) {
   constexpr int kShades = 8;
   const Axis axis(fit.low, fit.high);
@@ -57,7 +55,7 @@ Html predicted_against_actual(const Model& model) {
   Html plots;
   double outside = 0;
   for (size_t target = 0; const FitGrid& fit : diagnostics.fits) {
-    plots += fit_plot(fit, features.target(target++).name, aims_at_mean(features.objective.loss));
+    plots += fit_plot(fit, features.target(target++).name, !is_robust(features.objective.loss));
     outside += fit.rows_outside;
   }
   Html note("Stronger cells hold more of the {}.", rows_of(model, diagnostics.scored_on));
@@ -161,7 +159,7 @@ struct CalibrationWords {
 };
 
 CalibrationWords calibration_words(const Features& features) {
-  if (features.objective.loss == Loss::quantile)
+  if (features.objective.link() == Link::quantiles)
     return {"level of the quantile", "share of values at or below",
             "On the diagonal, each quantile is where it claims to be."};
   if (features.task == Task::regression) {
@@ -181,7 +179,9 @@ CalibrationWords calibration_words(const Features& features) {
 /// Without test rows, the calibration is shown on the rows that set it.
 const char* fitted_there(const Model& model) {
   const Loss loss = model.features.objective.loss;
-  if (model.diagnostics->scored_on == "test" || loss == Loss::gaussian || loss == Loss::quantile) return "";
+  if (model.diagnostics->scored_on == "test" || traits_of(loss).link == Link::variance ||
+      traits_of(loss).link == Link::quantiles)
+    return "";
   if (model.features.task == Task::regression) return ", to which the spread was fitted";
   const auto temperature = model.options.find("temperature");
   return temperature != model.options.end() && temperature->second == "0" ? ", to which the temperature was fitted"

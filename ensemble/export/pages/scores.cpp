@@ -19,9 +19,9 @@ const MetricField& metric_called(std::string_view wanted) {
 /// What the loss aims at, among the metrics that each member has.
 const MetricField& error_metric(const Features& features) {
   const Loss loss = features.objective.loss;
-  if (classifies(loss)) return metric_called("log_loss");
-  if (has_log_link(loss)) return metric_called("deviance");
-  return metric_called(loss == Loss::quantile ? "pinball" : loss == Loss::mae ? "mae" : "rmse");
+  // The others have the mean for their baseline, which the squared error is fair to.
+  const LossTraits traits = traits_of(loss);
+  return metric_called(traits.aim == Aim::mean || traits.aim == Aim::median ? traits.metric : "rmse");
 }
 
 std::string_view meaning_of(std::string_view metric) {
@@ -48,10 +48,10 @@ std::string_view meaning_of(std::string_view metric) {
 std::string baseline_of(const Features& features) {
   const Loss loss = features.objective.loss;
   if (features.task == Task::classification) return "always the commonest class";
-  if (loss == Loss::quantile) return "always the same quantiles";
-  return loss == Loss::mae           ? "always the median"
-         : features.objective.offset ? "always the mean rate"
-                                     : "always the mean";
+  if (traits_of(loss).link == Link::quantiles) return "always the same quantiles";
+  return traits_of(loss).aim == Aim::median ? "always the median"
+         : features.objective.offset        ? "always the mean rate"
+                                            : "always the mean";
 }
 
 bool is_out_of_bag(const Model& model) {

@@ -201,7 +201,7 @@ class Chooser {
       refuse("⟦loss={}⟧ is for {}, but ⟦task⟧ is {}. Drop one of the two.", name_of(objective.loss),
              name_of(classes ? Task::regression : Task::classification), name_of(features_.task));
     }
-    if (several && objective.loss == Loss::cross_entropy) {
+    if (several && objective.link() == Link::softmax) {
       refuse("⟦loss=cross-entropy⟧ takes one target. For several with two classes each, use binary-cross-entropy.");
     }
     objective.offset = features_.offset_column().has_value();
@@ -338,7 +338,7 @@ class Chooser {
       refuse("The target {} has only one class, {}, so there is nothing to learn.", excerpt(target.name),
              excerpt((*target.labels)[0]));
     }
-    if (counts.size() > 2 && features_.objective.loss == Loss::binary_cross_entropy) {
+    if (counts.size() > 2 && features_.objective.link() == Link::logistic) {
       refuse("The target {} has {} classes, and {} must have two. Train on this one alone, with ⟦loss=cross-entropy⟧.",
              excerpt(target.name), counts.size(),
              features_.targets.size() > 1 ? "each of several targets" : "that of binary-cross-entropy");

@@ -26,11 +26,11 @@ std::optional<Domain> domain_of(Role role, Loss loss) {
       return Domain{[](double value) { return value > 0 && value < kLargestExposure; },
                     "⟦exposure⟧ needs a number above 0 and below 1e30 in every row"};
     case Role::target:
-      if (loss == Loss::gamma) {
+      if (traits_of(loss).support == Support::above_zero) {
         return Domain{[](double value) { return !(value <= 0); },
-                      "⟦loss=gamma⟧ needs targets above 0. ⟦loss=tweedie⟧ allows zeros"};
+                      fmt::format("⟦loss={}⟧ needs targets above 0. ⟦loss=tweedie⟧ allows zeros", name_of(loss))};
       }
-      if (!has_log_link(loss)) return std::nullopt;
+      if (traits_of(loss).support == Support::all) return std::nullopt;
       return Domain{[](double value) { return !(value < 0); },
                     fmt::format("⟦loss={}⟧ needs targets from 0 up", name_of(loss))};
     default: return std::nullopt;

@@ -89,7 +89,7 @@ std::vector<InputPlace> Features::input_places() const {
 }
 
 size_t Features::outputs() const {
-  return objective.loss == Loss::cross_entropy ? classes().size() : targets.size() * objective.parts();
+  return objective.link() == Link::softmax ? classes().size() : targets.size() * objective.parts();
 }
 
 std::optional<size_t> Features::weight_column() const {

@@ -20,7 +20,7 @@
 #include "lib/engine/blueprint.hpp"
 #include "lib/engine/member.hpp"
 #include "lib/io/table/schema.hpp"
-#include "lib/math/objective.hpp"
+#include "lib/math/loss.hpp"
 
 namespace manyfit {
 

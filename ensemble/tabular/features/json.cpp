@@ -116,7 +116,7 @@ Objective objective_from_json(const json& object) {
   object.at("tweedie_power").get_to(objective.tweedie_power);
   require(objective.tweedie_power > 1 && objective.tweedie_power < 2, "the Tweedie power is impossible");
   const auto levels = object.at("quantiles").get<std::vector<float>>();
-  require(objective.loss != Loss::quantile
+  require(objective.link() != Link::quantiles
               ? levels.empty()
               : levels.size() <= Objective::kMaxQuantiles && std::ranges::is_sorted(levels) &&
                     std::ranges::count(levels, 0.5F) == 1 && levels.front() > 0 && levels.back() < 1,
@@ -168,12 +168,13 @@ void check(const Features& features) {
               std::cmp_equal(targets.size(), std::ranges::count(features.columns, Role::target, &FeatureColumn::role)),
           "the targets do not fit the columns");
   const Loss loss = features.objective.loss;
-  require(classes == classifies(loss) && (loss != Loss::cross_entropy || targets.size() == 1) &&
+  require(classes == classifies(loss) && (features.objective.link() != Link::softmax || targets.size() == 1) &&
               (!features.objective.offset || has_log_link(loss)),
           "the loss does not fit the task");
   for (size_t i = 0; classes && i < targets.size(); ++i) {
     const size_t count = features.classes(i).size();
-    require(count >= 2 && count <= (loss == Loss::cross_entropy ? kMaxClasses : 2), "the classes do not fit the task");
+    require(count >= 2 && count <= (features.objective.link() == Link::softmax ? kMaxClasses : 2),
+            "the classes do not fit the task");
   }
 }
 

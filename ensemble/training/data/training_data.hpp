@@ -6,7 +6,7 @@
 
 #include "ensemble/training/data/split.hpp"
 #include "lib/engine/replicas.hpp"
-#include "lib/math/objective.hpp"
+#include "lib/math/loss.hpp"
 
 namespace manyfit {
 

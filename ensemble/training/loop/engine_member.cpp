@@ -43,7 +43,7 @@ void absorb_target_scaling(std::span<const Rescale> y, const Objective& objectiv
   for (size_t unit = 0; unit < static_cast<size_t>(last.outputs); ++unit) {
     const Rescale target = y[unit % targets];
     float& bias = weights[last.bias + unit];
-    if (objective.loss == Loss::gaussian && unit >= targets) break;  // its scale is always the model's
+    if (objective.link() == Link::variance && unit >= targets) break;  // its scale is always the model's
     if (has_log_link(objective.loss)) {
       bias += (objective.offset ? y.back().shift : 0) - std::log(target.scale);
       continue;

@@ -5,7 +5,6 @@
 #include "ensemble/prediction/head.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/math/activation.hpp"
-#include "lib/math/loss.hpp"
 
 namespace manyfit::portable {
 namespace {
@@ -110,7 +109,7 @@ using Forecast = MixedForecast;
 Forecast forecast_classes(const Head& head, Value logits, const Model& model, bool with_entropy) {
   if (model.temperature != 1) logits = logits / Value(model.temperature);
   if (!model.logit_shifts.empty()) logits = logits + Value(model.logit_shifts);
-  if (head.objective.loss == Loss::binary_cross_entropy) {
+  if (head.objective.link() == Link::logistic) {
     // An output is the second class's logit, and the first's is zero.
     logits = pick(logits, head.means, [](size_t i) { return i / 2; });
     std::vector<double> is_second(head.means);
@@ -122,29 +121,15 @@ Forecast forecast_classes(const Head& head, Value logits, const Model& model, bo
   return forecast;
 }
 
-Forecast forecast_quantiles(const Head& head, const Value& outputs) {
+Forecast forecast_values(const Head& head, const Value& outputs, const std::optional<Value>& offset) {
   const size_t levels = head.levels;
   const auto by_target = [&](size_t i) { return i % levels * head.targets + i / levels; };
-  const Value quantiles = sort(pick(outputs, outputs->width, by_target), levels);
-  const auto at = [&](size_t level) {
-    return pick(quantiles, head.targets, [&](size_t target) { return target * levels + level; });
-  };
-  Forecast forecast{.means = at(head.median_level()), .quantiles = quantiles};
-  const Value distance = at(levels - 1) - at(0);
-  if (head.has_scatter) forecast.scatter = distance * distance + Value(Head::kLeastScatter);
-  return forecast;
-}
-
-Forecast forecast_values(const Head& head, const Value& outputs, const std::optional<Value>& offset) {
-  const Loss loss = head.objective.loss;
-  if (loss == Loss::quantile) return forecast_quantiles(head, outputs);
-  if (loss == Loss::gaussian) {
-    const Value variance = losses::Softplus(slice(outputs, head.targets, head.targets)).value;
-    return {slice(outputs, 0, head.targets), variance + Value(losses::Gaussian::kLeastVariance)};
-  }
-  if (!has_log_link(loss)) return {outputs};
-  const Value log_mean = losses::Deviance::in_range(offset ? outputs + *offset : outputs);
-  return {exp(log_mean), exp(Value(variance_power(head.objective)) * log_mean)};
+  const auto sorted = levels > 0 ? std::optional(sort(pick(outputs, outputs->width, by_target), levels)) : std::nullopt;
+  const auto [means, scatter] = head.mean_and_scatter<Value>([&](size_t i) {
+    if (sorted) return pick(*sorted, head.targets, [&](size_t target) { return target * levels + i; });
+    return offset ? outputs + *offset : slice(outputs, i * head.targets, head.targets);
+  });
+  return {.means = means, .scatter = head.has_scatter ? std::optional(scatter) : std::nullopt, .quantiles = sorted};
 }
 
 /// A stack's part of the mixture, in the order of MixedForecast's fields.

@@ -7,7 +7,7 @@
 
 #include "lib/engine/layer.hpp"
 #include "lib/engine/member.hpp"
-#include "lib/math/objective.hpp"
+#include "lib/math/loss.hpp"
 
 namespace manyfit::cpu {
 

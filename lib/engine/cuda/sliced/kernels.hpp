@@ -7,7 +7,7 @@
 #include "lib/engine/cuda/common/views.hpp"
 #include "lib/engine/cuda/runtime/queue.hpp"
 #include "lib/engine/cuda/sliced/layout.hpp"
-#include "lib/math/objective.hpp"
+#include "lib/math/loss.hpp"
 
 namespace manyfit::cuda::sliced {
 

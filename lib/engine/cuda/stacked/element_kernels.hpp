@@ -10,7 +10,7 @@
 
 #include "lib/engine/cuda/common/views.hpp"
 #include "lib/engine/layer.hpp"
-#include "lib/math/objective.hpp"
+#include "lib/math/loss.hpp"
 
 namespace manyfit::cuda {
 
