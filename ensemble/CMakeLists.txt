@@ -23,7 +23,7 @@ target_sources(manyfit PRIVATE
   options/option_text.cpp)
 target_sources(manyfit_light PRIVATE
   run/checkpoint.cpp
-  model/diagnostics.cpp model/figures.cpp model/inspect_json.cpp model/leaderboard.cpp model/model_file.cpp
+  model/diagnostics.cpp model/tensors.cpp model/inspect_json.cpp model/leaderboard.cpp model/model_file.cpp
   model/results_json.cpp model/stored_network.cpp model/version_1.cpp
   tabular/features/json.cpp
   options/operations.cpp options/option_table.cpp)

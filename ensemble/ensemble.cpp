@@ -129,9 +129,9 @@ Evaluation Ensemble::evaluate(const Table& table, const PredictOptions& options)
       warn(options, fmt::format("{} rows without a target were left out.", table.rows() - rows.rows));
     }
     warn(options, rows.surprises.message());
-    const Verdicts verdicts = judge(predictor, rows.dataset(), {static_cast<uint32_t>(rows.rows)});
-    evaluation = summarize(*model_, verdicts, options.interval ? options.interval : usual_interval(*model_));
-    for (const auto& [member, metrics] : verdicts.scores.members)
+    const ScoredRows scored = score_rows(predictor, rows.dataset(), {static_cast<uint32_t>(rows.rows)});
+    evaluation = summarize(*model_, scored, options.interval ? options.interval : usual_interval(*model_));
+    for (const auto& [member, metrics] : scored.scores.members)
       evaluation.members[model_->members[member].id] = metrics;
   });
   return evaluation;

@@ -21,14 +21,16 @@ namespace {
 
 using Shape = std::vector<size_t>;
 
-size_t count_of(const Shape& shape) { return std::reduce(shape.begin(), shape.end(), size_t{1}, std::multiplies()); }
+size_t element_count(const Shape& shape) {
+  return std::reduce(shape.begin(), shape.end(), size_t{1}, std::multiplies());
+}
 
-Array zeros(Shape shape) { return {std::vector<float>(count_of(shape)), std::move(shape)}; }
+Array zeros(Shape shape) { return {std::vector<float>(element_count(shape)), std::move(shape)}; }
 
 void expect_shape(const ArrayView& array, const Shape& shape, std::string_view what) {
   if (array.shape != shape) refuse("{} must have the shape {}, not {}.", what, shape, array.shape);
-  if (array.values.size() != count_of(shape)) {
-    refuse("{} has the shape {}, which takes {} values, but {} were given.", what, shape, count_of(shape),
+  if (array.values.size() != element_count(shape)) {
+    refuse("{} has the shape {}, which takes {} values, but {} were given.", what, shape, element_count(shape),
            array.values.size());
   }
 }

@@ -147,7 +147,7 @@ PredictOptions predict_options_from(const Arguments& arguments) {
     const std::string text = arguments.text("interval");
     const char* end = text.data() + text.size();
     if (text.empty() || fast_float::from_chars(text.data(), end, options.interval.emplace()).ptr != end) {
-      throw InputError("--interval takes a share such as 0.9, not '" + text + "'.");
+      throw InputError("--interval takes a fraction such as 0.9, not '" + text + "'.");
     }
   }
   return options;

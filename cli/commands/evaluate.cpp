@@ -15,7 +15,7 @@ void run_evaluate(const Arguments& arguments) {
   const Table table = model.read_labelled(arguments.paths("data"), read_options_from(arguments));
   const Evaluation scores = model.evaluate(table, options);
   if (arguments.is_on("json")) return print(scores.to_json() + "\n");
-  print(describe_scores("On " + count_of(scores.rows, "row"), scores) + describe_sizes(scores));
+  print(describe_scores("On " + counted(scores.rows, "row"), scores) + describe_sizes(scores));
   if (arguments.is_on("per_member")) print("\n" + describe_member_scores(scores));
 }
 

@@ -16,7 +16,7 @@ constexpr size_t kMembersShown = 8;
 
 void inspect_model(const Ensemble& model, const Arguments& arguments) {
   if (arguments.is_on("json")) return print(model.to_json() + "\n");
-  print(count_of(model.members(), "member") + ", trained on " + count_of(model.rows(), "row") + ".\n\n");
+  print(counted(model.members(), "member") + ", trained on " + counted(model.rows(), "row") + ".\n\n");
   print(describe_model(model) + "\n" + describe_settings(model) + "\n" + describe_columns(model.columns()) + "\n");
   print(describe_members(model, arguments.is_on("per_member") ? model.members() : kMembersShown));
   print(describe_leaderboard(model.leaderboard(), arguments.is_on("per_member")) + describe_training_scores(model));
@@ -26,7 +26,7 @@ void inspect_table(const Table& table, const Arguments& arguments) {
   if (arguments.is_on("json")) return print(detail::inspect_json(table) + "\n");
   std::vector<ColumnRecord> columns;
   for (ColumnSummary& column : table.summary()) columns.push_back({std::move(column), ""});
-  print(count_of(table.rows(), "row") + ", " + count_of(table.columns(), "column") + ".\n\n");
+  print(counted(table.rows(), "row") + ", " + counted(table.columns(), "column") + ".\n\n");
   print(describe_columns(columns));
   if (!table.guesses().empty()) print("\nGuesses:\n");
   for (const Guess& guess : table.guesses()) print("  " + describe_guess(guess) + "\n");

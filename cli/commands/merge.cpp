@@ -41,7 +41,7 @@ void run_merge(const Arguments& arguments) {
   save_somewhere(model, path);
   after_saving(path, [&] {
     if (json) return print(model.to_json() + "\n");
-    print("Merged " + count_of(model.members(), "member") + ".\n\n" + describe_model(model) +
+    print("Merged " + counted(model.members(), "member") + ".\n\n" + describe_model(model) +
           describe_training_scores(model) + "\nSaved " + printable(path) + "\n");
   });
 }

@@ -64,7 +64,7 @@ void require_same_model_path(const std::filesystem::path& path) {
   if (Ranks::rank() == 0 && !doubt.empty()) warn(fmt::format("{} {}", doubt, kOneJob));
 }
 
-void share_interruption() {
+void spread_interruption() {
   if (!detail::first_complaint(interrupted() ? "interrupted" : "").empty()) count_as_interrupted();
 }
 

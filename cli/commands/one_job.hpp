@@ -14,6 +14,6 @@ void require_same_command(const Command& command, const Arguments& arguments);
 void require_same_model_path(const std::filesystem::path& path);
 
 /// Waits for all ranks. If any was interrupted, all then are.
-void share_interruption();
+void spread_interruption();
 
 }  // namespace manyfit::cli

@@ -54,7 +54,8 @@ void run_predict(const Arguments& arguments) {
 Command predict_command() {
   const Flags own{
       {"out", "Output", "FILE", "Write the CSV there, whole or not at all, instead of to standard output", 'o'},
-      {"interval", "Output", "LEVEL", "Add a conformal interval, or a set of classes, that covers this share of rows"},
+      {"interval", "Output", "LEVEL",
+       "Add a conformal interval, or a set of classes, that covers this fraction of rows"},
       {"uncertainty", "Output", "",
        "Split the spread into disagreement and noise; for classes, add entropy and mutual information"},
       {"per_member", "Output", "", "Add each member's own prediction"},

@@ -166,7 +166,7 @@ TrainedModel train_and_save(const Arguments& arguments, const Trainer& trainer) 
   const Ensemble model = train_with_progress(std::move(table), options, trainer, quiet || !speaks);
   defer_interruptions();
   if (speaks) save_somewhere(model, path);
-  if (Ranks::size() > 1) share_interruption();  // only now, since a launcher may already have killed a rank
+  if (Ranks::size() > 1) spread_interruption();  // only now, since a launcher may already have killed a rank
   if (speaks && interrupted())
     warn(fmt::format("Interrupted: {} holds the members as far as they came.", path.string()));
   return {model, path, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
@@ -175,7 +175,7 @@ TrainedModel train_and_save(const Arguments& arguments, const Trainer& trainer) 
 std::string describe_training(const TrainedModel& trained, const std::string& trials) {
   const Ensemble& model = trained.model;
   return fmt::format("Trained {} on a table of {} in {}.\n\n{}{}{}\nSaved {}\n",
-                     count_of(members_begun(model), "member"), count_of(model.rows(), "row"), duration(trained.seconds),
+                     counted(members_begun(model), "member"), counted(model.rows(), "row"), duration(trained.seconds),
                      describe_model(model), trials, describe_training_scores(model), printable(trained.path.string()));
 }
 

@@ -31,14 +31,14 @@ std::string describe_leaderboard(const Leaderboard& leaderboard, bool all) {
     std::vector<std::string> row{std::to_string(rank), std::to_string(trial.trial)};
     for (const std::string& name : varied)
       row.push_back(trial.settings.contains(name) ? to_string(trial.settings.at(name)) : "-");
-    row.insert(row.end(), {figure(trial.score), figure(trial.std), count_of(trial.epochs_trained, "epoch"),
+    row.insert(row.end(), {figure(trial.score), figure(trial.std), counted(trial.epochs_trained, "epoch"),
                            trial.share > 0 ? fmt::format("{:.1f}%", 100 * trial.share) : "-",
                            std::string(to_string(trial.status))});
     grid.add(row);
   }
   const int members = leaderboard.trials.front().members;
   return fmt::format(
-      "\n{} ({}), ranked by {} on {} rows{}:\n{}{}{}", count_of(leaderboard.trials.size(), "trial"),
+      "\n{} ({}), ranked by {} on {} rows{}:\n{}{}{}", counted(leaderboard.trials.size(), "trial"),
       printable(leaderboard.search), printable(leaderboard.metric),
       leaderboard.scored_on == "valid" ? "validation" : "training",
       members > 1 ? fmt::format(", {} members each", members) : "", grid.text(),

@@ -27,7 +27,7 @@ std::string task_of(const Ensemble& model) {
   if (model.task() == Task::regression) return targets + " (regression)";
   if (model.targets().size() > 1) return targets + " (two classes each)";
   const std::vector<std::string> classes = model.classes();
-  return fmt::format("{} ({}: {})", targets, count_of(classes.size(), "class", "classes"),
+  return fmt::format("{} ({}: {})", targets, counted(classes.size(), "class", "classes"),
                      first_few(classes, kNamesShown));
 }
 
@@ -57,7 +57,7 @@ std::string fates_of(const Ensemble& model) {
     text += fmt::format("{} {}{}, ", count, to_string(status), status == Status::stopped ? " early" : "");
   }
   const auto [fewest, most] = std::ranges::minmax(epochs);
-  return text + "after " + (fewest == most ? "" : fmt::format("{} to ", fewest)) + count_of(most, "epoch") +
+  return text + "after " + (fewest == most ? "" : fmt::format("{} to ", fewest)) + counted(most, "epoch") +
          (epochs.size() < model.members() ? fmt::format("; {} never began", model.members() - epochs.size()) : "");
 }
 
@@ -99,7 +99,7 @@ std::string describe_model(const Ensemble& model) {
   const std::vector<std::string> ignored = names_with_role(columns, "ignored");
   Grid grid("ll");
   grid.add({"target", task_of(model)});
-  grid.add({"features", count_of(names_with_role(columns, "feature").size(), "column") +
+  grid.add({"features", counted(names_with_role(columns, "feature").size(), "column") +
                             (ignored.empty() ? "" : "; left out: " + first_few(ignored, kNamesShown))});
   grid.add({"members", fates_of(model)});
   grid.add({"engine", model.engine() + " on " + join(model.devices(), ", ")});
@@ -202,7 +202,7 @@ std::string describe_training_scores(const Ensemble& model) {
     const auto found = model.evaluations().find(key);
     if (found == model.evaluations().end()) continue;
     const Evaluation& scores = found->second;
-    text += "\n" + describe_scores("On " + count_of(scores.rows, noun), scores);
+    text += "\n" + describe_scores("On " + counted(scores.rows, noun), scores);
     if (scores.used_for_selection) {
       text += "  These rows were used for selecting, which flatters the scores.\n";
       if (!model.evaluations().contains("test")) text += "  --test sets rows aside for untouched ones.\n";

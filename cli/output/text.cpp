@@ -64,7 +64,7 @@ std::string figure(std::optional<double> value) {
   return size >= 1e3 && size < 1e12 ? fmt::format("{:.0f}", *value) : fmt::format("{:.4g}", *value);
 }
 
-std::string count_of(size_t count, std::string_view one, std::string_view several) {
+std::string counted(size_t count, std::string_view one, std::string_view several) {
   if (count == 1) return fmt::format("1 {}", one);
   return several.empty() ? fmt::format("{} {}s", count, one) : fmt::format("{} {}", count, several);
 }

@@ -18,7 +18,7 @@ std::string printable(std::string_view text, LineEnds line_ends = LineEnds::esca
 /// Four significant digits, or all the whole ones; "-" for none.
 std::string figure(std::optional<double> value);
 /// "1 row", "2 rows".
-std::string count_of(size_t count, std::string_view one, std::string_view several = "");
+std::string counted(size_t count, std::string_view one, std::string_view several = "");
 /// "0.42 s", "12 s", "3 min 20 s", "2 h 5 min".
 std::string duration(double seconds);
 

@@ -10,9 +10,9 @@
 namespace manyfit {
 namespace {
 
-Verdicts judge_with_all(const Model& model, const Scoring& scoring, const RowList& rows) {
+ScoredRows score_with_all(const Model& model, const Scoring& scoring, const RowList& rows) {
   Predictor predictor(model, scoring.device);
-  return judge(predictor, scoring.data.arrays, view_of(rows), scoring.heed);
+  return score_rows(predictor, scoring.data.arrays, view_of(rows), scoring.check_cancel);
 }
 
 /// The errors are those of each row's own judges, in units of the whole ensemble's spread. New rows will meet the
@@ -21,12 +21,12 @@ Conformal calibrate_on_validation(const Model& model, Scoring scoring, int repea
   constexpr size_t kValues = 1 << 22;
   const size_t enough = std::clamp<size_t>(kValues / Head(model.features).width, 2'000, 20'000);
   scoring.most_rows = std::min(enough, scoring.most_rows) * repeats / scoring.data.splits.size() + 1;
-  const HeldOutVerdicts held_out = judge_held_out(model, scoring);
-  const Forecasts of_judges = forecasts_of(model, held_out.verdicts.mixture);
-  const Verdicts verdicts = judge_with_all(model, scoring, held_out.rows);
-  const Forecasts whole = forecasts_of(model, verdicts.mixture);
-  Conformal conformal{false, conformal_scores(model.features, of_judges, whole, verdicts.truth)};
-  for (size_t target = 0; const auto& floor : conformal_scores(model.features, whole, whole, verdicts.truth)) {
+  const HeldOutScores held_out = score_held_out(model, scoring);
+  const Forecasts of_judges = forecasts_of(model, held_out.scored.mixture);
+  const ScoredRows scored = score_with_all(model, scoring, held_out.rows);
+  const Forecasts whole = forecasts_of(model, scored.mixture);
+  Conformal conformal{false, conformal_scores(model.features, of_judges, whole, scored.truth)};
+  for (size_t target = 0; const auto& floor : conformal_scores(model.features, whole, whole, scored.truth)) {
     std::vector<double>& scores = conformal.scores[target++];
     std::ranges::transform(scores, floor, scores.begin(), std::ranges::max);
   }
@@ -36,16 +36,16 @@ Conformal calibrate_on_validation(const Model& model, Scoring scoring, int repea
 Conformal calibrate_intervals(const Model& model, const Scoring& scoring, const Holdout& holdout, bool validated) {
   if (holdout.calibration.empty())
     return validated ? calibrate_on_validation(model, scoring, holdout.repeats) : Conformal();
-  const Verdicts verdicts = judge_with_all(model, scoring, holdout.calibration);
-  const Forecasts forecasts = forecasts_of(model, verdicts.mixture);
-  return {holdout.exchangeable, conformal_scores(model.features, forecasts, forecasts, verdicts.truth)};
+  const ScoredRows scored = score_with_all(model, scoring, holdout.calibration);
+  const Forecasts forecasts = forecasts_of(model, scored.mixture);
+  return {holdout.exchangeable, conformal_scores(model.features, forecasts, forecasts, scored.truth)};
 }
 
 void keep_diagnostics(Model& model, const Scoring& scoring, const char* name, const RowList& rows,
-                      const Verdicts& verdicts) {
-  model.diagnostics = diagnose(model.features, forecasts_of(model, verdicts.mixture), verdicts.truth);
+                      const ScoredRows& scored) {
+  model.diagnostics = diagnose(model.features, forecasts_of(model, scored.mixture), scored.truth);
   model.diagnostics->scored_on = name;
-  model.diagnostics->baseline = score_baseline(model.features, scoring.data, rows, verdicts.truth);
+  model.diagnostics->baseline = score_baseline(model.features, scoring.data, rows, scored.truth);
 }
 
 }  // namespace
@@ -60,20 +60,20 @@ void forget_assessment(Model& model, double temperature) {
   model.out_of_fold = {};
 }
 
-HeldOutVerdicts fit_spread(Model& model, const Scoring& scoring, double temperature) {
+HeldOutScores fit_spread(Model& model, const Scoring& scoring, double temperature) {
   constexpr int kRounds = 3;
   forget_assessment(model, temperature);
   const bool fits = temperature == 0 && scoring.data.validates();
   bool sharpens = false;
   // The fit tempers each row's mixture, and the model each member. Where those differ, another round mends the rest.
   for (int round = 0; fits && round < kRounds; ++round) {
-    const HeldOutVerdicts held_out = judge_held_out(model, scoring);
-    const TemperingFit fit = fit_tempering(held_out.verdicts, model);
+    const HeldOutScores held_out = score_held_out(model, scoring);
+    const TemperingFit fit = fit_tempering(held_out.scored, model);
     if (round == 0) sharpens = fit.sharpens;
     if (!fit.matters || !held_out.mixes) break;
   }
-  HeldOutVerdicts held_out = judge_held_out(model, scoring);
-  model.noise = fit_noise(forecasts_of(model, held_out.verdicts.mixture), held_out.verdicts.truth);
+  HeldOutScores held_out = score_held_out(model, scoring);
+  model.noise = fit_noise(forecasts_of(model, held_out.scored.mixture), held_out.scored.truth);
 
   // Stand-ins that few rows chose are often far too sure, and need the tempering that they were scored with. The mean
   // of members at their best epochs is not, and would be flattened by it.
@@ -86,26 +86,26 @@ HeldOutVerdicts fit_spread(Model& model, const Scoring& scoring, double temperat
 }
 
 void assess(Model& model, const Scoring& scoring, const Holdout& holdout, double temperature) {
-  HeldOutVerdicts held_out = fit_spread(model, scoring, temperature);
+  HeldOutScores held_out = fit_spread(model, scoring, temperature);
   model.conformal = calibrate_intervals(model, scoring, holdout, held_out.validated);
 
   const char* name = held_out.validated ? "valid" : "train";
-  Evaluation& scores = model.evaluations[name] = summarize(model, held_out.verdicts);
+  Evaluation& scores = model.evaluations[name] = summarize(model, held_out.scored);
   scores.used_for_selection = model.leaderboard.trials.size() > 1 || model.leaderboard.keep == name_of(Keep::greedy) ||
                               std::ranges::any_of(model.members, [](const MemberState& member) {
                                 return member.share > 0 && member.is_flattered();
                               });
   if (holdout.test.empty()) {
-    keep_diagnostics(model, scoring, name, held_out.rows, held_out.verdicts);
+    keep_diagnostics(model, scoring, name, held_out.rows, held_out.scored);
   } else {
-    const Verdicts tested = judge_with_all(model, scoring, holdout.test);
+    const ScoredRows tested = score_with_all(model, scoring, holdout.test);
     model.evaluations["test"] = summarize(model, tested, usual_interval(model));
     keep_diagnostics(model, scoring, "test", holdout.test, tested);
   }
   if (!held_out.validated) return;
   for (uint32_t& row : held_out.rows) row = holdout.position_of(row);
   model.out_of_fold = {holdout.table_rows, std::move(held_out.rows),
-                       std::make_shared<Mixture>(std::move(held_out.verdicts.mixture))};
+                       std::make_shared<Mixture>(std::move(held_out.scored.mixture))};
 }
 
 }  // namespace manyfit

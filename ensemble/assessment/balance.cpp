@@ -86,7 +86,7 @@ void balance_set(Model& model, const Scoring& scoring, std::span<const size_t> m
   const Truth truth(model.features, scoring.data.arrays, view_of(rows));
   std::vector<Totals> totals(members.size(), Totals(model.features, predictor.head()));
   predictor.run(scoring.data.arrays, view_of(rows), [&](const Predictor::Piece& piece) {
-    scoring.heed();
+    scoring.check_cancel();
     parallel_for(piece.members, [&](size_t i, int /*worker*/) {
       totals[piece.first_member + i].add(piece.of(i), truth, piece.first_row);
     });

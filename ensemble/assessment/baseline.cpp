@@ -53,7 +53,7 @@ std::vector<double> constant_forecast(const Features& features, const TrainingDa
         sum += weight * value;
         exposure += weight * exposure_of(data, rows[row]);
       });
-      forecast[target] = sum * share_of(exposure);
+      forecast[target] = sum * reciprocal_or_zero(exposure);
     }
   }
   return forecast;

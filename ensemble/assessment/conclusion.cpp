@@ -54,7 +54,7 @@ double work_to_spare(const World& ranks, bool has_checkpoint, const Monitor& mon
 
 void balance_and_assess(Model& model, Scoring scoring, const Holdout& holdout, const Conclusion& wanted,
                         Monitor& monitor) {
-  scoring.heed = monitor.listen();
+  scoring.check_cancel = monitor.listen();
   const double spare = work_to_spare(scoring.data.row_holders(), wanted.has_checkpoint, monitor);
   const double cost_of_balancing = cost_of_predicting(model) * static_cast<double>(scoring.data.arrays.rows);
   if (wanted.balances && (!monitor.stopped() || spare >= cost_of_balancing)) {
@@ -74,7 +74,8 @@ void balance_and_assess(Model& model, Scoring scoring, const Holdout& holdout, c
   if (!monitor.stopped() && model.leaderboard.trials.empty()) shrink_stand_ins(model, scoring);
 }
 
-void write_out_of_fold(const Model& model, const std::filesystem::path& path, Monitor& monitor, const Heed& heed) {
+void write_out_of_fold(const Model& model, const std::filesystem::path& path, Monitor& monitor,
+                       const CancelCheck& check_cancel) {
   constexpr size_t kCellsAtOnce = 1 << 18;
   const size_t rows = model.out_of_fold.table_rows;
   detail::AtomicFile file(path);
@@ -82,7 +83,7 @@ void write_out_of_fold(const Model& model, const std::filesystem::path& path, Mo
   const PredictionCsv columns(model.features);
   columns.write_header(csv);
   for (size_t first = 0, block = kCellsAtOnce / columns.columns() + 1; first < rows; first += block) {
-    if (heed) heed();
+    if (check_cancel) check_cancel();
     const Prediction prediction = out_of_fold_prediction(model, {first, std::min(block, rows - first)});
     for (size_t row = 0; row < prediction.rows; ++row) columns.write_row(prediction, row, csv);
     file.write(csv.text());
@@ -131,7 +132,9 @@ void conclude(Model& model, Scoring scoring, const Holdout& holdout, const Concl
 }
 
 void deliver_out_of_fold(Model& model, const std::filesystem::path& path, Monitor& monitor, bool may_be_interrupted) {
-  const auto write = [&] { write_out_of_fold(model, path, monitor, may_be_interrupted ? monitor.listen() : Heed()); };
+  const auto write = [&] {
+    write_out_of_fold(model, path, monitor, may_be_interrupted ? monitor.listen() : CancelCheck());
+  };
   try {
     attempt(model, monitor, write, "There is no file for ⟦oof⟧");
   } catch (const Interrupted&) {

@@ -56,7 +56,7 @@ void run_held_out(const Model& model, const Scoring& scoring, std::span<const si
 
 }  // namespace
 
-HeldOutVerdicts judge_held_out(const Model& model, const Scoring& scoring) {
+HeldOutScores score_held_out(const Model& model, const Scoring& scoring) {
   std::vector<size_t> members;
   bool validated = false;
   for (size_t i = 0; i < model.members.size(); ++i) {
@@ -76,8 +76,8 @@ HeldOutVerdicts judge_held_out(const Model& model, const Scoring& scoring) {
   }
 
   const Head head(model.features);
-  Verdicts all{Truth(model.features, scoring.data.arrays, view_of(rows), scoring.heed),
-               Mixture::compact(head, rows.size())};
+  ScoredRows all{Truth(model.features, scoring.data.arrays, view_of(rows), scoring.check_cancel),
+                 Mixture::compact(head, rows.size())};
   std::vector<double> shares(rows.size());
   bool mixes = false;
   for_each_split(model, scoring, members, [&](std::span<const size_t> set, const Split& split) {
@@ -92,8 +92,8 @@ HeldOutVerdicts judge_held_out(const Model& model, const Scoring& scoring) {
         all.mixture.blend(place * head.width, block, i * head.width, head.width, share / shares[place]);
       }
     };
-    judge_pieces(
-        model, set, Truth(model.features, scoring.data.arrays, view_of(own), scoring.heed),
+    score_pieces(
+        model, set, Truth(model.features, scoring.data.arrays, view_of(own), scoring.check_cancel),
         [&](const Predictor::Take& take) { run_held_out(model, scoring, set, split, take); }, mix_in, all.scores);
   });
   return {validated, std::move(rows), std::move(all), mixes};
@@ -136,7 +136,7 @@ void shrink_stand_ins(Model& model, const Scoring& scoring) {
         std::copy_n(&values[i * each], each, &kept[piece.first_member + i][piece.first_row * outputs]);
     };
     run_held_out(
-        model, scoring, set, split, [&](const Predictor::Piece& /*piece*/) { scoring.heed(); }, keep);
+        model, scoring, set, split, [&](const Predictor::Piece& /*piece*/) { scoring.check_cancel(); }, keep);
     for (size_t i = 0; i < set.size(); ++i) model.members[set[i]].stand_ins = std::move(kept[i]);
   });
 }

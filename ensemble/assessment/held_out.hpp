@@ -13,19 +13,19 @@ namespace manyfit {
 struct Scoring {
   const TrainingData& data;
   BackendRequest device;
-  Heed heed{};
+  CancelCheck check_cancel{};
   size_t most_rows = SIZE_MAX;  ///< of each split
 };
 
-struct HeldOutVerdicts {
+struct HeldOutScores {
   bool validated;  ///< otherwise some training rows stand in
-  RowList rows;    ///< rising, like the verdicts
-  Verdicts verdicts;
+  RowList rows;    ///< rising, like the scored
+  ScoredRows scored;
   bool mixes = false;  ///< whether any row has several judges
 };
 
 /// Each row is judged by the members with a share that validated on it.
-HeldOutVerdicts judge_held_out(const Model& model, const Scoring& scoring);
+HeldOutScores score_held_out(const Model& model, const Scoring& scoring);
 
 /// Calls `take(member, forecasts, truth)` for each of `members`, which must have weights, on several threads at once.
 /// The rows are scoring_rows(split, scoring.most_rows).

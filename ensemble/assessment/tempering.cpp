@@ -47,7 +47,7 @@ struct Expansion {
 /// A logistic regression of the held-out labels on their log-probabilities (Platt 1999), with a prior on no correction.
 class Regression {
  public:
-  Regression(const Model& model, const Verdicts& held_out)
+  Regression(const Model& model, const ScoredRows& held_out)
       : features_(model.features),
         forecasts_(forecasts_of(model, held_out.mixture)),
         truth_(held_out.truth),
@@ -67,7 +67,7 @@ class Regression {
       for (size_t label = 0; label < classes_; ++label)
         centres_[target * classes_ + label] = std::log(std::fmax(means[label].value().value_or(1), kLeastProbability));
     }
-    per_weight_ = sum * share_of(squares);
+    per_weight_ = sum * reciprocal_or_zero(squares);
   }
 
   const std::vector<double>& centres() const { return centres_; }
@@ -134,7 +134,7 @@ class Regression {
     constexpr size_t kBlocksAtOnce = 32;
     const size_t block = kValuesInBlock / centres_.size() + 1;
     for (size_t first = 0; first < truth_.rows; first += kBlocksAtOnce * block) {
-      if (truth_.heed) truth_.heed();
+      if (truth_.check_cancel) truth_.check_cancel();
       std::vector<Expansion> parts(std::min(kBlocksAtOnce, (truth_.rows - first - 1) / block + 1));
       parallel_for(parts.size(), [&](size_t i, int /*worker*/) {
         parts[i] = expand(correction, first + i * block, std::min(first + (i + 1) * block, truth_.rows));
@@ -191,7 +191,7 @@ class Regression {
 
 }  // namespace
 
-TemperingFit fit_tempering(const Verdicts& held_out, Model& model) {
+TemperingFit fit_tempering(const ScoredRows& held_out, Model& model) {
   const Regression regression(model, held_out);
   auto [correction, error] =
       regression.fit(model.temperature / kFarthestTemperature, model.temperature * kFarthestTemperature);

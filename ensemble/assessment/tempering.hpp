@@ -12,6 +12,6 @@ struct TemperingFit {
 
 /// Corrects the model's temperature and logit shifts, so that held-out probabilities like these become calibrated. The
 /// temperature sets how far apart they lie. Alone, it would move a rare class's rate too, which the shifts put back.
-TemperingFit fit_tempering(const Verdicts& held_out, Model& model);
+TemperingFit fit_tempering(const ScoredRows& held_out, Model& model);
 
 }  // namespace manyfit

@@ -63,7 +63,7 @@ struct Diagnostics {
   std::string scored_on{};  ///< the key of those rows in the model's metrics
   /// Of predicting the training rows' mean, quantiles or class frequencies for every row.
   Metrics baseline{};
-  /// Over all targets: quantile levels and the share of values below; the levels of central intervals and their
+  /// Over all targets: quantile levels and the fraction of values below; the levels of central intervals and their
   /// coverage; or bins of probability, of the second of two classes or else of the likeliest, and how often it is true.
   std::vector<Outcome> calibration{};
 

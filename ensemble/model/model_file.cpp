@@ -5,8 +5,8 @@
 #include <numeric>
 #include <utility>
 
-#include "ensemble/model/figures.hpp"
 #include "ensemble/model/stored_network.hpp"
+#include "ensemble/model/tensors.hpp"
 #include "ensemble/model/untrusted_json.hpp"
 #include "ensemble/model/version_1.hpp"
 #include "lib/core/fail.hpp"
@@ -106,14 +106,14 @@ void restore_long_entries(const SafetensorsReader& file, Json& metadata) {
   }
 }
 
-ModelFigures read_figures(const SafetensorsReader& file) {
-  ModelFigures figures;
+ModelTensors read_figures(const SafetensorsReader& file) {
+  ModelTensors tensors;
   for (const TensorInfo& tensor : file.tensors()) {
     if (tensor.shape.size() != 1) continue;
-    if (tensor.dtype == DType::F64) figures.reals[tensor.name] = read_flat<double>(file, tensor);
-    if (tensor.dtype == DType::I64) figures.integers[tensor.name] = read_flat<int64_t>(file, tensor);
+    if (tensor.dtype == DType::F64) tensors.reals[tensor.name] = read_flat<double>(file, tensor);
+    if (tensor.dtype == DType::I64) tensors.integers[tensor.name] = read_flat<int64_t>(file, tensor);
   }
-  return figures;
+  return tensors;
 }
 
 Network read_network(const Json& json, const Features& features) {
@@ -160,9 +160,9 @@ Model model_from_json(const Json& json) {
   return model;
 }
 
-void read_curves(const SafetensorsReader& file, const ModelFigures& figures, Model& model) {
+void read_curves(const SafetensorsReader& file, const ModelTensors& tensors, Model& model) {
   const std::vector<size_t> points =
-      figures.lengths(figure::kCurvePoints, model.members.size(), LearningCurve::kMostPoints);
+      tensors.lengths(tensor::kCurvePoints, model.members.size(), LearningCurve::kMostPoints);
   const size_t total = std::reduce(points.begin(), points.end());
   const TensorInfo* tensor = file.find(kCurves);
   require(
@@ -177,13 +177,13 @@ void read_curves(const SafetensorsReader& file, const ModelFigures& figures, Mod
   }
 }
 
-void read_held_out(const SafetensorsReader& file, const ModelFigures& figures, Model& model) {
+void read_held_out(const SafetensorsReader& file, const ModelTensors& tensors, Model& model) {
   const TensorInfo* tensor = file.find(kHeldOut);
-  if (tensor == nullptr && !figures.integers.contains(figure::kHeldOutValues)) return;
+  if (tensor == nullptr && !tensors.integers.contains(tensor::kHeldOutValues)) return;
   require(tensor != nullptr && tensor->dtype == DType::F32 && tensor->shape.size() == 1,
           "it lacks the members' held-out values");
   const size_t total = tensor->shape.front();
-  const std::vector<size_t> lengths = figures.lengths(figure::kHeldOutValues, model.members.size(), total);
+  const std::vector<size_t> lengths = tensors.lengths(tensor::kHeldOutValues, model.members.size(), total);
   size_t first = 0;
   for (size_t i = 0; i < lengths.size(); ++i) {
     MemberState& member = model.members[i];
@@ -210,10 +210,10 @@ Model read_all_but_weights(const SafetensorsReader& file, const std::string& nam
     if (version <= kFormatVersion) {
       restore_long_entries(file, json);
       Model model = model_from_json(json);
-      const ModelFigures figures = version == 1 ? figures_of_version_1(json) : read_figures(file);
-      add_figures(figures, model);
-      read_curves(file, figures, model);
-      read_held_out(file, figures, model);
+      const ModelTensors tensors = version == 1 ? tensors_of_version_1(json) : read_figures(file);
+      add_tensors(tensors, model);
+      read_curves(file, tensors, model);
+      read_held_out(file, tensors, model);
       return model;
     }
   } catch (const std::bad_alloc&) {
@@ -230,7 +230,7 @@ Model read_all_but_weights(const SafetensorsReader& file, const std::string& nam
 void save_model(const Model& model, const std::filesystem::path& path) {
   const auto stacks = model.stacks();
   const auto layout = layout_of(model, stacks);
-  const ModelFigures figures = figures_of(model);
+  const ModelTensors tensors = tensors_of(model);
   Json metadata = metadata_of(model);
   const auto long_entries = take_long_entries(metadata);
   size_t points = 0;
@@ -242,19 +242,19 @@ void save_model(const Model& model, const std::filesystem::path& path) {
 
   // The widest types come first, since readers that map the file need each tensor aligned to its type.
   std::vector<TensorInfo> declared;
-  declared.reserve(figures.reals.size() + figures.integers.size());
-  for (const auto& [name, values] : figures.reals) declared.push_back({name, DType::F64, {values.size()}});
-  for (const auto& [name, values] : figures.integers) declared.push_back({name, DType::I64, {values.size()}});
-  for (const auto& tensors : layout) {
-    for (const StackedTensor& tensor : tensors) declared.push_back(tensor.info);
+  declared.reserve(tensors.reals.size() + tensors.integers.size());
+  for (const auto& [name, values] : tensors.reals) declared.push_back({name, DType::F64, {values.size()}});
+  for (const auto& [name, values] : tensors.integers) declared.push_back({name, DType::I64, {values.size()}});
+  for (const auto& of_stack : layout) {
+    for (const StackedTensor& tensor : of_stack) declared.push_back(tensor.info);
   }
   declared.push_back({kCurves, DType::F32, {points, LearningCurve::kColumns}});
   if (held_out > 0) declared.push_back({kHeldOut, DType::F32, {held_out}});
   for (const auto& [name, text] : long_entries) declared.push_back({name, DType::U8, {text.size()}});
 
   SafetensorsWriter file(path, declared, {{kMetadataKey, to_text(metadata)}});
-  for (const auto& [name, values] : figures.reals) file.append(values);
-  for (const auto& [name, values] : figures.integers) file.append(values);
+  for (const auto& [name, values] : tensors.reals) file.append(values);
+  for (const auto& [name, values] : tensors.integers) file.append(values);
   for (size_t stack = 0; stack < stacks.size(); ++stack) {
     for (const StackedTensor& tensor : layout[stack]) {
       for (const size_t member : stacks[stack]) {

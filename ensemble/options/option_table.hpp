@@ -17,12 +17,12 @@ namespace manyfit {
 
 /// What an option has a say in. Warm starts, checkpoints, `merge` and searches each treat these differently.
 enum class Decides : uint8_t {
-  columns,  ///< which columns are features, and their types
-  network,  ///< a member's layers
-  course,   ///< what a member's moments and its place in the schedule mean
-  member,   ///< anything else in what a member with a given id becomes
-  search,   ///< only a sweep takes it
-  run       ///< which members are trained, where, and for how long a time
+  columns,     ///< which columns are features, and their types
+  network,     ///< a member's layers
+  trajectory,  ///< what a member's moments and its place in the schedule mean
+  member,      ///< anything else in what a member with a given id becomes
+  search,      ///< only a sweep takes it
+  run          ///< which members are trained, where, and for how long a time
 };
 
 struct Resolved : MemberSettings, RunSettings, SearchSettings, TableSettings {};

@@ -35,7 +35,7 @@ class SizeCurve {
 
 }  // namespace
 
-void judge_pieces(const Model& model, std::span<const size_t> members, const Truth& truth,
+void score_pieces(const Model& model, std::span<const size_t> members, const Truth& truth,
                   const std::function<void(const Predictor::Take&)>& run,
                   const std::function<void(size_t, size_t, const Mixture&)>& mixed, MemberScores& scores) {
   const Features& features = model.features;
@@ -49,7 +49,7 @@ void judge_pieces(const Model& model, std::span<const size_t> members, const Tru
   // Members pass stack after stack, so with several the small ensembles would each be of one shape, unlike the whole.
   const bool one_shape = model.members[members.front()].network == model.members[members.back()].network;
   run([&](const Predictor::Piece& piece) {
-    if (truth.heed) truth.heed();
+    if (truth.check_cancel) truth.check_cancel();
     if (piece.first_member == 0) block = Mixture(head, piece.rows);
     parallel_for(piece.members, [&](size_t i, int /*worker*/) {
       errors[piece.first_member + i].add(head, piece.of(i), truth, piece.first_row);
@@ -69,17 +69,17 @@ void judge_pieces(const Model& model, std::span<const size_t> members, const Tru
     scores.by_size[ensemble.first].push_back(sums.metrics(features, variances));
 }
 
-Verdicts judge(Predictor& predictor, const Dataset& data, Rows rows, const Heed& heed) {
+ScoredRows score_rows(Predictor& predictor, const Dataset& data, Rows rows, const CancelCheck& check_cancel) {
   const Model& model = predictor.model();
   const size_t width = predictor.head().width;
-  Verdicts verdicts{Truth(model.features, data, rows, heed), Mixture::compact(predictor.head(), rows.count)};
-  judge_pieces(
-      model, predictor.members(), verdicts.truth, [&](const Predictor::Take& take) { predictor.run(data, rows, take); },
+  ScoredRows scored{Truth(model.features, data, rows, check_cancel), Mixture::compact(predictor.head(), rows.count)};
+  score_pieces(
+      model, predictor.members(), scored.truth, [&](const Predictor::Take& take) { predictor.run(data, rows, take); },
       [&](size_t first_row, size_t count, const Mixture& block) {
-        verdicts.mixture.blend(first_row * width, block, 0, count * width, 1);
+        scored.mixture.blend(first_row * width, block, 0, count * width, 1);
       },
-      verdicts.scores);
-  return verdicts;
+      scored.scores);
+  return scored;
 }
 
 Forecasts forecasts_of(const Model& model, const Mixture& mixture) {
@@ -91,18 +91,18 @@ std::optional<double> usual_interval(const Model& model) {
                                                                       : std::nullopt;
 }
 
-Evaluation summarize(const Model& model, const Verdicts& verdicts, std::optional<double> interval) {
-  const Forecasts forecasts = forecasts_of(model, verdicts.mixture);
+Evaluation summarize(const Model& model, const ScoredRows& scored, std::optional<double> interval) {
+  const Forecasts forecasts = forecasts_of(model, scored.mixture);
   Evaluation evaluation{
-      .rows = verdicts.truth.rows, .interval = interval, .metrics = score(model.features, forecasts, verdicts.truth)};
+      .rows = scored.truth.rows, .interval = interval, .metrics = score(model.features, forecasts, scored.truth)};
   if (interval) {
-    const Metrics of_intervals = Intervals(model.conformal, *interval).score(model.features, forecasts, verdicts.truth);
+    const Metrics of_intervals = Intervals(model.conformal, *interval).score(model.features, forecasts, scored.truth);
     evaluation.metrics = mean_of(std::array{evaluation.metrics, of_intervals});
     evaluation.exact_coverage = model.conformal.exact;
   }
   for (const MetricField& field : kMetricFields) {
     std::vector<double> values;
-    for (const auto& [member, metrics] : verdicts.scores.members) {
+    for (const auto& [member, metrics] : scored.scores.members) {
       if (const auto value = metrics.*field.value) values.push_back(*value);
     }
     if (values.empty()) continue;
@@ -111,7 +111,7 @@ Evaluation summarize(const Model& model, const Verdicts& verdicts, std::optional
     evaluation.mean_member.*field.value = distribution.mean;
   }
   evaluation.by_size[1] = evaluation.mean_member;
-  for (const auto& [size, ensembles] : verdicts.scores.by_size) evaluation.by_size[size] = mean_of(ensembles);
+  for (const auto& [size, ensembles] : scored.scores.by_size) evaluation.by_size[size] = mean_of(ensembles);
   return evaluation;
 }
 

@@ -15,7 +15,7 @@ struct MemberScores {
 };
 
 /// What the members said of rows whose targets are known.
-struct Verdicts {
+struct ScoredRows {
   Truth truth;
   Mixture mixture;
   MemberScores scores{};
@@ -23,17 +23,17 @@ struct Verdicts {
 
 /// Scores `members` on the rows of `truth`, as `run` brings their pieces in a Predictor's order, and adds them to
 /// `scores`. Each block of rows goes to `mixed(first_row, rows, block)`, mixed in proportion to the members' shares.
-void judge_pieces(const Model& model, std::span<const size_t> members, const Truth& truth,
+void score_pieces(const Model& model, std::span<const size_t> members, const Truth& truth,
                   const std::function<void(const Predictor::Take&)>& run,
                   const std::function<void(size_t, size_t, const Mixture&)>& mixed, MemberScores& scores);
 
 /// The predictor's members judge all rows.
-Verdicts judge(Predictor& predictor, const Dataset& data, Rows rows, const Heed& heed = {});
+ScoredRows score_rows(Predictor& predictor, const Dataset& data, Rows rows, const CancelCheck& check_cancel = {});
 
 Forecasts forecasts_of(const Model& model, const Mixture& mixture);
 
 /// All but each member's own scores. With a level, also those of its intervals.
-Evaluation summarize(const Model& model, const Verdicts& verdicts, std::optional<double> interval = {});
+Evaluation summarize(const Model& model, const ScoredRows& scored, std::optional<double> interval = {});
 
 /// The usual level, if the model can give its intervals.
 std::optional<double> usual_interval(const Model& model);

@@ -192,8 +192,8 @@ Distribution distribution_of(std::vector<double> values) {
   for (const double value : values) variance += square(value - mean) / std::max(count - 1, 1.0);
   if (std::isnan(mean)) return {mean, mean, mean, mean, mean, mean, mean};
   std::ranges::sort(values);
-  const auto quantile = [&](double share) {
-    const double place = share * (count - 1);
+  const auto quantile = [&](double fraction) {
+    const double place = fraction * (count - 1);
     return std::lerp(values[static_cast<size_t>(place)], values[static_cast<size_t>(std::ceil(place))],
                      place - std::floor(place));
   };

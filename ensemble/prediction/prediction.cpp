@@ -126,7 +126,7 @@ Prediction predict_rows(Predictor& predictor, Dataset data, size_t first, size_t
   return prediction;
 }
 
-Prediction out_of_fold_prediction(const Model& model, Stretch rows) {
+Prediction out_of_fold_prediction(const Model& model, RowRange rows) {
   const Model::OutOfFold& held_out = model.out_of_fold;
   if (held_out.positions.empty()) {
     refuse("There are no out-of-fold predictions: they need validation rows, and a model file does not keep them.");

@@ -22,7 +22,7 @@ Prediction predict_rows(Predictor& predictor, Dataset data, size_t first, size_t
 Prediction to_prediction(const Model& model, const Mixture& mixture);
 
 /// With a row for each of these rows of the table.
-Prediction out_of_fold_prediction(const Model& model, Stretch rows);
+Prediction out_of_fold_prediction(const Model& model, RowRange rows);
 
 /// The levels as their user wrote them.
 std::vector<double> quantile_levels(const Objective& objective);

@@ -30,7 +30,7 @@ size_t most_member_rows(const Head& head, const Network& network) {
 /// Some rows' inputs, as far as this rank holds them.
 class HeldInputs {
  public:
-  void gather(const Dataset& data, size_t width, Rows rows, Stretch wanted) {
+  void gather(const Dataset& data, size_t width, Rows rows, RowRange wanted) {
     wanted_ = wanted.count;
     is_divided_ = data.is_divided();
     if (rows.list == nullptr && !is_divided_) {

@@ -42,8 +42,8 @@ class Ranking {
 };
 
 template <size_t Bins>
-size_t bin_of(double share) {
-  return static_cast<size_t>(std::fmin(share * Bins, Bins - 1));
+size_t bin_of(double fraction) {
+  return static_cast<size_t>(std::fmin(fraction * Bins, Bins - 1));
 }
 
 }  // namespace

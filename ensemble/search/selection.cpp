@@ -73,7 +73,7 @@ bool try_greedily(Trials& trials, std::span<const size_t> order) {
 }  // namespace
 
 std::vector<int> greedy_picks(std::span<const std::vector<float>> candidates, const Truth& truth,
-                              const Features& features, const MetricField& metric, const Heed& heed) {
+                              const Features& features, const MetricField& metric, const CancelCheck& check_cancel) {
   constexpr int kMostRounds = 50;
   constexpr int kRoundsWithoutGain = 10;
   std::vector<double> sum(candidates.front().size());
@@ -84,7 +84,7 @@ std::vector<int> greedy_picks(std::span<const std::vector<float>> candidates, co
   std::pair<double, double> best;
 
   for (int round = 1, best_round = 0; round <= std::min(kMostRounds, best_round + kRoundsWithoutGain); ++round) {
-    if (heed) heed();
+    if (check_cancel) check_cancel();
     parallel_for(candidates.size(), [&](size_t candidate, int worker) {
       std::vector<double>& mean = means[worker];
       mean.resize(sum.size());

@@ -50,7 +50,7 @@ Setting parse_setting(const std::string& name, std::string_view text) {
 /// A copy of a member keeps these, since its weights, moments and place in the schedule would mean nothing under
 /// others.
 bool is_inherited(std::string_view name) {
-  return reshapes_hidden(name) || decided_by(name) == Decides::network || decided_by(name) == Decides::course;
+  return reshapes_hidden(name) || decided_by(name) == Decides::network || decided_by(name) == Decides::trajectory;
 }
 
 double unit(uint32_t bits) { return (bits + 0.5) * 0x1p-32; }

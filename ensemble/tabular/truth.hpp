@@ -8,14 +8,14 @@
 namespace manyfit {
 
 /// Long work calls this between its blocks, and is abandoned if it throws. It may be empty.
-using Heed = std::function<void()>;
+using CancelCheck = std::function<void()>;
 
 /// The targets of some rows, [rows, targets], and how much each counts in a score. A missing one counts for nothing.
 struct Truth {
   Truth() = default;
   /// Class weights are left out: they steer training, and are no part of a score.
-  Truth(const Features& features, const Dataset& data, Rows chosen, Heed between_blocks = {})
-      : heed(std::move(between_blocks)) {
+  Truth(const Features& features, const Dataset& data, Rows chosen, CancelCheck between_blocks = {})
+      : check_cancel(std::move(between_blocks)) {
     append(features, data, chosen);
   }
 
@@ -38,7 +38,7 @@ struct Truth {
   void for_each(size_t target, Use use) const {
     constexpr size_t kRowsInBlock = 1024;
     for (size_t row = 0, i = target; row < rows; ++row, i += targets) {
-      if (heed && row % kRowsInBlock == 0) heed();
+      if (check_cancel && row % kRowsInBlock == 0) check_cancel();
       if (weights[i] > 0) use(row, double{values[i]}, double{weights[i]});
     }
   }
@@ -47,7 +47,7 @@ struct Truth {
   size_t targets = 0;
   std::vector<float> values;
   std::vector<float> weights;
-  Heed heed;  ///< with one, only the thread that made it may call for_each
+  CancelCheck check_cancel;  ///< with one, only the thread that made it may call for_each
 };
 
 }  // namespace manyfit

@@ -110,11 +110,11 @@ size_t free_address_space() {
   return std::min(left_under(RLIMIT_AS, "VmSize:"), left_under(RLIMIT_DATA, "VmData:"));
 }
 
-void set_node_share(int threads, int processes) {
+void set_node_quota(int threads, int processes) {
   node_threads = threads;
   node_processes = processes;
 }
 
-NodeShare node_share() { return {node_threads, node_processes}; }
+NodeQuota node_quota() { return {node_threads, node_processes}; }
 
 }  // namespace manyfit

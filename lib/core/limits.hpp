@@ -27,12 +27,12 @@ size_t free_address_space();
 
 /// Leaves the rest of the node to a job's other ranks: work takes `threads` unless it asks for a number, and counts on
 /// one part in `processes` of the free memory. 0 and 1 undo that.
-void set_node_share(int threads, int processes);
+void set_node_quota(int threads, int processes);
 
-struct NodeShare {
+struct NodeQuota {
   int threads;
   int processes;
 };
-NodeShare node_share();
+NodeQuota node_quota();
 
 }  // namespace manyfit

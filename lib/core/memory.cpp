@@ -9,7 +9,7 @@
 
 namespace manyfit {
 
-size_t available_memory() { return std::min(free_memory() / node_share().processes, free_address_space()); }
+size_t available_memory() { return std::min(free_memory() / node_quota().processes, free_address_space()); }
 
 std::string format_bytes(double bytes) {
   constexpr std::array kUnits{"bytes", "kB", "MB", "GB", "TB", "PB"};

@@ -36,8 +36,8 @@ int thread_count() {
   if (workers().are_lost()) return 1;
   const int in_arena = tbb::this_task_arena::max_concurrency();
   if (has_count) return in_arena;
-  const int share = node_share().threads;
-  return workers().grant(std::min(in_arena, share > 0 ? share : workers().cores()));
+  const int quota = node_quota().threads;
+  return workers().grant(std::min(in_arena, quota > 0 ? quota : workers().cores()));
 }
 
 void with_threads(int threads, const std::function<void()>& work) {

@@ -17,7 +17,7 @@
 #include "lib/devices/heartbeat.hpp"
 #include "lib/devices/joining.hpp"
 #include "lib/devices/launcher.hpp"
-#include "lib/devices/node_share.hpp"
+#include "lib/devices/node_quota.hpp"
 
 namespace manyfit {
 namespace {
@@ -89,7 +89,7 @@ void World::introduce(double timeout) {
     if (hosts[rank] == hosts[rank_]) local.push_back(cpus[rank]);
   }
   local_size_ = static_cast<int>(local.size());
-  set_node_share(share_of_threads(cpus[rank_], local, cpu_quota()), local_size_);
+  set_node_quota(quota_of_threads(cpus[rank_], local, cpu_quota()), local_size_);
 
   timeout = agree(timeout);  // a launcher may pass a variable only to the ranks on its own host
   if (timeout == 0 || size_ == 1) return;
@@ -114,7 +114,7 @@ void World::leave() {
   if (mpi_ == nullptr) return;
   if (heartbeat_ != nullptr) heartbeat_->stop(/*for_good=*/true);
   delete heartbeat_;
-  set_node_share(0, 1);
+  set_node_quota(0, 1);
   *this = {};
 }
 

@@ -97,14 +97,14 @@ Backend choose_backend(const BackendRequest& request, const Workload& workload, 
   return backend;
 }
 
-Link link_devices(std::span<const Backend> devices, const World& ranks) {
+AllReduce link_devices(std::span<const Backend> devices, const World& ranks) {
   std::vector<int> gpus;
   for (const Backend& backend : devices) {
     const DeviceName name = parse_device(backend.device);
     if (name.kind == DeviceKind::cuda) gpus.push_back(name.index.value_or(0));
   }
   const bool suits = !ranks.any(gpus.size() < devices.size()) && ranks.total(gpus.size()) > 1;
-  return suits ? cuda::link(gpus, ranks) : Link();
+  return suits ? cuda::link(gpus, ranks) : AllReduce();
 }
 
 std::vector<Backend> available_backends() {

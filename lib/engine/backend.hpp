@@ -27,8 +27,8 @@ struct Workload {
   size_t data_bytes = 0;
   size_t row_list_bytes = 0;  ///< for each member that has a list of its own
   Objective objective{};
-  bool in_portions = false;  ///< whether batches come through `accumulate`
-  size_t result_bytes = 0;   ///< what the job will come to hold on the host, beside its engines
+  bool in_shards = false;   ///< whether batches come through `accumulate`
+  size_t result_bytes = 0;  ///< what the job will come to hold on the host, beside its engines
 };
 
 /// One engine on one device.
@@ -63,10 +63,10 @@ using Notify = std::function<void(const std::string&)>;
 Backend choose_backend(const BackendRequest& request, const Workload& workload, const Notify& warn = {});
 
 /// Replaces, on each of this process's engines, the gradients of the last `accumulate` with their sum over all devices.
-using Link = std::function<void(std::span<const std::unique_ptr<Engine>> engines, size_t members)>;
+using AllReduce = std::function<void(std::span<const std::unique_ptr<Engine>> engines, size_t members)>;
 
 /// A way for these devices and those of the other ranks to bypass the host. It is empty on all ranks if there is none.
-Link link_devices(std::span<const Backend> devices, const World& ranks);
+AllReduce link_devices(std::span<const Backend> devices, const World& ranks);
 
 /// Every engine that can run on this machine, the reference first.
 std::vector<Backend> available_backends();

@@ -14,7 +14,7 @@ std::vector<size_t> Engine::all_slots() const {
   return slots;
 }
 
-std::vector<double> Engine::accumulate(Slots /*slots*/, std::span<const Portion> /*portions*/) {
+std::vector<double> Engine::accumulate(Slots /*slots*/, std::span<const BatchShard> /*shards*/) {
   fail("This engine takes only whole batches.");
 }
 

@@ -78,9 +78,9 @@ class Engine {
   /// Adds to each member's gradient. `input_gradient` is [slots, rows, inputs], or empty if it is not wanted.
   virtual void backward(Slots slots, Inputs inputs, std::span<const float> output_gradient,
                         std::span<float> input_gradient) = 0;
-  /// Adds to each member's gradient that of its portion of a batch, taking about `batch_size` rows at a time, and
-  /// returns the sums of those rows' losses. Only an engine that was chosen for a Workload `in_portions` need have it.
-  virtual std::vector<double> accumulate(Slots slots, std::span<const Portion> portions);
+  /// Adds to each member's gradient that of its shard of a batch, taking about `batch_size` rows at a time, and
+  /// returns the sums of those rows' losses. Only an engine that was chosen for a Workload `in_shards` need have it.
+  virtual std::vector<double> accumulate(Slots slots, std::span<const BatchShard> shards);
   /// Clips the gradient, takes the optimizer's step, counts it, and clears the gradient.
   virtual void apply(Slots slots) = 0;
 

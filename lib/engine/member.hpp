@@ -11,7 +11,7 @@
 namespace manyfit {
 
 /// Consecutive rows.
-struct Stretch {
+struct RowRange {
   size_t first = 0;
   size_t count = 0;
 
@@ -25,7 +25,7 @@ struct Dataset {
   const float* y = nullptr;  ///< [rows, y_columns], as the Objective says; a class is its number
   int y_columns = 0;
   /// Where the ranks divide the rows, each has all of y, and x starts at `held.first` and has only these.
-  Stretch held{0, SIZE_MAX};
+  RowRange held{0, SIZE_MAX};
 
   MANYFIT_INLINE bool is_divided() const { return held.count != SIZE_MAX; }
 };
@@ -45,14 +45,14 @@ struct Rescale {
 };
 
 /// What a sum over rows of this weight is multiplied by, to give their mean. Rows without weight teach nothing.
-MANYFIT_INLINE double share_of(double weight) { return weight > 0 ? 1 / weight : 0; }
+MANYFIT_INLINE double reciprocal_or_zero(double weight) { return weight > 0 ? 1 / weight : 0; }
 
 /// Losses are kept as sums, and divided once, so that parts add up whatever their sizes.
 struct LossSum {
   double sum = 0;
   double weight = 0;  ///< of the rows: their count, unless they have weights
 
-  MANYFIT_INLINE double mean() const { return sum * share_of(weight); }
+  MANYFIT_INLINE double mean() const { return sum * reciprocal_or_zero(weight); }
   MANYFIT_INLINE void add(LossSum more) { *this = {sum + more.sum, weight + more.weight}; }
 };
 
@@ -64,7 +64,7 @@ struct Batch {
 };
 
 /// The rows of a batch that one device holds.
-struct Portion {
+struct BatchShard {
   Rows rows{};
   const uint32_t* places = nullptr;  ///< of each in the whole batch, which matters to dropout
   double scale = 0;                  ///< Member::loss_scale of the whole batch
@@ -97,7 +97,7 @@ struct Member {
 
   /// What a batch's weighted sum of losses is multiplied by. Dividing by the batch's own weight would shrink just the
   /// batches that have the heavy rows, and lead to another optimum.
-  MANYFIT_INLINE double loss_scale(uint32_t rows) const { return share_of(rows * row_weight); }
+  MANYFIT_INLINE double loss_scale(uint32_t rows) const { return reciprocal_or_zero(rows * row_weight); }
 
   MANYFIT_INLINE Rows validation_rows() const {
     if (validates_on == Half::both) return valid;

@@ -16,9 +16,9 @@ struct Replica {
     std::vector<uint32_t> places;
   };
 
-  Stretch held;
+  RowRange held;
   std::map<std::pair<const uint32_t*, uint32_t>, std::vector<uint32_t>> valid{};  ///< by the list it was taken from
-  std::vector<Lists> portions{};                                                  ///< of the members in this step
+  std::vector<Lists> shards{};                                                    ///< of the members in this step
   std::vector<float> message{};  ///< their gradients, and then their losses
 
   /// Those of the rows that are here, counted from the first that is.
@@ -34,10 +34,10 @@ struct Replica {
 class ReplicatedEngine final : public Engine {
  public:
   ReplicatedEngine(StackSpec stack, std::span<const Backend> devices, const Division& division, size_t all_devices,
-                   Link link)
+                   AllReduce link)
       : Engine(std::move(stack)), ranks_(*division.ranks), link_(std::move(link)) {
     const Dataset& all = spec().data;
-    for (const Stretch held : division.rows) replicas_.push_back({held});
+    for (const RowRange held : division.rows) replicas_.push_back({held});
     for (size_t i = 0; Replica & replica : replicas_) {
       StackSpec own = spec();
       own.data = {replica.held.count, all.x + (replica.held.first - all.held.first) * network().inputs(),
@@ -110,7 +110,7 @@ class ReplicatedEngine final : public Engine {
 
  private:
   void take_step(Slots slots) {
-    for (Replica& replica : replicas_) replica.portions.resize(slots.size());
+    for (Replica& replica : replicas_) replica.shards.resize(slots.size());
     std::vector<double> weights(slots.size());
     parallel_for(slots.size(), [&](size_t i, int /*worker*/) { weights[i] = deal_batch(member(slots[i]), i); });
 
@@ -127,18 +127,18 @@ class ReplicatedEngine final : public Engine {
     });
     for (size_t i = 0; i < slots.size(); ++i) {
       Member& stepped = member(slots[i]);
-      const double loss = sums[slots.size() * length + i] * share_of(next_scale(slots[i]));
+      const double loss = sums[slots.size() * length + i] * reciprocal_or_zero(next_scale(slots[i]));
       stepped.finish_step(stepped.next_batch(), {loss, weights[i]});
     }
   }
 
   double next_scale(size_t slot) const { return member(slot).loss_scale(member(slot).next_batch().size); }
 
-  /// Gives each device its portion of the member's next batch, and returns the weight of the whole.
+  /// Gives each device its shard of the member's next batch, and returns the weight of the whole.
   double deal_batch(const Member& of, size_t index) {
     for (Replica& replica : replicas_) {
-      replica.portions[index].rows.clear();
-      replica.portions[index].places.clear();
+      replica.shards[index].rows.clear();
+      replica.shards[index].places.clear();
     }
     const Dataset& data = spec().data;
     const int targets = spec().objective.targets(network().outputs());
@@ -150,8 +150,8 @@ class ReplicatedEngine final : public Engine {
       weight += spec().objective.weight_of(data.y + row * data.y_columns, targets);
       for (Replica& replica : replicas_) {
         if (!replica.held.has(row)) continue;
-        replica.portions[index].rows.push_back(row - replica.held.first);
-        replica.portions[index].places.push_back(place);
+        replica.shards[index].rows.push_back(row - replica.held.first);
+        replica.shards[index].places.push_back(place);
       }
     }
     return weight;
@@ -160,16 +160,16 @@ class ReplicatedEngine final : public Engine {
   /// The message has `length` values of each member's gradient: all of them, or none if they need not pass the host.
   void write_message(size_t device, Slots slots, size_t length) {
     Replica& replica = replicas_[device];
-    std::vector<Portion> portions(slots.size());
+    std::vector<BatchShard> shards(slots.size());
     for (size_t i = 0; i < slots.size(); ++i) {
-      const auto& [rows, places] = replica.portions[i];
-      portions[i] = {{static_cast<uint32_t>(rows.size()), rows.data()}, places.data(), next_scale(slots[i])};
+      const auto& [rows, places] = replica.shards[i];
+      shards[i] = {{static_cast<uint32_t>(rows.size()), rows.data()}, places.data(), next_scale(slots[i])};
     }
-    const std::vector<double> losses = engines_[device]->accumulate(slots, portions);
+    const std::vector<double> losses = engines_[device]->accumulate(slots, shards);
     replica.message.resize(slots.size() * (length + 1));
     for (size_t i = 0; i < slots.size(); ++i) {
       if (length > 0) engines_[device]->read(Part::gradient, slots[i], {&replica.message[i * length], length});
-      replica.message[slots.size() * length + i] = static_cast<float>(losses[i] * portions[i].scale);
+      replica.message[slots.size() * length + i] = static_cast<float>(losses[i] * shards[i].scale);
     }
   }
 
@@ -202,7 +202,7 @@ class ReplicatedEngine final : public Engine {
   }
 
   const World& ranks_;
-  Link link_;
+  AllReduce link_;
   std::vector<Replica> replicas_;
   std::vector<std::unique_ptr<Engine>> engines_;  ///< by device, like the replicas, whose lists they borrow
 };
@@ -219,7 +219,7 @@ uint32_t Division::rows_at_once(uint32_t batch_size, size_t devices) const {
 Backend replicate(std::vector<Backend> devices, Division division) {
   Backend backend = devices.front();
   const size_t all_devices = division.ranks->total(devices.size());
-  const Link link = link_devices(devices, *division.ranks);
+  const AllReduce link = link_devices(devices, *division.ranks);
   backend.wave_size = [devices, ranks = division.ranks](const Workload& workload, size_t memory_limit) {
     size_t least = SIZE_MAX;
     for (const Backend& device : devices) least = std::min(least, device.wave_size(workload, memory_limit));

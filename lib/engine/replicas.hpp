@@ -1,7 +1,7 @@
 // One stack on several devices, each with all the members and some of the rows.
 //
 // All devices draw the same batch, and each takes the rows of it that it holds. A row counts for its share of the whole
-// batch's weight, so the plain sum of the devices' gradients is one device's gradient, however uneven their portions.
+// batch's weight, so the plain sum of the devices' gradients is one device's gradient, however uneven their shards.
 #pragma once
 
 #include <vector>
@@ -11,9 +11,9 @@
 namespace manyfit {
 
 struct Division {
-  std::vector<Stretch> rows;      ///< for each of this process's devices
+  std::vector<RowRange> rows;     ///< for each of this process's devices
   const World* ranks = &alone();  ///< which hold the other rows
-  size_t passes = 1;              ///< a device takes its portion in about this many
+  size_t passes = 1;              ///< a device takes its shard in about this many
 
   /// How many rows of a batch a device has room for, among `devices` in all.
   uint32_t rows_at_once(uint32_t batch_size, size_t devices) const;

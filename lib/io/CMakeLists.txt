@@ -3,9 +3,9 @@ target_sources(manyfit PRIVATE
   rescue.cpp table_reader.cpp
   bytes/byte_stream.cpp bytes/input_file.cpp bytes/sniff.cpp
   cells/dates.cpp cells/durations.cpp cells/missing.cpp cells/numbers.cpp cells/printable.cpp cells/text.cpp
-  csv/block.cpp csv/csv_file.cpp csv/delimiter.cpp csv/doubts.cpp csv/footer.cpp csv/header.cpp csv/joins.cpp
-  csv/layout.cpp csv/quick_numbers.cpp csv/quick_row.cpp
-  csv/read_csv.cpp csv/records.cpp csv/sample.cpp csv/totals.cpp csv/writer.cpp
+  csv/block.cpp csv/csv_file.cpp csv/quick_numbers.cpp csv/quick_row.cpp csv/read_csv.cpp csv/records.cpp csv/writer.cpp
+  csv/layout/delimiter.cpp csv/layout/doubts.cpp csv/layout/footer.cpp csv/layout/header.cpp csv/layout/joins.cpp
+  csv/layout/layout.cpp csv/layout/sample.cpp csv/layout/totals.cpp
   numpy/array_table.cpp numpy/npy.cpp numpy/npz_writer.cpp numpy/zip.cpp
   table/cells.cpp table/convert.cpp table/dictionary.cpp table/identifiers.cpp table/infer.cpp table/match.cpp
   table/moments.cpp table/pages.cpp table/spread.cpp table/table.cpp table/table_data.cpp table/tidy_labels.cpp)

@@ -9,7 +9,7 @@
 #include "lib/core/fail.hpp"
 #include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"
-#include "lib/io/csv/sample.hpp"
+#include "lib/io/csv/layout/sample.hpp"
 #include "lib/io/limits.hpp"
 
 namespace manyfit {

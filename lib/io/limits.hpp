@@ -1,4 +1,4 @@
-// The limits on tables. docs/data.md lists them for users.
+// The limits on tables. docs/limits.md lists them for users.
 #pragma once
 
 #include <cstddef>

@@ -70,7 +70,7 @@ void require_same_files(std::span<const Source> sources) {
 }
 
 /// Leaves this rank's run of the files, if there are enough for all, and returns whether it did.
-bool keep_own_share(std::vector<Source>& sources) {
+bool keep_own_files(std::vector<Source>& sources) {
   const auto ranks = static_cast<size_t>(world().size());
   if (const size_t first = world().agree(sources.size()); first != sources.size())
     refuse("It finds {}, and rank 0 finds {}. All ranks must be given the same list.", counted(sources.size(), "file"),
@@ -98,7 +98,7 @@ Table read_table(std::span<const std::filesystem::path> paths, const ReadOptions
                  const std::string& trained_encoding) {
   std::vector<Guess> skipped;
   std::vector<Source> sources = list_sources(paths, skipped);
-  const bool spreads = options.split_files && keep_own_share(sources);
+  const bool spreads = options.split_files && keep_own_files(sources);
   const World& readers = spreads ? world() : alone();
   for (Source& source : sources) source.keep();
   const bool text = readers.agree(sources.front().open().format == Format::text);

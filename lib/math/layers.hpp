@@ -42,7 +42,8 @@ struct Scale {
   }
 };
 
-/// Gives a row mean 0 and variance 1 (Ba et al. 2016). A Scale after it makes it PyTorch's LayerNorm.
+/// Gives a row mean 0 and variance 1 (Ba et al. 2016). With a Scale after it, it computes what PyTorch's LayerNorm
+/// does, but weight decay pulls that gain to one, and not to zero.
 struct Norm {
   static constexpr int kTerms = 0;
 
@@ -64,9 +65,9 @@ struct Norm {
       along_ones = along_ones + dy[i];
       along_y = mul_add(dy[i], standard(x[i]), along_y);
     }
-    const T share = T(1) / T(width);
+    const T fraction = T(1) / T(width);
     for (int i = 0; i < width; ++i)
-      dx[i] = (dy[i] - mul_add(standard(x[i]), along_y, along_ones) * share) * standard.factor;
+      dx[i] = (dy[i] - mul_add(standard(x[i]), along_y, along_ones) * fraction) * standard.factor;
   }
 
  private:

@@ -178,11 +178,11 @@ struct Quantile {
 
   template <class T>
   MANYFIT_INLINE T operator()(Strided<T> output, T y, T scale) const {
-    const T share = T(1) / T(count);
+    const T fraction = T(1) / T(count);
     T sum(0);
     for (int i = 0; i < count; ++i) {
       const T error = output[i] - y;
-      const T slope = (select(error > T(0), T(1), T(0)) - T(levels[i])) * share;
+      const T slope = (select(error > T(0), T(1), T(0)) - T(levels[i])) * fraction;
       output[i] = slope * scale;
       sum = mul_add(slope, error, sum);
     }
@@ -242,12 +242,12 @@ struct MeanOverTargets {
 
   template <class T, class Y>
   MANYFIT_INLINE T operator()(Strided<T> output, Y y, T scale) const {
-    const T share = T(1) / T(targets);
+    const T fraction = T(1) / T(targets);
     T sum(0);
     for (int target = 0; target < targets; ++target) {
       const Strided<T> own{&output[target], output.stride * targets};
       if (offset) own[0] = own[0] + T(y[weighted ? 2 * targets : targets]);
-      const T weight = weighted ? share * T(y[targets + target]) : share;
+      const T weight = weighted ? fraction * T(y[targets + target]) : fraction;
       sum = mul_add(weight, of_target(own, T(y[target]), weight * scale), sum);
     }
     return sum;

@@ -27,7 +27,7 @@ class Notice(UserWarning):
 _SWITCHES = {option.name for option in _core.describe_options() if option.type is _core.OptionType.flag}
 _OF_FILES = {"header", "header_rows", "skip_rows", "encoding", "delimiter", "decimal", "date_order", "labels", "missing"}
 _ELSEWHERE = {
-    "data": "the training table",
+    "data": "X",
     "per_member": "predict_details(X, per_member=True)",
     "task=classification": "task='classification', or use EnsembleClassifier",
 }
@@ -55,6 +55,7 @@ def in_python_terms(message: str) -> str:
     """The library marks the settings that a message means. ⟦batch_size=32⟧ becomes the keyword batch_size=32."""
     for advice in _ONLY_FOR_FILES:
         message = message.replace(advice, "")
+    message = message.replace("With ⟦data⟧,", "With the training table, as in merge(models, X, y),")
     text, *pieces = message.replace("; in C++, name that file as model_file", ", with model.save(path)").split("⟦")
     needs_command = False
     for piece in pieces:

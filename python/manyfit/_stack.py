@@ -57,8 +57,9 @@ class Stack:
         precision: str = "fp32",
         threads: int = 0,
     ) -> None:
-        own = ("self", "inputs", "outputs", "output_activation")
-        options = {name: value for name, value in locals().items() if name not in own}
+        options = dict(locals())
+        for own in ("self", "inputs", "outputs", "output_activation"):
+            del options[own]
         if "/" in spell("hidden", hidden) + spell("activation", activation):
             raise InputError("The members of a stack have the same hidden and activation. Make a stack for each.")
         for name, width in (("inputs", inputs), ("outputs", outputs)):

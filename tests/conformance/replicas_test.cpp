@@ -1,4 +1,4 @@
-// A batch in portions, on several devices or in several passes, against the reference on one.
+// A batch in shards, on several devices or in several passes, against the reference on one.
 #include "lib/engine/replicas.hpp"
 
 #include "tests/conformance/problem.hpp"
@@ -6,7 +6,7 @@
 namespace manyfit::conformance {
 namespace {
 
-bool takes_portions(const Backend& backend) {
+bool takes_shards(const Backend& backend) {
   return backend.engine == EngineKind::stacked || backend.device.starts_with("cpu");
 }
 
@@ -25,7 +25,7 @@ Backend cut_at(const Backend& backend, const Problem& problem, std::vector<size_
 
 TEST_CASE("devices with 50, 30, no and 1 row of a batch take one device's step") {
   FOR_EACH_BACKEND();
-  if (!takes_portions(backend)) return;
+  if (!takes_shards(backend)) return;
   Problem problem({.batch_size = 81}, 2);
   problem.spec.members[0].shuffle = false;
   problem.spec.members[0].optimizer.clip = 0.1;
@@ -33,9 +33,9 @@ TEST_CASE("devices with 50, 30, no and 1 row of a batch take one device's step")
   check_training(cut_at(backend, problem, {50, 80, 80}), problem, 4);
 }
 
-TEST_CASE("rows keep their dropout masks and weights in any portion and pass") {
+TEST_CASE("rows keep their dropout masks and weights in any shard and pass") {
   FOR_EACH_BACKEND();
-  if (!takes_portions(backend)) return;
+  if (!takes_shards(backend)) return;
   for (const auto& [batch_size, passes] : {std::pair(13, 5), {600, 1}}) {
     CAPTURE(batch_size, passes);
     Problem problem(

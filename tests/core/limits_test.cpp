@@ -78,7 +78,7 @@ TEST_CASE("a group above its limit has nothing free") {
 }
 
 TEST_CASE("a rank takes its share of the node, unless told how many threads") {
-  set_node_share(1, 1000);
+  set_node_quota(1, 1000);
   CHECK(available_memory() < free_memory() / 100);
   CHECK(thread_count() == 1);
   with_threads(3, [] {
@@ -86,7 +86,7 @@ TEST_CASE("a rank takes its share of the node, unless told how many threads") {
     parallel_for(counts.size(), [&](size_t index, int /*worker*/) { counts[index] = thread_count(); });
     CHECK(counts == std::vector(12, 3));
   });
-  set_node_share(0, 1);
+  set_node_quota(0, 1);
   CHECK(thread_count() == usable_cores());
 }
 

@@ -60,18 +60,18 @@ TEST_CASE("skipping is offered only where the top of the file may be at fault") 
     return shell.run("manyfit inspect t.csv " + flags).err;
   };
   const std::string pairs = rows_like("{a}.5,{b}");
-  CHECK_THAT(refusal("a,b,c\n" + pairs + "1,2,3\n"), mentions("2 cells where 3") && !mentions("⟦skip_rows⟧"));
-  CHECK_THAT(refusal("Rate,100\nGain,5\n" + pairs), mentions("⟦skip_rows⟧"));
-  CHECK_THAT(refusal("a,b\n" + pairs + "Gain,5\n"), mentions("'Gain'") && !mentions("⟦skip_rows⟧"));
+  CHECK_THAT(refusal("a,b,c\n" + pairs + "1,2,3\n"), mentions("2 cells where 3") && !mentions("--skip-rows"));
+  CHECK_THAT(refusal("Rate,100\nGain,5\n" + pairs), mentions("--skip-rows"));
+  CHECK_THAT(refusal("a,b\n" + pairs + "Gain,5\n"), mentions("'Gain'") && !mentions("--skip-rows"));
   const std::string words = "Export,May,,\ntown,cycle,bus,walk\n" + rows_like("{z},{x},{x},{x}");
-  CHECK_THAT(refusal(words, "⟦skip_rows=0⟧ ⟦header_rows=1⟧ ⟦ignore⟧ town"), mentions("names stand further down"));
+  CHECK_THAT(refusal(words, "--skip-rows 0 --header-rows 1 --ignore town"), mentions("names stand further down"));
 }
 
 TEST_CASE("a switch with a value after a blank is shown how to be written") {
   const Shell shell;
   shell.write("t.csv", "a,y\n" + rows_like("{a},{b}.5"));
-  const std::string train = "manyfit train t.csv ⟦target⟧ y -n 2 ⟦epochs=2⟧ ";
-  shell.output_of(train + advice_of(shell, train + "⟦refit⟧ false", "Write (.+)"));
+  const std::string train = "manyfit train t.csv --target y -n 2 --epochs 2 ";
+  shell.output_of(train + advice_of(shell, train + "--refit false", "Write (.+)"));
 }
 
 TEST_CASE("a scale above thousands of columns is doubted too") {
@@ -101,26 +101,26 @@ TEST_CASE("the flags for the start reach training, held-out files, a configurati
   shell.write("t.csv", "Survey\n1,2,3\nage,Cycle?,Town?\n,Response,Response\n" + rows);
   shell.write("plain.csv", "age,Cycle?,Town?\n" + rows);
   shell.write("job.toml", "skip_rows = 2\nheader-rows = 2\n");
-  const std::string train = "manyfit train ⟦recipe=plain⟧ -n 2 ⟦epochs=2⟧ ⟦target⟧ 'Cycle?' ";
-  const std::string flags = " ⟦skip_rows=2⟧ ⟦header_rows=2⟧";
-  shell.output_of(train + "t.csv ⟦test⟧ t.csv ⟦config⟧ job.toml");
-  shell.output_of(train + "plain.csv ⟦test=plain⟧.csv");
+  const std::string train = "manyfit train --recipe plain -n 2 --epochs 2 --target 'Cycle?' ";
+  const std::string flags = " --skip-rows 2 --header-rows 2";
+  shell.output_of(train + "t.csv --test t.csv --config job.toml");
+  shell.output_of(train + "plain.csv --test plain.csv");
   CHECK(shell.output_of("gzip < t.csv | manyfit predict t.safetensors -" + flags) ==
         shell.output_of("manyfit predict plain.safetensors plain.csv"));
   CHECK_THAT(shell.output_of("manyfit evaluate t.safetensors t.csv t.csv" + flags), mentions("On 120 rows"));
-  CHECK_THAT(shell.read("t.safetensors"), mentions(R"(\"⟦skip_rows⟧\",\"2\",\"⟦header_rows⟧\",\"2\")"));
-  CHECK(advice_of(shell, "manyfit predict t.safetensors t.csv ⟦skip_rows=2⟧", kFirstOffer) == "⟦header_rows=2⟧");
-  CHECK_THAT(shell.run("manyfit inspect t.csv ⟦skip_rows⟧ -1").err, mentions("takes a count"));
+  CHECK_THAT(shell.read("t.safetensors"), mentions(R"(\"--skip-rows\",\"2\",\"--header-rows\",\"2\")"));
+  CHECK(advice_of(shell, "manyfit predict t.safetensors t.csv --skip-rows 2", kFirstOffer) == "--header-rows 2");
+  CHECK_THAT(shell.run("manyfit inspect t.csv --skip-rows -1").err, mentions("takes a count"));
 }
 
 TEST_CASE("a flag cannot name a repeated name, and can name those that it offers") {
   const Shell shell;
   shell.write("t.csv", "a,y,y\n" + rows_like("{a},{b}.5,{c}.5"));
-  const std::string train = "manyfit train t.csv ⟦recipe=plain⟧ -n 2 ⟦epochs=2⟧ ";
-  for (const std::string flags : {"⟦target⟧ y", "⟦target⟧ a ⟦ignore⟧ y", "⟦target⟧ a ⟦categorical⟧ Y"})
+  const std::string train = "manyfit train t.csv --recipe plain -n 2 --epochs 2 ";
+  for (const std::string flags : {"--target y", "--target a --ignore y", "--target a --categorical Y"})
     CHECK_THAT(shell.run(train + flags).err, mentions("called 'y': columns 2 and 3"));
-  const std::string name = advice_of(shell, train + "⟦target⟧ y", "read as .* and ('y_2')");
-  shell.output_of(train + "⟦target⟧ " + name);
+  const std::string name = advice_of(shell, train + "--target y", "read as .* and ('y_2')");
+  shell.output_of(train + "--target " + name);
   CHECK(lines_of(shell.output_of("manyfit predict t.safetensors t.csv"))[0].starts_with("y_2"));
 }
 
@@ -133,22 +133,22 @@ TEST_CASE("each way out from a stray cell works, whatever the shell would make o
   const auto offer = [&](const std::string& flag) {
     return "t.csv " + advice_of(shell, "manyfit inspect t.csv", "(" + flag + R"( (?:'[^']*'|\\')+))");
   };
-  CHECK(outline(shell, offer("⟦missing⟧")) == "61: Bob's mass:number y:number");
-  CHECK(outline(shell, offer("⟦ignore⟧")) == "61: Bob's mass:text y:number");
-  if (stray != "-inf") CHECK(outline(shell, offer("⟦categorical⟧")).starts_with("61: Bob's mass:category"));
+  CHECK(outline(shell, offer("--missing")) == "61: Bob's mass:number y:number");
+  CHECK(outline(shell, offer("--ignore")) == "61: Bob's mass:text y:number");
+  if (stray != "-inf") CHECK(outline(shell, offer("--categorical")).starts_with("61: Bob's mass:category"));
 }
 
 TEST_CASE("the flags for doubtful cells settle them") {
   const auto [content, given, offer, right] = GENERATE(table<std::string, std::string, std::string, std::string>({
-      {"a;y\n1.234;1\n2.345;2\n", "", "Give (⟦decimal⟧ ,)", "2: a:number y:number"},
-      {"a;y\n1.234;1\n2.345;2\n", "", "or (⟦decimal⟧ \\.)", "2: a:number y:number"},
-      {"d,y\n01/02/2024,1\n03/02/2024,2\n", "", "(⟦date_order=mdy⟧)", "2: d:date y:number"},
-      {"t,y\n\xE9,1\n", "⟦encoding⟧ utf-8", "(⟦encoding⟧ [-\\w]+)", "1: t:category/1 y:number"},
-      {"M,n.d.,1,2\nF,3,4,5\nM,6,7,8\n", "⟦categorical⟧ c2", "(⟦header=false⟧)",
+      {"a;y\n1.234;1\n2.345;2\n", "", "Give (--decimal ,)", "2: a:number y:number"},
+      {"a;y\n1.234;1\n2.345;2\n", "", "or (--decimal \\.)", "2: a:number y:number"},
+      {"d,y\n01/02/2024,1\n03/02/2024,2\n", "", "(--date-order mdy)", "2: d:date y:number"},
+      {"t,y\n\xE9,1\n", "--encoding utf-8", "(--encoding [-\\w]+)", "1: t:category/1 y:number"},
+      {"M,n.d.,1,2\nF,3,4,5\nM,6,7,8\n", "--categorical c2", "(--no-header)",
        "3: c1:category/2 c2:category/3 c3:number c4:number"},
-      {"M,n.d.,1,2\nF,3,4,5\nM,6,7,8\n", "", "(⟦header=true⟧)", "2: M:category/2 n.d.:number 1:number 2:number"},
-      {"x,1,1\n5,2,3\n", "", "(⟦header=true⟧)", "1: x:number 1_1:number 1_2:number"},
-      {"400,500\n1,2\n", "⟦ignore=400⟧", "(⟦header=true⟧)", "1: 400:number 500:number"},
+      {"M,n.d.,1,2\nF,3,4,5\nM,6,7,8\n", "", "(--header)", "2: M:category/2 n.d.:number 1:number 2:number"},
+      {"x,1,1\n5,2,3\n", "", "(--header)", "1: x:number 1_1:number 1_2:number"},
+      {"400,500\n1,2\n", "--ignore 400", "(--header)", "1: 400:number 500:number"},
   }));
   INFO(content);
   const Shell shell;

@@ -50,7 +50,7 @@ TEST_CASE("training's habits settle what the new file leaves open") {
 
   const Schema dates{{{.name = "d", .type = ColumnType::date, .date_order = "mdy"}}};
   CHECK(dump(stream("d\n01/02/2024\n", dates)) == "d:date=2024-01-02");
-  CHECK_THAT(guesses_of(stream("d\n01/02/2024\n", dates)), mentions("⟦date_order⟧"));
+  CHECK_THAT(guesses_of(stream("d\n01/02/2024\n", dates)), mentions("--date-order"));
   CHECK(dump(stream("d\n01/02/2024\n13/02/2024\n", dates)) == "d:date=2024-02-01|2024-02-13");
   CHECK_THROWS_WITH(stream("d\n" + repeat("01/02/2024\n", 100'000) + "13/02/2024\n", dates),
                     mentions("Line 100002 of") && mentions("⟦date_order⟧"));

@@ -142,7 +142,7 @@ TEST_CASE("a short year may come first") {
 
 TEST_CASE("NA among other capitals is missing, with a way out") {
   const Strings cells{"NA", "EUR", "ASIA"};
-  CHECK_THAT(guesses_of(with_cells(cells)), mentions("NA is a missing value") && mentions("⟦categorical⟧"));
+  CHECK_THAT(guesses_of(with_cells(cells)), mentions("NA is a missing value") && mentions("--categorical"));
   CHECK(x_of(with_cells(cells, {.categorical = {"x"}})) == "category=NA|EUR|ASIA");
 }
 

@@ -70,7 +70,7 @@ TEST_CASE("each member finds its loss's constant, in small batches, with and wit
   if (loss == "quantile") options.quantiles = {0.8};
   validate_by(kind, table, options, make);
 
-  const Job job(table, options, {});
+  const PreparedTable prepared(table, options, {});
   for (int id = 0; id < 4; ++id) {
     options.first_id = id;
     options.members = 1;
@@ -78,7 +78,7 @@ TEST_CASE("each member finds its loss's constant, in small batches, with and wit
     const double found = loss == "quantile" ? prediction.quantiles.back() : prediction.mean.back();
     Numbers own_y;
     Numbers own_weights;
-    for (const auto rows = job.rows_of(id, kind == "refit"); const uint32_t row : rows->train) {
+    for (const auto rows = prepared.data().rows_of(id, kind == "refit"); const uint32_t row : rows->train) {
       own_y.push_back(y[row]);
       own_weights.push_back(weights[row]);
     }

@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -146,6 +148,20 @@ TEST_CASE("Every include keeps to the house's rules") {
     }
   }
   CHECK(seen > 100);
+}
+
+TEST_CASE("No folder has more than about a dozen sources, a header and its code counting as one") {
+  std::map<fs::path, std::set<fs::path>> stems;
+  for (const char* folder : {"lib", "ensemble", "cli"}) {
+    for (const fs::path& path : fs::recursive_directory_iterator(fs::path(MANYFIT_SOURCE_DIR) / folder)) {
+      if (is_under(path.extension().string(), {".c", ".hpp"})) stems[path.parent_path()].insert(path.stem());
+    }
+  }
+  CHECK(stems.size() > 30);
+  for (const auto& [folder, own] : stems) {
+    INFO(folder);
+    CHECK(own.size() <= 13);
+  }
 }
 
 TEST_CASE("Each kind of wrong include is caught") {

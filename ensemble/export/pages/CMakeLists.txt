@@ -1,2 +1,3 @@
 target_sources(manyfit_light PRIVATE
-  axis.cpp command.cpp curves.cpp fit.cpp html.cpp notebook.cpp plot.cpp report.cpp scores.cpp text.cpp trials.cpp)
+  axis.cpp command.cpp html.cpp notebook.cpp plot.cpp report.cpp text.cpp
+  cards/curves.cpp cards/fit.cpp cards/scores.cpp cards/trials.cpp)

@@ -118,7 +118,7 @@ Notebook notebook_of(const Export& what) {
   notebook.text(
       fmt::format("# A manyfit ensemble\n\nFor {}, trained on {}. This notebook needs the Python packages `manyfit` "
                   "and `matplotlib`.",
-                  name_of(model.features.task), count_of(model.features.rows, "row")));
+                  name_of(model.features.task), in_words(model.features.rows, "row")));
   notebook.code(cells::kImports);
   notebook.code(fmt::format("MODEL = Path(\"{}\")\nDATA = Path(\"{}\")\n\n{}",
                             escaped(seen_from(what.path, what.options.model_file).string()),

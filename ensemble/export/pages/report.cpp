@@ -3,7 +3,7 @@
 #include <set>
 
 #include "ensemble/export/formats.hpp"
-#include "ensemble/export/pages/cards.hpp"
+#include "ensemble/export/pages/cards/cards.hpp"
 #include "ensemble/export/pages/command.hpp"
 #include "ensemble/export/pages/style.hpp"
 #include "ensemble/export/pages/text.hpp"
@@ -23,7 +23,7 @@ std::vector<std::string> columns_with(Role role, const Features& features) {
 std::string task_of(const Features& features) {
   if (features.task == Task::regression) return "Regression";
   if (features.targets.size() > 1) return "Multi-label classification";
-  return "Classification into " + count_of(features.classes().size(), "class", "classes");
+  return "Classification into " + in_words(features.classes().size(), "class", "classes");
 }
 
 Html header_of(const Model& model) {
@@ -48,9 +48,9 @@ Html header_of(const Model& model) {
       "{}.</p>{}</header>\n",
       first_few(features.target_names(), 3),
       task_of(features),
-      count_of(features.rows, "row"),
-      count_of(columns_with(Role::feature, features).size(), "feature"),
-      count_of(predicting_members(model), "neural network"),
+      in_words(features.rows, "row"),
+      in_words(columns_with(Role::feature, features).size(), "feature"),
+      in_words(predicting_members(model), "neural network"),
       cautions};
 }
 

@@ -68,7 +68,7 @@ small { font-size: 12px; }
 .matrix th, .matrix td { padding: 7px 0; border: 0; border-radius: 4px; text-align: center; }
 .matrix th { overflow: hidden; white-space: nowrap; text-overflow: ellipsis; }
 .matrix th:first-child { width: 24%; padding-right: 8px; text-align: right; }
-.matrix td { background: color-mix(in srgb, var(--ink) calc(var(--share) * 55%), var(--page)); }
+.matrix td { background: color-mix(in srgb, var(--ink) calc(var(--fraction) * 55%), var(--page)); }
 .matrix thead { font-size: inherit; }
 .matrix.dense { font-size: 11px; }
 .matrix .upright {

@@ -24,14 +24,14 @@ std::string whole(double value) {
   return digits;
 }
 
-std::string percent(std::optional<double> share) {
-  if (!share || !std::isfinite(*share)) return kDash;
-  if (*share > 0 && *share < 0.01) return fmt::format("{:.1g}%", 100 * *share);
-  if (*share > 0.99 && *share < 1) return fmt::format("{:.1f}%", std::floor(1000 * *share) / 10);
-  return whole(100 * *share) + "%";
+std::string percent(std::optional<double> fraction) {
+  if (!fraction || !std::isfinite(*fraction)) return kDash;
+  if (*fraction > 0 && *fraction < 0.01) return fmt::format("{:.1g}%", 100 * *fraction);
+  if (*fraction > 0.99 && *fraction < 1) return fmt::format("{:.1f}%", std::floor(1000 * *fraction) / 10);
+  return whole(100 * *fraction) + "%";
 }
 
-std::string count_of(double count, std::string_view one, std::string_view several) {
+std::string in_words(double count, std::string_view one, std::string_view several) {
   if (std::round(count) == 1) return fmt::format("1 {}", one);
   return several.empty() ? fmt::format("{} {}s", whole(count), one) : fmt::format("{} {}", whole(count), several);
 }

@@ -12,8 +12,8 @@ std::string figure(std::optional<double> value, int digits = 4);
 /// Rounded to a whole number, with commas between the thousands.
 std::string whole(double value);
 /// "7%" for 0.07, with decimals where rounding would say none or all.
-std::string percent(std::optional<double> share);
+std::string percent(std::optional<double> fraction);
 /// "1 row", "2,000 rows".
-std::string count_of(double count, std::string_view one, std::string_view several = "");
+std::string in_words(double count, std::string_view one, std::string_view several = "");
 
 }  // namespace manyfit::pages

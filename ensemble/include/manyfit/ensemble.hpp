@@ -25,8 +25,9 @@
 namespace manyfit {
 
 struct PredictOptions {
-  std::optional<double> interval{};  ///< the share of rows that intervals or sets should cover; `evaluate` assumes 0.9
-  bool uncertainty = false;          ///< in CSV, add the parts of the spread, or entropy and mutual information
+  std::optional<double>
+      interval{};            ///< the fraction of rows that intervals or sets should cover; `evaluate` assumes 0.9
+  bool uncertainty = false;  ///< in CSV, add the parts of the spread, or entropy and mutual information
   bool per_member = false;
   bool no_formula_guard = false;  ///< in CSV, put no apostrophe before text that a spreadsheet would run
   std::string devices = "auto";
@@ -38,7 +39,7 @@ struct PredictOptions {
 struct Model;
 class PredictorPool;
 
-/// Trained members, with all that prediction needs. It never changes: copies are cheap, and threads may share one.
+/// Trained members, with all that prediction needs. It never changes: copies are cheap, and threads may fraction one.
 /// The first prediction loads the weights into an engine, which is kept for later ones.
 class Ensemble {
  public:

@@ -15,12 +15,12 @@
 
 namespace manyfit {
 
-/// Rows that training does not see: a share of the training table, another table, or a file.
+/// Rows that training does not see: a fraction of the training table, another table, or a file.
 struct HeldOut {
   // NOLINTBEGIN(google-explicit-constructor): options are written as plain values
   HeldOut() = default;
-  template <std::convertible_to<double> Share>
-  HeldOut(Share share) : fraction(share) {}
+  template <std::convertible_to<double> Fraction>
+  HeldOut(Fraction part) : fraction(part) {}
   HeldOut(Table rows) : table(std::move(rows)) {}
   /// The file is read with the training table's column types.
   template <std::convertible_to<std::filesystem::path> Path>

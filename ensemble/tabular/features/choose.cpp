@@ -139,10 +139,7 @@ class Chooser {
       refuse(
           "The target {} has {} different texts in {}, like an identifier. If they are classes, give "
           "⟦task=classification⟧.",
-          "
-          "
-          excerpt(target.name),
-          target.labels->size(), counted(table_.rows(), "row"));
+          excerpt(target.name), target.labels->size(), counted(table_.rows(), "row"));
     }
     if (target.labels) return Task::classification;
     const std::set<double> values = distinct_values(target.cells, kFewValues);

@@ -134,7 +134,7 @@ struct Encoded {
   /// With targets: each row's position in the table.
   std::vector<uint32_t> positions;
   Surprises surprises;
-  Stretch held = Dataset().held;  ///< The rows that x has.
+  RowRange held = Dataset().held;  ///< The rows that x has.
 
   Dataset dataset() const { return {rows, x.data(), y.data(), y_columns, held}; }
 };

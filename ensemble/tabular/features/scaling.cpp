@@ -25,8 +25,8 @@ RowMask narrow(RowMask usable, std::span<const uint32_t> chosen) {
 }
 
 /// Interpolates between neighbours, as NumPy does. It reorders the values.
-double quantile(std::vector<double>& values, double share) {
-  const double position = share * static_cast<double>(values.size() - 1);
+double quantile(std::vector<double>& values, double fraction) {
+  const double position = fraction * static_cast<double>(values.size() - 1);
   const auto below = values.begin() + static_cast<ptrdiff_t>(position);
   std::nth_element(values.begin(), below, values.end());
   const double above = below + 1 == values.end() ? *below : *std::min_element(below + 1, values.end());

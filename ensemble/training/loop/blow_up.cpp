@@ -22,11 +22,11 @@ std::vector<bool> have_blown_up(const TrainingData& data, const Network& network
   for (size_t i = 0; i < suspects.size(); ++i) engine->write(Part::weights, i, suspects[i].weights);
   const std::vector<LossSum> after = engine->validate(engine->all_slots());
 
-  std::vector<bool> verdicts(suspects.size());
+  std::vector<bool> scored(suspects.size());
   for (size_t i = 0; i < suspects.size(); ++i) {
-    verdicts[i] = !(after[i].mean() <= kBlowUp * std::max(before[i].mean(), data.trivial_loss));
+    scored[i] = !(after[i].mean() <= kBlowUp * std::max(before[i].mean(), data.trivial_loss));
   }
-  return verdicts;
+  return scored;
 }
 
 }  // namespace manyfit

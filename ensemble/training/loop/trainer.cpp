@@ -32,7 +32,7 @@ bool Trainer::train_leg(MemberSet& set, std::vector<size_t> members, double frac
 
 void Trainer::train_in_waves(MemberSet& set, std::span<const size_t> members, double fraction, Monitor& monitor) const {
   const size_t result_bytes = bytes_to_come(set, fraction < 1 || policy_.checkpoints);
-  const std::vector<Assignment> all = placer_.assign(set, members, result_bytes, monitor.notifier());
+  const std::vector<PlacedMember> all = placer_.assign(set, members, result_bytes, monitor.notifier());
   double capacity = 1;
   for (std::span left(all); !left.empty();) {
     size_t count = 0;

@@ -7,15 +7,15 @@
 
 namespace manyfit {
 
-Wave::Wave(MemberSet& set, std::span<const Assignment> members, const TrainingData& data, const Policy& policy,
+Wave::Wave(MemberSet& set, std::span<const PlacedMember> members, const TrainingData& data, const Policy& policy,
            double fraction)
     : set_(set), data_(data) {
-  std::map<std::pair<size_t, uint32_t>, std::vector<const Assignment*>> by_device_and_network;
-  for (const Assignment& own : members)
+  std::map<std::pair<size_t, uint32_t>, std::vector<const PlacedMember*>> by_device_and_network;
+  for (const PlacedMember& own : members)
     by_device_and_network[{own.placement->device, set.members[own.member].network}].push_back(&own);
   for (const auto& [key, assignments] : by_device_and_network) {
     std::vector<MemberState*> states;
-    for (const Assignment* own : assignments) {
+    for (const PlacedMember* own : assignments) {
       entries_.push_back({own->member, stacks_.size(), states.size()});
       states.push_back(&set.members[own->member]);
     }

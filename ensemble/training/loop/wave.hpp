@@ -15,7 +15,7 @@ namespace manyfit {
 class Wave {
  public:
   /// Each member will pause after this fraction of its epochs.
-  Wave(MemberSet& set, std::span<const Assignment> members, const TrainingData& data, const Policy& policy,
+  Wave(MemberSet& set, std::span<const PlacedMember> members, const TrainingData& data, const Policy& policy,
        double fraction);
 
   /// Trains until every member has ended or paused, the leg is over, or the monitor says to stop. Then it collects

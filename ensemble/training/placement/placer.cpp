@@ -37,12 +37,12 @@ void Placer::weigh(const MemberSet& set, double runs, double fraction) {
   case_for_cpu_ = case_for_cpu(work_, means);
 }
 
-std::vector<Assignment> Placer::assign(MemberSet& set, std::span<const size_t> members, size_t result_bytes,
-                                       const Notify& warn) const {
+std::vector<PlacedMember> Placer::assign(MemberSet& set, std::span<const size_t> members, size_t result_bytes,
+                                         const Notify& warn) const {
   const std::vector<BackendRequest> requests = backend_requests(settings_, case_for_cpu_);
   const size_t together = data_.divides_rows() ? requests.size() : 1;
   const auto network_of = [&](size_t member) { return set.members[member].network; };
-  std::vector<Assignment> all;
+  std::vector<PlacedMember> all;
   for (size_t device = 0; std::vector<size_t> & own : partition(set, members, requests.size() / together)) {
     std::ranges::stable_sort(own, std::less(), network_of);
     for (auto first = own.begin(); first != own.end();) {
@@ -54,7 +54,7 @@ std::vector<Assignment> Placer::assign(MemberSet& set, std::span<const size_t> m
     }
     ++device;
   }
-  std::ranges::sort(all, {}, [&](const Assignment& own) { return std::pair(network_of(own.member), own.member); });
+  std::ranges::sort(all, {}, [&](const PlacedMember& own) { return std::pair(network_of(own.member), own.member); });
   return all;
 }
 
@@ -66,7 +66,7 @@ Placement Placer::place(MemberSet& set, std::span<const size_t> members, std::sp
                     .data_bytes = data_.bytes / devices.size(),
                     .row_list_bytes = data_.bootstrap_seed ? 2 * sizeof(uint32_t) * data_.arrays.rows : 0,
                     .objective = data_.objective,
-                    .in_portions = shards_batches(),
+                    .in_shards = shards_batches(),
                     .result_bytes = result_bytes};
   for (const size_t member : members)
     workload.batch_size = std::max(workload.batch_size, set.members[member].batch_size());

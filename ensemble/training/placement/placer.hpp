@@ -17,7 +17,7 @@ struct Placement {
   size_t device;  ///< of this process; those that divide the rows count as one
 };
 
-struct Assignment {
+struct PlacedMember {
   size_t member;
   std::shared_ptr<const Placement> placement;
 };
@@ -34,8 +34,8 @@ class Placer {
 
   /// They come network after network, with the devices mixed. The set learns where its members run. `result_bytes` is
   /// what their results will yet take on the host.
-  std::vector<Assignment> assign(MemberSet& set, std::span<const size_t> members, size_t result_bytes,
-                                 const Notify& warn) const;
+  std::vector<PlacedMember> assign(MemberSet& set, std::span<const size_t> members, size_t result_bytes,
+                                   const Notify& warn) const;
 
  private:
   bool shards_batches() const { return data_.divides_rows() || settings_.accumulate > 1; }

@@ -81,7 +81,7 @@ struct Verdict {
 /// The better form of the fused engine, or `stacked` if neither can run the workload.
 Verdict fused_form(const Device& device, const Workload& workload) {
   const auto& [network, batch_size] = std::tie(workload.network, workload.batch_size);
-  if (workload.in_portions) return {Form::stacked, "the fused engine takes only whole batches"};
+  if (workload.in_shards) return {Form::stacked, "the fused engine takes only whole batches"};
   const bool can_stay =
       in_resident_scope(network, workload.objective) && resident_obstacle(network, batch_size, device).empty();
   const std::string obstacle = sliced_obstacle(network, device);
@@ -115,7 +115,7 @@ Backend choose(int index, EngineKind engine, Precision precision, const Workload
   if (!usable(device)) refuse("{}", too_old(device));
 
   const Verdict verdict = engine == EngineKind::stacked ? Verdict{Form::stacked, ""} : fused_form(device, workload);
-  if (engine == EngineKind::fused && verdict.form == Form::stacked && !workload.in_portions &&
+  if (engine == EngineKind::fused && verdict.form == Form::stacked && !workload.in_shards &&
       in_resident_scope(workload.network, workload.objective)) {
     refuse("The fused engine cannot run this network on {}: {}. Use ⟦engine=auto⟧ or stacked.", device.name(),
            verdict.reason);

@@ -21,7 +21,7 @@ Presence presence();
 Backend choose(int index, EngineKind engine, Precision precision, const Workload& workload);
 
 /// Through NCCL, for this process's GPUs and those of the other ranks. Empty where that cannot be had.
-Link link(const std::vector<int>& gpus, const World& ranks);
+AllReduce link(const std::vector<int>& gpus, const World& ranks);
 
 std::vector<Backend> backends();
 std::vector<DeviceDescription> describe();

@@ -17,7 +17,7 @@ Backend choose(int /*index*/, EngineKind /*engine*/, Precision /*precision*/, co
   refuse("{}", presence().problem);
 }
 
-Link link(const std::vector<int>& /*gpus*/, const World& /*ranks*/) { return {}; }
+AllReduce link(const std::vector<int>& /*gpus*/, const World& /*ranks*/) { return {}; }
 
 std::vector<Backend> backends() { return {}; }
 

@@ -4,10 +4,10 @@
 
 #include "lib/core/fail.hpp"
 #include "lib/io/cells/text.hpp"
-#include "lib/io/csv/delimiter.hpp"
-#include "lib/io/csv/doubts.hpp"
-#include "lib/io/csv/footer.hpp"
-#include "lib/io/csv/joins.hpp"
+#include "lib/io/csv/layout/delimiter.hpp"
+#include "lib/io/csv/layout/doubts.hpp"
+#include "lib/io/csv/layout/footer.hpp"
+#include "lib/io/csv/layout/joins.hpp"
 #include "lib/io/csv/quick_row.hpp"
 #include "lib/io/limits.hpp"
 

@@ -6,7 +6,7 @@
 #include "lib/core/fail.hpp"
 #include "lib/io/bytes/sniff.hpp"
 #include "lib/io/cells/text.hpp"
-#include "lib/io/csv/joins.hpp"
+#include "lib/io/csv/layout/joins.hpp"
 #include "lib/io/foreign_formats.hpp"
 #include "lib/io/limits.hpp"
 

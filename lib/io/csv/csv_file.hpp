@@ -6,7 +6,7 @@
 #include <string>
 
 #include "lib/io/bytes/byte_stream.hpp"
-#include "lib/io/csv/layout.hpp"
+#include "lib/io/csv/layout/layout.hpp"
 
 namespace manyfit {
 

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "lib/io/csv/layout.hpp"
+#include "lib/io/csv/layout/layout.hpp"
 #include "lib/io/csv/quick_numbers.hpp"
 #include "lib/io/csv/records.hpp"
 

@@ -11,7 +11,7 @@
 #include "lib/core/parallel.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/csv/block.hpp"
-#include "lib/io/csv/totals.hpp"
+#include "lib/io/csv/layout/totals.hpp"
 #include "lib/io/limits.hpp"
 #include "lib/io/memory_budget.hpp"
 #include "lib/io/table/identifiers.hpp"
@@ -21,7 +21,7 @@
 namespace manyfit {
 namespace {
 
-struct Job {
+struct ParsedPiece {
   Piece piece{};
   Block block{};
   std::string garbled{};
@@ -31,28 +31,28 @@ struct Job {
 /// Parses pieces in parallel and hands them over in order, so that the first fault in the file is the one reported.
 template <class Take>
 void parse_in_parallel(CsvFile& file, std::span<const Use> uses, Take&& take) {
-  std::vector<Job> jobs(2 * static_cast<size_t>(thread_count()));
+  std::vector<ParsedPiece> slots(2 * static_cast<size_t>(thread_count()));
   const auto cut = [&](size_t slot) {
-    std::optional<Piece> piece = file.next(std::move(jobs[slot].piece.text));
-    if (piece) jobs[slot] = {std::move(*piece)};
+    std::optional<Piece> piece = file.next(std::move(slots[slot].piece.text));
+    if (piece) slots[slot] = {std::move(*piece)};
     return piece.has_value();
   };
   const auto parse = [&](size_t slot) {
-    Job& job = jobs[slot];
+    ParsedPiece& parsed = slots[slot];
     try {
-      job.garbled = file.decode(job.piece);
-      job.block = parse_piece(job.piece, file.layout(), uses, BlankRows::skip);
+      parsed.garbled = file.decode(parsed.piece);
+      parsed.block = parse_piece(parsed.piece, file.layout(), uses, BlankRows::skip);
     } catch (const InputError&) {
-      job.fault = std::current_exception();
+      parsed.fault = std::current_exception();
     }
   };
   const auto hand_over = [&](size_t slot) {
-    Job& job = jobs[slot];
-    if (job.fault) std::rethrow_exception(job.fault);
-    take(job);
-    job.block = {};
+    ParsedPiece& parsed = slots[slot];
+    if (parsed.fault) std::rethrow_exception(parsed.fault);
+    take(parsed);
+    parsed.block = {};
   };
-  parallel_pipeline(jobs.size(), cut, parse, hand_over);
+  parallel_pipeline(slots.size(), cut, parse, hand_over);
 }
 
 bool is_empty(const Cells& cells) {
@@ -83,14 +83,14 @@ class Pass {
     const size_t first_row = rows_;
     size_t left = open.file ? open.file->size() : 0;
     ShortRow shortest;
-    parse_in_parallel(file, uses, [&](Job& job) {
-      if (job.block.shortest.cells < shortest.cells) shortest = job.block.shortest;
-      if (table.garbled.empty()) table.garbled = job.garbled;
-      add_block(job.block, places);
+    parse_in_parallel(file, uses, [&](ParsedPiece& parsed) {
+      if (parsed.block.shortest.cells < shortest.cells) shortest = parsed.block.shortest;
+      if (table.garbled.empty()) table.garbled = parsed.garbled;
+      add_block(parsed.block, places);
       // The rest of the file is probably like this piece, but count on only half of that.
-      left -= std::min(left, job.piece.text.size());
-      const double ahead = 0.5 * static_cast<double>(job.block.bytes) * static_cast<double>(left) /
-                           static_cast<double>(job.piece.text.size());
+      left -= std::min(left, parsed.piece.text.size());
+      const double ahead = 0.5 * static_cast<double>(parsed.block.bytes) * static_cast<double>(left) /
+                           static_cast<double>(parsed.piece.text.size());
       budget_.check(static_cast<double>(bytes_) + ahead, layout.file);
       if (rows_ > kMaxRows) refuse("{} has more than {} rows, which is the limit.", layout.file, kMaxRows);
     });
@@ -122,7 +122,7 @@ class Pass {
     const size_t common = table.columns.size();
     for (const Source& source : own) read(source);
 
-    share_late_columns(common);
+    gather_late_columns(common);
     for (const size_t column : world().concatenate(std::vector(misfits.begin(), misfits.end()))) misfits.insert(column);
     for (const Guess& title : skipped.first_titles) table.note(title);
     skipped = {world().total(skipped.blank), world().total(skipped.comments), world().total(skipped.headers),
@@ -177,7 +177,7 @@ class Pass {
   }
 
   /// Gives all ranks, in one order, the unnamed columns that any has found after the `common` ones.
-  void share_late_columns(size_t common) {
+  void gather_late_columns(size_t common) {
     std::vector<std::string> late = table.names();
     late.erase(late.begin(), late.begin() + static_cast<ptrdiff_t>(common));
     late = world().concatenate(late);

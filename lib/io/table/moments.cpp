@@ -41,10 +41,10 @@ Moments moments_of_tile(Tile& tile, size_t count) {
 
 /// Chan, Golub and LeVeque's rule for joining two samples.
 void merge(Moments& all, const Moments& part) {
-  const double share = static_cast<double>(part.count) / static_cast<double>(all.count + part.count);
+  const double fraction = static_cast<double>(part.count) / static_cast<double>(all.count + part.count);
   const double step = part.mean - all.mean;
-  all.squares += part.squares + (static_cast<double>(all.count) * share * step) * step;
-  all.mean += step * share;
+  all.squares += part.squares + (static_cast<double>(all.count) * fraction * step) * step;
+  all.mean += step * fraction;
   all.count += part.count;
   all.min = std::min(all.min, part.min);
   all.max = std::max(all.max, part.max);
@@ -72,7 +72,7 @@ void add_tile(Moments& all, Tile& tile, size_t count, const uint8_t* mask) {
 }  // namespace
 
 std::vector<Moments> moments_of(std::span<const Cells* const> columns, const RowMask& mask) {
-  // Neighbours in a row-major array share cache lines, so they are visited together.
+  // Neighbours in a row-major array fraction cache lines, so they are visited together.
   constexpr size_t kMostNeighbours = 16;
   const auto threads = static_cast<size_t>(thread_count());
   const size_t rounds = (columns.size() + kMostNeighbours * threads - 1) / (kMostNeighbours * threads);

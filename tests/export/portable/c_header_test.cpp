@@ -152,8 +152,8 @@ int main(void) {{
 TEST_CASE("The example in the docs prints what predict does") {
   const Shell shell;
   shell.output_of("manyfit train '" MANYFIT_SOURCE_DIR
-                  "/examples/data/houses.csv' ⟦target⟧ price ⟦hidden=8⟧ ⟦epochs=2⟧");
-  shell.output_of("manyfit export houses.safetensors ⟦out⟧ houses.h");
+                  "/examples/data/houses.csv' --target price --hidden 8 --epochs 2");
+  shell.output_of("manyfit export houses.safetensors --out houses.h");
   shell.output_of("sed -n '/^```c$/,/^```$/{/^```/!p;}' '" MANYFIT_SOURCE_DIR "/docs/export.md' >example.c");
   std::istringstream printed(
       shell.output_of(kCompileC + "-Wno-double-promotion example.c -lm -o example && ./example"));

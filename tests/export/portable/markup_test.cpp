@@ -10,8 +10,8 @@ TEST_CASE("Markup in names and labels stays text in a C header") {
   if (!path) return;
   const std::string table = path->string();
   const Shell shell;
-  shell.output_of("manyfit train '" + table + "' ⟦target⟧ y ⟦recipe=plain⟧ ⟦out⟧ markup.safetensors");
-  shell.output_of("manyfit export markup.safetensors ⟦out⟧ markup.h");
+  shell.output_of("manyfit train '" + table + "' --target y --recipe plain --out markup.safetensors");
+  shell.output_of("manyfit export markup.safetensors --out markup.h");
   shell.write("main.c", R"(#include <stdio.h>
 #include "markup.h"
 int main(void) {

@@ -308,11 +308,13 @@ class Translator {
   /// Works on [members, numbers, waves, rows]: one MatMul mixes each number's own waves, and the innermost axis is
   /// long.
   Name waves(const Node& node) {
-    const auto turned = [&](const Name& x) { return apply("Transpose", {x}, {integers_attribute("perm", {0, 2, 1})}); };
-    const Name x = apply("Unsqueeze", {turned(for_each_member(node.operand(0), node.members)), integers({2})});
+    const auto transposed = [&](const Name& x) {
+      return apply("Transpose", {x}, {integers_attribute("perm", {0, 2, 1})});
+    };
+    const Name x = apply("Unsqueeze", {transposed(for_each_member(node.operand(0), node.members)), integers({2})});
     const Name angles = apply("Add", {apply("Mul", {x, operand(node, 1)}), operand(node, 2)});
     const Name mixed = apply("MatMul", {operand(node, 3), apply("Cos", {angles})});
-    return turned(apply("Reshape", {mixed, integers({0, static_cast<int64_t>(node.width), -1})}));
+    return transposed(apply("Reshape", {mixed, integers({0, static_cast<int64_t>(node.width), -1})}));
   }
 
   Name summed(const Node& node) {

@@ -94,13 +94,13 @@ class FusedEngine final : public HostEngine<float> {
     });
   }
 
-  std::vector<double> accumulate(Slots slots, std::span<const Portion> portions) override {
+  std::vector<double> accumulate(Slots slots, std::span<const BatchShard> shards) override {
     uint32_t most_rows = 0;
-    for (const Portion& portion : portions) most_rows = std::max(most_rows, portion.rows.count);
+    for (const BatchShard& shard : shards) most_rows = std::max(most_rows, shard.rows.count);
     std::vector<double> losses(slots.size());
     run_tasks(slots.size(), most_rows, [&](size_t i, Assignment& work) {
       work.gradient = vector(Part::gradient, slots[i]);
-      losses[i] = kernels_.accumulate(with_weights(work, slots[i]), portions[i]);
+      losses[i] = kernels_.accumulate(with_weights(work, slots[i]), shards[i]);
     });
     return losses;
   }

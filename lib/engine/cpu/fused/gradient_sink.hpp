@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lib/engine/cpu/fused/kernels.hpp"
-#include "lib/engine/cpu/fused/simd.hpp"
+#include "lib/engine/cpu/fused/simd/simd.hpp"
 
 namespace manyfit::cpu::MANYFIT_ISA {
 

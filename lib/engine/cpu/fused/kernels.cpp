@@ -3,7 +3,7 @@
 
 #include "lib/engine/cpu/fused/pass.hpp"
 #include "lib/engine/cpu/fused/row_reader.hpp"
-#include "lib/engine/cpu/fused/shallow_pass.hpp"
+#include "lib/engine/cpu/fused/shallow/shallow_pass.hpp"
 
 namespace manyfit::cpu::MANYFIT_ISA {
 namespace {
@@ -49,7 +49,7 @@ void apply_whole(const Assignment& work, float* gradient) {
   const double norm = member.optimizer.clip > 0 ? squared_norm(gradient, work.parameters) : 0;
   const GradientSink sink(work, update_at(member.optimizer, member.step, norm).as<float>());
   const auto pieces = static_cast<int>((work.parameters + kPiece - 1) / kPiece);
-  share(work.threads, 16 * work.parameters, pieces, [&](int first, int last, int /*part*/) {
+  parallel_for(work.threads, 16 * work.parameters, pieces, [&](int first, int last, int /*part*/) {
     for (size_t offset = first * kPiece; offset < last * kPiece; offset += kPiece) {
       const size_t count = smaller(kPiece, work.parameters - offset);
       sink.take(offset, gradient + offset, count);
@@ -129,16 +129,16 @@ void backward(const Assignment& work, const float* x, size_t rows, const float* 
   }
 }
 
-double accumulate(const Assignment& work, const Portion& portion) {
+double accumulate(const Assignment& work, const BatchShard& shard) {
   Pass pass(work, true);
   double loss = 0;
-  RowReader reader(work, portion.rows);
-  for (uint32_t first = 0; first < portion.rows.count; first += kChunk) {
-    const int rows = rows_in_chunk(first, portion.rows.count);
+  RowReader reader(work, shard.rows);
+  for (uint32_t first = 0; first < shard.rows.count; first += kChunk) {
+    const int rows = rows_in_chunk(first, shard.rows.count);
     pass.load_from_dataset(reader.at(first, rows), first, rows);
-    pass.move_to_places(portion.places + first);
+    pass.move_to_places(shard.places + first);
     pass.forward();
-    loss += pass.loss(static_cast<float>(portion.scale));
+    loss += pass.loss(static_cast<float>(shard.scale));
     pass.backward(GradientSink(work.gradient), false);
   }
   return loss;

@@ -26,7 +26,7 @@ struct Assignment {
   float* gradient = nullptr;  ///< of `backward`, `accumulate` and `apply`
 
   size_t most_rows;            ///< of any batch in this call
-  int threads;                 ///< that may share the member
+  int threads;                 ///< that may work on the member
   float* workspace = nullptr;  ///< on a cache line; its contents do not matter
 };
 
@@ -42,7 +42,7 @@ struct Kernels {
   void (*forward)(const Assignment&, const float* x, size_t first_row, size_t rows, bool training, float* outputs);
   /// `input_gradient` may be null.
   void (*backward)(const Assignment&, const float* x, size_t rows, const float* output_gradient, float* input_gradient);
-  double (*accumulate)(const Assignment&, const Portion&);
+  double (*accumulate)(const Assignment&, const BatchShard&);
   void (*apply)(const Assignment&);
 };
 

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "lib/engine/cpu/fused/transpose.hpp"
+#include "lib/engine/cpu/fused/simd/transpose.hpp"
 #include "lib/engine/member.hpp"
 
 namespace manyfit::cpu::MANYFIT_ISA {
@@ -22,7 +22,7 @@ MANYFIT_INLINE T larger(T a, T b) {
 }
 
 /// Unsigned, which divides sooner.
-MANYFIT_INLINE int count_of(unsigned size, unsigned unit) { return static_cast<int>((size + unit - 1) / unit); }
+MANYFIT_INLINE int ceil_div(unsigned size, unsigned unit) { return static_cast<int>((size + unit - 1) / unit); }
 
 /// A matrix of lines by lanes, cut into panels of kPanel lanes that are each contiguous, as a product wants to read
 /// them.
@@ -35,9 +35,9 @@ struct Panels {
 
   /// Room for whole squares, and never a power of two, which would put every panel in the same cache sets.
   MANYFIT_INLINE static size_t stride_for(int lines) {
-    return static_cast<size_t>(count_of(lines, kLanes) * kLanes + 3) * kPanel;
+    return static_cast<size_t>(ceil_div(lines, kLanes) * kLanes + 3) * kPanel;
   }
-  MANYFIT_INLINE static size_t size_for(int lines, int lanes) { return stride_for(lines) * count_of(lanes, kPanel); }
+  MANYFIT_INLINE static size_t size_for(int lines, int lanes) { return stride_for(lines) * ceil_div(lanes, kPanel); }
 
   MANYFIT_INLINE float* at(int line, int lane) const {
     return data + static_cast<unsigned>(lane) / kPanel * stride + static_cast<size_t>(line) * kPanel +

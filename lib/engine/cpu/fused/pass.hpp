@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lib/engine/cpu/fused/by_lanes.hpp"
-#include "lib/engine/cpu/fused/dense.hpp"
+#include "lib/engine/cpu/fused/dense/dense.hpp"
 #include "lib/engine/cpu/fused/take_loss.hpp"
 
 namespace manyfit::cpu::MANYFIT_ISA {
@@ -22,7 +22,7 @@ struct Layout {
   int rows;           ///< of the largest chunk
   size_t slopes = 0;  ///< from a layer's values to its slopes
   size_t targets;
-  size_t turned;
+  size_t transposed;
   size_t parts;
   size_t part_size = 0;
   size_t gradient;
@@ -31,17 +31,18 @@ struct Layout {
   MANYFIT_INLINE explicit Layout(const Assignment& work)
       : rows(static_cast<int>(smaller<size_t>(work.most_rows, kChunk))) {
     size_t values = Panels::size_for(work.layers[0].inputs, rows);
-    size_t turned_size = 0;
+    size_t transposed_size = 0;
     for (int l = 0; l < work.depth; ++l) {
       const Layer& layer = work.layers[l];
       values += Panels::size_for(layer.outputs, rows);
       const bool dense = layer.kind == LayerKind::dense;
-      turned_size = larger(turned_size, dense ? Dense::turned_size(layer, rows) : ByLanes::scratch_size(layer));
+      transposed_size =
+          larger(transposed_size, dense ? Dense::transposed_size(layer, rows) : ByLanes::scratch_size(layer));
       part_size = larger(part_size, dense ? Dense::part_size(layer) : 0);
     }
     targets = values;
-    turned = targets + Panels::size_for(work.data.y_columns, rows);
-    parts = turned + turned_size;
+    transposed = targets + Panels::size_for(work.data.y_columns, rows);
+    parts = transposed + transposed_size;
     slopes = parts + part_size * work.threads;
     gradient = slopes + values;
     size = gradient + work.parameters;
@@ -56,7 +57,7 @@ class Pass {
   MANYFIT_INLINE Pass(const Assignment& work, bool training)
       : work_(work),
         layout_(work),
-        scratch_{work.workspace + layout_.turned, work.workspace + layout_.parts, layout_.part_size},
+        scratch_{work.workspace + layout_.transposed, work.workspace + layout_.parts, layout_.part_size},
         targets_{work.workspace + layout_.targets, Panels::stride_for(work.data.y_columns)},
         inputs_(place(work.workspace, work.layers[0].inputs)),
         dropping_(training && work.member->dropout > 0) {}
@@ -70,13 +71,13 @@ class Pass {
 
   /// `first_row` is the chunk's place in its batch.
   void load_inputs(const float* x, const uint32_t* row_numbers, size_t first_row, int rows) {
-    for (int i = 0; dropping_ && i < count_of(rows, kPanel) * kPanel; ++i) places_[i] = first_row + i;
+    for (int i = 0; dropping_ && i < ceil_div(rows, kPanel) * kPanel; ++i) places_[i] = first_row + i;
     rows_ = rows;
     const RowSource source{x, work_.layers[0].inputs, row_numbers};
-    share(work_.threads, size_t{16} * source.width * rows, count_of(rows, kPanel),
-          [&](int first, int last, int /*part*/) {
-            gather(source, first * kPanel, smaller(last * kPanel, rows), inputs_.values);
-          });
+    parallel_for(work_.threads, size_t{16} * source.width * rows, ceil_div(rows, kPanel),
+                 [&](int first, int last, int /*part*/) {
+                   gather(source, first * kPanel, smaller(last * kPanel, rows), inputs_.values);
+                 });
   }
 
   void load_from_dataset(const uint32_t* row_numbers, size_t first_row, int rows) {
@@ -146,7 +147,7 @@ class Pass {
       if (layer.kind == LayerKind::dense) {
         Dense(work_, layer, rows_, scratch_).backward(x, dy, l > 0 || to_inputs, sink);
       } else {
-        ByLanes{layer, work_.weights, rows_, scratch_.turned}.backward(x, dy, l > 0 || to_inputs, sink);
+        ByLanes{layer, work_.weights, rows_, scratch_.transposed}.backward(x, dy, l > 0 || to_inputs, sink);
       }
       if (layer.opens > 0) add(inputs_of(l + layer.opens), layer.inputs, rows_, x.values);
       dy = x.values;
@@ -159,7 +160,7 @@ class Pass {
   [[gnu::noinline]] void forward(const Layer& layer, Panels x, const DropoutMask* mask) const {
     const Activator activator{layer.activation, mask, places_};
     if (layer.kind == LayerKind::dense) return Dense(work_, layer, rows_, scratch_).forward(x, outputs_, activator);
-    ByLanes{layer, work_.weights, rows_, scratch_.turned}.forward(x, outputs_, activator);
+    ByLanes{layer, work_.weights, rows_, scratch_.transposed}.forward(x, outputs_, activator);
   }
 
   /// For `depth`, the network's outputs.

@@ -75,22 +75,22 @@ class StackedEngine final : public HostEngine<T> {
     if (!input_gradient.empty()) each(passes, [&](Pass& pass) { store(pass.delta, input_gradient, pass.index); });
   }
 
-  std::vector<double> accumulate(Slots slots, std::span<const Portion> portions) override {
+  std::vector<double> accumulate(Slots slots, std::span<const BatchShard> shards) override {
     std::vector<double> losses(slots.size());
     std::vector<Pass> passes = start(slots);
     for (size_t round = 0;; ++round) {
       const auto done = [&](const Pass& pass) { return round * this->member(pass.slot).batch_size; };
-      std::erase_if(passes, [&](const Pass& pass) { return portions[pass.index].rows.count <= done(pass); });
+      std::erase_if(passes, [&](const Pass& pass) { return shards[pass.index].rows.count <= done(pass); });
       if (passes.empty()) return losses;
       each(passes, [&](Pass& pass) {
-        const Portion& portion = portions[pass.index];
-        const auto count = std::min<uint32_t>(this->member(pass.slot).batch_size, portion.rows.count - done(pass));
-        gather(pass, done(pass), count, [&](uint32_t i) { return portion.rows[i]; });
-        pass.places.list = portion.places + done(pass);
+        const BatchShard& shard = shards[pass.index];
+        const auto count = std::min<uint32_t>(this->member(pass.slot).batch_size, shard.rows.count - done(pass));
+        gather(pass, done(pass), count, [&](uint32_t i) { return shard.rows[i]; });
+        pass.places.list = shard.places + done(pass);
       });
       run_forward(passes, Mode::training);
       each(passes, [&](Pass& pass) {
-        take_loss(pass, portions[pass.index].scale);
+        take_loss(pass, shards[pass.index].scale);
         losses[pass.index] += pass.loss.sum;
       });
       run_backward(passes, false);

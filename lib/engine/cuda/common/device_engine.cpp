@@ -12,7 +12,7 @@ DeviceEngine::DeviceEngine(StackSpec stack, const Device& device)
       device_(&device),
       state_(size(), network().parameters(), stream_),
       data_(spec().data),
-      jobs_(size()),
+      tasks_(size()),
       norm_parts_(size() * kNormParts),
       updates_(size()) {
   data_.x = borrow(data_.x, data_.rows * network().inputs());
@@ -30,13 +30,13 @@ DeviceEngine::DeviceEngine(StackSpec stack, const Device& device)
 
 size_t DeviceEngine::member_bytes(const Network& network) {
   return (kParts - 1) * StackedState::stride_for(network.parameters()) * sizeof(float) +  // all but the gradient
-         sizeof(Job) + sizeof(PositionPair) + kNormParts * sizeof(double) + sizeof(Update<float>);
+         sizeof(MemberTask) + sizeof(PositionPair) + kNormParts * sizeof(double) + sizeof(Update<float>);
 }
 
 template <class T>
 const T* DeviceEngine::borrow(const T* host, size_t count) {
   if (host == nullptr || count == 0) return nullptr;
-  copies_.push_back(share(*device_, stream_, std::as_bytes(std::span(host, count))));
+  copies_.push_back(shared_copy(*device_, stream_, std::as_bytes(std::span(host, count))));
   return reinterpret_cast<const T*>(copies_.back()->data());
 }
 
@@ -61,11 +61,11 @@ void DeviceEngine::take_steps(std::span<const Segment> longest_first) {
 
   const Selection selection(*device_);
   arrange(slots);
-  enqueue_training(send_jobs(slots, longest_first));
-  for (size_t i = 0; const Job& job : fetch_jobs(slots.size())) {
+  enqueue_training(send_tasks(slots, longest_first));
+  for (size_t i = 0; const MemberTask& task : fetch_tasks(slots.size())) {
     Member& trained = member(slots[i++]);
-    trained.step = job.member.step;
-    trained.epoch_loss = job.member.epoch_loss;
+    trained.step = task.member.step;
+    trained.epoch_loss = task.member.epoch_loss;
   }
 }
 
@@ -73,7 +73,7 @@ std::vector<LossSum> DeviceEngine::validate(Slots slots) {
   if (slots.empty()) return {};
   const Selection selection(*device_);
   arrange(slots);
-  return validation_losses(send_jobs(slots));
+  return validation_losses(send_tasks(slots));
 }
 
 void DeviceEngine::keep_best(Slots slots) {
@@ -87,7 +87,7 @@ void DeviceEngine::forward(Slots slots, Inputs inputs, Mode mode, std::span<floa
   arrange(slots);
   OpenBatch batch = send_inputs(slots.size(), inputs);
   batch.training = mode == Mode::training;
-  enqueue_forward(send_jobs(slots), batch);
+  enqueue_forward(send_tasks(slots), batch);
   stream_.download(batch.outputs.data, outputs);
 }
 
@@ -103,32 +103,33 @@ void DeviceEngine::backward(Slots slots, Inputs inputs, std::span<const float> o
     const int width = network().inputs();
     batch.input_gradients = {input_gradients_.reserve(input_gradient.size()), width, inputs.rows * width};
   }
-  enqueue_backward(send_jobs(slots), batch);
+  enqueue_backward(send_tasks(slots), batch);
   stream_.download(batch.input_gradients.data, input_gradient);
 }
 
-std::vector<double> DeviceEngine::accumulate(Slots slots, std::span<const Portion> portions) {
+std::vector<double> DeviceEngine::accumulate(Slots slots, std::span<const BatchShard> shards) {
   if (slots.empty()) return {};
   const Selection selection(*device_);
   arrange(slots);
   size_t rows = 0;
-  for (const Portion& portion : portions) rows += portion.rows.count;
-  const uint32_t* on_device = portion_lists_.reserve(2 * rows);
+  for (const BatchShard& shard : shards) rows += shard.rows.count;
+  const uint32_t* on_device = shard_lists_.reserve(2 * rows);
   std::vector<uint32_t> lists;
-  std::vector<Portion> sent;
-  for (const auto& [own, places, scale] : portions) {
+  std::vector<BatchShard> sent;
+  for (const auto& [own, places, scale] : shards) {
     sent.push_back({{own.count, on_device + lists.size()}, on_device + lists.size() + own.count, scale});
     for (uint32_t i = 0; i < own.count; ++i) lists.push_back(own[i]);
     lists.insert(lists.end(), places, places + own.count);
   }
-  stream_.upload<uint32_t>(lists, portion_lists_.data());
-  enqueue_portions(send_jobs(slots, {}, sent));
+  stream_.upload<uint32_t>(lists, shard_lists_.data());
+  enqueue_shards(send_tasks(slots, {}, sent));
   std::vector<double> losses(slots.size());
-  std::ranges::transform(fetch_jobs(slots.size()), losses.begin(), [](const Job& job) { return job.loss.sum; });
+  std::ranges::transform(fetch_tasks(slots.size()), losses.begin(),
+                         [](const MemberTask& task) { return task.loss.sum; });
   return losses;
 }
 
-void DeviceEngine::enqueue_portions(Jobs /*jobs*/) { fail("The fused CUDA engine takes only whole batches."); }
+void DeviceEngine::enqueue_shards(MemberTasks /*tasks*/) { fail("The fused CUDA engine takes only whole batches."); }
 
 std::span<float> DeviceEngine::accumulated(size_t members) {
   const Vectors gradient = state_.vectors(Part::gradient);
@@ -138,7 +139,7 @@ std::span<float> DeviceEngine::accumulated(size_t members) {
 void DeviceEngine::apply(Slots slots) {
   if (slots.empty()) return;
   const Selection selection(*device_);
-  enqueue_optimizer_step(send_jobs(slots), false);
+  enqueue_optimizer_step(send_tasks(slots), false);
   stream_.wait();
   for (const size_t slot : slots) ++member(slot).step;
 }
@@ -153,77 +154,77 @@ void DeviceEngine::write(Part part, size_t first_slot, std::span<const float> va
   state_.write(part, first_slot, values);
 }
 
-void DeviceEngine::enqueue_optimizer_step(Jobs jobs, bool in_segment) {
+void DeviceEngine::enqueue_optimizer_step(MemberTasks tasks, bool in_segment) {
   const State all{state_.vectors(Part::weights), state_.vectors(Part::first_moment),
                   state_.vectors(Part::second_moment), state_.vectors(Part::gradient)};
   take_optimizer_step(
-      {jobs_.data(), jobs.size(), all, norm_parts_.data(), updates_.data(), any_clips(jobs), in_segment},
+      {tasks_.data(), tasks.size(), all, norm_parts_.data(), updates_.data(), any_clips(tasks), in_segment},
       stream_.handle());
 }
 
-std::vector<Job> DeviceEngine::send_jobs(Slots slots, std::span<const Segment> segments,
-                                         std::span<const Portion> portions) {
-  std::vector<Job> jobs;
-  jobs.reserve(slots.size());
+std::vector<MemberTask> DeviceEngine::send_tasks(Slots slots, std::span<const Segment> segments,
+                                                 std::span<const BatchShard> shards) {
+  std::vector<MemberTask> tasks;
+  tasks.reserve(slots.size());
   for (const size_t slot : slots) {
-    Job job{member(slot), state_.position(slot), segments.empty() ? 0 : segments[jobs.size()].steps};
-    job.member.train.list = borrowed_[slot].train;
-    job.member.valid.list = borrowed_[slot].valid;
-    job.member.rescale = borrowed_[slot].rescale;
-    if (!portions.empty()) job.portion = portions[jobs.size()];
-    jobs.push_back(job);
+    MemberTask task{member(slot), state_.position(slot), segments.empty() ? 0 : segments[tasks.size()].steps};
+    task.member.train.list = borrowed_[slot].train;
+    task.member.valid.list = borrowed_[slot].valid;
+    task.member.rescale = borrowed_[slot].rescale;
+    if (!shards.empty()) task.shard = shards[tasks.size()];
+    tasks.push_back(task);
   }
-  stream_.upload<Job>(jobs, jobs_.data());
-  return jobs;
+  stream_.upload<MemberTask>(tasks, tasks_.data());
+  return tasks;
 }
 
-std::vector<Job> DeviceEngine::fetch_jobs(size_t count) const {
-  std::vector<Job> jobs(count);
-  stream_.download<Job>(jobs_.data(), jobs);
-  return jobs;
+std::vector<MemberTask> DeviceEngine::fetch_tasks(size_t count) const {
+  std::vector<MemberTask> tasks(count);
+  stream_.download<MemberTask>(tasks_.data(), tasks);
+  return tasks;
 }
 
 std::vector<LossSum> DeviceEngine::fetch_losses(size_t count) const {
   std::vector<LossSum> losses(count);
-  std::ranges::transform(fetch_jobs(count), losses.begin(), &Job::loss);
+  std::ranges::transform(fetch_tasks(count), losses.begin(), &MemberTask::loss);
   return losses;
 }
 
-void DeviceEngine::for_each_stretch(Jobs jobs, const std::function<void(Jobs, int64_t)>& work) {
-  // The longest jobs come first, so those with steps left are always the first few.
+void DeviceEngine::for_each_stretch(MemberTasks tasks, const std::function<void(MemberTasks, int64_t)>& work) {
+  // The longest tasks come first, so those with steps left are always the first few.
   int64_t done = 0;
-  for (size_t count = jobs.size(); count > 0; --count) {
-    const int64_t steps = jobs[count - 1].steps;
-    if (steps > done) work(jobs.first(count), steps - done);
+  for (size_t count = tasks.size(); count > 0; --count) {
+    const int64_t steps = tasks[count - 1].steps;
+    if (steps > done) work(tasks.first(count), steps - done);
     done = steps;
   }
 }
 
-void DeviceEngine::for_each_pass(Jobs jobs, size_t rows, size_t pass_rows, bool training,
+void DeviceEngine::for_each_pass(MemberTasks tasks, size_t rows, size_t pass_rows, bool training,
                                  const std::function<void(const Pass&)>& work) const {
   for (size_t first = 0; first < rows; first += pass_rows) {
     const auto height = static_cast<int>(std::min(pass_rows, rows - first));
-    work({device_jobs(), jobs.size(), height, training, static_cast<uint32_t>(first)});
+    work({device_tasks(), tasks.size(), height, training, static_cast<uint32_t>(first)});
   }
 }
 
-OpenBatch DeviceEngine::send_inputs(size_t jobs, Inputs inputs) {
+OpenBatch DeviceEngine::send_inputs(size_t tasks, Inputs inputs) {
   const size_t input_size = inputs.rows * network().inputs();
   const size_t output_size = inputs.rows * network().outputs();
-  const std::span x(inputs.x, (inputs.shared ? 1 : jobs) * input_size);
+  const std::span x(inputs.x, (inputs.shared ? 1 : tasks) * input_size);
   stream_.upload(x, inputs_.reserve(x.size()));
   return {.rows = inputs.rows,
           .inputs = {inputs_.data(), network().inputs(), inputs.shared ? 0 : input_size},
-          .outputs = {outputs_.reserve(jobs * output_size), network().outputs(), output_size}};
+          .outputs = {outputs_.reserve(tasks * output_size), network().outputs(), output_size}};
 }
 
-bool DeviceEngine::any_clips(Jobs jobs) {
-  return std::ranges::any_of(jobs, [](const Job& job) { return job.member.optimizer.clip > 0; });
+bool DeviceEngine::any_clips(MemberTasks tasks) {
+  return std::ranges::any_of(tasks, [](const MemberTask& task) { return task.member.optimizer.clip > 0; });
 }
 
-uint32_t DeviceEngine::most_validation_rows(Jobs jobs) {
+uint32_t DeviceEngine::most_validation_rows(MemberTasks tasks) {
   uint32_t most = 0;
-  for (const Job& job : jobs) most = std::max(most, job.member.validation_rows().count);
+  for (const MemberTask& task : tasks) most = std::max(most, task.member.validation_rows().count);
   return most;
 }
 

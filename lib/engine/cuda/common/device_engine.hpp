@@ -17,7 +17,7 @@ struct Footprint {
 };
 
 /// What the CUDA engines have in common: the state and the data on the device, and the traffic with the host. Each call
-/// sends one job for each member, queues all its work, and waits once.
+/// sends one task for each member, queues all its work, and waits once.
 class DeviceEngine : public Engine {
  public:
   /// `device` must be selected.
@@ -32,7 +32,7 @@ class DeviceEngine : public Engine {
   void forward(Slots slots, Inputs inputs, Mode mode, std::span<float> outputs) final;
   void backward(Slots slots, Inputs inputs, std::span<const float> output_gradient,
                 std::span<float> input_gradient) final;
-  std::vector<double> accumulate(Slots slots, std::span<const Portion> portions) final;
+  std::vector<double> accumulate(Slots slots, std::span<const BatchShard> shards) final;
   void apply(Slots slots) final;
   void read(Part part, size_t first_slot, std::span<float> values) final;
   void write(Part part, size_t first_slot, std::span<const float> values) final;
@@ -43,41 +43,41 @@ class DeviceEngine : public Engine {
   const Stream& stream() const { return stream_; }
 
  protected:
-  /// The host's copy of the jobs that are at device_jobs(). There is at least one.
-  using Jobs = std::span<const Job>;
+  /// The host's copy of the tasks that are at device_tasks(). There is at least one.
+  using MemberTasks = std::span<const MemberTask>;
 
-  /// Called before jobs are made for `slots`: the last chance to change their positions.
+  /// Called before tasks are made for `slots`: the last chance to change their positions.
   virtual void arrange(Slots /*slots*/) {}
-  /// How many steps each of so many jobs may have. Longer segments come in parts.
-  virtual int64_t most_steps(size_t /*jobs*/) const { return INT64_MAX; }
-  /// The jobs come with the most steps first, and none has zero.
-  virtual void enqueue_training(Jobs jobs) = 0;
-  /// Each job's loss, summed over its validation rows.
-  virtual std::vector<LossSum> validation_losses(Jobs jobs) = 0;
-  virtual void enqueue_forward(Jobs jobs, const OpenBatch& batch) = 0;
-  virtual void enqueue_backward(Jobs jobs, const OpenBatch& batch) = 0;
-  /// Adds the loss and the gradient of each job's portion. Only the stacked engine is chosen for that.
-  virtual void enqueue_portions(Jobs jobs);
+  /// How many steps each of so many tasks may have. Longer segments come in parts.
+  virtual int64_t most_steps(size_t /*tasks*/) const { return INT64_MAX; }
+  /// The tasks come with the most steps first, and none has zero.
+  virtual void enqueue_training(MemberTasks tasks) = 0;
+  /// Each task's loss, summed over its validation rows.
+  virtual std::vector<LossSum> validation_losses(MemberTasks tasks) = 0;
+  virtual void enqueue_forward(MemberTasks tasks, const OpenBatch& batch) = 0;
+  virtual void enqueue_backward(MemberTasks tasks, const OpenBatch& batch) = 0;
+  /// Adds the loss and the gradient of each task's shard. Only the stacked engine is chosen for that.
+  virtual void enqueue_shards(MemberTasks tasks);
 
-  /// For the first `jobs.size()` jobs on the device.
-  void enqueue_optimizer_step(Jobs jobs, bool in_segment);
-  std::vector<Job> fetch_jobs(size_t count) const;
+  /// For the first `tasks.size()` tasks on the device.
+  void enqueue_optimizer_step(MemberTasks tasks, bool in_segment);
+  std::vector<MemberTask> fetch_tasks(size_t count) const;
   std::vector<LossSum> fetch_losses(size_t count) const;
 
-  /// Calls `work(going, steps)` for each stretch of a segment in which the same jobs have steps left.
-  static void for_each_stretch(Jobs jobs, const std::function<void(Jobs, int64_t)>& work);
+  /// Calls `work(going, steps)` for each stretch of a segment in which the same tasks have steps left.
+  static void for_each_stretch(MemberTasks tasks, const std::function<void(MemberTasks, int64_t)>& work);
   /// Cuts `rows` into passes of at most `pass_rows`.
-  void for_each_pass(Jobs jobs, size_t rows, size_t pass_rows, bool training,
+  void for_each_pass(MemberTasks tasks, size_t rows, size_t pass_rows, bool training,
                      const std::function<void(const Pass&)>& work) const;
 
-  static bool any_clips(Jobs jobs);
-  static uint32_t most_validation_rows(Jobs jobs);
+  static bool any_clips(MemberTasks tasks);
+  static uint32_t most_validation_rows(MemberTasks tasks);
   bool has_data() const { return spec().data.rows > 0; }
   uint32_t largest_batch() const;
 
   StackedState& state() { return state_; }
   const Dataset& device_data() const { return data_; }
-  Job* device_jobs() const { return jobs_.data(); }
+  MemberTask* device_tasks() const { return tasks_.data(); }
 
  private:
   /// The device's copies of what a member points to.
@@ -90,9 +90,9 @@ class DeviceEngine : public Engine {
   template <class T>
   const T* borrow(const T* host, size_t count);
   void take_steps(std::span<const Segment> longest_first);
-  std::vector<Job> send_jobs(Slots slots, std::span<const Segment> segments = {},
-                             std::span<const Portion> portions = {});
-  OpenBatch send_inputs(size_t jobs, Inputs inputs);
+  std::vector<MemberTask> send_tasks(Slots slots, std::span<const Segment> segments = {},
+                                     std::span<const BatchShard> shards = {});
+  OpenBatch send_inputs(size_t tasks, Inputs inputs);
 
   const Device* device_;
   Stream stream_;
@@ -102,11 +102,11 @@ class DeviceEngine : public Engine {
   Dataset data_;
   std::vector<Borrowed> borrowed_;  ///< by slot
 
-  DeviceBuffer<Job> jobs_;
+  DeviceBuffer<MemberTask> tasks_;
   DeviceBuffer<double> norm_parts_;
   DeviceBuffer<Update<float>> updates_;
   DeviceBuffer<float> inputs_, outputs_, input_gradients_;  ///< of an open step
-  DeviceBuffer<uint32_t> portion_lists_;
+  DeviceBuffer<uint32_t> shard_lists_;
 };
 
 }  // namespace manyfit::cuda

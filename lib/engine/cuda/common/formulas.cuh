@@ -10,23 +10,23 @@
 namespace manyfit::cuda {
 
 /// The rows that a pass goes through in order, unless it takes a member's next batch.
-__device__ inline Rows listed_rows(const Job& job, const Pass& pass) {
-  return pass.in_portions ? job.portion.rows : job.member.validation_rows();
+__device__ inline Rows listed_rows(const MemberTask& task, const Pass& pass) {
+  return pass.in_shards ? task.shard.rows : task.member.validation_rows();
 }
 
-__device__ inline bool takes_next_batch(const Pass& pass) { return pass.training && !pass.in_portions; }
+__device__ inline bool takes_next_batch(const Pass& pass) { return pass.training && !pass.in_shards; }
 
-__device__ inline Batch batch_of(const Job& job, const Pass& pass) {
-  if (takes_next_batch(pass)) return job.member.next_batch();
-  const uint32_t count = listed_rows(job, pass).count;
+__device__ inline Batch batch_of(const MemberTask& task, const Pass& pass) {
+  if (takes_next_batch(pass)) return task.member.next_batch();
+  const uint32_t count = listed_rows(task, pass).count;
   return {0, pass.first_row, smaller(count - smaller(pass.first_row, count), static_cast<uint32_t>(pass.rows))};
 }
 
 /// The dataset's number for the row at `index` in that batch.
-__device__ inline uint32_t row_of(const Job& job, const Pass& pass, Batch batch, uint32_t index) {
-  const Member& member = job.member;
+__device__ inline uint32_t row_of(const MemberTask& task, const Pass& pass, Batch batch, uint32_t index) {
+  const Member& member = task.member;
   return takes_next_batch(pass) ? member.training_row(member.order(batch.epoch), batch.first + index)
-                                : listed_rows(job, pass)[batch.first + index];
+                                : listed_rows(task, pass)[batch.first + index];
 }
 
 /// One of the dataset's tables, as a member sees it.

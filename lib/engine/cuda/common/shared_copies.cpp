@@ -29,7 +29,7 @@ Registry& registry() {
 
 }  // namespace
 
-SharedCopy share(const Device& device, const Stream& stream, std::span<const std::byte> host) {
+SharedCopy shared_copy(const Device& device, const Stream& stream, std::span<const std::byte> host) {
   const std::scoped_lock lock(registry().mutex);
   registry().forget_released();
   auto& known = registry().copies[{device.index, host.data(), host.size()}];

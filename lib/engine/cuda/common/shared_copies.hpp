@@ -15,7 +15,7 @@ using SharedCopy = std::shared_ptr<const DeviceBuffer<std::byte>>;
 
 /// A copy of `host` on `device`, which must be selected. It is known by its address: an engine's data is borrowed, so
 /// that memory keeps its contents for as long as any engine holds the copy.
-SharedCopy share(const Device& device, const Stream& stream, std::span<const std::byte> host);
+SharedCopy shared_copy(const Device& device, const Stream& stream, std::span<const std::byte> host);
 
 /// The size of all copies that are now on `device`.
 size_t shared_bytes(const Device& device);

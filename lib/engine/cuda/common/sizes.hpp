@@ -21,13 +21,13 @@ MANYFIT_INLINE constexpr T smaller(T a, T b) {
 
 /// How many pieces of `piece` cover `count`.
 template <class T>
-MANYFIT_INLINE constexpr T pieces(T count, std::type_identity_t<T> piece) {
+MANYFIT_INLINE constexpr T ceil_div(T count, std::type_identity_t<T> piece) {
   return (count + piece - 1) / piece;
 }
 
 template <class T>
 MANYFIT_INLINE constexpr T round_up(T count, std::type_identity_t<T> multiple) {
-  return pieces(count, multiple) * multiple;
+  return ceil_div(count, multiple) * multiple;
 }
 
 }  // namespace manyfit::cuda

@@ -15,7 +15,7 @@ constexpr size_t kMaxBlocksPerVector = 4096;
 Grid over_vectors(size_t members, Vectors vectors, size_t max_blocks = kMaxBlocksPerVector) {
   const size_t quads = vectors.stride / 4;
   const auto threads = static_cast<int>(std::min<size_t>(kThreads, round_up(quads, kWarp)));
-  return {.x = members, .y = std::min(pieces(quads, 2 * kThreads), max_blocks), .threads = threads};
+  return {.x = members, .y = std::min(ceil_div(quads, 2 * kThreads), max_blocks), .threads = threads};
 }
 
 /// Calls `work` with the index of each quad that falls to this thread of such a grid.
@@ -26,9 +26,9 @@ __device__ void for_own_quads(Vectors vectors, Work work) {
 }
 
 __global__ void sum_squares(const OptimizerStep step) {
-  const Job& job = step.jobs[blockIdx.x];
-  if (job.member.optimizer.clip <= 0) return;
-  const float* gradient = step.state.gradient[job.position];
+  const MemberTask& task = step.tasks[blockIdx.x];
+  if (task.member.optimizer.clip <= 0) return;
+  const float* gradient = step.state.gradient[task.position];
   double sum = 0;
   for_own_quads(step.state.gradient, [&](size_t i) { sum += squared_norm(load<4>(gradient + i)); });
   sum = Team::block().sum(sum, reinterpret_cast<double*>(shared_memory()));
@@ -45,22 +45,22 @@ __global__ void prepare_updates(const Preparation preparation) {
   const OptimizerStep& step = preparation.step;
   const size_t index = size_t{blockIdx.x} * blockDim.x + threadIdx.x;
   if (index >= step.count) return;
-  Job& job = step.jobs[index];
-  Member& member = job.member;
+  MemberTask& task = step.tasks[index];
+  Member& member = task.member;
   double norm = 0;
   if (member.optimizer.clip > 0) {
     for (size_t part = 0; part < preparation.norm_parts; ++part) norm += step.norm_parts[index * kNormParts + part];
   }
   step.updates[index] = for_padded_vectors(update_at(member.optimizer, member.step, norm));
   if (step.in_segment) {
-    member.finish_step(member.next_batch(), job.loss);
-    job.loss = {};
+    member.finish_step(member.next_batch(), task.loss);
+    task.loss = {};
   }
 }
 
 __global__ void update_parameters(const OptimizerStep step) {
   const State& state = step.state;
-  const size_t position = step.jobs[blockIdx.x].position;
+  const size_t position = step.tasks[blockIdx.x].position;
   const Update<float> update = step.updates[blockIdx.x];
   const Trainable member{state.weights[position], state.first_moment[position], state.second_moment[position]};
   float* gradient = state.gradient[position];
@@ -90,7 +90,7 @@ void take_optimizer_step(const OptimizerStep& step, cudaStream_t stream) {
   Grid norms = over_vectors(step.count, step.state.gradient, kNormParts);
   norms.shared_bytes = Team::kSumBytes;
   if (step.clips) launch(sum_squares, norms, stream, step);
-  launch(prepare_updates, {.x = pieces(step.count, kWarp), .threads = kWarp}, stream, Preparation{step, norms.y});
+  launch(prepare_updates, {.x = ceil_div(step.count, kWarp), .threads = kWarp}, stream, Preparation{step, norms.y});
   launch(update_parameters, over_vectors(step.count, step.state.weights), stream, step);
 }
 

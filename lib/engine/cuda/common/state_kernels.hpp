@@ -13,13 +13,13 @@ namespace manyfit::cuda {
 constexpr int kNormParts = 64;
 
 struct OptimizerStep {
-  Job* jobs;
+  MemberTask* tasks;
   size_t count;
   State state;
   double* norm_parts;      ///< scratch, [count, kNormParts]
   Update<float>* updates;  ///< scratch, [count]
   bool clips;              ///< whether any of the members does
-  /// In a segment, the job counts the step and its loss, and the next step overwrites the gradient. Outside one, the
+  /// In a segment, the task counts the step and its loss, and the next step overwrites the gradient. Outside one, the
   /// host counts, and the gradient is cleared.
   bool in_segment;
 };

@@ -9,23 +9,23 @@
 namespace manyfit::cuda {
 
 /// One member's part in one call of an engine.
-struct Job {
+struct MemberTask {
   Member member;    ///< with its row lists and scaling on the device
   size_t position;  ///< of its vectors in the stack
   int64_t steps = 0;
   LossSum loss{};  ///< summed over rows, between the kernels of a step or a validation
-  Portion portion{};
+  BatchShard shard{};
 };
 
 /// The rows on their way through the network. A recorded step keeps these values, so all that changes from one step to
-/// the next is read from the jobs.
+/// the next is read from the tasks.
 struct Pass {
-  Job* jobs;
+  MemberTask* tasks;
   size_t count;
   int rows;
   bool training;           ///< if so, data comes from each member's next batch, and otherwise from its validation rows
   uint32_t first_row = 0;  ///< the first row's place among the validation rows, or in the caller's batch
-  bool in_portions = false;  ///< if so, a training pass has each job's portion, from `first_row` on
+  bool in_shards = false;  ///< if so, a training pass has each task's shard, from `first_row` on
 };
 
 /// One vector for each member of a stack. Each starts on a 256-byte boundary, and is padded with zeros up to the next.
@@ -44,15 +44,15 @@ struct State {
   Vectors gradient{};
 };
 
-/// One row-major matrix for each job. With a job stride of zero they all have the same one.
+/// One row-major matrix for each task. With a task stride of zero they all have the same one.
 struct Matrices {
   float* data = nullptr;
   int row_stride = 0;
-  size_t job_stride = 0;
+  size_t task_stride = 0;
 
-  MANYFIT_INLINE float* row(size_t job, size_t index) const { return data + job * job_stride + index * row_stride; }
+  MANYFIT_INLINE float* row(size_t task, size_t index) const { return data + task * task_stride + index * row_stride; }
   MANYFIT_INLINE Matrices from_row(size_t index) const {
-    return {data == nullptr ? nullptr : row(0, index), row_stride, job_stride};
+    return {data == nullptr ? nullptr : row(0, index), row_stride, task_stride};
   }
 };
 

@@ -44,7 +44,7 @@ Communicators connect(const std::vector<int>& gpus, const World& ranks) {
 
 }  // namespace
 
-Link link(const std::vector<int>& gpus, const World& ranks) {
+AllReduce link(const std::vector<int>& gpus, const World& ranks) {
   // Connecting takes seconds, so it lasts as long as the process.
   static std::mutex mutex;
   static std::map<std::pair<std::vector<int>, int>, Communicators> known;

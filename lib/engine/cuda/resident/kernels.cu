@@ -12,7 +12,7 @@ __device__ int chunk_rows(const Resident& self, size_t first, size_t total) {
 }
 
 __device__ __forceinline__ void load_vector(const Resident& self, Vectors from, float* padded) {
-  const float* own = from[self.job().position];
+  const float* own = from[self.task().position];
   self.for_each_parameter([&](size_t plain, int index) { padded[index] = own[plain]; });
 }
 
@@ -60,12 +60,12 @@ __device__ __forceinline__ float score_row(const Resident& self, Loss loss, int 
 }
 
 /// Out of line, to keep its double-precision library code away from the registers of the products.
-__device__ __attribute__((noinline)) void plan_step(Desk& desk, int ahead, const Job& job) {
+__device__ __attribute__((noinline)) void plan_step(Desk& desk, int ahead, const MemberTask& task) {
   Member member = desk.member;
   member.step += ahead;
   const Batch batch = member.next_batch();
   const Update<float> update = for_padded_vectors(update_at(member.optimizer, member.step));
-  const bool last = member.step + 1 >= job.member.step + job.steps;
+  const bool last = member.step + 1 >= task.member.step + task.steps;
   desk.steps[ahead] = {member.step, batch, member.order(batch.epoch), update, last};
 }
 
@@ -95,7 +95,7 @@ __device__ __forceinline__ void take_step(const Resident& self, const Launch& la
 /// Calls `work(plain, padded)` with each weight and moment of the member, in device memory and where it trains.
 template <class Work>
 __device__ __forceinline__ void for_each_trainable(const Resident& self, const State& state, Work work) {
-  const size_t position = self.job().position;
+  const size_t position = self.task().position;
   const Trainable plain{state.weights[position], state.first_moment[position], state.second_moment[position]};
   const Trainable padded = self.trainable();
   self.for_each_parameter([&](size_t plain_index, int index) { work(plain, plain_index, padded, index); });
@@ -104,7 +104,7 @@ __device__ __forceinline__ void for_each_trainable(const Resident& self, const S
 template <class Math>
 __global__ void __launch_bounds__(kMaxThreads, 1) train_kernel(const __grid_constant__ Launch launch) {
   const Resident self(launch);
-  if (!self.has_job()) return;
+  if (!self.has_task()) return;
   const Team team = self.team();
   Desk& desk = self.desk();
   self.arrive(true);
@@ -116,7 +116,7 @@ __global__ void __launch_bounds__(kMaxThreads, 1) train_kernel(const __grid_cons
   for (int planned = 0;; planned = (planned + 1) % Desk::kStepsAhead) {
     if (planned == 0) {
       team.sync();
-      if (team.rank < Desk::kStepsAhead) plan_step(desk, team.rank, self.job());
+      if (team.rank < Desk::kStepsAhead) plan_step(desk, team.rank, self.task());
       team.sync();
     }
     const Step& step = desk.steps[planned];
@@ -131,7 +131,7 @@ __global__ void __launch_bounds__(kMaxThreads, 1) train_kernel(const __grid_cons
   });
   loss = team.sum(loss, desk.sums);
   if (team.rank == 0) {
-    Member& member = self.job().member;
+    Member& member = self.task().member;
     member.step = desk.member.step;
     member.epoch_loss = {desk.member.epoch_loss.sum + loss, desk.member.epoch_loss.weight};
   }
@@ -149,7 +149,7 @@ __device__ __forceinline__ void give_outputs(const Resident& self, Matrices outp
 template <class Math>
 __global__ void __launch_bounds__(kMaxThreads, 1) evaluate_kernel(const __grid_constant__ Launch launch) {
   const Resident self(launch);
-  if (!self.has_job()) return;
+  if (!self.has_task()) return;
   const Team team = self.team();
   self.arrive(false);
   load_vector(self, launch.state.weights, self.weights());
@@ -194,7 +194,7 @@ __device__ __forceinline__ void give_input_gradients(const Resident& self, Matri
 template <class Math>
 __global__ void __launch_bounds__(kMaxThreads, 1) differentiate_kernel(const __grid_constant__ Launch launch) {
   const Resident self(launch);
-  if (!self.has_job()) return;
+  if (!self.has_task()) return;
   self.arrive(true);
   load_vector(self, launch.state.weights, self.weights());
   load_vector(self, launch.state.gradient, self.gradient());
@@ -210,14 +210,14 @@ __global__ void __launch_bounds__(kMaxThreads, 1) differentiate_kernel(const __g
     gradients<Math>(self, rows, {true, nullptr});
   }
 
-  float* gradient = launch.state.gradient[self.job().position];
+  float* gradient = launch.state.gradient[self.task().position];
   self.for_each_parameter([&](size_t plain, int index) { gradient[plain] = self.gradient()[index]; });
 }
 
 void start(void (*kernel)(Launch), const Launch& arguments, size_t teams, Queue queue) {
   const Layout& layout = arguments.layout;
   allow_shared_memory(kernel, queue.shared_limit);
-  const Grid grid{.x = pieces<size_t>(arguments.count, layout.teams_per_block),
+  const Grid grid{.x = ceil_div<size_t>(arguments.count, layout.teams_per_block),
                   .y = teams,
                   .threads = layout.teams_per_block * layout.team_size,
                   .shared_bytes = sizeof(float) * layout.teams_per_block * layout.shared_floats};

@@ -45,15 +45,15 @@ void form_teams(Plan& plan, size_t members, const Device& device) {
   Layout& layout = plan.layout;
   const size_t bytes = layout.shared_floats * sizeof(float);
   const size_t resident =
-      std::clamp<size_t>(device.blocks_that_fit(bytes), 1, pieces<size_t>(members, device.multiprocessors));
+      std::clamp<size_t>(device.blocks_that_fit(bytes), 1, ceil_div<size_t>(members, device.multiprocessors));
   int largest_phase = 0;
   int gradients = 0;
   for (const PlacedLayer& placed : plan.layers) {
     largest_phase = std::max(largest_phase, layout.rows * padded(placed.layer.outputs));
     gradients += round_up(placed.layer.outputs, kAtomRows) * padded(placed.layer.inputs);
   }
-  const size_t useful = pieces(std::max(largest_phase, gradients), kLargeRows * kLargeColumns);
-  const size_t warps = std::bit_ceil(std::min(useful, pieces<size_t>(kMaxThreads / kWarp, resident)));
+  const size_t useful = ceil_div(std::max(largest_phase, gradients), kLargeRows * kLargeColumns);
+  const size_t warps = std::bit_ceil(std::min(useful, ceil_div<size_t>(kMaxThreads / kWarp, resident)));
   layout.team_size = static_cast<int>(warps) * kWarp;
   if (warps == 1) {
     layout.teams_per_block = static_cast<int>(std::min<size_t>(kMaxTeamsPerBlock, device.shared_per_block / bytes));
@@ -112,8 +112,8 @@ Plan make_plan(const Network& network, Demand demand, const Device& device) {
   size_t most_rows = kMaxChunkRows;
   while (place(network, most_rows, plan).used() > capacity) most_rows -= kAtomRows;
   const size_t batch_size = std::max<size_t>(demand.batch_size, 1);
-  const size_t chunks = pieces(batch_size, most_rows);
-  Allotment shared = place(network, round_up(pieces(batch_size, chunks), kAtomRows), plan);
+  const size_t chunks = ceil_div(batch_size, most_rows);
+  Allotment shared = place(network, round_up(ceil_div(batch_size, chunks), kAtomRows), plan);
 
   Layout& layout = plan.layout;
   Allotment scratch;

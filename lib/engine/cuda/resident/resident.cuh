@@ -18,9 +18,9 @@ class Resident {
   }
 
   /// The last block may have teams to spare.
-  __device__ bool has_job() const { return static_cast<size_t>(index_) < launch_.count; }
+  __device__ bool has_task() const { return static_cast<size_t>(index_) < launch_.count; }
   __device__ int index() const { return index_; }
-  __device__ Job& job() const { return launch_.jobs[index_]; }
+  __device__ MemberTask& task() const { return launch_.tasks[index_]; }
   __device__ Team team() const { return team_; }
   __device__ const Layout& layout() const { return launch_.layout; }
   __device__ const PlacedLayer& first_layer() const { return layout().layers[0]; }
@@ -42,7 +42,7 @@ class Resident {
 
   /// Takes the member's settings, and clears all else: padding must be zero, and is never written again.
   __device__ __forceinline__ void arrive(bool with_scratch) const {
-    if (team_.rank == 0) desk().member = job().member;
+    if (team_.rank == 0) desk().member = task().member;
     clear(weights(), layout().shared_floats - Layout::kWeights);
     if (with_scratch) clear(scratch(), layout().scratch_floats);
     team_.sync();

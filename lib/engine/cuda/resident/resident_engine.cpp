@@ -38,46 +38,47 @@ class ResidentEngine final : public DeviceEngine {
   }
 
  private:
-  int64_t most_steps(size_t jobs) const override {
+  int64_t most_steps(size_t tasks) const override {
     if (!device().has_watchdog) return INT64_MAX;
     // Fewer steps would not repay bringing a member on chip. Then it is better to take the members in parts.
     constexpr size_t kWorthwhileSteps = 32;
-    const auto in_turn = static_cast<double>(pieces<size_t>(jobs, device().multiprocessors));
+    const auto in_turn = static_cast<double>(ceil_div<size_t>(tasks, device().multiprocessors));
     const size_t worthwhile = std::min(kWorthwhileSteps, resident::fitting_a_launch(step_seconds_));
     return static_cast<int64_t>(std::max(worthwhile, resident::fitting_a_launch(in_turn * step_seconds_)));
   }
 
-  void enqueue_training(Jobs jobs) override {
-    resident::Launch launch = launch_for(jobs);
+  void enqueue_training(MemberTasks tasks) override {
+    resident::Launch launch = launch_for(tasks);
     launch.state.first_moment = state().vectors(Part::first_moment);
     launch.state.second_moment = state().vectors(Part::second_moment);
     launch.scratch = scratch();
-    in_parts(launch, 1, static_cast<double>(jobs.front().steps) * step_seconds_,
+    in_parts(launch, 1, static_cast<double>(tasks.front().steps) * step_seconds_,
              [&](const resident::Launch& part) { resident::train(part, queue_); });
   }
 
-  std::vector<LossSum> validation_losses(Jobs jobs) override {
-    const size_t teams = teams_per_job(jobs, most_validation_rows(jobs));
-    std::vector<double> parts(jobs.size() * teams);
-    resident::Launch launch = launch_for(jobs);
+  std::vector<LossSum> validation_losses(MemberTasks tasks) override {
+    const size_t teams = teams_per_task(tasks, most_validation_rows(tasks));
+    std::vector<double> parts(tasks.size() * teams);
+    resident::Launch launch = launch_for(tasks);
     launch.losses = losses_.reserve(parts.size());
-    evaluate(launch, teams, most_validation_rows(jobs));
+    evaluate(launch, teams, most_validation_rows(tasks));
     stream().download<double>(launch.losses, parts);
 
     std::vector<LossSum> losses;
-    for (const Job& job : jobs) losses.push_back({0, static_cast<double>(job.member.validation_rows().count)});
+    for (const MemberTask& task : tasks)
+      losses.push_back({0, static_cast<double>(task.member.validation_rows().count)});
     for (size_t i = 0; i < parts.size(); ++i) losses[i / teams].sum += parts[i];
     return losses;
   }
 
-  void enqueue_forward(Jobs jobs, const OpenBatch& batch) override {
-    resident::Launch launch = launch_for(jobs);
+  void enqueue_forward(MemberTasks tasks, const OpenBatch& batch) override {
+    resident::Launch launch = launch_for(tasks);
     launch.batch = batch;
-    evaluate(launch, teams_per_job(jobs, batch.rows), batch.rows);
+    evaluate(launch, teams_per_task(tasks, batch.rows), batch.rows);
   }
 
-  void enqueue_backward(Jobs jobs, const OpenBatch& batch) override {
-    resident::Launch launch = launch_for(jobs);
+  void enqueue_backward(MemberTasks tasks, const OpenBatch& batch) override {
+    resident::Launch launch = launch_for(tasks);
     launch.state.gradient = state().vectors(Part::gradient);
     launch.scratch = scratch();
     launch.batch = batch;
@@ -86,11 +87,12 @@ class ResidentEngine final : public DeviceEngine {
   }
 
   void evaluate(const resident::Launch& launch, size_t teams, size_t rows) {
-    in_parts(launch, teams, slowest_pass(pieces(rows, teams)),
+    in_parts(launch, teams, slowest_pass(ceil_div(rows, teams)),
              [&](const resident::Launch& part) { resident::evaluate(part, teams, queue_); });
   }
 
-  /// Starts all jobs at once or, under a watchdog, as many at a time as end soon. Each has `teams` that take `seconds`.
+  /// Starts all tasks at once or, under a watchdog, as many at a time as end soon. Each has `teams` that take
+  /// `seconds`.
   template <class Start>
   void in_parts(const resident::Launch& whole, size_t teams, double seconds, Start start) {
     if (!device().has_watchdog) return start(whole);
@@ -98,7 +100,7 @@ class ResidentEngine final : public DeviceEngine {
     const size_t most = std::max<size_t>(1, device().multiprocessors * in_turn / teams);
     for (size_t first = 0; first < whole.count; first += most) {
       resident::Launch part = whole;
-      part.jobs += first;
+      part.tasks += first;
       part.count = std::min(most, whole.count - first);
       if (part.losses != nullptr) part.losses += first * teams;
       for (Matrices* matrices : {&part.batch.inputs, &part.batch.outputs, &part.batch.input_gradients}) {
@@ -111,10 +113,10 @@ class ResidentEngine final : public DeviceEngine {
 
   double slowest_pass(size_t rows) const { return resident::slowest_pass(network(), rows, layout_.rows); }
 
-  resident::Launch launch_for(Jobs jobs) {
+  resident::Launch launch_for(MemberTasks tasks) {
     return {.layout = layout_,
-            .jobs = device_jobs(),
-            .count = jobs.size(),
+            .tasks = device_tasks(),
+            .count = tasks.size(),
             .state = {.weights = state().vectors(Part::weights)},
             .data = device_data(),
             .loss = spec().objective.loss};
@@ -126,12 +128,12 @@ class ResidentEngine final : public DeviceEngine {
   size_t busy_teams() const { return size_t{2} * device().multiprocessors * resident::kMaxThreads / layout_.team_size; }
 
   /// Rows that need no gradient are independent, so a few members can still use the whole device.
-  size_t teams_per_job(Jobs jobs, size_t rows) const {
+  size_t teams_per_task(MemberTasks tasks, size_t rows) const {
     constexpr size_t kMostTeams = 65535;
-    const auto chunks = pieces<size_t>(rows, layout_.rows);
+    const auto chunks = ceil_div<size_t>(rows, layout_.rows);
     const size_t in_time =
-        device().has_watchdog ? pieces(chunks, resident::fitting_a_launch(slowest_pass(layout_.rows))) : 1;
-    return std::clamp<size_t>(chunks, 1, std::min(kMostTeams, std::max(in_time, pieces(busy_teams(), jobs.size()))));
+        device().has_watchdog ? ceil_div(chunks, resident::fitting_a_launch(slowest_pass(layout_.rows))) : 1;
+    return std::clamp<size_t>(chunks, 1, std::min(kMostTeams, std::max(in_time, ceil_div(busy_teams(), tasks.size()))));
   }
 
   Queue queue_;

@@ -11,7 +11,7 @@
 
 namespace manyfit::cuda::sliced {
 
-/// What the row kernel leaves for the parameter kernel. Each job has room for `groups`.
+/// What the row kernel leaves for the parameter kernel. Each task has room for `groups`.
 struct Records {
   size_t groups = 0;
   size_t group_floats = 0;
@@ -19,7 +19,7 @@ struct Records {
   LossSum* losses = nullptr;
   Step* steps = nullptr;
 
-  MANYFIT_INLINE float* tape(size_t job, size_t group) const { return tapes + (job * groups + group) * group_floats; }
+  MANYFIT_INLINE float* tape(size_t task, size_t group) const { return tapes + (task * groups + group) * group_floats; }
 };
 
 /// The rows are the caller's if `batch` has inputs, and otherwise the dataset's. With tapes they also go back.
@@ -43,7 +43,7 @@ struct ParameterPass {
   size_t count;
   State state;  ///< with a gradient, the pieces are added to that; without, they update the weights
 };
-/// The loss's piece ends each member's step in a training pass, and otherwise adds to the job's loss.
+/// The loss's piece ends each member's step in a training pass, and otherwise adds to the task's loss.
 void pass_parameters(const ParameterPass& parameters, Queue queue);
 
 }  // namespace manyfit::cuda::sliced

@@ -12,11 +12,11 @@ class Reader {
   __device__ __forceinline__ Reader(const ParameterPass& launch, uint32_t index)
       : launch_(launch),
         index_(index),
-        groups_(static_cast<int>(pieces<uint32_t>(step().batch.size, kGroupRows))),
-        position_(job().position) {}
+        groups_(static_cast<int>(ceil_div<uint32_t>(step().batch.size, kGroupRows))),
+        position_(task().position) {}
 
   __device__ static Team team() { return {static_cast<int>(threadIdx.x), kThreads}; }
-  __device__ Job& job() const { return launch_.pass.jobs[index_]; }
+  __device__ MemberTask& task() const { return launch_.pass.tasks[index_]; }
   __device__ const Step& step() const { return launch_.records.steps[index_]; }
   __device__ int groups() const { return groups_; }
   __device__ const float* tape(int group) const { return launch_.records.tape(index_, group); }
@@ -66,9 +66,9 @@ __device__ __forceinline__ void add_losses(const Reader& self, bool ends_step) {
   loss = {warp_sum(loss.sum), warp_sum(loss.weight)};
   if (team.lane() > 0) return;
   if (ends_step) {
-    self.job().member.finish_step(self.step().batch, loss);
+    self.task().member.finish_step(self.step().batch, loss);
   } else {
-    self.job().loss.add(loss);
+    self.task().loss.add(loss);
   }
 }
 
@@ -196,7 +196,7 @@ class Tile {
       float gradient[kInFlight];
 #pragma unroll
       for (int i = 0; i < kInFlight; ++i) gradient[i] = *result(unit + i * kRowsAtOnce, input);
-      self_.use(gradient, pieces(units_ - unit, kRowsAtOnce), corner + unit * stride + input, kRowsAtOnce * stride);
+      self_.use(gradient, ceil_div(units_ - unit, kRowsAtOnce), corner + unit * stride + input, kRowsAtOnce * stride);
     }
   }
 

@@ -87,7 +87,7 @@ Slicing choose_slicing(const Network& network, size_t members, size_t rows, cons
   };
   // A higher slice reads each weight for more rows, but the slices must be enough for most multiprocessors.
   for (int height = 2 * kGroupRows; height <= kMostSliceRows && size_t(height / 2) < rows; height *= 2) {
-    if (4 * members * pieces<size_t>(rows, height) < size_t{3} * device.multiprocessors) break;
+    if (4 * members * ceil_div<size_t>(rows, height) < size_t{3} * device.multiprocessors) break;
     adopt({.rows = height, .stage_depth = kLeastStageDepth});
   }
   adopt({.rows = chosen.rows, .stage_depth = 2 * kLeastStageDepth});

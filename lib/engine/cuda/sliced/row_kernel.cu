@@ -8,15 +8,15 @@ namespace {
 
 __device__ bool is_open(const RowPass& launch) { return launch.batch.inputs.data != nullptr; }
 
-__device__ Batch batch_in(const RowPass& launch, const Job& job) {
-  return is_open(launch) ? Batch{0, 0, static_cast<uint32_t>(launch.pass.rows)} : batch_of(job, launch.pass);
+__device__ Batch batch_in(const RowPass& launch, const MemberTask& task) {
+  return is_open(launch) ? Batch{0, 0, static_cast<uint32_t>(launch.pass.rows)} : batch_of(task, launch.pass);
 }
 
 /// Out of line, to keep its double-precision library code away from the registers of the products.
 __device__ __attribute__((noinline)) void plan_step(const RowPass& launch, size_t index) {
-  const Job& job = launch.pass.jobs[index];
-  launch.records.steps[index] = {batch_in(launch, job),
-                                 for_padded_vectors(update_at(job.member.optimizer, job.member.step))};
+  const MemberTask& task = launch.pass.tasks[index];
+  launch.records.steps[index] = {batch_in(launch, task),
+                                 for_padded_vectors(update_at(task.member.optimizer, task.member.step))};
 }
 
 /// Starts to copy the layers, which are read too often to wait for device memory each time.
@@ -30,7 +30,7 @@ __device__ __forceinline__ void fetch_layers(const RowPass& launch) {
 /// The last threads do it, one for each layer.
 __device__ __forceinline__ void draw_masks(const Slice& self) {
   const RowPass& launch = self.launch();
-  const Member& member = self.job().member;
+  const Member& member = self.task().member;
   for (int index = kThreads - 1 - Slice::team().rank; index < launch.depth; index += kThreads) {
     const Layer& layer = Slice::layers()[index].layer;
     const double rate = launch.pass.training && layer.drops ? member.dropout_at(member.step) : 0;
@@ -52,21 +52,21 @@ __device__ __forceinline__ void fetch_rows(Region to, int rows, Table table, uin
 /// Brings in the slice's `rows` inputs, and its targets as the dataset has them. It returns the stream of weights.
 __device__ __forceinline__ WeightStream arrive(const Slice& self, Batch batch, int rows, int turns) {
   const RowPass& launch = self.launch();
-  const Job& job = self.job();
+  const MemberTask& task = self.task();
   fetch_layers(launch);
   const int width = launch.layers[0].layer.inputs;
-  const float* weights = launch.weights[job.position];
+  const float* weights = launch.weights[task.position];
   const Table inputs = is_open(launch) ? Table{launch.batch.inputs.row(self.index(), 0), width}
-                                       : Table::inputs(launch.data, width, job.member);
+                                       : Table::inputs(launch.data, width, task.member);
   const int own_row = Slice::team().warp() + Slice::team().lane() * kWarps;
   uint32_t number = self.first_row() + own_row;
-  if (!is_open(launch) && own_row < rows) number = row_of(job, launch.pass, batch, number);
+  if (!is_open(launch) && own_row < rows) number = row_of(task, launch.pass, batch, number);
   await_copies();
   __syncthreads();
 
   fetch_rows(self.inputs_of(0), rows, inputs, number);
   if (!is_open(launch))
-    fetch_rows(self.slicing().targets, rows, Table::targets(launch.data, width, job.member), number);
+    fetch_rows(self.slicing().targets, rows, Table::targets(launch.data, width, task.member), number);
   draw_masks(self);
   await_copies();
   const WeightStream stream(self, weights, turns);
@@ -87,7 +87,7 @@ __device__ __forceinline__ void score(const Slice& self, uint32_t batch_size, in
   const RowPass& launch = self.launch();
   const int row = Slice::team().rank;
   if (row >= round_up(self.height(), kWarp)) return;
-  const Member& member = self.job().member;
+  const Member& member = self.task().member;
   const Objective& objective = launch.objective;
   const int width = Slice::layers()[launch.depth - 1].layer.outputs;
   const Strided<float> outputs = row_in(self.values_of(launch.depth - 1), row);
@@ -132,13 +132,13 @@ __device__ __forceinline__ void take(const Slice& self, Region to, Matrices from
 /// After the slices come a few blocks with a thread for each member. Its update takes microseconds to work out.
 template <class Math>
 __global__ void __launch_bounds__(kThreads, 2) row_kernel(const __grid_constant__ RowPass launch) {
-  const Slice self(launch, pieces(launch.pass.rows, launch.slicing.rows));
-  if (const size_t slices = launch.pass.count * pieces(launch.pass.rows, self.height()); blockIdx.x >= slices) {
+  const Slice self(launch, ceil_div(launch.pass.rows, launch.slicing.rows));
+  if (const size_t slices = launch.pass.count * ceil_div(launch.pass.rows, self.height()); blockIdx.x >= slices) {
     const size_t index = (blockIdx.x - slices) * kThreads + threadIdx.x;
     if (index < launch.pass.count) plan_step(launch, index);
     return;
   }
-  const Batch batch = batch_in(launch, self.job());
+  const Batch batch = batch_in(launch, self.task());
   if (self.first_row() >= batch.size) return;
   const auto rows = static_cast<int>(smaller<uint32_t>(batch.size - self.first_row(), self.height()));
   const bool to_inputs = launch.batch.input_gradients.data != nullptr;
@@ -166,7 +166,7 @@ void pass_rows(const RowPass& rows, Queue queue) {
   const auto kernel = queue.tf32 ? row_kernel<Tf32> : row_kernel<Fp32>;
   allow_shared_memory(kernel, queue.shared_limit);
   const Pass& pass = rows.pass;
-  const size_t blocks = pass.count * pieces(pass.rows, rows.slicing.rows) + pieces(pass.count, kThreads);
+  const size_t blocks = pass.count * ceil_div(pass.rows, rows.slicing.rows) + ceil_div(pass.count, kThreads);
   launch(kernel, {.x = blocks, .threads = kThreads, .shared_bytes = rows.slicing.shared_floats * sizeof(float)},
          queue.stream, rows);
 }

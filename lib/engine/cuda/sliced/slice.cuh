@@ -11,16 +11,16 @@ namespace manyfit::cuda::sliced {
 class Slice {
  public:
   /// A member's slices are neighbours, so that they find its weights in the cache.
-  __device__ __forceinline__ Slice(const RowPass& launch, unsigned slices_per_job)
+  __device__ __forceinline__ Slice(const RowPass& launch, unsigned slices_per_task)
       : launch_(launch),
-        index_(blockIdx.x / slices_per_job),
-        first_row_(blockIdx.x % slices_per_job * launch.slicing.rows) {}
+        index_(blockIdx.x / slices_per_task),
+        first_row_(blockIdx.x % slices_per_task * launch.slicing.rows) {}
 
   __device__ static Team team() { return {static_cast<int>(threadIdx.x), kThreads}; }
   __device__ const RowPass& launch() const { return launch_; }
   __device__ const Slicing& slicing() const { return launch_.slicing; }
   __device__ size_t index() const { return index_; }
-  __device__ const Job& job() const { return launch_.pass.jobs[index_]; }
+  __device__ const MemberTask& task() const { return launch_.pass.tasks[index_]; }
   /// Its place among the rows of the pass.
   __device__ uint32_t first_row() const { return first_row_; }
   __device__ int height() const { return slicing().rows; }

@@ -36,10 +36,10 @@ class SlicedEngine final : public DeviceEngine {
   }
 
  private:
-  void enqueue_training(Jobs jobs) override {
+  void enqueue_training(MemberTasks tasks) override {
     const int rows = static_cast<int>(largest_batch());
-    for_each_stretch(jobs, [&](Jobs going, int64_t steps) {
-      const sliced::RowPass pass = row_pass({device_jobs(), going.size(), rows, true}, tapes(rows));
+    for_each_stretch(tasks, [&](MemberTasks going, int64_t steps) {
+      const sliced::RowPass pass = row_pass({device_tasks(), going.size(), rows, true}, tapes(rows));
       const bool clips = any_clips(going);
       const State trainable{state().vectors(Part::weights), state().vectors(Part::first_moment),
                             state().vectors(Part::second_moment)};
@@ -56,24 +56,24 @@ class SlicedEngine final : public DeviceEngine {
     });
   }
 
-  std::vector<LossSum> validation_losses(Jobs jobs) override {
-    for_each_pass(jobs, most_validation_rows(jobs), kForwardRows, false, [&](const Pass& pass) {
+  std::vector<LossSum> validation_losses(MemberTasks tasks) override {
+    for_each_pass(tasks, most_validation_rows(tasks), kForwardRows, false, [&](const Pass& pass) {
       const sliced::RowPass rows = row_pass(pass, nullptr);
       sliced::pass_rows(rows, queue_);
       add_losses(rows);
     });
-    return fetch_losses(jobs.size());
+    return fetch_losses(tasks.size());
   }
 
-  void enqueue_forward(Jobs jobs, const OpenBatch& batch) override {
-    for_each_pass(jobs, batch.rows, kForwardRows, batch.training, [&](const Pass& pass) {
+  void enqueue_forward(MemberTasks tasks, const OpenBatch& batch) override {
+    for_each_pass(tasks, batch.rows, kForwardRows, batch.training, [&](const Pass& pass) {
       sliced::pass_rows(row_pass(pass, nullptr, batch.from_row(pass.first_row)), queue_);
     });
   }
 
-  void enqueue_backward(Jobs jobs, const OpenBatch& batch) override {
+  void enqueue_backward(MemberTasks tasks, const OpenBatch& batch) override {
     float* const room = tapes(std::min(batch.rows, kBackwardRows));
-    for_each_pass(jobs, batch.rows, kBackwardRows, true, [&](const Pass& pass) {
+    for_each_pass(tasks, batch.rows, kBackwardRows, true, [&](const Pass& pass) {
       const sliced::RowPass rows = row_pass(pass, room, batch.from_row(pass.first_row));
       sliced::pass_rows(rows, queue_);
       add_gradients(rows);

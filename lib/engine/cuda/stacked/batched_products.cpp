@@ -31,7 +31,7 @@ cublasHandle_t handle_for(const Device& device) {
 
 cublasOperation_t operation(const Factor& factor) { return factor.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; }
 
-long long job_stride(const Matrices& matrices) { return static_cast<long long>(matrices.job_stride); }
+long long task_stride(const Matrices& matrices) { return static_cast<long long>(matrices.task_stride); }
 
 }  // namespace
 
@@ -41,7 +41,7 @@ BatchedProducts::BatchedProducts(const Device& device, cudaStream_t stream, bool
       math_(tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH),
       workspace_(workspace_bytes) {}
 
-void BatchedProducts::enqueue(const Product& product, size_t jobs) const {
+void BatchedProducts::enqueue(const Product& product, size_t tasks) const {
   const CublasLibrary& cublas = cublas_library();
   const auto lock = exclusive_access();
   check(cublas.set_stream(handle_, stream_), "take a stream");  // this resets the workspace, so it comes first
@@ -53,13 +53,13 @@ void BatchedProducts::enqueue(const Product& product, size_t jobs) const {
   const float beta = product.accumulates ? 1 : 0;
   const Matrices& left = product.left.matrices;
   const Matrices& right = product.right.matrices;
-  for (size_t first = 0; first < jobs; first += kMaxBatch) {
+  for (size_t first = 0; first < tasks; first += kMaxBatch) {
     // cuBLAS reads columns, so it sees each matrix transposed, and (L R)' = R' L'.
-    check(cublas.sgemm_strided_batched(handle_, operation(product.right), operation(product.left), product.columns,
-                                       product.rows, product.depth, &alpha, right.row(first, 0), right.row_stride,
-                                       job_stride(right), left.row(first, 0), left.row_stride, job_stride(left), &beta,
-                                       product.result.row(first, 0), product.result.row_stride,
-                                       job_stride(product.result), static_cast<int>(std::min(kMaxBatch, jobs - first))),
+    check(cublas.sgemm_strided_batched(
+              handle_, operation(product.right), operation(product.left), product.columns, product.rows, product.depth,
+              &alpha, right.row(first, 0), right.row_stride, task_stride(right), left.row(first, 0), left.row_stride,
+              task_stride(left), &beta, product.result.row(first, 0), product.result.row_stride,
+              task_stride(product.result), static_cast<int>(std::min(kMaxBatch, tasks - first))),
           "multiply matrices");
   }
 }

@@ -15,7 +15,7 @@ struct Factor {
   bool transposed = false;
 };
 
-/// result[rows, columns] = left[rows, depth] right[depth, columns], for each job.
+/// result[rows, columns] = left[rows, depth] right[depth, columns], for each task.
 struct Product {
   Matrices result;
   Factor left;
@@ -32,7 +32,7 @@ class BatchedProducts {
   /// `device` must be selected.
   BatchedProducts(const Device& device, cudaStream_t stream, bool tf32, size_t workspace_bytes);
 
-  void enqueue(const Product& product, size_t jobs) const;
+  void enqueue(const Product& product, size_t tasks) const;
 
  private:
   cublasHandle_t handle_;  ///< the device's: a sweep has hundreds of stacks, and each handle takes megabytes

@@ -17,23 +17,23 @@ constexpr size_t kMaxGridDepth = 65535;
 
 /// Threads for a block in which a warp takes `rows_per_warp` rows.
 int threads_for(int rows, int rows_per_warp, int most = kMaxThreads / 2) {
-  return std::min(most / kWarp, pieces(rows, rows_per_warp)) * kWarp;
+  return std::min(most / kWarp, ceil_div(rows, rows_per_warp)) * kWarp;
 }
 
 /// Each warp works out a few row numbers, one in each lane, and then copies those rows together.
 __global__ void __launch_bounds__(kMaxThreads) gather_kernel(const Gather gather) {
   const Team team = Team::block();
   const Pass& pass = gather.pass;
-  const Job& job = pass.jobs[blockIdx.x];
-  const Member& member = job.member;
-  const Batch batch = batch_of(job, pass);
+  const MemberTask& task = pass.tasks[blockIdx.x];
+  const Member& member = task.member;
+  const Batch batch = batch_of(task, pass);
   const auto warps = static_cast<int>(gridDim.y) * team.warps();
   const int warp = static_cast<int>(blockIdx.y) * team.warps() + team.warp();
 
   for (int first = warp * kGatheredPerWarp; first < pass.rows; first += warps * kGatheredPerWarp) {
     const int filled = static_cast<int>(batch.size) - first;
     uint32_t own = 0;
-    if (team.lane() < smaller(filled, kGatheredPerWarp)) own = row_of(job, pass, batch, first + team.lane());
+    if (team.lane() < smaller(filled, kGatheredPerWarp)) own = row_of(task, pass, batch, first + team.lane());
     uint32_t sources[kGatheredPerWarp];
 #pragma unroll
     for (int i = 0; i < kGatheredPerWarp; ++i) sources[i] = __shfl_sync(kAllLanes, own, i);
@@ -65,7 +65,7 @@ template <bool kReadsValues, class Work>
 __device__ __forceinline__ void map_unit(const LayerPass& pass, Work work) {
   const Team team = Team::block();
   const Layer& layer = pass.layer;
-  const Member& member = pass.pass.jobs[blockIdx.x].member;
+  const Member& member = pass.pass.tasks[blockIdx.x].member;
   const int unit = own_unit();
   const int rows = pass.pass.rows;
   const float bias = layer.kind == LayerKind::dense ? pass.weights[blockIdx.x][layer.bias + unit] : 0;
@@ -102,8 +102,8 @@ __device__ __forceinline__ void map_unit(const LayerPass& pass, Work work) {
   } else {
     const DropoutMask mask(drops ? member.dropout_at(member.step) : 0, member.random, member.step, pass.index,
                            layer.outputs);
-    const Portion& portion = pass.pass.jobs[blockIdx.x].portion;
-    const Rows places{portion.rows.count, portion.places};
+    const BatchShard& shard = pass.pass.tasks[blockIdx.x].shard;
+    const Rows places{shard.rows.count, shard.places};
     map([&](float x) { return activate_any(layer.activation, x); },
         [&](uint32_t row, int own) { return mask(row < places.count ? places[row] : row, own); });
   }
@@ -140,8 +140,8 @@ __global__ void __launch_bounds__(kMaxThreads) differentiate_kernel(const LayerG
 /// A block for each member, and a thread for each row.
 __global__ void __launch_bounds__(kMaxThreads) score_kernel(const __grid_constant__ Score score) {
   const Team team = Team::block();
-  Job& job = score.pass.jobs[blockIdx.x];
-  const auto size = static_cast<int>(batch_of(job, score.pass).size);
+  MemberTask& task = score.pass.tasks[blockIdx.x];
+  const auto size = static_cast<int>(batch_of(task, score.pass).size);
   const Objective& objective = score.objective;
   auto* scratch = reinterpret_cast<double*>(shared_memory());
   double weight = size;
@@ -158,24 +158,24 @@ __global__ void __launch_bounds__(kMaxThreads) score_kernel(const __grid_constan
   with_loss(objective, score.width, [&](auto loss) {
     for (int row = team.rank; row < size; row += team.size) {
       sum += loss(Strided<float>{score.outputs.row(blockIdx.x, row)}, score.targets.row(blockIdx.x, row),
-                  static_cast<float>(score.pass.in_portions ? job.portion.scale : job.member.loss_scale(size)));
+                  static_cast<float>(score.pass.in_shards ? task.shard.scale : task.member.loss_scale(size)));
     }
   });
   for (int row = size + team.rank; row < score.pass.rows; row += team.size) {
     for (int i = 0; i < score.width; ++i) score.outputs.row(blockIdx.x, row)[i] = 0;
   }
   sum = team.sum(sum, scratch);
-  if (team.rank == 0) job.loss.add({sum, weight});
+  if (team.rank == 0) task.loss.add({sum, weight});
 }
 
 /// Members along x, and a layer's units along y.
 Grid over_units(const LayerPass& layer, int threads) {
-  return {.x = layer.pass.count, .y = pieces<size_t>(layer.layer.outputs, kWarp), .threads = threads};
+  return {.x = layer.pass.count, .y = ceil_div<size_t>(layer.layer.outputs, kWarp), .threads = threads};
 }
 
 /// Blocks that cover `rows` if each warp takes `rows_per_warp` of them, as far as a grid allows.
 size_t blocks_for(int rows, int rows_per_warp, int threads) {
-  return std::min<size_t>(kMaxGridDepth, pieces(rows, threads / kWarp * rows_per_warp));
+  return std::min<size_t>(kMaxGridDepth, ceil_div(rows, threads / kWarp * rows_per_warp));
 }
 
 }  // namespace

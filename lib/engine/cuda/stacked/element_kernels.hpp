@@ -1,4 +1,5 @@
-// The stacked engine's work between products. Job i has position i, and each function only adds work to `stream`.
+// The stacked engine's work between products. Task i has position i, and each function only adds work to
+// `stream`.
 //
 // Members share one matrix height, `rows`. Rows past the end of a member's own batch have zero inputs and no gradient.
 #pragma once
@@ -49,7 +50,7 @@ struct Score {
   Matrices outputs;
   Matrices targets;
 };
-/// Adds the rows' losses to each job's, and replaces the outputs with the gradient of the mean loss.
+/// Adds the rows' losses to each task's, and replaces the outputs with the gradient of the mean loss.
 void score_rows(const Score& score, cudaStream_t stream);
 
 }  // namespace manyfit::cuda

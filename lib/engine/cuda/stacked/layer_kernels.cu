@@ -86,7 +86,7 @@ __global__ void __launch_bounds__(kThreads) add_kernel(const Addition addition) 
 Grid over_cells(const Pass& pass, size_t cells) {
   constexpr size_t kMostBlocks = 1024;
   const auto threads = static_cast<int>(std::min<size_t>(kThreads, round_up(cells, kWarp)));
-  return {.x = pass.count, .y = std::min(kMostBlocks, pieces<size_t>(cells, threads)), .threads = threads};
+  return {.x = pass.count, .y = std::min(kMostBlocks, ceil_div<size_t>(cells, threads)), .threads = threads};
 }
 
 Grid over_groups(const LayerPass& at) {

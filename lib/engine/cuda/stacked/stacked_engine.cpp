@@ -70,61 +70,61 @@ class StackedEngine final : public DeviceEngine {
 
   void arrange(Slots slots) override { state().move_to_front(slots); }
 
-  void enqueue_training(Jobs jobs) override {
-    for_each_stretch(jobs, [&](Jobs going, int64_t steps) { enqueue_steps(going, steps); });
+  void enqueue_training(MemberTasks tasks) override {
+    for_each_stretch(tasks, [&](MemberTasks going, int64_t steps) { enqueue_steps(going, steps); });
     const Vectors gradient = state().vectors(Part::gradient);
-    stream().zero(gradient.data, jobs.size() * gradient.stride);
+    stream().zero(gradient.data, tasks.size() * gradient.stride);
   }
 
-  void enqueue_steps(Jobs jobs, int64_t steps) {
-    if (!recording_.graph || recording_.count != jobs.size() || recording_.clips != any_clips(jobs)) {
+  void enqueue_steps(MemberTasks tasks, int64_t steps) {
+    if (!recording_.graph || recording_.count != tasks.size() || recording_.clips != any_clips(tasks)) {
       // cuBLAS picks and loads its kernels in a first call, which is best left out of a capture.
       const int64_t direct = steps < kStepsWorthRecording ? steps : 1;
-      for (int64_t step = 0; step < direct; ++step) enqueue_step(jobs);
+      for (int64_t step = 0; step < direct; ++step) enqueue_step(tasks);
       steps -= direct;
       if (steps == 0) return;
-      recording_ = {jobs.size(), any_clips(jobs), stream().capture([&] { enqueue_step(jobs); })};
+      recording_ = {tasks.size(), any_clips(tasks), stream().capture([&] { enqueue_step(tasks); })};
     }
     for (; steps > 0; --steps) {
       if (recording_.graph) {
         stream().replay(recording_.graph);
       } else {
-        enqueue_step(jobs);  // the capture was voided, and the next segment tries again
+        enqueue_step(tasks);  // the capture was voided, and the next segment tries again
       }
     }
   }
 
-  void enqueue_step(Jobs jobs) {
-    const Pass pass{device_jobs(), jobs.size(), batch_rows_, true};
+  void enqueue_step(MemberTasks tasks) {
+    const Pass pass{device_tasks(), tasks.size(), batch_rows_, true};
     score_data(pass);
     run_backward(pass, {.inputs = inputs_, .outputs = layers_.back().values}, false);
-    enqueue_optimizer_step(jobs, true);
+    enqueue_optimizer_step(tasks, true);
   }
 
-  std::vector<LossSum> validation_losses(Jobs jobs) override {
-    for_each_pass(jobs, most_validation_rows(jobs), pass_rows_, false, [&](const Pass& pass) { score_data(pass); });
-    return fetch_losses(jobs.size());
+  std::vector<LossSum> validation_losses(MemberTasks tasks) override {
+    for_each_pass(tasks, most_validation_rows(tasks), pass_rows_, false, [&](const Pass& pass) { score_data(pass); });
+    return fetch_losses(tasks.size());
   }
 
-  void enqueue_forward(Jobs jobs, const OpenBatch& batch) override {
-    for_each_pass(jobs, batch.rows, pass_rows_, batch.training, [&](const Pass& pass) {
+  void enqueue_forward(MemberTasks tasks, const OpenBatch& batch) override {
+    for_each_pass(tasks, batch.rows, pass_rows_, batch.training, [&](const Pass& pass) {
       run_forward(pass, batch.inputs.from_row(pass.first_row), batch.outputs.from_row(pass.first_row));
     });
   }
 
-  void enqueue_backward(Jobs jobs, const OpenBatch& batch) override {
-    for_each_pass(jobs, batch.rows, pass_rows_, true, [&](const Pass& pass) {
+  void enqueue_backward(MemberTasks tasks, const OpenBatch& batch) override {
+    for_each_pass(tasks, batch.rows, pass_rows_, true, [&](const Pass& pass) {
       const OpenBatch part = batch.from_row(pass.first_row);
       run_forward(pass, part.inputs, layers_.back().values);
       run_backward(pass, part, true);
     });
   }
 
-  void enqueue_portions(Jobs jobs) override {
+  void enqueue_shards(MemberTasks tasks) override {
     uint32_t most_rows = 0;
-    for (const Job& job : jobs) most_rows = std::max(most_rows, job.portion.rows.count);
-    for_each_pass(jobs, most_rows, pass_rows_, true, [&](Pass pass) {
-      pass.in_portions = true;
+    for (const MemberTask& task : tasks) most_rows = std::max(most_rows, task.shard.rows.count);
+    for_each_pass(tasks, most_rows, pass_rows_, true, [&](Pass pass) {
+      pass.in_shards = true;
       score_data(pass);
       run_backward(pass, {.inputs = inputs_, .outputs = layers_.back().values}, true);
     });
@@ -201,8 +201,8 @@ class StackedEngine final : public DeviceEngine {
   }
 
   Matrices allocate_matrices(int width) {
-    const size_t job_stride = static_cast<size_t>(pass_rows_) * row_stride(width);
-    return {buffers_.emplace_back(size() * job_stride).data(), row_stride(width), job_stride};
+    const size_t task_stride = static_cast<size_t>(pass_rows_) * row_stride(width);
+    return {buffers_.emplace_back(size() * task_stride).data(), row_stride(width), task_stride};
   }
 
   BatchedProducts products_;

@@ -1,0 +1,84 @@
+// A square of kLanes vectors, transposed or summed in registers.
+#pragma once
+
+#include "lib/engine/cpu/fused/simd/simd.hpp"
+
+namespace manyfit::cpu::MANYFIT_ISA {
+
+using Square = Vec[kLanes];
+
+/// Where a lane of a shuffle of two vectors comes from; lanes of the second count on from kLanes. Each pattern is one
+/// instruction: distances 1 and 2 interleave within groups of four lanes, and larger ones swap whole blocks.
+constexpr int source_lane(int distance, int half, int lane) {
+  if (distance < 4) return (lane & ~3) + 2 * half + (lane & 3) / 2 + (lane & 1) * kLanes;
+  return (lane & ~distance) + half * distance + ((lane & distance) != 0 ? kLanes : 0);
+}
+
+template <int... Source>
+MANYFIT_INLINE Vec pick(Vec a, Vec b) {
+#ifdef __clang__
+  return __builtin_shufflevector(a.lanes, b.lanes, Source...);
+#else
+  return __builtin_shuffle(a.lanes, b.lanes, Mask{Source...});
+#endif
+}
+
+template <int Distance, int Half, int... Lane>
+MANYFIT_INLINE Vec shuffle(Vec a, Vec b, std::integer_sequence<int, Lane...> /*lanes*/) {
+  return pick<source_lane(Distance, Half, Lane)...>(a, b);
+}
+
+/// Swaps the lanes that are `Distance` apart.
+template <int Distance, int... Lane>
+MANYFIT_INLINE Vec across(Vec a, std::integer_sequence<int, Lane...> /*lanes*/) {
+  return pick<(Lane ^ Distance)...>(a, a);
+}
+
+/// One round of the transposition, on a pair of rows `Distance` apart.
+template <int Distance>
+MANYFIT_INLINE void exchange(Vec& a, Vec& b) {
+  const Vec low = shuffle<Distance, 0>(a, b, std::make_integer_sequence<int, kLanes>{});
+  b = shuffle<Distance, 1>(a, b, std::make_integer_sequence<int, kLanes>{});
+  a = low;
+}
+
+/// The rounds go 2, 1, 4, 8.
+constexpr int next_distance(int distance) { return distance == 2 ? 1 : distance == 1 ? 4 : 2 * distance; }
+
+template <int Distance = 2>
+MANYFIT_INLINE void transpose(Square& rows) {
+  if constexpr (Distance < kLanes) {
+#pragma GCC unroll 16
+    for (int row = 0; row < kLanes; ++row) {
+      if ((row & Distance) == 0) exchange<Distance>(rows[row], rows[row + Distance]);
+    }
+    transpose<next_distance(Distance)>(rows);
+  }
+}
+
+/// Lane i of the result is the sum of row i. It is the transposition, adding each pair up as soon as it can.
+template <int Distance = 2, int Done = 0>
+MANYFIT_INLINE Vec row_sums(Square& rows) {
+  if constexpr (Distance < kLanes) {
+#pragma GCC unroll 16
+    for (int row = 0; row < kLanes; ++row) {
+      if ((row & (Done | Distance)) != 0) continue;
+      exchange<Distance>(rows[row], rows[row + Distance]);
+      rows[row] = rows[row] + rows[row + Distance];
+    }
+    return row_sums<next_distance(Distance), Done | Distance>(rows);
+  } else {
+    return rows[0];
+  }
+}
+
+template <int Distance = kLanes / 2>
+MANYFIT_INLINE float sum_of_lanes(Vec a) {
+  if constexpr (Distance == 0) {
+    return a.lanes[0];
+  } else {
+    return sum_of_lanes<Distance / 2>(a + across<Distance>(a, std::make_integer_sequence<int, kLanes>{}));
+  }
+}
+
+}  // namespace manyfit::cpu::MANYFIT_ISA
