@@ -3,7 +3,7 @@ add_subdirectory(export)
 target_sources(manyfit PRIVATE
   devices.cpp ensemble.cpp merge.cpp stack.cpp train.cpp version.cpp
   search/searches.cpp search/selection.cpp search/space.cpp search/sweep.cpp search/trials.cpp
-  run/enrolment.cpp run/failures.cpp run/idle_settings.cpp run/initial_model.cpp run/run.cpp
+  run/enrolment.cpp run/initial_model.cpp run/run.cpp run/warnings.cpp
   assessment/assess.cpp assessment/balance.cpp assessment/baseline.cpp assessment/conclusion.cpp assessment/diagnose.cpp
   assessment/held_out.cpp assessment/tempering.cpp
   prediction/evaluation.cpp prediction/head.cpp prediction/intervals.cpp prediction/metrics.cpp

@@ -5,17 +5,16 @@
 #include <manyfit/detail/ranks.hpp>
 #include <manyfit/devices.hpp>
 
+#include "lib/core/vectors.hpp"
 #include "lib/devices/world.hpp"
 #include "lib/engine/self_check.hpp"
 
 namespace manyfit {
 
 std::vector<Device> devices() {
-  std::vector<Device> all;
-  for (const DeviceDescription& device : describe_devices()) {
-    all.push_back({device.name, device.description, device.available});
-  }
-  return all;
+  return collect<Device>(describe_devices(), [](const DeviceDescription& device) {
+    return Device{device.name, device.description, device.available};
+  });
 }
 
 std::vector<EngineCheck> check_devices() {

@@ -111,9 +111,10 @@ void Ensemble::predict_csv(const std::vector<std::filesystem::path>& data,
   if (!csv.text().empty()) write(csv.text());
   warn(options, surprises.message());
   if (csv.guarded() > 0) {
-    warn(options, fmt::format("{} cells that a spreadsheet would run as formulas were given a leading apostrophe. "
-                              "⟦no_formula_guard⟧ writes them as they are.",
-                              csv.guarded()));
+    tell(options.notify,
+         "{} cells that a spreadsheet would run as formulas were given a leading apostrophe. "
+         "⟦no_formula_guard⟧ writes them as they are.",
+         csv.guarded());
   }
 }
 
@@ -125,9 +126,8 @@ Evaluation Ensemble::evaluate(const Table& table, const PredictOptions& options)
   with_predictor(*predictors_, options, table.rows(), [&](Predictor& predictor, Matcher& /*of_inputs*/) {
     const Encoded rows = features.encode(table, Encode::inputs_and_targets);
     if (rows.rows == 0) refuse("No row has a value for '{}', so there is nothing to score.", targets().front());
-    if (rows.rows < table.rows()) {
-      warn(options, fmt::format("{} rows without a target were left out.", table.rows() - rows.rows));
-    }
+    if (rows.rows < table.rows())
+      tell(options.notify, "{} rows without a target were left out.", table.rows() - rows.rows);
     warn(options, rows.surprises.message());
     const ScoredRows scored = score_rows(predictor, rows.dataset(), {static_cast<uint32_t>(rows.rows)});
     evaluation = summarize(*model_, scored, options.interval ? options.interval : usual_interval(*model_));

@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 
 #include <manyfit/ensemble.hpp>
 
@@ -9,6 +7,7 @@
 #include "ensemble/run/initial_model.hpp"
 #include "ensemble/training/placement/devices.hpp"
 #include "lib/core/fail.hpp"
+#include "lib/core/vectors.hpp"
 
 namespace manyfit {
 namespace {
@@ -89,9 +88,7 @@ Model joined(const std::vector<Ensemble>& models) {
       twice != merged.members.end()) {
     refuse("Two of the models have a member {}. Give each run ids of its own, with ⟦first_id⟧.", twice->id);
   }
-  std::vector<size_t> everyone(merged.members.size());
-  std::iota(everyone.begin(), everyone.end(), size_t{0});
-  merged.share_equally(everyone);
+  merged.share_equally(indices(merged.members.size()));
   merged.drop_unused();
   if (merged.members.size() > kMaxMembers || merged.settings.size() > kMaxSettings) {
     refuse("A model holds {} members with {} different settings, and these are more.", kMaxMembers, kMaxSettings);
@@ -118,7 +115,7 @@ void estimate_uncertainty(Model& merged, const std::vector<Ensemble>& models) {
 Ensemble merge(const std::vector<Ensemble>& models, const MergeOptions& options) {
   if (models.empty()) refuse("There is no model to merge.");
   Model merged = joined(models);
-  for (size_t i = 0; options.notify && i < models.size(); ++i) {
+  for (size_t i = 0; i < models.size(); ++i) {
     if (!model_of(models[i]).complete)
       tell(options.notify, "Model {} was stopped before the end of its training.", i + 1);
   }
@@ -142,11 +139,9 @@ Ensemble merge(const std::vector<Ensemble>& models, const MergeOptions& options)
            table->options().temperature.value_or(1));
   } else {
     estimate_uncertainty(merged, models);
-    if (options.notify) {
-      tell(options.notify,
-           "The merged model has no metrics and no intervals, and its noise and temperature are the parts' means. With "
-           "⟦data⟧, all are worked out again.");
-    }
+    tell(options.notify,
+         "The merged model has no metrics and no intervals, and its noise and temperature are the parts' means. With "
+         "⟦data⟧, all are worked out again.");
   }
   merged.devices = devices_of_parts(models);
   return to_ensemble(std::move(merged));

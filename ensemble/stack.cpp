@@ -3,8 +3,6 @@
 #include <numeric>
 #include <optional>
 
-#include <fmt/ranges.h>
-
 #include <manyfit/stack.hpp>
 
 #include "ensemble/options/operations.hpp"

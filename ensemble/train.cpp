@@ -1,8 +1,7 @@
 #include <manyfit/ensemble.hpp>
 
-#include "ensemble/run/failures.hpp"
-#include "ensemble/run/idle_settings.hpp"
 #include "ensemble/run/run.hpp"
+#include "ensemble/run/warnings.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <numeric>
 
 #include "ensemble/prediction/metrics.hpp"
 #include "ensemble/prediction/prediction.hpp"
 #include "ensemble/prediction/probability_scores.hpp"
-#include "lib/math/mean.hpp"
+#include "lib/core/vectors.hpp"
+#include "lib/math/statistics.hpp"
 
 namespace manyfit {
 namespace {
@@ -149,8 +149,7 @@ std::vector<ClassTally> tallies_of(const Forecasts& forecasts, const Truth& trut
 }
 
 Confusion confusion_of(const Forecasts& forecasts, const Truth& truth, const std::vector<ClassTally>& tallies) {
-  std::vector<size_t> shown(tallies.size());
-  std::iota(shown.begin(), shown.end(), size_t{0});
+  std::vector<size_t> shown = indices(tallies.size());
   const size_t side = std::min(shown.size(), Confusion::kMostClasses);
   if (shown.size() > side) {
     std::ranges::stable_sort(shown, std::greater(), [&](size_t label) { return tallies[label].actual; });

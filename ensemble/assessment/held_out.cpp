@@ -5,6 +5,7 @@
 
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
+#include "lib/core/vectors.hpp"
 
 namespace manyfit {
 namespace {
@@ -57,12 +58,8 @@ void run_held_out(const Model& model, const Scoring& scoring, std::span<const si
 }  // namespace
 
 HeldOutScores score_held_out(const Model& model, const Scoring& scoring) {
-  std::vector<size_t> members;
-  bool validated = false;
-  for (size_t i = 0; i < model.members.size(); ++i) {
-    if (model.members[i].share > 0) members.push_back(i);
-    validated |= model.members[i].share > 0 && model.members[i].valid_rows > 0;
-  }
+  auto members = indices_where(model.members.size(), [&](size_t i) { return model.members[i].share > 0; });
+  const bool validated = std::ranges::any_of(members, [&](size_t i) { return model.members[i].valid_rows > 0; });
   if (validated) std::erase_if(members, [&](size_t member) { return model.members[member].valid_rows == 0; });
 
   // Members of different splits may share rows, so first find the rows that any of them has.
@@ -70,10 +67,7 @@ HeldOutScores score_held_out(const Model& model, const Scoring& scoring) {
   for_each_split(model, scoring, members, [&](std::span<const size_t> /*set*/, const Split& split) {
     for (const uint32_t row : scoring_rows(split, scoring.most_rows)) judged[row] = true;
   });
-  RowList rows;
-  for (uint32_t row = 0; row < judged.size(); ++row) {
-    if (judged[row]) rows.push_back(row);
-  }
+  auto rows = indices_where<uint32_t>(judged.size(), [&](size_t row) { return judged[row]; });
 
   const Head head(model.features);
   ScoredRows all{Truth(model.features, scoring.data.arrays, view_of(rows), scoring.check_cancel),
@@ -124,10 +118,9 @@ void predict_held_out(const Model& model, const Scoring& scoring, std::span<cons
 
 void shrink_stand_ins(Model& model, const Scoring& scoring) {
   const size_t outputs = model.features.outputs();
-  std::vector<size_t> members;
-  for (size_t i = 0; i < model.members.size(); ++i) {
-    if (model.members[i].valid_rows * outputs < model.members[i].stand_ins.size()) members.push_back(i);
-  }
+  const auto members = indices_where(model.members.size(), [&](size_t i) {
+    return model.members[i].valid_rows * outputs < model.members[i].stand_ins.size();
+  });
   for_each_split(model, scoring, members, [&](std::span<const size_t> set, const Split& split) {
     std::vector kept(set.size(), std::vector<float>(split.halved.size() * outputs));
     const auto keep = [&](const Predictor::Piece& piece, std::span<float> values) {

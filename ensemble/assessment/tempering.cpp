@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "lib/core/parallel.hpp"
-#include "lib/math/mean.hpp"
+#include "lib/math/statistics.hpp"
 
 namespace manyfit {
 namespace {

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "ensemble/model/untrusted_json.hpp"
+#include "ensemble/model/results_json.hpp"
+#include "lib/core/vectors.hpp"
 
 namespace manyfit {
 namespace {
@@ -22,10 +23,9 @@ Json outcomes_to_json(const std::vector<Outcome>& outcomes) {
 
 std::vector<Outcome> outcomes_from_json(const Json& json) {
   require(json.size() <= kMostBins, "the diagnostics have too many bins");
-  std::vector<Outcome> outcomes;
-  for (const Json& bin : json)
-    outcomes.push_back({bin.at(0).get<double>(), bin.at(1).get<double>(), amount_from(bin.at(2))});
-  return outcomes;
+  return collect<Outcome>(json, [](const Json& bin) {
+    return Outcome{bin.at(0).get<double>(), bin.at(1).get<double>(), amount_from(bin.at(2))};
+  });
 }
 
 Json fit_to_json(const FitGrid& fit) {
@@ -52,12 +52,8 @@ FitGrid fit_from_json(const Json& json) {
 }
 
 Confusion confusion_from_json(const Json& json, size_t classes) {
-  Confusion confusion;
-  for (const Json& label : json.at("classes")) confusion.classes.push_back(count_from<size_t>(label));
-  for (const Json& row : json.at("rows")) {
-    confusion.rows.emplace_back();
-    for (const Json& cell : row) confusion.rows.back().push_back(amount_from(cell));
-  }
+  Confusion confusion{collect<size_t>(json.at("classes"), count_from<size_t>)};
+  for (const Json& row : json.at("rows")) confusion.rows.push_back(collect<double>(row, amount_from));
   const size_t side = confusion.classes.size() + (confusion.classes.size() < classes ? 1 : 0);
   require(side <= Confusion::kMostClasses && confusion.rows.size() == side &&
               std::ranges::all_of(confusion.rows, [&](const auto& row) { return row.size() == side; }) &&

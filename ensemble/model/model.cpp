@@ -1,14 +1,18 @@
 #include "ensemble/model/model.hpp"
 
+#include "lib/core/vectors.hpp"
+
 namespace manyfit {
 
 std::string_view to_string(Status status) { return names_of(status)[static_cast<size_t>(status)]; }
 
+std::vector<size_t> Model::with_weights() const {
+  return indices_where(members.size(), [&](size_t i) { return !members[i].weights.empty(); });
+}
+
 std::vector<std::vector<size_t>> Model::stacks() const {
   std::vector<std::vector<size_t>> stacks(networks.size());
-  for (size_t i = 0; i < members.size(); ++i) {
-    if (!members[i].weights.empty()) stacks[members[i].network].push_back(i);
-  }
+  for (const size_t member : with_weights()) stacks[members[member].network].push_back(member);
   return stacks;
 }
 

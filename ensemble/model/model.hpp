@@ -71,6 +71,8 @@ struct Model : MemberSet {
   /// What failed after training, if anything did. It is not saved either.
   std::string failure;
 
+  /// The positions of the members that have weights.
+  std::vector<size_t> with_weights() const;
   /// For each network, the positions of the members that have its weights.
   std::vector<std::vector<size_t>> stacks() const;
   /// Gives the same share to those of these members that have weights.

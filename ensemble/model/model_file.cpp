@@ -7,8 +7,6 @@
 
 #include "ensemble/model/stored_network.hpp"
 #include "ensemble/model/tensors.hpp"
-#include "ensemble/model/untrusted_json.hpp"
-#include "ensemble/model/version_1.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/safetensors.hpp"
@@ -31,25 +29,28 @@ StackedTensor packed_tensor(const Network& network, size_t stack, size_t members
   return {{fmt::format("stack{}.packed", stack), DType::F32, {members, network.parameters()}}, 0, network.parameters()};
 }
 
+void model_fields(const auto& stored, auto& model) {
+  stored.field("features", model.features);
+  stored.field_if(!model.class_types.empty(), "class_types", model.class_types);
+  stored.field("options", model.options);
+  stored.field("source", model.source);
+  stored.field("recipe", model.recipe);
+  stored.field("seed", model.seed);
+  stored.field("data_checksum", model.data_checksum);
+  stored.field("complete", model.complete);
+  stored.field("engine", model.engine);
+  stored.field("engine_reason", model.engine_reason);
+  stored.field("devices", model.devices);
+  stored.field("temperature", model.temperature);
+  stored.field("folds", model.folds);
+  stored.field("evaluations", model.evaluations);
+}
+
 // Writing.
 
 Json metadata_of(const Model& model) {
-  Json json{{"format_version", kFormatVersion},
-            {"features", model.features},
-            {"options", model.options},
-            {"source", model.source},
-            {"recipe", model.recipe},
-            {"seed", model.seed},
-            {"data_checksum", model.data_checksum},
-            {"complete", model.complete},
-            {"engine", model.engine},
-            {"engine_reason", model.engine_reason},
-            {"devices", model.devices},
-            {"temperature", model.temperature},
-            {"conformal", {{"exact", model.conformal.exact}}},
-            {"folds", model.folds},
-            {"evaluations", model.evaluations}};
-  if (!model.class_types.empty()) json["class_types"] = model.class_types;
+  Json json{{"format_version", kFormatVersion}, {"conformal", {{"exact", model.conformal.exact}}}};
+  model_fields(JsonWriter{json}, model);
   if (model.diagnostics) json["diagnostics"] = diagnostics_to_json(*model.diagnostics);
   if (!model.leaderboard.trials.empty()) {
     json["leaderboard"] = model.leaderboard;
@@ -86,11 +87,6 @@ std::vector<std::vector<StackedTensor>> layout_of(const Model& model, const std:
 
 // Reading. Nothing is trusted.
 
-Json parse_untrusted(std::string_view text) {
-  check_depth(text);
-  return Json::parse(text);
-}
-
 template <class T>
 std::vector<T> read_flat(const SafetensorsReader& file, const TensorInfo& tensor) {
   require(tensor.dtype == kDTypeOf<T> && tensor.shape.size() == 1,
@@ -126,32 +122,18 @@ Network read_network(const Json& json, const Features& features) {
 
 Model model_from_json(const Json& json) {
   Model model;
-  json.at("features").get_to(model.features);
-  if (json.contains("class_types")) {
-    json.at("class_types").get_to(model.class_types);
-    require(model.class_types.size() == model.features.targets.size(), "the classes' types do not fit the targets");
-  }
-  json.at("options").get_to(model.options);
-  json.at("source").get_to(model.source);
-  json.at("recipe").get_to(model.recipe);
-  json.at("seed").get_to(model.seed);
-  model.data_checksum = count_from<uint32_t>(json.at("data_checksum"));
-  json.at("complete").get_to(model.complete);
-  json.at("engine").get_to(model.engine);
-  json.at("engine_reason").get_to(model.engine_reason);
-  json.at("devices").get_to(model.devices);
-  json.at("temperature").get_to(model.temperature);
+  model_fields(JsonReader{json}, model);
+  require(model.class_types.empty() || model.class_types.size() == model.features.targets.size(),
+          "the classes' types do not fit the targets");
   require(model.temperature > 0, "the temperature is not above 0");
   json.at("conformal").at("exact").get_to(model.conformal.exact);
 
   for (const Json& stack : json.at("stacks")) model.networks.push_back(read_network(stack, model.features));
   for (const Json& settings : json.at("settings")) model.settings.push_back(settings_from_json(settings));
-  json.at("evaluations").get_to(model.evaluations);
   if (json.contains("diagnostics")) {
     model.diagnostics = diagnostics_from_json(json.at("diagnostics"), model.features);
     require(model.evaluations.contains(model.diagnostics->scored_on), "the diagnostics are of rows without metrics");
   }
-  json.at("folds").get_to(model.folds);
   if (json.contains("leaderboard")) {
     json.at("leaderboard").get_to(model.leaderboard);
     json.at("sweep_options").get_to(model.sweep_options);

@@ -4,13 +4,11 @@
 #include <optional>
 #include <string>
 
-#include <nlohmann/json.hpp>
-
 #include <manyfit/results.hpp>
 
-namespace manyfit {
+#include "lib/io/json_fields.hpp"
 
-using Json = nlohmann::json;
+namespace manyfit {
 
 template <class T>
 Json or_null(const std::optional<T>& value) {

@@ -4,9 +4,6 @@
 #include <map>
 #include <numeric>
 
-#include "ensemble/model/untrusted_json.hpp"
-#include "lib/core/names.hpp"
-
 namespace manyfit {
 namespace {
 
@@ -27,43 +24,35 @@ std::vector<std::pair<const char*, Shape>> parameters_of(const Layer& layer) {
   return {};
 }
 
-bool embeds(const Layer& layer) { return layer.kind == LayerKind::periodic || layer.kind == LayerKind::lookup; }
-
-Json layer_to_json(const Layer& layer) {
-  Json json{{"kind", name_of(layer.kind)}, {"outputs", layer.outputs}, {"activation", name_of(layer.activation)}};
-  if (embeds(layer)) json.update({{"embedded", layer.embedded}, {"width", layer.width}});
-  if (layer.kind == LayerKind::lookup) json["entries"] = layer.entries;
-  if (layer.kind == LayerKind::scale) json["gain"] = layer.gain;
-  if (layer.closes > 0) json["closes"] = layer.closes;
-  return json;
-}
-
-Layer layer_from_json(const Json& json) {
-  Layer layer{parse_choice<LayerKind>("a layer", json.at("kind").get<std::string>()),
-              count_from<int>(json.at("outputs")),
-              parse_choice<Activation>("an activation", json.at("activation").get<std::string>())};
-  if (embeds(layer)) {
-    layer.embedded = count_from<int>(json.at("embedded"));
-    layer.width = count_from<int>(json.at("width"));
+void layer_fields(const auto& stored, auto& layer) {
+  stored.choice("kind", layer.kind);
+  stored.field("outputs", layer.outputs);
+  stored.choice("activation", layer.activation);
+  if (layer.kind == LayerKind::periodic || layer.kind == LayerKind::lookup) {
+    stored.field("embedded", layer.embedded);
+    stored.field("width", layer.width);
   }
-  if (layer.kind == LayerKind::lookup) layer.entries = count_from<int>(json.at("entries"));
-  if (layer.kind == LayerKind::scale) layer.gain = json.at("gain").get<float>();
-  if (json.contains("closes")) layer.closes = count_from<int>(json.at("closes"));
+  if (layer.kind == LayerKind::lookup) stored.field("entries", layer.entries);
+  if (layer.kind == LayerKind::scale) stored.field("gain", layer.gain);
+  stored.field_if(layer.closes > 0, "closes", layer.closes);
   require(std::isfinite(layer.gain), "a gain is not finite");
-  return layer;
 }
 
 }  // namespace
 
 Json network_to_json(const Network& network) {
   Json layers = Json::array();
-  for (const Layer& layer : network.layers()) layers.push_back(layer_to_json(layer));
+  for (const Layer& layer : network.layers()) layer_fields(JsonWriter{layers.emplace_back()}, layer);
   return {{"inputs", network.inputs()}, {"layers", layers}};
 }
 
 Network network_from_json(const Json& json) {
   Network network(count_from<int>(json.at("inputs")));
-  for (const Json& layer : json.at("layers")) network.add(layer_from_json(layer));
+  for (const Json& stored : json.at("layers")) {
+    Layer layer{};
+    layer_fields(JsonReader{stored}, layer);
+    network.add(layer);
+  }
   return network;
 }
 

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <span>
 
-#include "ensemble/model/untrusted_json.hpp"
+#include "lib/io/json_fields.hpp"
 
 namespace manyfit {
 namespace {

@@ -26,6 +26,8 @@ constexpr const char* kHeldOutValues = "members.held_out_values";
 }  // namespace tensor
 
 ModelTensors tensors_of(const Model& model);
+/// A file of format version 1 kept them in its metadata.
+ModelTensors tensors_of_version_1(const nlohmann::json& metadata);
 /// Completes a model that has its metadata. Refuses whatever does not fit that.
 void add_tensors(const ModelTensors& tensors, Model& model);
 

@@ -1,8 +1,8 @@
-#include "ensemble/model/version_1.hpp"
-
+// Model files of format version 1, which kept in their metadata what later ones keep in tensors.
 #include <cmath>
 
-#include "ensemble/model/untrusted_json.hpp"
+#include "ensemble/model/results_json.hpp"
+#include "ensemble/model/tensors.hpp"
 
 namespace manyfit {
 namespace {

@@ -4,18 +4,20 @@
 #include <optional>
 #include <span>
 #include <string_view>
-#include <vector>
 
 #include <manyfit/results.hpp>
 #include <manyfit/task.hpp>
 
+#include "lib/core/vectors.hpp"
+
 namespace manyfit {
 
-struct MetricField {
-  enum class Better : uint8_t { lower, higher, neither };
+enum class Better : uint8_t { lower, higher, neither };
 
+struct MetricField {
   std::string_view name;
   std::optional<double> Metrics::*value;
+  std::string_view meaning;
   std::optional<Task> task;  ///< or both
   Better better = Better::lower;
 
@@ -23,34 +25,29 @@ struct MetricField {
   bool higher_is_better() const { return better == Better::higher; }
 };
 
-inline constexpr std::array kMetricFields{
-    MetricField{"rmse", &Metrics::rmse, Task::regression},
-    MetricField{"mae", &Metrics::mae, Task::regression},
-    MetricField{"r2", &Metrics::r2, Task::regression, MetricField::Better::higher},
-    MetricField{"nll", &Metrics::nll, Task::regression},
-    MetricField{"crps", &Metrics::crps, Task::regression},
-    MetricField{"pinball", &Metrics::pinball, Task::regression},
-    MetricField{"deviance", &Metrics::deviance, Task::regression},
-    MetricField{"accuracy", &Metrics::accuracy, Task::classification, MetricField::Better::higher},
-    MetricField{"log_loss", &Metrics::log_loss, Task::classification},
-    MetricField{"auc", &Metrics::auc, Task::classification, MetricField::Better::higher},
-    MetricField{"ece", &Metrics::ece, std::nullopt},
-    MetricField{"coverage", &Metrics::coverage, std::nullopt, MetricField::Better::neither},
-    MetricField{"interval_width", &Metrics::interval_width, Task::regression, MetricField::Better::neither},
-    MetricField{"set_size", &Metrics::set_size, Task::classification, MetricField::Better::neither},
-    MetricField{"balance", &Metrics::balance, Task::regression, MetricField::Better::neither},
-};
+inline constexpr auto kMetricFields = std::to_array<MetricField>({
+    {"rmse", &Metrics::rmse, "root mean squared error", Task::regression},
+    {"mae", &Metrics::mae, "mean absolute error", Task::regression},
+    {"r2", &Metrics::r2, "fraction of the variance explained", Task::regression, Better::higher},
+    {"nll", &Metrics::nll, "negative log-likelihood", Task::regression},
+    {"crps", &Metrics::crps, "continuous ranked probability score", Task::regression},
+    {"pinball", &Metrics::pinball, "error of the quantiles", Task::regression},
+    {"deviance", &Metrics::deviance, "error under the loss's distribution", Task::regression},
+    {"accuracy", &Metrics::accuracy, "fraction of classes right", Task::classification, Better::higher},
+    {"log_loss", &Metrics::log_loss, "cross-entropy of the probabilities", Task::classification},
+    {"auc", &Metrics::auc, "area under the ROC curve", Task::classification, Better::higher},
+    {"ece", &Metrics::ece, "calibration error", std::nullopt},
+    {"coverage", &Metrics::coverage, "fraction of rows in their interval or set", std::nullopt, Better::neither},
+    {"interval_width", &Metrics::interval_width, "mean width of the intervals", Task::regression, Better::neither},
+    {"set_size", &Metrics::set_size, "mean classes in a set", Task::classification, Better::neither},
+    {"balance", &Metrics::balance, "predicted total over actual total", Task::regression, Better::neither},
+});
 
 /// Of those that can rank trials, which come first.
 inline std::span<const std::string_view> metric_names() {
-  static const auto kNames = [] {
-    std::vector<std::string_view> names;
-    for (const MetricField& field : kMetricFields) {
-      if (field.better != MetricField::Better::neither) names.push_back(field.name);
-    }
-    return names;
-  }();
-  return kNames;
+  const auto ranks = [](const MetricField& field) { return field.better != Better::neither; };
+  static const auto kRanking = collect_if<std::string_view>(kMetricFields, ranks, &MetricField::name);
+  return kRanking;
 }
 
 }  // namespace manyfit

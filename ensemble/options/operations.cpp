@@ -9,6 +9,7 @@
 
 #include "ensemble/options/option_text.hpp"
 #include "lib/core/fail.hpp"
+#include "lib/core/vectors.hpp"
 
 namespace manyfit {
 namespace {
@@ -75,8 +76,7 @@ struct Spell {
   }
   template <class T>
   std::string operator()(const PerMember<T>& given) const {
-    std::vector<std::string> values;
-    for (const T& value : given.values()) values.push_back(to_string(Setting(value)));
+    const auto values = collect<std::string>(given.values(), [](const T& value) { return to_string(Setting(value)); });
     return fmt::format("{}", fmt::join(values, "/"));
   }
 };
@@ -114,8 +114,7 @@ const OptionRow& row_named(std::string_view name) {
   std::ranges::replace(key, '-', '_');
   const auto row = std::ranges::find(option_table(), key, &OptionRow::name);
   if (row != option_table().end()) return *row;
-  std::vector<std::string_view> names;
-  for (const OptionRow& known : option_table()) names.push_back(known.name);
+  const auto names = collect<std::string_view>(option_table(), &OptionRow::name);
   const std::string ours = detail::option_known_elsewhere_as(key);
   refuse("There is no option called '{}'.{}", name, suggest(ours.empty() ? name : ours, names));
 }
@@ -171,11 +170,8 @@ std::vector<OptionDescription> detail::describe_options() {
 Decides decided_by(std::string_view name) { return row_named(name).decides; }
 
 std::vector<std::string> options_deciding(Decides what) {
-  std::vector<std::string> names;
-  for (const OptionRow& row : option_table()) {
-    if (row.decides == what) names.emplace_back(row.name);
-  }
-  return names;
+  const auto decides_it = [&](const OptionRow& row) { return row.decides == what; };
+  return collect_if<std::string>(option_table(), decides_it, &OptionRow::name);
 }
 
 Options checked(Options options) {

@@ -7,7 +7,7 @@
 #include "ensemble/prediction/metrics.hpp"
 #include "ensemble/prediction/prediction_csv.hpp"
 #include "lib/core/fail.hpp"
-#include "lib/math/mean.hpp"
+#include "lib/math/statistics.hpp"
 
 namespace manyfit {
 namespace {

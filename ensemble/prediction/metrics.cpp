@@ -6,7 +6,7 @@
 
 #include "ensemble/prediction/probability_scores.hpp"
 #include "lib/math/loss.hpp"
-#include "lib/math/mean.hpp"
+#include "lib/math/statistics.hpp"
 
 namespace manyfit {
 namespace {

@@ -6,6 +6,7 @@
 #include "ensemble/prediction/by_blocks.hpp"
 #include "ensemble/prediction/evaluation.hpp"
 #include "lib/core/fail.hpp"
+#include "lib/core/vectors.hpp"
 
 namespace manyfit {
 namespace {
@@ -65,10 +66,8 @@ void add_intervals(const Features& features, const Forecasts& forecasts, const I
 }  // namespace
 
 std::vector<double> quantile_levels(const Objective& objective) {
-  std::vector<double> levels(objective.quantiles);
-  std::transform(objective.levels, objective.levels + objective.quantiles, levels.begin(),
-                 [](double level) { return std::round(level * 1e6) / 1e6; });
-  return levels;
+  return collect<double>(std::span(objective.levels, objective.quantiles),
+                         [](double level) { return std::round(level * 1e6) / 1e6; });
 }
 
 Prediction to_prediction(const Model& model, const Mixture& mixture) {
@@ -93,10 +92,8 @@ Prediction predict_rows(Predictor& predictor, Dataset data, size_t first, size_t
   constexpr size_t kCheapValues = 8;  // mixing so many takes as long as forecasting one
   const Model& model = predictor.model();
   const Head& head = predictor.head();
-  std::vector<int> ids;
-  for (const MemberState& member : model.members) {
-    if (extras.per_member && member.share > 0) ids.push_back(member.id);
-  }
+  const auto is_shown = [&](const MemberState& member) { return extras.per_member && member.share > 0; };
+  auto ids = collect_if<int>(model.members, is_shown, &MemberState::id);
 
   data.x += first * model.features.inputs();
   data.y += first * data.y_columns;

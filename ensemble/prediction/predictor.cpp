@@ -14,14 +14,6 @@ constexpr size_t kRowsAtOnce = 2048;
 constexpr size_t kValuesAtOnce = 1 << 20;
 constexpr size_t kUnitsAtOnce = 1 << 22;  // a stacked engine holds every layer's values
 
-std::vector<size_t> with_weights(const Model& model) {
-  std::vector<size_t> members;
-  for (size_t i = 0; i < model.members.size(); ++i) {
-    if (!model.members[i].weights.empty()) members.push_back(i);
-  }
-  return members;
-}
-
 /// How many rows, of all members together, one call of this network's engine may have.
 size_t most_member_rows(const Head& head, const Network& network) {
   return std::max<size_t>(1, std::min(kValuesAtOnce / head.width, kUnitsAtOnce / network.units()));
@@ -97,7 +89,7 @@ Work work_of_predicting(const Model& model, size_t rows) {
 }
 
 Predictor::Predictor(const Model& model, const BackendRequest& request, const Notify& warn)
-    : Predictor(model, request, with_weights(model), &MemberState::weights, warn) {}
+    : Predictor(model, request, model.with_weights(), &MemberState::weights, warn) {}
 
 Predictor::Predictor(const Model& model, const BackendRequest& request, std::span<const size_t> members,
                      const WeightsOf& weights_of, const Notify& warn)

@@ -3,7 +3,6 @@
 
 #include <functional>
 #include <list>
-#include <string>
 
 #include <sys/types.h>
 

@@ -6,7 +6,7 @@
 #include <numbers>
 #include <utility>
 
-#include "lib/math/mean.hpp"
+#include "lib/math/statistics.hpp"
 
 namespace manyfit {
 namespace {

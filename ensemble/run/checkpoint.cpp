@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "ensemble/model/model_file.hpp"
-#include "ensemble/model/untrusted_json.hpp"
+#include "ensemble/model/results_json.hpp"
 #include "ensemble/tabular/recipe.hpp"
 #include "lib/devices/world.hpp"
 
@@ -67,8 +67,7 @@ Checkpoint::Checkpoint(std::filesystem::path path) : path_(std::move(path)) {
   std::string text = file_ ? file_->metadata().find(kCheckpointKey)->second : "";
   world().broadcast(text);
   try {
-    check_depth(text);
-    const Json json = Json::parse(text);
+    const Json json = parse_untrusted(text);
     if (const auto version = count_from<int>(json.at("format_version")); version <= kCheckpointVersion) {
       header_ = {json.at("options").get<Spelling>(),
                  count_from<size_t>(json.at("rows")),

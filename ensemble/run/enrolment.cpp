@@ -4,6 +4,7 @@
 
 #include "ensemble/options/operations.hpp"
 #include "lib/core/fail.hpp"
+#include "lib/core/vectors.hpp"
 
 namespace manyfit {
 namespace {
@@ -39,8 +40,7 @@ std::vector<size_t> Enrolment::add(const Options& options, size_t count) {
   if (members.size() + count > kMaxMembers) {
     refuse("That would be {} members, and a model holds at most {}.", members.size() + count, kMaxMembers);
   }
-  std::vector<size_t> positions(count);
-  std::iota(positions.begin(), positions.end(), members.size());
+  std::vector<size_t> positions = indices(count, members.size());
   const size_t period = period_of_settings(options, count);
   for (const size_t position : positions) {
     const bool repeats = position >= positions.front() + period;

@@ -7,6 +7,7 @@
 #include "ensemble/assessment/conclusion.hpp"
 #include "ensemble/assessment/held_out.hpp"
 #include "lib/core/parallel.hpp"
+#include "lib/core/vectors.hpp"
 
 namespace manyfit {
 namespace {
@@ -109,9 +110,7 @@ void select_members(Trials& trials, std::span<const size_t> order) {
   const auto is_whole = [&](size_t trial) { return trials[trial].score && trials[trial].status != Status::pruned; };
   const std::span whole(order.begin(), std::ranges::find_if_not(order, is_whole));
   if (keep == Keep::all || whole.empty()) {
-    std::vector<size_t> everyone(trials.run().enrolment().size());
-    std::iota(everyone.begin(), everyone.end(), size_t{0});
-    model.share_equally(std::move(everyone));
+    model.share_equally(indices(trials.run().enrolment().size()));
   } else if (keep == Keep::best || !try_greedily(trials, whole)) {
     model.share_equally(trials.members_of(whole.front()));
   }

@@ -3,10 +3,11 @@
 #include <manyfit/sweep.hpp>
 
 #include "ensemble/options/operations.hpp"
-#include "ensemble/run/idle_settings.hpp"
+#include "ensemble/run/warnings.hpp"
 #include "ensemble/search/searches.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
+#include "lib/core/vectors.hpp"
 
 namespace manyfit {
 namespace {
@@ -37,9 +38,8 @@ std::vector<Settings> first_proposals(const Options& options, const Space& space
     refuse("The grid has {:.0f} points, not the {} of ⟦trials⟧. Drop ⟦trials⟧, or use ⟦search=random⟧.", count,
            *options.trials);
   }
-  std::vector<Settings> proposals(static_cast<size_t>(count));
-  for (size_t i = 0; i < proposals.size(); ++i) proposals[i] = grid ? space.grid_point(i) : space.sample(i);
-  return proposals;
+  const auto propose = [&](size_t trial) { return grid ? space.grid_point(trial) : space.sample(trial); };
+  return collect<Settings>(indices(static_cast<size_t>(count)), propose);
 }
 
 /// Names what makes a sweep less than it seems. Trials always differ by their seeds, so a ranking alone does not show
@@ -117,8 +117,7 @@ std::vector<Settings> Study::ask(size_t count) {
 }
 
 std::vector<TrialRecord> Study::run(const std::vector<Settings>& proposals) {
-  std::vector<Settings> settings(proposals.size());
-  std::ranges::transform(proposals, settings.begin(), checked_settings);
+  const auto settings = collect<Settings>(proposals, checked_settings);
   return on_threads(trials().options().threads, [&] {
     world().require_same(std::hash<std::string>()(world().size() > 1 ? as_text(settings) : ""), "trials",
                          "All must run the same, so give their optimizers one seed.");
@@ -126,9 +125,7 @@ std::vector<TrialRecord> Study::run(const std::vector<Settings>& proposals) {
     trials().run().require_same_on_all_ranks();
     trials().run().monitor().forget_stop();
     trials().train(batch);
-    std::vector<TrialRecord> records(batch.size());
-    for (size_t i = 0; i < batch.size(); ++i) records[i] = trials()[batch[i]];
-    return records;
+    return collect<TrialRecord>(batch, [&](size_t trial) { return trials()[trial]; });
   });
 }
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "ensemble/assessment/conclusion.hpp"
 #include "ensemble/options/operations.hpp"
-#include "ensemble/run/failures.hpp"
+#include "ensemble/run/warnings.hpp"
 #include "ensemble/search/selection.hpp"
 #include "lib/core/fail.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/devices/world.hpp"
 
 namespace manyfit {
@@ -32,17 +32,15 @@ Options for_sweep(Options options) {
 bool fits(const MetricField& metric, const Features& features) {
   if (metric.value == &Metrics::pinball) return features.objective.link() == Link::quantiles;
   if (metric.value == &Metrics::deviance) return has_log_link(features.objective.loss);
-  return metric.is_for(features.task) && metric.better != MetricField::Better::neither;
+  return metric.is_for(features.task) && metric.better != Better::neither;
 }
 
 const MetricField& metric_of(const Options& options, const Features& features) {
   const std::string name = options.metric.value_or(traits_of(features.objective.loss).metric);
   const MetricField& metric = kMetricFields[find_choice("⟦metric⟧", name, metric_names())];
   if (!fits(metric, features)) {
-    std::vector<std::string_view> fitting;
-    for (const MetricField& field : kMetricFields) {
-      if (fits(field, features)) fitting.push_back(field.name);
-    }
+    const auto suits = [&](const MetricField& field) { return fits(field, features); };
+    const auto fitting = collect_if<std::string_view>(kMetricFields, suits, &MetricField::name);
     refuse("⟦metric={}⟧ is not for {} with the loss {}: choose {}.", name, name_of(features.task),
            name_of(features.objective.loss), list_choices(fitting));
   }
@@ -85,11 +83,7 @@ Trials::Trials(Table table, const Options& options, const Callbacks& callbacks)
     run_.monitor().tell("Without validation rows, trials are ranked on training rows, which favours overfitting.");
 }
 
-std::vector<size_t> Trials::members_of(size_t trial) const {
-  std::vector<size_t> members(members_each_);
-  std::iota(members.begin(), members.end(), trial * members_each_);
-  return members;
-}
+std::vector<size_t> Trials::members_of(size_t trial) const { return indices(members_each_, trial * members_each_); }
 
 size_t Trials::rows_to_score() const {
   constexpr size_t kMostValues = 1 << 23;
@@ -106,8 +100,8 @@ std::vector<size_t> Trials::add(const std::vector<Settings>& proposals, bool pau
     refuse("{} trials of {} members each are too many: a model holds {} trials and {} members.", total, members_each_,
            kMaxTrials, kMaxMembers);
   }
-  std::vector<Options> options;
-  for (const Settings& settings : proposals) options.push_back(complete_options_of(settings));
+  const auto options =
+      collect<Options>(proposals, [&](const Settings& settings) { return complete_options_of(settings); });
   const std::vector<size_t> members = run_.enrol(options, members_each_, pauses);
 
   std::vector<size_t> trials;
@@ -208,9 +202,7 @@ Ensemble Trials::finish(std::string_view search) {
   run_.monitor().report();
   Model& model = run_.model();
   account_for_failures(model.members, model.features.scale, run_.monitor());
-  std::vector<size_t> order(records_.size());
-  std::iota(order.begin(), order.end(), size_t{0});
-  order = ranked(std::move(order));
+  const std::vector<size_t> order = ranked(indices(records_.size()));
   select_members(*this, order);
   run_.monitor().agree_on_stopping();
 

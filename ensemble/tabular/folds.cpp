@@ -1,14 +1,13 @@
 #include "ensemble/tabular/folds.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <map>
-#include <numeric>
 #include <tuple>
 
 #include "lib/core/fail.hpp"
+#include "lib/core/vectors.hpp"
 
 namespace manyfit {
 namespace {
@@ -16,9 +15,7 @@ namespace {
 uint32_t key_count(const RowList& keys) { return keys.empty() ? 1 : std::ranges::max(keys) + 1; }
 
 RowList shuffled(size_t count, RandomBlock chance) {
-  RowList order = row_range(0, count);
-  std::ranges::transform(order, order.begin(), Permutation(count, chance));
-  return order;
+  return collect<uint32_t>(row_range(0, count), Permutation(count, chance));
 }
 
 /// Deals the rows out like cards, one class after another.
@@ -62,8 +59,7 @@ void deal_groups(const RowList& rows, uint32_t folds, const RowKeys& keys, Rando
 }
 
 std::vector<Split> folds_in_time(const RowList& rows, uint32_t folds, const RowList& time) {
-  RowList moments(rows.size());
-  std::ranges::transform(rows, moments.begin(), [&](uint32_t row) { return time[row]; });
+  RowList moments = collect<uint32_t>(rows, [&](uint32_t row) { return time[row]; });
   std::ranges::sort(moments);
   const auto start_of = [&](size_t stretch) {
     return stretch > folds ? moments.back() + 1 : moments[stretch * moments.size() / (folds + 1)];
@@ -96,8 +92,7 @@ RowList hold_out(RowList& rows, double fraction, const RowKeys& keys, RandomBloc
   uint32_t first_turn = 0;
   uint32_t last_turn = rows.size() - 1;
   if (!singly) {
-    RowList turns = row_range(0, rows.size());
-    std::ranges::transform(turns, turns.begin(), turn);
+    RowList turns = collect<uint32_t>(row_range(0, rows.size()), turn);
     std::ranges::sort(turns);
     std::tie(first_turn, last_wanted, last_turn) = std::tuple(turns.front(), turns[wanted - 1], turns.back());
   }

@@ -8,7 +8,7 @@
 
 #include "ensemble/tabular/divided_rows.hpp"
 #include "ensemble/tabular/features/bounds.hpp"
-#include "ensemble/tabular/features/evenness.hpp"
+#include "ensemble/tabular/features/targets.hpp"
 #include "ensemble/tabular/global_batch.hpp"
 #include "ensemble/tabular/loss_options.hpp"
 #include "ensemble/tabular/resampling.hpp"
@@ -21,7 +21,7 @@
 #include "lib/io/table/spread.hpp"
 #include "lib/io/table_reader.hpp"
 #include "lib/math/loss.hpp"
-#include "lib/math/mean.hpp"
+#include "lib/math/statistics.hpp"
 
 namespace manyfit {
 namespace {

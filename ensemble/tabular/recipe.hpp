@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 
 #include <manyfit/options.hpp>
 #include <manyfit/task.hpp>

@@ -2,22 +2,20 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "ensemble/tabular/features/labels.hpp"
 #include "ensemble/tabular/features/matched.hpp"
 #include "ensemble/tabular/split_scaling.hpp"
 #include "lib/core/fail.hpp"
+#include "lib/core/vectors.hpp"
 
 namespace manyfit {
 namespace {
 
 void refuse_contradictions(const Options& options) {
-  const auto at_most_one = [](std::initializer_list<std::pair<bool, const char*>> ways, std::string_view because) {
-    std::vector<const char*> given;
-    for (const auto& [is_given, option] : ways) {
-      if (is_given) given.push_back(option);
-    }
+  using Way = std::pair<bool, const char*>;  // whether it is given, and its name
+  const auto at_most_one = [](std::initializer_list<Way> ways, std::string_view because) {
+    const auto given = collect_if<const char*>(ways, &Way::first, &Way::second);
     if (given.size() > 1) refuse("{} and {} do not go together: {}", given[0], given[1], because);
   };
   const bool valid = options.valid && options.valid.fraction != 0;
@@ -53,10 +51,7 @@ class Columns {
     if (!positions_.empty()) return positions_;
     const RowMask usable =
         rows_with_targets(features_, match_cells(features_, data_of(table_), Encode::inputs_and_targets));
-    for (uint32_t row = 0; row < usable.size(); ++row) {
-      if (usable[row] != 0) positions_.push_back(row);
-    }
-    return positions_;
+    return positions_ = indices_where<uint32_t>(usable.size(), [&](size_t row) { return usable[row] != 0; });
   }
 
   /// Numbers each row's value by its place among the column's distinct values.
@@ -72,10 +67,8 @@ class Columns {
     }
     std::ranges::sort(distinct);
     distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
-    RowList ranks;
-    for (const uint32_t row : positions())
-      ranks.push_back(std::ranges::lower_bound(distinct, values[row]) - distinct.begin());
-    return ranks;
+    return collect<uint32_t>(
+        positions(), [&](uint32_t row) { return std::ranges::lower_bound(distinct, values[row]) - distinct.begin(); });
   }
 
   const Column& column(const std::string& name, std::string_view option) const {
@@ -221,9 +214,7 @@ std::vector<uint32_t> uses_of_rows(std::span<const Split> splits, size_t rows) {
 
 Split all_rows_of(std::span<const Split> splits, size_t rows) {
   const std::vector<uint32_t> uses = uses_of_rows(splits, rows);
-  Split all{row_range(0, rows)};
-  std::erase_if(all.train, [&](uint32_t row) { return uses[row] == 0; });
-  return all;
+  return {indices_where<uint32_t>(rows, [&](size_t row) { return uses[row] > 0; })};
 }
 
 /// The members of ordinary folds are alike, so the score of each row's own stands for their mean. Those of different

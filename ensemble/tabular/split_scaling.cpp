@@ -1,6 +1,6 @@
 #include "ensemble/tabular/split_scaling.hpp"
 
-#include <algorithm>
+#include "lib/core/vectors.hpp"
 
 namespace manyfit {
 namespace {
@@ -26,11 +26,7 @@ std::vector<Rescale> rescale_to(std::span<const Scaling> own, const Features& fe
   return rescale;
 }
 
-std::vector<Scaling> scalings_of(const Features& features) {
-  std::vector<Scaling> scalings(features.columns.size());
-  std::ranges::transform(features.columns, scalings.begin(), &FeatureColumn::scaling);
-  return scalings;
-}
+std::vector<Scaling> scalings_of(const Features& of) { return collect<Scaling>(of.columns, &FeatureColumn::scaling); }
 
 }  // namespace
 

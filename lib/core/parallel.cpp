@@ -22,8 +22,7 @@ thread_local bool has_count = false;
 class CountInForce {
  public:
   CountInForce() : before_(std::exchange(has_count, true)) {}
-  CountInForce(const CountInForce&) = delete;
-  CountInForce& operator=(const CountInForce&) = delete;
+  CountInForce(CountInForce&&) = delete;
   ~CountInForce() { has_count = before_; }
 
  private:

@@ -13,8 +13,7 @@ class Workers {
   class Use {
    public:
     Use();
-    Use(const Use&) = delete;
-    Use& operator=(const Use&) = delete;
+    Use(Use&&) = delete;
     ~Use();
   };
 

@@ -22,8 +22,7 @@ class NoteIfSlow {
 class LastWords {
  public:
   explicit LastWords(const std::string& line);
-  LastWords(const LastWords&) = delete;
-  LastWords& operator=(const LastWords&) = delete;
+  LastWords(LastWords&&) = delete;
   ~LastWords();
 
  private:

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "lib/core/limits.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/devices/heartbeat.hpp"
 #include "lib/devices/joining.hpp"
 #include "lib/devices/launcher.hpp"
@@ -80,8 +81,7 @@ void World::join(Watch watch) {
 void World::introduce(double timeout) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
-  std::vector<std::string> hosts;
-  for (const auto& name : gather(host)) hosts.emplace_back(name.data());
+  auto hosts = collect<std::string>(gather(host), [](const auto& name) { return name.data(); });
   const std::vector<CpuSet> cpus = gather(own_cpus());
   std::vector<CpuSet> local;
   for (int rank = 0; rank < size_; ++rank) {

@@ -1,18 +1,14 @@
 #include "lib/engine/engine.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
+#include "lib/core/vectors.hpp"
 
 namespace manyfit {
 
-std::vector<size_t> Engine::all_slots() const {
-  std::vector<size_t> slots(size());
-  std::iota(slots.begin(), slots.end(), size_t{0});
-  return slots;
-}
+std::vector<size_t> Engine::all_slots() const { return indices(size()); }
 
 std::vector<double> Engine::accumulate(Slots /*slots*/, std::span<const BatchShard> /*shards*/) {
   fail("This engine takes only whole batches.");

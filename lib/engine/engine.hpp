@@ -45,8 +45,7 @@ constexpr size_t kParts = 5;
 class Engine {
  public:
   explicit Engine(StackSpec spec) : spec_(std::move(spec)) {}
-  Engine(const Engine&) = delete;
-  Engine& operator=(const Engine&) = delete;
+  Engine(Engine&&) = delete;
   virtual ~Engine() = default;
 
   const Network& network() const { return spec_.network; }

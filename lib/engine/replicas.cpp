@@ -5,6 +5,7 @@
 #include <map>
 
 #include "lib/core/parallel.hpp"
+#include "lib/core/vectors.hpp"
 
 namespace manyfit {
 namespace {
@@ -54,10 +55,8 @@ class ReplicatedEngine final : public Engine {
 
   void advance(std::span<const Segment> segments) override {
     for (int64_t step = 0;; ++step) {
-      std::vector<size_t> slots;
-      for (const Segment& segment : segments) {
-        if (step < segment.steps) slots.push_back(segment.slot);
-      }
+      const auto is_going = [&](const Segment& segment) { return step < segment.steps; };
+      const auto slots = collect_if<size_t>(segments, is_going, &Segment::slot);
       if (slots.empty()) return;
       take_step(slots);
     }

@@ -9,6 +9,7 @@
 
 #include "lib/core/fail.hpp"
 #include "lib/core/names.hpp"
+#include "lib/core/vectors.hpp"
 
 namespace manyfit {
 namespace {
@@ -128,8 +129,7 @@ Outcome train(const Backend& backend, const StackSpec& spec) {
   std::vector<float> before(engine->size() * spec.network.parameters());
   engine->read(Part::weights, 0, before);
 
-  std::vector<Segment> segments;
-  for (const size_t slot : engine->all_slots()) segments.push_back({slot, 4});
+  const auto segments = collect<Segment>(engine->all_slots(), [](const size_t slot) { return Segment{slot, 4}; });
   engine->advance(segments);
 
   Outcome outcome{before, {}, std::vector<float>(engine->size() * kRows * spec.network.outputs())};

@@ -1,7 +1,7 @@
 target_sources(manyfit PRIVATE
   atomic_file.cpp command_line.cpp file_names.cpp foreign_formats.cpp read_table.cpp safetensors.cpp source.cpp
   rescue.cpp table_reader.cpp
-  bytes/byte_stream.cpp bytes/input_file.cpp bytes/sniff.cpp
+  bytes/byte_stream.cpp bytes/input_file.cpp
   cells/dates.cpp cells/durations.cpp cells/missing.cpp cells/numbers.cpp cells/printable.cpp cells/text.cpp
   csv/block.cpp csv/csv_file.cpp csv/quick_numbers.cpp csv/quick_row.cpp csv/read_csv.cpp csv/records.cpp csv/writer.cpp
   csv/layout/delimiter.cpp csv/layout/doubts.cpp csv/layout/footer.cpp csv/layout/header.cpp csv/layout/joins.cpp

@@ -130,6 +130,16 @@ void refuse_foreign_format(ByteStream& stream) {
   if (starts_as_json(trim(head))) refuse_json(trim(stream.peek(kMaxCellBytes)), stream.name());
 }
 
+void refuse_if_binary(ByteStream& stream) {
+  // Text has few control characters. NULs may pad its cells, but do not stand before the first of them.
+  const std::string_view head = stream.peek(4096);
+  const auto is_stray = [](char c) { return c > 0 && c < ' ' && c != '\t' && c != '\x1B' && !is_line_end(c); };
+  if (head.starts_with('\0') || 20 * static_cast<size_t>(std::ranges::count_if(head, is_stray)) > head.size() + 20) {
+    refuse("{} holds binary data, not a table. manyfit reads CSV and other delimited text, .npy and .npz.",
+           stream.name());
+  }
+}
+
 void refuse_arff(std::string_view sample, const std::string& file) {
   constexpr std::string_view kStart = "@relation";
   sample = trim(sample);

@@ -146,15 +146,11 @@ void SafetensorsWriter::commit() {
   file_.commit();
 }
 
-SafetensorsReader::SafetensorsReader(const std::filesystem::path& path) : file_(std::make_unique<InputFile>(path)) {
+SafetensorsReader::SafetensorsReader(const std::filesystem::path& path) : file_(std::make_shared<InputFile>(path)) {
   if (!file_->seekable()) refuse("{} is a pipe or a device. A model must be in a file.", file_->name());
   read_header();
   verify_checksum();
 }
-
-SafetensorsReader::SafetensorsReader(SafetensorsReader&&) noexcept = default;
-SafetensorsReader& SafetensorsReader::operator=(SafetensorsReader&&) noexcept = default;
-SafetensorsReader::~SafetensorsReader() = default;
 
 void SafetensorsReader::read_header() {
   const std::optional<size_t> length = header_length(*file_);

@@ -71,9 +71,6 @@ class SafetensorsWriter {
 class SafetensorsReader {
  public:
   explicit SafetensorsReader(const std::filesystem::path& path);
-  SafetensorsReader(SafetensorsReader&& other) noexcept;
-  SafetensorsReader& operator=(SafetensorsReader&& other) noexcept;
-  ~SafetensorsReader();
 
   const Metadata& metadata() const { return metadata_; }
   std::vector<TensorInfo> tensors() const;
@@ -110,7 +107,7 @@ class SafetensorsReader {
   void read_bytes(std::string_view name, DType dtype, size_t offset, std::span<std::byte> bytes) const;
   [[noreturn]] void refuse_damaged(std::string_view why) const;
 
-  std::unique_ptr<InputFile> file_;
+  std::shared_ptr<const InputFile> file_;
   Metadata metadata_;
   std::map<std::string, Entry, std::less<>> entries_;
 };

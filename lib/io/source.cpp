@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "lib/core/fail.hpp"
-#include "lib/io/bytes/sniff.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/foreign_formats.hpp"
 

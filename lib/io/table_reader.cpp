@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "lib/core/fail.hpp"
-#include "lib/io/cells/text.hpp"
 #include "lib/io/csv/block.hpp"
 #include "lib/io/numpy/array_table.hpp"
 #include "lib/io/table/match.hpp"
@@ -190,8 +189,6 @@ class TableReader::State {
 
 TableReader::TableReader(const std::vector<std::filesystem::path>& paths, Schema schema, ReadOptions options)
     : state_(std::make_unique<State>(paths, std::move(schema), std::move(options))) {}
-TableReader::TableReader(TableReader&&) noexcept = default;
-TableReader& TableReader::operator=(TableReader&&) noexcept = default;
 TableReader::~TableReader() = default;
 
 std::optional<Table> TableReader::next() {

@@ -15,8 +15,6 @@ namespace manyfit {
 class TableReader {
  public:
   TableReader(const std::vector<std::filesystem::path>& paths, Schema schema, ReadOptions options = {});
-  TableReader(TableReader&& other) noexcept;
-  TableReader& operator=(TableReader&& other) noexcept;
   ~TableReader();
 
   /// The next rows, a few megabytes of them at most; nothing at the end.

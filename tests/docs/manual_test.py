@@ -34,7 +34,7 @@ NOT_RUN = {
     "wheel.md": ("it builds a wheel", "tests/package/wheel_test.py"),
 }
 # Pages that need not open with a purpose and an example.
-FREE_FORM = {"architecture.md", "cuda.md"}
+FREE_FORM = {"architecture.md"}
 
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("SLURM_", "MANYFIT_MPI"))} | {

@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "tests/ensemble/tables.hpp"
+#include "tests/support/features.hpp"
 
 namespace manyfit::test {
 
@@ -11,7 +12,7 @@ namespace {
 /// The scores of these probabilities of the second class.
 Metrics scores_of_two_classes(const std::vector<double>& second, const std::vector<float>& labels,
                               std::vector<float> weights = {}) {
-  const Features features = Features::fit(make_table(20), {.target = {"shade"}});
+  const Features features = fit_features(make_table(20), {.target = {"shade"}});
   std::vector<double> values;
   for (const double probability : second) values.insert(values.end(), {1 - probability, probability, 0});
   weights.resize(labels.size(), 1);

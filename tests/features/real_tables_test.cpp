@@ -6,6 +6,7 @@
 #include "ensemble/tabular/features/features.hpp"
 #include "tests/io/files.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/features.hpp"
 #include "tests/support/real_data.hpp"
 
 namespace manyfit::test {
@@ -49,7 +50,7 @@ TEST_CASE("csv-spectrum's cells are read as they are") {
 TEST_CASE("awkward inputs give their right results") {
   const auto folder = real_data("../inputs");
   if (!folder) return;
-  const auto fit = [&](const char* name) { return Features::fit(read_table(*folder / name), {.target = {"y"}}); };
+  const auto fit = [&](const char* name) { return fit_features(read_table(*folder / name), {.target = {"y"}}); };
   CHECK_THROWS_WITH(fit("one_typo.csv"),
                     mentions("Line 19") && mentions("'12..5' in column 'b'") && mentions("⟦missing⟧"));
   CHECK_THROWS_WITH(fit("infinite.csv"), mentions("Line 7") && mentions("column 'b'"));

@@ -11,6 +11,7 @@
 #include "ensemble/tabular/features/features.hpp"
 #include "lib/io/table_reader.hpp"
 #include "tests/io/files.hpp"
+#include "tests/support/features.hpp"
 
 namespace manyfit::test {
 
@@ -39,7 +40,7 @@ inline void exercise_table(std::string_view bytes, const ReadOptions& options, S
     insist(table.rows() > 0, "a table has rows");
     if (table.columns() == 0) return;
     const Features features =
-        Features::fit(table, {.target = {table.names().back()}, .scale = scale}, [](const std::string&) {});
+        fit_features(table, {.target = {table.names().back()}, .scale = scale}, [](const std::string&) {});
     check_finite(features.encode(table, Encode::inputs_and_targets));
     try {
       insist(nlohmann::json::parse(nlohmann::json(features).dump()).get<Features>() == features,

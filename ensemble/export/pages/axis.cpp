@@ -81,7 +81,7 @@ Axis Axis::around(std::span<const double> values, double ratio) {
   return {low - margin, high + margin};
 }
 
-Axis Axis::of_shares() {
+Axis Axis::of_fractions() {
   Axis axis(0, 1);
   axis.ticks_.clear();
   for (const double fraction : {0.0, 0.25, 0.5, 0.75, 1.0}) axis.ticks_.push_back({fraction, percent(fraction)});

@@ -19,7 +19,7 @@ class Axis {
   /// With a margin. It is logarithmic if the largest value is more than `ratio` times the smallest.
   static Axis around(std::span<const double> values, double ratio);
   /// From 0% to 100%.
-  static Axis of_shares();
+  static Axis of_fractions();
 
   /// From 0 to 1; what lies beyond an end is at that end.
   double place(double value) const;

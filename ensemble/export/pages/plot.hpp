@@ -2,7 +2,6 @@
 
 #include <span>
 #include <string_view>
-#include <vector>
 
 #include "ensemble/export/pages/axis.hpp"
 #include "ensemble/export/pages/html.hpp"

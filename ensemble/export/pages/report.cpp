@@ -1,5 +1,4 @@
 // The report's page: what the model is, its cards in order, and how it was made.
-#include <algorithm>
 #include <set>
 
 #include "ensemble/export/formats.hpp"
@@ -7,17 +6,15 @@
 #include "ensemble/export/pages/command.hpp"
 #include "ensemble/export/pages/style.hpp"
 #include "ensemble/export/pages/text.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/io/cells/printable.hpp"
 
 namespace manyfit::pages {
 namespace {
 
 std::vector<std::string> columns_with(Role role, const Features& features) {
-  std::vector<std::string> names;
-  for (const FeatureColumn& column : features.columns) {
-    if (column.role == role) names.push_back(column.name);
-  }
-  return names;
+  const auto has_role = [&](const FeatureColumn& column) { return column.role == role; };
+  return collect_if<std::string>(features.columns, has_role, &FeatureColumn::name);
 }
 
 std::string task_of(const Features& features) {

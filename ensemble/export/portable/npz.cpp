@@ -5,6 +5,7 @@
 #include "ensemble/model/model.hpp"
 #include "ensemble/model/stored_network.hpp"
 #include "ensemble/tabular/features/ranges.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/io/numpy/npz_writer.hpp"
 
 namespace manyfit {
@@ -62,10 +63,9 @@ void add_targets(const Model& model, NpzWriter& npz) {
 
 void add_stack(const Model& model, size_t stack, const std::vector<size_t>& members, NpzWriter& npz) {
   for (const StackedTensor& tensor : tensors_of(model.networks[stack], stack, members.size())) {
-    std::vector<std::span<const float>> pieces;
-    pieces.reserve(members.size());
-    for (const size_t member : members)
-      pieces.emplace_back(&model.members[member].weights[tensor.offset], tensor.length);
+    const auto pieces = collect<std::span<const float>>(members, [&](const size_t member) {
+      return std::span(&model.members[member].weights[tensor.offset], tensor.length);
+    });
     npz.add(tensor.info.name, tensor.info.shape, pieces);
   }
   std::vector<double> shares;

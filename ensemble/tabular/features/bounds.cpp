@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
-#include <set>
 
 #include "ensemble/tabular/features/matched.hpp"
 #include "lib/core/fail.hpp"
@@ -106,11 +105,7 @@ bool is_constant(const FeatureColumn& column, const Cells& cells) {
   if (differ_by_rounding(column.min, column.max)) return true;
   const bool whole = column.min == std::floor(column.min) && column.max == std::floor(column.max);
   if (whole || column.max - column.min > 2 * FLT_EPSILON * std::abs(column.max)) return false;
-  std::set<double> values;
-  all_gather(cells).for_each([&](size_t /*row*/, double value) {
-    if (values.size() <= kMostValues && !std::isnan(value)) values.insert(value);
-  });
-  return values.size() <= kMostValues;
+  return distinct_values(cells, kMostValues).size() <= kMostValues;
 }
 
 struct Finding {
@@ -162,6 +157,14 @@ RowMask rows_that_count(const Features& features, std::span<const Cells> cells) 
 }
 
 }  // namespace
+
+std::set<double> distinct_values(const Cells& cells, size_t most) {
+  std::set<double> values;
+  all_gather(cells).for_each([&](size_t /*row*/, double value) {
+    if (values.size() <= most && !std::isnan(value)) values.insert(value);
+  });
+  return values;
+}
 
 bool differ_by_rounding(double a, double b) {
   constexpr double kRoundings = 16;

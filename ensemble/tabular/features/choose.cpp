@@ -1,15 +1,15 @@
 // Decides what each column of a training table is for.
 #include <cfloat>
 #include <cmath>
-#include <numeric>
 #include <set>
 
-#include "ensemble/tabular/features/class_weights.hpp"
+#include "ensemble/tabular/features/bounds.hpp"
 #include "ensemble/tabular/features/domains.hpp"
 #include "ensemble/tabular/features/features.hpp"
 #include "ensemble/tabular/features/labels.hpp"
-#include "ensemble/tabular/features/leaks.hpp"
+#include "ensemble/tabular/features/targets.hpp"
 #include "lib/core/fail.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/io/cells/dates.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/limits.hpp"
@@ -26,15 +26,6 @@ constexpr size_t kMostFlags = 8;
 constexpr size_t kMostEntries = 10'000;
 /// Whole numbers with this few values may well be classes.
 constexpr size_t kFewValues = 20;
-
-/// The distinct values, or some more than `most` of them.
-std::set<double> distinct_values(const Cells& cells, size_t most) {
-  std::set<double> values;
-  all_gather(cells).for_each([&](size_t /*row*/, double value) {
-    if (values.size() <= most && !std::isnan(value)) values.insert(value);
-  });
-  return values;
-}
 
 /// The cycles that the dates run through: the time of day if it varies, and weeks and years if they span enough.
 std::vector<double> periods_of(const Cells& cells, double span) {
@@ -231,9 +222,7 @@ class Chooser {
   }
 
   void describe_columns() {
-    std::vector<const Cells*> cells;
-    cells.reserve(columns_.size());
-    for (const Column& column : columns_) cells.push_back(&column.cells);
+    auto cells = collect<const Cells*>(columns_, [](const Column& column) { return &column.cells; });
     const std::vector<Moments> whole = moments_of(cells);
     const std::vector<Moments> usable = features_.rows == table_.rows() ? whole : moments_of(cells, usable_);
     for (size_t i = 0; i < columns_.size(); ++i) {
@@ -308,9 +297,7 @@ class Chooser {
     all_gather(column.cells).for_each([&](size_t row, double code) {
       if (usable_[row] != 0 && !std::isnan(code)) ++counts[static_cast<size_t>(code)];
     });
-    std::vector<size_t> codes(labels.size());
-    std::iota(codes.begin(), codes.end(), size_t{0});
-    std::erase_if(codes, [&](size_t code) { return counts[code] == 0; });
+    std::vector<size_t> codes = indices_where(labels.size(), [&](size_t code) { return counts[code] > 0; });
 
     feature.embedded = feature.role == Role::feature && options_.category_embedding > 0 && codes.size() > kMostFlags;
     // An entry that only one row has would just learn that row's target.
@@ -368,9 +355,7 @@ class Chooser {
   }
 
   void check_values() const {
-    std::vector<Cells> cells(columns_.size());
-    std::ranges::transform(columns_, cells.begin(), &Column::cells);
-    check_domains(features_, cells, usable_, table_.origins);
+    check_domains(features_, collect<Cells>(columns_, &Column::cells), usable_, table_.origins);
     if (!options_.offset) return;
     const FeatureColumn& offset = features_.columns[features_.offset_column().value_or(0)];
     if (offset.min > 0 && offset.max > 4 * offset.min) {

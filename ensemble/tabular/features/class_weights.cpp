@@ -1,9 +1,9 @@
-#include "ensemble/tabular/features/class_weights.hpp"
-
 #include <numeric>
 
 #include "ensemble/tabular/features/labels.hpp"
+#include "ensemble/tabular/features/targets.hpp"
 #include "lib/core/fail.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"
 
@@ -14,9 +14,7 @@ namespace {
 std::vector<double> balanced(const std::vector<size_t>& counts) {
   const double each =
       static_cast<double>(std::reduce(counts.begin(), counts.end())) / static_cast<double>(counts.size());
-  std::vector<double> weights(counts.size());
-  std::ranges::transform(counts, weights.begin(), [&](size_t count) { return each / static_cast<double>(count); });
-  return weights;
+  return collect<double>(counts, [&](size_t count) { return each / static_cast<double>(count); });
 }
 
 void weigh_label(Features& features, std::string_view item) {

@@ -1,9 +1,8 @@
-#include "ensemble/tabular/features/evenness.hpp"
-
 #include <algorithm>
 #include <cmath>
 
 #include "ensemble/tabular/features/matched.hpp"
+#include "ensemble/tabular/features/targets.hpp"
 
 namespace manyfit {
 

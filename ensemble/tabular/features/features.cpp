@@ -1,12 +1,12 @@
 #include "ensemble/tabular/features/features.hpp"
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "lib/core/vectors.hpp"
 #include "lib/io/cells/text.hpp"
 
 namespace manyfit {
@@ -61,12 +61,6 @@ std::string Surprises::message() const {
   return fmt::format("{}{}In reading: {}.", message, message.empty() ? "" : " ", fmt::join(guesses, "; "));
 }
 
-Features Features::fit(const Table& table, const FeatureOptions& options, const Notify& notify) {
-  Features features = choose(table, options, notify);
-  features.fit_scaling(table);
-  return features;
-}
-
 InputCounts Features::input_counts() const {
   InputCounts all{.entries = 1};  // the first stands for a category that is not known
   for (const FeatureColumn& column : columns) {
@@ -103,10 +97,7 @@ std::optional<size_t> Features::offset_column() const {
 }
 
 std::vector<std::string> Features::target_names() const {
-  std::vector<std::string> names;
-  names.reserve(targets.size());
-  for (const size_t position : targets) names.push_back(columns[position].name);
-  return names;
+  return collect<std::string>(targets, [&](const size_t position) { return columns[position].name; });
 }
 
 Schema Features::schema(Encode what) const {

@@ -172,8 +172,6 @@ struct Features {
   void fit_scaling(const Table& table, std::span<const uint32_t> usable_rows = {}, Rules rules = Rules::current);
   /// Chooses the unit in which this table's weights are encoded, so that they fit a float whatever their scale.
   void fit_weight_unit(const Table& table);
-  /// Both steps, on all usable rows.
-  static Features fit(const Table& table, const FeatureOptions& options, const Notify& notify = {});
 
   InputCounts input_counts() const;
   size_t inputs() const { return input_counts().all(); }

@@ -2,127 +2,67 @@
 #include <cmath>
 #include <set>
 
-#include <nlohmann/json.hpp>
-
 #include "ensemble/tabular/features/features.hpp"
-#include "lib/core/fail.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/io/cells/text.hpp"
+#include "lib/io/json_fields.hpp"
 #include "lib/io/limits.hpp"
 
 namespace manyfit {
 namespace {
 
-using nlohmann::json;
-
-void require(bool condition, std::string_view what) {
-  if (!condition) refuse("The model's preprocessing is damaged: {}.", what);
-}
-
-size_t count_at(const json& object, const char* key) {
-  require(object.at(key).is_number_unsigned(), fmt::format("'{}' is not a count", key));
-  return object.at(key).get<size_t>();
-}
-
-ColumnType type_named(const std::string& name) {
-  for (const ColumnType type : {ColumnType::number, ColumnType::category, ColumnType::date, ColumnType::text}) {
-    if (name == to_string(type)) return type;
-  }
-  refuse("The model's preprocessing is damaged: {} is not a type of column.", excerpt(name));
-}
-
 bool has_labels(const FeatureColumn& column) {
   return column.type == ColumnType::category || column.type == ColumnType::text;
 }
 
-json column_to_json(const FeatureColumn& column) {
-  json object = json::object();
-  object["name"] = column.name;
-  object["role"] = name_of(column.role);
-  object["type"] = std::string(to_string(column.type));
-  object["missing"] = column.missing;
+void column_fields(const auto& stored, auto& column) {
+  stored.field("name", column.name);
+  stored.choice("role", column.role);
+  stored.choice("type", column.type);
+  stored.field("missing", column.missing);
   if (has_labels(column)) {
-    object["distinct"] = column.distinct;
+    stored.field("distinct", column.distinct);
   } else {
-    object["mean"] = column.mean;
-    object["min"] = column.min;
-    object["max"] = column.max;
+    stored.field("mean", column.mean);
+    stored.field("min", column.min);
+    stored.field("max", column.max);
   }
-  if (column.role == Role::ignored) return object;
-
-  object["has_indicator"] = column.has_indicator;
+  if (column.role == Role::ignored) return;
+  stored.field("has_indicator", column.has_indicator);
   if (has_labels(column)) {
-    object["categories"] = column.categories;
-    object["has_other"] = column.has_other;
-    object["embedded"] = column.embedded;
-    if (!column.class_weights.empty()) object["class_weights"] = column.class_weights;
-    return object;
+    stored.field("categories", column.categories);
+    stored.field("has_other", column.has_other);
+    stored.field("embedded", column.embedded);
+    return stored.field_if(!column.class_weights.empty(), "class_weights", column.class_weights);
   }
-  object["shift"] = column.scaling.shift;
-  object["scale"] = column.scaling.scale;
-  object["fill"] = column.fill;
-  if (column.ordinary) object["ordinary"] = {column.ordinary->low, column.ordinary->high};
-  if (column.type == ColumnType::date) object["periods"] = column.periods;
-  if (!column.unit.empty()) object["unit"] = column.unit;
-  if (!column.date_order.empty()) object["date_order"] = column.date_order;
-  return object;
+  stored.field("shift", column.scaling.shift);
+  stored.field("scale", column.scaling.scale);
+  stored.field("fill", column.fill);
+  stored.field("ordinary", column.ordinary);
+  if (column.type == ColumnType::date) stored.field("periods", column.periods);
+  stored.field_if(!column.unit.empty(), "unit", column.unit);
+  stored.field_if(!column.date_order.empty(), "date_order", column.date_order);
 }
 
-FeatureColumn column_from_json(const json& object) {
-  FeatureColumn column{object.at("name").get<std::string>(),
-                       parse_choice<Role>("role", object.at("role").get<std::string>()),
-                       type_named(object.at("type").get<std::string>()), count_at(object, "missing")};
-  if (has_labels(column)) {
-    column.distinct = count_at(object, "distinct");
-  } else {
-    object.at("mean").get_to(column.mean);
-    object.at("min").get_to(column.min);
-    object.at("max").get_to(column.max);
-  }
-  if (column.role == Role::ignored) return column;
-
-  object.at("has_indicator").get_to(column.has_indicator);
-  if (has_labels(column)) {
-    object.at("categories").get_to(column.categories);
-    object.at("has_other").get_to(column.has_other);
-    object.at("embedded").get_to(column.embedded);
-    if (object.contains("class_weights")) object.at("class_weights").get_to(column.class_weights);
-    return column;
-  }
-  object.at("shift").get_to(column.scaling.shift);
-  object.at("scale").get_to(column.scaling.scale);
-  object.at("fill").get_to(column.fill);
-  if (object.contains("ordinary"))
-    column.ordinary = {object.at("ordinary").at(0).get<double>(), object.at("ordinary").at(1).get<double>()};
-  if (column.type == ColumnType::date) object.at("periods").get_to(column.periods);
-  if (object.contains("unit")) object.at("unit").get_to(column.unit);
-  if (object.contains("date_order")) object.at("date_order").get_to(column.date_order);
-  return column;
+void objective_fields(const auto& stored, auto& objective, auto&& levels) {
+  stored.choice("name", objective.loss);
+  stored.field("weighted", objective.weighted);
+  stored.field("label_smoothing", objective.label_smoothing);
+  stored.field("huber_delta", objective.huber_delta);
+  stored.field("tweedie_power", objective.tweedie_power);
+  stored.field("quantiles", levels);
 }
 
-json objective_to_json(const Objective& objective) {
-  return {{"name", name_of(objective.loss)},
-          {"weighted", objective.weighted},
-          {"label_smoothing", objective.label_smoothing},
-          {"huber_delta", objective.huber_delta},
-          {"tweedie_power", objective.tweedie_power},
-          {"quantiles", std::vector(objective.levels, objective.levels + objective.quantiles)}};
-}
-
-Objective objective_from_json(const json& object) {
-  Objective objective{parse_choice<Loss>("the loss", object.at("name").get<std::string>())};
-  object.at("weighted").get_to(objective.weighted);
-  object.at("label_smoothing").get_to(objective.label_smoothing);
-  object.at("huber_delta").get_to(objective.huber_delta);
-  object.at("tweedie_power").get_to(objective.tweedie_power);
-  require(objective.tweedie_power > 1 && objective.tweedie_power < 2, "the Tweedie power is impossible");
-  const auto levels = object.at("quantiles").get<std::vector<float>>();
-  require(objective.link() != Link::quantiles
-              ? levels.empty()
-              : levels.size() <= Objective::kMaxQuantiles && std::ranges::is_sorted(levels) &&
-                    std::ranges::count(levels, 0.5F) == 1 && levels.front() > 0 && levels.back() < 1,
-          "the quantiles are impossible");
-  objective.quantiles = static_cast<int>(std::ranges::copy(levels, objective.levels).out - objective.levels);
-  return objective;
+void features_fields(const auto& stored, auto& features) {
+  stored.choice("task", features.task);
+  stored.choice("scale", features.scale);
+  stored.field("loss", features.objective);
+  stored.field("category_embedding", features.category_embedding);
+  stored.field("rows", features.rows);
+  stored.field("missing_marks", features.missing_marks);
+  stored.field("decimal", features.decimal);
+  stored.field_if(!features.encoding.name.empty(), "encoding", features.encoding.name);
+  stored.field("columns", features.columns);
 }
 
 void check_column(const FeatureColumn& column) {
@@ -180,39 +120,41 @@ void check(const Features& features) {
 
 }  // namespace
 
-void to_json(nlohmann::json& json, const Features& features) {
-  json = json::object();
-  json["task"] = name_of(features.task);
-  json["scale"] = name_of(features.scale);
-  json["loss"] = objective_to_json(features.objective);
-  json["category_embedding"] = features.category_embedding;
-  json["rows"] = features.rows;
-  json["targets"] = features.targets;
-  json["missing_marks"] = features.missing_marks;
-  json["decimal"] = features.decimal;
-  if (!features.encoding.name.empty()) json["encoding"] = features.encoding.name;
-  for (const FeatureColumn& column : features.columns) json["columns"].push_back(column_to_json(column));
+void to_json(Json& json, const Range& range) { json = {range.low, range.high}; }
+void from_json(const Json& json, Range& range) { range = {json.at(0).get<double>(), json.at(1).get<double>()}; }
+
+void to_json(Json& json, const FeatureColumn& column) { column_fields(JsonWriter{json}, column); }
+void from_json(const Json& json, FeatureColumn& column) { column_fields(JsonReader{json}, column); }
+
+void to_json(Json& json, const Objective& objective) {
+  objective_fields(JsonWriter{json}, objective, std::vector(objective.levels, objective.levels + objective.quantiles));
 }
 
-void from_json(const nlohmann::json& json, Features& features) {
+void from_json(const Json& json, Objective& objective) {
+  std::vector<float> levels;
+  objective_fields(JsonReader{json}, objective, levels);
+  require(objective.tweedie_power > 1 && objective.tweedie_power < 2, "the Tweedie power is impossible");
+  require(objective.link() != Link::quantiles
+              ? levels.empty()
+              : levels.size() <= Objective::kMaxQuantiles && std::ranges::is_sorted(levels) &&
+                    std::ranges::count(levels, 0.5F) == 1 && levels.front() > 0 && levels.back() < 1,
+          "the quantiles are impossible");
+  objective.quantiles = static_cast<int>(std::ranges::copy(levels, objective.levels).out - objective.levels);
+}
+
+void to_json(Json& json, const Features& features) {
+  json = {{"targets", features.targets}};
+  features_fields(JsonWriter{json}, features);
+}
+
+void from_json(const Json& json, Features& features) try {
   features = {};
-  try {
-    features.task = parse_choice<Task>("task", json.at("task").get<std::string>());
-    features.scale = parse_choice<Scale>("scale", json.at("scale").get<std::string>());
-    features.objective = objective_from_json(json.at("loss"));
-    json.at("category_embedding").get_to(features.category_embedding);
-    features.rows = count_at(json, "rows");
-    json.at("missing_marks").get_to(features.missing_marks);
-    json.at("decimal").get_to(features.decimal);
-    if (json.contains("encoding")) json.at("encoding").get_to(features.encoding.name);
-    for (const auto& target : json.at("targets"))
-      features.targets.push_back(target.is_number_unsigned() ? target.get<size_t>() : SIZE_MAX);
-    for (const auto& column : json.at("columns")) features.columns.push_back(column_from_json(column));
-  } catch (const json::exception& error) {
-    require(false, error.what());
-  }
+  features.targets = collect<size_t>(json.at("targets"), count_from<size_t>);
+  features_fields(JsonReader{json}, features);
   features.objective.offset = features.offset_column().has_value();
   check(features);
+} catch (const Json::exception& error) {
+  refuse("The model's preprocessing is damaged: {}.", error.what());
 }
 
 }  // namespace manyfit

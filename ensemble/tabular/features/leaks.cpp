@@ -1,9 +1,8 @@
-#include "ensemble/tabular/features/leaks.hpp"
-
 #include <cmath>
 #include <map>
 #include <utility>
 
+#include "ensemble/tabular/features/targets.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/io/cells/text.hpp"
 

@@ -7,6 +7,7 @@
 #include "ensemble/tabular/features/ranges.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
+#include "lib/math/statistics.hpp"
 
 namespace manyfit {
 namespace {
@@ -22,15 +23,6 @@ RowMask narrow(RowMask usable, std::span<const uint32_t> chosen) {
   size_t next = 0;
   for (uint8_t& row : usable) row = row != 0 ? wanted[next++] : 0;
   return usable;
-}
-
-/// Interpolates between neighbours, as NumPy does. It reorders the values.
-double quantile(std::vector<double>& values, double fraction) {
-  const double position = fraction * static_cast<double>(values.size() - 1);
-  const auto below = values.begin() + static_cast<ptrdiff_t>(position);
-  std::nth_element(values.begin(), below, values.end());
-  const double above = below + 1 == values.end() ? *below : *std::min_element(below + 1, values.end());
-  return *below + (above - *below) * (position - std::floor(position));
 }
 
 /// A column that is mostly one value has no spread between its quartiles, and keeps its standard deviation.

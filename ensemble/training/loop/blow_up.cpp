@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "lib/core/vectors.hpp"
+
 namespace manyfit {
 
 std::vector<bool> have_blown_up(const TrainingData& data, const Network& network, const Backend& backend,
@@ -22,11 +24,9 @@ std::vector<bool> have_blown_up(const TrainingData& data, const Network& network
   for (size_t i = 0; i < suspects.size(); ++i) engine->write(Part::weights, i, suspects[i].weights);
   const std::vector<LossSum> after = engine->validate(engine->all_slots());
 
-  std::vector<bool> scored(suspects.size());
-  for (size_t i = 0; i < suspects.size(); ++i) {
-    scored[i] = !(after[i].mean() <= kBlowUp * std::max(before[i].mean(), data.trivial_loss));
-  }
-  return scored;
+  return collect<bool>(indices(suspects.size()), [&](size_t i) {
+    return !(after[i].mean() <= kBlowUp * std::max(before[i].mean(), data.trivial_loss));
+  });
 }
 
 }  // namespace manyfit

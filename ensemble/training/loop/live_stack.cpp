@@ -4,6 +4,7 @@
 #include "ensemble/training/loop/engine_member.hpp"
 #include "ensemble/training/loop/monitor.hpp"
 #include "lib/core/fail.hpp"
+#include "lib/core/vectors.hpp"
 
 namespace manyfit {
 
@@ -74,8 +75,7 @@ void LiveStack::advance(std::span<const Segment> segments) {
 
 void LiveStack::validate(Slots slots) {
   const auto has_halves = [&](size_t slot) { return stops_early(slot) && slots_[slot].rows->first_half > 0; };
-  std::vector<size_t> halved;
-  std::ranges::copy_if(slots, std::back_inserter(halved), has_halves);
+  const auto halved = collect_if<size_t>(slots, has_halves, std::identity());
   for (const size_t slot : halved) live(slot).validates_on = Half::first;
   const std::vector<LossSum> firsts = halved.empty() ? std::vector<LossSum>() : engine_->validate(halved);
   for (const size_t slot : halved) live(slot).validates_on = Half::second;
@@ -161,7 +161,7 @@ std::vector<float> LiveStack::in_common_scaling(size_t slot, std::vector<float> 
   return weights;
 }
 
-void LiveStack::collect(bool stopped) {
+void LiveStack::finish(bool stopped) {
   for (size_t slot = 0; slot < size(); ++slot)
     state(slot).weights = read(slot, state(slot).best_epoch ? Part::best_weights : Part::weights);
   validate_the_rest();
@@ -174,9 +174,8 @@ void LiveStack::validate_the_rest() {
   for (const Slot& own : slots_) rows += static_cast<double>(own.rows->valid.size());
   // The loss of a member that was cut short is not worth a wait.
   const bool hurries = rows * static_cast<double>(engine_->network().parameters()) > kQuickWork;
-  std::vector<size_t> slots = engine_->all_slots();
-  std::erase_if(slots, [&](size_t slot) {
-    return (hurries && is_running(slot)) || state(slot).best_epoch || slots_[slot].rows->valid.empty();
+  const auto slots = indices_where(size(), [&](size_t slot) {
+    return !(hurries && is_running(slot)) && !state(slot).best_epoch && !slots_[slot].rows->valid.empty();
   });
   if (slots.empty()) return;
   for (auto slot = slots.begin(); const LossSum loss : engine_->validate(slots)) {

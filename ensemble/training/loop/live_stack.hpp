@@ -34,7 +34,7 @@ class LiveStack {
   bool stops_early(size_t slot) const { return slots_[slot].patience > 0; }
 
   /// Puts the results in the members' states, and parks those that may go on. `stopped` says whether the run is.
-  void collect(bool stopped);
+  void finish(bool stopped);
 
  private:
   struct Slot {
@@ -58,7 +58,7 @@ class LiveStack {
   void renew_stand_ins(size_t slot, std::array<LossSum, kHalves> losses);
   void end(size_t slot, Status status);
 
-  // The stages of collect().
+  // The stages of finish().
   void validate_the_rest();
   void catch_blow_ups(bool stopped);
   void hand_back(size_t slot, bool stopped);

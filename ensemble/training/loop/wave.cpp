@@ -53,7 +53,7 @@ void Wave::train(Monitor& monitor) {
     round_work_ = data_.row_holders().agree(work * kRoundSeconds / std::max(took.count(), 1e-6));
     if (monitor.leg_is_over()) break;
   }
-  side_by_side(stacks_.size(), [&](size_t stack) { stacks_[stack].collect(monitor.stopped()); });
+  side_by_side(stacks_.size(), [&](size_t stack) { stacks_[stack].finish(monitor.stopped()); });
   for (const Entry entry : entries_) report(entry, monitor);
 }
 

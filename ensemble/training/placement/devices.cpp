@@ -1,21 +1,19 @@
 #include "ensemble/training/placement/devices.hpp"
 
 #include <algorithm>
-#include <climits>
-#include <cmath>
 
 #include "lib/core/fail.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/devices/world.hpp"
 
 namespace manyfit {
 namespace {
 
 std::vector<std::string> usable_gpus() {
-  std::vector<std::string> names;
-  for (const DeviceDescription& device : describe_devices()) {
-    if (device.available && device.name.starts_with("cuda:")) names.push_back(device.name);
-  }
-  return names;
+  const auto is_usable_gpu = [](const DeviceDescription& device) {
+    return device.available && device.name.starts_with("cuda:");
+  };
+  return collect_if<std::string>(describe_devices(), is_usable_gpu, &DeviceDescription::name);
 }
 
 std::vector<BackendRequest> automatic_requests(const RunSettings& settings, std::string_view case_for_cpu) {
@@ -47,9 +45,9 @@ std::vector<BackendRequest> backend_requests(const RunSettings& settings, std::s
     for (size_t i = world().local_rank() % names.size(); i < names.size(); i += ranks) own.push_back(names[i]);
     names = own;
   }
-  std::vector<BackendRequest> requests(names.size(), {"", settings.engine, settings.precision});
-  for (size_t i = 0; i < names.size(); ++i) requests[i].devices = names[i];
-  return requests;
+  return collect<BackendRequest>(names, [&](const std::string& name) {
+    return BackendRequest{name, settings.engine, settings.precision};
+  });
 }
 
 BackendRequest scoring_request(const RunSettings& settings, std::span<const std::string> used) {

@@ -10,8 +10,7 @@ class FlushSubnormals {
  public:
   FlushSubnormals() { set_mode(callers_mode_ | kFlush); }
   ~FlushSubnormals() { set_mode(callers_mode_); }
-  FlushSubnormals(const FlushSubnormals&) = delete;
-  FlushSubnormals& operator=(const FlushSubnormals&) = delete;
+  FlushSubnormals(FlushSubnormals&&) = delete;
 
  private:
 #if defined(__x86_64__)

@@ -1,7 +1,6 @@
 #include "lib/io/bytes/byte_stream.hpp"
 
 #include <algorithm>
-#include <cerrno>
 #include <cstdint>
 #include <vector>
 
@@ -170,6 +169,21 @@ Stream stream_file(std::shared_ptr<const InputFile> file, size_t offset, size_t 
 
 Stream decompress(Stream compressed, Compression compression) {
   return std::make_unique<InflateStream>(std::move(compressed), compression);
+}
+
+std::string wide_encoding(ByteStream& stream) {
+  using std::operator""sv;
+  const std::string_view head = stream.peek(4096);
+  if (head.starts_with("\xFF\xFE\0\0"sv)) return "UTF-32LE";
+  if (head.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32BE";
+  if (head.starts_with("\xFF\xFE")) return "UTF-16LE";
+  if (head.starts_with("\xFE\xFF")) return "UTF-16BE";
+  size_t even_zeros = 0;
+  size_t odd_zeros = 0;
+  for (size_t i = 0; i < head.size(); ++i) (i % 2 == 0 ? even_zeros : odd_zeros) += static_cast<size_t>(head[i] == 0);
+  if (4 * odd_zeros > head.size() && 10 * even_zeros < odd_zeros) return "UTF-16LE";
+  if (4 * even_zeros > head.size() && 10 * odd_zeros < even_zeros) return "UTF-16BE";
+  return "";
 }
 
 Stream transcode(Stream encoded, const std::string& encoding) {

@@ -15,8 +15,7 @@ namespace manyfit {
 class ByteStream {
  public:
   explicit ByteStream(std::string name) : name_(std::move(name)) {}
-  ByteStream(const ByteStream&) = delete;
-  ByteStream& operator=(const ByteStream&) = delete;
+  ByteStream(ByteStream&&) = delete;
   virtual ~ByteStream() = default;
 
   /// Fills `bytes`, unless the stream ends first, and returns the count.
@@ -44,6 +43,8 @@ Stream stream_file(std::shared_ptr<const InputFile> file, size_t offset = 0, siz
 enum class Compression { gzip, raw_deflate };
 Stream decompress(Stream compressed, Compression compression);
 
+/// UTF-16 or UTF-32, by a byte-order mark or by the zeros beside ASCII letters. Empty for any other text.
+std::string wide_encoding(ByteStream& stream);
 /// UTF-8 from any encoding that iconv knows.
 Stream transcode(Stream encoded, const std::string& encoding);
 

@@ -16,8 +16,7 @@ std::string last_system_error();
 class InputFile {
  public:
   explicit InputFile(const std::filesystem::path& path);
-  InputFile(const InputFile&) = delete;
-  InputFile& operator=(const InputFile&) = delete;
+  InputFile(InputFile&&) = delete;
   ~InputFile();
 
   /// An empty file in the temporary folder, which vanishes when it is closed. Messages call it `name`.

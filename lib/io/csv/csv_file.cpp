@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "lib/core/fail.hpp"
-#include "lib/io/bytes/sniff.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/csv/layout/joins.hpp"
 #include "lib/io/foreign_formats.hpp"

@@ -3,8 +3,8 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
-#include <cstring>
 
+#include "lib/core/vectors.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/limits.hpp"
 
@@ -40,11 +40,7 @@ bool is_ordinary(std::string_view cell, char delimiter) {
 }
 
 std::vector<size_t> columns_of(std::span<const Use> uses, bool numbers) {
-  std::vector<size_t> columns;
-  for (size_t column = 0; column < uses.size(); ++column) {
-    if ((uses[column] == Use::number) == numbers) columns.push_back(column);
-  }
-  return columns;
+  return indices_where(uses.size(), [&](size_t column) { return (uses[column] == Use::number) == numbers; });
 }
 
 }  // namespace

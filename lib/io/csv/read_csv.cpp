@@ -9,6 +9,7 @@
 
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/csv/block.hpp"
 #include "lib/io/csv/layout/totals.hpp"
@@ -77,9 +78,8 @@ class Pass {
     table.origins.begin_file(rows_, layout.file, "line");
 
     const std::vector<size_t> places = match_columns(layout);
-    std::vector<Use> uses;
-    uses.reserve(places.size());
-    for (const size_t place : places) uses.push_back(labels_[place] ? Use::text : Use::number);
+    const auto uses =
+        collect<Use>(places, [&](const size_t place) { return labels_[place] ? Use::text : Use::number; });
     const size_t first_row = rows_;
     size_t left = open.file ? open.file->size() : 0;
     ShortRow shortest;

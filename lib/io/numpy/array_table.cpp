@@ -5,6 +5,7 @@
 #include <iterator>
 
 #include "lib/core/fail.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/limits.hpp"
 #include "lib/io/numpy/zip.hpp"
@@ -74,10 +75,8 @@ void ArrayTable::add(NpyArray array, Part part) {
 void ArrayTable::open_archive(const std::shared_ptr<const InputFile>& file, const std::string& wanted, Part part) {
   const std::vector<ZipMember> members = list_zip(*file);
   refuse_other_archives(members, name_);
-  std::vector<std::string> names;
-  names.reserve(members.size());
-  for (const ZipMember& member : members)
-    names.push_back(member.name.substr(0, member.name.size() - kExtension.size()));
+  const auto names = collect<std::string>(
+      members, [&](const ZipMember& member) { return member.name.substr(0, member.name.size() - kExtension.size()); });
   const auto open = [&](auto name) {
     const FileRange range = extract(file, members[static_cast<size_t>(name - names.begin())]);
     return NpyArray(range.file, range.offset, range.length, fmt::format("{} in {}", excerpt(*name), name_));

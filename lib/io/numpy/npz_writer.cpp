@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "lib/core/vectors.hpp"
 #include "lib/io/bytes/crc.hpp"
 #include "lib/io/cells/text.hpp"
 
@@ -70,9 +71,7 @@ void NpzWriter::add(const std::string& name, const std::vector<std::string>& tex
 
 void NpzWriter::add(const std::string& name, const std::vector<size_t>& shape,
                     std::span<const std::span<const float>> pieces) {
-  std::vector<Bytes> bytes;
-  bytes.reserve(pieces.size());
-  for (const std::span<const float> piece : pieces) bytes.push_back(std::as_bytes(piece));
+  auto bytes = collect<Bytes>(pieces, [](const std::span<const float> piece) { return std::as_bytes(piece); });
   add_array(name, "<f4", shape, std::move(bytes));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/core/fail.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/io/cells/text.hpp"
 
 namespace manyfit {
@@ -26,9 +27,7 @@ std::vector<std::string> absent_names(const Schema& schema, const Places& places
 }  // namespace
 
 Places match_by_name(const Schema& schema, const NameIndex& new_names, std::string_view table) {
-  std::vector<std::string> trained;
-  trained.reserve(schema.columns.size());
-  for (const Schema::Column& column : schema.columns) trained.push_back(column.name);
+  const auto trained = collect<std::string>(schema.columns, &Schema::Column::name);
   const NameIndex old_names(trained);
 
   Places places(schema.columns.size());

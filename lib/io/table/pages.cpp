@@ -16,8 +16,7 @@ constexpr size_t kHugePageBytes = size_t{1} << 21;
 class Region {
  public:
   Region() = default;
-  Region(const Region&) = delete;
-  Region& operator=(const Region&) = delete;
+  Region(Region&&) = delete;
   ~Region() { release(); }
 
   /// `bytes` is whole pages, which the caller unmaps.

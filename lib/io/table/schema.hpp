@@ -5,7 +5,11 @@
 
 #include <manyfit/table.hpp>
 
+#include "lib/core/names.hpp"
+
 namespace manyfit {
+
+inline Names names_of(ColumnType /*tag*/) { return kNames<"number", "category", "date", "text">; }
 
 /// How a model's training table was read, so that new files are read the same way.
 struct Schema {

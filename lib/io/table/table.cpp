@@ -1,4 +1,3 @@
-#include <array>
 #include <cmath>
 #include <set>
 #include <utility>
@@ -7,12 +6,14 @@
 #include <manyfit/table.hpp>
 
 #include "lib/core/fail.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/io/cells/dates.hpp"
 #include "lib/io/cells/missing.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/limits.hpp"
 #include "lib/io/table/identifiers.hpp"
 #include "lib/io/table/moments.hpp"
+#include "lib/io/table/schema.hpp"
 #include "lib/io/table/spread.hpp"
 #include "lib/io/table/table_data.hpp"
 
@@ -74,10 +75,7 @@ const Column& column_named(const Table& table, std::string_view name) {
 
 }  // namespace
 
-std::string_view to_string(ColumnType type) {
-  constexpr std::array<std::string_view, 4> kNames{"number", "category", "date", "text"};
-  return kNames.at(static_cast<size_t>(type));
-}
+std::string_view to_string(ColumnType type) { return names_of(type)[static_cast<size_t>(type)]; }
 
 Table to_table(TableData data) {
   Table table;
@@ -121,9 +119,7 @@ Table& Table::add_dates(std::string name, std::vector<double> seconds) {
 
 Table& Table::add_column(std::string name, const std::vector<std::string>& values) {
   auto labels = std::make_shared<Dictionary>();
-  std::vector<double> codes;
-  codes.reserve(values.size());
-  for (const std::string& label : values) codes.push_back(code_of(label, *labels));
+  const auto codes = collect<double>(values, [&](const std::string& label) { return code_of(label, *labels); });
   add(data_of(*this), of_labels(std::move(name), codes, std::move(labels)));
   return *this;
 }
@@ -218,9 +214,7 @@ std::vector<std::string> Table::strings(std::string_view name) const {
 
 std::vector<ColumnSummary> Table::summary() const {
   if (is_spread(data_of(*this))) refuse_spread_table();
-  std::vector<const Cells*> cells;
-  cells.reserve(columns());
-  for (const Column& column : data_of(*this).columns) cells.push_back(&column.cells);
+  const auto cells = collect<const Cells*>(data_of(*this).columns, [](const Column& column) { return &column.cells; });
   const std::vector<Moments> moments = moments_of(cells);
 
   std::vector<ColumnSummary> summaries;

@@ -6,6 +6,7 @@
 
 #include "lib/core/fail.hpp"
 #include "lib/core/names.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/devices/world.hpp"
 #include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"
@@ -86,12 +87,7 @@ std::string Origins::locate(size_t row) const {
                      std::prev(file)->name);
 }
 
-std::vector<std::string> TableData::names() const {
-  std::vector<std::string> names;
-  names.reserve(columns.size());
-  for (const Column& column : columns) names.push_back(column.name);
-  return names;
-}
+std::vector<std::string> TableData::names() const { return collect<std::string>(columns, &Column::name); }
 
 NameIndex TableData::index() const { return NameIndex(names(), garbled, repeated); }
 

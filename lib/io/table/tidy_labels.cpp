@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "lib/core/vectors.hpp"
 #include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"
 
@@ -105,9 +106,8 @@ void tidy_labels(Column& column, const MissingMarks& missing, LetterCase letter_
   }
 
   auto labels = std::make_shared<Dictionary>();
-  std::vector<double> final_codes;
-  final_codes.reserve(commonest.size());
-  for (const size_t code : commonest) final_codes.push_back(labels->intern(compose_accents(raw[code])));
+  const auto final_codes =
+      collect<double>(commonest, [&](const size_t code) { return labels->intern(compose_accents(raw[code])); });
   for (double& code : codes) code = code >= 0 ? final_codes[static_cast<size_t>(code)] : kMissing;
   column.cells = column.cells.looked_up(codes);
   column.labels = std::move(labels);

@@ -5,6 +5,7 @@
 #include "ensemble/export/pages/cards/cards.hpp"
 #include "ensemble/export/pages/plot.hpp"
 #include "ensemble/export/pages/text.hpp"
+#include "lib/math/statistics.hpp"
 
 namespace manyfit::pages {
 namespace {
@@ -17,14 +18,6 @@ using Curve = std::vector<Point>;
 struct Band {
   Curve lower, median, upper;
 };
-
-double quantile_of(std::vector<double>& values, double fraction) {
-  const double place = fraction * static_cast<double>(values.size() - 1);
-  const auto below = values.begin() + static_cast<ptrdiff_t>(place);
-  std::ranges::nth_element(values, below);
-  if (below + 1 == values.end()) return *below;
-  return std::lerp(*below, *std::min_element(below + 1, values.end()), place - std::floor(place));
-}
 
 /// Members keep different epochs, so each is read between its own points. None where it was not in training.
 std::optional<double> loss_at(const Curve& curve, double epoch) {
@@ -46,9 +39,9 @@ Band band_of(const std::vector<Curve>& curves) {
     for (const Curve& curve : curves) {
       if (const auto loss = loss_at(curve, point.x)) losses.push_back(*loss);
     }
-    band.lower.push_back({point.x, quantile_of(losses, tail)});
-    band.median.push_back({point.x, quantile_of(losses, 0.5)});
-    band.upper.push_back({point.x, quantile_of(losses, 1 - tail)});
+    band.lower.push_back({point.x, quantile(losses, tail)});
+    band.median.push_back({point.x, quantile(losses, 0.5)});
+    band.upper.push_back({point.x, quantile(losses, 1 - tail)});
   }
   return band;
 }

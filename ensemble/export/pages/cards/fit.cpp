@@ -8,6 +8,7 @@
 #include "ensemble/export/pages/cards/cards.hpp"
 #include "ensemble/export/pages/plot.hpp"
 #include "ensemble/export/pages/text.hpp"
+#include "lib/core/vectors.hpp"
 
 namespace manyfit::pages {
 namespace {
@@ -15,10 +16,7 @@ namespace {
 constexpr size_t kMostTableRows = 20;
 
 std::vector<Point> points_of(const std::vector<Outcome>& outcomes) {
-  std::vector<Point> points;
-  points.reserve(outcomes.size());
-  for (const Outcome& outcome : outcomes) points.push_back({outcome.claimed, outcome.observed});
-  return points;
+  return collect<Point>(outcomes, [](const Outcome& outcome) { return Point{outcome.claimed, outcome.observed}; });
 }
 
 std::optional<double> ratio(double part, double all) { return all > 0 ? std::optional(part / all) : std::nullopt; }
@@ -112,8 +110,7 @@ Html confusion_matrix(const Model& model) {
 
 /// All positions in order if they fit in a table, and otherwise those with the lowest `merit`.
 std::vector<size_t> worst_if_many(size_t count, const auto& merit) {
-  std::vector<size_t> shown(count);
-  std::iota(shown.begin(), shown.end(), size_t{0});
+  std::vector<size_t> shown = indices(count);
   if (count <= kMostTableRows) return shown;
   std::ranges::stable_sort(shown, {}, merit);
   shown.resize(kMostTableRows);
@@ -147,8 +144,7 @@ Html table_of_classes(const Model& model) {
   }
   Html note =
       "Recall is the fraction of a class's rows that were given it, and precision the fraction of those given it that "
-      "have "
-      "it.";
+      "have it.";
   if (tallies.size() > kMostTableRows)
     note += {" These are the {} with the most missed rows, of {}.", kMostTableRows, whole(tallies.size())};
   return card(cell(by_target ? "By target" : "By class"), {R"({}<p class="note">{}</p>)", table.html(), note},
@@ -179,10 +175,8 @@ CalibrationWords calibration_words(const Features& features) {
 
 /// Without test rows, the calibration is shown on the rows that set it.
 const char* fitted_there(const Model& model) {
-  const Loss loss = model.features.objective.loss;
-  if (model.diagnostics->scored_on == "test" || traits_of(loss).link == Link::variance ||
-      traits_of(loss).link == Link::quantiles)
-    return "";
+  const Link link = model.features.objective.link();
+  if (model.diagnostics->scored_on == "test" || link == Link::variance || link == Link::quantiles) return "";
   if (model.features.task == Task::regression) return ", to which the spread was fitted";
   const auto temperature = model.options.find("temperature");
   return temperature != model.options.end() && temperature->second == "0" ? ", to which the temperature was fitted"
@@ -195,7 +189,7 @@ Html calibration_card(const Model& model) {
   const Diagnostics& diagnostics = *model.diagnostics;
   const std::vector<Point> points = points_of(diagnostics.calibration);
   const auto [claim, truth, reading] = calibration_words(model.features);
-  Plot plot(Axis::of_shares(), claim, Axis::of_shares(), truth);
+  Plot plot(Axis::of_fractions(), claim, Axis::of_fractions(), truth);
   plot.line({{{0, 0}, {1, 1}}}, Ink::guide);
   plot.add_to_legend(Ink::guide, "perfect");
   if (model.features.task == Task::regression) {

@@ -18,31 +18,9 @@ const MetricField& metric_called(std::string_view wanted) {
 
 /// What the loss aims at, among the metrics that each member has.
 const MetricField& error_metric(const Features& features) {
-  const Loss loss = features.objective.loss;
   // The others have the mean for their baseline, which the squared error is fair to.
-  const LossTraits traits = traits_of(loss);
+  const LossTraits traits = traits_of(features.objective.loss);
   return metric_called(traits.aim == Aim::mean || traits.aim == Aim::median ? traits.metric : "rmse");
-}
-
-std::string_view meaning_of(std::string_view metric) {
-  static const std::map<std::string_view, std::string_view> kMeanings{
-      {"rmse", "root mean squared error"},
-      {"mae", "mean absolute error"},
-      {"r2", "fraction of the variance explained"},
-      {"nll", "negative log-likelihood"},
-      {"crps", "continuous ranked probability score"},
-      {"pinball", "error of the quantiles"},
-      {"deviance", "error under the loss's distribution"},
-      {"accuracy", "fraction of classes right"},
-      {"log_loss", "cross-entropy of the probabilities"},
-      {"auc", "area under the ROC curve"},
-      {"ece", "calibration error"},
-      {"coverage", "fraction of rows in their interval or set"},
-      {"interval_width", "mean width of the intervals"},
-      {"set_size", "mean classes in a set"},
-      {"balance", "predicted total over actual total"}};
-  const auto found = kMeanings.find(metric);
-  return found == kMeanings.end() ? "" : found->second;
 }
 
 std::string baseline_of(const Features& features) {
@@ -135,7 +113,8 @@ Html table_of_metrics(const Model& model, const std::string& key) {
   if (has_baseline) headings.emplace_back("Baseline");
   HtmlTable table(headings);
   for (const auto& [metric, value] : scores.metrics.named()) {
-    std::vector<Html> cells{{"{} <small>{}</small>", metric, meaning_of(metric)}, {"<b>{}</b>", figure(value)}};
+    std::vector<Html> cells{{"{} <small>{}</small>", metric, metric_called(metric).meaning},
+                            {"<b>{}</b>", figure(value)}};
     const auto members = scores.over_members.find(metric);
     if (mixes && members == scores.over_members.end()) {
       cells.push_back(cell(figure({})));
@@ -200,7 +179,7 @@ Html headline_card(const Model& model) {
 <div>{}<p class="note">{}: {}; {} is better.</p></div></div>{})",
                shown(metric, own), metric.name, rows_of(model, key), history,
                features.targets.size() > 1 ? "It is the mean over the targets. " : "", verdict, bars, metric.name,
-               meaning_of(metric.name), metric.higher_is_better() ? "higher" : "lower", cautions_about(model, key)},
+               metric.meaning, metric.higher_is_better() ? "higher" : "lower", cautions_about(model, key)},
               true);
 }
 

@@ -7,6 +7,7 @@
 #include "ensemble/export/pages/cards/cards.hpp"
 #include "ensemble/export/pages/plot.hpp"
 #include "ensemble/export/pages/text.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/io/cells/printable.hpp"
 
 namespace manyfit::pages {
@@ -42,10 +43,8 @@ std::string setting_text(const Setting& value) {
 /// The scores that an axis is fitted to: a few hopeless trials must not squeeze all the others together.
 std::vector<double> scores_in_view(const Leaderboard& leaderboard) {
   constexpr double kReach = 5;
-  std::vector<double> scores;
-  for (const TrialRecord& trial : leaderboard.trials) {
-    if (trial.score) scores.push_back(*trial.score);
-  }
+  const auto score_of = [](const TrialRecord& trial) { return *trial.score; };
+  auto scores = collect_if<double>(leaderboard.trials, &TrialRecord::score, score_of);
   if (scores.size() < 8) return scores;
   const double best = scores.front();
   const auto gap = [&](double score) { return std::abs(score - best); };
@@ -75,9 +74,7 @@ void add_dots(Plot& plot, const std::vector<Sample>& samples, const auto& point_
 
 Html plot_of_numbers(const std::string& setting, const std::vector<Sample>& samples, const Axis& scores,
                      const Html& metric) {
-  std::vector<double> values;
-  values.reserve(samples.size());
-  for (const Sample& sample : samples) values.push_back(*as_number(*sample.value));
+  const auto values = collect<double>(samples, [](const Sample& sample) { return *as_number(*sample.value); });
   // On a range that is even in the logarithm, half of the values crowd at the low end.
   const auto [low, high] = std::ranges::minmax(values);
   const auto crowd =

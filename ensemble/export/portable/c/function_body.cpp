@@ -8,6 +8,7 @@
 
 #include "ensemble/export/portable/c/helpers.hpp"
 #include "ensemble/export/portable/c/spelling.hpp"
+#include "lib/core/vectors.hpp"
 
 namespace manyfit::portable::c {
 namespace {
@@ -177,9 +178,7 @@ class Translator {
   void fill(const std::string& y, const Node& node) {
     const Node& x = node.operand(0);
     const auto by_helper = [&](const Helper& helper, auto... sizes) {
-      std::vector<std::string> operands;
-      operands.reserve(node.operands.size());
-      for (const Value& operand : node.operands) operands.push_back(array(*operand));
+      const auto operands = collect<std::string>(node.operands, [&](const Value& operand) { return array(*operand); });
       add_line(node, call(helper, fmt::join(operands, ", "), y, sizes...) + ";");
     };
     switch (node.op) {

@@ -6,6 +6,7 @@
 #include "ensemble/export/formats.hpp"
 #include "ensemble/export/portable/c/function_body.hpp"
 #include "ensemble/export/portable/c/spelling.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/io/bytes/crc.hpp"
 #include "lib/io/cells/text.hpp"
 
@@ -23,10 +24,7 @@ struct Fields {
   }
 
   std::vector<std::string> after(const std::string& access) const {
-    std::vector<std::string> all;
-    all.reserve(names.size());
-    for (const std::string& name : names) all.push_back(access + name);
-    return all;
+    return collect<std::string>(names, [&](const std::string& name) { return access + name; });
   }
 
   std::string as_struct(const std::string& type) const {

@@ -12,6 +12,7 @@
 #include "ensemble/tabular/features/domains.hpp"
 #include "ensemble/tabular/features/labels.hpp"
 #include "ensemble/tabular/features/ranges.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/io/cells/missing.hpp"
 #include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"
@@ -173,9 +174,7 @@ class Row {
 
   Value cells_of(const Columns& columns) const {
     if (is_array()) return pick(ports_.front().value, columns.size(), [&](size_t i) { return places_.at(columns[i]); });
-    std::vector<Value> cells;
-    for (const size_t column : columns) cells.push_back(ports_[places_.at(column)].value);
-    return join(cells);
+    return join(collect<Value>(columns, [&](const size_t column) { return ports_[places_.at(column)].value; }));
   }
 
   const Features& features_;
@@ -221,9 +220,7 @@ class Encoder {
 
   void add_numbers(const Columns& own, const Value& cells) {
     const auto each = [&](const std::function<double(const FeatureColumn&)>& of) {
-      std::vector<double> constants;
-      for (const size_t column : own) constants.push_back(of(columns_[column]));
-      return Value(constants);
+      return Value(collect<double>(own, [&](const size_t column) { return of(columns_[column]); }));
     };
     const Value missing = is_nan(cells);
     const Value filled = select(missing, each(&FeatureColumn::fill), cells);

@@ -9,6 +9,7 @@
 #include "ensemble/export/portable/graph/members.hpp"
 #include "ensemble/prediction/prediction.hpp"
 #include "ensemble/prediction/prediction_csv.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"
 
@@ -205,12 +206,7 @@ class Outputs {
 
 }  // namespace
 
-std::vector<const Node*> Graph::nodes() const {
-  std::vector<Value> results;
-  results.reserve(outputs.size());
-  for (const Port& output : outputs) results.push_back(output.value);
-  return in_order(results);
-}
+std::vector<const Node*> Graph::nodes() const { return in_order(collect<Value>(outputs, &Port::value)); }
 
 Graph graph_of(const Model& model, const ExportOptions& options, HasOperator has_operator) {
   const EncodedRow row = encode_row(model.features);

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "ensemble/export/portable/onnx/schema.hpp"
+#include "lib/core/vectors.hpp"
 
 namespace manyfit::portable::onnx {
 namespace {
@@ -156,10 +157,7 @@ class Translator {
   Name operand(const Node& node, size_t index = 0) { return name_of(node.operand(index)); }
 
   std::vector<Name> operands(const Node& node) {
-    std::vector<Name> names;
-    names.reserve(node.operands.size());
-    for (const Value& each : node.operands) names.push_back(name_of(*each));
-    return names;
+    return collect<Name>(node.operands, [&](const Value& each) { return name_of(*each); });
   }
 
   /// Keeps the axes of the members and the rows, which 0 stands for.
@@ -228,10 +226,8 @@ class Translator {
   }
 
   Name joined(const Node& node) {
-    std::vector<Name> parts;
-    parts.reserve(node.operands.size());
-    for (const Value& part : node.operands) parts.push_back(for_each_member(*part, node.members));
-    return concatenated(parts);
+    return concatenated(
+        collect<Name>(node.operands, [&](const Value& part) { return for_each_member(*part, node.members); }));
   }
 
   // Both stand in for LabelEncoder, which tract lacks.
@@ -318,10 +314,9 @@ class Translator {
   }
 
   Name summed(const Node& node) {
-    std::vector<Name> sums;
-    for (const Name& part : operands(node))
-      sums.push_back(apply("ReduceSum", {part, integers({0})}, {integer_attribute("keepdims", 0)}));
-    return concatenated(sums);
+    return concatenated(collect<Name>(operands(node), [&](const Name& part) {
+      return apply("ReduceSum", {part, integers({0})}, {integer_attribute("keepdims", 0)});
+    }));
   }
 
   Nodes nodes_;

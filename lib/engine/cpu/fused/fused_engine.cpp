@@ -19,8 +19,7 @@ std::atomic<ptrdiff_t> open_tasks = 0;
 class OpenTasks {
  public:
   explicit OpenTasks(size_t count) : left_(static_cast<ptrdiff_t>(count)) { open_tasks += left_; }
-  OpenTasks(const OpenTasks&) = delete;
-  OpenTasks& operator=(const OpenTasks&) = delete;
+  OpenTasks(OpenTasks&&) = delete;
   ~OpenTasks() { open_tasks -= left_; }
 
   void close_one() {

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "lib/core/vectors.hpp"
 #include "lib/engine/cuda/common/sizes.hpp"
 
 namespace manyfit::cuda {
@@ -12,8 +13,7 @@ namespace {
 /// Where each position's member should go so that those now at `wanted` come first, in that order. Any member that
 /// they displace takes a position that they leave, and the rest stay.
 std::vector<size_t> destinations(std::span<const size_t> wanted, size_t members) {
-  std::vector<size_t> destination(members);
-  std::iota(destination.begin(), destination.end(), size_t{0});
+  std::vector<size_t> destination = indices(members);
   std::vector<bool> moves(members);
   std::vector<size_t> vacated;
   for (size_t i = 0; i < wanted.size(); ++i) {
@@ -91,16 +91,16 @@ void StackedState::write(Part part, size_t first_slot, std::span<const float> va
 
 void StackedState::copy(Part from, Part to, Slots slots) {
   if (slots.empty()) return;
-  std::vector<PositionPair> pairs;
-  for (const size_t slot : slots) pairs.push_back({position(slot), position(slot)});
+  const auto pairs = collect<PositionPair>(slots, [&](const size_t slot) {
+    return PositionPair{position(slot), position(slot)};
+  });
   stream_->upload<PositionPair>(pairs, pairs_.data());
   copy_vectors({pairs_.data(), pairs.size(), vectors(from), vectors(to)}, stream_->handle());
   stream_->wait();
 }
 
 void StackedState::move_to_front(Slots slots) {
-  std::vector<size_t> wanted;
-  for (const size_t slot : slots) wanted.push_back(position(slot));
+  const auto wanted = collect<size_t>(slots, [&](const size_t slot) { return position(slot); });
   const std::vector<size_t> destination = destinations(wanted, positions_.size());
   for (const auto& round : as_swaps(destination)) swap(round);
   for (size_t& place : positions_) place = destination[place];

@@ -4,9 +4,18 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <cuda_runtime_api.h>
+
 #include "lib/engine/member.hpp"
 
 namespace manyfit::cuda {
+
+/// Where and how to launch a kernel that has its own matrix products.
+struct Queue {
+  cudaStream_t stream;
+  bool tf32;
+  size_t shared_limit;  ///< the device's, in bytes for a block
+};
 
 /// One member's part in one call of an engine.
 struct MemberTask {

@@ -5,7 +5,6 @@
 
 #include "lib/engine/cuda/common/views.hpp"
 #include "lib/engine/cuda/resident/layout.hpp"
-#include "lib/engine/cuda/runtime/queue.hpp"
 #include "lib/math/loss.hpp"
 
 namespace manyfit::cuda::resident {

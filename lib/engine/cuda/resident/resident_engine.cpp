@@ -4,6 +4,7 @@
 
 #include "lib/core/fail.hpp"
 #include "lib/core/memory.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/engine/cuda/resident/kernels.hpp"
 #include "lib/engine/cuda/resident/plan.hpp"
 #include "lib/engine/cuda/resident/watchdog.hpp"
@@ -64,9 +65,9 @@ class ResidentEngine final : public DeviceEngine {
     evaluate(launch, teams, most_validation_rows(tasks));
     stream().download<double>(launch.losses, parts);
 
-    std::vector<LossSum> losses;
-    for (const MemberTask& task : tasks)
-      losses.push_back({0, static_cast<double>(task.member.validation_rows().count)});
+    auto losses = collect<LossSum>(tasks, [](const MemberTask& task) {
+      return LossSum{0, static_cast<double>(task.member.validation_rows().count)};
+    });
     for (size_t i = 0; i < parts.size(); ++i) losses[i / teams].sum += parts[i];
     return losses;
   }

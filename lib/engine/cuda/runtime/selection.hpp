@@ -19,8 +19,7 @@ class Selection {
   explicit Selection(const Device& device);
   /// For destructors. If the driver has shut down already, nothing is selected.
   explicit Selection(CUcontext context) noexcept;
-  Selection(const Selection&) = delete;
-  Selection& operator=(const Selection&) = delete;
+  Selection(Selection&&) = delete;
   ~Selection();
 
   bool holds() const { return status_ == CUDA_SUCCESS; }

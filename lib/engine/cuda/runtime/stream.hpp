@@ -25,8 +25,7 @@ class Stream {
  public:
   Stream();
   ~Stream();
-  Stream(const Stream&) = delete;
-  Stream& operator=(const Stream&) = delete;
+  Stream(Stream&&) = delete;
 
   cudaStream_t handle() const { return stream_; }
   void wait() const;

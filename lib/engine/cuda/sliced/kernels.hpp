@@ -2,10 +2,8 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
 
 #include "lib/engine/cuda/common/views.hpp"
-#include "lib/engine/cuda/runtime/queue.hpp"
 #include "lib/engine/cuda/sliced/layout.hpp"
 #include "lib/math/loss.hpp"
 

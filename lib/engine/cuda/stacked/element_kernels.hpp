@@ -4,9 +4,6 @@
 // Members share one matrix height, `rows`. Rows past the end of a member's own batch have zero inputs and no gradient.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-
 #include <cuda_runtime_api.h>
 
 #include "lib/engine/cuda/common/views.hpp"

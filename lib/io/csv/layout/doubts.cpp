@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "lib/core/fail.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/csv/layout/delimiter.hpp"
@@ -51,10 +52,8 @@ ScaleSigns scale_signs(Rows rows, size_t index) {
     const auto same = [&](const SampleRow& row) { return row.cells == rows[i].cells; };
     if (std::ranges::none_of(rows.first(index + 3), same)) below.push_back(&rows[i]);
   }
-  std::vector<size_t> numbers;
-  for (size_t column = 0; column < rows[index].cells.size(); ++column) {
-    if (!std::isnan(number_of(rows[index], column))) numbers.push_back(column);
-  }
+  const auto numbers = indices_where(rows[index].cells.size(),
+                                     [&](size_t column) { return !std::isnan(number_of(rows[index], column)); });
   std::span<const size_t> columns = numbers;
   if (columns.size() < 3 || below.size() < 2 || below.size() * columns.size() < 3 * kTellingRows) return {};
   // A number for the row may stand before a long scale, and a target after it.

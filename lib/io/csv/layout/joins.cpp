@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "lib/io/cells/numbers.hpp"
-#include "lib/io/cells/text.hpp"
 #include "lib/io/csv/layout/sample.hpp"
 
 namespace manyfit {

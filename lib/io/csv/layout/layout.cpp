@@ -4,6 +4,7 @@
 #include <set>
 
 #include "lib/core/fail.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/csv/layout/delimiter.hpp"
@@ -313,12 +314,7 @@ Guess title_guess(size_t line, std::string_view text) {
   return {"", fmt::format("skipped line {} ({}) as a title, a note or units", line, excerpt(text)), ""};
 }
 
-std::vector<std::string> Layout::names() const {
-  std::vector<std::string> names;
-  names.reserve(fields.size());
-  for (const Field& field : fields) names.push_back(field.name);
-  return names;
-}
+std::vector<std::string> Layout::names() const { return collect<std::string>(fields, &Field::name); }
 
 bool Layout::is_comment(std::string_view first_cell, size_t cells) const {
   return first_cell.starts_with('#') && !conventions.missing.among_labels(first_cell) &&

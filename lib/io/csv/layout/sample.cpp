@@ -4,7 +4,6 @@
 
 #include "lib/io/cells/dates.hpp"
 #include "lib/io/cells/numbers.hpp"
-#include "lib/io/cells/text.hpp"
 
 namespace manyfit {
 

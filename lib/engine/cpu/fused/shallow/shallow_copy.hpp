@@ -29,8 +29,7 @@ class ShallowCopy {
     work_.gradient = work_.second_moment + work_.parameters;
     pair_up([](float own, float& copy) { copy = own; });
   }
-  ShallowCopy(const ShallowCopy&) = delete;
-  ShallowCopy& operator=(const ShallowCopy&) = delete;
+  ShallowCopy(ShallowCopy&&) = delete;
   MANYFIT_INLINE ~ShallowCopy() {
     pair_up([](float& own, float copy) { own = copy; });
   }

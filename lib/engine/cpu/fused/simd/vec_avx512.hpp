@@ -1,8 +1,6 @@
 // The operations that AVX-512 does better than xsimd asks it to: version 8 does not even fuse at this width.
 #pragma once
 
-#include <initializer_list>
-
 #include "lib/engine/cpu/fused/simd/vec.hpp"
 
 namespace manyfit::cpu::MANYFIT_ISA {
