@@ -36,7 +36,7 @@ const Format& format_of(const std::filesystem::path& path) {
 void export_model(const Ensemble& model, const std::filesystem::path& path, const ExportOptions& options) {
   const Format& format = format_of(path);
   if (!format.predicts && (options.interval || options.uncertainty)) {
-    refuse("--{} adds outputs to .onnx and .h. Leave it out for {}.", options.interval ? "interval" : "uncertainty",
+    refuse("{} adds outputs to .onnx and .h. Leave it out for {}.", options.interval ? "⟦interval⟧" : "⟦uncertainty⟧",
            format.extension);
   }
   detail::AtomicFile file(path);

@@ -87,8 +87,8 @@ Intervals::Intervals(const Conformal& conformal, double level) {
     refuse("⟦interval⟧ must be above 0 and at most 0.999, such as 0.9, not {}.", level);
   if (conformal.scores.empty()) {
     refuse(
-        "⟦interval⟧ needs rows that were held out, and this model was trained on all. Train it with ⟦folds=8⟧, or with "
-        "⟦calibration=0.2⟧ for an exact guarantee.");
+        "⟦interval⟧ needs rows that were held out, and this model was trained on all, or merged without its table. "
+        "Train it with ⟦folds=8⟧, or with ⟦calibration=0.2⟧ for an exact guarantee.");
   }
   if (!possible(conformal, level)) {
     refuse("⟦interval={}⟧ needs {} held-out rows, and this model had {}. Choose a lower level, or hold out more rows.",

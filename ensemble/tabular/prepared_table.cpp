@@ -26,23 +26,8 @@
 namespace manyfit {
 namespace {
 
-/// A list of names is cut at commas, but a column's own name may have one.
-std::vector<std::string> rejoined(const std::vector<std::string>& pieces, const Table& table) {
-  std::vector<std::string> names;
-  for (size_t first = 0, next = 1; first < pieces.size(); first = next++) {
-    names.push_back(pieces[first]);
-    std::string joined = pieces[first];
-    for (size_t last = first + 1; last < pieces.size() && !table.find(names.back()); ++last) {
-      if (!table.find(joined += "," + pieces[last])) continue;
-      names.back() = joined;
-      next = last + 1;
-    }
-  }
-  return names;
-}
-
 FeatureOptions feature_options(const Options& options, const Table& table) {
-  std::vector<std::string> ignore = rejoined(options.ignore, table);
+  std::vector<std::string> ignore = options.ignore;
   for (const std::string& name : dividing_columns(options)) {
     if (!table.find(name)) continue;
     if (std::ranges::any_of(options.target,
@@ -53,9 +38,9 @@ FeatureOptions feature_options(const Options& options, const Table& table) {
     ignore.push_back(name);
   }
   const TableSettings settings = resolve(options);
-  return {.target = rejoined(options.target, table),
+  return {.target = options.target,
           .ignore = ignore,
-          .categorical = rejoined(options.categorical, table),
+          .categorical = options.categorical,
           .task = settings.task,
           .scale = settings.scale,
           .loss = settings.loss ? settings.loss : implied_loss(options),

@@ -11,16 +11,18 @@
 
 namespace manyfit {
 
+[[noreturn]] void throw_marked(std::string_view message, bool blames_input);
+
 /// Throws an InputError: the caller gave something that cannot be used.
 template <class... Args>
 [[noreturn]] void refuse(fmt::format_string<Args...> message, Args&&... args) {
-  throw InputError(fmt::format(message, std::forward<Args>(args)...));
+  throw_marked(fmt::format(message, std::forward<Args>(args)...), true);
 }
 
 /// Throws an Error: the input was fine, and the work failed.
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> message, Args&&... args) {
-  throw Error(fmt::format(message, std::forward<Args>(args)...));
+  throw_marked(fmt::format(message, std::forward<Args>(args)...), false);
 }
 
 /// Gives a warning or a notice to the caller, if it listens.

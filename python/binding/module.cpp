@@ -51,7 +51,10 @@ NB_MODULE(_core, module) {
   using namespace manyfit::python;  // NOLINT(google-build-using-namespace): the entry point must be global
   nb::set_leak_warnings(false);     // Jupyter and daemon threads keep objects past the end of the interpreter
   nb::register_exception_translator(translate);
-  manyfit::detail::spell_settings_with(manyfit::detail::setting);  // _messages.py spells them
+  // _messages.py spells them. It finds them by control characters, which users' text never has in a message.
+  manyfit::detail::spell_settings_with([](std::string_view name, std::string_view value) {
+    return ("\2" + std::string(name)).append(value.empty() ? "" : "=").append(value) + "\3";
+  });
   wait_for_calls_at_exit();
   module.def("version", &manyfit::version);
   bind_devices(module);

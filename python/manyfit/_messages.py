@@ -1,6 +1,7 @@
 """The library's errors and warnings, as Python's."""
 
 import inspect
+import shlex
 import warnings
 
 from . import _core
@@ -25,16 +26,27 @@ class Notice(UserWarning):
 
 
 _SWITCHES = {option.name for option in _core.describe_options() if option.type is _core.OptionType.flag}
-_OF_FILES = {"header", "header_rows", "skip_rows", "encoding", "delimiter", "decimal", "date_order", "labels", "missing"}
+_OF_FILES = {
+    "header",
+    "header_rows",
+    "skip_rows",
+    "encoding",
+    "delimiter",
+    "decimal",
+    "date_order",
+    "labels",
+    "missing",
+}
 _ELSEWHERE = {
     "data": "X",
+    "labels": "y",
     "per_member": "predict_details(X, per_member=True)",
     "task=classification": "task='classification', or use EnsembleClassifier",
 }
 _ONLY_FOR_FILES = (
-    " If its first row holds names, give ⟦header=true⟧.",
-    " If the names stand further down, ⟦skip_rows⟧ passes over the lines above them.",
-    " If the table starts further down, ⟦skip_rows⟧ passes over the lines above it.",
+    " If its first row holds names, give \2header=true\3.",
+    " If the names stand further down, \2skip_rows\3 passes over the lines above them.",
+    " If the table starts further down, \2skip_rows\3 passes over the lines above it.",
 )
 
 
@@ -48,25 +60,25 @@ def _keyword(setting: str) -> str:
         return f"{name}=True" if name in _SWITCHES else name
     if name == "vary":
         return "vary={{{!r}: {!r}}}".format(*value.partition("=")[::2])
+    if value[0] == "'":
+        return f"{name}={shlex.split(value)[0]!r}"
     return f"{name}={value!r}" if value[0].isalpha() else setting
 
 
 def in_python_terms(message: str) -> str:
-    """The library marks the settings that a message means. ⟦batch_size=32⟧ becomes the keyword batch_size=32."""
+    """The library marks each setting that a message means, between \\2 and \\3. Here it becomes a keyword."""
     for advice in _ONLY_FOR_FILES:
         message = message.replace(advice, "")
-    message = message.replace("With ⟦data⟧,", "With the training table, as in merge(models, X, y),")
-    text, *pieces = message.replace("; in C++, name that file as model_file", ", with model.save(path)").split("⟦")
+    message = message.replace("With \2data\3,", "With the training table, as in merge(models, X, y),")
+    text, *pieces = message.replace(", and give that file as \2model_file\3", ", with model.save(path)").split("\2")
     needs_command = False
     for piece in pieces:
-        setting, closed, rest = piece.partition("⟧")
-        if not closed:
-            text += "⟦" + piece
-        elif setting.startswith("missing") and rest.startswith(" if it marks"):
+        setting, _, rest = piece.partition("\3")
+        if setting.startswith("missing") and rest.startswith(" if it marks"):
             text = f"{text.removesuffix('give ')}make it NaN{rest}"
         else:
             text += _keyword(setting) + rest
-            needs_command |= setting.partition("=")[0] in _OF_FILES
+            needs_command |= setting.partition("=")[0] in _OF_FILES and setting not in _ELSEWHERE
     return text + " Only the command has such flags: in Python, read and parse the table with pandas." * needs_command
 
 

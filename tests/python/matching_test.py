@@ -125,6 +125,13 @@ def test_advice_is_in_pythons_terms(abc, line, tmp_path):
     parts = [EnsembleRegressor(**SMALL, first_id=first).fit(*line) for first in (0, 4)]
     with pytest.raises(InputError, match=r"Save the model first, with model.save"):
         parts[0].export(tmp_path / "m.ipynb")
+    with pytest.raises(InputError, match=r"^interval adds outputs"):
+        parts[0].export(tmp_path / "m.npz", interval=0.9)
+    with pytest.raises(InputError, match="'⟦lr⟧'"):
+        manyfit.train({"⟦lr⟧": [1.0, 2.0]}, target="y")
+    (tmp_path / "t.csv").write_text("it's,y\n" + "1.5,2\n" * 60 + "oops,3\n")
+    with pytest.raises(InputError, match='ignore="it\'s"'):
+        manyfit.train(tmp_path / "t.csv", target="y")
     with pytest.warns(manyfit.Notice, match=r"merge\(models, X, y\)"):
         manyfit.merge(parts)
     with pytest.raises(InputError, match=r"^X is not the table"):

@@ -150,7 +150,7 @@ namespace manyfit {
 
 void write_notebook(const Export& what, detail::AtomicFile& file) {
   if (what.options.model_file.empty())
-    refuse("A notebook loads its model from a file. Save the model first; in C++, name that file as model_file.");
+    refuse("A notebook loads its model from a file. Save the model first, and give that file as ⟦model_file⟧.");
   file.write(pages::notebook_of(what).json());
 }
 

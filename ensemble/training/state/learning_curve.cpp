@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "lib/core/vectors.hpp"
+
 namespace manyfit {
 namespace {
 
@@ -23,9 +25,7 @@ CurvePoint LearningCurve::operator[](size_t point) const {
 }
 
 std::vector<CurvePoint> LearningCurve::points() const {
-  std::vector<CurvePoint> all(size());
-  for (size_t point = 0; point < all.size(); ++point) all[point] = (*this)[point];
-  return all;
+  return collect<CurvePoint>(indices(size()), [&](size_t point) { return (*this)[point]; });
 }
 
 void LearningCurve::add(int epoch, double train_loss) {

@@ -7,12 +7,6 @@
 namespace manyfit {
 namespace {
 
-std::string_view take_while(std::string_view& text, bool (*belongs)(char)) {
-  const std::string_view taken = text.substr(0, std::ranges::find_if_not(text, belongs) - text.begin());
-  text.remove_prefix(taken.size());
-  return taken;
-}
-
 std::optional<double> take_amount(std::string_view& text) {
   constexpr size_t kLongest = 20;
   const std::string_view amount = take_while(text, [](char c) { return is_digit(c) || c == '.'; });

@@ -31,12 +31,6 @@ std::string_view take_currency(std::string_view& text) {
   return {};
 }
 
-std::string_view take_digits(std::string_view& text) {
-  const std::string_view digits = text.substr(0, std::ranges::find_if_not(text, is_digit) - text.begin());
-  text.remove_prefix(digits.size());
-  return digits;
-}
-
 /// The separator of thousands at the start of `text`, if digits follow it.
 std::string_view group_separator(std::string_view text, char decimal) {
   for (const std::string_view mark : {decimal == '.' ? "," : ".", " ", "'", "’", "\u00A0", "\u202F", "\u2009"}) {
@@ -47,14 +41,14 @@ std::string_view group_separator(std::string_view text, char decimal) {
 
 /// Moves the whole part to `digits`. Groups have three digits, or in the Indian way two before the last.
 bool take_whole_part(std::string_view& text, char decimal, std::string& digits) {
-  digits += take_digits(text);
+  digits += take_while(text, is_digit);
   const std::string_view separator = group_separator(text, decimal);
   if (separator.empty()) return true;
   if (digits.empty() || digits.size() > 3 || digits[0] == '0') return false;
   size_t last_group = 0;
   while (group_separator(text, decimal) == separator) {
     text.remove_prefix(separator.size());
-    const std::string_view group = take_digits(text);
+    const std::string_view group = take_while(text, is_digit);
     last_group = group.size();
     if (last_group != 3 && (last_group != 2 || separator != ",")) return false;
     digits += group;
@@ -68,7 +62,7 @@ void take_exponent(std::string_view& text, std::string& digits) {
   std::string_view rest = text.substr(1);
   const bool negative = take_minus(rest);
   const bool has_sign = negative || take_prefix(rest, "+");
-  const std::string_view exponent = take_digits(rest);
+  const std::string_view exponent = take_while(rest, is_digit);
   if (exponent.empty() || (to_lower(text[0]) == 'd' && !has_sign)) return;
   digits.append(negative ? "e-" : "e").append(exponent);
   text = rest;
@@ -120,7 +114,7 @@ std::optional<Quantity> parse_quantity(std::string_view text, char decimal) {
 
   std::string digits;
   if (!take_whole_part(text, decimal, digits)) return std::nullopt;
-  if (take_prefix(text, {&decimal, 1})) digits.append(".").append(take_digits(text));
+  if (take_prefix(text, {&decimal, 1})) digits.append(".").append(take_while(text, is_digit));
   take_exponent(text, digits);
   if (take_prefix(text, "-")) ++minus_signs;
 

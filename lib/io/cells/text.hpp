@@ -37,6 +37,12 @@ inline bool take_suffix(std::string_view& text, std::string_view suffix) {
   return found;
 }
 
+inline std::string_view take_while(std::string_view& text, bool (*belongs)(char)) {
+  const std::string_view taken = text.substr(0, std::ranges::find_if_not(text, belongs) - text.begin());
+  text.remove_prefix(taken.size());
+  return taken;
+}
+
 struct Character {
   char32_t code = U'\uFFFD';
   std::string_view bytes;

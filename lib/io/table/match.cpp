@@ -11,11 +11,6 @@ namespace {
 
 using Need = Schema::Need;
 
-template <class Test>
-size_t count_columns(const Schema& schema, Test&& test) {
-  return static_cast<size_t>(std::ranges::count_if(schema.columns, test));
-}
-
 std::vector<std::string> absent_names(const Schema& schema, const Places& places) {
   std::vector<std::string> absent;
   for (size_t i = 0; i < places.size(); ++i) {
@@ -48,8 +43,8 @@ Places match_by_position(const Schema& schema, size_t count, size_t labels, std:
   const auto is_target = [](const Schema::Column& column) { return column.target; };
   const auto is_input = [](const Schema::Column& column) { return !column.target && column.need != Need::unused; };
   const size_t all = schema.columns.size();
-  const size_t targets = count_columns(schema, is_target);
-  const size_t inputs = count_columns(schema, is_input);
+  const size_t targets = std::ranges::count_if(schema.columns, is_target);
+  const size_t inputs = std::ranges::count_if(schema.columns, is_input);
   if (labels != 0 && labels != targets)
     refuse("The labels have {}, and the model has {}.", counted(labels, "column"), counted(targets, "target"));
 

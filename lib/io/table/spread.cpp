@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "lib/core/fail.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/devices/world.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/limits.hpp"
@@ -31,9 +32,7 @@ void join_labels(Column& column) {
   for (size_t code = 0; code < own.size(); ++code) own[code] = (*column.labels)[code];
   const auto all = std::make_shared<Dictionary>();
   for (const std::string& label : world().concatenate(own)) all->intern(label);
-  std::vector<double> codes(own.size());
-  for (size_t code = 0; code < own.size(); ++code) codes[code] = all->intern(own[code]);
-  column.cells = column.cells.looked_up(codes);
+  column.cells = column.cells.looked_up(collect<double>(own, [&](const auto& label) { return all->intern(label); }));
   column.labels = all;
 }
 

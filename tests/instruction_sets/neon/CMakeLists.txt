@@ -14,7 +14,8 @@ target_link_libraries(manyfit_internals INTERFACE Eigen3::Eigen)
 target_compile_definitions(manyfit_internals INTERFACE FMT_HEADER_ONLY CATCH_CONFIG_FAST_COMPILE)
 
 add_library(manyfit STATIC one_thread.cpp
-  "${root}/lib/core/limits.cpp" "${root}/lib/core/memory.cpp" "${root}/lib/core/names.cpp")
+  "${root}/lib/core/limits.cpp" "${root}/lib/core/memory.cpp" "${root}/lib/core/messages.cpp"
+  "${root}/lib/core/names.cpp")
 target_link_libraries(manyfit PUBLIC manyfit_internals)
 target_compile_options(manyfit PRIVATE -O1)
 set(MANYFIT_CUDA OFF)

@@ -24,12 +24,10 @@ const MetricField& error_metric(const Features& features) {
 }
 
 std::string baseline_of(const Features& features) {
-  const Loss loss = features.objective.loss;
   if (features.task == Task::classification) return "always the commonest class";
-  if (traits_of(loss).link == Link::quantiles) return "always the same quantiles";
-  return traits_of(loss).aim == Aim::median ? "always the median"
-         : features.objective.offset        ? "always the mean rate"
-                                            : "always the mean";
+  if (features.objective.link() == Link::quantiles) return "always the same quantiles";
+  if (traits_of(features.objective.loss).aim == Aim::median) return "always the median";
+  return features.objective.offset ? "always the mean rate" : "always the mean";
 }
 
 bool is_out_of_bag(const Model& model) {

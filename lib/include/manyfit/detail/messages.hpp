@@ -1,5 +1,5 @@
 // The library's messages name a setting as ⟦batch_size⟧ or ⟦batch_size=32⟧, and each front end spells that in its own
-// way.
+// way. What stands in quotes is the user's, and stays.
 #pragma once
 
 #include <string>
@@ -14,7 +14,7 @@ using Speller = std::string (*)(std::string_view name, std::string_view value);
 void spell_settings_with(Speller speller);
 std::string spell_settings(std::string_view message);
 
-/// For a message that is put together at run time. It is also the Speller that leaves messages as they are.
+/// For a message that is put together at run time.
 std::string setting(std::string_view name, std::string_view value = {});
 
 }  // namespace manyfit::detail
