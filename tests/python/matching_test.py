@@ -129,7 +129,7 @@ def test_advice_is_in_pythons_terms(abc, line, tmp_path):
         parts[0].export(tmp_path / "m.npz", interval=0.9)
     with pytest.raises(InputError, match="'⟦lr⟧'"):
         manyfit.train({"⟦lr⟧": [1.0, 2.0]}, target="y")
-    (tmp_path / "t.csv").write_text("it's,y\n" + "1.5,2\n" * 60 + "oops,3\n")
+    (tmp_path / "t.csv").write_text("it's,y\n" + "".join(f"{row}.5,2\n" for row in range(60)) + "oops,3\n")
     with pytest.raises(InputError, match='ignore="it\'s"'):
         manyfit.train(tmp_path / "t.csv", target="y")
     with pytest.warns(manyfit.Notice, match=r"merge\(models, X, y\)"):
