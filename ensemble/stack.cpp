@@ -3,6 +3,8 @@
 #include <numeric>
 #include <optional>
 
+#include <fmt/ranges.h>
+
 #include <manyfit/stack.hpp>
 
 #include "ensemble/options/operations.hpp"

@@ -98,12 +98,12 @@ class Columns {
     std::vector<double> values(column.cells.rows());
     all_gather(column.cells).read(0, values);
     if (!column.labels) return values;
-    std::vector<std::string> sorted;
-    for (size_t code = 0; code < column.labels->size(); ++code) sorted.emplace_back((*column.labels)[code]);
+    const Dictionary& labels = *column.labels;
+    auto sorted = collect<std::string>(indices(labels.size()), [&](size_t code) { return labels[code]; });
     std::erase(sorted, "");
     sort_labels(sorted);
-    std::vector<double> places(column.labels->size(), NAN);
-    for (double next = 0; const std::string& label : sorted) places[column.labels->find(label).value_or(0)] = next++;
+    std::vector<double> places(labels.size(), NAN);
+    for (double next = 0; const std::string& label : sorted) places[labels.find(label).value_or(0)] = next++;
     for (double& value : values) value = std::isnan(value) ? NAN : places[static_cast<size_t>(value)];
     return values;
   }

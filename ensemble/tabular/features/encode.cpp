@@ -90,9 +90,9 @@ void encode_categories(const FeatureColumn& column, InputPlace place, std::span<
   }
 }
 
-const TableData& whole(const TableData& table) {
-  if (is_spread(table)) refuse_spread_table();
-  return table;
+const TableData& whole(const Table& table) {
+  if (is_spread(data_of(table))) refuse_spread_table();
+  return data_of(table);
 }
 
 class Encoder {
@@ -102,7 +102,7 @@ class Encoder {
         inputs_(features_.inputs()),
         places_(features_.input_places()),
         targets_(matcher.what() == Encode::inputs ? 0 : features_.targets.size()),
-        cells_(matcher.cells(whole(data_of(table)))),
+        cells_(matcher.cells(whole(table))),
         counts_(static_cast<size_t>(thread_count())) {
     encoded_.rows = table.rows();
     if (data_of(table).read_for_model) pass_on(table.guesses());

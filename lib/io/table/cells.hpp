@@ -54,6 +54,8 @@ class CellPasses {
   }
 
  private:
+  friend Readable;
+  CellPasses() = default;
   const Readable& self() const { return static_cast<const Readable&>(*this); }
 };
 
