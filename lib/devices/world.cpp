@@ -13,6 +13,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "lib/core/fail.hpp"
 #include "lib/core/limits.hpp"
 #include "lib/core/vectors.hpp"
 #include "lib/devices/heartbeat.hpp"

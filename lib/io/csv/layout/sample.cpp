@@ -1,5 +1,6 @@
 #include "lib/io/csv/layout/sample.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "lib/io/cells/dates.hpp"
