@@ -37,7 +37,7 @@ Ensemble train(Table table, const Options& options, const Callbacks& callbacks) 
     run.monitor().report();
     account_for_failures(model.members, model.features.scale, run.monitor());
     model.share_equally(members);
-    return run.finish();
+    return to_ensemble(run.finish());
   });
 }
 

@@ -6,6 +6,7 @@
 #include <manyfit/detail/rescue.hpp>
 
 #include "ensemble/assessment/conclusion.hpp"
+#include "ensemble/model/model_file.hpp"
 #include "ensemble/prediction/prediction_csv.hpp"
 #include "ensemble/training/placement/devices.hpp"
 #include "lib/core/fail.hpp"
@@ -206,7 +207,7 @@ void Run::refit() {
   }
 }
 
-Ensemble Run::finish(Leaderboard leaderboard) {
+Model Run::finish(Leaderboard leaderboard) {
   const Options& options = table_.options();
   refit();
   for (MemberState& member : model_.members) member.retire();
@@ -233,12 +234,10 @@ Ensemble Run::finish(Leaderboard leaderboard) {
   if (!options.oof.empty() && !model_.out_of_fold.positions.empty() && world().rank() == 0)
     deliver_out_of_fold(model_, options.oof, monitor_, !has_company);  // ranks can only listen together
 
-  Ensemble ensemble = to_ensemble(std::move(model_));
   // The failure must reach someone, and ranks that wait for this one must be sent away.
-  if (const std::string& failure = model_of(ensemble).failure;
-      !failure.empty() && (!monitor_.has_listener() || has_company))
-    fail("{} {}", failure, detail::rescue_model({}, [&](const auto& path) { ensemble.save(path); }));
-  return ensemble;
+  if (!model_.failure.empty() && (!monitor_.has_listener() || has_company))
+    fail("{} {}", model_.failure, detail::rescue_model({}, [&](const auto& path) { save_model(model_, path); }));
+  return std::move(model_);
 }
 
 }  // namespace manyfit

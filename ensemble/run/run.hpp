@@ -1,6 +1,6 @@
 // One call of `train` or `sweep`. It takes the data one way, through the floors below:
 //
-//     table -> arrays (tabular) -> trained members (training) -> their scores (assessment) -> Ensemble
+//     table -> arrays (tabular) -> trained members (training) -> their scores (assessment) -> Model
 #pragma once
 
 #include <manyfit/ensemble.hpp>
@@ -42,7 +42,7 @@ class Run {
   void train(const std::vector<size_t>& members, double fraction = 1);
 
   /// Once members have their shares: refits, balances and assesses them, and writes any out-of-fold file.
-  Ensemble finish(Leaderboard leaderboard = {});
+  Model finish(Leaderboard leaderboard = {});
 
  private:
   CheckpointHeader header() const;

@@ -231,7 +231,7 @@ Ensemble Trials::finish(std::string_view search) {
     TrialRecord& record = leaderboard.trials.emplace_back(records_[trial]);
     for (const size_t member : members_of(trial)) record.share += model.members[member].share;
   }
-  return run_.finish(std::move(leaderboard));
+  return to_ensemble(run_.finish(std::move(leaderboard)));
 }
 
 }  // namespace manyfit

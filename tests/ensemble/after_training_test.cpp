@@ -60,7 +60,7 @@ TEST_CASE("scoring that is interrupted, or that fails, leaves a model that predi
   scoring = true;
   run.monitor().listen();
   std::this_thread::sleep_for(std::chrono::milliseconds(300));  // until the next look is due
-  const Ensemble model = reloaded(run.finish());
+  const Ensemble model = reloaded(to_ensemble(run.finish()));
   CHECK_THAT(listener.heard, mentions("no metrics") && mentions(fails ? "Memory ran out" : "stop at once"));
   CHECK(model.evaluations().empty());
   CHECK(model.evaluate(table).metrics.accuracy.value() > 0.6);
@@ -129,7 +129,7 @@ TEST_CASE("a run that ends at its time limit does not score for long") {
   train_members(run, 1);
 
   run.monitor() = Monitor(listener.callbacks, 0.0);
-  CHECK(run.finish().evaluations().at("valid").rows < 2400);
+  CHECK(to_ensemble(run.finish()).evaluations().at("valid").rows < 2400);
   CHECK_THAT(listener.heard, mentions("only some of the validation rows"));
 }
 
