@@ -21,9 +21,9 @@ namespace {
 
 void with_predictor(PredictorPool& pool, const PredictOptions& options, size_t rows,
                     const std::function<void(Predictor&, Matcher&)>& work) {
-  const RunSettings where =
-      resolve(checked({.devices = options.devices, .engine = options.engine, .threads = options.threads}));
-  with_threads(where.threads, [&] { pool.lend({where.devices, where.engine}, rows, options.notify, work); });
+  const Options where = checked({.devices = options.devices, .engine = options.engine, .threads = options.threads});
+  const BackendRequest request{where.devices, parse_choice<EngineKind>("⟦engine⟧", where.engine)};
+  with_threads(where.threads, [&] { pool.lend(request, rows, options.notify, work); });
 }
 
 void warn(const PredictOptions& options, const std::string& message) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/core/fail.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/engine/cuda/runtime/selection.hpp"
 
 namespace manyfit::cuda {
@@ -123,10 +124,7 @@ std::vector<double> DeviceEngine::accumulate(Slots slots, std::span<const BatchS
   }
   stream_.upload<uint32_t>(lists, shard_lists_.data());
   enqueue_shards(send_tasks(slots, {}, sent));
-  std::vector<double> losses(slots.size());
-  std::ranges::transform(fetch_tasks(slots.size()), losses.begin(),
-                         [](const MemberTask& task) { return task.loss.sum; });
-  return losses;
+  return collect<double>(fetch_losses(slots.size()), &LossSum::sum);
 }
 
 void DeviceEngine::enqueue_shards(MemberTasks /*tasks*/) { fail("The fused CUDA engine takes only whole batches."); }
@@ -185,9 +183,7 @@ std::vector<MemberTask> DeviceEngine::fetch_tasks(size_t count) const {
 }
 
 std::vector<LossSum> DeviceEngine::fetch_losses(size_t count) const {
-  std::vector<LossSum> losses(count);
-  std::ranges::transform(fetch_tasks(count), losses.begin(), &MemberTask::loss);
-  return losses;
+  return collect<LossSum>(fetch_tasks(count), &MemberTask::loss);
 }
 
 void DeviceEngine::for_each_stretch(MemberTasks tasks, const std::function<void(MemberTasks, int64_t)>& work) {
