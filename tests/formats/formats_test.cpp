@@ -43,7 +43,8 @@ TEST_CASE("stored models predict what they did when they were written") {
 
 TEST_CASE("a stored checkpoint goes on to the model that it was on its way to") {
   namespace fs = std::filesystem;
-  const fs::path folder = fs::path(MANYFIT_SOURCE_DIR "/tests/formats") / GENERATE("version-1", "version-2");
+  const fs::path folder =
+      fs::path(MANYFIT_SOURCE_DIR "/tests/formats") / GENERATE("version-1", "version-1/labels", "version-2");
   const Table table = read_table(folder / "table.csv");
   const Ensemble expected = load(folder / "resumed.safetensors");
   const test::TemporaryFile copy("halfway.checkpoint");

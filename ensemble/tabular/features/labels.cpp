@@ -43,7 +43,7 @@ void sort_labels(std::vector<std::string>& labels) {
 LabelIndex::LabelIndex(std::span<const std::string> labels) {
   for (size_t i = 0; i < labels.size(); ++i) {
     exact_.intern(labels[i]);
-    add_unless_ambiguous(folded_, fold(labels[i]), i);
+    add_unless_ambiguous(folded_, fold_label(labels[i]), i);
     if (const std::optional<double> value = value_of(labels[i])) add_unless_ambiguous(by_value_, *value, i);
   }
   // Databases and NumPy write truth values as 1 and 0.
@@ -59,7 +59,7 @@ std::optional<size_t> LabelIndex::find(std::string_view label) const {
     const auto found = by_value_.find(*value);
     return found == by_value_.end() ? std::nullopt : found->second;
   }
-  const auto found = folded_.find(fold(label));
+  const auto found = folded_.find(fold_label(label));
   return found == folded_.end() ? std::nullopt : found->second;
 }
 

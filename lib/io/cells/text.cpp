@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
-#include <vector>
 
 #include <fmt/format.h>
 #include <utf8proc.h>
@@ -27,7 +26,15 @@ int32_t fold_case(int32_t code, void* /*unused*/) {
   return utf8proc_decompose_char(code, &folded, 1, UTF8PROC_CASEFOLD, nullptr) == 1 ? folded : code;
 }
 
-constexpr auto kCompose = static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_STABLE);
+// Stored models and checkpoints depend on which labels are one category, so these two sets of letters cannot grow.
+
+constexpr std::u32string_view kComposedInLabels =
+    U"ÀÈÌÒÙàèìòùÁĆÉÍĹŃÓŔŚÚÝŹáćéíĺńóŕśúýźÂÊÎÔÛâêîôûÃÑÕãñõĀĒĪŌŪāēīōūĂĞăğĖİŻėż"
+    U"ÄËÏÖÜŸäëïöüÿÅŮåůŐŰőűČĎĚĽŇŘŠŤŽčďěľňřšťžÇŞŢçşţĄĘĮŲąęįų";
+
+bool is_lowered_in_labels(char32_t code) {
+  return code <= U'Þ' || (code >= U'Α' && code <= U'Ω') || (code >= U'А' && code <= U'Я');
+}
 
 }  // namespace
 
@@ -69,13 +76,21 @@ std::string_view trim(std::string_view text) {
 }
 
 std::string compose_accents(std::string_view text) {
-  if (is_ascii(text)) return std::string(text);
-  std::vector<int32_t> codes(text.size() + 1);  // utf8proc ends the result with a NUL
-  const ptrdiff_t count =
-      utf8proc_decompose(bytes_of(text), std::ssize(text), codes.data(), std::ssize(text), UTF8PROC_STABLE);
-  if (count < 0) return std::string(text);
-  const ptrdiff_t length = utf8proc_reencode(codes.data(), count, kCompose);
-  return {reinterpret_cast<const char*>(codes.data()), static_cast<size_t>(length)};
+  constexpr char kLeadOfAccents = '\xCC';
+  if (text.find(kLeadOfAccents) == std::string_view::npos) return std::string(text);
+  std::string composed;
+  while (!text.empty()) {
+    const Character next = take_character(text);
+    int32_t pair[]{composed.empty() ? 0 : byte_of(composed.back()), static_cast<int32_t>(next.code)};
+    if (pair[0] < 0x80 && utf8proc_normalize_utf32(pair, 2, UTF8PROC_COMPOSE) == 1 &&
+        kComposedInLabels.find(pair[0]) != std::u32string_view::npos) {
+      composed.pop_back();
+      append_utf8(composed, pair[0]);
+    } else {
+      composed += next.bytes;
+    }
+  }
+  return composed;
 }
 
 std::string narrow_forms(std::string_view text) {
@@ -95,12 +110,25 @@ std::string narrow_forms(std::string_view text) {
   return narrow;
 }
 
-std::string fold(std::string_view text) {
-  std::string plain;
-  for (const char c : compose_accents(narrow_forms(trim(text)))) {
-    const bool blank = c == ' ' || c == '\t' || is_line_end(c);
-    if (!blank || !plain.ends_with(' ')) plain += blank ? ' ' : to_lower(c);
+std::string fold_label(std::string_view label) {
+  const std::string plain = compose_accents(narrow_forms(trim(label)));
+  std::string folded;
+  for (std::string_view rest = plain; !rest.empty();) {
+    const auto [code, bytes, valid] = take_character(rest);
+    if (code == ' ' || code == '\t' || is_line_end(bytes[0])) {
+      if (!folded.ends_with(' ')) folded += ' ';
+    } else if (is_lowered_in_labels(code)) {
+      append_utf8(folded, utf8proc_tolower(static_cast<int32_t>(code)));
+    } else {
+      folded += bytes;
+    }
   }
+  return folded;
+}
+
+std::string fold(std::string_view text) {
+  constexpr auto kCompose = static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_STABLE);
+  std::string plain = fold_label(text);
   if (is_ascii(plain)) return plain;
   uint8_t* folded = nullptr;
   const ptrdiff_t length =

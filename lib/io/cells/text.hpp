@@ -60,14 +60,16 @@ void append_utf8(std::string& text, char32_t code);
 /// Without the blanks at either end, which include no-break spaces, NULs and byte-order marks.
 std::string_view trim(std::string_view text);
 
-/// Joins letters to the separate accents that macOS writes after them, so that each word has one spelling. Unlike NFC,
-/// it changes nothing else: predictions must spell a class as its user does.
+/// Joins Latin letters to the separate accents that macOS writes after them, so that each word has one spelling.
 std::string compose_accents(std::string_view text);
 
 /// Full-width letters and digits as ASCII, and no-break spaces as spaces.
 std::string narrow_forms(std::string_view text);
 
-/// What two texts share when only blanks, letter case or the form of their letters tell them apart.
+/// What the spellings of one category have in common. Letter case is dropped in Latin-1, Greek and Russian.
+std::string fold_label(std::string_view label);
+
+/// What two texts have in common when only blanks, letter case or the form of their letters differ, in any script.
 std::string fold(std::string_view text);
 
 /// The same for names of columns, whose words programs also join with _ . or -, and which may follow a #.

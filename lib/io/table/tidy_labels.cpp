@@ -19,7 +19,7 @@ std::string key_of(std::string_view label, LetterCase letter_case) {
   }
   const bool any_case = is_one_of(label, {"true", "false", "yes", "no"}) ||
                         (letter_case == LetterCase::joins && label.size() >= kShortestWord);
-  return any_case ? fold(label) : compose_accents(narrow_forms(label));
+  return any_case ? fold_label(label) : compose_accents(narrow_forms(label));
 }
 
 /// Whether the labels are True and False, with some written as 1 and 0.
