@@ -38,7 +38,7 @@ void expect_shape(const ArrayView& array, const Shape& shape, std::string_view w
 void expect_one_each(const Options& options, size_t members) {
   for (const auto& [name, count] : list_lengths(options)) {
     if (count != 1 && count != members) {
-      refuse("{} has {} values for {} members. Give one value, or one for each member.", name, count, members);
+      refuse("{} has {} values for {} members. Give one value, or one for each member.", setting(name), count, members);
     }
   }
 }
@@ -165,7 +165,7 @@ Stack::Stack(const StackOptions& options) : state_(std::make_unique<State>()) {
   expect_one_each(given, options.members);
   const Resolved settings = resolve(given);
   StackSpec spec{Network::perceptron(options.inputs, options.hidden, options.outputs, settings.activation,
-                                     parse_choice<Activation>("output_activation", options.output_activation))};
+                                     parse_choice<Activation>("⟦output_activation⟧", options.output_activation))};
   const double bytes = 4.0 * sizeof(float) * static_cast<double>(spec.network.parameters()) * options.members;
   if (const auto free = static_cast<double>(available_memory()); bytes > free) {
     refuse("{} members of {} parameters need {} with their gradients and moments, and {} is free. Use fewer at once.",

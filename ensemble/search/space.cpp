@@ -246,7 +246,7 @@ Options with_settings(Options options, const Settings& settings, const Widths& u
   if (width || depth) {
     Widths hidden = options.hidden ? options.hidden[0] : usual_hidden;
     if (hidden.empty() && !(width && depth))
-      refuse("A linear model has no width or depth to change. Vary both, or drop ⟦hidden=none⟧.");
+      refuse("A linear model has no width or depth to change. Vary both, or give ⟦hidden⟧ a layer.");
     if (depth) hidden.resize(*depth, width ? *width : hidden.back());
     if (width) std::ranges::fill(hidden, *width);
     options.hidden = hidden;

@@ -11,14 +11,23 @@ namespace {
 constexpr std::string_view kOpen = "⟦";
 constexpr std::string_view kClose = "⟧";
 
+/// Values come as the shell takes them, where an apostrophe inside quotes is '\''.
+std::string as_string_literal(std::string_view word) {
+  if (!word.starts_with('\'')) return fmt::format("{:?}", word);
+  std::string text(word.substr(1, word.size() - 2));
+  for (size_t at = 0; (at = text.find(R"('\'')", at)) != std::string::npos; ++at) text.erase(at, 3);
+  return fmt::format("{:?}", text);
+}
+
 std::string as_designator(std::string_view name, std::string_view value) {
-  if (value.empty()) return fmt::format("`.{}`", name);
-  if (value.front() == '\'') return fmt::format(R"(`.{} = {{"{}"}}`)", name, value.substr(1, value.size() - 2));
+  if (value.empty() || value.starts_with("$'")) return fmt::format("`.{}`", name);
+  if (name == "missing" || name == "ignore" || name == "categorical")
+    return fmt::format("`.{} = {{{}}}`", name, as_string_literal(value));
   if (const size_t equals = value.find('='); name == "vary" && equals != std::string_view::npos)
-    return fmt::format(R"(`.vary = {{{{"{}", "{}"}}}}`)", value.substr(0, equals), value.substr(equals + 1));
+    return fmt::format("`.vary = {{{{{:?}, {:?}}}}}`", value.substr(0, equals), value.substr(equals + 1));
   const bool is_literal =
       value == "true" || value == "false" || (value.back() >= '0' && value.back() <= '9' && value[0] <= '9');
-  return fmt::format("`.{0} = {1}{2}{1}`", name, is_literal ? "" : "\"", value);
+  return fmt::format("`.{} = {}`", name, is_literal ? std::string(value) : as_string_literal(value));
 }
 
 detail::Speller front_end = as_designator;

@@ -75,7 +75,8 @@ def in_python_terms(message: str) -> str:
     for piece in pieces:
         setting, _, rest = piece.partition("\3")
         if setting.startswith("missing") and rest.startswith(" if it marks"):
-            text = f"{text.removesuffix('give ')}make it NaN{rest}"
+            rest = rest.replace("missing value, ", "missing value; or give ", 1)
+            text = f"{text.removesuffix('give ')}make it NaN in the array or data frame{rest}"
         else:
             text += _keyword(setting) + rest
             needs_command |= setting.partition("=")[0] in _OF_FILES and setting not in _ELSEWHERE

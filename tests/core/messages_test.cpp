@@ -19,6 +19,8 @@ TEST_CASE("values are spelled by their kind") {
   const auto spelled = detail::spell_settings;
   CHECK(spelled("⟦loss=gamma⟧ ⟦valid=0.2⟧ ⟦header=false⟧") == R"(`.loss = "gamma"` `.valid = 0.2` `.header = false`)");
   CHECK(spelled("⟦encoding=cp932⟧ (⟦ignore='a⟧ b'⟧).") == R"(`.encoding = "cp932"` (`.ignore = {"a⟧ b"}`).)");
+  CHECK(spelled("⟦missing=-999⟧ ⟦missing=inf⟧") == R"(`.missing = {"-999"}` `.missing = {"inf"}`)");
+  CHECK(spelled(R"(⟦ignore='owners'\'' "größe" a\b'⟧)") == R"(`.ignore = {"owners' \"größe\" a\\b"}`)");
   CHECK(spelled("⟦vary=lr=0:1⟧") == R"(`.vary = {{"lr", "0:1"}}`)");
   CHECK(spelled("The members' 'it's' ⟦beta1⟧. a⟧ ⟦b ⟦lr⟧ ⟦") == "The members' 'it's' `.beta1`. a⟧ ⟦b `.lr` ⟦");
 }

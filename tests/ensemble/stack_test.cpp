@@ -63,7 +63,7 @@ TEST_CASE("a stack drops units in forward, and not in predict") {
 }
 
 TEST_CASE("a stack explains a wrong call") {
-  CHECK_THROWS_WITH(Stack({.members = 3, .inputs = 2, .lr = {0.1, 0.2}}), mentions("lr has 2 values for 3 members"));
+  CHECK_THROWS_WITH(Stack({.members = 3, .inputs = 2, .lr = {0.1, 0.2}}), mentions("`.lr` has 2 values for 3 members"));
   CHECK_THROWS_WITH(Stack({.members = 3}), mentions("inputs"));
   Stack stack({.members = 3, .inputs = 2});
   CHECK_THROWS_WITH(stack.step(), mentions("backward()"));

@@ -167,6 +167,13 @@ def test_the_advice_on_a_doubtful_file_is_in_pythons_terms(tmp_path):
         manyfit.train(path, target="y", **SMALL)
 
 
+def test_the_advice_on_a_word_among_numbers_is_a_whole_sentence(tmp_path):
+    path = tmp_path / "word.csv"
+    path.write_text("a,y\n" + "".join(f"{row}.5,{row}\n" for row in range(200)) + "oops,1\n")
+    with pytest.raises(InputError, match=r"make it NaN in the array or data frame if .*; or give categorical='a'"):
+        manyfit.train(path, target="y", **SMALL)
+
+
 def test_the_advice_on_an_absurd_cell_is_in_pythons_terms(line):
     X = line[0].copy()
     X[3, 0] = -9999

@@ -47,7 +47,8 @@ int64_t LiveStack::steps_to_next_check(size_t slot) const {
 void LiveStack::advance(std::span<const Segment> segments) {
   const int64_t goal = live(segments[0].slot).step + segments[0].steps;
   engine_->advance(segments);
-  if (live(segments[0].slot).step != goal) fail("The device did not take its steps. Try `manyfit devices --check`.");
+  if (live(segments[0].slot).step != goal)
+    fail("The device did not take its steps. Try other ⟦devices⟧ or another ⟦engine⟧.");
 
   std::vector<size_t> validated;
   for (const auto [slot, steps] : segments) {
