@@ -22,7 +22,7 @@ std::vector<float> matrix_of(const manyfit::Table& table) {
   return matrix;
 }
 
-struct Job {
+struct Timer {
   manyfit::Ensemble model;
   manyfit::PredictOptions options;
   std::vector<float> matrix;
@@ -54,9 +54,9 @@ int main(int argc, char** argv) {
     return 2;
   }
   const manyfit::Table table = manyfit::read_table(argv[2]);
-  const Job job{
+  const Timer timer{
       manyfit::load(argv[1]), {.devices = "cpu", .threads = std::stoi(argv[3])}, matrix_of(table), table.columns()};
   const size_t repeats = std::stoul(argv[4]);
-  std::cout << R"({"batch_seconds": )" << job.seconds(table.rows(), repeats) << R"(, "row_seconds": )"
-            << job.seconds(1, kCallsForOneRow * repeats) << "}\n";
+  std::cout << R"({"batch_seconds": )" << timer.seconds(table.rows(), repeats) << R"(, "row_seconds": )"
+            << timer.seconds(1, kCallsForOneRow * repeats) << "}\n";
 }

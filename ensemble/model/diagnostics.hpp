@@ -76,7 +76,7 @@ struct Diagnostics {
   Confusion confusion{};              ///< of a single target
 };
 
-/// Without `target_scores` and `tallies`, which are among the model's Figures.
+/// Without `target_scores` and `tallies`, which the model file keeps as tensors.
 nlohmann::json diagnostics_to_json(const Diagnostics& diagnostics);
 /// Refuses whatever does not fit the targets.
 Diagnostics diagnostics_from_json(const nlohmann::json& json, const Features& features);

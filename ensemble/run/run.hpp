@@ -1,4 +1,4 @@
-// One call of `train` or `sweep`. It takes the data one way, through the floors below:
+// One call of `train` or `sweep`. It takes the data one way, through the folders below:
 //
 //     table -> arrays (tabular) -> trained members (training) -> their scores (assessment) -> Model
 #pragma once

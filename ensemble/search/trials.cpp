@@ -47,8 +47,7 @@ const MetricField& metric_of(const Options& options, const Features& features) {
   return metric;
 }
 
-}  // namespace
-
+/// A trial with a score ranks before one without, one that lasted before one pruned sooner, and then the better score.
 bool ranks_before(const TrialRecord& a, const TrialRecord& b, const MetricField& metric) {
   const auto key = [&](const TrialRecord& trial) {
     const bool pruned = trial.status == Status::pruned;
@@ -58,6 +57,8 @@ bool ranks_before(const TrialRecord& a, const TrialRecord& b, const MetricField&
   };
   return key(a) < key(b);
 }
+
+}  // namespace
 
 Trials::Trials(Table table, const Options& options, const Callbacks& callbacks)
     : given_(for_sweep(options)),

@@ -9,10 +9,6 @@
 
 namespace manyfit {
 
-/// Whether `a` ranks before `b`: a trial with a score before one without, one that lasted before one pruned sooner, and
-/// then the better score.
-bool ranks_before(const TrialRecord& a, const TrialRecord& b, const MetricField& metric);
-
 /// The trials of one sweep, and the moves that a search makes with them. A trial is known by its number.
 class Trials {
  public:

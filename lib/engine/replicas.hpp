@@ -1,6 +1,6 @@
 // One stack on several devices, each with all the members and some of the rows.
 //
-// All devices draw the same batch, and each takes the rows of it that it holds. A row counts for its share of the whole
+// All devices draw the same batch, and each takes the rows of it that it holds. A row counts for its part of the whole
 // batch's weight, so the plain sum of the devices' gradients is one device's gradient, however uneven their shards.
 #pragma once
 

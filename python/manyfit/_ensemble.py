@@ -16,13 +16,13 @@ from sklearn.exceptions import NotFittedError
 from . import _core, _pickling, _records
 from ._classes import to_known_classes
 from ._columns import Column, to_column
-from ._job import Job, is_sample_weight
 from ._labels import to_label_column
 from ._matching import Layout, found_among, positional_names
 from ._messages import InputError, notify
 from ._options import OPTIONS, check_names, document, from_library, spell, to_library
 from ._prediction import Prediction
 from ._progress import ProgressBar
+from ._request import TrainingRequest, is_sample_weight
 from ._row_sets import lasting
 from ._tables import Converter, Inputs, Targets, existing, is_path
 
@@ -92,15 +92,15 @@ class Ensemble(BaseEstimator, ABC):
             )
         self._keep_row_sets()
         values = self._values(*DEFAULTS)
-        job = Job(X, y, values | {"task": self._task}, self._convert_target, sample_weight)
+        request = TrainingRequest(X, y, values | {"task": self._task}, self._convert_target, sample_weight)
         trainer = _core.sweep if any(values[name] is not None for name in _SWEEP_OPTIONS) else _core.train
         with ProgressBar(values["quiet"]) as bar:
-            return self._adopt(job.typed(trainer(job.table, job.options, notify, bar.callback)), y)
+            return self._adopt(request.typed(trainer(request.table, request.options, notify, bar.callback)), y)
 
     def predict_details(self, X: Any, *, interval: float | None = None, per_member: bool = False) -> Prediction:
         """The prediction with its uncertainty.
 
-        `interval` is the share of rows that conformal intervals or sets should cover, such as 0.9.
+        `interval` is the fraction of rows that conformal intervals or sets should cover, such as 0.9.
         """
         flat = self._model.predict(self._table_of(X), self._where(), _level(interval), bool(per_member), notify)
         return self._shaped(flat, interval is not None)

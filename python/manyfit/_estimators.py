@@ -79,7 +79,7 @@ class EnsembleClassifier(ClassifierMixin, Ensemble):
         return probabilities if probabilities.ndim == 2 else list(probabilities.swapaxes(0, 1))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows with every label right. As in `evaluate`, 7 is the class "7", and " a" is "a"."""
+        """The fraction of rows with every label right. As in `evaluate`, 7 is the class "7", and " a" is "a"."""
         labels = self.predict(X).reshape(-1, len(self.targets_))
         right, known = np.ones((2, len(labels)), bool)
         for target, column in enumerate(Targets(y).in_order_of(self.targets_)):

@@ -10,27 +10,27 @@ from . import _core
 from ._columns import to_column
 from ._ensemble import DEFAULTS, Ensemble
 from ._estimators import EnsembleClassifier, EnsembleRegressor, estimator_for
-from ._job import Job, is_sample_weight
 from ._labels import to_label_column
 from ._messages import InputError, notify
 from ._options import check_names, from_library
 from ._progress import ProgressBar
+from ._request import TrainingRequest, is_sample_weight
 from ._row_sets import lasting
 from ._tables import existing
 
 Fitted = EnsembleRegressor | EnsembleClassifier
 
 
-def job_of(X: Any, y: Any, options: dict[str, Any], taker: str) -> Job:
+def request_of(X: Any, y: Any, options: dict[str, Any], taker: str) -> TrainingRequest:
     check_names(options, [*DEFAULTS, "target", "task"], taker)
     if "row_sets" in options:
         options["row_sets"] = lasting(options["row_sets"])  # the options become an estimator's, which may fit again
-    return Job(X, y, options, to_label_column if options.get("task") == "classification" else to_column)
+    return TrainingRequest(X, y, options, to_label_column if options.get("task") == "classification" else to_column)
 
 
-def _run(trainer: Callable[..., _core.Ensemble], job: Job, options: dict[str, Any]) -> Fitted:
+def _run(trainer: Callable[..., _core.Ensemble], request: TrainingRequest, options: dict[str, Any]) -> Fitted:
     with ProgressBar(options.get("quiet", False)) as bar:
-        return estimator_for(job.typed(trainer(job.table, job.options, notify, bar.callback)), options)
+        return estimator_for(request.typed(trainer(request.table, request.options, notify, bar.callback)), options)
 
 
 def train(X: Any, y: Any = None, **options: Any) -> Fitted:
@@ -40,7 +40,7 @@ def train(X: Any, y: Any = None, **options: Any) -> Fitted:
 
     Give y, or name columns of X with `target`. The other options are the parameters of `EnsembleRegressor`.
     """
-    return _run(_core.train, job_of(X, y, options, "train()"), options)
+    return _run(_core.train, request_of(X, y, options, "train()"), options)
 
 
 def sweep(X: Any, y: Any = None, *, vary: Mapping[str, Any], **options: Any) -> Fitted:
@@ -51,7 +51,7 @@ def sweep(X: Any, y: Any = None, *, vary: Mapping[str, Any], **options: Any) -> 
     `vary` gives each setting a list, or a range such as "0:0.3". The other options are those of `train`.
     """
     options["vary"] = vary
-    return _run(_core.sweep, job_of(X, y, options, "sweep()"), options)
+    return _run(_core.sweep, request_of(X, y, options, "sweep()"), options)
 
 
 def _with_own_options(model: _core.Ensemble, file: Path | None = None) -> Fitted:

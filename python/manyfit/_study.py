@@ -8,7 +8,7 @@ import pandas as pd
 
 from . import _core, _records
 from ._estimators import estimator_for
-from ._functions import Fitted, job_of
+from ._functions import Fitted, request_of
 from ._messages import InputError, notify
 from ._options import parse, spell
 from ._progress import ProgressBar
@@ -30,12 +30,12 @@ class Study:
     __module__ = "manyfit"
 
     def __init__(self, X: Any, y: Any = None, **options: Any) -> None:
-        job = job_of(X, y, options, "Study()")
+        request = request_of(X, y, options, "Study()")
         self._options = options
-        self._typed = job.typed
+        self._typed = request.typed
         self._bar = ProgressBar(options.get("quiet", False))
         self._turn = Turn()
-        self._study = _core.Study(job.table, job.options, notify, self._bar.callback)
+        self._study = _core.Study(request.table, request.options, notify, self._bar.callback)
 
     def ask(self, count: int) -> list[dict[str, Any]]:
         """The next points of a low-discrepancy sequence over `vary`, for an optimizer that wants a start."""

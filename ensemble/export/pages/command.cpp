@@ -84,7 +84,7 @@ std::string_view value_for(std::string_view list, int id) {
 }
 
 /// Consecutive members that one command makes.
-struct Run {
+struct CommandRun {
   Spelling options;
   int first_id;
   int members;
@@ -99,13 +99,13 @@ struct Run {
 
 /// One, unless the model was merged from runs with gaps between their ids or with other settings. It stops after
 /// `most`.
-std::vector<Run> runs_of(const Model& model, size_t most) {
-  std::vector<Run> runs;
+std::vector<CommandRun> runs_of(const Model& model, size_t most) {
+  std::vector<CommandRun> runs;
   for (const MemberState& member : model.members) {
     const Settings& settings = model.settings[member.settings_index];
     if (runs.empty() || !runs.back().makes(member.id, settings)) {
       if (runs.size() == most) break;
-      Run& run = runs.emplace_back(Run{model.options, member.id, 0});
+      CommandRun& run = runs.emplace_back(CommandRun{model.options, member.id, 0});
       if (!run.makes(member.id, settings)) {
         for (const auto& [name, value] : settings) run.options[name] = to_string(value);
       }
@@ -115,7 +115,7 @@ std::vector<Run> runs_of(const Model& model, size_t most) {
   return runs;
 }
 
-Command training(const Model& model, Run run, const std::string& out) {
+Command training(const Model& model, CommandRun run, const std::string& out) {
   run.options["members"] = std::to_string(run.members);
   if (run.first_id > 0) run.options["first_id"] = std::to_string(run.first_id);
   return training(model, "train", std::move(run.options), out);
@@ -135,14 +135,14 @@ void write(const Command& command, std::vector<std::string>& lines) {
 
 void write_runs(const Model& model, Reproduction& reproduction) {
   constexpr size_t kMostRuns = 16;
-  const std::vector<Run> runs = runs_of(model, kMostRuns + 1);
+  const std::vector<CommandRun> runs = runs_of(model, kMostRuns + 1);
   if (runs.size() == 1) return write(training(model, runs.front(), kResult), reproduction.lines);
   if (runs.size() > kMostRuns) {
     reproduction.remarks += " The model was merged from too many unlike runs to list, and this is the first.";
     return write(training(model, runs.front(), kResult), reproduction.lines);
   }
   Command merging{"manyfit merge"};
-  for (const Run& run : runs) {
+  for (const CommandRun& run : runs) {
     merging.push_back(fmt::format("reproduced-{}.safetensors", run.first_id));
     write(training(model, run, merging.back()), reproduction.lines);
   }
@@ -158,7 +158,7 @@ void write_runs(const Model& model, Reproduction& reproduction) {
 void write_best_trial(const Model& model, Reproduction& reproduction) {
   const TrialRecord& best = model.leaderboard.trials.front();
   const auto first = std::ranges::find(model.members, best.first_id, &MemberState::id);
-  Run run{model.options, best.first_id, best.members};
+  CommandRun run{model.options, best.first_id, best.members};
   for (const auto& [name, value] : model.settings[first == model.members.end() ? 0 : first->settings_index])
     run.options[name] = to_string(value);
   write(training(model, run, kResult), reproduction.lines);

@@ -23,7 +23,7 @@ struct EngineCheck {
 /// Trains small networks on every engine of this machine, and compares each with the float64 reference.
 std::vector<EngineCheck> check_devices();
 
-/// While it lives, `train` and `sweep` share their members among the processes that mpirun or srun has started. All
+/// While it lives, `train` and `sweep` divide their members among the processes that mpirun or srun has started. All
 /// must make the same calls on the same table, and all get the model. Without a launcher, or with MANYFIT_MPI=0, it
 /// does nothing. The processes that a rank starts or forks are alone.
 class Ranks {

@@ -103,7 +103,7 @@ struct ReadOptions {
   std::vector<std::string> categorical{};  ///< Columns to read as categories, whatever they hold.
   std::vector<std::string> ignore{};       ///< Columns whose cells are not judged.
   std::filesystem::path labels{};          ///< An array of targets: y, or y1, y2, ... They are the default targets.
-  /// For training with split "data": given at least as many files as there are Ranks, each reads only its share of
+  /// For training with split "data": given at least as many files as there are Ranks, each reads only its part of
   /// them. All ranks must then make the call, and the table serves nothing else.
   bool split_files = false;
   std::optional<size_t> skip_rows{};    ///< How many lines stand above the table in each text file, blank ones too.

@@ -17,7 +17,7 @@ struct Chunk {
   int64_t step = 0;
 };
 
-/// Calls `work(tile)` for this warp's share of a phase, and waits for the other warps.
+/// Calls `work(tile)` for this warp's part of a phase, and waits for the other warps.
 template <class Work>
 __device__ __forceinline__ void run_phase(const Resident& self, Phase phase, Work work) {
   const Team team = self.team();

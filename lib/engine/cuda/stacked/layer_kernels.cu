@@ -17,7 +17,7 @@ struct Mapping {
 
 __device__ Strided<float> row_of(Matrices matrices, int row) { return {matrices.row(blockIdx.x, row)}; }
 
-/// Calls `work(row, column)` for this thread's share of a member's cells. Neighbours get neighbouring columns.
+/// Calls `work(row, column)` for this thread's part of a member's cells. Neighbours get neighbouring columns.
 template <class Work>
 __device__ __forceinline__ void for_own_cells(int rows, int columns, Work work) {
   const size_t cells = static_cast<size_t>(rows) * columns;

@@ -88,7 +88,7 @@ struct ColumnBelow {
     }
   }
 
-  /// The chance of a word never seen is about the share of those seen once.
+  /// The chance of a word never seen is about the fraction of those seen once.
   double chance_of_new(std::string_view word) const {
     const auto has_digit = [](std::string_view text) { return std::ranges::any_of(text, is_digit); };
     const bool codes = std::ranges::all_of(words, [&](const auto& entry) { return has_digit(entry.first); });

@@ -28,7 +28,7 @@ def is_sample_weight(name: str) -> bool:
     return re.fullmatch(r"sample_weight(_\d+)?", name) is not None
 
 
-class Job:
+class TrainingRequest:
     def __init__(
         self,
         X: Any,
@@ -58,7 +58,7 @@ class Job:
             self.options.source = [os.fsdecode(X)]  # so that a report can give the command that does the same
 
     def typed(self, model: _core.Ensemble) -> _core.Ensemble:
-        """The model that was trained on this job, knowing the types of its classes."""
+        """The model that was trained on this request, knowing the types of its classes."""
         if not model.classifies():
             return model
         columns = map(self._target_columns.get, model.targets())
