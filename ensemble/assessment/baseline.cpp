@@ -1,6 +1,5 @@
 #include "ensemble/assessment/baseline.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 #include "ensemble/prediction/metrics.hpp"

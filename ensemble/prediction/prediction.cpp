@@ -63,13 +63,7 @@ void add_intervals(const Features& features, const Forecasts& forecasts, const I
   }
 }
 
-}  // namespace
-
-std::vector<double> quantile_levels(const Objective& objective) {
-  return collect<double>(std::span(objective.levels, objective.quantiles),
-                         [](double level) { return std::round(level * 1e6) / 1e6; });
-}
-
+/// Without any extras.
 Prediction to_prediction(const Model& model, const Mixture& mixture) {
   const Features& features = model.features;
   const Forecasts forecasts = forecasts_of(model, mixture);
@@ -86,6 +80,13 @@ Prediction to_prediction(const Model& model, const Mixture& mixture) {
     }
   }
   return prediction;
+}
+
+}  // namespace
+
+std::vector<double> quantile_levels(const Objective& objective) {
+  return collect<double>(std::span(objective.levels, objective.quantiles),
+                         [](double level) { return std::round(level * 1e6) / 1e6; });
 }
 
 Prediction predict_rows(Predictor& predictor, Dataset data, size_t first, size_t count, const Extras& extras) {

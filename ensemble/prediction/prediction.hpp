@@ -18,9 +18,6 @@ struct Extras {
 /// Of `count` rows of the data, from `first`.
 Prediction predict_rows(Predictor& predictor, Dataset data, size_t first, size_t count, const Extras& extras);
 
-/// Without any extras.
-Prediction to_prediction(const Model& model, const Mixture& mixture);
-
 /// With a row for each of these rows of the table.
 Prediction out_of_fold_prediction(const Model& model, RowRange rows);
 

@@ -7,3 +7,18 @@
 #else
 #define MANYFIT_INLINE [[gnu::always_inline]] inline
 #endif
+
+namespace manyfit {
+
+/// std::min and std::max are not always inlined, and are not for a CUDA thread.
+template <class T>
+MANYFIT_INLINE constexpr T smaller(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+MANYFIT_INLINE constexpr T larger(T a, T b) {
+  return b > a ? b : a;
+}
+
+}  // namespace manyfit

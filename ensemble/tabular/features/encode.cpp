@@ -10,7 +10,6 @@
 #include "ensemble/tabular/features/features.hpp"
 #include "ensemble/tabular/features/matched.hpp"
 #include "ensemble/tabular/features/ranges.hpp"
-#include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/memory_budget.hpp"

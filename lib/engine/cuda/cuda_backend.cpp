@@ -6,6 +6,7 @@
 #include "lib/core/memory.hpp"
 #include "lib/core/names.hpp"
 #include "lib/engine/cuda/resident/resident_engine.hpp"
+#include "lib/engine/cuda/runtime/selection.hpp"
 #include "lib/engine/cuda/sliced/sliced_engine.hpp"
 #include "lib/engine/cuda/stacked/cublas_library.hpp"
 #include "lib/engine/cuda/stacked/stacked_engine.hpp"
@@ -61,6 +62,7 @@ Backend backend_for(const Device& device, Form chosen, Precision precision) {
     const auto make = form == Form::resident ? make_resident_engine
                       : form == Form::sliced ? make_sliced_engine
                                              : make_stacked_engine;
+    const Selection selection(device);
     return make(std::move(spec), device, tf32);
   };
   backend.wave_size = [=, &device](const Workload& work, size_t memory_limit) {

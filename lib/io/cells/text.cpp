@@ -94,18 +94,12 @@ std::string compose_accents(std::string_view text) {
 }
 
 std::string narrow_forms(std::string_view text) {
+  if (is_ascii(text)) return std::string(text);
   std::string narrow;
   while (!text.empty()) {
-    const bool full_width = text.size() >= 3 && text.substr(0, 3) >= "！" && text.substr(0, 3) <= "～";
-    if (full_width) {
-      narrow += static_cast<char>(' ' + ((text[1] & 1) << 6) + (text[2] & 0x3F));  // U+FF01 is '!', and so on
-      text.remove_prefix(3);
-    } else if (take_prefix(text, "\u00A0")) {
-      narrow += ' ';
-    } else {
-      narrow += text[0];
-      text.remove_prefix(1);
-    }
+    const auto [code, bytes, valid] = take_character(text);
+    const char32_t plain = code == U'\u00A0' ? U' ' : code >= U'！' && code <= U'～' ? code - U'！' + U'!' : code;
+    valid ? append_utf8(narrow, plain) : narrow.push_back(bytes[0]);  // a stray byte stays
   }
   return narrow;
 }

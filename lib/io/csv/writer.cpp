@@ -41,19 +41,15 @@ void CsvWriter::add(std::string_view text) {
   if (quoted) text_ += '"';
 }
 
-void CsvWriter::add(float number) {
+void CsvWriter::add_number(auto number) {
   begin_cell();
   if (std::isnan(number)) return;
   row_is_blank_ = false;
   fmt::format_to(std::back_inserter(text_), "{}", number);
 }
 
-void CsvWriter::add(double number) {
-  begin_cell();
-  if (std::isnan(number)) return;
-  row_is_blank_ = false;
-  fmt::format_to(std::back_inserter(text_), "{}", number);
-}
+void CsvWriter::add(float number) { add_number(number); }
+void CsvWriter::add(double number) { add_number(number); }
 
 void CsvWriter::end_row() {
   text_ += row_is_blank_ ? "\"\"\n" : "\n";  // readers skip an empty line

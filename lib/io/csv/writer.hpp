@@ -25,6 +25,7 @@ class CsvWriter {
 
  private:
   void begin_cell();
+  void add_number(auto number);
 
   std::string text_;
   size_t cells_in_row_ = 0;

@@ -1,7 +1,5 @@
 #include "ensemble/export/portable/graph/members.hpp"
 
-#include <algorithm>
-
 #include "ensemble/prediction/head.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/math/activation.hpp"

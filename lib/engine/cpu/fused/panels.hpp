@@ -11,16 +11,6 @@ namespace manyfit::cpu::MANYFIT_ISA {
 constexpr int kPanelVectors = 2;
 constexpr int kPanel = kPanelVectors * kLanes;
 
-template <class T>
-MANYFIT_INLINE constexpr T smaller(T a, T b) {
-  return b < a ? b : a;
-}
-
-template <class T>
-MANYFIT_INLINE T larger(T a, T b) {
-  return b > a ? b : a;
-}
-
 /// Unsigned, which divides sooner.
 MANYFIT_INLINE int ceil_div(unsigned size, unsigned unit) { return static_cast<int>((size + unit - 1) / unit); }
 

@@ -13,12 +13,6 @@ constexpr int kAtomRows = 16;
 constexpr int kAtomColumns = 8;
 constexpr int kAtomDepth = 8;
 
-/// std::min is not for device code.
-template <class T>
-MANYFIT_INLINE constexpr T smaller(T a, T b) {
-  return b < a ? b : a;
-}
-
 /// How many pieces of `piece` cover `count`.
 template <class T>
 MANYFIT_INLINE constexpr T ceil_div(T count, std::type_identity_t<T> piece) {

@@ -8,7 +8,6 @@
 #include "lib/engine/cuda/resident/kernels.hpp"
 #include "lib/engine/cuda/resident/plan.hpp"
 #include "lib/engine/cuda/resident/watchdog.hpp"
-#include "lib/engine/cuda/runtime/selection.hpp"
 
 namespace manyfit::cuda {
 namespace {
@@ -149,7 +148,6 @@ class ResidentEngine final : public DeviceEngine {
 }  // namespace
 
 std::unique_ptr<Engine> make_resident_engine(StackSpec spec, const Device& device, bool tf32) {
-  const Selection selection(device);
   return std::make_unique<ResidentEngine>(std::move(spec), device, tf32);
 }
 

@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include "lib/core/memory.hpp"
-#include "lib/engine/cuda/runtime/selection.hpp"
 #include "lib/engine/cuda/sliced/kernels.hpp"
 #include "lib/engine/cuda/sliced/plan.hpp"
 
@@ -115,7 +114,6 @@ class SlicedEngine final : public DeviceEngine {
 }  // namespace
 
 std::unique_ptr<Engine> make_sliced_engine(StackSpec spec, const Device& device, bool tf32) {
-  const Selection selection(device);
   return std::make_unique<SlicedEngine>(std::move(spec), device, tf32);
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "lib/engine/cuda/common/sizes.hpp"
-#include "lib/engine/cuda/runtime/selection.hpp"
 #include "lib/engine/cuda/stacked/batched_products.hpp"
 #include "lib/engine/cuda/stacked/element_kernels.hpp"
 #include "lib/engine/cuda/stacked/layer_kernels.hpp"
@@ -219,7 +218,6 @@ class StackedEngine final : public DeviceEngine {
 }  // namespace
 
 std::unique_ptr<Engine> make_stacked_engine(StackSpec spec, const Device& device, bool tf32) {
-  const Selection selection(device);
   return std::make_unique<StackedEngine>(std::move(spec), device, tf32);
 }
 
