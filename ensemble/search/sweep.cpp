@@ -1,4 +1,3 @@
-
 #include <manyfit/sweep.hpp>
 
 #include "ensemble/options/operations.hpp"

@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <cctype>
+#include <iomanip>
+#include <sstream>
 
 #include <manyfit/detail/messages.hpp>
 
@@ -13,10 +15,9 @@ constexpr std::string_view kClose = "⟧";
 
 /// Values come as the shell takes them, where an apostrophe inside quotes is '\''.
 std::string as_string_literal(std::string_view word) {
-  if (!word.starts_with('\'')) return fmt::format("{:?}", word);
-  std::string text(word.substr(1, word.size() - 2));
+  std::string text(word.starts_with('\'') ? word.substr(1, word.size() - 2) : word);
   for (size_t at = 0; (at = text.find(R"('\'')", at)) != std::string::npos; ++at) text.erase(at, 3);
-  return fmt::format("{:?}", text);
+  return (std::ostringstream() << std::quoted(text)).str();
 }
 
 std::string as_designator(std::string_view name, std::string_view value) {
@@ -24,7 +25,8 @@ std::string as_designator(std::string_view name, std::string_view value) {
   if (name == "missing" || name == "ignore" || name == "categorical")
     return fmt::format("`.{} = {{{}}}`", name, as_string_literal(value));
   if (const size_t equals = value.find('='); name == "vary" && equals != std::string_view::npos)
-    return fmt::format("`.vary = {{{{{:?}, {:?}}}}}`", value.substr(0, equals), value.substr(equals + 1));
+    return fmt::format("`.vary = {{{{{}, {}}}}}`", as_string_literal(value.substr(0, equals)),
+                       as_string_literal(value.substr(equals + 1)));
   const bool is_literal =
       value == "true" || value == "false" || (value.back() >= '0' && value.back() <= '9' && value[0] <= '9');
   return fmt::format("`.{} = {}`", name, is_literal ? std::string(value) : as_string_literal(value));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <vector>
 
 #include "lib/core/fail.hpp"
 #include "lib/core/vectors.hpp"
@@ -29,15 +30,24 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 }  // namespace
 
 std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> pieces;
-  for (size_t start = 0; start <= text.size(); start += pieces.back().size() + 1)
-    pieces.emplace_back(text.substr(start, text.find(separator, start) - start));
+  std::vector<std::string> pieces(1);
+  for (const char letter : text) {
+    if (letter == separator) {
+      pieces.emplace_back();
+    } else {
+      pieces.back() += letter;
+    }
+  }
   return pieces;
 }
 
 std::string list_choices(Names names) {
-  if (names.size() < 2) return std::string(names.empty() ? "" : names[0]);
-  return fmt::format("{} or {}", fmt::join(names.first(names.size() - 1), ", "), names.back());
+  std::string text;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (i > 0) text += i + 1 == names.size() ? " or " : ", ";
+    text += names[i];
+  }
+  return text;
 }
 
 std::string suggest(std::string_view given, Names names) {

@@ -27,7 +27,8 @@ TEST_CASE("folding keeps different words apart") {
 
 TEST_CASE("Latin accents are joined, and nothing else is respelled") {
   CHECK(compose_accents("e\u0301 Z\u0307 u\u030B \xFF s\u030C") == "é Ż ű \xFF š");
-  for (const std::string same : {"\u0301", "и\u0306", "é\u0301", "u\u0303", "\u2126", "\u1112\u1161\u11AB"})
+  for (const std::string same :
+       {"\u0301", "и\u0306", "é\u0301", "u\u0303", "\u2126", "\uFA19", "\u09DF", "\u0915\u093C", "\u1112\u1161\u11AB"})
     CHECK(compose_accents(same) == same);
 }
 

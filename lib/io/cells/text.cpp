@@ -98,8 +98,11 @@ std::string narrow_forms(std::string_view text) {
   std::string narrow;
   while (!text.empty()) {
     const auto [code, bytes, valid] = take_character(text);
-    const char32_t plain = code == U'\u00A0' ? U' ' : code >= U'！' && code <= U'～' ? code - U'！' + U'!' : code;
-    valid ? append_utf8(narrow, plain) : narrow.push_back(bytes[0]);  // a stray byte stays
+    if (code >= U'！' && code <= U'～') {
+      narrow += static_cast<char>(code - U'！' + U'!');
+    } else {
+      narrow += code == U'\u00A0' ? " " : bytes;
+    }
   }
   return narrow;
 }
