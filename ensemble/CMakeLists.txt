@@ -1,7 +1,8 @@
 add_subdirectory(export)
 
 target_sources(manyfit PRIVATE
-  devices.cpp ensemble.cpp merge.cpp stack.cpp train.cpp version.cpp
+  devices.cpp ensemble.cpp merge.cpp train.cpp version.cpp
+  stack/arrays.cpp stack/fit.cpp stack/stack.cpp
   search/searches.cpp search/selection.cpp search/space.cpp search/sweep.cpp search/trials.cpp
   run/enrolment.cpp run/initial_model.cpp run/run.cpp run/warnings.cpp
   assessment/assess.cpp assessment/balance.cpp assessment/baseline.cpp assessment/conclusion.cpp assessment/diagnose.cpp
@@ -24,7 +25,7 @@ target_sources(manyfit PRIVATE
 target_sources(manyfit_light PRIVATE
   run/checkpoint.cpp
   model/diagnostics.cpp model/tensors.cpp model/inspect_json.cpp model/leaderboard.cpp model/model_file.cpp
-  model/results_json.cpp model/stored_network.cpp model/version_1.cpp
+  model/results_json.cpp model/stored_layers.cpp model/stored_network.cpp model/version_1.cpp
   tabular/features/json.cpp
   options/operations.cpp options/option_table.cpp)
 set_source_files_properties(version.cpp TARGET_DIRECTORY manyfit

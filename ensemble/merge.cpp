@@ -33,18 +33,16 @@ void check_alike(const Model& first, const Model& other, size_t place) {
     refuse("Models 1 and {} were trained on different data, or from different ⟦init⟧ models.", place);
 }
 
-void add_members(Model& merged, const Model& part) {
+/// `known` are the merged model's networks, for prediction.
+void add_members(Model& merged, const Model& part, std::vector<Network>& known) {
   std::vector<uint32_t> networks;
   for (const Network& network : part.networks) {
-    // A file keeps no dropout, so a network that was loaded differs from one that was not.
-    Network plain(network.inputs());
-    for (Layer layer : network.layers()) {
-      layer.drops = false;
-      layer.opens = 0;
-      plain.add(layer);
-    }
-    networks.push_back(std::ranges::find(merged.networks, plain) - merged.networks.begin());
-    if (networks.back() == merged.networks.size()) merged.networks.push_back(plain);
+    // Files of the first formats keep no dropout and no loss, so only what predicts is compared.
+    const Network bare = network.for_prediction();
+    networks.push_back(std::ranges::find(known, bare) - known.begin());
+    if (networks.back() < known.size()) continue;
+    known.push_back(bare);
+    merged.networks.push_back(network);
   }
   for (MemberState member : part.members) {
     member.network = networks[member.network];
@@ -79,9 +77,10 @@ Model joined(const std::vector<Ensemble>& models) {
   merged.engine = first.engine;
   merged.engine_reason = first.engine_reason;
   merged.folds = first.folds;
+  std::vector<Network> known;
   for (size_t i = 0; i < models.size(); ++i) {
     check_alike(first, model_of(models[i]), i + 1);
-    add_members(merged, model_of(models[i]));
+    add_members(merged, model_of(models[i]), known);
   }
   std::ranges::sort(merged.members, {}, &MemberState::id);
   if (const auto twice = std::ranges::adjacent_find(merged.members, {}, &MemberState::id);

@@ -20,4 +20,6 @@ if(NOT EXISTS "${sets}")  # public data is not part of the project
   set_tests_properties(example_deep_ensembles PROPERTIES DISABLED ON)
 endif()
 manyfit_example(stack_with_own_loss)
+manyfit_example(tied_weights)
+manyfit_example(differential_equation)
 manyfit_example(ask_and_tell "${CMAKE_CURRENT_SOURCE_DIR}/data/houses.csv")

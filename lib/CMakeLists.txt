@@ -1,4 +1,7 @@
 add_subdirectory(core)
 add_subdirectory(devices)
 add_subdirectory(io)
+add_subdirectory(graph)
+add_subdirectory(nn)
+add_subdirectory(program)
 add_subdirectory(engine)

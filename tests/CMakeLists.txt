@@ -61,6 +61,7 @@ add_subdirectory(core)
 add_subdirectory(io)
 add_subdirectory(features)
 add_subdirectory(math)
+add_subdirectory(graph)
 add_subdirectory(conformance)
 add_subdirectory(instruction_sets)
 add_subdirectory(ensemble)
@@ -83,6 +84,6 @@ add_subdirectory(bench)
 
 # Never built: it tells clang-tidy how to read the files that only other builds compile.
 add_library(compiled_elsewhere OBJECT EXCLUDE_FROM_ALL
-  fuzz/fuzz_csv.cpp fuzz/fuzz_model.cpp fuzz/fuzz_numpy.cpp fuzz/write_seeds.cpp instruction_sets/neon/one_thread.cpp
-  package/consumer/consumer.cpp)
+  fuzz/fuzz_csv.cpp fuzz/fuzz_graph.cpp fuzz/fuzz_model.cpp fuzz/fuzz_numpy.cpp fuzz/write_seeds.cpp
+  instruction_sets/neon/one_thread.cpp package/consumer/consumer.cpp)
 target_link_libraries(compiled_elsewhere PRIVATE manyfit test_support)

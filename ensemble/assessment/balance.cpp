@@ -98,7 +98,7 @@ void balance_set(Model& model, const Scoring& scoring, std::span<const size_t> m
     const bool shares_rows = member.has_stand_in_weights() && !(set == 0 && member.refitted);
     for (size_t later = shares_rows ? kSets : set + 1; later-- > set;) {
       if (done[position * kSets + later] || !std::ranges::equal(set_of(member, later), set_of(member, set))) continue;
-      const std::span bias = set_of(member, later).subspan(model.networks[member.network].layers().back().bias);
+      const std::span bias = set_of(member, later).subspan(model.networks[member.network].chain()->layers.back().bias);
       std::ranges::transform(shifts, bias, bias.begin(), std::plus());
       done[position * kSets + later] = true;
     }

@@ -5,16 +5,21 @@
 #include <numeric>
 #include <utility>
 
+#include "ensemble/model/results_json.hpp"
+#include "ensemble/model/stored_layers.hpp"
 #include "ensemble/model/stored_network.hpp"
 #include "ensemble/model/tensors.hpp"
 #include "lib/core/fail.hpp"
+#include "lib/graph/node.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/safetensors.hpp"
+#include "lib/program/lowering/lower.hpp"
 
 namespace manyfit {
 namespace {
 
-constexpr int kFormatVersion = 2;
+constexpr int kFormatVersion = 3;
+constexpr int kFirstWithGraphs = 3;
 constexpr const char* kMetadataKey = "manyfit";
 constexpr const char* kCurves = "curves";
 constexpr const char* kHeldOut = "held_out";
@@ -24,7 +29,7 @@ constexpr std::string_view kEntryPrefix = "metadata.";
 constexpr size_t kLongestEntry = 4'000'000;
 constexpr size_t kMostTensors = 20'000;
 
-/// In place of a tensor for each of a stack's layers.
+/// In place of a tensor for each of a stack's parameters.
 StackedTensor packed_tensor(const Network& network, size_t stack, size_t members) {
   return {{fmt::format("stack{}.packed", stack), DType::F32, {members, network.parameters()}}, 0, network.parameters()};
 }
@@ -48,7 +53,8 @@ void model_fields(const auto& stored, auto& model) {
 
 // Writing.
 
-Json metadata_of(const Model& model) {
+/// Adds the tensors of the graphs' constants to `constants`, by name.
+Json metadata_of(const Model& model, std::map<std::string, std::vector<float>>& constants) {
   Json json{{"format_version", kFormatVersion}, {"conformal", {{"exact", model.conformal.exact}}}};
   model_fields(JsonWriter{json}, model);
   if (model.diagnostics) json["diagnostics"] = diagnostics_to_json(*model.diagnostics);
@@ -56,7 +62,11 @@ Json metadata_of(const Model& model) {
     json["leaderboard"] = model.leaderboard;
     json["sweep_options"] = model.sweep_options;
   }
-  for (const Network& network : model.networks) json["stacks"].push_back(network_to_json(network));
+  for (size_t stack = 0; stack < model.networks.size(); ++stack) {
+    StoredGraph stored = stored_graph(model.networks[stack]);
+    json["stacks"].push_back(std::move(stored.json));
+    if (!stored.constants.empty()) constants[constants_tensor(stack)] = std::move(stored.constants);
+  }
   for (const Settings& settings : model.settings) json["settings"].push_back(settings_to_json(settings));
   return json;
 }
@@ -112,12 +122,30 @@ ModelTensors read_figures(const SafetensorsReader& file) {
   return tensors;
 }
 
-Network read_network(const Json& json, const Features& features) {
-  Network network = network_from_json(json);
-  require(!network.layers().empty() && static_cast<size_t>(network.inputs()) == features.inputs() &&
-              static_cast<size_t>(network.outputs()) == features.outputs(),
-          "a network does not fit the columns");
-  return network;
+void check_network(const Network& network, const Features& features) {
+  const auto row_of = [](size_t width) { return graph::Shape{graph::kRows, static_cast<int64_t>(width)}; };
+  const std::optional<graph::Tensor>& output = network.computation().output;
+  bool fits = network.parameters() > 0 && static_cast<size_t>(network.inputs()) == features.inputs() && output &&
+              output->shape() == row_of(features.outputs());
+  for (const auto& [variable, holder, offset, size] : network.places()) {
+    fits &= holder != Network::Holder::x ||
+            (variable->shape == row_of(features.inputs()) && variable->type == graph::Type::real);
+    require(!is_one_of(variable->name, {"packed", "share", "id"}),
+            "a variable has a name that the files keep for themselves");
+  }
+  require(fits, "a network does not fit the columns");
+  require(predicts_row_by_row(network), "a network's output for a row depends on more than that row");
+}
+
+void read_networks(const SafetensorsReader& file, const Json& stacks, int64_t version, Model& model) {
+  for (const Json& stack : stacks) {
+    const TensorInfo* constants = file.find(constants_tensor(model.networks.size()));
+    model.networks.push_back(version < kFirstWithGraphs
+                                 ? network_from_layers(stack)
+                                 : network_from_graph(stack, constants != nullptr ? read_flat<float>(file, *constants)
+                                                                                  : std::vector<float>()));
+    check_network(model.networks.back(), model.features);
+  }
 }
 
 Model model_from_json(const Json& json) {
@@ -128,7 +156,6 @@ Model model_from_json(const Json& json) {
   require(model.temperature > 0, "the temperature is not above 0");
   json.at("conformal").at("exact").get_to(model.conformal.exact);
 
-  for (const Json& stack : json.at("stacks")) model.networks.push_back(read_network(stack, model.features));
   for (const Json& settings : json.at("settings")) model.settings.push_back(settings_from_json(settings));
   if (json.contains("diagnostics")) {
     model.diagnostics = diagnostics_from_json(json.at("diagnostics"), model.features);
@@ -192,6 +219,7 @@ Model read_all_but_weights(const SafetensorsReader& file, const std::string& nam
     if (version <= kFormatVersion) {
       restore_long_entries(file, json);
       Model model = model_from_json(json);
+      read_networks(file, json.at("stacks"), version, model);
       const ModelTensors tensors = version == 1 ? tensors_of_version_1(json) : read_figures(file);
       add_tensors(tensors, model);
       read_curves(file, tensors, model);
@@ -213,7 +241,8 @@ void save_model(const Model& model, const std::filesystem::path& path) {
   const auto stacks = model.stacks();
   const auto layout = layout_of(model, stacks);
   const ModelTensors tensors = tensors_of(model);
-  Json metadata = metadata_of(model);
+  std::map<std::string, std::vector<float>> constants;
+  Json metadata = metadata_of(model, constants);
   const auto long_entries = take_long_entries(metadata);
   size_t points = 0;
   size_t held_out = 0;
@@ -230,6 +259,7 @@ void save_model(const Model& model, const std::filesystem::path& path) {
   for (const auto& of_stack : layout) {
     for (const StackedTensor& tensor : of_stack) declared.push_back(tensor.info);
   }
+  for (const auto& [name, values] : constants) declared.push_back({name, DType::F32, {values.size()}});
   declared.push_back({kCurves, DType::F32, {points, LearningCurve::kColumns}});
   if (held_out > 0) declared.push_back({kHeldOut, DType::F32, {held_out}});
   for (const auto& [name, text] : long_entries) declared.push_back({name, DType::U8, {text.size()}});
@@ -244,6 +274,7 @@ void save_model(const Model& model, const std::filesystem::path& path) {
       }
     }
   }
+  for (const auto& [name, values] : constants) file.append(values);
   for (const MemberState& member : model.members) file.append(member.curve.values());
   for (const MemberState& member : model.members) {
     if (!member.weights.empty()) file.append(member.stand_ins);

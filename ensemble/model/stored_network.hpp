@@ -1,26 +1,34 @@
-// A network in a file: its layers as JSON, and its parameters as tensors.
+// A network in a file: its graph as JSON, and its parameters, state and large constants as tensors.
 #pragma once
 
+#include <span>
 #include <vector>
 
-#include "ensemble/model/results_json.hpp"
-#include "lib/engine/network.hpp"
+#include "lib/io/json_fields.hpp"
 #include "lib/io/safetensors.hpp"
+#include "lib/program/network.hpp"
 
 namespace manyfit {
 
-Json network_to_json(const Network& network);
-/// Refuses layers that do not fit together. The result has no dropout.
-Network network_from_json(const Json& json);
+struct StoredGraph {
+  Json json;
+  /// The values of the constants that JSON would not hold well, one after another.
+  std::vector<float> constants{};
+};
 
-/// One tensor of the file: the same stretch of every member's parameters.
+StoredGraph stored_graph(const Network& network);
+/// It trusts nothing: every node is made anew by its operation's own rule. The result has no initial values.
+Network network_from_graph(const Json& json, std::span<const float> constants);
+std::string constants_tensor(size_t stack);
+
+/// One tensor of the file: the same stretch of every member's vector.
 struct StackedTensor {
   TensorInfo info;
   size_t offset;
   size_t length;
 };
 
-/// Together they cover the parameters, in order. Each kind of layer counts from 0, and dense ones are called `layers`.
+/// One for each parameter and state, under its name. Together they cover the vector, in order.
 std::vector<StackedTensor> tensors_of(const Network& network, size_t stack, size_t members);
 
 }  // namespace manyfit

@@ -1,6 +1,7 @@
 #include "ensemble/options/option_table.hpp"
 
 #include "ensemble/options/metric_names.hpp"
+#include "lib/nn/layers.hpp"
 
 namespace manyfit {
 namespace {
@@ -11,11 +12,12 @@ constexpr Limits kUpTo1024{0, 1024, "from 0 to 1024"};
 constexpr Limits kOneTo1000{1, 1000, "from 1 to 1000"};
 constexpr Limits kUpToOne{0, 1, "from 0 to 1"};
 constexpr Limits kFraction{0, 1 - 1e-9, "from 0 to below 1"};
-static_assert(kMaxMembers == 500'000 && kMaxTrials == 20'000 && kMaxFolds == 10'000 && Network::kMaxWidth == 1'048'576);
+static_assert(kMaxMembers == 500'000 && kMaxTrials == 20'000 && kMaxFolds == 10'000 &&
+              graph::Layers::kMaxWidth == 1'048'576);
 constexpr Limits kTrials{1, kMaxTrials, "from 1 to 20000"};
 constexpr Limits kFolds{2, kMaxFolds, "from 2 to 10000"};
 constexpr Limits kMembers{1, kMaxMembers, "from 1 to 500000"};
-constexpr Limits kWidth{1, Network::kMaxWidth, "from 1 to 1048576, or none for a linear model"};
+constexpr Limits kWidth{1, graph::Layers::kMaxWidth, "from 1 to 1048576, or none for a linear model"};
 
 constexpr Limits range(double least, double most, const char* in_words) { return {least, most, in_words}; }
 

@@ -11,7 +11,7 @@
 
 #include "ensemble/options/choices.hpp"
 #include "lib/engine/backend.hpp"
-#include "lib/engine/blueprint.hpp"
+#include "lib/nn/blueprint.hpp"
 
 namespace manyfit {
 

@@ -5,6 +5,7 @@
 #include "ensemble/options/operations.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/vectors.hpp"
+#include "lib/nn/losses.hpp"
 
 namespace manyfit {
 namespace {
@@ -19,21 +20,28 @@ size_t period_of_settings(const Options& options, size_t limit) {
   return period;
 }
 
-Network network_of(const MemberSettings& settings, const Features& features) {
-  return Blueprint{.inputs = features.input_counts(),
-                   .category_embedding = features.category_embedding,
-                   .clips_inputs = features.scale == Scale::smooth,
-                   .periodic = settings.periodic,
-                   .learned_scale = static_cast<float>(settings.learned_scale),
-                   .hidden = settings.hidden,
-                   .activation = settings.activation,
-                   .norm = settings.norm,
-                   .block = settings.block,
-                   .outputs = static_cast<int>(features.outputs())}
-      .build();
+Blueprint blueprint_of(const MemberSettings& settings, const Features& features) {
+  return {.inputs = features.input_counts(),
+          .category_embedding = features.category_embedding,
+          .clips_inputs = features.scale == Scale::smooth,
+          .periodic = settings.periodic,
+          .learned_scale = static_cast<float>(settings.learned_scale),
+          .hidden = settings.hidden,
+          .activation = settings.activation,
+          .norm = settings.norm,
+          .block = settings.block,
+          .outputs = static_cast<int>(features.outputs())};
 }
 
 }  // namespace
+
+const Network& Enrolment::network_of(const MemberSettings& settings) const {
+  const Blueprint blueprint = blueprint_of(settings, model_.features);
+  if (const auto known = networks_.find(blueprint); known != networks_.end()) return known->second;
+  graph::Graph graph = blueprint.build();
+  add_loss(computation_of(graph), model_.features.objective);
+  return networks_.emplace(blueprint, graph).first->second;
+}
 
 std::vector<size_t> Enrolment::add(const Options& options, size_t count) {
   std::vector<MemberState>& members = model_.members;
@@ -58,7 +66,7 @@ double Enrolment::parameters_of(const Options& options, size_t count) const {
   double sum = 0;
   for (size_t i = 0; i < period; ++i) {
     const auto id = static_cast<int>(first_id_ + model_.members.size() + i);
-    sum += static_cast<double>(network_of(resolve(options, id), model_.features).parameters());
+    sum += static_cast<double>(network_of(resolve(options, id)).parameters());
   }
   return sum * static_cast<double>(count) / static_cast<double>(period);
 }
@@ -102,9 +110,9 @@ void Enrolment::reassign(size_t member, const Options& options) {
   MemberState& state = model_.members[member];
   state.settings = std::make_shared<MemberSettings>(resolve(options, state.id));
 
-  Network network = network_of(*state.settings, model_.features);
+  const Network& network = network_of(*state.settings);
   state.network = std::ranges::find(model_.networks, network) - model_.networks.begin();
-  if (state.network == model_.networks.size()) model_.networks.push_back(std::move(network));
+  if (state.network == model_.networks.size()) model_.networks.push_back(network);
 
   const auto [entry, is_new] = settings_indices_.try_emplace(settings_of(options, state.id), model_.settings.size());
   if (is_new) model_.settings.push_back(entry->first);

@@ -34,9 +34,12 @@ class Enrolment {
   void inherit(size_t member, size_t parent, const Options& options);
 
  private:
+  const Network& network_of(const MemberSettings& settings) const;
+
   Model& model_;
   const TrainingData& data_;
   int first_id_;
+  mutable std::map<Blueprint, Network> networks_;  ///< most members share theirs, and one takes a while to make
   std::map<Settings, uint32_t> settings_indices_;
   std::map<size_t, size_t> refits_;  ///< by original
 };

@@ -1,6 +1,7 @@
 #include "ensemble/run/initial_model.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/ranges.h>
 
@@ -36,18 +37,22 @@ History InitialModel::added_to(History history) const {
   return history;
 }
 
-void InitialModel::check(const Network& network, int id) const {
+void InitialModel::check(const MemberSet& run, std::span<const size_t> members) const {
   if (model_.members.empty()) return;
-  const MemberState& source = model_.members[id % model_.members.size()];
-  const auto same = [](Layer wanted, const Layer& stored) {
-    wanted.drops = stored.drops;
-    return wanted == stored;
-  };
-  if (std::ranges::equal(network.layers(), model_.networks[source.network].layers(), same)) return;
-  refuse(
-      "Member {} would have other layers than member {} of the model given to ⟦init⟧. Leave out ⟦hidden⟧, ⟦activation⟧ "
-      "and their like.",
-      id, source.id);
+  std::set<std::pair<uint32_t, uint32_t>> compared;
+  for (const size_t position : members) {
+    const MemberState& member = run.members[position];
+    const MemberState& source = model_.members[member.id % model_.members.size()];
+    if (!compared.emplace(member.network, source.network).second ||
+        run.networks[member.network].for_prediction() == model_.networks[source.network].for_prediction()) {
+      continue;
+    }
+    refuse(
+        "Member {} would have other layers than member {} of the model given to ⟦init⟧. Leave out ⟦hidden⟧, "
+        "⟦activation⟧ "
+        "and their like.",
+        member.id, source.id);
+  }
 }
 
 }  // namespace manyfit

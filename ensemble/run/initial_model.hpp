@@ -14,8 +14,8 @@ class InitialModel {
 
   /// What is added borrows its weights.
   History added_to(History history) const;
-  /// Refuses another network than the one that member `id` starts from.
-  void check(const Network& network, int id) const;
+  /// Refuses members of the run that have another network than the one that they start from.
+  void check(const MemberSet& run, std::span<const size_t> members) const;
 
  private:
   Model model_;  ///< with only the members that have weights

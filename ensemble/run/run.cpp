@@ -97,8 +97,7 @@ std::vector<size_t> Run::enrol(std::span<const Options> options, size_t count, b
 
   std::vector<size_t> members;
   for (const Options& own : options) std::ranges::copy(enrolment_.add(own, count), std::back_inserter(members));
-  for (const size_t member : members)
-    initial_.check(model_.networks[model_.members[member].network], model_.members[member].id);
+  initial_.check(model_, members);
   expect_new_members();
   return members;
 }

@@ -8,7 +8,7 @@
 #include "ensemble/tabular/recipe.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/permutation.hpp"
-#include "lib/engine/network.hpp"
+#include "lib/nn/layers.hpp"
 
 namespace manyfit {
 namespace {
@@ -42,7 +42,8 @@ Setting parse_setting(const std::string& name, std::string_view text) {
   }
   int count = 0;
   parse(name, text, count);
-  const auto [least, most] = name == "width" ? std::pair(1, Network::kMaxWidth) : std::pair(0, Network::kMaxDepth - 1);
+  const auto [least, most] =
+      name == "width" ? std::pair(1, graph::Layers::kMaxWidth) : std::pair(0, graph::Layers::kMaxDepth - 1);
   if (count < least || count > most) refuse("{} must be from {} to {}, not {}.", name, least, most, count);
   return count;
 }

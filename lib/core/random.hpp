@@ -12,7 +12,7 @@ namespace manyfit {
 enum class Purpose : uint32_t {
   initial_weights,
   row_order,
-  dropout,
+  in_step,
   holdout,
   folds,
   bootstrap,
@@ -43,6 +43,8 @@ MANYFIT_INLINE RandomBlock philox(RandomBlock counter, uint64_t key) {
 
 /// All the randomness of one member.
 struct Random {
+  static constexpr uint32_t kParts = 1 << 24;
+
   uint64_t seed = 0;
   uint32_t id = 0;
 
@@ -65,5 +67,21 @@ MANYFIT_INLINE uint32_t scramble(uint32_t x, uint32_t first_key, uint32_t second
   x = (x ^ x >> 16) * 0x7FEB352D + second_key;
   return (x ^ x >> 15) * 0x846CA68B;  // the high bits are the well-mixed ones
 }
+
+/// The draws of one stream at one step of a member, by their places in the batch.
+class StepDraws {
+ public:
+  MANYFIT_INLINE StepDraws(Random random, uint64_t step, uint32_t stream)
+      : key_(random.draw(Purpose::in_step, step, stream)) {}
+
+  MANYFIT_INLINE uint32_t bits(uint32_t place) const { return scramble(place, key_.word[0], key_.word[1]); }
+  /// From 0 up to 1, and exact in float32.
+  MANYFIT_INLINE float uniform(uint32_t place) const {
+    return static_cast<float>(static_cast<int32_t>(bits(place) >> 8)) * 0x1p-24F;
+  }
+
+ private:
+  RandomBlock key_;
+};
 
 }  // namespace manyfit

@@ -26,9 +26,8 @@ struct Workload {
   size_t members = 1;
   size_t data_bytes = 0;
   size_t row_list_bytes = 0;  ///< for each member that has a list of its own
-  Objective objective{};
-  bool in_shards = false;   ///< whether batches come through `accumulate`
-  size_t result_bytes = 0;  ///< what the job will come to hold on the host, beside its engines
+  bool in_shards = false;     ///< whether batches come through `accumulate`
+  size_t result_bytes = 0;    ///< what the job will come to hold on the host, beside its engines
 };
 
 /// One engine on one device.

@@ -14,6 +14,10 @@ std::vector<double> Engine::accumulate(Slots /*slots*/, std::span<const BatchSha
   fail("This engine takes only whole batches.");
 }
 
+bool Engine::any_drops(Slots slots) const {
+  return std::ranges::any_of(slots, [&](size_t slot) { return member(slot).dropout > 0; });
+}
+
 void Engine::initialize() {
   constexpr size_t kFloatsPerWrite = 1 << 20;
   const size_t parameters = network().parameters();

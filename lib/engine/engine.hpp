@@ -7,15 +7,14 @@
 #include <vector>
 
 #include "lib/engine/member.hpp"
-#include "lib/engine/network.hpp"
-#include "lib/math/loss.hpp"
+#include "lib/program/network.hpp"
 
 namespace manyfit {
 
-/// Members of one shape, and what they learn from. Without data, an engine can still do all but advance and validate.
+/// Members of one network, and what they learn from. Without a loss and data, an engine can still do all but advance,
+/// validate and accumulate.
 struct StackSpec {
   Network network;
-  Objective objective{};
   Dataset data{};
   std::vector<Member> members{};
 };
@@ -78,7 +77,8 @@ class Engine {
   virtual void backward(Slots slots, Inputs inputs, std::span<const float> output_gradient,
                         std::span<float> input_gradient) = 0;
   /// Adds to each member's gradient that of its shard of a batch, taking about `batch_size` rows at a time, and
-  /// returns the sums of those rows' losses. Only an engine that was chosen for a Workload `in_shards` need have it.
+  /// returns the sums of those rows' losses. The loss must be one for each row, and no row may need another. Only an
+  /// engine that was chosen for a Workload `in_shards` need have it.
   virtual std::vector<double> accumulate(Slots slots, std::span<const BatchShard> shards);
   /// Clips the gradient, takes the optimizer's step, counts it, and clears the gradient.
   virtual void apply(Slots slots) = 0;
@@ -90,6 +90,7 @@ class Engine {
 
  protected:
   const StackSpec& spec() const { return spec_; }
+  bool any_drops(Slots slots) const;
 
  private:
   StackSpec spec_;

@@ -22,11 +22,17 @@ struct RowRange {
 struct Dataset {
   size_t rows = 0;
   const float* x = nullptr;  ///< [rows, the network's inputs]
-  const float* y = nullptr;  ///< [rows, y_columns], as the Objective says; a class is its number
+  const float* y = nullptr;  ///< [rows, y_columns], as the network's loss says; a class is its number
   int y_columns = 0;
   /// Where the ranks divide the rows, each has all of y, and x starts at `held.first` and has only these.
   RowRange held{0, SIZE_MAX};
+  /// Where these are not zero, each member has a matrix of its own, and they lie this far apart by id.
+  size_t x_stride = 0;
+  size_t y_stride = 0;
 
+  MANYFIT_INLINE Dataset of_member(uint32_t id) const {
+    return {rows, x + id * x_stride, y + id * y_stride, y_columns, held};
+  }
   MANYFIT_INLINE bool is_divided() const { return held.count != SIZE_MAX; }
 };
 
@@ -88,6 +94,7 @@ struct Member {
   double row_weight = 1;     ///< the mean over its training rows
   uint32_t first_half = 0;   ///< how many rows of `valid` are in it; halves need a list
   Half validates_on = Half::both;
+  int64_t skipped_batches = 0;  ///< so that it can begin an epoch of new data at any step
 
   // The engine keeps these two up to date.
   int64_t step = 0;      ///< steps taken
@@ -113,8 +120,9 @@ struct Member {
 
   /// The last batch of an epoch may be short.
   MANYFIT_INLINE Batch next_batch() const {
-    const auto first = static_cast<uint32_t>(step % steps_per_epoch()) * batch_size;
-    return {step / steps_per_epoch(), first, at_most_left(first)};
+    const int64_t batches = step + skipped_batches;
+    const auto first = static_cast<uint32_t>(batches % steps_per_epoch()) * batch_size;
+    return {batches / steps_per_epoch(), first, at_most_left(first)};
   }
 
   MANYFIT_INLINE Permutation order(int64_t epoch) const {

@@ -140,13 +140,14 @@ class ReplicatedEngine final : public Engine {
       replica.shards[index].places.clear();
     }
     const Dataset& data = spec().data;
-    const int targets = spec().objective.targets(network().outputs());
+    const Objective& objective = network().objective();
+    const int targets = objective.targets(network().outputs());
     const Batch batch = of.next_batch();
     const Permutation order = of.order(batch.epoch);
     double weight = 0;
     for (uint32_t place = 0; place < batch.size; ++place) {
       const size_t row = of.training_row(order, batch.first + place);
-      weight += spec().objective.weight_of(data.y + row * data.y_columns, targets);
+      weight += objective.weight_of(data.y + row * data.y_columns, targets);
       for (Replica& replica : replicas_) {
         if (!replica.held.has(row)) continue;
         replica.shards[index].rows.push_back(row - replica.held.first);

@@ -10,6 +10,9 @@
 #include "lib/core/fail.hpp"
 #include "lib/core/names.hpp"
 #include "lib/core/vectors.hpp"
+#include "lib/nn/activations.hpp"
+#include "lib/nn/layers.hpp"
+#include "lib/nn/losses.hpp"
 
 namespace manyfit {
 namespace {
@@ -22,41 +25,63 @@ constexpr int kEntriesOfCode = 3;
 
 struct Trial {
   std::string subject;  ///< completes "a trial of", and tells it from all others
-  Network network;
-  Objective objective{};
+  std::function<Network()> network;
 };
 
-Network small_perceptron(Activation activation, int outputs = kTargets) {
-  return Network::perceptron(kInputs, std::array{19, 7}, outputs, activation);
+using graph::Tensor;
+
+Network small_perceptron(Activation activation, const Objective& objective = {}) {
+  return Network::perceptron(kInputs, std::array{19, 7}, kTargets * objective.parts(), activation).with_loss(objective);
+}
+
+/// `body` comes before the output layer.
+Trial trial_of(std::string subject, const std::function<Tensor(graph::Graph&, graph::Layers&, Tensor)>& body) {
+  return {std::move(subject), [=] {
+            graph::Graph graph;
+            graph::Layers layers(graph);
+            graph.output(layers.dense(body(graph, layers, layers.input(kInputs)), kTargets));
+            graph::add_loss(computation_of(graph), {});
+            return Network(graph);
+          }};
 }
 
 /// TF32 keeps three decimal digits. That sends a unit across a kink now and then, which would look like a fault.
 Trial trial_of(Activation activation, Precision precision) {
   if (precision == Precision::tf32 && has_kink(activation)) activation = Activation::tanh;
-  return {fmt::format("the activation {}", name_of(activation)), small_perceptron(activation)};
+  return {fmt::format("the activation {}", name_of(activation)), [=] { return small_perceptron(activation); }};
 }
 
 /// For any kind but dense, which all trials have.
 Trial trial_of(LayerKind kind) {
-  Network network(kInputs);
-  if (kind == LayerKind::lookup) {
-    network.add({.kind = kind, .embedded = kCodes, .width = 5, .entries = 1 + kCodes * kEntriesOfCode});
-  } else {
-    network.add({.kind = LayerKind::scale});  // whose weights show the gradient by the next layer's inputs
-    network.add({.kind = kind, .embedded = 4, .width = 3, .gain = 2});
-  }
-  network.add({.outputs = 7, .activation = Activation::tanh, .drops = true});
-  network.add({.outputs = kTargets});
-  return {fmt::format("the {} layer", name_of(kind)), network};
+  return trial_of(
+      fmt::format("the {} layer", name_of(kind)), [=](graph::Graph& /*graph*/, graph::Layers& layers, Tensor x) {
+        // A scale's weights show the gradient by the next layer's inputs.
+        x = kind == LayerKind::lookup ? layers.lookup(x, kCodes, 1 + kCodes * kEntriesOfCode, 5) : layers.scale(x);
+        if (kind == LayerKind::scale) x = layers.scale(x, 2);
+        if (kind == LayerKind::norm) x = layers.norm(x);
+        if (kind == LayerKind::periodic) x = layers.periodic(x, 4, 3);
+        return layers.dropout(tanh(layers.dense(x, 7)));
+      });
 }
 
 Trial trial_of_residual_block() {
-  Network network(kInputs);
-  network.add({.outputs = 7});
-  network.add({.outputs = 19, .activation = Activation::tanh, .drops = true});
-  network.add({.outputs = 7, .closes = 2});
-  network.add({.outputs = kTargets});
-  return {"a residual block", network};
+  return trial_of("a residual block", [](graph::Graph& /*graph*/, graph::Layers& layers, const Tensor& x) {
+    const Tensor trunk = layers.dense(x, 7);
+    return trunk + layers.dense(layers.dropout(tanh(layers.dense(trunk, 19))), 7);
+  });
+}
+
+/// Every kernel that a program can have beside the layers'.
+Trial trial_of_any_graph() {
+  return trial_of("a graph of one's own", [](graph::Graph& graph, graph::Layers& layers, const Tensor& x) {
+    const Tensor table = graph.parameter("table", {4, 6}, {.uniform = 1});
+    const Tensor tokens =
+        reshape(layers.dense(x, 6) + take(table, cast(2 * sum(slice(x, 1, 0, 1), 1) + 2, graph::Type::integer), 0),
+                {graph::kRows, 2, 3});
+    const Tensor mixed = reshape(matmul(softmax(matmul(tokens, transpose(tokens))), tokens), {graph::kRows, 6});
+    const Tensor centred = mixed - mean(mixed, 0) + graph.uniform({graph::kRows, 6});
+    return graph::concatenate({sin(centred), matmul(centred, matmul(transpose(table), table)) / 4}, 1);
+  });
 }
 
 /// It takes the loss's form, and constants of its own: a job's may be so extreme that they magnify rounding.
@@ -70,21 +95,23 @@ Trial trial_of(const Objective& like) {
                             .levels = {0.1F, 0.5F, 0.8F}};
   return {fmt::format("the loss {}{}{}{}", name_of(like.loss), like.weighted ? ", weighted" : "",
                       like.offset ? ", with exposure" : "", smooths ? ", smoothed" : ""),
-          small_perceptron(Activation::tanh, kTargets * objective.parts()), objective};
+          [=] { return small_perceptron(Activation::tanh, objective); }};
 }
 
 std::vector<Trial> trials_for(const Workload& workload, Precision precision) {
-  std::vector<Trial> trials{trial_of(workload.objective)};
-  for (const Layer& layer : workload.network.layers()) {
+  std::vector<Trial> trials{trial_of(workload.network.objective())};
+  const Chain* chain = workload.network.chain();
+  if (chain == nullptr) return {trial_of_any_graph()};
+  if (!chain->shortcuts.empty()) trials.push_back(trial_of_residual_block());
+  for (const LayerKernel& layer : chain->layers) {
     if (layer.kind != LayerKind::dense) trials.push_back(trial_of(layer.kind));
-    if (layer.closes > 0) trials.push_back(trial_of_residual_block());
     if (layer.activation != Activation::identity) trials.push_back(trial_of(layer.activation, precision));
   }
   return trials;
 }
 
 std::vector<Trial> all_trials(Precision precision) {
-  std::vector<Trial> trials{trial_of_residual_block()};
+  std::vector<Trial> trials{trial_of_residual_block(), trial_of_any_graph()};
   for (size_t i = 0; i < names_of(LayerKind{}).size(); ++i) {
     if (const auto kind = static_cast<LayerKind>(i); kind != LayerKind::dense) trials.push_back(trial_of(kind));
   }
@@ -100,7 +127,7 @@ std::vector<Trial> all_trials(Precision precision) {
 }
 
 std::vector<float> trial_inputs(const Network& network) {
-  const bool has_codes = network.layers().front().kind == LayerKind::lookup;
+  const bool has_codes = network.chain() != nullptr && network.chain()->layers.front().kind == LayerKind::lookup;
   std::vector<float> x(size_t{kRows} * kInputs);
   for (size_t i = 0; i < x.size(); ++i) {
     const uint32_t bits = Random{}.draw(Purpose::self_check, i).word[0];
@@ -153,17 +180,18 @@ double relative_difference(std::span<const float> values, std::span<const float>
 }
 
 double deviation(const Backend& backend, const Trial& trial) {
-  const int targets = trial.objective.targets(trial.network.outputs());
-  const int columns = trial.objective.columns_of_y(targets);
-  const std::vector<float> x = trial_inputs(trial.network);
+  const Network network = trial.network();
+  const int targets = network.objective().targets(network.outputs());
+  const int columns = network.y_columns();
+  const std::vector<float> x = trial_inputs(network);
   std::vector<float> y(size_t{kRows} * columns);
   for (size_t i = 0; i < y.size(); ++i) {
     const uint32_t bits = Random{}.draw(Purpose::self_check, i).word[1];
     const bool is_target = static_cast<int>(i % columns) < targets;  // the rest are weights and offsets
-    y[i] = is_target ? trial_target(trial.objective.loss, bits) : std::abs(signed_unit(bits));
+    y[i] = is_target ? trial_target(network.objective().loss, bits) : std::abs(signed_unit(bits));
   }
 
-  StackSpec spec{trial.network, trial.objective, {kRows, x.data(), y.data(), columns}};
+  StackSpec spec{network, {kRows, x.data(), y.data(), columns}};
   for (uint32_t id = 0; const OptimizerKind kind : {OptimizerKind::sgd, OptimizerKind::adam, OptimizerKind::adamw}) {
     // A large epsilon keeps Adam from magnifying the rounding of gradients near zero.
     const Optimizer optimizer{.kind = kind, .lr = 0.02, .weight_decay = 0.01, .epsilon = 1e-3, .clip = 0.5 * id};

@@ -19,10 +19,11 @@ void Work::add_training(const Network& network, double rows, double steps) {
 }
 
 void Work::add_stack(const Network& network, double steps, bool may_fuse) {
-  const bool fused = may_fuse && std::ranges::all_of(network.layers(), [](const Layer& layer) {
+  const bool fused = may_fuse && network.chain() != nullptr &&
+                     std::ranges::all_of(network.chain()->layers, [](const LayerKernel& layer) {
                        return layer.inputs + layer.outputs <= device_costs::kFusedUnits;
                      });
-  (fused ? fused_layer_steps : stacked_layer_steps) += steps * static_cast<double>(network.layers().size());
+  (fused ? fused_layer_steps : stacked_layer_steps) += steps * static_cast<double>(network.depth());
 }
 
 void Work::add_calls(const Network& network, const Calls& calls) {
@@ -30,7 +31,7 @@ void Work::add_calls(const Network& network, const Calls& calls) {
   flops += (calls.backward ? kTrainingFlops : kForwardFlops) * static_cast<double>(network.parameters()) * rows;
   member_steps += calls.count * calls.members;
   // The host waits for each call, which costs either engine about as much as the stacked one's launches.
-  stacked_layer_steps += calls.count * static_cast<double>(network.layers().size());
+  stacked_layer_steps += calls.count * static_cast<double>(network.depth());
   copied_bytes += calls.count * calls.copied_floats * sizeof(float);
 }
 

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <string_view>
 
-#include "lib/engine/network.hpp"
+#include "lib/program/network.hpp"
 
 namespace manyfit {
 

@@ -1,4 +1,5 @@
-// Each activation once, with its derivative, for any number type. The definitions are PyTorch's defaults.
+// Each activation once, for any number type. On tensors, its value is its definition in a graph; the kernels take its
+// slope too. The constants are PyTorch's defaults.
 #pragma once
 
 #include "lib/math/choices.hpp"
@@ -47,7 +48,7 @@ struct Tanh {
 struct Sigmoid {
   template <class T>
   MANYFIT_INLINE Activated<T> operator()(T x) const {
-    const T y = T(1) / (T(1) + exp(-x));
+    const T y = sigmoid(x);
     return {y, y * (T(1) - y)};
   }
 };
@@ -76,7 +77,7 @@ struct Selu {
   MANYFIT_INLINE Activated<T> operator()(T x) const {
     const T scale(1.0507009873554805);
     const T floor(1.0507009873554805 * 1.6732632423543772);
-    const T curve = floor * exp(at_most(x, T(0)));
+    const T curve = floor * exp(select(x > T(0), T(0), x));
     return {select(x > T(0), scale * x, curve - floor), select(x > T(0), scale, curve)};
   }
 };
@@ -89,7 +90,7 @@ struct Mish {
     const T e = exp(tame);
     const T n = e * (e + T(2));
     const T inverse = T(1) / (n + T(2));
-    const T gate = n * inverse;
+    const T gate = with_slope_of(n * inverse, T(-2) * inverse);  // they differ by 1, and this slope does not cancel
     return {x * gate, mul_add(T(4) * tame * inverse, (n - e) * inverse, gate)};
   }
 };

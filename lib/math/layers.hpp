@@ -1,4 +1,5 @@
-// The layers that are not matrix products, each once: for one row, or for as many rows as a SIMD type has lanes.
+// The fast kernels of the layers that are not matrix products: for one row, or for as many rows as a SIMD type has
+// lanes. lib/nn/layers.cpp has the definitions, to which the tests hold them.
 //
 // A layer's work on a row falls into `groups()` that touch different inputs and outputs:
 //

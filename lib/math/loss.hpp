@@ -1,5 +1,5 @@
 // The home of a loss: its name, all that follows from it, and its formula for one row of a batch, or for as many rows
-// as a SIMD type has lanes.
+// as a SIMD type has lanes. On tensors, the formula's value is the loss's definition in a graph.
 #pragma once
 
 #include <cstdint>
@@ -203,7 +203,7 @@ struct Deviance {
 
   template <class T>
   MANYFIT_INLINE T operator()(Strided<T> output, T y, T scale) const {
-    const T log_mean = in_range(output[0]);
+    const T log_mean = with_slope_of(in_range(output[0]), output[0]);
     const T log_y = log(at_least(y, T(1e-30)));
     const T low(1 - power);
     const T high(2 - power);
@@ -292,25 +292,33 @@ MANYFIT_INLINE float variance_power(const Objective& objective) {
   return objective.loss == Loss::poisson ? 1 : objective.loss == Loss::gamma ? 2 : objective.tweedie_power;
 }
 
+/// Calls `use` with the formula of one target's loss, unless its classes share the outputs.
+template <class Use>
+MANYFIT_INLINE void with_target_loss(const Objective& objective, Use&& use) {
+  switch (objective.loss) {
+    case Loss::mse: return use(losses::Squared{});
+    case Loss::mae: return use(losses::Absolute{});
+    case Loss::huber: return use(losses::Huber{objective.huber_delta});
+    case Loss::gaussian: return use(losses::Gaussian{});
+    case Loss::quantile: return use(losses::Quantile{objective.levels, objective.quantiles});
+    case Loss::poisson:
+    case Loss::gamma:
+    case Loss::tweedie: return use(losses::Deviance{variance_power(objective)});
+    case Loss::binary_cross_entropy: return use(losses::BinaryCrossEntropy{objective.label_smoothing});
+    case Loss::cross_entropy: return;
+  }
+}
+
 /// Calls `use` with the formula of a row's loss, so that the choice is made once for a whole loop.
 template <class Use>
 MANYFIT_INLINE void with_loss(const Objective& objective, int outputs, Use&& use) {
-  const auto over_targets = [&](auto of_target) __attribute__((always_inline)) {
-    use(losses::MeanOverTargets<decltype(of_target)>{of_target, objective.targets(outputs), objective.weighted,
-                                                     objective.offset});
-  };
-  switch (objective.loss) {
-    case Loss::mse: return over_targets(losses::Squared{});
-    case Loss::mae: return over_targets(losses::Absolute{});
-    case Loss::huber: return over_targets(losses::Huber{objective.huber_delta});
-    case Loss::gaussian: return over_targets(losses::Gaussian{});
-    case Loss::quantile: return over_targets(losses::Quantile{objective.levels, objective.quantiles});
-    case Loss::poisson:
-    case Loss::gamma:
-    case Loss::tweedie: return over_targets(losses::Deviance{variance_power(objective)});
-    case Loss::binary_cross_entropy: return over_targets(losses::BinaryCrossEntropy{objective.label_smoothing});
-    case Loss::cross_entropy: return use(losses::CrossEntropy{outputs, objective.weighted, objective.label_smoothing});
-  }
+  if (objective.link() == Link::softmax)
+    return use(losses::CrossEntropy{outputs, objective.weighted, objective.label_smoothing});
+  with_target_loss(
+      objective, [&](auto of_target) __attribute__((always_inline)) {
+        use(losses::MeanOverTargets<decltype(of_target)>{of_target, objective.targets(outputs), objective.weighted,
+                                                         objective.offset});
+      });
 }
 
 }  // namespace manyfit

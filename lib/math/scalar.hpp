@@ -4,6 +4,7 @@
 #include <cmath>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 
 #include "lib/core/portable.hpp"
 
@@ -12,8 +13,10 @@ namespace manyfit {
 using std::cos;
 using std::erf;
 using std::exp;
+using std::floor;
 using std::log;
 using std::nearbyint;
+using std::pow;
 using std::sin;
 using std::sqrt;
 using std::tanh;
@@ -55,6 +58,23 @@ MANYFIT_INLINE T fetch(const T* table, int stride, T entry) {
 template <std::floating_point T>
 MANYFIT_INLINE void add_to(T* table, int stride, T entry, T value) {
   if (entry > 0) table[static_cast<ptrdiff_t>(entry) * stride] += value;
+}
+
+/// Which of `count` entries an index stands for: the nearest, or the first if it is NaN.
+template <std::floating_point T>
+MANYFIT_INLINE int64_t entry_of(T index, int64_t count) {
+  return index > 0 ? (index < static_cast<T>(count) ? static_cast<int64_t>(index) : count - 1) : 0;
+}
+
+template <class T>
+MANYFIT_INLINE T sigmoid(T x) {
+  return T(1) / (T(1) + exp(-x));
+}
+
+/// `value`, which a graph differentiates as if it were x.
+template <class T>
+MANYFIT_INLINE T with_slope_of(T value, T /*x*/) {
+  return value;
 }
 
 // Both keep a NaN in x, so that a failed member stays visible.

@@ -14,9 +14,11 @@ struct Schedule {
   int64_t warmup_steps = 0;
   int64_t decay_steps = 1;  ///< `step` multiplies the rate by decay_factor this often
   double decay_factor = 0.1;
+  int64_t first_step = 0;  ///< of the member's, at which it begins
 
-  /// What the rate is multiplied by at `step`, counted from 0.
+  /// What the rate is multiplied by at the member's `step`, counted from 0.
   MANYFIT_INLINE double factor(int64_t step) const {
+    step -= first_step;
     if (kind == ScheduleKind::one_cycle) return one_cycle(static_cast<double>(step));
     if (step < warmup_steps) return static_cast<double>(step + 1) / static_cast<double>(warmup_steps);
     switch (kind) {

@@ -10,28 +10,23 @@
 namespace manyfit::conformance {
 namespace {
 
-/// The parameters of one kind in one layer, or all inputs.
-struct Tensor {
+/// One parameter, or all inputs.
+struct Stretch {
   size_t first;
   size_t end;
 };
 
-std::vector<Tensor> tensors_of(const Network& network) {
-  std::vector<Tensor> tensors;
-  for (const Layer& layer : network.layers()) {
-    const size_t terms = layer.kind == LayerKind::scale      ? layers::Scale<float>::kTerms
-                         : layer.kind == LayerKind::periodic ? layers::Periodic<float>::kTerms
-                                                             : 1;
-    const size_t each = (layer.bias - layer.weight) / terms;
-    for (size_t first = layer.weight; first < layer.bias; first += each) tensors.push_back({first, first + each});
-    if (layer.bias < layer.end) tensors.push_back({layer.bias, layer.end});
+std::vector<Stretch> tensors_of(const Network& network) {
+  std::vector<Stretch> tensors;
+  for (const auto& [variable, holder, offset, size] : network.places()) {
+    if (holder == Network::Holder::member) tensors.push_back({offset, offset + size});
   }
   return tensors;
 }
 
 /// Compares `gradient` with central differences of `objective` at `point`: every entry of a small tensor, and a spread
 /// of a large one. Each tensor is judged by its own size, so that a fault cannot hide beside larger gradients.
-void check_gradient(const Floats& gradient, Floats point, const std::vector<Tensor>& tensors,
+void check_gradient(const Floats& gradient, Floats point, const std::vector<Stretch>& tensors,
                     const std::function<double(const Floats&)>& objective, double allowed) {
   constexpr size_t kSmall = 700;
   constexpr size_t kSamples = 23;

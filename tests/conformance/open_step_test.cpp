@@ -104,7 +104,7 @@ TEST_CASE("activations and their slopes are accurate far from zero too") {
 
   for (const Activation activation : all_activations()) {
     const auto run = [&](const Backend& on) {
-      const auto engine = on.make({Network::perceptron(1, {}, 1, activation, activation), {}, {}, {Member{}}});
+      const auto engine = on.make({Network::perceptron(1, {}, 1, activation, activation), {}, {Member{}}});
       engine->write(Part::weights, 0, Floats{1, 0});
       Floats results = forward_all(*engine, {x.data(), x.size()}, Mode::predicting);
       results.resize(2 * x.size());

@@ -74,7 +74,7 @@ Problem::Problem(const Shape& shape, uint32_t members)
               {shape.loss}, shape.batch_size, members) {}
 
 Problem::Problem(const Blueprint& blueprint, const Objective& objective, uint32_t batch_size, uint32_t members)
-    : Problem(blueprint.build(), objective, batch_size, members) {
+    : Problem(Network(blueprint.build()), objective, batch_size, members) {
   // Each column of codes has entries of its own.
   const auto [numbers, flags, codes, entries] = blueprint.inputs;
   for (size_t i = 0; i < x.size(); ++i) {
@@ -85,8 +85,8 @@ Problem::Problem(const Blueprint& blueprint, const Objective& objective, uint32_
   }
 }
 
-Problem::Problem(Network network, const Objective& objective, uint32_t batch_size, uint32_t members)
-    : spec{std::move(network), objective} {
+Problem::Problem(const Network& network, const Objective& objective, uint32_t batch_size, uint32_t members)
+    : spec{network.with_loss(objective)} {
   const uint32_t rows = (5 * batch_size + 1) / 2;
   const int targets = objective.targets(spec.network.outputs());
   const int columns = objective.columns_of_y(targets);
@@ -148,7 +148,8 @@ double distance(std::span<const float> actual, std::span<const float> expected) 
 double tolerance(const Backend& backend) { return backend.precision == Precision::tf32 ? 1e-2 : 1e-4; }
 
 double tolerance(const Backend& backend, const Network& network) {
-  const bool kinked = std::ranges::any_of(network.layers(), has_kink, &Layer::activation);
+  const bool kinked =
+      network.chain() == nullptr || std::ranges::any_of(network.chain()->layers, has_kink, &LayerKernel::activation);
   return kinked && backend.precision == Precision::tf32 ? 0.25 : tolerance(backend);
 }
 
@@ -184,7 +185,8 @@ void check_training(const Backend& backend, const Problem& problem, int64_t step
     CHECK(member.epoch_loss.weight == Approx(reference->member(slot).epoch_loss.weight).epsilon(1e-12));
     CHECK(member.epoch_loss.sum == Approx(reference->member(slot).epoch_loss.sum).epsilon(tolerance(backend)));
     CHECK(losses[slot].weight ==
-          Approx(problem.spec.objective.weighted ? expected_losses[slot].weight : member.valid.count).epsilon(1e-12));
+          Approx(problem.spec.network.objective().weighted ? expected_losses[slot].weight : member.valid.count)
+              .epsilon(1e-12));
     CHECK(losses[slot].sum == Approx(expected_losses[slot].sum).epsilon(tolerance(backend)));
   }
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "lib/engine/backend.hpp"
-#include "lib/engine/blueprint.hpp"
+#include "lib/nn/blueprint.hpp"
 #include "tests/conformance/candidates.hpp"
 #include "tests/support/catch.hpp"
 
@@ -56,7 +56,7 @@ struct Problem {
   StackSpec spec;
 
  private:
-  Problem(Network network, const Objective& objective, uint32_t batch_size, uint32_t members);
+  Problem(const Network& network, const Objective& objective, uint32_t batch_size, uint32_t members);
 };
 
 void advance_all(Engine& engine, int64_t steps);

@@ -4,10 +4,10 @@
 #include <manyfit/error.hpp>
 
 #include "lib/engine/backend.hpp"
-#include "lib/engine/blueprint.hpp"
 #include "lib/engine/cuda/sliced/kernels.hpp"
-#include "lib/engine/cuda/stacked/element_kernels.hpp"
+#include "lib/engine/cuda/stacked/tensor_kernels.hpp"
 #include "lib/engine/self_check.hpp"
+#include "lib/nn/blueprint.hpp"
 #include "tests/cuda/emulator/machine.hpp"
 #include "tests/cuda/launch_hook.hpp"
 #include "tests/support/catch.hpp"
@@ -49,7 +49,7 @@ TEST_CASE("auto keeps a member on chip if it suits, then tries slices, and says 
   CHECK(wide.label == "cuda:0 fused sliced fp32");
   CHECK_THAT(wide.reason, mentions("a slice"));
   CHECK(choose({}, {kSmall, 4096, 100}).label == wide.label);
-  CHECK(choose({}, {.network = kSmall, .objective = {Loss::huber}}).label == wide.label);
+  CHECK(choose({}, {kSmall.with_loss({Loss::huber})}).label == wide.label);
 
   const Network snug = Network::perceptron(200, std::array{200}, 1, Activation::relu);
   CHECK(choose({}, {snug, 16, 100}).label == fits.label);
@@ -123,17 +123,18 @@ TEST_CASE("auto does not trust a GPU that gives wrong answers", "[.][idle]") {
 
 TEST_CASE("a fault in one kind of layer keeps only the jobs that have it off the GPU", "[.][hopper]") {
   const emulator::ScopedHook fault([](const emulator::Kernel& kernel, const void* arguments, cudaStream_t /*stream*/) {
-    // The stacked engine's kernels of layers other than dense take a Mapping, which starts with a LayerGradient.
-    return kernel.argument_type.find("Mapping") == std::string_view::npos ||
-           static_cast<const cuda::LayerGradient*>(arguments)->forward.layer.kind != LayerKind::periodic;
+    if (kernel.argument_type.find("Mapping") == std::string_view::npos) return true;
+    // Only the periodic layer has a cosine.
+    const auto* map = static_cast<const cuda::Mapping*>(arguments);
+    return std::ranges::count(map->step, map->step + map->steps, Function::cos, &program::Step::function) == 0;
   });
   Blueprint plan{.inputs = {.numbers = 40}, .clips_inputs = true, .hidden = {4000}, .norm = Norm::layer};
-  const Choice unharmed = choose({}, {plan.build()});
+  const Choice unharmed = choose({}, {Network(plan.build())});
   CHECK(unharmed.label == "cuda:0 stacked fp32");
   CHECK(unharmed.warnings.empty());
 
   plan.periodic = 16;
-  check_falls_back("trial of the periodic layer", {plan.build()});
+  check_falls_back("trial of the periodic layer", {Network(plan.build())});
   CHECK_FALSE(check_against_reference(choose_backend({"cuda", EngineKind::stacked}, {kSmall})).passed());
 }
 
@@ -145,8 +146,8 @@ TEST_CASE("a fault in one loss does the same", "[.][hopper]") {
     is_faulty = static_cast<const cuda::sliced::RowPass*>(arguments)->objective.loss == Loss::poisson;
     return true;
   });
-  CHECK(choose({}, {.network = kSmall, .objective = {Loss::gamma}}).label == "cuda:0 fused sliced fp32");
-  check_falls_back("trial of the loss poisson", {.network = kSmall, .objective = {Loss::poisson}});
+  CHECK(choose({}, {kSmall.with_loss({Loss::gamma})}).label == "cuda:0 fused sliced fp32");
+  check_falls_back("trial of the loss poisson", {kSmall.with_loss({Loss::poisson})});
 }
 
 TEST_CASE("without cuBLAS the fused engine still runs", "[.][hopper+no-cublas]") {

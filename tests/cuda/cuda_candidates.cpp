@@ -20,7 +20,7 @@ namespace {
 Backend on_its_own(Backend backend) {
   if (!backend.variant.starts_with("resident")) return backend;
   backend.make = [own = backend.make](StackSpec spec) {
-    const bool stays = cuda::in_resident_scope(spec.network, spec.objective);
+    const bool stays = cuda::in_resident_scope(spec.network);
     return (stays ? own : reference_backend().make)(std::move(spec));
   };
   return backend;

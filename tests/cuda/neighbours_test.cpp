@@ -60,9 +60,8 @@ TEST_CASE("the caller keeps its device, and GPUs that are not used are not start
 
   cudaSetDevice(0);
   use_gpus_1_and_2();
-  CHECK_THROWS_AS(
-      engine_on(1, EngineKind::stacked, problem).make({Network::perceptron(9000, {}, 9000, {}), {}, {}, {{}}}),
-      std::bad_alloc);
+  CHECK_THROWS_AS(engine_on(1, EngineKind::stacked, problem).make({Network::perceptron(9000, {}, 9000, {}), {}, {{}}}),
+                  std::bad_alloc);
   CHECK(emulator::bound_gpu() == 0);
   CHECK(emulator::capture_mode() == cudaStreamCaptureModeGlobal);
 }

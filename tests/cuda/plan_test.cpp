@@ -2,6 +2,7 @@
 // for.
 #include "lib/engine/cuda/resident/plan.hpp"
 
+#include "lib/nn/layers.hpp"
 #include "tests/support/catch.hpp"
 
 namespace manyfit::cuda::resident {
@@ -52,7 +53,7 @@ TEST_CASE("every width up to the largest that fits gets a plan within the device
 }
 
 TEST_CASE("a network far too large for a block is measured without overflow") {
-  const int wide = Network::kMaxWidth;
+  const int wide = graph::Layers::kMaxWidth;
   CHECK(least_shared_bytes(Network::perceptron(wide, std::vector{wide}, 1, Activation::relu)) > size_t{4} << 40);
 }
 

@@ -83,10 +83,12 @@ TEST_CASE("a file from a newer version is refused by its number") {
 
 TEST_CASE("metadata that does not fit the tensors, or itself, is refused") {
   const auto [pointer, value] =
-      GENERATE(table<std::string, std::string>({{"/stacks/0/layers/0/outputs", "13"},
-                                                {"/stacks/0/layers/0/kind", R"("conv")"},
-                                                {"/stacks/0/layers", "[]"},
-                                                {"/stacks/0/inputs", "-1"},
+      GENERATE(table<std::string, std::string>({{"/stacks/0/variables/1/shape/0", "13"},
+                                                {"/stacks/0/variables/1/name", R"("other")"},
+                                                {"/stacks/0/variables/0/type", R"("integer")"},
+                                                {"/stacks/0/nodes/0/op", R"("conv")"},
+                                                {"/stacks/0/nodes", "[]"},
+                                                {"/stacks/0/output", "0"},
                                                 {"/tensors/members.share/1", "0.5"},
                                                 {"/tensors/members.stack/1", "1"},
                                                 {"/tensors/members.id/1", "0"},
@@ -116,7 +118,6 @@ TEST_CASE("metadata that does not fit the tensors, or itself, is refused") {
                                                 {"/tensors/members.held_out_values/0", "1"},
                                                 {"/tensors/members.held_out_values/1", "1"},
                                                 {"/tensors/diagnostics.rmse", "[]"},
-                                                {"/stacks/0/layers/1/closes", "2"},
                                                 {"/features", "null"}}));
   const json::json_pointer where(pointer);
   const json what = json::parse(value);
@@ -139,12 +140,41 @@ TEST_CASE("a file of version 1 is saved again whole, and is checked as closely")
     } else {
       CHECK(diagnostics.tallies.at(1).correct == stored["diagnostics"]["tallies"][1][2].get<double>());
     }
-    for (const char* pointer : {"/members/id/0", "/members/share/0", "/members/status/0", "/conformal/scores/0/1"}) {
+    for (const char* pointer : {"/stacks/0/inputs", "/stacks/0/layers/0/outputs", "/stacks/0/layers/1/closes",
+                                "/members/id/0", "/members/share/0", "/members/status/0", "/conformal/scores/0/1"}) {
       CHECK_THROWS_WITH(
           load_changed(folder / name, [&](json& metadata) { metadata[json::json_pointer(pointer)] = -1; }),
           mentions("damaged") && !mentions("checksum"));
     }
   }
+}
+
+TEST_CASE("a model keeps a graph of one's own, if that predicts each row by itself") {
+  const Table table = make_table(60);
+  Model model = model_of(train(table, quick()));
+  const auto with_network = [&](const std::function<graph::Tensor(graph::Graph&, const graph::Tensor&)>& body) {
+    graph::Graph graph;
+    const graph::Tensor x = graph.input("x", {graph::kRows, model.networks[0].inputs()});
+    graph.output(graph.dense("out", body(graph, x), 1) + graph.state("shift", {}, {.uniform = 1}));
+    model.networks = {Network(graph)};
+    for (MemberState& member : model.members) {
+      member.weights.resize(model.networks[0].parameters());
+      model.networks[0].initial_weights({0, static_cast<uint32_t>(member.id)}, member.weights);
+    }
+    return to_ensemble(through_file(model).first);
+  };
+  const Ensemble loaded = with_network([](graph::Graph& graph, const graph::Tensor& x) {
+    return maximum(slice(x, 1, 0, 2) * graph.constant({0.1F, -3}, {2}), -INFINITY);
+  });
+  CHECK(loaded.predict(table).mean == to_ensemble(model).predict(table).mean);
+
+  CHECK_THROWS_WITH(with_network([](graph::Graph&, const graph::Tensor& x) { return x - mean(x, 0); }),
+                    mentions("more than that row"));
+  CHECK_THROWS_WITH(with_network([](graph::Graph& graph, const graph::Tensor& x) { return x / graph.rows(); }),
+                    mentions("more than that row"));
+  CHECK_THROWS_WITH(
+      with_network([](graph::Graph& graph, const graph::Tensor& x) { return x * graph.parameter("share", {}); }),
+      mentions("has a name"));
 }
 
 TEST_CASE("shifts of the logits, held-out values and the mark of a refit are kept") {
@@ -187,8 +217,7 @@ TEST_CASE("the header does not grow with a model") {
     CHECK(loaded.features == model.features);
   }
   SECTION("with the layers of its stacks") {
-    Network deep(model.networks[0].inputs());
-    for (int layer = 0; layer < 1000; ++layer) deep.add({LayerKind::dense, 1});
+    const Network deep = Network::perceptron(model.networks[0].inputs(), std::vector(999, 1), 1, Activation::identity);
     model.networks.assign(16, deep);
     model.members.resize(16, model.members.back());
     for (int id = 0; MemberState & member : model.members) {

@@ -1,10 +1,11 @@
-// Writes the inputs that fuzzing starts from into FOLDER/csv, FOLDER/numpy and FOLDER/model.
+// Writes the inputs that fuzzing starts from into FOLDER/csv, FOLDER/numpy, FOLDER/model and FOLDER/graph.
 #include <cstdint>
 #include <fstream>
 #include <iostream>
 
 #include "lib/io/safetensors.hpp"
 #include "tests/fuzz/small_model.hpp"
+#include "tests/graph/stored_graphs.hpp"
 
 namespace manyfit::test {
 namespace {
@@ -61,6 +62,12 @@ Strings model_seeds() {
   return seeds;
 }
 
+Strings graph_seeds() {
+  Strings seeds;
+  for (const Network& network : sample_networks()) seeds.push_back(with_constants(network).dump());
+  return seeds;
+}
+
 }  // namespace
 }  // namespace manyfit::test
 
@@ -73,4 +80,5 @@ int main(int argc, char** argv) {
   manyfit::test::write_all(folder / "csv", manyfit::test::csv_seeds());
   manyfit::test::write_all(folder / "numpy", manyfit::test::numpy_seeds());
   manyfit::test::write_all(folder / "model", manyfit::test::model_seeds());
+  manyfit::test::write_all(folder / "graph", manyfit::test::graph_seeds());
 }

@@ -4,7 +4,7 @@ endif()
 
 foreach(isa avx2 avx512)
   add_test(NAME symbols_${isa} COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DISA=${isa}
-    -DOBJECT=$<TARGET_OBJECTS:kernels_${isa}> -P "${CMAKE_CURRENT_SOURCE_DIR}/own_symbols.cmake")
+    "-DOBJECTS=$<TARGET_OBJECTS:kernels_${isa}>" -P "${CMAKE_CURRENT_SOURCE_DIR}/own_symbols.cmake")
 endforeach()
 
 function(slow_test name needs)

@@ -19,6 +19,7 @@ const Prefixes kUsers{"cli/", "python/", "examples/", "bench/"};
 
 /// From the top. A file is on the floor with the longest matching prefix.
 const Prefixes kFloors{"ensemble/",
+                       "ensemble/stack/",
                        "ensemble/search/",
                        "ensemble/run/",
                        "ensemble/export/",
@@ -32,6 +33,9 @@ const Prefixes kFloors{"ensemble/",
                        "ensemble/training/data/",
                        "ensemble/options/",
                        "lib/engine/",
+                       "lib/program/",
+                       "lib/nn/",
+                       "lib/graph/",
                        "lib/io/",
                        "lib/devices/",
                        "lib/math/",

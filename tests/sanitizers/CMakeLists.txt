@@ -4,7 +4,7 @@ if(MANYFIT_SANITIZE)
 endif()
 
 set(suites "")
-foreach(folder core io features conformance ensemble)
+foreach(folder core io features graph conformance ensemble)
   get_directory_property(tests DIRECTORY ../${folder} TESTS)
   foreach(test IN LISTS tests)
     if(TARGET ${test}_test)

@@ -1,5 +1,5 @@
 target_sources(manyfit_light PRIVATE
   c/function_body.cpp c/header.cpp c/spelling.cpp
-  graph/inputs.cpp graph/members.cpp graph/outputs.cpp graph/value.cpp
-  onnx/model.cpp onnx/nodes.cpp
+  prediction/columns.cpp prediction/inputs.cpp prediction/members.cpp prediction/outputs.cpp prediction/prediction_graph.cpp
+  onnx/model.cpp onnx/nodes.cpp onnx/writer.cpp
   npz.cpp)

@@ -3,6 +3,8 @@
 
 #include "ensemble/export/formats.hpp"
 #include "ensemble/model/model.hpp"
+#include "ensemble/model/results_json.hpp"
+#include "ensemble/model/stored_layers.hpp"
 #include "ensemble/model/stored_network.hpp"
 #include "ensemble/tabular/features/ranges.hpp"
 #include "lib/core/vectors.hpp"
@@ -84,8 +86,18 @@ void write_npz(const Export& what, detail::AtomicFile& file) {
   const Model& model = what.model;
   NpzWriter npz(file);
   Json metadata{{"features", model.features}};
-  for (const Network& network : model.networks) metadata["stacks"].push_back(network_to_json(network));
+  std::map<std::string, std::vector<float>> constants;
+  for (size_t stack = 0; stack < model.networks.size(); ++stack) {
+    std::optional<Json> description = layers_of(model.networks[stack]);
+    if (!description) {
+      StoredGraph stored = stored_graph(model.networks[stack].for_prediction());
+      description.emplace(std::move(stored.json));
+      if (!stored.constants.empty()) constants[constants_tensor(stack)] = std::move(stored.constants);
+    }
+    metadata["stacks"].push_back(*description);
+  }
   npz.add("metadata", to_text(metadata));
+  for (const auto& [name, values] : constants) npz.add(name, {values.size()}, std::vector{std::span(values)});
   add_numbers(model.features, npz);
   add_targets(model, npz);
   for (size_t stack = 0; const std::vector<size_t>& members : model.stacks()) add_stack(model, stack++, members, npz);

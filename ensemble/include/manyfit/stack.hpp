@@ -1,4 +1,5 @@
-// N networks as one object, for people with a training loop of their own.
+// N networks as one object. With a graph of one's own (<manyfit/graph.hpp>), `fit` trains them inside the engine. Any
+// stack also serves a training loop of one's own:
 //
 //     manyfit::Stack stack({.members = 100, .inputs = 32, .hidden = {16}, .outputs = 1, .lr = rates});
 //     manyfit::Array out = stack.forward(x);   // [N, B, 1]
@@ -16,6 +17,10 @@
 #include <manyfit/per_member.hpp>
 
 namespace manyfit {
+
+namespace graph {
+class Graph;
+}
 
 /// Someone else's float32 numbers, in row-major order.
 struct ArrayView {
@@ -56,18 +61,45 @@ struct StackOptions {
   int threads = 0;
 };
 
-/// N is the members and B the rows of a batch. An input is [B, inputs], shared by all members, or [N, B, inputs].
+/// They count this call of `fit`, and otherwise mean what they do in `Options`. Give either `epochs` or `steps`.
+struct FitOptions {
+  int epochs = 0;
+  int64_t steps = 0;
+  int batch_size = 64;  ///< also the rows of a graph that takes no data
+  std::string schedule = "constant";
+  double warmup = 0;  ///< in epochs or in steps, whichever was given
+  bool no_shuffle = false;
+};
+
+/// Up to 100 points, the last at the end.
+struct FitHistory {
+  std::vector<int64_t> step;  ///< how many each member had taken
+  Array loss;  ///< [N, points]: the mean since the point before, or since the epoch began if that is later
+};
+
+/// N is the members and B the rows of a batch. An input is [B, ...], shared by all members, or [N, B, ...].
 class Stack {
  public:
+  /// Of perceptrons.
   explicit Stack(const StackOptions& options);
+  /// Of the graph as it is now. The options that describe a perceptron must be left out.
+  Stack(const graph::Graph& graph, const StackOptions& options);
   Stack(Stack&& other) noexcept;
   Stack& operator=(Stack&& other) noexcept;
   ~Stack();
+
+  /// Trains on the graph's loss, and goes on from where the last call ended. `data` has an array for each input that
+  /// the loss or an update reads, in the order of their declaration. A member that diverges shows it in its own losses.
+  FitHistory fit(const std::vector<ArrayView>& data, const FitOptions& options);
+  /// Each member's loss on all those rows, outside training. Without data, on one batch of the last `fit`'s size.
+  std::vector<double> evaluate(const std::vector<ArrayView>& data);
 
   /// [N, B, outputs], with dropout. The input is remembered for `backward`.
   Array forward(const ArrayView& x);
   /// The same without dropout, and nothing is remembered.
   Array predict(const ArrayView& x);
+  /// The same for an output that reads several inputs, in the order of their declaration.
+  Array predict_from(const std::vector<ArrayView>& inputs);
   /// Takes the loss's gradient by the last `forward`'s result, adds to the weights' gradients, and returns the gradient
   /// by that call's input, in the input's shape.
   Array backward(const ArrayView& output_gradient);
@@ -77,7 +109,13 @@ class Stack {
   void set_lr(const PerMember<double>& lr);
 
   size_t members() const;
-  /// Dense layers, the output layer included.
+  /// A parameter or a state by its name, [N, ...].
+  Array get(const std::string& name) const;
+  void set(const std::string& name, const ArrayView& values);
+  /// What a step of training has been lowered to, for people to read.
+  std::string program() const;
+
+  /// A perceptron's dense layers, the output layer included.
   size_t layers() const;
   Array weight(size_t layer) const;  ///< [N, out, in]
   Array bias(size_t layer) const;    ///< [N, out]

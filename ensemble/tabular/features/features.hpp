@@ -17,10 +17,10 @@
 
 #include "ensemble/options/choices.hpp"
 #include "lib/core/memory.hpp"
-#include "lib/engine/blueprint.hpp"
 #include "lib/engine/member.hpp"
 #include "lib/io/table/schema.hpp"
 #include "lib/math/loss.hpp"
+#include "lib/nn/blueprint.hpp"
 
 namespace manyfit {
 

@@ -10,7 +10,7 @@ namespace manyfit {
 std::vector<bool> have_blown_up(const TrainingData& data, const Network& network, const Backend& backend,
                                 std::span<const Suspect> suspects) {
   if (suspects.empty()) return {};
-  StackSpec spec{network, data.objective, data.arrays};
+  StackSpec spec{network, data.arrays};
   std::map<const Split*, RowList> samples;
   for (const Suspect& suspect : suspects) {
     RowList& sample = samples[suspect.rows];

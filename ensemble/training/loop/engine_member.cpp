@@ -17,7 +17,7 @@ Schedule schedule_of(const MemberSettings& settings, int64_t steps_per_epoch) {
 }
 
 /// Only numbers are ever scaled, and they come first.
-void absorb_input_scaling(std::span<const Rescale> numbers, const Layer& layer, std::span<float> weights) {
+void absorb_input_scaling(std::span<const Rescale> numbers, const LayerKernel& layer, std::span<float> weights) {
   if (layer.kind == LayerKind::scale) {
     const std::span own = weights.subspan(layer.weight);
     for (size_t i = 0; i < numbers.size(); ++i) {
@@ -37,7 +37,7 @@ void absorb_input_scaling(std::span<const Rescale> numbers, const Layer& layer, 
   }
 }
 
-void absorb_target_scaling(std::span<const Rescale> y, const Objective& objective, const Layer& last,
+void absorb_target_scaling(std::span<const Rescale> y, const Objective& objective, const LayerKernel& last,
                            std::span<float> weights) {
   const auto targets = static_cast<size_t>(objective.targets(last.outputs));
   for (size_t unit = 0; unit < static_cast<size_t>(last.outputs); ++unit) {
@@ -81,7 +81,7 @@ Member engine_member(const MemberSettings& settings, int id, const Split& split)
 
 void absorb_scaling(std::span<const Rescale> rescale, const Network& network, const TrainingData& data,
                     std::span<float> weights) {
-  const std::vector<Layer>& layers = network.layers();
+  const std::vector<LayerKernel>& layers = network.chain()->layers;
   absorb_input_scaling(rescale.first(data.scaled_inputs), layers[layers[0].kind == LayerKind::lookup ? 1 : 0], weights);
   if (!classifies(data.objective.loss))
     absorb_target_scaling(rescale.subspan(network.inputs()), data.objective, layers.back(), weights);

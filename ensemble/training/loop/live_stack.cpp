@@ -11,7 +11,7 @@ namespace manyfit {
 LiveStack::LiveStack(const Network& network, std::span<MemberState* const> members, const TrainingData& data,
                      const Backend& backend, const Policy& policy, double fraction)
     : data_(&data), backend_(&backend), policy_(&policy) {
-  StackSpec spec{network, data.objective, data.arrays};
+  StackSpec spec{network, data.arrays};
   for (MemberState* member : members) {
     auto rows = data.rows_of(member->id, member->refit_of.has_value());
     const int patience = rows->valid.empty() ? 0 : member->settings->patience;

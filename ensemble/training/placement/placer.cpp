@@ -65,7 +65,6 @@ Placement Placer::place(MemberSet& set, std::span<const size_t> members, std::sp
                     .members = members.size(),
                     .data_bytes = data_.bytes / devices.size(),
                     .row_list_bytes = data_.bootstrap_seed ? 2 * sizeof(uint32_t) * data_.arrays.rows : 0,
-                    .objective = data_.objective,
                     .in_shards = shards_batches(),
                     .result_bytes = result_bytes};
   for (const size_t member : members)

@@ -6,7 +6,8 @@ endif()
 
 # manyfit_kernels(ISA flags...) compiles the fused kernels as the object library kernels_ISA.
 function(manyfit_kernels isa)
-  add_library(kernels_${isa} OBJECT "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/fused/kernels.cpp")
+  add_library(kernels_${isa} OBJECT "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/fused/kernels.cpp"
+    "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/fused/tensors/tensor_kernels.cpp")
   target_link_libraries(kernels_${isa} PRIVATE manyfit_internals)
   target_compile_definitions(kernels_${isa} PRIVATE MANYFIT_ISA=${isa} MANYFIT_ISA_NAME="${isa}")
   # Always optimised, so that shared functions are inlined. Only mul_add may fuse: were the compiler to choose, one sum

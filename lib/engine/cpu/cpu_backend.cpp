@@ -46,9 +46,8 @@ Backend stacked_backend(Precision precision) {
           .precision = precision,
           .make = make_stacked_engine<T>,
           .wave_size = [](const Workload& workload, size_t memory_limit) {
-            // Every member holds a batch's values, slopes and gradients at once.
-            const size_t batch = 3 * workload.network.units() * std::max<size_t>(workload.batch_size, 256);
-            return wave_size(workload, sizeof(T) * (kParts * workload.network.parameters() + batch), 0, memory_limit);
+            return wave_size(workload, sizeof(T) * kParts * workload.network.parameters(),
+                             sizeof(T) * stacked_workspace_size(workload.network, workload.batch_size), memory_limit);
           }};
 }
 

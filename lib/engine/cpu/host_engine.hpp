@@ -4,6 +4,7 @@
 #include <array>
 #include <mutex>
 
+#include "lib/core/fail.hpp"
 #include "lib/core/memory.hpp"
 #include "lib/core/parallel.hpp"
 #include "lib/engine/engine.hpp"
@@ -37,6 +38,28 @@ class HostEngine : public Engine {
   }
 
  protected:
+  /// One for each thread of a call, made by that thread when it first asks, and so in its own part of the heap.
+  class Workspaces {
+   public:
+    Workspaces(size_t tasks, size_t size) : all_(std::min<size_t>(thread_count(), tasks)), size_(size) {
+      constexpr double kWorthAsking = 1 << 28;
+      const double bytes = static_cast<double>(all_.size() * sizeof(T)) * static_cast<double>(size);
+      if (bytes > kWorthAsking && bytes > static_cast<double>(available_memory())) {
+        refuse("This network needs {} to work in, and {} is free. Use fewer rows at once, or smaller tensors.",
+               format_bytes(bytes), format_bytes(static_cast<double>(available_memory())));
+      }
+    }
+
+    T* of(int worker) {
+      if (all_[worker].size() < size_) all_[worker] = Buffer<T>::uninitialized(size_);
+      return all_[worker].data();
+    }
+
+   private:
+    std::vector<Buffer<T>> all_;
+    size_t size_;
+  };
+
   /// Each member starts on a cache line of its own. A part that is never asked for takes no memory.
   T* vector(Part part, size_t slot) {
     const size_t stride = (network().parameters() + 15) / 16 * 16;

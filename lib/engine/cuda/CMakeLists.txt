@@ -12,7 +12,7 @@ add_library(manyfit_cuda_host OBJECT
   runtime/buffer.cpp runtime/device.cpp runtime/driver_library.cpp runtime/nvidia_library.cpp
   runtime/selection.cpp runtime/status.cpp runtime/stream.cpp
   sliced/plan.cpp sliced/sliced_engine.cpp
-  stacked/batched_products.cpp stacked/cublas_library.cpp stacked/stacked_engine.cpp)
+  stacked/batched_products.cpp stacked/cublas_library.cpp stacked/launcher.cpp stacked/stacked_engine.cpp)
 target_link_libraries(manyfit_cuda_host PRIVATE manyfit_internals manyfit_cuda_headers)
 manyfit_precompile(manyfit_cuda_host)
 set_property(SOURCE runtime/nvidia_library.cpp
@@ -20,7 +20,7 @@ set_property(SOURCE runtime/nvidia_library.cpp
 
 add_library(manyfit_cuda_kernels OBJECT
   common/state_kernels.cu resident/kernels.cu sliced/parameter_kernel.cu sliced/row_kernel.cu
-  stacked/element_kernels.cu stacked/layer_kernels.cu)
+  stacked/batch_kernels.cu stacked/tensor_kernels.cu)
 target_include_directories(manyfit_cuda_kernels PRIVATE "${PROJECT_SOURCE_DIR}")
 target_compile_options(manyfit_cuda_kernels PRIVATE ${MANYFIT_NVCC_FLAGS})
 set_target_properties(manyfit_cuda_kernels PROPERTIES CUDA_ARCHITECTURES "${MANYFIT_CUDA_ARCHITECTURES}")

@@ -44,8 +44,9 @@ size_t wave_size(const Device& device, Footprint footprint, const Workload& work
 enum class Form : uint8_t { resident, sliced, stacked };
 
 /// A backend also gets networks and losses that it was not chosen for.
-Form form_for(Form chosen, const Network& network, const Objective& objective, const Device& device) {
-  if (chosen == Form::stacked || (chosen == Form::resident && in_resident_scope(network, objective))) return chosen;
+Form form_for(Form chosen, const Network& network, const Device& device) {
+  if (!has_fused_kernels(network)) return Form::stacked;
+  if (chosen == Form::stacked || (chosen == Form::resident && in_resident_scope(network))) return chosen;
   return sliced_obstacle(network, device).empty() ? Form::sliced : Form::stacked;
 }
 
@@ -58,7 +59,7 @@ Backend backend_for(const Device& device, Form chosen, Precision precision) {
         fmt::format("{} {}", chosen == Form::resident ? "resident" : "sliced", name_of(backend.precision));
   }
   backend.make = [=, &device](StackSpec spec) {
-    const Form form = form_for(chosen, spec.network, spec.objective, device);
+    const Form form = form_for(chosen, spec.network, device);
     const auto make = form == Form::resident ? make_resident_engine
                       : form == Form::sliced ? make_sliced_engine
                                              : make_stacked_engine;
@@ -66,10 +67,11 @@ Backend backend_for(const Device& device, Form chosen, Precision precision) {
     return make(std::move(spec), device, tf32);
   };
   backend.wave_size = [=, &device](const Workload& work, size_t memory_limit) {
-    const Form form = form_for(chosen, work.network, work.objective, device);
+    const Form form = form_for(chosen, work.network, device);
     const Footprint footprint = form == Form::resident ? resident_footprint(work.network, work.batch_size, device)
-                                : form == Form::sliced ? sliced_footprint(work.network, work.batch_size)
-                                                       : stacked_footprint(work.network, work.batch_size);
+                                : form == Form::sliced
+                                    ? sliced_footprint(work.network, work.batch_size)
+                                    : stacked_footprint(work.network, work.batch_size, work.in_shards);
     return wave_size(device, footprint, work, memory_limit);
   };
   return backend;
@@ -84,8 +86,9 @@ struct Verdict {
 Verdict fused_form(const Device& device, const Workload& workload) {
   const auto& [network, batch_size] = std::tie(workload.network, workload.batch_size);
   if (workload.in_shards) return {Form::stacked, "the fused engine takes only whole batches"};
-  const bool can_stay =
-      in_resident_scope(network, workload.objective) && resident_obstacle(network, batch_size, device).empty();
+  if (!has_fused_kernels(network))
+    return {Form::stacked, "the fused engine has kernels only for the built-in layers and losses"};
+  const bool can_stay = in_resident_scope(network) && resident_obstacle(network, batch_size, device).empty();
   const std::string obstacle = sliced_obstacle(network, device);
   constexpr size_t kLongStep = 8'000'000;
   const bool is_long = 3 * network.parameters() * batch_size > kLongStep;
@@ -118,7 +121,7 @@ Backend choose(int index, EngineKind engine, Precision precision, const Workload
 
   const Verdict verdict = engine == EngineKind::stacked ? Verdict{Form::stacked, ""} : fused_form(device, workload);
   if (engine == EngineKind::fused && verdict.form == Form::stacked && !workload.in_shards &&
-      in_resident_scope(workload.network, workload.objective)) {
+      in_resident_scope(workload.network)) {
     refuse("The fused engine cannot run this network on {}: {}. Use ⟦engine=auto⟧ or stacked.", device.name(),
            verdict.reason);
   }

@@ -50,7 +50,7 @@ std::string driver_of(const Exhibit& exhibit) {
     for (const Cells& input : exhibit.inputs) {
       for (size_t i = row * input.width; i < (row + 1) * input.width; ++i) {
         if (input.texts.empty()) {
-          cells.push_back(literal(input.numbers[i], exhibit.is_array ? Type::float32 : Type::float64));
+          cells.push_back(literal(input.numbers[i], exhibit.is_array ? Type::real : Type::float64));
         } else {
           cells.push_back(input.texts[i].empty() && row % 2 == 0 ? "NULL" : literal(input.texts[i]));
         }
@@ -121,7 +121,7 @@ TEST_CASE("The gallery has what its names promise") {
   const auto model = [](const char* name) -> const Model& { return model_of(exhibit_named(name).model); };
   CHECK(model("diverged").members[1].status == Status::diverged);
   CHECK(model("sweep").networks.size() > 1);
-  CHECK(model("embeddings").networks[0].layers()[0].kind == LayerKind::lookup);
+  CHECK(model("embeddings").networks[0].chain()->layers[0].kind == LayerKind::lookup);
   CHECK(model("embeddings").features.columns[3].periods.size() > 1);
   CHECK(model("others").features.columns[0].has_other);
   CHECK(model("marks").features.missing_marks.size() == 2);

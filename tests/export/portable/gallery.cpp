@@ -9,6 +9,8 @@
 
 #include "ensemble/model/model.hpp"
 #include "lib/io/table/table_data.hpp"
+#include "lib/program/lowering/lower.hpp"
+#include "tests/conformance/operations.hpp"
 
 namespace manyfit::test {
 namespace {
@@ -181,6 +183,30 @@ std::vector<Cells> outputs_of(const Ensemble& model, const Prediction& predictio
   return expected.outputs;
 }
 
+/// Gives the members networks of their own: each operation that a model may hold, or its derivative.
+Ensemble with_every_operation(Model model, int order) {
+  const MemberState like = model.members[0];
+  model.members.clear();
+  model.networks.clear();
+  for (const conformance::Operation& operation : conformance::all_operations()) {
+    graph::Graph graph;
+    const graph::Tensor x = graph.input("x", {graph::kRows, static_cast<int64_t>(model.features.inputs())});
+    graph.output(graph.dense("out", use_of(operation, graph, x, 2, 3, order), 1));
+    const Network network(graph);
+    if (!predicts_row_by_row(network)) continue;
+    for (int twice = 0; twice < 2; ++twice) {
+      MemberState& member = model.members.emplace_back(like);
+      member.id = static_cast<int>(model.members.size());
+      member.network = model.networks.size();
+      member.weights.resize(network.parameters());
+      network.initial_weights({0, static_cast<uint32_t>(member.id)}, member.weights);
+    }
+    model.networks.push_back(network);
+  }
+  model.share_equally(model.with_weights());
+  return to_ensemble(model);
+}
+
 /// `settings` are NAME=VALUE. A model with held-out rows is exported with all that can be asked for.
 Exhibit exhibit(std::string name, Data data, const std::vector<Cells>& targets, const Texts& settings) {
   Options options{
@@ -193,7 +219,9 @@ Exhibit exhibit(std::string name, Data data, const std::vector<Cells>& targets, 
   }
   Table table = table_of(data.train, data.is_array);
   if (name == "marks") data_of(table).missing_marks = {"-200", "unknown"};
-  const Ensemble model = options.vary.empty() ? train(table, options) : sweep(table, options);
+  Ensemble model = options.vary.empty() ? train(table, options) : sweep(table, options);
+  if (name == "operations" || name == "derivatives")
+    model = with_every_operation(model_of(model), name == "operations" ? 0 : 1);
 
   const bool all = !model_of(model).conformal.scores.empty();
   const ExportOptions asked{.interval = all ? std::optional(0.8) : std::nullopt, .uncertainty = all};
@@ -218,6 +246,7 @@ void add_networks(std::vector<Exhibit>& all) {
   all.push_back(
       exhibit("embeddings", table, y, {"category_embedding=3", "periodic=4/0", "learned_scale=6", "dropout=0.1"}));
   all.push_back(exhibit("tuned", with_extremes(table), y, {"recipe=tuned", "members=8"}));
+  for (const char* name : {"operations", "derivatives"}) all.push_back(exhibit(name, table, y, {}));
   all.push_back(exhibit("linear", table, y, {"members=1", "hidden=none"}));
   all.push_back(
       exhibit("narrow", {{table.train[0]}, {table.fresh[0]}}, y, {"hidden=1,1", "norm=layer/none", "periodic=1"}));

@@ -3,6 +3,7 @@
 npz_test.py PROGRAM WRITE_GALLERY
 """
 
+import json
 import runpy
 import sys
 import unittest
@@ -29,6 +30,8 @@ class Npz(GalleryTest):
 
     def test_every_model_is_whole(self):
         for name, exhibit in self.exhibits.items():
+            if name in ("operations", "derivatives"):
+                continue
             with self.subTest(name), np.load(exhibit.path, allow_pickle=False) as model:
                 outputs = predict(dict(model), columns_of(exhibit))
                 targets = ["y"] if exhibit.is_array else model["target.names"].tolist()
@@ -37,6 +40,16 @@ class Npz(GalleryTest):
                         output = target + suffix + "_" * (target + suffix in exhibit.inputs)
                         exhibit.check(output, own[:, 0] if own.shape[1] == 1 else own)
                 self.assertGreaterEqual(len(outputs), 2)
+
+    def test_any_other_network_has_its_graph_and_its_parameters_by_name(self):
+        with np.load(self.exhibits["operations"].path) as model:
+            stacks = json.loads(model["metadata"].item())["stacks"]
+            self.assertGreater(len(stacks), 20)
+            for index, stack in enumerate(stacks):
+                for variable in stack["variables"][1:]:
+                    self.assertEqual(model[f"stack{index}.{variable['name']}"].shape, (2, *variable["shape"]))
+                stored = [node["shape"] for node in stack["nodes"] if node["op"] == "constant" and "value" not in node]
+                self.assertEqual(len(model.get(f"constants.{index}", [])), sum(np.prod(shape) for shape in stored))
 
     def test_the_archive_is_sound(self):
         with zipfile.ZipFile(self.exhibits["tuned"].path) as archive:

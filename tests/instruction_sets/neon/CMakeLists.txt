@@ -19,8 +19,9 @@ add_library(manyfit STATIC one_thread.cpp
 target_link_libraries(manyfit PUBLIC manyfit_internals)
 target_compile_options(manyfit PRIVATE -O1)
 set(MANYFIT_CUDA OFF)
-add_subdirectory("${root}/lib/devices" devices)
-add_subdirectory("${root}/lib/engine" engine)
+foreach(folder devices graph nn program engine)
+  add_subdirectory("${root}/lib/${folder}" ${folder})
+endforeach()
 manyfit_compile_by_folder(manyfit ../../../lib)  # each file would compile all of fmt
 
 file(GLOB suite "${root}/tests/conformance/*.cpp")

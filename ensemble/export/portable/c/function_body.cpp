@@ -1,5 +1,6 @@
 #include "ensemble/export/portable/c/function_body.hpp"
 
+#include <algorithm>
 #include <set>
 #include <unordered_map>
 
@@ -8,83 +9,106 @@
 
 #include "ensemble/export/portable/c/helpers.hpp"
 #include "ensemble/export/portable/c/spelling.hpp"
-#include "lib/core/vectors.hpp"
+#include "lib/program/lowering/view.hpp"
 
 namespace manyfit::portable::c {
 namespace {
 
-/// An element-wise operation. {0}, {1} and {2} are its operands, {3} its type, and {4} the suffix of math.h's
-/// functions.
-std::string_view pattern_of(Op op) {
-  static const std::unordered_map<Op, std::string_view> kPatterns{{Op::cast, "({3}){0}"},
-                                                                  {Op::negate, "(-{0})"},
-                                                                  {Op::exp, "exp{4}({0})"},
-                                                                  {Op::log, "log{4}({0})"},
-                                                                  {Op::sqrt, "sqrt{4}({0})"},
-                                                                  {Op::erf, "erf{4}({0})"},
-                                                                  {Op::sin, "sin{4}({0})"},
-                                                                  {Op::cos, "cos{4}({0})"},
-                                                                  {Op::tanh, "tanh{4}({0})"},
-                                                                  {Op::nearbyint, "round{4}({0})"},
-                                                                  {Op::is_nan, "(isnan({0}) != 0)"},
-                                                                  {Op::add, "({0} + {1})"},
-                                                                  {Op::subtract, "({0} - {1})"},
-                                                                  {Op::multiply, "({0} * {1})"},
-                                                                  {Op::divide, "({0} / {1})"},
-                                                                  {Op::at_least, "({0} < {1} ? {1} : {0})"},
-                                                                  {Op::at_most, "({0} > {1} ? {1} : {0})"},
-                                                                  {Op::less, "({0} < {1})"},
-                                                                  {Op::less_or_equal, "({0} <= {1})"},
-                                                                  {Op::equal, "({0} == {1})"},
-                                                                  {Op::either, "({0} || {1})"},
-                                                                  {Op::select, "({0} ? {1} : {2})"}};
-  return kPatterns.at(op);
+using graph::Node;
+using graph::Op;
+using graph::Shape;
+using graph::View;
+
+/// {0}, {1} and {2} are the operands, and {3} is the suffix of math.h's functions.
+std::string pattern_of(const Tensor& y) {
+  const Node& node = node_of(y);
+  const bool of_truths = y.type() == Type::boolean;
+  const bool may_be_nan =
+      graph::is_real(y.type()) && node.operands.size() > 1 && node_of(operand_of(y, 1)).op != Op::constant;
+  if (node.op == Op::cast) return fmt::format("({}){{0}}", type_name(y.type()));
+  switch (node.function) {
+    case Function::sigmoid: return "(1 / (1 + exp{3}(-{0})))";
+    case Function::add: return "({0} + {1})";
+    case Function::subtract: return "({0} - {1})";
+    case Function::multiply: return "({0} * {1})";
+    case Function::divide: return "({0} / {1})";
+    case Function::power: return "pow{3}({0}, {1})";
+    case Function::maximum:
+      return of_truths    ? "({0} || {1})"
+             : may_be_nan ? "({0} < {1} || isnan({1}) ? {1} : {0})"
+                          : "({0} < {1} ? {1} : {0})";
+    case Function::minimum:
+      return of_truths    ? "({0} && {1})"
+             : may_be_nan ? "({0} > {1} || isnan({1}) ? {1} : {0})"
+                          : "({0} > {1} ? {1} : {0})";
+    case Function::less: return "({0} < {1})";
+    case Function::equal: return node.operands[0] != node.operands[1] ? "({0} == {1})" : "(isnan((double){0}) == 0)";
+    case Function::where: return "({0} ? {1} : {2})";
+    default: return std::string(node.name()) + "{3}({0})";  // math.h has the same name for it
+  }
 }
+
+bool is_elementwise(const Node& node) { return node.op == Op::function || node.op == Op::cast; }
 
 /// Whether an operand could be written out within the statement that reads it, and be computed only once.
-bool can_absorb(const Node& reader, const Node& operand) {
-  if (reader.op == Op::sum_over_members) return true;
-  if (reader.members != operand.members || reader.op == Op::at_least || reader.op == Op::at_most) return false;
-  return reader.op == Op::join || (is_elementwise(reader.op) && reader.width == operand.width);
-}
-
-std::string shifted(const std::string& index, size_t by) {
-  if (by == 0) return index;
-  return index == "0" ? std::to_string(by) : fmt::format("{} + {}", by, index);
+bool can_absorb(const Tensor& reader, const Tensor& operand) {
+  const Node& node = node_of(reader);
+  const bool repeats = (node.is(Function::maximum) || node.is(Function::minimum)) && reader.type() != Type::boolean;
+  return node.op == Op::concatenate || node.op == Op::sum || node.is(kSumOverMembers) ||
+         (is_elementwise(node) && !repeats && reader.shape() == operand.shape());
 }
 
 class Translator {
  public:
-  Translator(const Graph& graph, const std::vector<std::string>& inputs, const std::vector<std::string>& outputs,
-             std::string prefix)
-      : prefix_(std::move(prefix)) {
+  Translator(const PredictionGraph& graph, const std::vector<std::string>& inputs,
+             const std::vector<std::string>& outputs, std::string prefix)
+      : graph_(graph), prefix_(std::move(prefix)) {
     for (size_t i = 0; i < inputs.size(); ++i)
-      (graph.inputs[i].is_list ? arrays_ : scalars_)[&*graph.inputs[i].value] = inputs[i];
+      views_[id_of(graph.inputs[i].value)] = port_view(graph.inputs[i], inputs[i]);
 
-    const std::vector<const Node*> nodes = graph.nodes();
-    std::unordered_map<const Node*, size_t> reads;
-    for (const Node* node : nodes) {
-      for (const Value& operand : node->operands) reads[&*operand] += can_absorb(*node, *operand) ? 1 : 2;
+    std::unordered_map<int, size_t> reads;
+    for (const Tensor& y : graph.operations()) {
+      for (size_t i = 0; i < node_of(y).operands.size(); ++i) {
+        const Tensor x = operand_of(y, i);
+        reads[id_of(x)] +=
+            can_absorb(y, x) && (graph.members_of(x) == graph.members_of(y) || node_of(y).is(kSumOverMembers)) ? 1 : 2;
+      }
     }
-    for (const Port& port : graph.outputs) ++reads[&*port.value];
-    for (const Node* node : nodes) {
-      const bool is_expression = is_elementwise(node->op) || node->op == Op::pick || node->op == Op::find;
-      if (!node->operands.empty() && (!is_expression || reads[node] > 1)) compute(*node);
+    for (const Port& port : graph.outputs) ++reads[id_of(port.value)];
+
+    // Compilers bound how deeply an expression may nest.
+    constexpr int kDeepest = 16;
+    std::unordered_map<int, int> depths;
+    for (const Tensor& y : graph.operations()) {
+      int depth = 1;
+      for (const int operand : node_of(y).operands) depth = std::max(depth, depths[operand] + 1);
+      const bool is_absorbed = is_elementwise(node_of(y)) && reads[id_of(y)] == 1 && depth < kDeepest;
+      is_absorbed ? void(depths[id_of(y)] = depth) : void(views_[id_of(y)] = compute(y));
     }
 
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const Node& result = *graph.outputs[i].value;
-      graph.outputs[i].is_list ? assign(outputs[i], 0, result, result)
-                               : add_line(result, fmt::format("{} = {};", outputs[i], element(result, "0")));
-    }
+    for (size_t i = 0; i < outputs.size(); ++i)
+      assign(port_view(graph.outputs[i], outputs[i]), graph.outputs[i].value, graph.outputs[i].value);
   }
 
   FunctionBody& result() { return body_; }
 
  private:
+  struct Array {
+    std::string name;
+    bool is_scalar = false;
+  };
+
+  View new_array(Array array, const Shape& shape) {
+    arrays_.push_back(std::move(array));
+    return {static_cast<int>(arrays_.size() - 1), 0, graph::dense_strides(shape)};
+  }
+  View port_view(const Port& port, const std::string& spelling) {
+    return new_array({spelling, !port.is_list}, port.value.shape());
+  }
+
   /// Statements that depend on a member wait for the loop that their sum opens.
-  void add_line(const Node& scope, const std::string& line) {
-    (scope.members > 0 ? member_lines_ += "    " : body_.statements += "  ") += line + "\n";
+  void add_line(const Tensor& scope, const std::string& line) {
+    (graph_.members_of(scope) > 0 ? member_lines_ += "    " : body_.statements += "  ") += line + "\n";
   }
 
   std::string call(const Helper& helper, const auto&... arguments) {
@@ -96,142 +120,178 @@ class Translator {
     return fmt::format("{}({})", name, fmt::join({fmt::to_string(arguments)...}, ", "));
   }
 
-  /// Constants and weights become tables when a statement first reads them.
-  const std::string& array(const Node& node) {
-    if (!arrays_.contains(&node)) {
-      const bool weights = node.op == Op::weights;
-      const std::string name = fmt::format("{}_{}{}", prefix_, weights ? "weights" : "table", body_.tables.size());
-      body_.tables.push_back({name, &node});
-      arrays_[&node] = weights ? name + "[member]" : name;
-    }
-    return arrays_[&node];
+  /// A table is added when a statement first reads it.
+  const View& view_of(const Tensor& x) {
+    if (const auto known = views_.find(id_of(x)); known != views_.end()) return known->second;
+    const bool is_of_members = graph_.members_of(x) > 0;
+    const std::string name = fmt::format("{}_{}{}", prefix_, is_of_members ? "weights" : "table", body_.tables.size());
+    body_.tables.push_back({name, x});
+    return views_[id_of(x)] = new_array({is_of_members ? name + "[member]" : name}, x.shape());
   }
 
-  const std::string& array(Value constants) { return array(*body_.owned.emplace_back(std::move(constants))); }
+  // Statements stand in a loop for each axis that is longer than 1. That of axis k counts with ik. There is one row.
 
-  std::string element(const Node& node, const std::string& index) {
-    const std::string own = node.width == 1 ? "0" : index;
-    if (scalars_.contains(&node)) return scalars_[&node];
-    if (node.op == Op::constant && node.width == 1) {
-      const std::string number = literal(node.numbers[0], node.type);
+  std::string at(const View& view, const Shape& loops, const std::string& further = "") const {
+    const Array& array = arrays_[view.buffer];
+    if (array.is_scalar) return array.name;
+    std::vector<std::string> terms;
+    if (view.start != 0) terms.push_back(std::to_string(view.start));
+    for (size_t axis = 0; axis < loops.size(); ++axis) {
+      const int64_t stride = loops[axis] > 1 ? view.strides[axis] : 0;
+      if (stride != 0) terms.push_back(stride == 1 ? fmt::format("i{}", axis) : fmt::format("i{} * {}", axis, stride));
+    }
+    if (!further.empty()) terms.push_back(further);
+    return fmt::format("{}[{}]", array.name, terms.empty() ? "0" : fmt::format("{}", fmt::join(terms, " + ")));
+  }
+
+  std::string element(const Tensor& x, const Shape& loops) {
+    const Node& node = node_of(x);
+    if (node.op == Op::constant && node.constant->numbers.size() == 1) {
+      const std::string number = literal(node.constant->numbers[0], node.type);
       return number.starts_with('-') ? "(" + number + ")" : number;
     }
-    return arrays_.contains(&node) || node.operands.empty() ? fmt::format("{}[{}]", array(node), own)
-                                                            : expression(node, own);
+    if (!views_.contains(id_of(x)) && !graph_.is_table(x)) return expression(x);
+    return at(aligned(view_of(x), x.shape().size(), loops.size()), loops);
   }
 
-  std::string expression(const Node& node, const std::string& index) {
-    if (node.op == Op::find) return found(node);
-    if (node.op == Op::pick) {
-      if (node.is_slice() || node.operand(0).width == 1)
-        return element(node.operand(0), shifted(index, node.places[0]));
-      const Value places(std::vector<double>(node.places.begin(), node.places.end()));
-      return element(node.operand(0), fmt::format("{}[{}]", array(cast(places, Type::integer)), index));
-    }
+  std::string expression(const Tensor& y) {
     std::string operands[3];
-    for (size_t i = 0; i < node.operands.size(); ++i) operands[i] = element(node.operand(i), index);
-    return fmt::format(fmt::runtime(pattern_of(node.op)), operands[0], operands[1], operands[2], type_name(node.type),
-                       node.type == Type::float32 ? "f" : "");
+    for (size_t i = 0; i < node_of(y).operands.size(); ++i) operands[i] = element(operand_of(y, i), y.shape());
+    return fmt::format(fmt::runtime(pattern_of(y)), operands[0], operands[1], operands[2],
+                       y.type() == Type::real ? "f" : "");
   }
 
-  std::string found(const Node& node) {
-    const std::string cell = element(node.operand(0), "0");
-    const std::string otherwise = element(node.operand(3), "0");
-    const Node& keys = node.operand(1);
-    if (keys.type != Type::text) {
-      const std::string table = array(keys);
-      return call(kFindNumber, cell, table, array(node.operand(2)), keys.width, otherwise);
+  /// The loops nest as `like` lies in memory.
+  void for_each(const Shape& loops, const Tensor& scope, const std::string& statement, const View& like = {}) {
+    graph::Integers order = graph::axes_in(loops, {});
+    std::ranges::stable_sort(order, std::greater(), [&](int64_t axis) { return like.strides[axis]; });
+    std::string line;
+    for (const int64_t axis : order) {
+      if (loops[axis] > 1) line += fmt::format("for (int i{0} = 0; i{0} < {1}; ++i{0}) ", axis, loops[axis]);
     }
-    // No C string can equal a key that holds a NUL, and cut short there it might shadow another.
-    std::vector<std::string> strings;
-    std::vector<double> answers;
-    for (size_t i = 0; i < keys.width; ++i) {
-      if (keys.texts[i].find('\0') != std::string::npos) continue;
-      strings.push_back(keys.texts[i]);
-      answers.push_back(node.operand(2).numbers[i]);
+    add_line(scope, line + statement);
+  }
+
+  void assign(const View& to, const Tensor& from, const Tensor& scope, std::string_view how = "=") {
+    for_each(from.shape(), scope, fmt::format("{} {} {};", at(to, from.shape()), how, element(from, from.shape())));
+  }
+
+  View declare(const Tensor& like, const Shape& shape, bool zeroed = false) {
+    const std::string name = fmt::format("v{}", variables_++);
+    const int64_t size = graph::count_of(shape);
+    add_line(like, fmt::format("{} {}[{}]{};", type_name(like.type()), name, size, zeroed ? " = {0}" : ""));
+    body_.stack_bytes += size * (like.type() == Type::real || like.type() == Type::boolean ? 4 : 8);
+    return new_array({name}, shape);
+  }
+
+  View compute(const Tensor& y) {
+    const Node& node = node_of(y);
+    const Tensor x = operand_of(y);
+    if (is_view(node)) {
+      if (const std::optional<View> through = view_through(node, view_of(x), x.shape())) return *through;
+      const View dense = declare(y, x.shape());
+      assign(dense, x, y);
+      return *view_through(node, dense, x.shape());
     }
-    const std::string table = array(texts(strings));
-    return call(kFindText, cell, table, array(cast(Value(answers), Type::integer)), strings.size(), otherwise);
-  }
-
-  /// `statement` gets the index of each element in turn.
-  void for_each(size_t width, const Node& scope, const std::function<std::string(const std::string&)>& statement) {
-    add_line(scope,
-             width == 1 ? statement("0") : fmt::format("for (int i = 0; i < {}; ++i) {}", width, statement("i")));
-  }
-
-  void assign(const std::string& to, size_t first, const Node& from, const Node& scope, std::string_view how = "=") {
-    for_each(from.width, scope, [&](const std::string& i) {
-      return fmt::format("{}[{}] {} {};", to, shifted(i, first), how, element(from, i));
-    });
-  }
-
-  void compute(const Node& node) {
-    const std::string y = fmt::format("v{}", variables_++);
-    const bool is_sum = node.op == Op::sum || node.op == Op::sum_over_members;
-    add_line(node, fmt::format("{} {}[{}]{};", type_name(node.type), y, node.width, is_sum ? " = {0}" : ""));
-    body_.stack_bytes += node.width * (node.type == Type::float32 || node.type == Type::truth ? 4 : 8);
-    fill(y, node);
-    arrays_[&node] = y;
-  }
-
-  void fill(const std::string& y, const Node& node) {
-    const Node& x = node.operand(0);
-    const auto by_helper = [&](const Helper& helper, auto... sizes) {
-      const auto operands = collect<std::string>(node.operands, [&](const Value& operand) { return array(*operand); });
-      add_line(node, call(helper, fmt::join(operands, ", "), y, sizes...) + ";");
+    const bool adds = node.op == Op::sum || node.op == Op::dot || node.op == Op::scatter || node.is(kSumOverMembers);
+    const View result = declare(y, y.shape(), adds);
+    const auto set = [&](const std::string& value) {
+      for_each(y.shape(), y, fmt::format("{} = {};", at(result, y.shape()), value));
     };
     switch (node.op) {
-      case Op::argmax: return by_helper(kArgmax, x.width / node.run, node.run);
-      case Op::softmax: return by_helper(kSoftmax, x.width / node.run, node.run);
-      case Op::sort: return by_helper(kSort, x.width / node.run, node.run);
-      case Op::normalize: return by_helper(kNormalize, x.width);
-      case Op::dense: return by_helper(kDense, x.width, node.width);
-      case Op::waves: return by_helper(kWaves, x.width, node.operand(3).shape[1], node.operand(3).shape[2]);
-      case Op::join: return assign_parts(y, node, "=");
-      case Op::sum_over_members: return sum_members(y, node);
-      case Op::sum:
-        return for_each(x.width, node, [&](const std::string& i) {
-          return fmt::format("{}[{} / {}] += {};", y, i, node.run, element(x, i));
-        });
-      case Op::fetch:
-        return for_each(node.width, node, [&](const std::string& i) {
-          const std::string entry = element(node.operand(1), node.run == 1 ? i : fmt::format("{} / {}", i, node.run));
-          const std::string within = node.run == 1 ? "" : fmt::format(" * {1} + {0} % {1}", i, node.run);
-          return fmt::format("{}[{}] = {}[{}{}];", y, i, array(x), entry, within);
-        });
-      default:
-        return for_each(node.width, node,
-                        [&](const std::string& i) { return fmt::format("{}[{}] = {};", y, i, expression(node, i)); });
+      case Op::sum: assign(result, x, y, "+="); break;
+      case Op::max: take_largest(result, y); break;
+      case Op::dot: multiply(result, y); break;
+      case Op::concatenate: assign_parts(result, y); break;
+      case Op::gather: set(entry(view_of(x), x.shape(), y, y.shape())); break;
+      case Op::scatter:
+        for_each(x.shape(), y, fmt::format("{} += {};", entry(result, y.shape(), y, x.shape()), element(x, x.shape())));
+        break;
+      case Op::composite: node.is(kFind) ? set(found(y)) : sum_members(result, x); break;
+      default: set(expression(y));
+    }
+    return result;
+  }
+
+  void take_largest(const View& result, const Tensor& y) {
+    const Tensor x = operand_of(y);
+    for_each(y.shape(), y, fmt::format("{} = {};", at(result, y.shape()), element(x, y.shape())));
+    for_each(
+        x.shape(), y,
+        fmt::format("if ({1} > {0} || isnan((double){1})) {0} = {1};", at(result, x.shape()), element(x, x.shape())));
+  }
+
+  /// Along a dense layer's matrix, the innermost loop has no sum across it, and compilers vectorise it without
+  /// -ffast-math.
+  void multiply(const View& result, const Tensor& y) {
+    const Tensor a = operand_of(y);
+    const Tensor b = operand_of(y, 1);
+    const Shape loops = graph::broadcast_shapes(a.shape(), b.shape());
+    const Tensor& larger = graph::count_of(a.shape()) > graph::count_of(b.shape()) ? a : b;
+    const std::string statement =
+        fmt::format("{} += {} * {};", at(result, loops), element(a, loops), element(b, loops));
+    for_each(loops, y, statement, {.strides = graph::dense_strides(larger.shape())});
+  }
+
+  void assign_parts(View to, const Tensor& y) {
+    const int64_t axis = node_of(y).integers[0];
+    for (size_t i = 0; i < node_of(y).operands.size(); ++i) {
+      assign(to, operand_of(y, i), y);
+      to.start += operand_of(y, i).shape()[axis] * to.strides[axis];
     }
   }
 
-  void assign_parts(const std::string& y, const Node& node, std::string_view how) {
-    for (size_t first = 0; const Value& part : node.operands) {
-      assign(y, first, *part, node.op == Op::join ? node : *part, how);
-      first += part->width;
-    }
+  /// The element of a table that the indices of a gather or scatter name.
+  std::string entry(View table, const Shape& shape, const Tensor& y, const Shape& loops) {
+    const int64_t axis = node_of(y).integers[0];
+    const int64_t stride = std::exchange(table.strides[axis], 0);
+    if (stride == 0) return at(table, loops);
+    const std::string index = call(kEntry, element(operand_of(y, 1), loops), shape[axis]);
+    return at(table, loops, stride == 1 ? index : fmt::format("{} * {}", index, stride));
   }
 
-  void sum_members(const std::string& y, const Node& node) {
-    assign_parts(y, node, "+=");
-    body_.statements += fmt::format("  for (int member = 0; member < {}; ++member) {{\n{}  }}\n",
-                                    node.operand(0).members, member_lines_);
+  std::string found(const Tensor& y) {
+    const std::string cell = element(operand_of(y), y.shape());
+    Tensor keys = operand_of(y, 1);
+    Tensor answers = operand_of(y, 2);
+    if (keys.type() == Type::text) {
+      // No C string can equal a key that holds a NUL, and cut short there it might shadow another.
+      graph::Constant kept;
+      for (size_t i = 0; const std::string& text : node_of(keys).constant->texts) {
+        const double answer = node_of(answers).constant->numbers[i++];
+        if (text.find('\0') != std::string::npos) continue;
+        kept.texts.push_back(text);
+        kept.numbers.push_back(answer);
+      }
+      answers = constants(y, std::move(kept.numbers), Type::integer);
+      keys = constant(nodes_of(y), {.numbers = {}, .texts = kept.texts}, answers.shape(), Type::text);
+    }
+    const std::string table = arrays_[view_of(keys).buffer].name;
+    const int listed = view_of(answers).buffer;
+    return call(keys.type() == Type::text ? kFindText : kFindNumber, cell, table, arrays_[listed].name, width_of(keys),
+                element(operand_of(y, 3), y.shape()));
+  }
+
+  void sum_members(const View& result, const Tensor& x) {
+    assign(result, x, x, "+=");
+    body_.statements +=
+        fmt::format("  for (int member = 0; member < {}; ++member) {{\n{}  }}\n", graph_.members_of(x), member_lines_);
     member_lines_.clear();
   }
 
+  const PredictionGraph& graph_;
   std::string prefix_;
   FunctionBody body_;
   std::string member_lines_;
-  std::unordered_map<const Node*, std::string> arrays_;
-  std::unordered_map<const Node*, std::string> scalars_;
+  std::vector<Array> arrays_;
+  std::unordered_map<int, View> views_;  ///< by node
   std::set<std::string_view> helpers_;
   size_t variables_ = 0;
 };
 
 }  // namespace
 
-FunctionBody body_of(const Graph& graph, const std::vector<std::string>& inputs,
+FunctionBody body_of(const PredictionGraph& graph, const std::vector<std::string>& inputs,
                      const std::vector<std::string>& outputs, const std::string& prefix) {
   return std::move(Translator(graph, inputs, outputs, prefix).result());
 }

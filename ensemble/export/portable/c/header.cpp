@@ -31,8 +31,8 @@ struct Fields {
     std::string text = fmt::format("typedef struct {} {{\n", type);
     for (size_t i = 0; i < ports.size(); ++i) {
       const Port& port = ports[i];
-      text += fmt::format("  {} {}{};  // {}\n", type_name(port.value->type), names[i],
-                          port.is_list ? fmt::format("[{}]", port.value->width) : "",
+      text += fmt::format("  {} {}{};  // {}\n", type_name(port.value.type()), names[i],
+                          port.is_list ? fmt::format("[{}]", width_of(port.value)) : "",
                           comment(names[i] == port.name ? port.meaning : excerpt(port.name) + ": " + port.meaning));
     }
     return fmt::format("{}}} {};\n\n", text, type);
@@ -56,7 +56,7 @@ class Header {
   explicit Header(const Export& what)
       : model_(what.model),
         prefix_(identifier(what.path.stem().string(), "model")),
-        graph_(graph_of(model_, what.options, [](Activation /*any*/) { return false; })),
+        graph_(model_, what.options, [](const graph::Node& /*any*/) { return false; }),
         inputs_(graph_.inputs),
         outputs_(graph_.outputs),
         body_(body_of(graph_, inputs_.after(graph_.takes_array() ? "" : "input->"), outputs_.after("output."),
@@ -68,7 +68,7 @@ class Header {
     file.write(fmt::format("{0}#ifndef {1}\n#define {1}\n\n#include <math.h>\n#include <string.h>\n\n{2}", usage(),
                            guard(declarations), declarations));
     file.write("\n// The rest is not for callers.\n\n");
-    for (const FunctionBody::Table& table : body_.tables) write_table(table.name, *table.node, file);
+    for (const FunctionBody::Table& table : body_.tables) write_table(table.name, table.values, file);
     file.write(fmt::format("{}\n{} {{\n  {}_output output;\n{}  return output;\n}}\n\n#endif\n", body_.helpers,
                            signature(), prefix_, body_.statements));
   }
@@ -76,13 +76,13 @@ class Header {
  private:
   std::string signature() const {
     return fmt::format("static inline {0}_output {0}_predict({1})", prefix_,
-                       graph_.takes_array() ? fmt::format("const float x[{}]", graph_.inputs[0].value->width)
+                       graph_.takes_array() ? fmt::format("const float x[{}]", width_of(graph_.inputs[0].value))
                                             : fmt::format("const {}_input* input", prefix_));
   }
 
   std::string example_row() const {
     const Port& first = graph_.inputs.front();
-    if (graph_.takes_array()) return fmt::format("float x[{}] = {{0}};  // {}", first.value->width, first.meaning);
+    if (graph_.takes_array()) return fmt::format("float x[{}] = {{0}};  // {}", width_of(first.value), first.meaning);
     std::string lines = prefix_ + "_input input;";
     size_t field = 0;
     for (const FeatureColumn& column : model_.features.columns) {
@@ -111,7 +111,7 @@ class Header {
         fmt::arg("networks", counted(std::ranges::count_if(model_.members, &MemberState::share), "neural network")),
         fmt::arg("row", example_row()), fmt::arg("prefix", prefix_),
         fmt::arg("argument", graph_.takes_array() ? "x" : "&input"),
-        fmt::arg("type", type_name(prediction.value->type)), fmt::arg("field", outputs_.names.front()),
+        fmt::arg("type", type_name(prediction.value.type())), fmt::arg("field", outputs_.names.front()),
         fmt::arg("element", prediction.is_list ? "[0]" : ""),
         fmt::arg("stack", format_bytes(static_cast<double>(body_.stack_bytes))));
   }
@@ -136,24 +136,28 @@ class Header {
         prefix_, all.size(), wrapped(all.size(), [&](size_t i) { return literal(all[i]); }));
   }
 
-  static void write_table(const std::string& name, const Node& table, detail::AtomicFile& file) {
+  void write_table(const std::string& name, const Tensor& table, detail::AtomicFile& file) const {
+    const auto size = static_cast<size_t>(graph::count_of(table.shape()));
+    if (table.type() == Type::text) {
+      const auto text = [&](size_t i) { return literal(node_of(table).constant->texts[i]); };
+      return file.write(fmt::format("static const char* const {}[{}] = {{{}}};\n", name, size, wrapped(size, text)));
+    }
     const auto row = [&](size_t member) {
-      return wrapped(table.width, [&](size_t i) {
-        if (table.type == Type::text) return literal(table.texts[i]);
-        return literal(table.op == Op::weights ? table.weight_at(member, i) : table.numbers[i], table.type);
+      return wrapped(size, [&, numbers = graph_.numbers_of(table, member)](size_t i) {
+        return literal(numbers[i], table.type());
       });
     };
-    const std::string_view type = table.type == Type::text ? "char* const" : type_name(table.type);
-    if (table.op == Op::constant)
-      return file.write(fmt::format("static const {} {}[{}] = {{{}}};\n", type, name, table.width, row(0)));
-    file.write(fmt::format("static const {} {}[{}][{}] = {{\n", type, name, table.members, table.width));
-    for (size_t member = 0; member < table.members; ++member) file.write("  {" + row(member) + "},\n");
+    const std::string declared = fmt::format("static const {} {}", type_name(table.type()), name);
+    const size_t members = graph_.members_of(table);
+    if (members == 0) return file.write(fmt::format("{}[{}] = {{{}}};\n", declared, size, row(0)));
+    file.write(fmt::format("{}[{}][{}] = {{\n", declared, members, size));
+    for (size_t member = 0; member < members; ++member) file.write("  {" + row(member) + "},\n");
     file.write("};\n");
   }
 
   const Model& model_;
   std::string prefix_;
-  Graph graph_;
+  PredictionGraph graph_;
   Fields inputs_;
   Fields outputs_;
   FunctionBody body_;

@@ -26,18 +26,18 @@ bool is_reserved(const std::string& word) { return kReserved.find(" " + word + "
 
 std::string_view type_name(Type type) {
   switch (type) {
-    case Type::float32: return "float";
+    case Type::real: return "float";
     case Type::float64: return "double";
     case Type::integer: return "long long";
-    case Type::truth: return "int";
+    case Type::boolean: return "int";
     case Type::text: break;
   }
   return "const char*";
 }
 
 std::string literal(double number, Type type) {
-  if (type == Type::integer) return fmt::format("{}", static_cast<int64_t>(number));
-  const bool narrow = type == Type::float32;
+  if (type <= Type::integer) return fmt::format("{}", static_cast<int64_t>(number));
+  const bool narrow = type == Type::real;
   if (narrow) number = static_cast<float>(number);
   if (!std::isfinite(number)) {
     return fmt::format("{}{}", narrow ? "" : "(double)",

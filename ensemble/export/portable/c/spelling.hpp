@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "ensemble/export/portable/graph/value.hpp"
+#include "ensemble/export/portable/prediction/columns.hpp"
 
 namespace manyfit::portable::c {
 

@@ -16,10 +16,9 @@ constexpr size_t kLargestFile = INT_MAX;  // of any protobuf message
 Message value_info(const Port& port) {
   Message shape;
   shape.message(type_proto::dim, Message().text(type_proto::dim_param, "rows"));
-  if (port.is_list)
-    shape.message(type_proto::dim, Message().integer(type_proto::dim_value, static_cast<int64_t>(port.value->width)));
+  if (port.is_list) shape.message(type_proto::dim, Message().integer(type_proto::dim_value, port.value.shape()[1]));
   Message tensor;
-  tensor.integer(type_proto::elem_type, data_type_of(port.value->type)).message(type_proto::shape, shape);
+  tensor.integer(type_proto::elem_type, data_type_of(port.value.type())).message(type_proto::shape, shape);
   return Message()
       .text(value_info_proto::name, port.name)
       .message(value_info_proto::type, Message().message(type_proto::tensor_type, tensor))
@@ -45,36 +44,26 @@ Message model_head(const Features& features, bool uses_ml_domain) {
                        Message().text(entry_proto::key, "classes").text(entry_proto::value, to_text(classes)));
 }
 
-size_t data_bytes(const Node& weights) {
-  return weights.members * weights.width * (weights.type == Type::float64 ? sizeof(double) : sizeof(float));
+size_t data_bytes(const PredictionGraph& graph, const Tensor& table) {
+  return graph.members_of(table) * graph::count_of(table.shape()) * size_of(table.type());
 }
 
 /// What stands before an initializer's data.
-std::string initializer_head(const Nodes::Weights& weights) {
-  const size_t length = data_bytes(*weights.node);
-  const std::string tensor = Message(weights.tensor).announce(tensor_proto::raw_data, length).bytes();
-  return Message().announce(graph_proto::initializer, tensor.size() + length).bytes() + tensor;
-}
-
-void write_data(const Node& weights, detail::AtomicFile& file) {
-  std::string bytes;
-  for (size_t member = 0; member < weights.members; ++member) {
-    bytes.clear();
-    for (size_t i = 0; i < weights.width; ++i) append_as(weights.type, weights.weight_at(member, i), bytes);
-    file.write(bytes);
-  }
+std::string initializer_head(const Message& tensor, size_t length) {
+  const std::string head = Message(tensor).announce(tensor_proto::raw_data, length).bytes();
+  return Message().announce(graph_proto::initializer, head.size() + length).bytes() + head;
 }
 
 void write(const Model& model, const ExportOptions& options, detail::AtomicFile& file) {
-  const Graph graph = graph_of(model, options, has_operator);
+  const PredictionGraph graph(model, options, has_operator);
   Nodes nodes = nodes_of(graph);
   nodes.graph.text(graph_proto::name, "manyfit");
   for (const Port& port : graph.inputs) nodes.graph.message(graph_proto::input, value_info(port));
   for (const Port& port : graph.outputs) nodes.graph.message(graph_proto::output, value_info(port));
 
   size_t graph_bytes = nodes.graph.bytes().size();
-  for (const Nodes::Weights& each : nodes.weights)
-    graph_bytes += initializer_head(each).size() + data_bytes(*each.node);
+  for (const auto& [tensor, table] : nodes.weights)
+    graph_bytes += initializer_head(tensor, data_bytes(graph, table)).size() + data_bytes(graph, table);
   const std::string head =
       model_head(model.features, nodes.uses_ml_domain).announce(model_proto::graph, graph_bytes).bytes();
   if (head.size() + graph_bytes > kLargestFile) {
@@ -86,9 +75,10 @@ void write(const Model& model, const ExportOptions& options, detail::AtomicFile&
 
   file.write(head);
   file.write(nodes.graph.bytes());
-  for (const Nodes::Weights& each : nodes.weights) {
-    file.write(initializer_head(each));
-    write_data(*each.node, file);
+  for (const auto& [tensor, table] : nodes.weights) {
+    file.write(initializer_head(tensor, data_bytes(graph, table)));
+    for (size_t member = 0; member < graph.members_of(table); ++member)
+      file.write(raw_data(graph.numbers_of(table, member), table.type()));
   }
 }
 

@@ -6,336 +6,278 @@
 
 #include "ensemble/export/portable/onnx/schema.hpp"
 #include "lib/core/vectors.hpp"
+#include "lib/nn/composites.hpp"
 
 namespace manyfit::portable::onnx {
 namespace {
 
-using Name = std::string;
-using Integers = std::vector<int64_t>;
+namespace composites = graph::composites;
+using graph::kRows;
+using graph::Node;
+using graph::Op;
+using graph::Shape;
 
-Integers integers_of(const auto& numbers) { return {numbers.begin(), numbers.end()}; }
+static_assert(kRows == -1, "Reshape infers such an axis");
 
-Message attribute(const char* name, int type) {
-  return Message().text(attribute_proto::name, name).integer(attribute_proto::type, type);
+/// For the functions and composites that take a node's operands as they are. The activations' default attributes are
+/// the constants of lib/math. Mish is left out: ONNX Runtime computes it through Softplus, which is slower than our
+/// formula.
+const char* operator_of(const Node& node) {
+  static const std::unordered_map<std::string_view, const char*> kOperators{
+      {"exp", "Exp"},         {"log", "Log"},
+      {"sqrt", "Sqrt"},       {"sin", "Sin"},
+      {"cos", "Cos"},         {"tanh", "Tanh"},
+      {"sigmoid", "Sigmoid"}, {"erf", "Erf"},
+      {"floor", "Floor"},     {"add", "Add"},
+      {"subtract", "Sub"},    {"multiply", "Mul"},
+      {"divide", "Div"},      {"power", "Pow"},
+      {"maximum", "Max"},     {"minimum", "Min"},
+      {"less", "Less"},       {"equal", "Equal"},
+      {"where", "Where"},     {"matmul", "MatMul"},
+      {"relu", "Relu"},       {"leaky-relu", "LeakyRelu"},
+      {"gelu", "Gelu"},       {"selu", "Selu"}};
+  const auto found = kOperators.find(node.name());
+  return found == kOperators.end() ? nullptr : found->second;
 }
 
-Message integer_attribute(const char* name, int64_t value) {
-  return attribute(name, attribute_proto::is_int).integer(attribute_proto::i, value);
+Name free_prefix(const PredictionGraph& graph) {
+  Name prefix = "_";
+  const auto begins_alike = [&](const Port& port) { return port.name.starts_with(prefix); };
+  while (std::ranges::any_of(graph.inputs, begins_alike) || std::ranges::any_of(graph.outputs, begins_alike))
+    prefix += '_';
+  return prefix;
 }
 
-Message integers_attribute(const char* name, const Integers& values) {
-  Message all = attribute(name, attribute_proto::is_ints);
-  for (const int64_t value : values) all.integer(attribute_proto::ints, value);
-  return all;
-}
-
-Message texts_attribute(const char* name, const std::vector<std::string>& texts) {
-  Message all = attribute(name, attribute_proto::is_strings);
-  for (const std::string& text : texts) all.text(attribute_proto::strings, text);
-  return all;
-}
-
-/// The operators' default attributes are the constants of lib/math. Mish is left out: ONNX Runtime computes it through
-/// Softplus, which is slower than our formula.
-const char* operator_of(Activation activation) {
-  switch (activation) {
-    case Activation::relu: return "Relu";
-    case Activation::leaky_relu: return "LeakyRelu";
-    case Activation::sigmoid: return "Sigmoid";
-    case Activation::gelu: return "Gelu";
-    case Activation::selu: return "Selu";
-    default: return nullptr;
-  }
-}
-
-/// For those that take a node's operands as they are.
-const char* operator_of(Op op) {
-  static const std::unordered_map<Op, const char*> kOperators{{Op::negate, "Neg"},
-                                                              {Op::exp, "Exp"},
-                                                              {Op::log, "Log"},
-                                                              {Op::sqrt, "Sqrt"},
-                                                              {Op::erf, "Erf"},
-                                                              {Op::sin, "Sin"},
-                                                              {Op::cos, "Cos"},
-                                                              {Op::tanh, "Tanh"},
-                                                              {Op::nearbyint, "Round"},
-                                                              {Op::add, "Add"},
-                                                              {Op::subtract, "Sub"},
-                                                              {Op::multiply, "Mul"},
-                                                              {Op::divide, "Div"},
-                                                              {Op::at_least, "Max"},
-                                                              {Op::at_most, "Min"},
-                                                              {Op::less, "Less"},
-                                                              {Op::less_or_equal, "LessOrEqual"},
-                                                              {Op::equal, "Equal"},
-                                                              {Op::either, "Or"},
-                                                              {Op::select, "Where"}};
-  return kOperators.at(op);
-}
-
-class Translator {
+class Translator : GraphWriter {
  public:
-  explicit Translator(const Graph& graph) {
-    const auto begins_alike = [&](const Port& port) { return port.name.starts_with(prefix_); };
-    while (std::ranges::any_of(graph.inputs, begins_alike) || std::ranges::any_of(graph.outputs, begins_alike))
-      prefix_ += '_';
-
+  explicit Translator(const PredictionGraph& graph) : GraphWriter(free_prefix(graph)), graph_(graph) {
     for (const Port& port : graph.inputs)
-      names_[&*port.value] = port.is_list ? port.name : apply("Unsqueeze", {port.name, integers({1})});
-    for (const Node* node : graph.nodes()) {
-      if (!node->operands.empty()) names_[node] = translate(*node);
+      names_[{id_of(port.value), port.value.shape()}] =
+          port.is_list ? port.name : apply("Unsqueeze", {port.name, integers({1})});
+    for (const Tensor& y : graph.operations()) {
+      if (node_of(y).op != Op::reshape) names_[{id_of(y), y.shape()}] = translate(y);
     }
     for (const Port& port : graph.outputs) {
-      const Name& value = name_of(*port.value);
-      port.is_list ? add_node("Identity", {value}, {port.name})
-                   : add_node("Squeeze", {value, integers({1})}, {port.name});
+      port.is_list ? apply("Identity", {name_of(port.value)}, {}, "", port.name)
+                   : apply("Squeeze", {name_of(port.value), integers({1})}, {}, "", port.name);
     }
   }
 
-  Nodes& result() { return nodes_; }
+  Nodes result() {
+    nodes_.graph = std::move(GraphWriter::graph());
+    return std::move(nodes_);
+  }
 
  private:
-  Name new_name() { return prefix_ + std::to_string(count_++); }
-
-  void add_node(const char* op, const std::vector<Name>& inputs, const std::vector<Name>& outputs,
-                const std::vector<Message>& attributes = {}, const char* domain = "") {
-    Message node;
-    // Runtimes name the nodes that they fuse after these, and some refuse two of one name.
-    node.text(node_proto::name, new_name()).text(node_proto::op_type, op).text(node_proto::domain, domain);
-    for (const Name& input : inputs) node.text(node_proto::input, input);
-    for (const Name& output : outputs) node.text(node_proto::output, output);
-    for (const Message& attribute : attributes) node.message(node_proto::attribute, attribute);
-    nodes_.graph.message(graph_proto::node, node);
+  /// How many axes come before a tensor's own.
+  int64_t lead(const Tensor& x) const { return graph_.members_of(x) > 0 ? 1 : 0; }
+  Shape with_members(const Tensor& x, const Shape& shape) const {
+    return lead(x) > 0 ? graph::with_axis(shape, 0, static_cast<int64_t>(graph_.members_of(x))) : shape;
+  }
+  Integers axes_of(const Tensor& y) const {
+    return collect<int64_t>(node_of(y).integers, [&](int64_t axis) { return axis + lead(y); });
   }
 
-  Name apply(const char* op, const std::vector<Name>& inputs, const std::vector<Message>& attributes = {},
-             const char* domain = "") {
-    Name output = new_name();
-    add_node(op, inputs, {output}, attributes, domain);
-    return output;
-  }
-
-  static Message tensor(const Name& name, Type type, const Integers& shape) {
-    Message head;
-    head.text(tensor_proto::name, name).integer(tensor_proto::data_type, data_type_of(type));
-    for (const int64_t size : shape) head.integer(tensor_proto::dims, size);
-    return head;
-  }
-
-  Name constant(const Node& node, const Integers& shape) {
-    Name name = new_name();
-    Message whole = tensor(name, node.type, shape);
-    for (const std::string& text : node.texts) whole.text(tensor_proto::string_data, text);
-    std::string bytes;
-    for (const double number : node.numbers) append_as(node.type, number, bytes);
-    if (node.type != Type::text) whole.text(tensor_proto::raw_data, bytes);
-    nodes_.graph.message(graph_proto::initializer, whole);
+  /// Tables and reshapes are added when an operator first reads them, in the shape that it wants.
+  Name name_of(Tensor x, const Shape& shape) {
+    while (node_of(x).op == Op::reshape) x = operand_of(x);
+    Name& name = names_[{id_of(x), shape}];
+    if (!name.empty()) return name;
+    const auto other = names_.lower_bound({id_of(x), {}});
+    for (auto entry = other; entry != names_.end() && entry->first.first == id_of(x); ++entry) {
+      if (!entry->second.empty()) return name = apply("Reshape", {entry->second, integers(with_members(x, shape))});
+    }
+    if (lead(x) == 0)
+      return name = constant(x.type() == Type::text ? *node_of(x).constant : graph::Constant{graph_.numbers_of(x)},
+                             x.type(), shape);
+    name = new_name();
+    nodes_.weights.push_back({tensor_head(name, x.type(), with_members(x, shape)), x});
     return name;
   }
+  Name name_of(const Tensor& x) { return name_of(x, x.shape()); }
 
-  Name integers(const Integers& values) {
-    return constant(*cast(Value(std::vector<double>(values.begin(), values.end())), Type::integer),
-                    {std::ssize(values)});
+  /// Ready to broadcast: the members' axis must come before all of the result's.
+  std::vector<Name> operands(const Tensor& y) {
+    return collect<Name>(indices(node_of(y).operands.size()), [&](size_t i) {
+      const Tensor x = operand_of(y, i);
+      return name_of(x, graph::padded_to(lead(x) > 0 ? y.shape().size() : 0, x.shape()));
+    });
   }
 
-  Name weights(const Node& node) {
-    Integers shape = integers_of(node.shape);
-    if (shape.size() == 1) shape.insert(shape.begin(), 1);  // for all rows
-    shape.insert(shape.begin(), static_cast<int64_t>(node.members));
-    Name name = new_name();
-    nodes_.weights.push_back({tensor(name, node.type, shape), &node});
-    return name;
+  /// Repeated to fill `shape`, and for the members of `like`.
+  Name expanded(const Name& x, const Shape& own, const Tensor& like, Shape shape) {
+    const auto rows = std::ranges::find(shape, kRows);
+    const bool gains_rows = rows != shape.end() && graph::row_axes(own) == 0;
+    const auto before = rows - shape.begin() + lead(like);
+    std::ranges::replace(shape, kRows, 1);
+    shape = with_members(like, shape);
+    if (!gains_rows) return apply("Expand", {x, integers(shape)});
+    const Name count = apply("Gather", {apply("Shape", {graph_.inputs[0].name}), integers({0})});
+    Integers is_rows(shape.size());
+    is_rows[before] = 1;
+    shape[before] = 0;
+    return apply("Expand", {x, apply("Add", {integers(shape), apply("Mul", {integers(is_rows), count})})});
   }
-
-  /// Constants and weights are added when an operator first reads them.
-  const Name& name_of(const Node& node) {
-    if (!names_.contains(&node))
-      names_[&node] = node.op == Op::weights ? weights(node) : constant(node, {static_cast<int64_t>(node.width)});
-    return names_[&node];
-  }
-
-  Name operand(const Node& node, size_t index = 0) { return name_of(node.operand(index)); }
-
-  std::vector<Name> operands(const Node& node) {
-    return collect<Name>(node.operands, [&](const Value& each) { return name_of(*each); });
-  }
-
-  /// Keeps the axes of the members and the rows, which 0 stands for.
-  Name reshaped(const Name& x, const Node& like, Integers last_axes) {
-    last_axes.insert(last_axes.begin(), like.members > 0 ? 2 : 1, 0);
-    return apply("Reshape", {x, integers(last_axes)});
-  }
-  Name flattened(const Name& x, const Node& node) { return reshaped(x, node, {static_cast<int64_t>(node.width)}); }
-
-  Name for_each_member(const Node& x, size_t members) {
-    if (x.members == members) return name_of(x);
-    return apply("Expand", {name_of(x), integers({static_cast<int64_t>(members), 1, 1})});
+  Name expanded(const Tensor& x, const Tensor& like, const Shape& shape) {
+    return x.shape() == shape && lead(x) == lead(like) ? name_of(x) : expanded(name_of(x), x.shape(), like, shape);
   }
 
   Name converted(const Name& x, Type type) { return apply("Cast", {x}, {integer_attribute("to", data_type_of(type))}); }
 
-  Name concatenated(const std::vector<Name>& parts) {
-    return parts.size() == 1 ? parts[0] : apply("Concat", parts, {integer_attribute("axis", -1)});
-  }
-
-  Name translate(const Node& node) {
+  Name translate(const Tensor& y) {
+    const Node& node = node_of(y);
+    const Tensor x = operand_of(y);
+    const Integers& own = node.integers;
     switch (node.op) {
-      case Op::cast: return converted(operand(node), node.type);
-      case Op::is_nan: return apply("Not", {apply("Equal", {operand(node), operand(node)})});  // tract lacks IsNaN
-      case Op::activate: return apply(operator_of(node.activation), operands(node));
-      case Op::at_least:
-      case Op::at_most: return bounded(node);
-      case Op::nearbyint: return rounded(node);
-      case Op::pick: return picked(node);
-      case Op::join: return joined(node);
-      case Op::find: return node.operand(1).type == Type::text ? found_text(node) : found_number(node);
-      case Op::fetch: return fetched(node);
-      case Op::sum:
-      case Op::argmax:
-      case Op::softmax: return by_runs(node);
-      case Op::sort: return sorted(node);
-      case Op::normalize: return normalized(node);
-      case Op::dense: return apply("Add", {apply("MatMul", {operand(node, 0), operand(node, 1)}), operand(node, 2)});
-      case Op::waves: return waves(node);
-      case Op::sum_over_members: return summed(node);
-      default: return apply(operator_of(node.op), operands(node));
+      case Op::function: return elementwise(y);
+      case Op::cast: return converted(name_of(x), y.type());
+      case Op::broadcast: return expanded(x, y, y.shape());
+      case Op::transpose:
+        return apply("Transpose", {name_of(x)},
+                     {integers_attribute("perm", lead(y) > 0 ? graph::with_axis(axes_of(y), 0, 0) : own)});
+      case Op::slice:
+        return apply("Slice", {name_of(x), integers({own[1]}), integers({own[2]}), integers({own[0] + lead(y)})});
+      case Op::concatenate: return concatenated(y);
+      case Op::gather: return gathered(y);
+      case Op::scatter: return scattered(y);
+      // On zero rows, ONNX Runtime 1.28 and earlier do not reduce an axis that is counted from the end.
+      case Op::sum: return apply("ReduceSum", {name_of(x), integers(axes_of(y))});
+      case Op::max: return apply("ReduceMax", {name_of(x), integers(axes_of(y))});
+      case Op::dot: return apply("ReduceSum", {apply("Mul", operands(y)), integers(axes_of(y))});
+      default: break;
     }
+    if (node.is(kFind)) return x.type() == Type::text ? found_text(y) : found_number(y);
+    if (node.is(kSumOverMembers))
+      return apply("ReduceSum", {name_of(x), integers({0})}, {integer_attribute("keepdims", 0)});
+    if (node.is(composites::kSoftmax))
+      return apply("Softmax", {name_of(x)}, {integer_attribute("axis", axes_of(y)[0])});
+    return node.is(composites::kLayerNorm) ? normalized(x) : apply(operator_of(node), operands(y));
   }
 
-  /// Clip is the faster, but takes only one constant bound.
-  Name bounded(const Node& node) {
-    const Node& bound = node.operand(1);
-    if (bound.op != Op::constant || bound.width > 1) return apply(operator_of(node.op), operands(node));
-    const Name scalar = constant(bound, {});
-    return apply("Clip", node.op == Op::at_least ? std::vector{operand(node), scalar}
-                                                 : std::vector{operand(node), Name(), scalar});
+  Name elementwise(const Tensor& y) {
+    const Node& node = node_of(y);
+    const Tensor last = operand_of(y, node.operands.size() - 1);
+    const bool is_floor = node.is(Function::maximum);
+    const bool bounds = is_floor || node.is(Function::minimum);
+    // Clip is the faster, but takes only one constant bound.
+    if (bounds && graph::is_real(y.type()) && node_of(last).op == Op::constant && last.shape().empty()) {
+      const Name x = name_of(operand_of(y));
+      return apply("Clip", is_floor ? std::vector{x, name_of(last)} : std::vector{x, Name(), name_of(last)});
+    }
+    std::vector<Name> inputs = operands(y);
+    if (last.type() != Type::boolean || node.is(Function::equal)) return apply(operator_of(node), inputs);
+    if (bounds) return apply(is_floor ? "Or" : "And", inputs);
+    // Runtimes neither order truth values nor choose among them.
+    for (Name& input : std::span(inputs).last(2)) input = converted(input, Type::integer);
+    return converted(apply(operator_of(node), inputs), Type::boolean);
   }
 
-  /// tract's Round takes no float64. Halves go away from zero here, which does not matter to a date's phase.
-  Name rounded(const Node& node) {
-    if (node.type != Type::float64) return apply(operator_of(node.op), operands(node));
-    const auto number = [&](double value) { return constant(*Value(value), {1}); };
-    const Name half = apply("Where", {apply("Less", {operand(node), number(0)}), number(-0.5), number(0.5)});
-    return converted(converted(apply("Add", {operand(node), half}), Type::integer), node.type);
+  Name concatenated(const Tensor& y) {
+    const auto parts = collect<Name>(indices(node_of(y).operands.size()),
+                                     [&](size_t i) { return expanded(operand_of(y, i), y, operand_of(y, i).shape()); });
+    return apply("Concat", parts, {integer_attribute("axis", axes_of(y)[0])});
   }
 
-  Name picked(const Node& node) {
-    const Integers places = integers_of(node.places);
-    if (!node.is_slice()) return apply("Gather", {operand(node), integers(places)}, {integer_attribute("axis", -1)});
-    return apply("Slice", {operand(node), integers({places.front()}), integers({places.back() + 1}), integers({-1})});
+  Name within(const Tensor& indices, const Shape& shape, int64_t entries) {
+    const auto is_within = [&](double index) { return index >= 0 && index < static_cast<double>(entries); };
+    if (node_of(indices).constant && std::ranges::all_of(node_of(indices).constant->numbers, is_within))
+      return name_of(indices, shape);
+    const auto number = [&](int64_t value) { return constant({{static_cast<double>(value)}}, Type::integer, {}); };
+    return apply("Min", {apply("Max", {name_of(indices, shape), number(0)}), number(entries - 1)});
   }
 
-  Name joined(const Node& node) {
-    return concatenated(
-        collect<Name>(node.operands, [&](const Value& part) { return for_each_member(*part, node.members); }));
+  Name gathered(const Tensor& y) {
+    const Tensor table = operand_of(y);
+    const Tensor indices = operand_of(y, 1);
+    const int64_t axis = node_of(y).integers[0];
+    const int64_t entries = table.shape()[axis];
+    // Gather is enough where the same indices serve all members, and all of the table beside a few neighbouring axes.
+    auto first = axis;
+    while (first > 0 && table.shape()[first - 1] == 1) --first;
+    const Shape listed(indices.shape().begin() + first, indices.shape().begin() + axis + 1);
+    if (lead(indices) == 0 && graph::count_of(listed, 2) == graph::count_of(indices.shape(), 2)) {
+      Shape bare = table.shape();
+      bare.erase(bare.begin() + first, bare.begin() + axis);
+      return apply("Gather", {name_of(table, bare), within(indices, listed, entries)},
+                   {integer_attribute("axis", first + lead(y))});
+    }
+    Shape whole = y.shape();
+    whole[axis] = entries;
+    return apply(
+        "GatherElements",
+        {expanded(table, y, whole), expanded(within(indices, indices.shape(), entries), indices.shape(), y, y.shape())},
+        {integer_attribute("axis", axis + lead(y))});
+  }
+
+  /// Into a table for each place along the other axes, and then those are summed.
+  Name scattered(const Tensor& y) {
+    const Tensor values = operand_of(y);
+    const Tensor indices = operand_of(y, 1);
+    const int64_t axis = node_of(y).integers[0];
+    Shape whole = values.shape();
+    whole[axis] = y.shape()[axis];
+    const Name tables =
+        apply("ScatterElements",
+              {expanded(constant({{0}}, y.type(), {}), {}, y, whole),
+               expanded(within(indices, indices.shape(), whole[axis]), indices.shape(), y, values.shape()),
+               expanded(values, y, values.shape())},
+              {integer_attribute("axis", axis + lead(y)), text_attribute("reduction", "add")});
+    const auto axes =
+        collect<int64_t>(graph::repeated_axes(y.shape(), whole), [&](int64_t each) { return each + lead(y); });
+    return axes.empty() ? tables : apply("ReduceSum", {tables, integers(axes)});
   }
 
   // Both stand in for LabelEncoder, which tract lacks.
 
-  Name found_text(const Node& node) {
+  Name found_text(const Tensor& y) {
+    const auto own = [&](size_t operand) { return *node_of(operand_of(y, operand)).constant; };
+    const std::vector<double> answers = own(2).numbers;
     nodes_.uses_ml_domain = true;
-    return apply("CategoryMapper", {operand(node)},
-                 {texts_attribute("cats_strings", node.operand(1).texts),
-                  integers_attribute("cats_int64s", integers_of(node.operand(2).numbers)),
-                  integer_attribute("default_int64", static_cast<int64_t>(node.operand(3).numbers[0]))},
+    return apply("CategoryMapper", {name_of(operand_of(y))},
+                 {texts_attribute("cats_strings", own(1).texts),
+                  integers_attribute("cats_int64s", {answers.begin(), answers.end()}),
+                  integer_attribute("default_int64", static_cast<int64_t>(own(3).numbers[0]))},
                  kMlDomain);
   }
 
   /// A binary search, in lists whose last entry is repeated up to a power of two.
-  Name found_number(const Node& node) {
-    const size_t count = std::max<size_t>(2, std::bit_ceil(node.operand(1).width));
-    const auto padded = [&](Node list) {
-      list.numbers.resize(count, double{list.numbers.back()});
-      return constant(list, {static_cast<int64_t>(count)});
+  Name found_number(const Tensor& y) {
+    const Name x = name_of(operand_of(y));
+    const size_t count = std::max<size_t>(2, std::bit_ceil(width_of(operand_of(y, 1))));
+    const auto padded = [&](const Tensor& list) {
+      std::vector<double> numbers = node_of(list).constant->numbers;
+      numbers.resize(count, double{numbers.back()});
+      return constant({numbers}, list.type(), {static_cast<int64_t>(count)});
     };
-    const Name keys = padded(node.operand(1));
+    const Name keys = padded(operand_of(y, 1));
     Name place = integers({0});
     for (auto step = static_cast<int64_t>(count / 2); step > 0; step /= 2) {
       const Name further = apply("Add", {place, integers({step})});
-      place = apply("Where", {apply("LessOrEqual", {apply("Gather", {keys, further}), operand(node)}), further, place});
+      place = apply("Where", {apply("LessOrEqual", {apply("Gather", {keys, further}), x}), further, place});
     }
-    const Name is_known = apply("Equal", {apply("Gather", {keys, place}), operand(node)});
-    return apply("Where", {is_known, apply("Gather", {padded(node.operand(2)), place}), operand(node, 3)});
+    const Name is_known = apply("Equal", {apply("Gather", {keys, place}), x});
+    return apply("Where", {is_known, apply("Gather", {padded(operand_of(y, 2)), place}), name_of(operand_of(y, 3))});
   }
 
-  Name fetched(const Node& node) {
-    if (node.members == 0) return apply("Gather", operands(node));
-    return flattened(apply("Gather", operands(node), {integer_attribute("axis", 1)}), node);
+  Name normalized(const Tensor& x) {
+    const size_t width = width_of(x);
+    if (width == 1) return apply("Sub", {name_of(x), name_of(x)});  // ONNX Runtime 1.23 refuses that width
+    return apply("LayerNormalization",
+                 {name_of(x), constant({std::vector<double>(width, 1)}, x.type(), {x.shape().back()})});
   }
 
-  Name by_runs(const Node& node) {
-    const auto run = static_cast<int64_t>(node.run);
-    const auto runs = static_cast<int64_t>(node.operand(0).width) / run;
-    const Name x = runs == 1 ? operand(node) : reshaped(operand(node), node, {runs, run});
-    // On zero rows, ONNX Runtime 1.28 and earlier do not reduce an axis that is counted from the end.
-    const int64_t axis = (node.members > 0 ? 2 : 1) + (runs == 1 ? 0 : 1);
-    const Name y = node.op == Op::sum      ? apply("ReduceSum", {x, integers({axis})})
-                   : node.op == Op::argmax ? apply("ArgMax", {x}, {integer_attribute("axis", axis)})
-                                           : apply("Softmax", {x});
-    return runs == 1 ? y : flattened(y, node);
-  }
-
-  /// By exchanging neighbours, since ONNX Runtime's TopK crashes on zero rows.
-  Name sorted(const Node& node) {
-    Name x = operand(node);
-    for (size_t round = 0; round < node.run; ++round) {
-      Integers partners;
-      std::vector<double> takes_lower;
-      for (size_t i = 0; i < node.width; ++i) {
-        const size_t place = i % node.run;
-        const bool is_left = place % 2 == round % 2;
-        const size_t partner = is_left ? i + (place + 1 < node.run ? 1 : 0) : i - (place > 0 ? 1 : 0);
-        partners.push_back(static_cast<int64_t>(partner));
-        takes_lower.push_back(is_left ? 1 : 0);
-      }
-      const Name other = apply("Gather", {x, integers(partners)}, {integer_attribute("axis", -1)});
-      const Name mask = constant(*cast(Value(takes_lower), Type::truth), {std::ssize(partners)});
-      x = apply("Where", {mask, apply("Min", {x, other}), apply("Max", {x, other})});
-    }
-    return x;
-  }
-
-  Name normalized(const Node& node) {
-    if (node.width == 1) return apply("Sub", {operand(node), operand(node)});  // ONNX Runtime 1.23 refuses that width
-    const Value ones = cast(Value(std::vector<double>(node.width, 1)), node.type);
-    return apply("LayerNormalization", {operand(node), constant(*ones, {static_cast<int64_t>(node.width)})});
-  }
-
-  /// Works on [members, numbers, waves, rows]: one MatMul mixes each number's own waves, and the innermost axis is
-  /// long.
-  Name waves(const Node& node) {
-    const auto transposed = [&](const Name& x) {
-      return apply("Transpose", {x}, {integers_attribute("perm", {0, 2, 1})});
-    };
-    const Name x = apply("Unsqueeze", {transposed(for_each_member(node.operand(0), node.members)), integers({2})});
-    const Name angles = apply("Add", {apply("Mul", {x, operand(node, 1)}), operand(node, 2)});
-    const Name mixed = apply("MatMul", {operand(node, 3), apply("Cos", {angles})});
-    return transposed(apply("Reshape", {mixed, integers({0, static_cast<int64_t>(node.width), -1})}));
-  }
-
-  Name summed(const Node& node) {
-    return concatenated(collect<Name>(operands(node), [&](const Name& part) {
-      return apply("ReduceSum", {part, integers({0})}, {integer_attribute("keepdims", 0)});
-    }));
-  }
-
+  const PredictionGraph& graph_;
   Nodes nodes_;
-  std::unordered_map<const Node*, Name> names_;
-  Name prefix_ = "_";  ///< of the names that are not the user's
-  size_t count_ = 0;
+  std::map<std::pair<int, Shape>, Name> names_;  ///< by node, and the shape that it has been given
 };
 
 }  // namespace
 
-Nodes nodes_of(const Graph& graph) { return std::move(Translator(graph).result()); }
+Nodes nodes_of(const PredictionGraph& graph) { return Translator(graph).result(); }
 
-bool has_operator(Activation activation) { return operator_of(activation) != nullptr; }
-
-void append_as(Type type, double value, std::string& bytes) {
-  if (type == Type::float32) return append_bytes(bytes, static_cast<float>(value));
-  if (type == Type::truth) return append_bytes(bytes, static_cast<uint8_t>(value));
-  if (type == Type::integer) return append_bytes(bytes, static_cast<int64_t>(value));
-  append_bytes(bytes, value);
+bool has_operator(const Node& composite) {
+  return operator_of(composite) != nullptr || composite.is(composites::kSoftmax) ||
+         composite.is(composites::kLayerNorm);
 }
 
 }  // namespace manyfit::portable::onnx

@@ -1,31 +1,27 @@
-// A Graph as ONNX operators. A Value is [rows, width], or [members, rows, width] within a stack, so that MatMul takes a
-// whole stack at once.
+// A graph as ONNX operators. A tensor that is a member's own gets a first axis for the members of its stack, so that
+// MatMul takes a whole stack at once.
 #pragma once
 
-#include <string>
 #include <vector>
 
-#include "ensemble/export/portable/graph/graph.hpp"
-#include "ensemble/export/portable/onnx/protobuf.hpp"
+#include "ensemble/export/portable/onnx/writer.hpp"
+#include "ensemble/export/portable/prediction/prediction_graph.hpp"
 
 namespace manyfit::portable::onnx {
 
 struct Nodes {
   struct Weights {
     Message tensor;  ///< all but the data
-    const Node* node;
+    Tensor table;
   };
 
-  Message graph;  ///< with the operators and the small constants
+  Message graph;  ///< with the operators and the constants that all members share
   std::vector<Weights> weights;
   bool uses_ml_domain = false;
 };
 
-Nodes nodes_of(const Graph& graph);
+Nodes nodes_of(const PredictionGraph& graph);
 
-bool has_operator(Activation activation);
-
-/// Adds a number to a tensor's raw data.
-void append_as(Type type, double value, std::string& bytes);
+bool has_operator(const graph::Node& composite);
 
 }  // namespace manyfit::portable::onnx

@@ -1,7 +1,7 @@
 // The numbers of the fields in onnx.proto, by message.
 #pragma once
 
-#include "ensemble/export/portable/graph/value.hpp"
+#include "ensemble/export/portable/prediction/columns.hpp"
 
 namespace manyfit::portable::onnx {
 
@@ -26,8 +26,8 @@ namespace node_proto {
 enum : int { input = 1, output = 2, name = 3, op_type = 4, attribute = 5, domain = 7 };
 }
 namespace attribute_proto {
-enum : int { name = 1, i = 3, ints = 8, strings = 9, type = 20 };
-enum : int { is_int = 2, is_ints = 7, is_strings = 8 };
+enum : int { name = 1, i = 3, s = 4, ints = 8, strings = 9, type = 20 };
+enum : int { is_int = 2, is_string = 3, is_ints = 7, is_strings = 8 };
 }  // namespace attribute_proto
 namespace tensor_proto {
 enum : int { dims = 1, data_type = 2, string_data = 6, name = 8, raw_data = 9 };
@@ -42,13 +42,15 @@ enum : int { tensor_type = 1, elem_type = 1, shape = 2, dim = 1, dim_value = 1, 
 
 constexpr int data_type_of(Type type) {
   switch (type) {
-    case Type::float32: return 1;
+    case Type::real: return 1;
     case Type::integer: return 7;
     case Type::text: return 8;
-    case Type::truth: return 9;
+    case Type::boolean: return 9;
     case Type::float64: break;
   }
   return 11;
 }
+
+constexpr size_t size_of(Type type) { return type == Type::boolean ? 1 : type == Type::real ? 4 : 8; }
 
 }  // namespace manyfit::portable::onnx

@@ -5,6 +5,7 @@
 #include "lib/engine/cpu/flush_subnormals.hpp"
 #include "lib/engine/cpu/fused/turns.hpp"
 #include "lib/engine/cpu/host_engine.hpp"
+#include "lib/engine/programs.hpp"
 
 namespace manyfit::cpu {
 namespace {
@@ -31,13 +32,45 @@ class OpenTasks {
   std::atomic<ptrdiff_t> left_;
 };
 
-Assignment assignment_for(const Network& network, const Objective& objective, Dataset data, size_t most_rows) {
-  return {.layers = network.layers().data(),
-          .depth = static_cast<int>(network.layers().size()),
-          .parameters = network.parameters(),
-          .objective = objective,
+/// A program as the kernels take it.
+struct Loaded {
+  Program program;
+  std::vector<float> constants;
+  Code code;
+
+  explicit Loaded(Program lowered)
+      : program(std::move(lowered)),
+        constants(program.constants.begin(), program.constants.end()),
+        code{program.instructions.data(),
+             program.chunk_begin,
+             program.chunk_end,
+             program.instructions.size(),
+             program.operands.data(),
+             program.steps.data(),
+             constants.data(),
+             program.chunk,
+             program.capacity,
+             program.workspace,
+             program.first_gradient,
+             program.gradients,
+             program.skips_layers} {}
+};
+
+Target target_for(size_t rows, bool drops) {
+  return {.in_lanes = true, .rows = static_cast<int64_t>(rows), .drops = drops};
+}
+
+/// Without a program, it serves only the optimizer.
+Assignment assignment_for(const Network& network, const Loaded* loaded, Dataset data) {
+  return {.code = loaded != nullptr ? &loaded->code : nullptr,
+          .layers = loaded != nullptr ? loaded->program.layers.data() : nullptr,
+          .depth = loaded != nullptr ? static_cast<int>(loaded->program.layers.size()) : 0,
+          .is_chain = network.chain() != nullptr,
+          .inputs = network.inputs(),
+          .outputs = network.outputs(),
+          .parameters = network.trained(),
+          .objective = network.objective(),
           .data = data,
-          .most_rows = std::max<size_t>(most_rows, 1),
           .threads = thread_count()};
 }
 
@@ -47,11 +80,15 @@ class FusedEngine final : public HostEngine<float> {
 
   void advance(std::span<const Segment> segments) override {
     uint32_t most_rows = 0;
-    for (const Segment& segment : segments) most_rows = std::max(most_rows, member(segment.slot).batch_size);
+    bool drops = false;
+    for (const Segment& segment : segments) {
+      most_rows = std::max(most_rows, member(segment.slot).batch_size);
+      drops |= member(segment.slot).dropout > 0;
+    }
     const size_t threads = std::min<size_t>(thread_count(), segments.size());
     const auto step_cost = static_cast<int64_t>(network().parameters() * most_rows);
     Turns turns(segments, threads, 1 + kLeastCostOfTurn / std::max<int64_t>(step_cost, 1));
-    run_tasks(threads, most_rows, [&](size_t /*task*/, Assignment& work) {
+    run_tasks(threads, &loaded(Goal::train, most_rows, drops), [&](size_t /*task*/, Assignment& work) {
       for (std::optional<Turns::Turn> turn; (turn = turns.next(turn));) {
         const size_t slot = turn->left.slot;
         Member own = member(slot);  // every step writes to it, and its neighbours are other threads'
@@ -66,26 +103,31 @@ class FusedEngine final : public HostEngine<float> {
     uint32_t most_rows = 0;
     for (const size_t slot : slots) most_rows = std::max(most_rows, member(slot).valid.count);
     std::vector<LossSum> losses(slots.size());
-    run_tasks(slots.size(), most_rows,
+    run_tasks(slots.size(), &loaded(Goal::validate, most_rows),
               [&](size_t i, Assignment& work) { losses[i] = kernels_.validate(with_weights(work, slots[i])); });
     return losses;
   }
 
   void forward(Slots slots, Inputs inputs, Mode mode, std::span<float> outputs) override {
-    constexpr size_t kRowsPerTask = 256;  // rows are independent here, so even one member fills the cores
-    const size_t pieces = (inputs.rows + kRowsPerTask - 1) / kRowsPerTask;
-    run_tasks(slots.size() * pieces, inputs.rows, [&](size_t task, Assignment& work) {
+    if (inputs.rows == 0) return;
+    const Loaded& own = mode == Mode::training ? loaded(Goal::forward, inputs.rows, any_drops(slots))
+                                               : loaded(Goal::predict, inputs.rows);
+    // Where rows are independent, even one member fills the cores.
+    const size_t each = own.program.mixes_rows() ? inputs.rows : 256;
+    const size_t pieces = (inputs.rows + each - 1) / each;
+    run_tasks(slots.size() * pieces, &own, [&](size_t task, Assignment& work) {
       const size_t i = task / pieces;
-      const size_t first = task % pieces * kRowsPerTask;
-      kernels_.forward(with_weights(work, slots[i]), rows_of(inputs, i) + first * network().inputs(), first,
-                       std::min(kRowsPerTask, inputs.rows - first), mode == Mode::training,
-                       &outputs[(i * inputs.rows + first) * network().outputs()]);
+      const size_t first = task % pieces * each;
+      kernels_.forward(with_weights(work, slots[i]), rows_of(inputs, i), inputs.rows,
+                       {first, std::min(each, inputs.rows - first)}, &outputs[i * inputs.rows * network().outputs()]);
     });
   }
 
   void backward(Slots slots, Inputs inputs, std::span<const float> output_gradient,
                 std::span<float> input_gradient) override {
-    run_tasks(slots.size(), inputs.rows, [&](size_t i, Assignment& work) {
+    if (inputs.rows == 0) return;
+    const Goal goal = input_gradient.empty() ? Goal::backward : Goal::backward_to_inputs;
+    run_tasks(slots.size(), &loaded(goal, inputs.rows, any_drops(slots)), [&](size_t i, Assignment& work) {
       work.gradient = vector(Part::gradient, slots[i]);
       kernels_.backward(with_weights(work, slots[i]), rows_of(inputs, i), inputs.rows,
                         &output_gradient[i * inputs.rows * network().outputs()],
@@ -97,7 +139,7 @@ class FusedEngine final : public HostEngine<float> {
     uint32_t most_rows = 0;
     for (const BatchShard& shard : shards) most_rows = std::max(most_rows, shard.rows.count);
     std::vector<double> losses(slots.size());
-    run_tasks(slots.size(), most_rows, [&](size_t i, Assignment& work) {
+    run_tasks(slots.size(), &loaded(Goal::train, most_rows, any_drops(slots)), [&](size_t i, Assignment& work) {
       work.gradient = vector(Part::gradient, slots[i]);
       losses[i] = kernels_.accumulate(with_weights(work, slots[i]), shards[i]);
     });
@@ -105,23 +147,39 @@ class FusedEngine final : public HostEngine<float> {
   }
 
   void apply(Slots slots) override {
-    run_tasks(slots.size(), 0, [&](size_t i, Assignment& work) {
+    run_tasks(slots.size(), nullptr, [&](size_t i, Assignment& work) {
       work.gradient = vector(Part::gradient, slots[i]);
       kernels_.apply(with_moments(work, slots[i]));
     });
   }
 
+  // Here a member's vectors are in the order of the kernels.
+
+  void read(Part part, size_t first_slot, std::span<float> values) override {
+    if (!network().is_reordered()) return HostEngine::read(part, first_slot, values);
+    for (size_t done = 0; done < values.size(); done += network().parameters())
+      network().from_kernel_order(vector(part, first_slot++), &values[done]);
+  }
+
+  void write(Part part, size_t first_slot, std::span<const float> values) override {
+    if (!network().is_reordered()) return HostEngine::write(part, first_slot, values);
+    for (size_t done = 0; done < values.size(); done += network().parameters())
+      network().to_kernel_order(&values[done], vector(part, first_slot++));
+  }
+
  private:
+  const Loaded& loaded(Goal goal, size_t rows, bool drops = false) {
+    return programs_.get(network(), goal, target_for(rows, drops));
+  }
+
   /// Each thread keeps one workspace for all its tasks, so it is in that core's cache when the next member arrives.
-  void run_tasks(size_t count, size_t most_rows, const std::function<void(size_t, Assignment&)>& task) {
-    const Assignment common = assignment_for(network(), spec().objective, spec().data, most_rows);
-    std::vector<Buffer<float>> workspaces(std::min<size_t>(common.threads, count));
+  void run_tasks(size_t count, const Loaded* program, const std::function<void(size_t, Assignment&)>& task) {
+    const Assignment common = assignment_for(network(), program, spec().data);
+    Workspaces workspaces(count, program != nullptr ? kernels_.workspace_size(common) : 0);
     OpenTasks open(count);
     parallel_for(count, [&](size_t i, int worker) {
-      Buffer<float>& workspace = workspaces[worker];
-      if (workspace.size() == 0) workspace = Buffer<float>::uninitialized(kernels_.workspace_size(common));
       Assignment work = common;
-      work.workspace = workspace.data();
+      work.workspace = workspaces.of(worker);
       const FlushSubnormals flush;
       task(i, work);
       open.close_one();
@@ -131,6 +189,7 @@ class FusedEngine final : public HostEngine<float> {
   Assignment& with_weights(Assignment& work, size_t slot) {
     work.member = &member(slot);
     work.weights = vector(Part::weights, slot);
+    work.data = spec().data.of_member(work.member->random.id);
     return work;
   }
 
@@ -145,6 +204,7 @@ class FusedEngine final : public HostEngine<float> {
   }
 
   const Kernels& kernels_;
+  Programs<Loaded> programs_;
 };
 
 }  // namespace
@@ -163,8 +223,8 @@ std::unique_ptr<Engine> make_fused_engine(StackSpec spec, const Kernels& kernels
 }
 
 size_t fused_workspace_bytes(const Network& network, size_t batch_size, const Kernels& kernels) {
-  return sizeof(float) *
-         kernels.workspace_size(assignment_for(network, {}, {.y_columns = 2 * network.outputs() + 1}, batch_size));
+  const Loaded loaded(lower(network, costliest_goal(network), target_for(batch_size, true)));
+  return sizeof(float) * kernels.workspace_size(assignment_for(network, &loaded, {.y_columns = network.y_columns()}));
 }
 
 }  // namespace manyfit::cpu

@@ -8,17 +8,13 @@
 namespace manyfit::cpu::MANYFIT_ISA {
 namespace {
 
-int rows_in_chunk(size_t first, size_t rows, size_t most = kChunk) {
-  return static_cast<int>(smaller(rows - first, most));
-}
-
 /// The weight of `count` rows from `first`, however many they are.
 double weigh(const Assignment& work, RowReader& reader, uint32_t first, uint32_t count) {
   if (!work.objective.weighted) return count;
-  const int targets = work.objective.targets(work.layers[work.depth - 1].outputs);
+  const int targets = work.objective.targets(work.outputs);
   double weight = 0;
   for (uint32_t done = 0; done < count; done += kChunk) {
-    const int rows = rows_in_chunk(done, count);
+    const auto rows = static_cast<int>(smaller<uint32_t>(count - done, kChunk));
     const uint32_t* numbers = reader.at(first + done, rows);
     for (int i = 0; i < rows; ++i) {
       weight += work.objective.weight_of(work.data.y + size_t{numbers[i]} * work.data.y_columns, targets);
@@ -66,7 +62,7 @@ template <class AnyPass>
 [[gnu::noinline]] void take_steps(AnyPass pass, int64_t steps) {
   const Assignment& work = pass.work();
   Member& member = *work.member;
-  const bool two_passes = member.optimizer.clip > 0 || member.batch_size > AnyPass::kMostRows;
+  const bool two_passes = member.optimizer.clip > 0 || !pass.takes_at_once(member.batch_size);
   if (two_passes) __builtin_memset(work.gradient, 0, work.parameters * sizeof(float));
 
   RowReader reader(work, member.train);
@@ -76,14 +72,8 @@ template <class AnyPass>
     epoch = batch.epoch;
     const GradientSink sink = two_passes ? GradientSink(work.gradient)
                                          : GradientSink(work, update_at(member.optimizer, member.step).as<float>());
-    LossSum loss{0, weigh(work, reader, batch.first, batch.size)};
-    const auto scale = static_cast<float>(member.loss_scale(batch.size));
-    for (uint32_t first = 0; first < batch.size; first += AnyPass::kMostRows) {
-      const int rows = rows_in_chunk(first, batch.size, AnyPass::kMostRows);
-      const uint32_t* numbers = reader.at(batch.first + first, rows);
-      reader.prefetch(batch.first + first + rows, rows);
-      loss.sum += pass.learn(numbers, first, rows, scale, sink);
-    }
+    const double weight = weigh(work, reader, batch.first, batch.size);
+    const LossSum loss{pass.learn(reader, batch, static_cast<float>(member.loss_scale(batch.size)), sink), weight};
     if (two_passes) apply_whole(work, work.gradient);
     member.finish_step(batch, loss);
   }
@@ -91,57 +81,32 @@ template <class AnyPass>
 
 void advance(const Assignment& work, int64_t steps) {
   if (ShallowPass::takes(work) && ShallowPass::takes(*work.member)) return take_steps(ShallowPass(work), steps);
-  take_steps(Pass(work, true), steps);
+  take_steps(Pass(work), steps);
 }
 
 LossSum validate(const Assignment& work) {
   const Rows valid = work.member->validation_rows();
-  Pass pass(work, false);
+  if (valid.count == 0) return {};
   RowReader reader(work, valid);
-  LossSum loss{0, weigh(work, reader, 0, valid.count)};
-  for (uint32_t first = 0; first < valid.count; first += kChunk) {
-    const int rows = rows_in_chunk(first, valid.count);
-    pass.load_from_dataset(reader.at(first, rows), first, rows);
-    pass.forward();
-    loss.sum += pass.loss(0);
-  }
-  return loss;
+  const double weight = weigh(work, reader, 0, valid.count);
+  return {Pass(work).learn(reader, {0, 0, valid.count}, 0, GradientSink(work.gradient)), weight};
 }
 
-void forward(const Assignment& work, const float* x, size_t first_row, size_t rows, bool training, float* outputs) {
-  Pass pass(work, training);
-  for (size_t first = 0; first < rows; first += kChunk) {
-    pass.load_inputs(x + first * work.layers[0].inputs, kInOrder.rows, first_row + first, rows_in_chunk(first, rows));
-    pass.forward();
-    pass.store_outputs(outputs + first * work.layers[work.depth - 1].outputs);
-  }
+void forward(const Assignment& work, const float* x, size_t batch_rows, RowRange rows, float* outputs) {
+  Pass(work).run({.x = x, .output = outputs}, batch_rows, rows, GradientSink(work.gradient));
 }
 
 void backward(const Assignment& work, const float* x, size_t rows, const float* output_gradient,
               float* input_gradient) {
-  Pass pass(work, true);
-  for (size_t first = 0; first < rows; first += kChunk) {
-    pass.load_inputs(x + first * work.layers[0].inputs, kInOrder.rows, first, rows_in_chunk(first, rows));
-    pass.forward();
-    pass.load_output_gradient(output_gradient + first * work.layers[work.depth - 1].outputs);
-    pass.backward(GradientSink(work.gradient), input_gradient != nullptr);
-    if (input_gradient != nullptr) pass.store_input_gradient(input_gradient + first * work.layers[0].inputs);
-  }
+  Pass(work).run({.x = x, .output_gradient = output_gradient, .input_gradient = input_gradient}, rows, {0, rows},
+                 GradientSink(work.gradient));
 }
 
 double accumulate(const Assignment& work, const BatchShard& shard) {
-  Pass pass(work, true);
-  double loss = 0;
+  if (shard.rows.count == 0) return 0;
   RowReader reader(work, shard.rows);
-  for (uint32_t first = 0; first < shard.rows.count; first += kChunk) {
-    const int rows = rows_in_chunk(first, shard.rows.count);
-    pass.load_from_dataset(reader.at(first, rows), first, rows);
-    pass.move_to_places(shard.places + first);
-    pass.forward();
-    loss += pass.loss(static_cast<float>(shard.scale));
-    pass.backward(GradientSink(work.gradient), false);
-  }
-  return loss;
+  return Pass(work, shard.places)
+      .learn(reader, {0, 0, shard.rows.count}, static_cast<float>(shard.scale), GradientSink(work.gradient));
 }
 
 void apply(const Assignment& work) {

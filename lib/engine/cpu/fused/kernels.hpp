@@ -5,17 +5,34 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "lib/engine/layer.hpp"
 #include "lib/engine/member.hpp"
 #include "lib/math/loss.hpp"
+#include "lib/program/instruction.hpp"
+#include "lib/program/layer_kernel.hpp"
 
 namespace manyfit::cpu {
 
+/// A Program, without its containers.
+struct Code {
+  const program::Instruction* instructions;
+  size_t chunk_begin, chunk_end, end;
+  const program::Operand* operands;
+  const program::Step* steps;
+  const float* constants;
+  int64_t chunk, capacity;
+  size_t workspace, first_gradient, gradients;
+  bool skips_layers;
+};
+
 /// One member, and all that a kernel needs to work on it.
 struct Assignment {
-  const Layer* layers;
+  const Code* code;
+  const LayerKernel* layers;
   int depth;
-  size_t parameters;
+  bool is_chain;
+  int inputs;
+  int outputs;
+  size_t parameters;  ///< that are trained
   Objective objective;
   Dataset data;
 
@@ -25,7 +42,6 @@ struct Assignment {
   float* second_moment = nullptr;
   float* gradient = nullptr;  ///< of `backward`, `accumulate` and `apply`
 
-  size_t most_rows;            ///< of any batch in this call
   int threads;                 ///< that may work on the member
   float* workspace = nullptr;  ///< on a cache line; its contents do not matter
 };
@@ -38,8 +54,8 @@ struct Kernels {
 
   void (*advance)(const Assignment&, int64_t steps);
   LossSum (*validate)(const Assignment&);
-  /// Of `rows` rows that stand at `first_row` of their batch, which matters to dropout.
-  void (*forward)(const Assignment&, const float* x, size_t first_row, size_t rows, bool training, float* outputs);
+  /// Of some rows of a batch. `x` and `outputs` are the whole batch's.
+  void (*forward)(const Assignment&, const float* x, size_t batch_rows, RowRange rows, float* outputs);
   /// `input_gradient` may be null.
   void (*backward)(const Assignment&, const float* x, size_t rows, const float* output_gradient, float* input_gradient);
   double (*accumulate)(const Assignment&, const BatchShard&);

@@ -47,13 +47,25 @@ struct Panels {
 /// Numbers in a row that is fetched whole, a batch ahead. Longer ones are fetched as the rows before them are read.
 constexpr int kShortRow = 96;
 
+/// The most rows that are listed, gathered or scattered at once.
+constexpr int kChunk = 256;
+
+/// 0, 1, 2, ...
+inline constexpr struct InOrder {
+  uint32_t rows[kChunk];
+  constexpr InOrder() : rows() {
+    for (uint32_t i = 0; i < kChunk; ++i) rows[i] = i;
+  }
+} kInOrder;
+
 /// Rows of a row-major matrix, in any order.
 struct RowSource {
   const float* matrix;
   int width;
   const uint32_t* rows;
+  size_t pitch = static_cast<size_t>(width);  ///< from one row to the next
 
-  MANYFIT_INLINE const float* operator[](int i) const { return matrix + static_cast<size_t>(rows[i]) * width; }
+  MANYFIT_INLINE const float* operator[](int i) const { return matrix + rows[i] * pitch; }
 };
 
 template <int... Lane>
@@ -135,10 +147,13 @@ inline void rescale(Panels values, int lines, int lanes, const Rescale* by) {
   }
 }
 
-inline void add(Panels from, int lines, int lanes, Panels to) {
-  for (int lane = 0; lane < lanes; lane += kLanes) {
-    for (int line = 0; line < lines; ++line) *to.vector(line, lane) = *to.vector(line, lane) + *from.vector(line, lane);
-  }
+/// The lanes past the last row may hold anything, until a kernel that sums across lanes has them cleared.
+inline void clear_spare_lanes(Panels values, int lines, int lanes) {
+  if (lanes % kLanes == 0) return;
+  const int lane = lanes / kLanes * kLanes;
+  const Mask real = first_lanes(lanes - lane);
+  for (int line = 0; line < lines; ++line)
+    *values.vector(line, lane) = select(real, *values.vector(line, lane), Vec(0));
 }
 
 /// Makes lines `first` to `last` the lanes of `to`, in whole squares. What lies past either end is of no meaning.

@@ -1,66 +1,60 @@
+// The interpreter: it takes one member's batch through a program, an instruction at a time.
 #pragma once
 
-#include "lib/engine/cpu/fused/by_lanes.hpp"
-#include "lib/engine/cpu/fused/dense/dense.hpp"
-#include "lib/engine/cpu/fused/take_loss.hpp"
+#include "lib/engine/cpu/fused/layers/layer_runner.hpp"
+#include "lib/engine/cpu/fused/row_reader.hpp"
+#include "lib/engine/cpu/fused/tensors/tensor_kernels.hpp"
 
 namespace manyfit::cpu::MANYFIT_ISA {
 
-/// A larger batch goes through in chunks, so that what one layer hands the next stays in the cache.
-constexpr int kChunk = 256;
-
-/// 0, 1, 2, ...
-inline constexpr struct InOrder {
-  uint32_t rows[kChunk];
-  constexpr InOrder() : rows() {
-    for (uint32_t i = 0; i < kChunk; ++i) rows[i] = i;
-  }
-} kInOrder;
-
-/// Where things lie in the workspace, in floats.
+/// Where things lie in the workspace after the program's own buffers, in floats.
 struct Layout {
-  int rows;           ///< of the largest chunk
-  size_t slopes = 0;  ///< from a layer's values to its slopes
-  size_t targets;
+  size_t places;
   size_t transposed;
   size_t parts;
   size_t part_size = 0;
-  size_t gradient;
+  size_t tensor_scratch;
+  size_t own_gradient;  ///< Space::gradient
+  size_t gradient;      ///< of all parameters
   size_t size;
 
-  MANYFIT_INLINE explicit Layout(const Assignment& work)
-      : rows(static_cast<int>(smaller<size_t>(work.most_rows, kChunk))) {
-    size_t values = Panels::size_for(work.layers[0].inputs, rows);
+  MANYFIT_INLINE explicit Layout(const Assignment& work) {
+    const Code& code = *work.code;
     size_t transposed_size = 0;
     for (int l = 0; l < work.depth; ++l) {
-      const Layer& layer = work.layers[l];
-      values += Panels::size_for(layer.outputs, rows);
+      const LayerKernel& layer = work.layers[l];
       const bool dense = layer.kind == LayerKind::dense;
-      transposed_size =
-          larger(transposed_size, dense ? Dense::transposed_size(layer, rows) : ByLanes::scratch_size(layer));
+      transposed_size = larger(transposed_size, dense ? Dense::transposed_size(layer, static_cast<int>(code.capacity))
+                                                      : ByLanes::scratch_size(layer));
       part_size = larger(part_size, dense ? Dense::part_size(layer) : 0);
     }
-    targets = values;
-    transposed = targets + Panels::size_for(work.data.y_columns, rows);
+    places = code.workspace;
+    transposed = places + code.capacity;
     parts = transposed + transposed_size;
-    slopes = parts + part_size * work.threads;
-    gradient = slopes + values;
+    tensor_scratch = parts + part_size * work.threads;
+    own_gradient = tensor_scratch + (work.is_chain ? kMapScratch : kTensorScratch);
+    gradient = own_gradient + (code.gradients + kLanes - 1) / kLanes * kLanes;
     size = gradient + work.parameters;
   }
 };
 
-/// One chunk of rows on its way through one member's network.
+/// The matrices of a batch that the caller supplies.
+struct Ports {
+  const float* x = nullptr;
+  const float* y = nullptr;
+  const float* output_gradient = nullptr;
+  float* output = nullptr;
+  float* input_gradient = nullptr;
+};
+
 class Pass {
  public:
-  static constexpr int kMostRows = kChunk;
-
-  MANYFIT_INLINE Pass(const Assignment& work, bool training)
-      : work_(work),
-        layout_(work),
-        scratch_{work.workspace + layout_.transposed, work.workspace + layout_.parts, layout_.part_size},
-        targets_{work.workspace + layout_.targets, Panels::stride_for(work.data.y_columns)},
-        inputs_(place(work.workspace, work.layers[0].inputs)),
-        dropping_(training && work.member->dropout > 0) {}
+  /// `places` are those of the rows in their batch, if they are not neighbours there.
+  MANYFIT_INLINE explicit Pass(const Assignment& work, const uint32_t* places = nullptr)
+      : work_(work), code_(*work.code), layout_(work), given_places_(places) {
+    for (int l = 0; l < work.depth; ++l) draws_ |= work.layers[l].drops;
+    draws_ |= !work.is_chain;
+  }
 
   /// With room for a whole gradient.
   MANYFIT_INLINE Assignment work() const {
@@ -69,132 +63,124 @@ class Pass {
     return with_room;
   }
 
-  /// `first_row` is the chunk's place in its batch.
-  void load_inputs(const float* x, const uint32_t* row_numbers, size_t first_row, int rows) {
-    for (int i = 0; dropping_ && i < ceil_div(rows, kPanel) * kPanel; ++i) places_[i] = first_row + i;
-    rows_ = rows;
-    const RowSource source{x, work_.layers[0].inputs, row_numbers};
-    parallel_for(work_.threads, size_t{16} * source.width * rows, ceil_div(rows, kPanel),
-                 [&](int first, int last, int /*part*/) {
-                   gather(source, first * kPanel, smaller(last * kPanel, rows), inputs_.values);
-                 });
+  /// Whether each parameter gets its gradient from such a batch exactly once.
+  MANYFIT_INLINE bool takes_at_once(uint32_t rows) const {
+    return (rows <= code_.chunk || work_.depth == 0) && !code_.skips_layers;
   }
 
-  void load_from_dataset(const uint32_t* row_numbers, size_t first_row, int rows) {
-    const int inputs = work_.layers[0].inputs;
-    gather({work_.data.y, work_.data.y_columns, row_numbers}, 0, rows, targets_);
-    load_inputs(work_.data.x, row_numbers, first_row, rows);
-    if (const Rescale* by = work_.member->rescale) {
-      rescale(inputs_.values, inputs, rows, by);
-      rescale(targets_, work_.data.y_columns, rows, by + inputs);
-    }
+  /// Runs the program on a batch of the dataset, and returns the sum of its rows' losses. `sink` gets `scale` times the
+  /// gradient of that sum, if the program has one.
+  MANYFIT_INLINE double learn(RowReader& reader, Batch batch, float scale, const GradientSink& sink) {
+    reader_ = &reader;
+    first_place_ = batch.first;
+    scale_ = scale;
+    return run({work_.data.x, work_.data.y}, batch.size, {0, batch.size}, sink);
   }
 
-  /// For loaded rows that are not neighbours in their batch.
-  void move_to_places(const uint32_t* places) { __builtin_memcpy(places_, places, rows_ * sizeof(uint32_t)); }
-
-  void forward() {
+  /// Runs it on some of a batch's rows, which must be all unless it gives only outputs.
+  [[gnu::noinline]] double run(const Ports& ports, size_t batch_rows, RowRange rows, const GradientSink& sink) {
+    float* workspace = work_.workspace;
     const Member& member = *work_.member;
-    outputs_ = inputs_;
-    for (int l = 0; l < work_.depth; ++l) {
-      const Layer& layer = work_.layers[l];
-      const Panels x = outputs_.values;
-      outputs_ = outputs_of(l, x.data + Panels::size_for(layer.inputs, layout_.rows));
-      if (dropping_ && layer.drops) {
-        const DropoutMask mask(member.dropout_at(member.step), member.random, member.step, l, layer.outputs);
-        forward(layer, x, &mask);
-      } else {
-        forward(layer, x, nullptr);
+    const float facts[]{static_cast<float>(batch_rows), static_cast<float>(member.step),
+                        static_cast<float>(member.dropout_at(member.step)), scale_};
+    __builtin_memcpy(workspace, facts, sizeof(facts));
+    auto* places = reinterpret_cast<uint32_t*>(workspace + layout_.places);
+    Frame frame{
+        .code = code_,
+        .spaces = {workspace, work_.weights, workspace + layout_.own_gradient, const_cast<float*>(code_.constants)},
+        .scratch = workspace + layout_.tensor_scratch,
+        .member = member,
+        .places = places};
+    loss_ = 0;
+    const auto run_stretch = [&](size_t begin, size_t end) __attribute__((always_inline)) {
+      for (; begin < end; ++begin) execute(code_.instructions[begin], frame, ports, sink);
+    };
+
+    run_stretch(0, code_.chunk_begin);
+    for (size_t done = 0; done < rows.count; done += frame.rows) {
+      first_row_ = rows.first + done;
+      frame.rows = static_cast<int>(smaller<size_t>(rows.count - done, code_.chunk));
+      frame.continues = done > 0;
+      if (draws_) find_places(places, frame.rows);
+      if (reader_ != nullptr) {
+        reader_->at(first_place_ + first_row_, smaller(frame.rows, kChunk));
+        reader_->prefetch(first_place_ + first_row_ + frame.rows, frame.rows);
       }
-      if (layer.closes > 0) add(inputs_of(l + 1 - layer.closes), layer.outputs, rows_, outputs_.values);
+      run_stretch(code_.chunk_begin, code_.chunk_end);
     }
-  }
-
-  void store_outputs(float* to) const { scatter(outputs_.values, rows_, last().outputs, to); }
-  void store_input_gradient(float* to) const { scatter(inputs_.values, rows_, work_.layers[0].inputs, to); }
-
-  MANYFIT_INLINE double loss(float scale) const {
-    return take_loss(work_.objective, outputs_.values, last().outputs, targets_, rows_, scale);
-  }
-
-  /// Takes the dataset's rows forward and back, hands `scale` times their loss's gradient to `sink`, and returns that
-  /// loss.
-  MANYFIT_INLINE double learn(const uint32_t* row_numbers, size_t first_row, int rows, float scale,
-                              const GradientSink& sink) {
-    load_from_dataset(row_numbers, first_row, rows);
-    forward();
-    const double sum = loss(scale);
-    backward(sink, false);
-    return sum;
-  }
-
-  void load_output_gradient(const float* gradient) {
-    gather({gradient, last().outputs, kInOrder.rows}, 0, rows_, outputs_.values);
-    const int lane = (rows_ - 1) / kLanes * kLanes;
-    for (int line = 0; line < last().outputs; ++line) {
-      Vec& value = *outputs_.values.vector(line, lane);
-      value = select(first_lanes(rows_ - lane), value, Vec(0));
-    }
-  }
-
-  /// Starts from the gradient that has replaced the outputs, which must be zero in the lanes past the last row.
-  void backward(const GradientSink& sink, bool to_inputs) {
-    for (int lane = 0; lane < rows_; lane += kLanes) outputs_.apply_slopes(last().outputs, lane);
-    Panels dy = outputs_.values;
-    for (int l = work_.depth - 1; l >= 0; --l) {
-      const Layer& layer = work_.layers[l];
-      const Outputs x = l > 0 ? outputs_of(l - 1, dy.data - Panels::size_for(layer.inputs, layout_.rows)) : inputs_;
-      if (layer.kind == LayerKind::dense) {
-        Dense(work_, layer, rows_, scratch_).backward(x, dy, l > 0 || to_inputs, sink);
-      } else {
-        ByLanes{layer, work_.weights, rows_, scratch_.transposed}.backward(x, dy, l > 0 || to_inputs, sink);
-      }
-      if (layer.opens > 0) add(inputs_of(l + layer.opens), layer.inputs, rows_, x.values);
-      dy = x.values;
-    }
+    run_stretch(code_.chunk_end, code_.end);
+    if (code_.gradients > 0) sink.take(code_.first_gradient, workspace + layout_.own_gradient, code_.gradients);
+    return loss_;
   }
 
  private:
-  MANYFIT_INLINE const Layer& last() const { return work_.layers[work_.depth - 1]; }
+  using Instruction = program::Instruction;
+  using Kernel = program::Kernel;
+  using Port = program::Port;
 
-  [[gnu::noinline]] void forward(const Layer& layer, Panels x, const DropoutMask* mask) const {
-    const Activator activator{layer.activation, mask, places_};
-    if (layer.kind == LayerKind::dense) return Dense(work_, layer, rows_, scratch_).forward(x, outputs_, activator);
-    ByLanes{layer, work_.weights, rows_, scratch_.transposed}.forward(x, outputs_, activator);
+  MANYFIT_INLINE void find_places(uint32_t* places, int rows) const {
+    for (int i = 0; i < ceil_div(rows, kPanel) * kPanel; ++i) places[i] = first_row_ + i;
+    if (given_places_ != nullptr) __builtin_memcpy(places, given_places_ + first_row_, rows * sizeof(uint32_t));
   }
 
-  /// For `depth`, the network's outputs.
-  MANYFIT_INLINE Panels inputs_of(int index) const {
-    float* values = work_.workspace;
-    for (int l = 0; l < index; ++l) values += Panels::size_for(work_.layers[l].inputs, layout_.rows);
-    return {values, Panels::stride_for(work_.layers[index - 1].outputs)};
-  }
-
-  MANYFIT_INLINE Outputs place(float* values, int units, Outputs::Kind kind = Outputs::Kind::linear) const {
-    return {kind, {values, Panels::stride_for(units)}, {values + layout_.slopes, Panels::stride_for(units)}};
-  }
-
-  MANYFIT_INLINE Outputs outputs_of(int index, float* values) const {
-    const Layer& layer = work_.layers[index];
-    if (!(dropping_ && layer.drops)) {
-      if (layer.activation == Activation::identity) return place(values, layer.outputs);
-      if (layer.activation == Activation::relu && index + 1 < work_.depth && layer.kind == LayerKind::dense &&
-          work_.layers[index + 1].kind == LayerKind::dense) {
-        return place(values, layer.outputs, Outputs::Kind::rectified);
-      }
+  [[gnu::noinline]] void execute(const Instruction& instruction, const Frame& frame, const Ports& ports,
+                                 const GradientSink& sink) {
+    const LayerRunner layers{
+        work_,
+        frame,
+        instruction,
+        {work_.workspace + layout_.transposed, work_.workspace + layout_.parts, layout_.part_size}};
+    switch (instruction.kernel) {
+      case Kernel::load: return load(instruction, frame, ports);
+      case Kernel::store: return store(instruction, frame, ports);
+      case Kernel::layer: return layers.forward();
+      case Kernel::layer_back: return layers.backward(sink);
+      case Kernel::loss: loss_ += layers.loss(scale_); return;
+      case Kernel::report: loss_ += sum_of_all(frame, instruction); return;
+      default: return run_tensor_kernel(frame, instruction);
     }
-    return place(values, layer.outputs, Outputs::Kind::general);
+  }
+
+  void load(const Instruction& instruction, const Frame& frame, const Ports& ports) const {
+    const auto width = static_cast<int>(frame.operand(instruction, 0).lines);
+    const Port port = instruction.port;
+    const float* matrix = (port == Port::x   ? ports.x
+                           : port == Port::y ? ports.y
+                                             : ports.output_gradient) +
+                          instruction.column;
+    const size_t pitch = port == Port::x ? work_.inputs : port == Port::y ? work_.data.y_columns : work_.outputs;
+    const Panels all = frame.buffer(instruction, 0);
+    for (int done = 0; done < frame.rows; done += kChunk) {
+      const int rows = smaller(frame.rows - done, kChunk);
+      const RowSource source =
+          reader_ != nullptr ? RowSource{matrix, width, reader_->at(first_place_ + first_row_ + done, rows), pitch}
+                             : RowSource{matrix + (first_row_ + done) * pitch, width, kInOrder.rows, pitch};
+      parallel_for(
+          work_.threads, size_t{16} * width * rows, ceil_div(rows, kPanel), [&](int first, int last, int /*part*/) {
+            gather(source, first * kPanel, smaller(last * kPanel, rows), {all.panel(done / kPanel), all.stride});
+          });
+    }
+    if (const Rescale* by = work_.member->rescale; by != nullptr && reader_ != nullptr)
+      rescale(all, width, frame.rows, by + (port == Port::y ? work_.inputs : 0) + instruction.column);
+  }
+
+  void store(const Instruction& instruction, const Frame& frame, const Ports& ports) const {
+    const auto width = static_cast<int>(frame.operand(instruction, 0).lines);
+    float* matrix = instruction.port == Port::output ? ports.output : ports.input_gradient;
+    scatter(frame.buffer(instruction, 0), frame.rows, width, matrix + first_row_ * width);
   }
 
   const Assignment& work_;
+  const Code& code_;
   Layout layout_;
-  Scratch scratch_;
-  Panels targets_;
-  Outputs inputs_;
-  Outputs outputs_{};
-  bool dropping_;
-  int rows_ = 0;
-  uint32_t places_[kChunk]{};  ///< of each lane's row in its batch
+  const uint32_t* given_places_;
+  bool draws_ = false;  ///< whether anything asks for the rows' places
+
+  RowReader* reader_ = nullptr;  ///< none for the caller's rows
+  uint32_t first_place_ = 0;     ///< of the batch, in the reader
+  float scale_ = 0;
+  size_t first_row_ = 0;  ///< of the chunk, in its batch
+  double loss_ = 0;
 };
 
 }  // namespace manyfit::cpu::MANYFIT_ISA

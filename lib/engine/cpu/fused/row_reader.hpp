@@ -26,7 +26,7 @@ class RowReader {
 
   /// Asks for the cache lines that `gather` would otherwise wait for.
   MANYFIT_INLINE void prefetch(uint32_t first, int count) const {
-    const size_t inputs = work_.layers[0].inputs;
+    const size_t inputs = work_.inputs;
     const size_t columns = work_.data.y_columns;
     if (inputs > kShortRow || work_.data.rows * (inputs + columns) < kCachedNumbers) return;
     for (uint32_t i = first - start_; i < smaller(first - start_ + count, known_); ++i) {

@@ -16,8 +16,10 @@ DeviceEngine::DeviceEngine(StackSpec stack, const Device& device)
       tasks_(size()),
       norm_parts_(size() * kNormParts),
       updates_(size()) {
-  data_.x = borrow(data_.x, data_.rows * network().inputs());
-  data_.y = borrow(data_.y, data_.rows * data_.y_columns);
+  uint32_t last_id = 0;
+  for (const Member& each : spec().members) last_id = std::max(last_id, each.random.id);
+  data_.x = borrow(data_.x, last_id * data_.x_stride + data_.rows * network().inputs());
+  data_.y = borrow(data_.y, last_id * data_.y_stride + data_.rows * data_.y_columns);
   for (const Member& each : spec().members) {
     borrowed_.push_back({borrow(each.train.list, each.train.count), borrow(each.valid.list, each.valid.count),
                          borrow(each.rescale, has_data() ? network().inputs() + data_.y_columns : 0)});
@@ -155,9 +157,9 @@ void DeviceEngine::write(Part part, size_t first_slot, std::span<const float> va
 void DeviceEngine::enqueue_optimizer_step(MemberTasks tasks, bool in_segment) {
   const State all{state_.vectors(Part::weights), state_.vectors(Part::first_moment),
                   state_.vectors(Part::second_moment), state_.vectors(Part::gradient)};
-  take_optimizer_step(
-      {tasks_.data(), tasks.size(), all, norm_parts_.data(), updates_.data(), any_clips(tasks), in_segment},
-      stream_.handle());
+  take_optimizer_step({tasks_.data(), tasks.size(), all, network().trained(), norm_parts_.data(), updates_.data(),
+                       any_clips(tasks), in_segment},
+                      stream_.handle());
 }
 
 std::vector<MemberTask> DeviceEngine::send_tasks(Slots slots, std::span<const Segment> segments,

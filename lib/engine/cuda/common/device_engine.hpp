@@ -16,6 +16,9 @@ struct Footprint {
   size_t per_member = 0;
 };
 
+/// Whether it is a chain whose vectors the fused engine's kernels can take as they are.
+inline bool has_fused_kernels(const Network& network) { return network.chain() != nullptr && !network.is_reordered(); }
+
 /// What the CUDA engines have in common: the state and the data on the device, and the traffic with the host. Each call
 /// sends one task for each member, queues all its work, and waits once.
 class DeviceEngine : public Engine {

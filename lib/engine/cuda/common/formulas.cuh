@@ -36,10 +36,11 @@ struct Table {
   const Rescale* rescale = nullptr;
 
   __device__ static Table inputs(const Dataset& data, int width, const Member& member) {
-    return {data.x, width, member.rescale};
+    return {data.of_member(member.random.id).x, width, member.rescale};
   }
   __device__ static Table targets(const Dataset& data, int inputs, const Member& member) {
-    return {data.y, data.y_columns, member.rescale == nullptr ? nullptr : member.rescale + inputs};
+    return {data.of_member(member.random.id).y, data.y_columns,
+            member.rescale == nullptr ? nullptr : member.rescale + inputs};
   }
 
   __device__ const float* at(size_t row, int column) const { return values + row * width + column; }

@@ -65,9 +65,16 @@ __global__ void update_parameters(const OptimizerStep step) {
   const Trainable member{state.weights[position], state.first_moment[position], state.second_moment[position]};
   float* gradient = state.gradient[position];
   for_own_quads(state.weights, [&](size_t i) {
-    auto parameters = Parameters<4>::read(member, i);
-    parameters.step(update, load<4>(gradient + i));
-    parameters.write(member, i);
+    if (i + 4 <= step.trained) {
+      auto parameters = Parameters<4>::read(member, i);
+      parameters.step(update, load<4>(gradient + i));
+      parameters.write(member, i);
+    }
+    for (size_t rest = i; i + 4 > step.trained && rest < step.trained; ++rest) {
+      auto parameter = Parameters<1>::read(member, rest);
+      parameter.step(update, load<1>(gradient + rest));
+      parameter.write(member, rest);
+    }
     if (!step.in_segment) store(gradient + i, Quad{});
   });
 }

@@ -16,6 +16,7 @@ struct OptimizerStep {
   MemberTask* tasks;
   size_t count;
   State state;
+  size_t trained;          ///< the numbers at the start of each vector that it may change
   double* norm_parts;      ///< scratch, [count, kNormParts]
   Update<float>* updates;  ///< scratch, [count]
   bool clips;              ///< whether any of the members does

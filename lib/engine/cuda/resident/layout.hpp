@@ -9,8 +9,8 @@
 
 #include "lib/engine/cuda/common/regions.hpp"
 #include "lib/engine/cuda/common/sizes.hpp"
-#include "lib/engine/layer.hpp"
 #include "lib/engine/member.hpp"
+#include "lib/program/layer_kernel.hpp"
 
 namespace manyfit::cuda::resident {
 
@@ -58,7 +58,7 @@ struct Phase {
 };
 
 struct PlacedLayer {
-  Layer layer;
+  LayerKernel layer;
 
   // Within the padded vector, which is the form that weights, moments and gradient all have here.
   Region weights{};  ///< [outputs, inputs]

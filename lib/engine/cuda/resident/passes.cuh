@@ -68,7 +68,7 @@ struct SquareFinisher {
 template <class Math>
 __device__ __forceinline__ void forward_layer(const Resident& self, int index, Chunk chunk) {
   const PlacedLayer placed = self.layout().layers[index];
-  const Layer& layer = placed.layer;
+  const LayerKernel& layer = placed.layer;
   const Member& member = self.desk().member;
   const bool drops = chunk.training && layer.drops && member.dropout > 0;
   // ReLU costs less than a trip through shared memory, so it is applied in registers. All else shares one rolled loop.
@@ -104,7 +104,7 @@ __device__ __forceinline__ void forward_layer(const Resident& self, int index, C
       }
     };
     if (drops) {
-      const DropoutMask mask(member.dropout_at(chunk.step), member.random, chunk.step, index, layer.outputs);
+      const DropoutMask mask(member.dropout_at(chunk.step), member.random, chunk.step, layer.stream, layer.outputs);
       finish_tile([&](float x) { return activate_any(layer.activation, x); },
                   [&](int in_chunk, int unit) { return mask(chunk.first_row + in_chunk, unit); });
     } else {

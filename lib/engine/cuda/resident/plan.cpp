@@ -18,7 +18,7 @@ int padded(int width) { return round_up(width, kAtomColumns); }
 Allotment place(const Network& network, size_t rows, Plan& plan) {
   plan.layers.clear();
   Allotment vector;
-  for (const Layer& layer : network.layers()) {
+  for (const LayerKernel& layer : network.chain()->layers) {
     const Region weights = vector.take(padded(layer.outputs), padded(layer.inputs));
     plan.layers.push_back({layer, weights, vector.take(padded(layer.outputs))});
   }

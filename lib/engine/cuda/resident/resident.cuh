@@ -53,7 +53,7 @@ class Resident {
   __device__ __forceinline__ void for_each_parameter(Work work) const {
     for (int l = 0; l < layout().depth; ++l) {
       const PlacedLayer placed = layout().layers[l];
-      const Layer& layer = placed.layer;
+      const LayerKernel& layer = placed.layer;
       for (int i = team_.rank; i < layer.outputs * layer.inputs; i += team_.size) {
         work(layer.weight + i, placed.weights.offset + i / layer.inputs * placed.weights.stride + i % layer.inputs);
       }

@@ -119,7 +119,7 @@ class ResidentEngine final : public DeviceEngine {
             .count = tasks.size(),
             .state = {.weights = state().vectors(Part::weights)},
             .data = device_data(),
-            .loss = spec().objective.loss};
+            .loss = network().objective().loss};
   }
 
   float* scratch() { return scratch_.reserve(size() * layout_.scratch_floats); }
@@ -151,9 +151,11 @@ std::unique_ptr<Engine> make_resident_engine(StackSpec spec, const Device& devic
   return std::make_unique<ResidentEngine>(std::move(spec), device, tf32);
 }
 
-bool in_resident_scope(const Network& network, const Objective& objective) {
+bool in_resident_scope(const Network& network) {
+  const Objective& objective = network.objective();
   const bool basic = objective.loss == Loss::mse || objective.loss == Loss::cross_entropy;
-  return network.is_perceptron() && basic && !objective.weighted && objective.label_smoothing == 0;
+  return has_fused_kernels(network) && network.chain()->is_perceptron() && basic && !objective.weighted &&
+         objective.label_smoothing == 0;
 }
 
 Footprint resident_footprint(const Network& network, size_t batch_size, const Device& device) {

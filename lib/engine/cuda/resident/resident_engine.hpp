@@ -11,7 +11,7 @@ namespace manyfit::cuda {
 std::unique_ptr<Engine> make_resident_engine(StackSpec spec, const Device& device, bool tf32);
 
 /// It has only plain dense layers, and mse or cross-entropy without weights or smoothing.
-bool in_resident_scope(const Network& network, const Objective& objective);
+bool in_resident_scope(const Network& network);
 
 Footprint resident_footprint(const Network& network, size_t batch_size, const Device& device);
 

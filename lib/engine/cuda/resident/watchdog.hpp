@@ -7,7 +7,7 @@
 
 #include "lib/engine/cuda/common/sizes.hpp"
 #include "lib/engine/cuda/resident/layout.hpp"
-#include "lib/engine/network.hpp"
+#include "lib/program/network.hpp"
 
 namespace manyfit::cuda::resident {
 
@@ -19,7 +19,7 @@ constexpr double kArrivalSeconds = 200e-6;
 inline double slowest_pass(const Network& network, size_t rows, size_t chunk_rows) {
   constexpr double kLayerSeconds = 50e-6;
   constexpr double kMultiprocessorFlops = 20e9;
-  const size_t layer_passes = ceil_div(rows, chunk_rows) * network.layers().size();
+  const size_t layer_passes = ceil_div(rows, chunk_rows) * network.chain()->layers.size();
   const double flops = 6.0 * static_cast<double>(network.parameters() * round_up<size_t>(rows, kAtomRows));
   return static_cast<double>(layer_passes) * kLayerSeconds + flops / kMultiprocessorFlops;
 }

@@ -12,8 +12,8 @@
 
 #include "lib/engine/cuda/common/regions.hpp"
 #include "lib/engine/cuda/common/sizes.hpp"
-#include "lib/engine/layer.hpp"
 #include "lib/engine/member.hpp"
+#include "lib/program/layer_kernel.hpp"
 
 namespace manyfit::cuda::sliced {
 
@@ -28,7 +28,7 @@ constexpr int kStrip = 2 * kAtomColumns;
 
 /// The offsets count floats from the start of a group's stretch of tape.
 struct TapedLayer {
-  Layer layer;
+  LayerKernel layer;
 
   // Each is [units, kGroupRows].
   int inputs = 0;  ///< the values of the layer before
@@ -36,6 +36,9 @@ struct TapedLayer {
   int deltas = 0;  ///< the activation's slopes, and then those times the gradient by the values
 
   int sums = 0;  ///< the group's part of the gradient, if the layer's formula sums it
+
+  bool begins_shortcut = false;
+  bool ends_shortcut = false;
 };
 
 /// The row kernel's shared memory, for slices of one height. It starts with a copy of the TapedLayers.
@@ -76,7 +79,7 @@ struct Piece {
 };
 
 /// A lookup has a thread for each number of a row's embeddings, and so many such teams, which take the groups in turn.
-MANYFIT_INLINE int lookup_teams(const Layer& layer) {
+MANYFIT_INLINE int lookup_teams(const LayerKernel& layer) {
   const int units = layer.embedded * layer.width;
   return units > kThreads ? 1 : smaller(kThreads / units, 8);
 }

@@ -84,7 +84,7 @@ __device__ __forceinline__ void add_sums(const Reader& self, const Piece& piece)
 /// Each team of threads scatters its groups into a copy of the piece in shared memory, row after row.
 __device__ __forceinline__ void scatter_entries(const Reader& self, const Piece& piece) {
   const TapedLayer& taped = piece.taped;
-  const Layer& layer = taped.layer;
+  const LayerKernel& layer = taped.layer;
   const layers::Lookup<float> lookup{nullptr, layer.inputs - layer.embedded, layer.embedded, layer.entries,
                                      layer.width};
   const int teams = lookup_teams(layer);
@@ -188,7 +188,7 @@ class Tile {
     constexpr int kRowsAtOnce = kThreads / kTileSize;
     constexpr int kInFlight = 8;
     const int input = Reader::team().rank % kTileSize;
-    const Layer& layer = piece_.taped.layer;
+    const LayerKernel& layer = piece_.taped.layer;
     const int stride = layer.inputs;
     const size_t corner = layer.weight + static_cast<size_t>(piece_.first) * stride + piece_.column;
     for (int unit = Reader::team().rank / kTileSize; unit < units_ && input < inputs_;

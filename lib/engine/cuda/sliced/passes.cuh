@@ -12,7 +12,7 @@ namespace manyfit::cuda::sliced {
 /// This warp's strips of a dense layer's products, or on the way back of the gradient by its inputs.
 template <class Math, bool kForward, int kGroups>
 __device__ __forceinline__ void multiply_groups(const Slice& self, WeightStream& stream, int index) {
-  const Layer& layer = Slice::layers()[index].layer;
+  const LayerKernel& layer = Slice::layers()[index].layer;
   const Region from = kForward ? self.inputs_of(index) : self.values_of(index);
   const Region to = kForward ? self.values_of(index) : self.inputs_of(index);
   const int depth = round_up(kForward ? layer.inputs : layer.outputs, kAtomDepth);
@@ -56,14 +56,14 @@ __device__ __forceinline__ void leave_shortcut(const Slice& self, Region to, int
   __syncthreads();
 }
 
-__device__ __forceinline__ bool has_slopes(const Layer& layer) {
+__device__ __forceinline__ bool has_slopes(const LayerKernel& layer) {
   return layer.activation != Activation::identity || layer.drops;
 }
 
 /// Turns a layer's products into its values, and tapes those with their slopes.
 __device__ __forceinline__ void activate(const Slice& self, int index) {
   const TapedLayer& taped = Slice::layers()[index];
-  const Layer& layer = taped.layer;
+  const LayerKernel& layer = taped.layer;
   const DropoutMask mask = self.masks()[index];
   const uint32_t first_row = self.launch().pass.first_row + self.first_row();
   with_activation(layer.activation, [&](auto formula) {
@@ -95,8 +95,9 @@ __device__ __forceinline__ void activate(const Slice& self, int index) {
 
 template <class Math>
 __device__ __forceinline__ void forward(const Slice& self, WeightStream& stream, int index) {
-  const Layer& layer = Slice::layers()[index].layer;
-  if (layer.opens > 0) enter_shortcut(self, self.inputs_of(index), layer.inputs);
+  const TapedLayer& taped = Slice::layers()[index];
+  const LayerKernel& layer = taped.layer;
+  if (taped.begins_shortcut) enter_shortcut(self, self.inputs_of(index), layer.inputs);
   if (layer.kind == LayerKind::dense) multiply<Math, true>(self, stream, index);
   with_formula(layer, stream.weights(), [&](auto formula) {
     self.for_own_cells(formula.groups(), [&](int row, int group) {
@@ -104,7 +105,7 @@ __device__ __forceinline__ void forward(const Slice& self, WeightStream& stream,
     });
   });
   __syncthreads();
-  if (layer.closes > 0) leave_shortcut(self, self.values_of(index), layer.outputs);
+  if (taped.ends_shortcut) leave_shortcut(self, self.values_of(index), layer.outputs);
   activate(self, index);
 }
 
@@ -147,9 +148,9 @@ __device__ __forceinline__ void sum_groups(const Slice& self, int index, Formula
 template <class Math>
 __device__ __forceinline__ void backward(const Slice& self, WeightStream& stream, int index, bool goes_on) {
   const TapedLayer& taped = Slice::layers()[index];
-  const Layer& layer = taped.layer;
+  const LayerKernel& layer = taped.layer;
   differentiate(self, index);
-  if (layer.closes > 0) enter_shortcut(self, self.values_of(index), layer.outputs);
+  if (taped.ends_shortcut) enter_shortcut(self, self.values_of(index), layer.outputs);
   if (layer.kind == LayerKind::dense && goes_on) multiply<Math, false>(self, stream, index);
   with_formula(layer, stream.weights(), [&](auto formula) {
     if constexpr (decltype(formula)::kTerms > 0) sum_groups(self, index, formula);
@@ -159,7 +160,7 @@ __device__ __forceinline__ void backward(const Slice& self, WeightStream& stream
     });
   });
   __syncthreads();
-  if (layer.opens > 0) leave_shortcut(self, self.inputs_of(index), layer.inputs);
+  if (taped.begins_shortcut) leave_shortcut(self, self.inputs_of(index), layer.inputs);
 }
 
 }  // namespace manyfit::cuda::sliced

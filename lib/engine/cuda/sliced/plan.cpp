@@ -11,7 +11,7 @@ namespace {
 constexpr int kLeastStageDepth = 32;
 
 void cut_pieces(const TapedLayer& taped, std::vector<Piece>& all) {
-  const Layer& layer = taped.layer;
+  const LayerKernel& layer = taped.layer;
   if (layer.kind == LayerKind::dense) {
     for (int unit = 0; unit < layer.outputs; unit += kTileSize) {
       for (int input = 0; input < layer.inputs; input += kTileSize) {
@@ -35,16 +35,17 @@ void cut_pieces(const TapedLayer& taped, std::vector<Piece>& all) {
 size_t place(const Network& network, Slicing& slicing) {
   std::array<int, 2> widest{network.inputs(), 0};
   int shortcut = 0;
-  for (size_t l = 0; const Layer& layer : network.layers()) {
+  for (size_t l = 0; const LayerKernel& layer : network.chain()->layers) {
     int& width = widest[++l % 2];
     width = std::max(width, layer.outputs);
-    if (layer.closes > 0) shortcut = std::max(shortcut, layer.outputs);
   }
+  for (const auto [first, last] : network.chain()->shortcuts)
+    shortcut = std::max(shortcut, network.chain()->layers[first].inputs);
 
   Allotment shared;
   const auto matrix = [&](int width) { return shared.take(slicing.rows, round_up(width, kStrip)); };
-  shared.take(network.layers().size() * sizeof(TapedLayer) / sizeof(float));
-  slicing.masks = shared.take(network.layers().size() * sizeof(DropoutMask) / sizeof(float));
+  shared.take(network.chain()->layers.size() * sizeof(TapedLayer) / sizeof(float));
+  slicing.masks = shared.take(network.chain()->layers.size() * sizeof(DropoutMask) / sizeof(float));
   slicing.targets = matrix(2 * network.outputs() + 1);  // with weights and an offset
   std::ranges::transform(widest, slicing.values, matrix);
   slicing.shortcut = matrix(shortcut);
@@ -60,13 +61,15 @@ Plan make_plan(const Network& network) {
   Allotment tape;
   const auto take_units = [&](size_t units) { return tape.take(units * kGroupRows); };
   int inputs = take_units(network.inputs());
-  for (const Layer& layer : network.layers()) {
+  for (const LayerKernel& layer : network.chain()->layers) {
     const bool is_summed = layer.kind != LayerKind::dense && layer.kind != LayerKind::lookup;
     plan.layers.push_back({layer, inputs, take_units(layer.outputs), take_units(layer.outputs),
                            tape.take(is_summed ? round_up<size_t>(layer.end - layer.weight, kWarp) : 0)});
     inputs = plan.layers.back().values;
     cut_pieces(plan.layers.back(), plan.pieces);
   }
+  for (const auto [first, last] : network.chain()->shortcuts)
+    plan.layers[first].begins_shortcut = plan.layers[last].ends_shortcut = true;
   plan.group_floats = round_up<size_t>(tape.used(), kWarp);
   std::ranges::stable_sort(plan.pieces, {}, &Piece::kind);  // the slowest start first
   return plan;

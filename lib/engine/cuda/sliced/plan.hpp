@@ -5,7 +5,7 @@
 
 #include "lib/engine/cuda/runtime/device.hpp"
 #include "lib/engine/cuda/sliced/layout.hpp"
-#include "lib/engine/network.hpp"
+#include "lib/program/network.hpp"
 
 namespace manyfit::cuda::sliced {
 

@@ -32,9 +32,9 @@ __device__ __forceinline__ void draw_masks(const Slice& self) {
   const RowPass& launch = self.launch();
   const Member& member = self.task().member;
   for (int index = kThreads - 1 - Slice::team().rank; index < launch.depth; index += kThreads) {
-    const Layer& layer = Slice::layers()[index].layer;
+    const LayerKernel& layer = Slice::layers()[index].layer;
     const double rate = launch.pass.training && layer.drops ? member.dropout_at(member.step) : 0;
-    self.masks()[index] = {rate, member.random, member.step, index, layer.outputs};
+    self.masks()[index] = {rate, member.random, member.step, layer.stream, layer.outputs};
   }
 }
 

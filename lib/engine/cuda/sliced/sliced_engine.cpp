@@ -96,7 +96,7 @@ class SlicedEngine final : public DeviceEngine {
             .weights = state().vectors(Part::weights),
             .records = {groups_for(pass.rows), group_floats_, room, losses_.data(), steps_.data()},
             .data = device_data(),
-            .objective = spec().objective,
+            .objective = network().objective(),
             .batch = batch};
   }
 

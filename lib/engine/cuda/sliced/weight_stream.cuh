@@ -45,7 +45,7 @@ class WeightStream {
   __device__ __forceinline__ void fetch() {
     for (; turn_ < turns_; ++turn_, strip_ = first_strip()) {
       const bool forward = turn_ < launch_.depth;
-      const Layer& layer = Slice::layers()[forward ? turn_ : 2 * launch_.depth - 1 - turn_].layer;
+      const LayerKernel& layer = Slice::layers()[forward ? turn_ : 2 * launch_.depth - 1 - turn_].layer;
       if (layer.kind != LayerKind::dense || strip_ >= (forward ? layer.outputs : layer.inputs)) continue;
 
       const int most = launch_.slicing.stage_depth;
@@ -68,7 +68,7 @@ class WeightStream {
   }
 
   template <int kCount>
-  __device__ __forceinline__ void copy(const Layer& layer, Window window) const {
+  __device__ __forceinline__ void copy(const LayerKernel& layer, Window window) const {
     const int lane = Slice::team().lane();
     const int shift = smaller(31 - __clz(window.columns / kCount), 5);  // so many lanes share a row
     const int inputs = layer.inputs;

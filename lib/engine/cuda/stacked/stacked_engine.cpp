@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "lib/engine/cuda/common/sizes.hpp"
-#include "lib/engine/cuda/stacked/batched_products.hpp"
-#include "lib/engine/cuda/stacked/element_kernels.hpp"
-#include "lib/engine/cuda/stacked/layer_kernels.hpp"
+#include "lib/engine/cuda/stacked/batch_kernels.hpp"
+#include "lib/engine/cuda/stacked/launcher.hpp"
+#include "lib/engine/programs.hpp"
 
 namespace manyfit::cuda {
 namespace {
@@ -21,198 +21,158 @@ constexpr size_t kPassBytes = size_t{32} << 20;
 /// Recording costs the host about as much as launching a few steps directly.
 constexpr int64_t kStepsWorthRecording = 3;
 
-/// Tensor cores read rows that start on 16 bytes.
-int row_stride(int width) { return round_up(width, 4); }
-
-/// What one row of one member takes in a pass: inputs, targets, and each layer's products and values.
-size_t row_bytes(const Network& network) {
-  size_t floats = row_stride(network.inputs()) + row_stride(2 * network.outputs() + 1);
-  for (const Layer& layer : network.layers()) floats += size_t{2} * row_stride(layer.outputs);
-  return floats * sizeof(float);
-}
-
-size_t workspace_bytes(const Network& network, size_t members) {
+size_t cublas_workspace_bytes(const Network& network, size_t members) {
   return std::clamp(members * DeviceEngine::member_bytes(network), kLeastWorkspace, kMostWorkspace);
 }
+
+/// Of one member, in floats.
+size_t stride_of(const Program& program) { return round_up<size_t>(program.workspace, 64); }
+
+/// A recorded step, and what it was recorded for.
+struct Recording {
+  size_t count = 0;
+  bool clips = false;
+  const float* workspace = nullptr;
+  Graph graph{};
+};
+
+struct Loaded {
+  Program program;
+  DeviceBuffer<float> constants;
+  Recording recording{};
+
+  Loaded(Program lowered, const Stream& stream) : program(std::move(lowered)), constants(program.constants.size()) {
+    stream.upload<float>(std::vector<float>(program.constants.begin(), program.constants.end()), constants.data());
+  }
+};
 
 class StackedEngine final : public DeviceEngine {
  public:
   StackedEngine(StackSpec stack, const Device& gpu, bool tf32)
       : DeviceEngine(std::move(stack), gpu),
-        products_(gpu, stream().handle(), tf32, workspace_bytes(network(), size())),
-        batch_rows_(static_cast<int>(largest_batch())) {
-    const size_t affordable = kPassBytes / (std::max<size_t>(size(), 1) * row_bytes(network()));
-    pass_rows_ = std::max(batch_rows_, static_cast<int>(std::min(kPassRows, affordable)));
-    if (has_data()) {
-      state().vectors(Part::gradient);
-      inputs_ = allocate_matrices(network().inputs());
-      targets_ = allocate_matrices(spec().data.y_columns);
-    }
-    for (const Layer& layer : network().layers()) {
-      layers_.push_back({allocate_matrices(layer.outputs), allocate_matrices(layer.outputs)});
-    }
+        products_(gpu, stream().handle(), tf32, cublas_workspace_bytes(network(), size())),
+        batch_rows_(largest_batch()) {
+    // Memory must run out here, if at all, where the caller can still choose fewer members.
+    const bool trains = has_data() && network().has_loss();
+    const Goal goal = trains ? Goal::validate : Goal::predict;
+    const size_t batch_bytes =
+        stride_of(lower(network(), goal, {.rows = static_cast<int64_t>(batch_rows_), .chunk = INT32_MAX})) *
+        sizeof(float);
+    const size_t affordable = kPassBytes * batch_rows_ / (std::max<size_t>(size(), 1) * batch_bytes);
+    pass_rows_ = std::max(batch_rows_, std::min(kPassRows, affordable));
+    load(goal, pass_rows_, false);
+    if (!trains) return;
+    state().vectors(Part::gradient);
+    load(Goal::train, batch_rows_, any_drops(all_slots()));
   }
 
  private:
-  /// On the way back, a layer's values are overwritten with their gradient once the next layer has used them.
-  struct LayerMatrices {
-    Matrices products;
-    Matrices values;
-  };
-
-  /// A recorded step, and what it was recorded for.
-  struct Recording {
-    size_t count = 0;
-    bool clips = false;
-    Graph graph{};
-  };
-
   void arrange(Slots slots) override { state().move_to_front(slots); }
 
   void enqueue_training(MemberTasks tasks) override {
-    for_each_stretch(tasks, [&](MemberTasks going, int64_t steps) { enqueue_steps(going, steps); });
+    Loaded& loaded = load(Goal::train, batch_rows_, drops(tasks));
+    for_each_stretch(tasks, [&](MemberTasks going, int64_t steps) { enqueue_steps(loaded, going, steps); });
     const Vectors gradient = state().vectors(Part::gradient);
     stream().zero(gradient.data, tasks.size() * gradient.stride);
   }
 
-  void enqueue_steps(MemberTasks tasks, int64_t steps) {
-    if (!recording_.graph || recording_.count != tasks.size() || recording_.clips != any_clips(tasks)) {
+  void enqueue_steps(Loaded& loaded, MemberTasks tasks, int64_t steps) {
+    const auto enqueue_step = [&] {
+      run(launcher(loaded, state().vectors(Part::gradient)), tasks, batch_rows_, true);
+      enqueue_optimizer_step(tasks, true);
+    };
+    Recording& recording = loaded.recording;
+    if (!recording.graph || recording.count != tasks.size() || recording.clips != any_clips(tasks) ||
+        recording.workspace != workspace_.data()) {
       // cuBLAS picks and loads its kernels in a first call, which is best left out of a capture.
       const int64_t direct = steps < kStepsWorthRecording ? steps : 1;
-      for (int64_t step = 0; step < direct; ++step) enqueue_step(tasks);
+      for (int64_t step = 0; step < direct; ++step) enqueue_step();
       steps -= direct;
       if (steps == 0) return;
-      recording_ = {tasks.size(), any_clips(tasks), stream().capture([&] { enqueue_step(tasks); })};
+      recording = {tasks.size(), any_clips(tasks), workspace_.data(), stream().capture(enqueue_step)};
     }
     for (; steps > 0; --steps) {
-      if (recording_.graph) {
-        stream().replay(recording_.graph);
+      if (recording.graph) {
+        stream().replay(recording.graph);
       } else {
-        enqueue_step(tasks);  // the capture was voided, and the next segment tries again
+        enqueue_step();  // the capture was voided, and the next segment tries again
       }
     }
   }
 
-  void enqueue_step(MemberTasks tasks) {
-    const Pass pass{device_tasks(), tasks.size(), batch_rows_, true};
-    score_data(pass);
-    run_backward(pass, {.inputs = inputs_, .outputs = layers_.back().values}, false);
-    enqueue_optimizer_step(tasks, true);
-  }
-
   std::vector<LossSum> validation_losses(MemberTasks tasks) override {
-    for_each_pass(tasks, most_validation_rows(tasks), pass_rows_, false, [&](const Pass& pass) { score_data(pass); });
+    const size_t rows = most_validation_rows(tasks);
+    run(launcher(load(Goal::validate, rows, false)), tasks, rows, false);
     return fetch_losses(tasks.size());
   }
 
   void enqueue_forward(MemberTasks tasks, const OpenBatch& batch) override {
-    for_each_pass(tasks, batch.rows, pass_rows_, batch.training, [&](const Pass& pass) {
-      run_forward(pass, batch.inputs.from_row(pass.first_row), batch.outputs.from_row(pass.first_row));
-    });
+    const Loaded& loaded = load(batch.training ? Goal::forward : Goal::predict, batch.rows, drops(tasks));
+    run(launcher(loaded), tasks, batch.rows, batch.training, batch);
   }
 
   void enqueue_backward(MemberTasks tasks, const OpenBatch& batch) override {
-    for_each_pass(tasks, batch.rows, pass_rows_, true, [&](const Pass& pass) {
-      const OpenBatch part = batch.from_row(pass.first_row);
-      run_forward(pass, part.inputs, layers_.back().values);
-      run_backward(pass, part, true);
-    });
+    add_gradient(batch.input_gradients.data != nullptr ? Goal::backward_to_inputs : Goal::backward, tasks, batch.rows,
+                 batch);
   }
 
   void enqueue_shards(MemberTasks tasks) override {
     uint32_t most_rows = 0;
     for (const MemberTask& task : tasks) most_rows = std::max(most_rows, task.shard.rows.count);
-    for_each_pass(tasks, most_rows, pass_rows_, true, [&](Pass pass) {
-      pass.in_shards = true;
-      score_data(pass);
-      run_backward(pass, {.inputs = inputs_, .outputs = layers_.back().values}, true);
+    if (most_rows > 0) add_gradient(Goal::train, tasks, most_rows, {});
+  }
+
+  void add_gradient(Goal goal, MemberTasks tasks, size_t rows, const OpenBatch& batch) {
+    const Vectors total = state().vectors(Part::gradient);
+    Launcher own = launcher(load(goal, rows, drops(tasks)), {gradient_.reserve(size() * total.stride), total.stride});
+    own.pass.in_shards = batch.rows == 0;
+    run(own, tasks, rows, true, batch).add_gradient_to(total);
+  }
+
+  /// Takes up to `rows` of each task through the program, in as many passes as it needs. Returns the last.
+  Launcher run(Launcher own, MemberTasks tasks, size_t rows, bool training, const OpenBatch& batch = {}) {
+    const Objective& objective = network().objective();
+    for_each_pass(tasks, rows, own.program.capacity, training, [&](Pass pass) {
+      pass.in_shards = own.pass.in_shards;
+      own.pass = pass;
+      if (batch.rows > 0) own.batch = batch.from_row(pass.first_row);
+      start_pass({pass, own.spaces[0], batch.rows, device_data(), objective, objective.targets(network().outputs())},
+                 stream().handle());
+      if (pass.first_row == 0) own.enqueue(own.program.before());
+      own.enqueue(own.program.for_each_chunk());
     });
+    if (rows > 0) own.enqueue(own.program.after());
+    return own;
   }
 
-  /// From the dataset to the loss and its gradient.
-  void score_data(const Pass& pass) {
-    const Matrices outputs = layers_.back().values;
-    gather_rows({pass, device_data(), network().inputs(), inputs_, targets_}, stream().handle());
-    run_forward(pass, inputs_, outputs);
-    score_rows({pass, spec().objective, network().outputs(), outputs, targets_}, stream().handle());
+  Launcher launcher(const Loaded& loaded, Vectors gradient = {}) {
+    return {.program = loaded.program,
+            .spaces = {Vectors{workspace_.data(), stride_of(loaded.program)}, state().vectors(Part::weights), gradient,
+                       Vectors{loaded.constants.data()}},
+            .data = device_data(),
+            .inputs = network().inputs(),
+            .products = products_,
+            .stream = stream().handle()};
   }
 
-  void run_forward(const Pass& pass, Matrices inputs, Matrices outputs) {
-    for (size_t l = 0; l < layers_.size(); ++l) {
-      const LayerPass at = layer_pass(pass, l, outputs);
-      const Layer& layer = at.layer;
-      if (layer.kind == LayerKind::dense) {
-        const Factor weights{weight_matrices(Part::weights, layer), true};
-        products_.enqueue({at.products, {inputs}, weights, pass.rows, layer.outputs, layer.inputs}, pass.count);
-      } else {
-        map_rows(at, inputs, stream().handle());
-      }
-      activate(at, stream().handle());
-      if (layer.closes > 0)
-        add_matrices({pass, layer.outputs, layers_[l - layer.closes].values, at.values}, stream().handle());
-      inputs = at.values;
-    }
+  Loaded& load(Goal goal, size_t rows, bool any_dropout) {
+    const Target target{
+        .rows = static_cast<int64_t>(rows), .chunk = static_cast<int64_t>(pass_rows_), .drops = any_dropout};
+    Loaded& loaded = programs_.get(network(), goal, target, stream());
+    workspace_.reserve(size() * stride_of(loaded.program));
+    return loaded;
   }
 
-  void run_backward(const Pass& pass, const OpenBatch& batch, bool accumulates) {
-    for (size_t l = layers_.size(); l-- > 0;) {
-      const LayerPass at = layer_pass(pass, l, batch.outputs);
-      const Layer& layer = at.layer;
-      const Matrices inputs = l > 0 ? layers_[l - 1].values : batch.inputs;
-      const Matrices input_gradients = l > 0 ? inputs : batch.input_gradients;
-
-      const LayerGradient back{at, state().vectors(Part::gradient), accumulates};
-      differentiate(back, stream().handle());
-      if (layer.kind == LayerKind::dense) {
-        multiply_back(back, inputs, input_gradients);
-      } else {
-        map_rows_back(back, inputs, input_gradients, stream().handle());
-      }
-      if (layer.opens == 0) continue;
-      const Matrices shortcut = layer_pass(pass, l + layer.opens - 1, batch.outputs).values;
-      add_matrices({pass, layer.inputs, shortcut, input_gradients}, stream().handle());
-    }
-  }
-
-  void multiply_back(const LayerGradient& back, Matrices inputs, Matrices input_gradients) {
-    const auto& [pass, layer, index, all_weights, products, dy] = back.forward;
-    const Matrices gradient = weight_matrices(Part::gradient, layer);
-    products_.enqueue({gradient, {dy, true}, {inputs}, layer.outputs, layer.inputs, pass.rows, back.accumulates},
-                      pass.count);
-    if (input_gradients.data == nullptr) return;
-    const Matrices weights = weight_matrices(Part::weights, layer);
-    products_.enqueue({input_gradients, {dy}, {weights}, pass.rows, layer.inputs, layer.outputs}, pass.count);
-  }
-
-  /// `outputs` stands in for the last layer's values.
-  LayerPass layer_pass(const Pass& pass, size_t l, Matrices outputs) {
-    return {.pass = pass,
-            .layer = network().layers()[l],
-            .index = static_cast<int>(l),
-            .weights = state().vectors(Part::weights),
-            .products = layers_[l].products,
-            .values = l + 1 == layers_.size() ? outputs : layers_[l].values};
-  }
-
-  Matrices weight_matrices(Part part, const Layer& layer) {
-    const Vectors all = state().vectors(part);
-    return {all.data + layer.weight, layer.inputs, all.stride};
-  }
-
-  Matrices allocate_matrices(int width) {
-    const size_t task_stride = static_cast<size_t>(pass_rows_) * row_stride(width);
-    return {buffers_.emplace_back(size() * task_stride).data(), row_stride(width), task_stride};
+  static bool drops(MemberTasks tasks) {
+    return std::ranges::any_of(tasks, [](const MemberTask& task) { return task.member.dropout > 0; });
   }
 
   BatchedProducts products_;
-  int batch_rows_;
-  int pass_rows_ = 0;  ///< the height of every matrix below
-
-  std::vector<DeviceBuffer<float>> buffers_;
-  Matrices inputs_;
-  Matrices targets_;
-  std::vector<LayerMatrices> layers_;
-  Recording recording_;
+  size_t batch_rows_;
+  size_t pass_rows_ = 0;
+  Programs<Loaded> programs_;
+  DeviceBuffer<float> workspace_;
+  DeviceBuffer<float> gradient_;  ///< of one batch, where it must be added to the member's
 };
 
 }  // namespace
@@ -221,10 +181,12 @@ std::unique_ptr<Engine> make_stacked_engine(StackSpec spec, const Device& device
   return std::make_unique<StackedEngine>(std::move(spec), device, tf32);
 }
 
-Footprint stacked_footprint(const Network& network, size_t batch_size) {
-  const size_t gradient_bytes = StackedState::stride_for(network.parameters()) * sizeof(float);
-  return {kMostWorkspace + kPassBytes,
-          DeviceEngine::member_bytes(network) + gradient_bytes + batch_size * row_bytes(network)};
+Footprint stacked_footprint(const Network& network, size_t batch_size, bool in_shards) {
+  const size_t gradients = (in_shards ? 2 : 1) * StackedState::stride_for(network.parameters());
+  const Program program = lower(network, costliest_goal(network),
+                                {.rows = static_cast<int64_t>(batch_size), .chunk = INT32_MAX, .drops = true});
+  return {kMostWorkspace + kPassBytes + 2 * program.constants.size() * sizeof(float),
+          DeviceEngine::member_bytes(network) + (gradients + stride_of(program)) * sizeof(float)};
 }
 
 }  // namespace manyfit::cuda

@@ -18,14 +18,14 @@ struct Scratch {
 
 class Dense {
  public:
-  MANYFIT_INLINE Dense(const Assignment& work, const Layer& layer, int rows, Scratch scratch)
+  MANYFIT_INLINE Dense(const Assignment& work, const LayerKernel& layer, int rows, Scratch scratch)
       : layer_(layer), weights_(work.weights), threads_(work.threads), rows_(rows), scratch_(scratch) {}
 
-  MANYFIT_INLINE static size_t transposed_size(const Layer& layer, int rows) {
+  MANYFIT_INLINE static size_t transposed_size(const LayerKernel& layer, int rows) {
     const size_t dots = has_dots(layer, rows) ? 2 * (layer.end - layer.weight) + 2 * kPanel : 0;
     return larger(Panels::size_for(rows, layer.inputs), dots / kPanel * kPanel);
   }
-  MANYFIT_INLINE static size_t part_size(const Layer& layer) {
+  MANYFIT_INLINE static size_t part_size(const LayerKernel& layer) {
     const size_t run = size_t{kTileLines} * layer.inputs + kRun + layer.outputs;
     const size_t packed = packs(layer) ? InputGradientProduct::packed_size(kPackedLines, layer.outputs) : 0;
     return larger(run, packed) / kPanel * kPanel + 2 * kPanel;
@@ -53,14 +53,14 @@ class Dense {
   static constexpr size_t kCached = 1 << 14;
   static constexpr int kPackedLines = 8 * kTileLines;
 
-  MANYFIT_INLINE static bool is_large(const Layer& layer) { return layer.bias - layer.weight >= kCached; }
-  MANYFIT_INLINE static bool packs(const Layer& layer) {
+  MANYFIT_INLINE static bool is_large(const LayerKernel& layer) { return layer.bias - layer.weight >= kCached; }
+  MANYFIT_INLINE static bool packs(const LayerKernel& layer) {
     return is_large(layer) && layer.outputs >= 32 && layer.inputs >= 32;
   }
 
   /// Whether the weights' gradient is made of dot products along the rows, each of which ends in a sum across lanes.
   /// That beats turning x if there are few outputs, and beats half-empty vectors if there are few inputs.
-  MANYFIT_INLINE static bool has_dots(const Layer& layer, int rows) {
+  MANYFIT_INLINE static bool has_dots(const LayerKernel& layer, int rows) {
     const int vectors = ceil_div(rows, kLanes);
     return layer.outputs <= smaller(2 * vectors, 12) || layer.inputs <= smaller(vectors, kLanes / 2);
   }
@@ -140,7 +140,7 @@ class Dense {
     });
   }
 
-  const Layer& layer_;
+  const LayerKernel& layer_;
   const float* weights_;
   int threads_;
   int rows_;

@@ -1,9 +1,9 @@
 // The three products of a dense layer, a tile at a time. W is [outputs, inputs], exactly as it is saved.
 #pragma once
 
-#include "lib/engine/cpu/fused/activate.hpp"
 #include "lib/engine/cpu/fused/dense/tiles.hpp"
 #include "lib/engine/cpu/fused/gradient_sink.hpp"
+#include "lib/engine/cpu/fused/layers/activate.hpp"
 
 namespace manyfit::cpu::MANYFIT_ISA {
 

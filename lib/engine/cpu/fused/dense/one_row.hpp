@@ -8,7 +8,9 @@ namespace manyfit::cpu::MANYFIT_ISA {
 
 class OneRow {
  public:
-  MANYFIT_INLINE static bool takes(const Layer& layer) { return layer.inputs >= kLanes && layer.outputs >= kLines; }
+  MANYFIT_INLINE static bool takes(const LayerKernel& layer) {
+    return layer.inputs >= kLanes && layer.outputs >= kLines;
+  }
 
   /// Every lane of the result's first vector gets the row.
   [[gnu::noinline]] static void forward(const ForwardProduct& product, int outputs) {

@@ -45,8 +45,8 @@ class ShallowCopy {
       use(original_.first_moment[own], work_.first_moment[copy]);
       use(original_.second_moment[own], work_.second_moment[copy]);
     };
-    const Layer& hidden = work_.layers[0];
-    const Layer& last = work_.layers[1];
+    const LayerKernel& hidden = work_.layers[0];
+    const LayerKernel& last = work_.layers[1];
     const size_t inputs = hidden.inputs;
     const size_t units = hidden.outputs;
     const size_t outputs = last.outputs;

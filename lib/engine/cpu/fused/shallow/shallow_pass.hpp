@@ -6,21 +6,22 @@
 
 #include "lib/engine/cpu/fused/dense/tiles.hpp"
 #include "lib/engine/cpu/fused/gradient_sink.hpp"
+#include "lib/engine/cpu/fused/layers/take_loss.hpp"
+#include "lib/engine/cpu/fused/row_reader.hpp"
 #include "lib/engine/cpu/fused/shallow/shallow_copy.hpp"
-#include "lib/engine/cpu/fused/take_loss.hpp"
 #include "lib/math/activation.hpp"
 
 namespace manyfit::cpu::MANYFIT_ISA {
 
 class ShallowPass {
  public:
-  static constexpr int kMostRows = 64;
+  MANYFIT_INLINE static bool takes_at_once(uint32_t rows) { return rows <= kMostRows; }
 
   MANYFIT_INLINE static bool takes(const Assignment& work) {
-    const Layer* layers = work.layers;
-    return work.depth == 2 && layers[0].kind == LayerKind::dense && layers[1].kind == LayerKind::dense &&
-           layers[0].activation == Activation::relu && layers[1].activation == Activation::identity &&
-           layers[0].closes + layers[1].closes == 0 && layers[0].inputs <= kMostInputs &&
+    const LayerKernel* layers = work.layers;
+    return work.is_chain && work.depth == 2 && layers[0].kind == LayerKind::dense &&
+           layers[1].kind == LayerKind::dense && layers[0].activation == Activation::relu &&
+           layers[1].activation == Activation::identity && layers[0].inputs <= kMostInputs &&
            layers[0].outputs <= kMostUnits && layers[1].outputs <= kMostOutputs;
   }
 
@@ -46,8 +47,24 @@ class ShallowPass {
   MANYFIT_INLINE const Assignment& work() const { return copy_.work(); }
 
   /// As Pass::learn.
-  MANYFIT_INLINE double learn(const uint32_t* row_numbers, size_t /*first_row*/, int rows, float scale,
-                              const GradientSink& sink) {
+  MANYFIT_INLINE double learn(RowReader& reader, Batch batch, float scale, const GradientSink& sink) {
+    double loss = 0;
+    for (uint32_t done = 0; done < batch.size; done += kMostRows) {
+      const auto rows = static_cast<int>(smaller<uint32_t>(batch.size - done, kMostRows));
+      const uint32_t* row_numbers = reader.at(batch.first + done, rows);
+      reader.prefetch(batch.first + done + rows, rows);
+      loss += learn_chunk(row_numbers, rows, scale, sink);
+    }
+    return loss;
+  }
+
+ private:
+  static constexpr int kMostRows = 64;
+  static constexpr int kMostInputs = 16;
+  static constexpr int kMostUnits = 256;
+  static constexpr int kMostOutputs = 2;
+
+  MANYFIT_INLINE double learn_chunk(const uint32_t* row_numbers, int rows, float scale, const GradientSink& sink) {
     const Dataset& data = work().data;
     rows_ = rows;
     gather({data.y, data.y_columns, row_numbers}, 0, rows, targets_);
@@ -62,11 +79,6 @@ class ShallowPass {
     sink.take(0, reinterpret_cast<const float*>(gradient_), work().parameters);
     return loss;
   }
-
- private:
-  static constexpr int kMostInputs = 16;
-  static constexpr int kMostUnits = 256;
-  static constexpr int kMostOutputs = 2;
 
   MANYFIT_INLINE static size_t targets_size(const Assignment& work) {
     return Panels::size_for(work.data.y_columns, kMostRows);

@@ -73,12 +73,18 @@ MANYFIT_INLINE Vec row_sums(Square& rows) {
 }
 
 template <int Distance = kLanes / 2>
-MANYFIT_INLINE float sum_of_lanes(Vec a) {
+MANYFIT_INLINE float combine_lanes(Vec a, auto combine) {
   if constexpr (Distance == 0) {
     return a.lanes[0];
   } else {
-    return sum_of_lanes<Distance / 2>(a + across<Distance>(a, std::make_integer_sequence<int, kLanes>{}));
+    return combine_lanes<Distance / 2>(combine(a, across<Distance>(a, std::make_integer_sequence<int, kLanes>{})),
+                                       combine);
   }
+}
+
+MANYFIT_INLINE float sum_of_lanes(Vec a) {
+  return combine_lanes(
+      a, [](Vec one, Vec other) __attribute__((always_inline)) { return one + other; });
 }
 
 }  // namespace manyfit::cpu::MANYFIT_ISA

@@ -1,0 +1,21 @@
+// Features::encode, as a graph.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ensemble/export/portable/prediction/prediction_graph.hpp"
+
+namespace manyfit::portable {
+
+struct EncodedRow {
+  std::vector<Port> ports;
+  Tensor inputs;  ///< of the networks
+  std::optional<Tensor> offset{};
+  /// `predict` refuses a row whose offset is not.
+  std::optional<Tensor> offset_is_usable{};
+};
+
+EncodedRow encode_row(const Features& features, graph::Nodes& nodes);
+
+}  // namespace manyfit::portable

@@ -1,0 +1,120 @@
+#include "ensemble/export/portable/prediction/members.hpp"
+
+#include "ensemble/prediction/head.hpp"
+#include "lib/core/vectors.hpp"
+#include "lib/graph/rewrite.hpp"
+#include "lib/program/lowering/simplify.hpp"
+
+namespace manyfit::portable {
+namespace {
+
+/// The members of one network, in the graph of a row's inputs.
+class Stack {
+ public:
+  Stack(const Model& model, const std::vector<size_t>& members, Tensor inputs, MemberVariables& variables)
+      : network_(model.networks[model.members[members[0]].network]),
+        members_(std::make_shared<std::vector<const MemberState*>>(
+            collect<const MemberState*>(members, [&](size_t member) { return &model.members[member]; }))),
+        inputs_(std::move(inputs)),
+        variables_(variables) {}
+
+  Tensor outputs() const {
+    std::map<const graph::Variable*, Network::Place> places;
+    for (const Network::Place& place : network_.places()) places.emplace(place.variable, place);
+    const Tensor own = *in_mode(network_.computation(), {}, std::make_shared<graph::Nodes>()).output;
+    return rewrite(graph::Operands(&own, 1), [&](const Tensor& old, graph::Operands operands) {
+      const graph::Variable* given = node_of(old).variable.get();
+      if (given == nullptr) return remake(nodes_of(inputs_), old, operands);
+      const Network::Place place = places.at(given);
+      return place.holder == Network::Holder::x ? inputs_ : variable(*given, [place](const MemberState& member) {
+        const auto values = std::span(member.weights).subspan(place.offset, place.size);
+        return std::vector<double>(values.begin(), values.end());
+      });
+    })[0];
+  }
+
+  Tensor shares() const {
+    return variable({graph::Role::state, "share", {1, 1}, Type::float64},
+                    [](const MemberState& member) { return std::vector{member.share}; });
+  }
+
+ private:
+  Tensor variable(const graph::Variable& like, decltype(OfMembers::values_of) values_of) const {
+    const auto own = std::make_shared<graph::Variable>(like);
+    variables_[own.get()] = {own, members_, std::move(values_of)};
+    return apply(nodes_of(inputs_), {.op = graph::Op::variable, .variable = own}, {});
+  }
+
+  const Network& network_;
+  decltype(OfMembers::members) members_;
+  Tensor inputs_;
+  MemberVariables& variables_;
+};
+
+/// Before it is mixed.
+using Forecast = MixedForecast;
+
+Forecast forecast_classes(const Head& head, Tensor logits, const Model& model, bool with_entropy) {
+  if (model.temperature != 1) logits = logits / model.temperature;
+  if (!model.logit_shifts.empty()) logits = logits + constants(logits, model.logit_shifts);
+  if (head.objective.link() == Link::logistic) {
+    // An output is the second class's logit, and the first's is zero.
+    logits = pick(logits, head.means, [](size_t i) { return i / 2; });
+    logits = logits * constants(logits, head.means, [](size_t i) { return i % 2; });
+  }
+  Forecast forecast{flattened(softmax(in_runs(logits, head.classes)))};
+  if (with_entropy) forecast.scatter = entropy_of(forecast.means, head.classes);
+  return forecast;
+}
+
+Forecast forecast_values(const Head& head, const Tensor& outputs, const std::optional<Tensor>& offset) {
+  const size_t levels = head.levels;
+  const auto by_target = [&](size_t i) { return i % levels * head.targets + i / levels; };
+  std::optional<Tensor> rising;
+  if (levels > 0) rising = flattened(sorted(in_runs(pick(outputs, width_of(outputs), by_target), levels)));
+  const auto [means, scatter] = head.mean_and_scatter<Tensor>([&](size_t i) {
+    if (rising) return pick(*rising, head.targets, [&](size_t target) { return target * levels + i; });
+    return offset ? outputs + *offset : columns(outputs, i * head.targets, head.targets);
+  });
+  return {.means = means, .scatter = head.has_scatter ? std::optional(scatter) : std::nullopt, .quantiles = rising};
+}
+
+/// A stack's part of the mixture, in the order of MixedForecast's fields.
+Tensor weighted_sums(const Forecast& forecast, const Tensor& shares, bool with_squares) {
+  const Tensor means = cast(forecast.means, Type::float64);
+  std::vector<Tensor> parts{means * shares};
+  for (const std::optional<Tensor>& part : {forecast.scatter, forecast.quantiles}) {
+    if (part) parts.push_back(cast(*part, Type::float64) * shares);
+  }
+  if (with_squares) parts.push_back(parts.front() * means);
+  return sum_over_members(join(parts));
+}
+
+}  // namespace
+
+Tensor entropy_of(const Tensor& probabilities, size_t classes) {
+  constexpr double kLeast = 1e-37;  // so that an impossible class adds 0, and not NaN
+  return -sum(in_runs(probabilities * log(maximum(probabilities, kLeast)), classes), 2);
+}
+
+MixedForecast mix_members(const Model& model, const EncodedRow& row, bool with_entropy, MemberVariables& variables) {
+  const Head head(model.features);
+  const bool regression = head.classes == 0;
+  std::optional<Tensor> sums;
+  for (const std::vector<size_t>& members : model.stacks()) {
+    const Stack stack(model, members, row.inputs, variables);
+    const Tensor outputs = stack.outputs();
+    const Forecast forecast =
+        regression ? forecast_values(head, outputs, row.offset) : forecast_classes(head, outputs, model, with_entropy);
+    const Tensor own = weighted_sums(forecast, stack.shares(), regression);
+    sums = sums ? *sums + own : own;
+  }
+
+  MixedForecast mixed{columns(*sums, 0, head.means)};
+  if (regression ? head.has_scatter : with_entropy) mixed.scatter = columns(*sums, head.scatter_at(0), head.targets);
+  if (head.levels > 0) mixed.quantiles = columns(*sums, head.quantiles_at(0), head.targets * head.levels);
+  if (regression) mixed.mean_squares = columns(*sums, head.width, head.targets);
+  return mixed;
+}
+
+}  // namespace manyfit::portable

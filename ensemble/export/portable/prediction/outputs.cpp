@@ -1,0 +1,214 @@
+#include "ensemble/export/portable/prediction/outputs.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include <fmt/format.h>
+
+#include "ensemble/prediction/prediction.hpp"
+#include "ensemble/prediction/prediction_csv.hpp"
+#include "lib/graph/axes.hpp"
+#include "lib/io/cells/numbers.hpp"
+#include "lib/io/cells/text.hpp"
+
+namespace manyfit::portable {
+namespace {
+
+/// Targets that share their outputs: all that came as one array of labels, and otherwise each by itself.
+struct Group {
+  std::string name;
+  size_t first;
+  size_t count;
+
+  /// Its part of a value that has equally many elements for each of all `targets`.
+  Tensor part_of(const Tensor& all, size_t targets) const {
+    const size_t each = width_of(all) / targets;
+    return columns(all, first * each, count * each);
+  }
+};
+
+std::vector<Group> groups_of(const Features& features, bool takes_array) {
+  std::vector<Group> groups;
+  bool numbered = takes_array;
+  for (const std::string& name : features.target_names()) {
+    numbered = numbered && name == fmt::format("y{}", groups.size() + 1);
+    groups.push_back({name, groups.size(), 1});
+  }
+  return numbered && groups.size() > 1 ? std::vector<Group>{{"y", 0, groups.size()}} : groups;
+}
+
+/// Empty unless the data spells all of them as plain whole numbers.
+std::vector<double> whole_numbers(const std::vector<std::string>& classes) {
+  constexpr double kLargestExact = 0x1p53;
+  std::vector<double> numbers;
+  for (const std::string& label : classes) {
+    const double number = parse_plain_number(label, '.').value_or(NAN);
+    if (!(std::abs(number) < kLargestExact) || label != std::to_string(std::llround(number))) return {};
+    numbers.push_back(number);
+  }
+  return numbers;
+}
+
+/// The classes at `index`, with the type that they had in Python, or else the one that their spelling tells.
+Tensor labels_at(const Tensor& index, const std::vector<std::string>& classes, std::string_view type) {
+  const auto among = [&](const Tensor& labels) { return take_nearest(labels, index, 0); };
+  if (type == "bool")
+    return among(constants(
+               index, classes.size(),
+               [&](size_t i) {
+                 return is_one_of(classes[i], {"true", "1"});
+               },
+               Type::integer)) > 0;
+  if (type.starts_with("float")) {
+    const auto number = [&](size_t i) { return parse_plain_number(classes[i], '.').value_or(NAN); };
+    return among(constants(index, classes.size(), number, type == "float64" ? Type::float64 : Type::real));
+  }
+  const std::vector<double> numbers = whole_numbers(classes);
+  const bool is_text = numbers.empty() || type == "str" || type == "bytes";
+  return among(is_text ? constant(nodes_of(index), {.numbers = {}, .texts = classes}, {std::ssize(classes)}, Type::text)
+                       : constants(index, numbers, Type::integer));
+}
+
+class Outputs {
+ public:
+  Outputs(const Model& model, const ExportOptions& options, const EncodedRow& row, const MixedForecast& mixed)
+      : model_(model),
+        head_(model.features),
+        row_(row),
+        mixed_(mixed),
+        groups_(groups_of(model.features, row.ports.front().is_list)),
+        uncertainty_(options.uncertainty) {
+    if (options.interval) {
+      intervals_.emplace(model.conformal, *options.interval);
+      coverage_ =
+          fmt::format("{} {:g}% of rows", model.conformal.exact ? "at least" : "about", 100 * *options.interval);
+    }
+    head_.classes > 0 ? add_classes() : add_values();
+  }
+
+  const std::vector<Port>& ports() const { return ports_; }
+
+ private:
+  Tensor by_target(const std::function<double(size_t)>& of) const { return constants(mixed_.means, head_.targets, of); }
+  Scaling scaling(size_t target) const { return model_.features.target(target).scaling; }
+
+  void add(const std::string& suffix, const Tensor& all, const std::string& meaning) {
+    for (const Group& group : groups_)
+      ports_.push_back({group.name + suffix, group.part_of(all, head_.targets), meaning});
+  }
+
+  /// Brings scaled values back to the targets' units. A spread is not shifted.
+  void add_in_units(const std::string& suffix, const Tensor& scaled, const std::string& meaning,
+                    bool is_spread = false) {
+    Tensor all = scaled * by_target([&](size_t target) { return scaling(target).scale; });
+    if (!is_spread) all = all + by_target([&](size_t target) { return scaling(target).shift; });
+    if (row_.offset_is_usable) all = where(*row_.offset_is_usable, all, NAN);
+    for (const Group& group : groups_) {
+      bool narrow = true;
+      for (size_t target = group.first; target < group.first + group.count; ++target)
+        narrow = narrow && suits_float(scaling(target));
+      const Tensor own = group.part_of(all, head_.targets);
+      ports_.push_back({group.name + suffix, narrow ? cast(own, Type::real) : own, meaning});
+    }
+  }
+
+  Tensor quantile(size_t level) const {
+    return pick(*mixed_.quantiles, head_.targets, [&](size_t target) { return target * head_.levels + level; });
+  }
+
+  void add_values() {
+    const Tensor& mean = mixed_.means;
+    const Tensor model_variance = maximum(*mixed_.mean_squares - mean * mean, 0);
+    const Tensor noise = by_target([&](size_t target) { return model_.noise[target] * model_.noise[target]; });
+    // Even a constant noise is an output for each row.
+    const Tensor noise_variance = mixed_.scatter ? *mixed_.scatter * noise : mean * 0 + noise;
+    const Tensor spread = sqrt(model_variance + noise_variance);
+
+    add_in_units("", mean, "The prediction");
+    add_in_units("_std", spread, "The whole predictive spread", true);
+    const std::vector<double> levels = quantile_levels(head_.objective);
+    for (size_t i = 0; i < levels.size(); ++i)
+      add_in_units(fmt::format("_q{}", levels[i]), quantile(i), fmt::format("The {} quantile", levels[i]));
+    if (intervals_) add_bounds(spread);
+    if (!uncertainty_) return;
+    add_in_units("_std_model", sqrt(model_variance), "The part of the spread that is disagreement", true);
+    add_in_units("_std_noise", sqrt(noise_variance), "The part of the spread that is noise", true);
+  }
+
+  void add_bounds(const Tensor& spread) {
+    const Tensor& mean = mixed_.means;
+    const auto reach = [&](const Tensor& distance) { return maximum(distance, spread * Intervals::kLeastReach); };
+    const bool sided = head_.brackets_median();
+    const Tensor threshold = by_target([&](size_t target) { return intervals_->threshold(target); });
+    const Tensor lower = mean - threshold * (sided ? reach(mean - quantile(0)) : spread);
+    const Tensor upper = mean + threshold * (sided ? reach(quantile(head_.levels - 1) - mean) : spread);
+    const std::string meaning = " end of an interval that covers " + coverage_;
+    add_in_units("_lower", has_log_link(head_.objective.loss) ? maximum(lower, 0) : lower, "The lower" + meaning);
+    add_in_units("_upper", upper, "The upper" + meaning);
+  }
+
+  std::vector<std::string> classes_of(const Group& group) const {
+    std::vector<std::string> all;
+    for (size_t target = group.first; target < group.first + group.count; ++target)
+      std::ranges::copy(model_.features.classes(target), std::back_inserter(all));
+    return all;
+  }
+
+  std::string class_type_of(const Group& group) const {
+    if (model_.class_types.empty()) return "";
+    const auto own = std::span(model_.class_types).subspan(group.first, group.count);
+    return std::ranges::count(own, own.front()) == std::ssize(own) ? own.front() : "";
+  }
+
+  void add_classes() {
+    const size_t classes = head_.classes;
+    const Tensor& probabilities = mixed_.means;
+    const Tensor likeliest = argmax(in_runs(probabilities, classes));
+    for (const Group& group : groups_) {
+      Tensor index = group.part_of(likeliest, head_.targets);
+      if (group.count > 1)
+        index = index + constants(
+                            index, group.count, [&](size_t target) { return target * classes; }, Type::integer);
+      ports_.push_back({group.name, labels_at(index, classes_of(group), class_type_of(group)), "The likeliest class"});
+    }
+    for (const Group& group : groups_) {
+      ports_.push_back({group.name + "_p", cast(group.part_of(probabilities, head_.targets), Type::real),
+                        "The probabilities of " + list_excerpts(classes_of(group), 20)});
+    }
+    if (intervals_) {
+      const Tensor threshold =
+          constants(probabilities, head_.means, [&](size_t i) { return intervals_->threshold(i / classes); });
+      const Tensor is_likeliest =
+          equal(pick(likeliest, head_.means, [&](size_t i) { return i / classes; }),
+                constants(
+                    likeliest, head_.means, [&](size_t i) { return i % classes; }, Type::integer));
+      add("_set", (1 - probabilities <= threshold) | is_likeliest,
+          "Whether each class is in a set that covers " + coverage_);
+    }
+    if (!uncertainty_) return;
+    const Tensor entropy = entropy_of(probabilities, classes);
+    add("_entropy", cast(maximum(entropy, 0), Type::real), "Of the probabilities, in nats");
+    add("_mutual_information", cast(maximum(entropy - *mixed_.scatter, 0), Type::real),
+        "The part of the entropy that is disagreement");
+  }
+
+  const Model& model_;
+  Head head_;
+  const EncodedRow& row_;
+  const MixedForecast& mixed_;
+  std::vector<Group> groups_;
+  bool uncertainty_;
+  std::optional<Intervals> intervals_;
+  std::string coverage_;
+  std::vector<Port> ports_;
+};
+
+}  // namespace
+
+std::vector<Port> output_ports(const Model& model, const ExportOptions& options, const EncodedRow& row,
+                               const MixedForecast& mixed) {
+  return Outputs(model, options, row, mixed).ports();
+}
+
+}  // namespace manyfit::portable

@@ -1,0 +1,69 @@
+#include "ensemble/export/portable/prediction/prediction_graph.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "ensemble/export/portable/prediction/outputs.hpp"
+#include "lib/core/vectors.hpp"
+#include "lib/graph/evaluate.hpp"
+#include "lib/graph/rewrite.hpp"
+#include "lib/program/lowering/simplify.hpp"
+
+namespace manyfit::portable {
+
+PredictionGraph::PredictionGraph(const Model& model, const ExportOptions& options, HasOperator has_operator) {
+  const auto nodes = std::make_shared<graph::Nodes>();
+  nodes->keeps = has_operator;
+  const EncodedRow row = encode_row(model.features, *nodes);
+  inputs = row.ports;
+  outputs = output_ports(model, options, row, mix_members(model, row, options.uncertainty, variables_));
+
+  graph::Tensors values;
+  for (const std::vector<Port>* ports : {&inputs, &outputs})
+    std::ranges::transform(*ports, std::back_inserter(values), &Port::value);
+  values = graph::simplified(values);
+  analyse(values);
+
+  // A feature may be called y_std. It keeps its name, since callers know it by that.
+  std::set<std::string> taken;
+  auto value = values.begin();
+  for (std::vector<Port>* ports : {&inputs, &outputs}) {
+    for (Port& port : *ports) {
+      port.value = *value++;
+      while (!taken.insert(port.name).second) port.name += '_';
+    }
+  }
+}
+
+void PredictionGraph::analyse(const graph::Tensors& results) {
+  graph::Nodes& nodes = nodes_of(results[0]);
+  facts_.resize(nodes.size());
+  for (const int id : needed_by(results)) {
+    const graph::Node& node = nodes[id];
+    Facts& own = facts_[id];
+    if (const auto entry = variables_.find(node.variable.get()); entry != variables_.end()) own.stack = &entry->second;
+    // A table must not make the file larger than the weights would.
+    own.is_table = graph::row_axes(node.shape) == 0;
+    int64_t largest = node.operands.empty() ? INT64_MAX : 0;
+    for (const int operand : node.operands) {
+      if (facts_[operand].stack != nullptr && !node.is(kSumOverMembers)) own.stack = facts_[operand].stack;
+      own.is_table &= facts_[operand].is_table;
+      largest = std::max(largest, graph::count_of(nodes[operand].shape));
+    }
+    own.is_table &= graph::count_of(node.shape) <= largest && node.op != graph::Op::dot;
+    if (!own.is_table && !node.operands.empty()) operations_.push_back(nodes.tensor(id));
+  }
+}
+
+std::vector<double> PredictionGraph::numbers_of(const Tensor& table, size_t member) const {
+  const auto values_of = [&](const graph::Variable& variable) {
+    const OfMembers& own = variables_.at(&variable);
+    return own.values_of(*(*own.members)[member]);
+  };
+  const graph::Node& node = node_of(table);
+  if (node.variable) return values_of(*node.variable);
+  return node.constant ? node.constant->numbers
+                       : std::move(graph::evaluate({&table, 1}, {.values_of = values_of})[0].numbers);
+}
+
+}  // namespace manyfit::portable

@@ -1,0 +1,71 @@
+// All that `predict` computes for a row, from its cells to its results, as one graph, for the formats that run by
+// themselves. Each stack's network is a part of it.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include <manyfit/export.hpp>
+
+#include "ensemble/export/portable/prediction/columns.hpp"
+#include "ensemble/model/model.hpp"
+
+namespace manyfit::portable {
+
+struct Port {
+  std::string name;
+  Tensor value;
+  std::string meaning;  ///< For people. Any text of the user's in it is an excerpt.
+  /// Whether a row has a list of elements, even of one, and not a single one.
+  bool is_list = width_of(value) > 1;
+};
+
+/// A variable that each member of a stack has.
+struct OfMembers {
+  std::shared_ptr<const graph::Variable> variable;
+  std::shared_ptr<const std::vector<const MemberState*>> members;
+  std::function<std::vector<double>(const MemberState&)> values_of;
+};
+using MemberVariables = std::map<const graph::Variable*, OfMembers>;
+
+/// Whether a format has an operator for a composite. The others give way to their definitions.
+using HasOperator = bool (*)(const graph::Node&);
+
+/// It borrows the model's weights.
+class PredictionGraph {
+ public:
+  PredictionGraph(const Model& model, const ExportOptions& options, HasOperator has_operator);
+
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;  ///< The prediction first.
+
+  /// Whether its one input is a row of an array.
+  bool takes_array() const { return inputs.front().is_list; }
+
+  /// What a format must compute, each after its operands. Their other operands are inputs and tables.
+  const graph::Tensors& operations() const { return operations_; }
+  /// Whether the value is known before any row: a constant, weights, or what is made from those alone, such as a matrix
+  /// transposed.
+  bool is_table(const Tensor& x) const { return facts_[id_of(x)].is_table; }
+  /// For how many members it exists, or 0 if it is the same for all.
+  size_t members_of(const Tensor& x) const {
+    return facts_[id_of(x)].stack ? facts_[id_of(x)].stack->members->size() : 0;
+  }
+  /// Of a table of numbers.
+  std::vector<double> numbers_of(const Tensor& table, size_t member = 0) const;
+
+ private:
+  struct Facts {
+    const OfMembers* stack = nullptr;
+    bool is_table = false;
+  };
+
+  void analyse(const graph::Tensors& results);
+
+  MemberVariables variables_;
+  std::vector<Facts> facts_;
+  graph::Tensors operations_;
+};
+
+}  // namespace manyfit::portable

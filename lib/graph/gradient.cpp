@@ -1,0 +1,91 @@
+#include "lib/graph/gradient.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "lib/core/fail.hpp"
+#include "lib/core/vectors.hpp"
+#include "lib/graph/axes.hpp"
+#include "lib/graph/primitives/primitive.hpp"
+#include "lib/graph/rewrite.hpp"
+
+namespace manyfit::graph {
+namespace {
+
+/// For each node, whether a gradient by it could reach one of `xs`.
+std::vector<bool> leading_to(Operands xs, const Nodes& nodes) {
+  std::vector<bool> leads(nodes.size());
+  for (const Tensor& x : xs) leads[id_of(x)] = true;
+  for (int id = 0; id < std::ssize(leads); ++id) {
+    const Node& node = nodes[id];
+    if (!is_real(node.type) || node.op == Op::stop_gradient) continue;
+    leads[id] = leads[id] || std::ranges::any_of(node.operands, [&](int operand) { return leads[operand]; });
+  }
+  return leads;
+}
+
+/// While it lives, composites give way to their definitions.
+class Expanding {
+ public:
+  explicit Expanding(Nodes& nodes)
+      : nodes_(nodes), keeps_(std::exchange(nodes.keeps, [](const Node& /*call*/) { return false; })) {}
+  Expanding(Expanding&&) = delete;
+  ~Expanding() { nodes_.keeps = std::move(keeps_); }
+
+ private:
+  Nodes& nodes_;
+  std::function<bool(const Node&)> keeps_;
+};
+
+/// `y` again, with only primitives on the way from `x`. Lowering merges what is then there twice.
+Tensor in_primitives(const Tensor& y, const Tensor& x) {
+  Nodes& nodes = nodes_of(y);
+  const std::vector<bool> leads = leading_to({&x, 1}, nodes);
+  const Expanding expanding(nodes);
+  return rewrite({&y, 1}, [&](const Tensor& old, Operands operands) {
+    const Node& node = node_of(old);
+    const bool stays = !leads[id_of(old)] || is_same(old, x) ||
+                       (node.op != Op::composite && std::ranges::equal(operands, node.operands, {}, id_of));
+    return stays ? old : remake(nodes, old, operands);
+  })[0];
+}
+
+}  // namespace
+
+std::vector<std::optional<Tensor>> gradients(const Tensor& y, const Tensor& dy, Operands xs, const OpaqueRule& opaque) {
+  Nodes& nodes = nodes_of(y);
+  const std::vector<bool> leads = leading_to(xs, nodes);
+  std::vector<std::optional<Tensor>> found(leads.size());
+  const auto add = [&](int id, const std::optional<Tensor>& part) {
+    if (part) found[id] = found[id] ? *found[id] + *part : *part;
+  };
+  if (leads[id_of(y)]) add(id_of(y), dy);
+
+  for (int id = id_of(y); id >= 0; --id) {
+    if (!found[id]) continue;
+    const Node& node = nodes[id];
+    if (node.op == Op::composite) {
+      if (!opaque) continue;  // it is one of xs
+      const Tensor back = opaque(nodes.tensor(id), *found[id]);
+      if (leads[node.operands[0]]) add(node.operands[0], back);
+      continue;
+    }
+    const auto backward = primitive_of(node.op).backward;
+    for (size_t i = 0; backward != nullptr && i < node.operands.size(); ++i) {
+      if (leads[node.operands[i]]) add(node.operands[i], backward(nodes.tensor(id), i, *found[id]));
+    }
+  }
+  return collect<std::optional<Tensor>>(xs, [&](const Tensor& x) { return found[id_of(x)]; });
+}
+
+Tensor grad(const Tensor& y, const Tensor& x) {
+  return explained("grad", {y, x}, [&] {
+    if (is_plain(x) || !is_real(x.type()) || !is_real(y.type())) refuse("both must be real tensors of a graph");
+    Nodes& nodes = nodes_of(Tensors{y, x});
+    const Tensor ones = broadcast_to(constant(nodes, {{1}}, {}, y.type()), y.shape());
+    const std::optional<Tensor> found = gradients(in_primitives(placed(nodes, y), x), ones, {&x, 1})[0];
+    return found ? *found : zeros(nodes, x.shape(), x.type());
+  });
+}
+
+}  // namespace manyfit::graph

@@ -1,0 +1,292 @@
+#include "lib/program/lowering/emit.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "lib/graph/rewrite.hpp"
+#include "lib/program/lowering/effects.hpp"
+#include "lib/program/lowering/fusion.hpp"
+#include "lib/program/recognise.hpp"
+
+namespace manyfit::graph {
+namespace {
+
+using program::Instruction;
+using program::Kernel;
+using program::Port;
+using program::Slopes;
+
+/// For each node, where its readers would have it. A parameter's gradient is best computed straight into its place, and
+/// what leads to it element by element, in the same order; such a wish names no buffer.
+std::vector<std::optional<View>> wishes_of(const Nodes& nodes, const std::vector<int>& needed) {
+  std::vector<std::optional<View>> wishes(nodes.size());
+  const auto wish = [&](int id, const View& view) { wishes[id] = wishes[id].value_or(view); };
+  for (auto id = needed.rbegin(); id != needed.rend(); ++id) {
+    const Node& node = nodes[*id];
+    if (node.is(effects::kGive))
+      wish(node.operands[0], {InstructionList::kGradientBuffer, node.integers[0], dense_strides(node.shape)});
+    if (!wishes[*id]) continue;
+    View view = *wishes[*id];
+    if (node.op == Op::transpose) {
+      for (size_t axis = 0; const int64_t source : node.integers) view.strides[source] = wishes[*id]->strides[axis++];
+      wish(node.operands[0], view);
+    } else if (node.op == Op::reshape) {
+      if (const auto strides = reshaped(view.strides, node.shape, nodes[node.operands[0]].shape))
+        wish(node.operands[0], {view.buffer, view.start, *strides});
+    } else if (node.op == Op::function) {
+      for (const int operand : node.operands) {
+        if (nodes[operand].shape == node.shape) wish(operand, {.strides = view.strides});
+      }
+    }
+  }
+  return wishes;
+}
+
+class Emitter {
+ public:
+  Emitter(Operands effects, const std::vector<Stage>& stages, Program& program, InstructionList& list)
+      : nodes_(nodes_of(effects)),
+        needed_(needed_by(effects)),
+        uses_(count_uses(effects)),
+        stages_(stages),
+        wishes_(wishes_of(nodes_, needed_)),
+        views_(nodes_.size()),
+        program_(program),
+        list_(list),
+        fusion_(nodes_, uses_, [this](const Fused& fused) { add_map(fused); }) {}
+
+  void run() {
+    choose_slopes();
+    for (const int id : needed_) {
+      const Node& node = nodes_[id];
+      if (node.op == Op::function) {
+        fusion_.add(id, stages_[id]);
+        continue;
+      }
+      for (const int operand : node.operands) fusion_.settle(operand);
+      views_[id] = node.op == Op::composite ? add_opaque(id, node) : add_primitive(id, node);
+    }
+    fusion_.settle_all();
+    // The state changes last of all, since anything may have read it.
+    for (const auto& [id, value] : updates_) {
+      const Node& node = nodes_[id];
+      list_.copy(Stage::after, node.shape, value,
+                 {InstructionList::kWeightsBuffer, node.integers[0], dense_strides(node.shape)});
+    }
+  }
+
+ private:
+  const View& view(const Node& node, size_t operand) const { return views_[node.operands[operand]]; }
+  const Shape& shape(const Node& node, size_t operand) const { return nodes_[node.operands[operand]].shape; }
+  View whole(const Node& node, size_t operand) {
+    return list_.whole(Stage::chunk, shape(node, operand), view(node, operand));
+  }
+
+  /// For a node that is computed in these loops.
+  View allocate(int id, const Shape& loops) {
+    const std::optional<View>& wish = wishes_[id];
+    if (wish && wish->buffer >= 0) return *wish;
+    View made = list_.allocate(nodes_[id].shape, list_.runs_in_lanes(loops) && row_axes(nodes_[id].shape) == 1);
+    if (wish) made.strides = wish->strides;
+    return made;
+  }
+
+  void add_map(const Fused& fused) {
+    const Shape& loops = nodes_[fused.results[0]].shape;
+    std::vector<View> views;
+    views.reserve(fused.results.size() + fused.inputs.size());
+    for (const int id : fused.results) views.push_back(views_[id] = allocate(id, loops));
+    for (const int id : fused.inputs) views.push_back(aligned(views_[id], nodes_[id].shape.size(), loops.size()));
+    const Instruction map{.kernel = Kernel::map,
+                          .results = static_cast<int>(fused.results.size()),
+                          .steps = static_cast<int>(fused.steps.size()),
+                          .first_step = static_cast<int>(program_.steps.size())};
+    program_.steps.insert(program_.steps.end(), fused.steps.begin(), fused.steps.end());
+    list_.add(fused.stage, map, loops, std::move(views));
+  }
+
+  View add_primitive(int id, const Node& node) {
+    if (is_view(node)) {
+      if (const std::optional<View> through = view_through(node, view(node, 0), shape(node, 0))) return *through;
+      const View dense = list_.copied(stages_[id], shape(node, 0), view(node, 0), list_.runs_in_lanes(node.shape));
+      return *view_through(node, dense, shape(node, 0));
+    }
+    switch (node.op) {
+      case Op::constant: return list_.constant(node.constant->numbers, node.shape);
+      case Op::fact: return {InstructionList::kFactsBuffer, node.integers[0]};
+      case Op::arange: return add_places(id, {.kernel = Kernel::arange});
+      case Op::random:
+        return add_places(id, {.kernel = Kernel::random, .stream = static_cast<uint32_t>(node.integers[0])});
+      case Op::concatenate: return add_concatenation(id, node);
+      case Op::gather: return add_gather(id, node);
+      case Op::scatter: return add_scatter(id, node);
+      case Op::dot: return add_product(id, node);
+      default: return add_reduction(id, node);
+    }
+  }
+
+  /// An element's place is its position in a dense buffer, so these take no wish.
+  View add_places(int id, const Instruction& instruction) {
+    const View result = list_.allocate(nodes_[id].shape);
+    list_.add(stages_[id], instruction, nodes_[id].shape, {result});
+    return result;
+  }
+
+  View add_concatenation(int id, const Node& node) {
+    const View result = allocate(id, node.shape);
+    const int64_t axis = node.integers[0];
+    View part = result;
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      list_.copy(stages_[id], shape(node, i), view(node, i), part);
+      part.start += shape(node, i)[axis] * result.strides[axis];
+    }
+    return result;
+  }
+
+  View add_reduction(int id, const Node& node) {
+    const View result = allocate(id, shape(node, 0));
+    const Function function = node.op == Op::sum ? Function::add : Function::maximum;
+    list_.add(stages_[id], {.kernel = Kernel::reduce, .function = function}, shape(node, 0), {result, view(node, 0)});
+    return result;
+  }
+
+  View add_product(int id, const Node& node) {
+    const Shape loops = broadcast_shapes(shape(node, 0), shape(node, 1));
+    View a = view(node, 0);
+    View b = view(node, 1);
+    if (list_.runs_in_lanes(loops)) {
+      const auto rows = std::ranges::find(loops, kRows) - loops.begin();
+      if (b.strides[rows] == 0) std::swap(a, b);
+      // Only a factor that is the same in all rows, of a product that keeps them, can stay out of the lanes.
+      for (View* factor : {&a, &b}) {
+        const bool stays = factor == &a && a.strides[rows] == 0 && node.shape[rows] == kRows && !list_.is_in_lanes(a);
+        if (!stays && !list_.is_in_lanes(*factor)) *factor = list_.copied(Stage::chunk, loops, *factor, true, false);
+      }
+    }
+    const View result = allocate(id, loops);
+    list_.add(stages_[id], {.kernel = Kernel::product}, loops, {result, a, b});
+    return result;
+  }
+
+  /// The table's own axis is no loop: the indices move along it.
+  static Instruction indexing(Kernel kernel, View& table, const Shape& shape, int64_t axis) {
+    return {.kernel = kernel, .entries = shape[axis], .entry_stride = std::exchange(table.strides[axis], 0)};
+  }
+
+  View add_gather(int id, const Node& node) {
+    const int64_t axis = node.integers[0];
+    View table = view(node, 0);
+    if (list_.is_in_lanes(table) && (shape(node, 0)[axis] == kRows || !list_.runs_in_lanes(node.shape)))
+      table = list_.copied(Stage::chunk, shape(node, 0), table, false, false);
+    const Instruction gather = indexing(Kernel::gather, table, shape(node, 0), axis);
+    const View result = allocate(id, node.shape);
+    list_.add(stages_[id], gather, node.shape, {result, table, view(node, 1)});
+    return result;
+  }
+
+  View add_scatter(int id, const Node& node) {
+    const int64_t axis = node.integers[0];
+    const View result = allocate(id, node.shape[axis] == kRows ? Shape() : shape(node, 0));
+    list_.copy(stages_[id] == Stage::total ? Stage::before : stages_[id], node.shape, list_.constant({0}, {}), result);
+    View table = result;
+    const Instruction scatter = indexing(Kernel::scatter, table, node.shape, axis);
+    list_.add(stages_[id], scatter, shape(node, 0), {table, view(node, 0), view(node, 1)});
+    return result;
+  }
+
+  View add_opaque(int id, const Node& node) {
+    if (node.is(effects::kWeights))
+      return {InstructionList::kWeightsBuffer, node.integers[0], dense_strides(node.shape)};
+    if (node.is(effects::kLoad))
+      return add_places(
+          id, {.kernel = Kernel::load, .port = static_cast<Port>(node.integers[0]), .column = node.integers[1]});
+    if (node.is(kernels::kLayer)) return add_layer(id, node);
+    if (node.is(effects::kSlopes)) return stored_slopes_.at(node.operands[0]);
+    if (node.is(effects::kLayerBack)) return add_layer_back(id, node);
+    if (node.is(kernels::kLoss))
+      return add_on_buffers({.kernel = Kernel::loss}, node, {whole(node, 0), whole(node, 1)});
+
+    if (node.is(effects::kStore)) {
+      const Instruction store{.kernel = Kernel::store, .results = 0, .port = static_cast<Port>(node.integers[0])};
+      list_.add(Stage::chunk, store, node.shape, {whole(node, 0)});
+    } else if (node.is(effects::kReport)) {
+      list_.add(stages_[id], {.kernel = Kernel::report, .results = 0}, node.shape, {view(node, 0)});
+    } else if (node.is(effects::kGive)) {
+      const View place{InstructionList::kGradientBuffer, node.integers[0], dense_strides(node.shape)};
+      if (view(node, 0) != place) list_.copy(stages_[id], node.shape, view(node, 0), place);
+    } else {
+      const bool is_state = view(node, 0).buffer == InstructionList::kWeightsBuffer;
+      updates_.emplace_back(id, is_state ? list_.copied(stages_[id], node.shape, view(node, 0), false) : view(node, 0));
+    }
+    return {};
+  }
+
+  /// A ReLU is applied in registers, and its slope read off its value, only where both sides are dense.
+  void choose_slopes() {
+    for (const LayerKernel& layer : program_.layers) {
+      const bool rectifies = layer.activation == Activation::relu && layer.kind == LayerKind::dense;
+      slopes_.push_back(layer.activation == Activation::identity ? Slopes::none
+                        : rectifies                              ? Slopes::in_values
+                                                                 : Slopes::stored);
+    }
+    for (const int id : needed_) {
+      const Node& node = nodes_[id];
+      const bool feeds_other = node.is(effects::kLayerBack) && node.integers[1] != 0 &&
+                               program_.layers[node.integers[0]].kind != LayerKind::dense;
+      if (node.is(effects::kSlopes) || feeds_other) slopes_[nodes_[node.operands[0]].integers[0]] = Slopes::stored;
+    }
+  }
+
+  /// For a kernel that takes whole buffers, the first of which has the node's shape.
+  View add_on_buffers(const Instruction& instruction, const Node& node, std::vector<View> others) {
+    const View result = list_.allocate(node.shape);
+    others.insert(others.begin(), result);
+    list_.add(Stage::chunk, instruction, node.shape, std::move(others));
+    return result;
+  }
+
+  View add_layer(int id, const Node& node) {
+    const auto index = static_cast<int>(node.integers[0]);
+    std::vector<View> others{whole(node, 0)};
+    if (slopes_[index] == Slopes::stored || program_.layers[index].drops)
+      others.insert(others.begin(), stored_slopes_[id] = list_.allocate(node.shape));
+    const auto results = static_cast<int>(others.size());
+    return add_on_buffers({.kernel = Kernel::layer, .results = results, .layer = index, .slopes = slopes_[index]}, node,
+                          others);
+  }
+
+  View add_layer_back(int id, const Node& node) {
+    // It has one use as an effect.
+    Instruction back{
+        .kernel = Kernel::layer_back, .layer = static_cast<int>(node.integers[0]), .passes_back = uses_[id] > 1};
+    std::vector<View> others{whole(node, 0), whole(node, 1)};
+    if (node.integers[1] != 0) {
+      back.feeder = static_cast<int>(nodes_[node.operands[0]].integers[0]);
+      back.slopes = slopes_[back.feeder];
+      if (const auto entry = stored_slopes_.find(node.operands[0]); entry != stored_slopes_.end())
+        others.push_back(entry->second);
+    }
+    return add_on_buffers(back, node, others);
+  }
+
+  const Nodes& nodes_;
+  std::vector<int> needed_;
+  std::vector<int> uses_;
+  const std::vector<Stage>& stages_;
+  std::vector<std::optional<View>> wishes_;
+  std::vector<View> views_;
+  Program& program_;
+  InstructionList& list_;
+  Fusion fusion_;
+  std::vector<Slopes> slopes_;         ///< by layer
+  std::map<int, View> stored_slopes_;  ///< by the layer's node
+  std::vector<std::pair<int, View>> updates_;
+};
+
+}  // namespace
+
+void emit(Operands effects, const std::vector<Stage>& stages, Program& program, InstructionList& list) {
+  Emitter(effects, stages, program, list).run();
+}
+
+}  // namespace manyfit::graph

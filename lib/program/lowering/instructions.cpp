@@ -1,0 +1,132 @@
+#include "lib/program/lowering/instructions.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "lib/core/fail.hpp"
+
+namespace manyfit::graph {
+namespace {
+
+using program::Instruction;
+using program::Kernel;
+using program::Operand;
+using program::Space;
+
+static_assert(program::kChunkRows == kRows);
+
+/// Orders the loops as the memory lies, with the rows first, and makes one loop of those that can be.
+void arrange_loops(const Shape& loops, const std::vector<View>& views, Instruction& instruction, Operand* operands) {
+  Integers order;
+  for (int64_t axis = 0; axis < std::ssize(loops); ++axis) {
+    if (loops[axis] != 1) order.push_back(axis);
+  }
+  // A reduction follows its operand, whose every loop moves.
+  const View& leader = views[instruction.kernel == Kernel::reduce || instruction.kernel == Kernel::scatter ? 1 : 0];
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](int64_t axis) { return loops[axis] == kRows ? INT64_MAX : leader.strides[axis]; });
+
+  int& rank = instruction.rank;
+  for (const int64_t axis : order) {
+    bool joins = rank > 0 && instruction.extents[rank - 1] != kRows;
+    for (size_t i = 0; joins && i < views.size(); ++i)
+      joins = operands[i].strides[rank - 1] == views[i].strides[axis] * loops[axis];
+    if (!joins) instruction.extents[rank++] = 1;
+    instruction.extents[rank - 1] *= loops[axis];
+    for (size_t i = 0; i < views.size(); ++i) operands[i].strides[rank - 1] = views[i].strides[axis];
+  }
+}
+
+/// Picks the three loops that make a matrix product. The rows are the longest, unless they are in the lanes.
+void find_matrices(Instruction& product, const Operand* operands, bool in_lanes) {
+  const auto length = [&](int axis) {
+    return axis < 0 ? 0 : product.extents[axis] == kRows ? INT64_MAX : product.extents[axis];
+  };
+  for (int axis = in_lanes ? 1 : 0; axis < product.rank; ++axis) {
+    const auto varies = [&](int operand) { return operands[operand].strides[axis] != 0; };
+    if (varies(0) && varies(1) == varies(2)) continue;
+    int& chosen = !varies(0) ? product.k : varies(1) ? product.m : product.n;
+    if (length(axis) > length(chosen)) chosen = axis;
+  }
+}
+
+}  // namespace
+
+InstructionList::InstructionList(Program& program, bool in_lanes, int64_t rows)
+    : program_(program),
+      in_lanes_(in_lanes),
+      rows_(rows),
+      buffers_{{Space::workspace}, {Space::weights}, {Space::gradient}, {Space::constants}} {}
+
+View InstructionList::allocate(const Shape& shape, bool in_lanes) {
+  const bool pairs_rows = row_axes(shape) > 1;
+  if (count_of(shape) > kMaxComputedTensor / (pairs_rows ? rows_ : 1)) {
+    refuse("A graph may compute 2^30 values for a row in one operation, and {} has more{}.", to_text(shape),
+           pairs_rows ? " in a batch of this size" : "");
+  }
+  buffers_.push_back(
+      {in_lanes ? Space::lanes : Space::workspace, count_of(shape) * (pairs_rows ? rows_ : 1), row_axes(shape) > 0});
+  return {static_cast<int>(buffers_.size() - 1), 0, dense_strides(shape, rows_)};
+}
+
+View InstructionList::constant(const std::vector<double>& numbers, const Shape& shape) {
+  const View view{kConstantsBuffer, std::ssize(program_.constants), dense_strides(shape)};
+  program_.constants.insert(program_.constants.end(), numbers.begin(), numbers.end());
+  return view;
+}
+
+void InstructionList::add(Stage stage, Instruction instruction, const Shape& loops, std::vector<View> views) {
+  const bool in_lanes = runs_in_lanes(loops);
+  for (View& view : views) {
+    if (!in_lanes && is_in_lanes(view)) view = copied(stage, loops, view, false, false);
+  }
+  instruction.accumulates = stage == Stage::total;
+  instruction.operands = static_cast<int>(views.size());
+  instruction.first_operand = static_cast<int>(program_.operands.size());
+  for (const View& view : views) {
+    const Allocation& buffer = buffers_[view.buffer];
+    const int name = view.buffer < kFixedBuffers ? -1 : view.buffer - kFixedBuffers;
+    program_.operands.push_back(is_in_lanes(view) ? Operand{buffer.space, name, 0, view.start, buffer.size}
+                                                  : Operand{buffer.space, name, view.start});
+  }
+  Operand* operands = &program_.operands[instruction.first_operand];
+  arrange_loops(loops, views, instruction, operands);
+  if (instruction.kernel == Kernel::product) find_matrices(instruction, operands, in_lanes);
+  stretches_[stage == Stage::before ? 0 : stage == Stage::after ? 2 : 1].push_back(instruction);
+}
+
+void InstructionList::copy(Stage stage, const Shape& shape, const View& from, const View& to) {
+  const auto first_step = static_cast<int>(program_.steps.size());
+  program_.steps.push_back({Function::copy, 0, {1, 1, 1}});
+  add(stage, {.kernel = Kernel::map, .steps = 1, .first_step = first_step}, shape, {to, from});
+}
+
+View InstructionList::copied(Stage stage, const Shape& shape, const View& from, bool in_lanes, bool fills) {
+  Shape own = shape;
+  for (size_t axis = 0; !fills && axis < own.size(); ++axis) {
+    if (from.strides[axis] == 0 && !(in_lanes && own[axis] == kRows)) own[axis] = 1;
+  }
+  const View to = allocate(own, in_lanes);
+  copy(stage, own, from, to);
+  return to;
+}
+
+View InstructionList::whole(Stage stage, const Shape& shape, const View& view) {
+  const Allocation& buffer = buffers_[view.buffer];
+  const bool is_whole = view.start == 0 && view.strides == dense_strides(shape, rows_) && buffer.has_rows &&
+                        buffer.size == count_of(shape) && is_in_lanes(view) == runs_in_lanes(shape);
+  return is_whole ? view : copied(stage, shape, view, runs_in_lanes(shape));
+}
+
+const std::vector<Allocation>& InstructionList::finish() {
+  program_.chunk_begin = stretches_[0].size();
+  program_.chunk_end = program_.chunk_begin + stretches_[1].size();
+  program_.instructions.reserve(program_.chunk_end + stretches_[2].size());
+  for (const auto& stretch : stretches_)
+    program_.instructions.insert(program_.instructions.end(), stretch.begin(), stretch.end());
+  program_.operands.shrink_to_fit();
+  buffers_.erase(buffers_.begin(), buffers_.begin() + kFixedBuffers);
+  return buffers_;
+}
+
+}  // namespace manyfit::graph

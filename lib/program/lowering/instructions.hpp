@@ -1,0 +1,57 @@
+// A program in the making: its buffers, which have no addresses yet, and its instructions by stage.
+#pragma once
+
+#include <array>
+
+#include "lib/program/lowering/stages.hpp"
+#include "lib/program/lowering/view.hpp"
+#include "lib/program/program.hpp"
+
+namespace manyfit::graph {
+
+struct Allocation {
+  program::Space space;
+  int64_t size = 0;  ///< for each row, if it has rows
+  bool has_rows = false;
+};
+
+class InstructionList {
+ public:
+  /// The first buffers stand for the spaces that are not planned.
+  static constexpr int kFactsBuffer = 0;
+  static constexpr int kWeightsBuffer = 1;
+  static constexpr int kGradientBuffer = 2;
+  static constexpr int kConstantsBuffer = 3;
+  static constexpr int kFixedBuffers = 4;
+
+  /// `rows` matters only to tensors with two axes of rows.
+  InstructionList(Program& program, bool in_lanes, int64_t rows);
+
+  /// Whether loops of this shape run with their rows in the lanes.
+  bool runs_in_lanes(const Shape& loops) const { return in_lanes_ && row_axes(loops) == 1; }
+  bool is_in_lanes(const View& view) const { return buffers_[view.buffer].space == program::Space::lanes; }
+
+  View allocate(const Shape& shape, bool in_lanes);
+  View allocate(const Shape& shape) { return allocate(shape, runs_in_lanes(shape)); }
+  View constant(const std::vector<double>& numbers, const Shape& shape);
+
+  /// `views` are the results and then the operands, each with a stride for each loop.
+  void add(Stage stage, program::Instruction instruction, const Shape& loops, std::vector<View> views);
+  void copy(Stage stage, const Shape& shape, const View& from, const View& to);
+  /// The same values in a buffer of their own, with dense strides. Those that are broadcast stay so, unless `fills`.
+  View copied(Stage stage, const Shape& shape, const View& from, bool in_lanes, bool fills = true);
+  /// The view itself if it is all of a buffer, as an allocation of that shape would be, and otherwise a copy.
+  View whole(Stage stage, const Shape& shape, const View& view);
+
+  /// Moves the instructions into the program, and returns the buffers that their operands name.
+  const std::vector<Allocation>& finish();
+
+ private:
+  Program& program_;
+  bool in_lanes_;
+  int64_t rows_;
+  std::vector<Allocation> buffers_;
+  std::array<std::vector<program::Instruction>, 3> stretches_;
+};
+
+}  // namespace manyfit::graph

@@ -1,0 +1,220 @@
+#include "lib/program/lowering/lower.hpp"
+
+#include <algorithm>
+
+#include "lib/graph/axes.hpp"
+#include "lib/graph/gradient.hpp"
+#include "lib/graph/rewrite.hpp"
+#include "lib/program/lowering/effects.hpp"
+#include "lib/program/lowering/emit.hpp"
+#include "lib/program/lowering/memory_plan.hpp"
+#include "lib/program/lowering/simplify.hpp"
+#include "lib/program/recognise.hpp"
+
+namespace manyfit::graph {
+namespace {
+
+using Holder = Network::Holder;
+using program::Port;
+
+Tensor opaque(Nodes& nodes, const Composite& what, const Tensors& operands, Integers integers, const Shape& shape) {
+  return apply(nodes, {.op = Op::composite, .integers = std::move(integers), .composite = &what, .shape = shape},
+               operands);
+}
+
+/// The graph of all that a goal does, derivatives included, with a node for each of its effects.
+class GoalGraph {
+ public:
+  GoalGraph(const Network& network, Goal goal, const Target& target, Program& program)
+      : network_(network), program_(program), nodes_(std::make_shared<Nodes>(true)) {
+    const bool uses_loss = goal >= Goal::validate;
+    Computation source = target.in_lanes ? network.recognised().computation : network.computation();
+    (uses_loss ? source.output : source.loss).reset();
+    if (goal != Goal::train)
+      std::erase_if(source.updates, [&](const auto& update) { return !runs_in(goal, update.value); });
+    const Mode mode{is_training(goal), is_training(goal) && target.drops};
+    nodes_->keeps = [](const Node& /*call*/) { return false; };
+    own_ = in_mode(source, mode, nodes_);
+
+    for (size_t index = 0; index < own_.variables.size(); ++index)
+      offsets_.push_back(target.in_lanes ? network.recognised().homes[index].offset : network.places()[index].offset);
+    if (target.in_lanes) {
+      program.layers = network.recognised().layers;
+      for (LayerKernel& layer : program.layers) layer.drops &= mode.drops;
+      program.first_gradient = network.recognised().first_other;
+    }
+    uses_loss ? add_loss(goal == Goal::train) : add_open_step(goal);
+    for (size_t index = 0; const auto& [state, value] : own_.updates)
+      add(effects::kUpdate, value, offsets_[id_of(source.updates[index++].state)]);
+  }
+
+  /// Simplified, and with loads and weights for its variables. An engine has one number type, so casts go too.
+  Tensors effects() const {
+    std::map<const Variable*, size_t> indices;
+    for (const Network::Place& place : network_.places()) indices.emplace(place.variable, indices.size());
+    const auto to = std::make_shared<Nodes>();
+    return rewrite(simplified(effects_), [&](const Tensor& old, Operands operands) {
+      const Node& node = node_of(old);
+      if (node.op == Op::variable) return read(*to, indices.at(node.variable.get()));
+      if (node.op != Op::cast) return remake(*to, old, operands);
+      if (node.type != Type::integer || !is_real(operand_of(old).type())) return operands[0];
+      return to->add(
+          {.op = Op::function, .operands = {id_of(operands[0])}, .function = Function::truncate, .shape = node.shape});
+    });
+  }
+
+ private:
+  /// The open step changes the state on its way back, as far as x alone tells how.
+  bool runs_in(Goal goal, const Tensor& update) const {
+    const auto is_in_y = [&](size_t id) {
+      return id < network_.places().size() && network_.places()[id].holder == Holder::y;
+    };
+    return (goal == Goal::backward || goal == Goal::backward_to_inputs) &&
+           std::ranges::none_of(needed_by({&update, 1}), is_in_y);
+  }
+
+  Tensor read(Nodes& to, size_t index) const {
+    const auto& [variable, holder, column, size] = network_.places()[index];
+    if (holder == Holder::member)
+      return opaque(to, effects::kWeights, {}, {static_cast<int64_t>(offsets_[index])}, variable->shape);
+    const Port port = holder == Holder::x ? Port::x : Port::y;
+    return opaque(to, effects::kLoad, {}, {static_cast<int64_t>(port), static_cast<int64_t>(column)}, variable->shape);
+  }
+
+  void add(const Composite& effect, const Tensor& x, auto attribute) {
+    effects_.push_back(opaque(*nodes_, effect, {x}, {static_cast<int64_t>(attribute)}, x.shape()));
+  }
+
+  void add_loss(bool learns) {
+    const Tensor& loss = *own_.loss;
+    if (node_of(loss).is(kernels::kLoss)) {
+      effects_.push_back(loss);
+      if (learns) differentiate(operand_of(loss), loss, false);
+      return;
+    }
+    // What is reported is a sum over rows.
+    const bool is_by_row = !loss.shape().empty();
+    add(effects::kReport, is_by_row ? loss : loss * fact(*nodes_, Fact::rows), 0);
+    if (learns)
+      differentiate(loss, is_by_row ? broadcast_to(fact(*nodes_, Fact::loss_scale), {kRows}) : placed(*nodes_, 1.0),
+                    false);
+  }
+
+  void add_open_step(Goal goal) {
+    const Tensor& output = *own_.output;
+    if (goal <= Goal::forward) return add(effects::kStore, output, Port::output);
+    const Tensor dy =
+        opaque(*nodes_, effects::kLoad, {}, {static_cast<int64_t>(Port::output_gradient), 0}, output.shape());
+    differentiate(output, dy, goal == Goal::backward_to_inputs);
+  }
+
+  void differentiate(const Tensor& y, const Tensor& dy, bool to_inputs) {
+    const std::vector<Network::Place>& places = network_.places();
+    const auto is_wanted = [&](size_t index) {
+      if (places[index].holder == Holder::x) return to_inputs && own_.variables[index].type() == Type::real;
+      return places[index].variable->role == Role::parameter && offsets_[index] >= program_.first_gradient;
+    };
+    Tensors xs;
+    for (size_t index = 0; index < places.size(); ++index) {
+      if (is_wanted(index)) xs.push_back(own_.variables[index]);
+    }
+    for (int id = 0; id < std::ssize(*nodes_); ++id) {
+      if ((*nodes_)[id].is(kernels::kLayer)) xs.push_back(nodes_->tensor(id));
+    }
+    const auto found =
+        gradients(y, dy, xs, [&](const Tensor& layer, const Tensor& by_value) { return pass_back(layer, by_value); });
+    for (const auto& [index, back] : layers_back_) effects_.push_back(back);
+    program_.skips_layers = layers_back_.size() < program_.layers.size();
+    program_.gradients = network_.trained() - program_.first_gradient;
+
+    Tensors columns;
+    for (size_t index = 0, next = 0; index < places.size(); ++index) {
+      const Shape& shape = places[index].variable->shape;
+      const bool is_of_x = to_inputs && places[index].holder == Holder::x;
+      if (!is_wanted(index) && !is_of_x) continue;
+      const std::optional<Tensor> given = is_wanted(index) ? found[next++] : std::nullopt;
+      const Tensor gradient = given ? *given : zeros(*nodes_, shape);
+      is_of_x ? columns.push_back(reshape(gradient, {kRows, count_of(shape)}))
+              : add(effects::kGive, gradient, offsets_[index] - program_.first_gradient);
+    }
+    if (to_inputs) add(effects::kStore, concatenate(columns, 1), Port::input_gradient);
+  }
+
+  /// A layer kernel's own backward pass. The one that is handed the gradient by its value can apply its slopes for it.
+  Tensor pass_back(const Tensor& layer, Tensor dy) {
+    const int64_t index = node_of(layer).integers[0];
+    const Node& later = node_of(dy);
+    const auto back = [&](const Tensor& x, const Tensor& by_result, int64_t of, bool applies_slopes) {
+      return layers_back_[of] = opaque(*nodes_, effects::kLayerBack, {x, by_result}, {of, applies_slopes}, x.shape());
+    };
+    if (!program_.layers[index].is_linear()) {
+      const bool follows = later.is(effects::kLayerBack) && later.operands[0] == id_of(layer);
+      dy = follows ? back(layer, operand_of(dy, 1), later.integers[0], true)
+                   : dy * opaque(*nodes_, effects::kSlopes, {layer}, {}, layer.shape());
+    }
+    return back(operand_of(layer), dy, index, false);
+  }
+
+  const Network& network_;
+  Program& program_;
+  std::shared_ptr<Nodes> nodes_;
+  Computation own_;
+  std::vector<size_t> offsets_;  ///< by variable, in the member's vector
+  std::map<int64_t, Tensor> layers_back_;
+  Tensors effects_;
+};
+
+/// In lanes, few enough rows for their buffers to stay in a core's cache, unless the weights leave it anyway. A chain
+/// has so few buffers that it need not ask.
+int64_t chunk_for(const Network& network, const Target& target, int64_t row_size) {
+  constexpr int64_t kCachedNumbers = 1 << 17;
+  constexpr int64_t kFewestRows = 64;
+  const int64_t room = std::max(kCachedNumbers, 4 * static_cast<int64_t>(network.parameters()));
+  int64_t chunk = target.chunk;
+  while (target.in_lanes && network.chain() == nullptr && chunk > kFewestRows && chunk * row_size > room) chunk /= 2;
+  return chunk;
+}
+
+}  // namespace
+}  // namespace manyfit::graph
+
+namespace manyfit {
+
+bool predicts_row_by_row(const Network& network) {
+  if (network.chain() != nullptr) return true;
+  const Program lowered = lower(network, Goal::predict, {});
+  const auto needs_batch = [](const program::Instruction& each) {
+    return each.kernel == program::Kernel::random ||
+           (each.kernel == program::Kernel::arange && each.has_one_row_loop());
+  };
+  const auto is_fact = [](const program::Operand& each) {
+    return each.space == program::Space::workspace && each.buffer < 0;
+  };
+  return !lowered.mixes_rows() && std::ranges::none_of(lowered.instructions, needs_batch) &&
+         std::ranges::none_of(lowered.operands, is_fact);
+}
+
+Goal costliest_goal(const Network& network) { return network.has_loss() ? Goal::train : Goal::backward_to_inputs; }
+
+Program lower(const Network& network, Goal goal, const Target& target) {
+  constexpr int64_t kWidestPanel = 32;
+  const auto capacity_for = [&](int64_t rows) {
+    const int64_t unit = target.in_lanes ? kWidestPanel : 1;
+    return (std::max<int64_t>(rows, 1) + unit - 1) / unit * unit;
+  };
+
+  Program program;
+  const graph::Tensors effects = graph::GoalGraph(network, goal, target, program).effects();
+  const auto stages = effects.empty() ? std::vector<graph::Stage>() : graph::stages_of(effects);
+  graph::InstructionList list(program, target.in_lanes, capacity_for(target.rows));
+  if (!effects.empty())
+    graph::emit(effects, stages ? *stages : std::vector(nodes_of(effects).size(), graph::Stage::chunk), program, list);
+
+  const graph::MemoryPlan plan(program, list.finish());
+  if (stages) program.chunk = graph::chunk_for(network, target, plan.row_size());
+  program.capacity = capacity_for(std::min(target.rows, program.chunk));
+  plan.apply(program);
+  return program;
+}
+
+}  // namespace manyfit

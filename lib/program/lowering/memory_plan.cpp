@@ -1,0 +1,103 @@
+#include "lib/program/lowering/memory_plan.hpp"
+
+#include <algorithm>
+
+namespace manyfit::graph {
+namespace {
+
+using program::Instruction;
+using program::Kernel;
+using program::Operand;
+using program::Space;
+
+/// A cache line, and the widest vector.
+constexpr int64_t kLine = 16;
+
+int64_t whole_lines(int64_t size) { return (size + kLine - 1) / kLine * kLine; }
+
+/// In lanes, kernels work on whole squares of lines, and panels lie three lines further apart.
+int64_t room_for(const Allocation& buffer) {
+  return buffer.space == Space::lanes ? whole_lines(buffer.size) + 3
+         : buffer.has_rows            ? buffer.size
+                                      : whole_lines(buffer.size);
+}
+
+struct Life {
+  size_t first = SIZE_MAX;
+  size_t last = 0;
+};
+
+/// What is used both in the chunks and outside them must outlast every chunk.
+std::vector<Life> lives_of(const Program& program, size_t buffers) {
+  std::vector<Life> lives(buffers);
+  for (size_t time = 0; const Instruction& instruction : program.instructions) {
+    for (const Operand& operand :
+         std::span(program.operands).subspan(instruction.first_operand, instruction.operands)) {
+      if (operand.buffer >= 0) lives[operand.buffer] = {std::min(lives[operand.buffer].first, time), time};
+    }
+    ++time;
+  }
+  const auto is_in_chunk = [&](size_t time) { return time >= program.chunk_begin && time < program.chunk_end; };
+  for (auto& [first, last] : lives) {
+    if (first < program.chunk_begin && is_in_chunk(last)) last = program.chunk_end - 1;
+    if (is_in_chunk(first) && last >= program.chunk_end) first = program.chunk_begin;
+  }
+  return lives;
+}
+
+/// The buffer that an instruction would write its result over, if nothing reads it afterwards.
+int overwritten_by(const Instruction& instruction, const Operand* operands) {
+  if (instruction.kernel != Kernel::layer_back && instruction.kernel != Kernel::loss) return -1;
+  const int x = operands[1].buffer;
+  return std::ranges::count(operands, operands + instruction.operands, x, &Operand::buffer) == 1 ? x : -1;
+}
+
+}  // namespace
+
+MemoryPlan::MemoryPlan(const Program& program, const std::vector<Allocation>& buffers)
+    : buffers_(buffers), blocks_(buffers.size()), pools_{{.size = whole_lines(kFacts)}, {}} {
+  const std::vector<Life> lives = lives_of(program, buffers.size());
+  std::vector<std::vector<int>> born(program.instructions.size());
+  std::vector<std::vector<int>> ended(program.instructions.size());
+  for (int buffer = 0; const auto [first, last] : lives) {
+    born[first].push_back(buffer);
+    ended[last].push_back(buffer++);
+  }
+
+  for (size_t time = 0; const Instruction& instruction : program.instructions) {
+    const Operand* operands = &program.operands[instruction.first_operand];
+    if (const int x = overwritten_by(instruction, operands); std::erase(ended[time], x) > 0) {
+      blocks_[operands[0].buffer] = blocks_[x];
+      std::erase(born[time], operands[0].buffer);
+    }
+    for (const int buffer : born[time]) take(buffer);
+    for (const int buffer : ended[time++])
+      pools_[buffers[buffer].has_rows ? 1 : 0].spare[blocks_[buffer].room].push_back(blocks_[buffer].offset);
+  }
+}
+
+void MemoryPlan::take(int buffer) {
+  Pool& pool = pools_[buffers_[buffer].has_rows ? 1 : 0];
+  const int64_t room = room_for(buffers_[buffer]);
+  const auto fitting = pool.spare.lower_bound(room);
+  // A small buffer would keep a far larger one's place from the next that needs it.
+  if (fitting == pool.spare.end() || fitting->first > 2 * room) {
+    blocks_[buffer] = {pool.size, room};
+    pool.size += room;
+    return;
+  }
+  blocks_[buffer] = {fitting->second.back(), fitting->first};
+  fitting->second.pop_back();
+  if (fitting->second.empty()) pool.spare.erase(fitting);
+}
+
+void MemoryPlan::apply(Program& program) const {
+  for (Operand& operand : program.operands) {
+    if (operand.buffer < 0) continue;
+    const int64_t offset = blocks_[operand.buffer].offset;
+    operand.offset += buffers_[operand.buffer].has_rows ? pools_[0].size + offset * program.capacity : offset;
+  }
+  program.workspace = whole_lines(pools_[0].size + row_size() * program.capacity);
+}
+
+}  // namespace manyfit::graph

@@ -1,0 +1,100 @@
+#include "lib/program/lowering/simplify.hpp"
+
+#include <algorithm>
+
+#include "lib/graph/axes.hpp"
+#include "lib/graph/evaluate.hpp"
+#include "lib/graph/rewrite.hpp"
+#include "lib/nn/composites.hpp"
+
+namespace manyfit::graph {
+namespace {
+
+/// A constant takes its room in every program, and the reference formulas are slow.
+bool is_worth_folding(const Nodes& nodes, const Node& node) {
+  constexpr int64_t kSmall = 1 << 12;
+  const bool is_computed = node.op == Op::arange || (node.op > Op::random && node.op < Op::composite);
+  if (!is_computed || node.op == Op::broadcast || node.type == Type::text || row_axes(node.shape) > 0) return false;
+  int64_t largest = kSmall;
+  for (const int operand : node.operands) {
+    if (nodes[operand].op != Op::constant) return false;
+    largest = std::max(largest, count_of(nodes[operand].shape));
+  }
+  const Shape work =
+      node.op == Op::dot ? broadcast_shapes(nodes[node.operands[0]].shape, nodes[node.operands[1]].shape) : node.shape;
+  return count_of(work) <= largest;
+}
+
+Tensor folded(const Tensor& x) {
+  Nodes& nodes = nodes_of(x);
+  const Node& node = node_of(x);
+  if (!is_worth_folding(nodes, node)) return x;
+  std::vector<Values> operands(node.operands.size());
+  const Leaves none;
+  Arguments arguments{node, {}, none};
+  for (size_t i = 0; const int id : node.operands)
+    arguments.operands.push_back(&(operands[i++] = {nodes[id].shape, nodes[id].constant->numbers}));
+  auto values = std::make_shared<const Constant>(Constant{compute(arguments).numbers});
+  return nodes.add({.op = Op::constant, .constant = std::move(values), .type = node.type, .shape = node.shape});
+}
+
+/// The operand that a function passes on unchanged, if there is one.
+std::optional<Tensor> passed_on(Function function, const Tensors& x) {
+  const auto is = [&](size_t index, double number) { return node_of(x[index]).is_number(number); };
+  const double neutral =
+      function == Function::multiply || function == Function::divide || function == Function::power ? 1 : 0;
+  switch (function) {
+    case Function::add:
+    case Function::multiply:
+      if (is(0, neutral)) return x[1];
+      [[fallthrough]];
+    case Function::subtract:
+    case Function::divide:
+    case Function::power: return is(1, neutral) ? std::optional(x[0]) : std::nullopt;
+    case Function::where:
+      if (is(0, 1) || is_same(x[1], x[2])) return x[1];
+      return is(0, 0) ? std::optional(x[2]) : std::nullopt;
+    default: return std::nullopt;
+  }
+}
+
+Tensor simplified_function(Nodes& to, const Node& node, Operands operands) {
+  Tensors narrow(operands.begin(), operands.end());
+  for (Tensor& operand : narrow) {
+    while (node_of(operand).op == Op::broadcast) operand = operand_of(operand);
+  }
+  const std::optional<Tensor> same = passed_on(node.function, narrow);
+  const Tensor result = same ? *same : folded(apply(to, {.op = Op::function, .function = node.function}, narrow));
+  if (result.shape() == node.shape) return result;
+  return broadcast_to(folded(reshape(result, padded_to(node.shape.size(), result.shape()))), node.shape);
+}
+
+}  // namespace
+
+Computation in_mode(const Computation& computation, Mode mode, const std::shared_ptr<Nodes>& to) {
+  return rewrite(computation, to, [&](const Tensor& old, Operands operands) {
+    const Node& node = node_of(old);
+    const auto is = [&](Fact fact) { return node.op == Op::fact && node.integers[0] == static_cast<int64_t>(fact); };
+    if (is(Fact::training)) return constant(*to, {{mode.training ? 1.0 : 0.0}}, {}, Type::boolean);
+    if (is(Fact::dropout) && !mode.drops) return constant(*to, {{0}}, {}, Type::real);
+    return node.is(composites::kDropout) && !mode.drops ? operands[0] : remake(*to, old, operands);
+  });
+}
+
+Tensors simplified(Operands results) {
+  const auto to = std::make_shared<Nodes>(true);
+  return rewrite(results, [&](const Tensor& old, Operands operands) {
+    const Node& node = node_of(old);
+    if (node.op == Op::stop_gradient) return operands[0];
+    // x - stop_gradient(x) is there only for its derivative.
+    if (node.is(Function::subtract) && node_of(operand_of(old, 1)).op == Op::stop_gradient &&
+        is_same(operands[0], operands[1]))
+      return zeros(*to, node.shape, node.type);
+    if (node.op == Op::function) return simplified_function(*to, node, operands);
+    if (node.op == Op::reshape && node_of(operands[0]).op == Op::reshape)
+      return reshape(operand_of(operands[0]), node.shape);
+    return folded(remake(*to, old, operands));
+  });
+}
+
+}  // namespace manyfit::graph

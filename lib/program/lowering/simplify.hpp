@@ -1,0 +1,20 @@
+// Passes that keep a graph's values and make it smaller.
+#pragma once
+
+#include "lib/graph/node.hpp"
+
+namespace manyfit::graph {
+
+struct Mode {
+  bool training = false;
+  bool drops = false;  ///< whether any member has a dropout rate, and it applies
+};
+
+/// The computation in `to`, with what the mode settles put in as constants.
+Computation in_mode(const Computation& computation, Mode mode, const std::shared_ptr<Nodes>& to);
+
+/// Folds constants, drops what changes nothing, and does element-wise work before broadcasting, not after. The results
+/// can no longer be differentiated, since stop_gradient is among what is dropped.
+Tensors simplified(Operands results);
+
+}  // namespace manyfit::graph

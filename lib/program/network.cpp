@@ -1,0 +1,180 @@
+#include "lib/program/network.hpp"
+
+#include <algorithm>
+
+#include "lib/core/fail.hpp"
+#include "lib/graph/rewrite.hpp"
+#include "lib/nn/blueprint.hpp"
+#include "lib/nn/composites.hpp"
+#include "lib/nn/losses.hpp"
+#include "lib/program/lowering/simplify.hpp"
+#include "lib/program/lowering/view.hpp"
+#include "lib/program/recognise.hpp"
+
+namespace manyfit {
+
+using graph::Computation;
+using graph::count_of;
+using graph::Node;
+using graph::Role;
+
+struct Network::Shared {
+  Computation computation;
+  graph::Recognised recognised;
+  std::optional<Chain> chain;
+  std::vector<Place> places{};
+};
+
+namespace {
+
+void check_limits(const graph::Nodes& nodes) {
+  int64_t computed = 0;
+  for (int id = 0; id < std::ssize(nodes); ++id) {
+    const Node& node = nodes[id];
+    if (node.type > graph::Type::real) refuse("A network computes only with real numbers, integers and truth values.");
+    if (node.constant && node.type == graph::Type::integer &&
+        std::ranges::any_of(node.constant->numbers,
+                            [](double number) { return std::abs(number) > graph::kMaxInteger; })) {
+      refuse("A graph's integers reach {} at most. Write a larger number as a real one.", graph::kMaxInteger);
+    }
+    const bool takes_room = graph::row_axes(node.shape) > 0 || !(node.variable || graph::is_view(node));
+    if (!takes_room) continue;
+    computed += graph::is_view(node) ? 0 : count_of(node.shape);
+    if (count_of(node.shape) > graph::kMaxComputedTensor || computed > graph::kMaxComputedValues) {
+      refuse("A graph may compute 2^30 values for a row in one operation, and 2^32 in all. It passes that at {} of {}.",
+             node.name(), graph::to_text(node.shape));
+    }
+  }
+}
+
+/// Calls `pair(declared, reordered)` with the two places of each of a member's numbers.
+void pair_up(const std::vector<Network::Place>& places, const std::vector<graph::Home>& homes, const auto& pair) {
+  for (size_t index = 0; index < places.size(); ++index) {
+    const auto& [variable, holder, offset, size] = places[index];
+    if (holder != Network::Holder::member) continue;
+    const size_t columns = homes[index].transposed ? variable->shape[1] : 1;
+    const size_t rows = size / columns;
+    for (size_t row = 0; row < rows; ++row) {
+      for (size_t column = 0; column < columns; ++column)
+        pair(offset + row * columns + column, homes[index].offset + column * rows + row);
+    }
+  }
+}
+
+}  // namespace
+
+Network::Network(const Computation& computation) {
+  Shared shared{graph::compacted(computation), {}, {}};
+  check_limits(*shared.computation.nodes);
+  shared.recognised = graph::recognise(shared.computation);
+  shared.chain = chain_of(shared.recognised);
+  place_variables(shared);
+  measure(shared);
+  shared_ = std::make_shared<const Shared>(std::move(shared));
+}
+
+Network::Network(const graph::Graph& graph) : Network(computation_of(graph)) {}
+
+void Network::place_variables(Shared& shared) {
+  const Computation& all = shared.computation;
+  std::vector<int> for_output = all.output ? graph::count_uses({&*all.output, 1}) : std::vector<int>();
+  for_output.resize(all.nodes->size());
+  size_t ends[3]{};  // by Holder
+  shared.places.resize(all.variables.size());
+  for (const Role role : {Role::input, Role::parameter, Role::state}) {
+    sizes_.trained = ends[2];
+    for (const graph::Tensor& each : all.variables) {
+      if (!node_of(each).is(role)) continue;
+      const Holder holder = role != Role::input ? Holder::member : for_output[id_of(each)] > 0 ? Holder::x : Holder::y;
+      const auto size = static_cast<size_t>(count_of(each.shape()));
+      size_t& end = ends[static_cast<size_t>(holder)];
+      shared.places[id_of(each)] = {node_of(each).variable.get(), holder, std::exchange(end, end + size), size};
+    }
+  }
+  if (std::max(ends[0], ends[1]) > graph::kMaxComputedTensor) refuse("A graph's inputs may have 2^30 values in a row.");
+  sizes_.inputs = static_cast<int>(ends[0]);
+  sizes_.y_columns = static_cast<int>(ends[1]);
+  sizes_.parameters = ends[2];
+}
+
+void Network::measure(const Shared& shared) {
+  const auto& [all, layers, objective, homes, first_other] = shared.recognised;
+  sizes_.objective = objective;
+  for (size_t index = 0; index < homes.size(); ++index) {
+    const Place& place = shared.places[index];
+    sizes_.is_reordered |=
+        place.holder == Holder::member && (homes[index].transposed || homes[index].offset != place.offset);
+  }
+  if (all.output) sizes_.outputs = static_cast<int>(count_of(all.output->shape()));
+  for (int id = 0; id < std::ssize(*all.nodes); ++id) {
+    const Node& node = (*all.nodes)[id];
+    if (node.is(graph::kernels::kLayer) || node.is(graph::composites::kMatmul) || node.op == graph::Op::dot)
+      ++sizes_.depth;
+    if (graph::row_axes(node.shape) > 0 && !node.variable && !node.is(graph::kernels::kLoss))
+      sizes_.units += count_of(node.shape);
+  }
+  sizes_.units += sizes_.inputs;
+}
+
+Network Network::perceptron(int inputs, std::span<const int> hidden, int outputs, Activation activation,
+                            Activation output_activation) {
+  return Network(Blueprint{.inputs = {inputs},
+                           .hidden = {hidden.begin(), hidden.end()},
+                           .activation = activation,
+                           .outputs = outputs,
+                           .output_activation = output_activation}
+                     .build());
+}
+
+Network Network::with_loss(const Objective& objective) const {
+  Computation copy = graph::compacted(computation());
+  graph::add_loss(copy, objective);
+  return Network(copy);
+}
+
+Network Network::for_prediction() const {
+  Computation bare{computation().nodes, {}, computation().output};
+  for (size_t index = 0; const Place& place : places()) {
+    if (place.holder != Holder::y) bare.variables.push_back(computation().variables[index]);
+    ++index;
+  }
+  return Network(graph::in_mode(bare, {}, std::make_shared<graph::Nodes>()));
+}
+
+const Computation& Network::computation() const { return shared_->computation; }
+const graph::Recognised& Network::recognised() const { return shared_->recognised; }
+bool Network::has_loss() const { return shared_->computation.loss.has_value(); }
+const Chain* Network::chain() const { return shared_->chain ? &*shared_->chain : nullptr; }
+const std::vector<Network::Place>& Network::places() const { return shared_->places; }
+
+void Network::initial_weights(Random random, std::span<float> weights) const {
+  for (const auto& [variable, holder, offset, size] : places()) {
+    if (holder != Holder::member) continue;
+    const std::span own = weights.subspan(offset, size);
+    if (!variable->initialize) {
+      std::ranges::fill(own, 0);
+      continue;
+    }
+    for (size_t i = 0; i < size;) {
+      const uint64_t draw = variable->first_draw + i;
+      const RandomBlock block = random.draw(Purpose::initial_weights, draw / 4, variable->stream);
+      for (size_t word = draw % 4; word < 4 && i < size; ++word) own[i++] = signed_unit(block.word[word]);
+    }
+    variable->initialize(own);
+  }
+}
+
+void Network::to_kernel_order(const float* declared, float* reordered) const {
+  pair_up(places(), recognised().homes, [&](size_t own, size_t there) { reordered[there] = declared[own]; });
+}
+
+void Network::from_kernel_order(const float* reordered, float* declared) const {
+  pair_up(places(), recognised().homes, [&](size_t own, size_t there) { declared[own] = reordered[there]; });
+}
+
+bool Network::operator==(const Network& other) const {
+  return shared_ == other.shared_ ||
+         (parameters() == other.parameters() && are_equal(computation(), other.computation()));
+}
+
+}  // namespace manyfit

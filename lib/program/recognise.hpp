@@ -1,0 +1,38 @@
+// Finds the parts of a graph that have hand-written kernels, whether a built-in layer or a user wrote them.
+#pragma once
+
+#include "lib/graph/node.hpp"
+#include "lib/math/loss.hpp"
+#include "lib/program/layer_kernel.hpp"
+
+namespace manyfit::graph {
+
+namespace kernels {
+/// (x) {its place in Recognised::layers}
+inline constexpr Composite kLayer{"layer", 1};
+/// (outputs, y). It reports the loss of each row, and its value is the gradient by the outputs.
+inline constexpr Composite kLoss{"loss", 2};
+}  // namespace kernels
+
+/// Where the kernels want a parameter or a state, in a member's vector.
+struct Home {
+  size_t offset = 0;
+  bool transposed = false;
+};
+
+struct Recognised {
+  /// With opaque nodes in place of what was found.
+  Computation computation;
+  std::vector<LayerKernel> layers{};
+  /// Of kernels::kLoss, if that is the loss.
+  Objective objective{};
+
+  /// By variable. The layers' parameters come first, then the other parameters, and then the state.
+  std::vector<Home> homes{};
+  size_t first_other = 0;
+};
+
+/// `computation` has its variables first, as `compacted` leaves them.
+Recognised recognise(const Computation& computation);
+
+}  // namespace manyfit::graph
