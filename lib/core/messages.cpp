@@ -53,6 +53,7 @@ size_t length_of_piece(std::string_view rest) {
 
 /// Also lists the settings' `names`.
 std::string respelled(std::string_view message, std::vector<std::string>& names) {
+  if (message.find(kOpen) == std::string_view::npos) return std::string(message);
   std::string text;
   for (bool starts_word = true; !message.empty();) {
     const std::string_view piece = message.substr(0, std::max<size_t>(1, starts_word ? length_of_piece(message) : 1));

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -25,9 +26,10 @@ struct Workload {
   size_t batch_size = 1;  ///< the largest among the members
   size_t members = 1;
   size_t data_bytes = 0;
-  size_t row_list_bytes = 0;  ///< for each member that has a list of its own
-  bool in_shards = false;     ///< whether batches come through `accumulate`
-  size_t result_bytes = 0;    ///< what the job will come to hold on the host, beside its engines
+  size_t row_list_bytes = 0;           ///< for each member that has a list of its own
+  bool in_shards = false;              ///< whether batches come through `accumulate`
+  size_t result_bytes = 0;             ///< what the job will come to hold on the host, beside its engines
+  std::optional<size_t> host_bytes{};  ///< that are free, if the caller has just asked, which is slow
 };
 
 /// One engine on one device.

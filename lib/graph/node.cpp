@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
+#include <utility>
 
 #include <fmt/ranges.h>
 
@@ -19,9 +21,11 @@ bool are_identical(const std::vector<double>& a, const std::vector<double>& b) {
   return std::ranges::equal(a, b, {}, bits_of, bits_of);
 }
 
+uint64_t mixed(uint64_t hash, uint64_t value) { return (std::rotl(hash, 23) ^ value) * 0x9E3779B97F4A7C15; }
+
 size_t hash_of(const Node& node) {
   size_t hash = static_cast<size_t>(node.op) << 8 | static_cast<size_t>(node.function);
-  const auto add = [&](uint64_t value) { hash = (std::rotl(hash, 23) ^ value) * 0x9E3779B97F4A7C15; };
+  const auto add = [&](uint64_t value) { hash = mixed(hash, value); };
   std::ranges::for_each(node.operands, add);
   std::ranges::for_each(node.integers, add);
   std::ranges::for_each(node.numbers, add, bits_of);
@@ -37,16 +41,43 @@ bool are_alike(const Node& a, const Node& b) {
          (a.constant == b.constant || *a.constant == *b.constant);
 }
 
-/// The definition is the composite's only shape rule. It runs on stand-ins, so that it leaves no nodes behind.
+/// All that a composite's type and shape can depend on.
+std::vector<uint64_t> signature_of(const Node& call, Operands operands) {
+  std::vector<uint64_t> signature{reinterpret_cast<uintptr_t>(call.composite), call.integers.size(),
+                                  call.numbers.size()};
+  signature.reserve(16);
+  signature.insert(signature.end(), call.integers.begin(), call.integers.end());
+  std::ranges::transform(call.numbers, std::back_inserter(signature), bits_of);
+  for (const Tensor& operand : operands) {
+    signature.insert(signature.end(), {static_cast<uint64_t>(operand.type()), operand.shape().size()});
+    signature.insert(signature.end(), operand.shape().begin(), operand.shape().end());
+  }
+  return signature;
+}
+
+/// The definition is the composite's only shape rule. It runs on stand-ins, so that it leaves no nodes behind. Layers
+/// repeat, within a network and across a sweep, so recent answers are kept.
 void infer_by_definition(Node& node, Operands operands) {
-  const auto scratch = std::make_shared<Nodes>();
-  scratch->keeps = [](const Node& /*call*/) { return false; };
-  const auto stand_ins = collect<Tensor>(operands, [&](const Tensor& operand) {
-    return scratch->add({.op = Op::stop_gradient, .type = operand.type(), .shape = operand.shape()});
-  });
-  const Tensor result = node.composite->define(stand_ins, node);
-  node.type = result.type();
-  node.shape = result.shape();
+  struct Answer {
+    std::vector<uint64_t> signature;
+    Type type;
+    Shape shape;
+  };
+  constexpr size_t kKept = 127;
+  thread_local std::vector<Answer> answers(kKept);
+  std::vector<uint64_t> signature = signature_of(node, operands);
+  Answer& answer = answers[std::accumulate(signature.begin(), signature.end(), uint64_t{0}, mixed) % kKept];
+  if (answer.signature != signature) {
+    const auto scratch = std::make_shared<Nodes>();
+    scratch->keeps = [](const Node& /*call*/) { return false; };
+    const auto stand_ins = collect<Tensor>(operands, [&](const Tensor& operand) {
+      return scratch->add({.op = Op::stop_gradient, .type = operand.type(), .shape = operand.shape()});
+    });
+    const Tensor result = node.composite->define(stand_ins, node);
+    answer = {std::move(signature), result.type(), result.shape()};
+  }
+  node.type = answer.type;
+  node.shape = answer.shape;
 }
 
 }  // namespace
@@ -68,16 +99,28 @@ std::string_view Node::name() const {
 
 Tensor Nodes::add(Node node) {
   if (merges_) {
-    const size_t hash = hash_of(node);
-    for (auto [entry, end] = by_hash_.equal_range(hash); entry != end; ++entry) {
-      const Node& known = nodes_[entry->second];
-      if (known.variable == node.variable && are_alike(known, node)) return tensor(entry->second);
+    if (2 * nodes_.size() >= by_hash_.size()) rehash();
+    const auto hash = static_cast<uint32_t>(hash_of(node) >> 32);
+    const auto is_same_node = [&](const Node& known) {
+      return known.variable == node.variable && are_alike(known, node);
+    };
+    size_t slot = hash % by_hash_.size();
+    for (; by_hash_[slot].id >= 0; slot = (slot + 1) % by_hash_.size()) {
+      if (by_hash_[slot].hash == hash && is_same_node(nodes_[by_hash_[slot].id])) return tensor(by_hash_[slot].id);
     }
-    by_hash_.emplace(hash, nodes_.size());
+    by_hash_[slot] = {hash, static_cast<int>(nodes_.size())};
   }
   if (nodes_.size() >= limit_) refuse("a graph may have {} operations, its derivatives' included", limit_);
   nodes_.push_back(std::move(node));
   return tensor(static_cast<int>(nodes_.size() - 1));
+}
+
+void Nodes::rehash() {
+  for (const Entry entry : std::exchange(by_hash_, std::vector<Entry>(std::max<size_t>(64, 4 * nodes_.size())))) {
+    size_t slot = entry.hash % by_hash_.size();
+    while (entry.id >= 0 && by_hash_[slot].id >= 0) slot = (slot + 1) % by_hash_.size();
+    if (entry.id >= 0) by_hash_[slot] = entry;
+  }
 }
 
 Tensor Nodes::tensor(int id) {

@@ -7,7 +7,6 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <unordered_map>
 #include <unordered_set>
 
 #include <manyfit/error.hpp>
@@ -118,6 +117,10 @@ class Nodes : public std::enable_shared_from_this<Nodes> {
 
   /// Takes a node that has its type and shape.
   Tensor add(Node node);
+  void stop_merging() {
+    merges_ = false;
+    by_hash_ = std::vector<Entry>();
+  }
   Tensor tensor(int id);
   const Node& operator[](int id) const { return nodes_[id]; }
   size_t size() const { return nodes_.size(); }
@@ -137,8 +140,16 @@ class Nodes : public std::enable_shared_from_this<Nodes> {
   static Tensor plain(double number, Type type);
 
  private:
+  /// Of a table with open addressing, which is at most half full.
+  struct Entry {
+    uint32_t hash = 0;
+    int id = -1;
+  };
+
+  void rehash();
+
   std::deque<Node> nodes_;
-  std::unordered_multimap<size_t, int> by_hash_;
+  std::vector<Entry> by_hash_;
   std::unordered_set<std::string> names_;
   bool merges_;
   size_t limit_;

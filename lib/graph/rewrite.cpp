@@ -1,23 +1,26 @@
 #include "lib/graph/rewrite.hpp"
 
 #include <algorithm>
-#include <queue>
+#include <bit>
 
 #include "lib/core/vectors.hpp"
 
 namespace manyfit::graph {
 
 std::vector<int> needed_by(Operands results) {
-  // From the last back, so that the work follows what is needed, and not the size of the graph.
-  std::priority_queue<int> waiting;
-  for (const Tensor& result : results) waiting.push(id_of(result));
+  if (results.empty()) return {};
+  const Nodes& nodes = nodes_of(results);
+  // A bit for each node, so that a small part of a large graph is soon found.
+  std::vector<uint64_t> waiting(nodes.size() / 64 + 1);
+  const auto await = [&](int id) { waiting[id / 64] |= uint64_t{1} << id % 64; };
+  std::ranges::for_each(results, await, id_of);
   std::vector<int> ids;
-  while (!waiting.empty()) {
-    const int id = waiting.top();
-    waiting.pop();
-    if (!ids.empty() && ids.back() == id) continue;
-    ids.push_back(id);
-    for (const int operand : (*Nodes::of(results[0]))[id].operands) waiting.push(operand);
+  for (auto word = static_cast<int>(waiting.size()); word-- > 0;) {
+    while (waiting[word] != 0) {
+      const int bit = 63 - std::countl_zero(waiting[word]);
+      waiting[word] ^= uint64_t{1} << bit;
+      std::ranges::for_each(nodes[ids.emplace_back(64 * word + bit)].operands, await);
+    }
   }
   std::ranges::reverse(ids);
   return ids;
@@ -40,11 +43,13 @@ Tensors rewrite(Operands results, const Rule& rule) {
   const std::vector<int> ids = needed_by(results);
   Tensors made;
   made.reserve(ids.size());
-  const auto made_of = [&](int id) { return made[std::ranges::lower_bound(ids, id) - ids.begin()]; };
+  const auto places = std::make_unique_for_overwrite<size_t[]>(ids.back() + 1);
+  const auto made_of = [&](int id) { return made[places[id]]; };
   Tensors operands;
   for (const int id : ids) {
     operands.clear();
     std::ranges::transform(nodes[id].operands, std::back_inserter(operands), made_of);
+    places[id] = made.size();
     made.push_back(rule(nodes.tensor(id), operands));
   }
   return collect<Tensor>(results, [&](const Tensor& result) { return made_of(id_of(result)); });
@@ -75,7 +80,10 @@ Tensor remake(Nodes& to, const Tensor& old, Operands operands) {
 Computation compacted(const Computation& computation) {
   const auto to = std::make_shared<Nodes>(true);
   for (const Tensor& variable : computation.variables) remake(*to, variable, {});
-  return rewrite(computation, to, [&](const Tensor& old, Operands operands) { return remake(*to, old, operands); });
+  Computation made =
+      rewrite(computation, to, [&](const Tensor& old, Operands operands) { return remake(*to, old, operands); });
+  to->stop_merging();
+  return made;
 }
 
 }  // namespace manyfit::graph

@@ -1,12 +1,17 @@
 #include "lib/program/network.hpp"
 
 #include <algorithm>
+#include <map>
+#include <mutex>
+#include <tuple>
+#include <utility>
 
 #include "lib/core/fail.hpp"
 #include "lib/graph/rewrite.hpp"
 #include "lib/nn/blueprint.hpp"
 #include "lib/nn/composites.hpp"
 #include "lib/nn/losses.hpp"
+#include "lib/program/lowering/lower.hpp"
 #include "lib/program/lowering/simplify.hpp"
 #include "lib/program/lowering/view.hpp"
 #include "lib/program/recognise.hpp"
@@ -22,7 +27,10 @@ struct Network::Shared {
   Computation computation;
   graph::Recognised recognised;
   std::optional<Chain> chain;
-  std::vector<Place> places{};
+  std::vector<Place> places;
+
+  mutable std::mutex mutex;
+  mutable std::map<std::tuple<Goal, bool, int64_t, bool>, std::shared_ptr<const Program>> programs;
 };
 
 namespace {
@@ -64,13 +72,15 @@ void pair_up(const std::vector<Network::Place>& places, const std::vector<graph:
 }  // namespace
 
 Network::Network(const Computation& computation) {
-  Shared shared{graph::compacted(computation), {}, {}};
+  const auto made = std::make_shared<Shared>();
+  Shared& shared = *made;
+  shared.computation = graph::compacted(computation);
   check_limits(*shared.computation.nodes);
   shared.recognised = graph::recognise(shared.computation);
   shared.chain = chain_of(shared.recognised);
   place_variables(shared);
   measure(shared);
-  shared_ = std::make_shared<const Shared>(std::move(shared));
+  shared_ = made;
 }
 
 Network::Network(const graph::Graph& graph) : Network(computation_of(graph)) {}
@@ -146,6 +156,16 @@ const graph::Recognised& Network::recognised() const { return shared_->recognise
 bool Network::has_loss() const { return shared_->computation.loss.has_value(); }
 const Chain* Network::chain() const { return shared_->chain ? &*shared_->chain : nullptr; }
 const std::vector<Network::Place>& Network::places() const { return shared_->places; }
+
+std::shared_ptr<const Program> Network::program(Goal goal, const Target& target) const {
+  const std::tuple key(goal, target.in_lanes, target.chunk, target.drops && is_training(goal));
+  std::unique_lock lock(shared_->mutex);
+  if (const auto known = shared_->programs[key]; known && known->has_room_for(target.rows)) return known;
+  lock.unlock();
+  auto lowered = std::make_shared<const Program>(lower(*this, goal, target));
+  lock.lock();
+  return shared_->programs[key] = lowered;
+}
 
 void Network::initial_weights(Random random, std::span<float> weights) const {
   for (const auto& [variable, holder, offset, size] : places()) {

@@ -11,6 +11,7 @@
 #include "lib/core/random.hpp"
 #include "lib/math/loss.hpp"
 #include "lib/program/chain.hpp"
+#include "lib/program/program.hpp"
 
 namespace manyfit {
 
@@ -66,6 +67,9 @@ class Network {
   size_t depth() const { return sizes_.depth; }
   /// Whether its layer kernels want the parameters in another order than a member's vector has.
   bool is_reordered() const { return sizes_.is_reordered; }
+
+  /// It is lowered when it is first asked for, and again if a batch outgrows it. Any thread may ask.
+  std::shared_ptr<const Program> program(Goal goal, const Target& target) const;
 
   void initial_weights(Random random, std::span<float> weights) const;
   /// Between a member's vector and the order of the kernels.

@@ -23,6 +23,16 @@ constexpr size_t kGoals = 6;
 
 constexpr bool is_training(Goal goal) { return goal != Goal::predict && goal != Goal::validate; }
 
+/// What an engine wants of a program.
+struct Target {
+  /// With the rows in the vector lanes, and the layer kernels, whose order a member's vector must then have. Otherwise
+  /// every tensor is flat, and every composite is expanded.
+  bool in_lanes = false;
+  int64_t rows = 1;     ///< of the largest batch
+  int64_t chunk = 256;  ///< the most to take at once, if the graph allows it
+  bool drops = false;   ///< whether any member has a dropout rate
+};
+
 /// One member's work on one batch, as a flat list of instructions over planned memory.
 ///
 /// Unless it mixes rows, the batch goes through in chunks. Then the instructions fall into three stretches: what needs
@@ -37,6 +47,7 @@ struct Program {
   std::vector<program::Step> steps;
   std::vector<LayerKernel> layers;
   std::vector<double> constants;
+  std::vector<float> float_constants;  ///< the same
 
   int64_t chunk = kWholeBatch;  ///< the most rows that it takes at once
   int64_t capacity = 0;         ///< the rows that its buffers hold

@@ -176,8 +176,9 @@ Recognised recognise(const Computation& computation) {
   if (loss) source.loss = loss->outputs;
   std::map<int, FoundLayer> layers = std::move(LayerFinder(source.results()).found());
 
-  Recognised result;
+  Recognised result{computation};
   find_homes(source.variables, layers, result);
+  if (layers.empty() && !loss) return result;
   const auto nodes = std::make_shared<Nodes>();
   Tensors made(source.nodes->size());
   result.computation = rewrite(source, nodes, [&](const Tensor& old, Operands operands) {

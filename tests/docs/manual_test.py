@@ -241,7 +241,7 @@ def quantiles_lie_around_the_median(example):
 def the_file_alone_predicts(example):
     names = python(example.code)
     np.testing.assert_allclose(names["y"], names["model"].predict(names["x"]), atol=1e-5)
-    assert names["metadata"]["format_version"] == 2
+    assert names["metadata"]["format_version"] == 3
 
 
 @checks("networks.md")

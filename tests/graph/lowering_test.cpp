@@ -35,7 +35,7 @@ TEST_CASE("a perceptron written by hand lowers to the built-in one's program") {
   graph.loss(mean(pow(graph.input("y", {kRows}) - reshape(output, {kRows}), 2)));
   REQUIRE(Network(graph).chain() != nullptr);
   CHECK(lowered(graph).to_text() ==
-        "workspace of 244 kB for 256 rows\n"
+        "workspace of 264 kB for 256 rows\n"
         "for each chunk of up to 256 rows:\n"
         "  [rows, 8]: B0 = load x()\n"
         "  [rows]: B1 = load y()\n"

@@ -146,8 +146,9 @@ void LiveStack::end(size_t slot, Status status) {
 }
 
 double LiveStack::progress(size_t slot) const {
-  const int64_t steps = state(slot).settings->epochs * live(slot).steps_per_epoch();
-  return state(slot).ended ? 1 : static_cast<double>(live(slot).step) / static_cast<double>(steps);
+  const MemberState& member = state(slot);
+  const int64_t steps = member.settings->epochs * member.steps_per_epoch();
+  return member.ended ? 1 : static_cast<double>(engine_ ? live(slot).step : member.step) / static_cast<double>(steps);
 }
 
 std::vector<float> LiveStack::read(size_t slot, Part part) const {
@@ -168,6 +169,7 @@ void LiveStack::finish(bool stopped) {
   validate_the_rest();
   catch_blow_ups(stopped);
   for (size_t slot = 0; slot < size(); ++slot) hand_back(slot, stopped);
+  engine_.reset();
 }
 
 void LiveStack::validate_the_rest() {

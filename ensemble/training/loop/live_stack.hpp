@@ -33,7 +33,8 @@ class LiveStack {
   /// Whether its best epoch is kept, so that its validation loss is the one to watch.
   bool stops_early(size_t slot) const { return slots_[slot].patience > 0; }
 
-  /// Puts the results in the members' states, and parks those that may go on. `stopped` says whether the run is.
+  /// Puts the results in the members' states, and parks those that may go on. `stopped` says whether the run is. It
+  /// frees the engine, to make room for the next stack's results.
   void finish(bool stopped);
 
  private:

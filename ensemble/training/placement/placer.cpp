@@ -4,6 +4,7 @@
 
 #include "ensemble/training/placement/devices.hpp"
 #include "ensemble/training/placement/ranks.hpp"
+#include "lib/core/memory.hpp"
 #include "lib/core/parallel.hpp"
 
 namespace manyfit {
@@ -42,13 +43,14 @@ std::vector<PlacedMember> Placer::assign(MemberSet& set, std::span<const size_t>
   const std::vector<BackendRequest> requests = backend_requests(settings_, case_for_cpu_);
   const size_t together = data_.divides_rows() ? requests.size() : 1;
   const auto network_of = [&](size_t member) { return set.members[member].network; };
+  const HostMemory memory{available_memory(), result_bytes};
   std::vector<PlacedMember> all;
   for (size_t device = 0; std::vector<size_t> & own : partition(set, members, requests.size() / together)) {
     std::ranges::stable_sort(own, std::less(), network_of);
     for (auto first = own.begin(); first != own.end();) {
       const auto last = std::ranges::upper_bound(first, own.end(), network_of(*first), std::less(), network_of);
       const auto placement =
-          std::make_shared<Placement>(place(set, {first, last}, {&requests[device], together}, result_bytes, warn));
+          std::make_shared<Placement>(place(set, {first, last}, {&requests[device], together}, memory, warn));
       placement->device = device;
       for (; first != last; ++first) all.push_back({*first, placement});
     }
@@ -59,14 +61,15 @@ std::vector<PlacedMember> Placer::assign(MemberSet& set, std::span<const size_t>
 }
 
 Placement Placer::place(MemberSet& set, std::span<const size_t> members, std::span<const BackendRequest> devices,
-                        size_t result_bytes, const Notify& warn) const {
+                        HostMemory memory, const Notify& warn) const {
   const Division division = data_.division(devices.size(), settings_.accumulate);
   Workload workload{.network = set.networks[set.members[members.front()].network],
                     .members = members.size(),
                     .data_bytes = data_.bytes / devices.size(),
                     .row_list_bytes = data_.bootstrap_seed ? 2 * sizeof(uint32_t) * data_.arrays.rows : 0,
                     .in_shards = shards_batches(),
-                    .result_bytes = result_bytes};
+                    .result_bytes = memory.for_results,
+                    .host_bytes = memory.free};
   for (const size_t member : members)
     workload.batch_size = std::max(workload.batch_size, set.members[member].batch_size());
   workload.batch_size = division.rows_at_once(workload.batch_size, data_.row_devices);

@@ -38,10 +38,16 @@ class Placer {
                                    const Notify& warn) const;
 
  private:
+  /// In bytes.
+  struct HostMemory {
+    size_t free;
+    size_t for_results;
+  };
+
   bool shards_batches() const { return data_.divides_rows() || settings_.accumulate > 1; }
   /// For members that have one network, on one device, or on all those of this process that divide the rows.
   Placement place(MemberSet& set, std::span<const size_t> members, std::span<const BackendRequest> devices,
-                  size_t result_bytes, const Notify& warn) const;
+                  HostMemory memory, const Notify& warn) const;
 
   const TrainingData& data_;
   RunSettings settings_;

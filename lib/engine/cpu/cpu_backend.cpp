@@ -21,7 +21,7 @@ constexpr size_t kAmpleBytes = size_t{512} << 20;
 size_t wave_size(const Workload& workload, size_t member_bytes, size_t running_bytes, size_t memory_limit) {
   member_bytes += workload.row_list_bytes + sizeof(Member);
   const size_t result_bytes = workload.result_bytes;
-  const size_t available = available_memory() / 10 * 9;
+  const size_t available = (workload.host_bytes ? *workload.host_bytes : available_memory()) / 10 * 9;
   const size_t reserved = result_bytes + running_bytes * std::min<size_t>(thread_count(), workload.members);
   const size_t free = available - std::min(available, reserved);
   if (member_bytes > free) {

@@ -125,6 +125,7 @@ const std::vector<Allocation>& InstructionList::finish() {
   for (const auto& stretch : stretches_)
     program_.instructions.insert(program_.instructions.end(), stretch.begin(), stretch.end());
   program_.operands.shrink_to_fit();
+  program_.float_constants.assign(program_.constants.begin(), program_.constants.end());
   buffers_.erase(buffers_.begin(), buffers_.begin() + kFixedBuffers);
   return buffers_;
 }

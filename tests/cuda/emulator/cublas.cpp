@@ -41,8 +41,12 @@ struct Operand {
     return rows > 0 && columns > 0 && leading >= (transposed ? columns : rows) && stride >= 0;
   }
   size_t extent(int batches) const { return index(batches - 1, rows - 1, columns - 1) + 1; }
+  /// Two batches may lie between each other's matrices.
   bool overlaps(const Operand& other, int batches) const {
-    return data < other.data + other.extent(batches) && other.data < data + extent(batches);
+    if (data >= other.data + other.extent(batches) || other.data >= data + extent(batches)) return false;
+    if (stride != other.stride || stride == 0) return true;
+    const auto ahead = static_cast<size_t>(((other.data - data) % stride + stride) % stride);
+    return ahead < extent(1) || ahead + other.extent(1) > static_cast<size_t>(stride);
   }
 };
 

@@ -139,7 +139,7 @@ class Header {
   void write_table(const std::string& name, const Tensor& table, detail::AtomicFile& file) const {
     const auto size = static_cast<size_t>(graph::count_of(table.shape()));
     if (table.type() == Type::text) {
-      const auto text = [&](size_t i) { return literal(node_of(table).constant->texts[i]); };
+      const auto text = [&](size_t i) { return literal(PredictionGraph::texts_of(table)[i]); };
       return file.write(fmt::format("static const char* const {}[{}] = {{{}}};\n", name, size, wrapped(size, text)));
     }
     const auto row = [&](size_t member) {

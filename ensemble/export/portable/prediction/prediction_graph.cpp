@@ -66,4 +66,9 @@ std::vector<double> PredictionGraph::numbers_of(const Tensor& table, size_t memb
                        : std::move(graph::evaluate({&table, 1}, {.values_of = values_of})[0].numbers);
 }
 
+/// Nothing but reshaping is ever done to texts.
+const std::vector<std::string>& PredictionGraph::texts_of(const Tensor& table) {
+  return node_of(table).constant ? node_of(table).constant->texts : texts_of(operand_of(table));
+}
+
 }  // namespace manyfit::portable

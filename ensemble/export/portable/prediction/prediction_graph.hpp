@@ -54,6 +54,7 @@ class PredictionGraph {
   }
   /// Of a table of numbers.
   std::vector<double> numbers_of(const Tensor& table, size_t member = 0) const;
+  static const std::vector<std::string>& texts_of(const Tensor& table);
 
  private:
   struct Facts {

@@ -5,7 +5,7 @@
 #include "lib/engine/cpu/flush_subnormals.hpp"
 #include "lib/engine/cpu/fused/turns.hpp"
 #include "lib/engine/cpu/host_engine.hpp"
-#include "lib/engine/programs.hpp"
+#include "lib/program/lowering/lower.hpp"
 
 namespace manyfit::cpu {
 namespace {
@@ -32,39 +32,32 @@ class OpenTasks {
   std::atomic<ptrdiff_t> left_;
 };
 
-/// A program as the kernels take it.
-struct Loaded {
-  Program program;
-  std::vector<float> constants;
-  Code code;
-
-  explicit Loaded(Program lowered)
-      : program(std::move(lowered)),
-        constants(program.constants.begin(), program.constants.end()),
-        code{program.instructions.data(),
-             program.chunk_begin,
-             program.chunk_end,
-             program.instructions.size(),
-             program.operands.data(),
-             program.steps.data(),
-             constants.data(),
-             program.chunk,
-             program.capacity,
-             program.workspace,
-             program.first_gradient,
-             program.gradients,
-             program.skips_layers} {}
-};
-
-Target target_for(size_t rows, bool drops) {
-  return {.in_lanes = true, .rows = static_cast<int64_t>(rows), .drops = drops};
+/// A chain's kernels look at each member's dropout rate themselves, so one program serves all.
+std::shared_ptr<const Program> program_for(const Network& network, Goal goal, size_t rows, bool drops = false) {
+  return network.program(
+      goal, {.in_lanes = true, .rows = static_cast<int64_t>(rows), .drops = drops || network.chain() != nullptr});
 }
 
-/// Without a program, it serves only the optimizer.
-Assignment assignment_for(const Network& network, const Loaded* loaded, Dataset data) {
-  return {.code = loaded != nullptr ? &loaded->code : nullptr,
-          .layers = loaded != nullptr ? loaded->program.layers.data() : nullptr,
-          .depth = loaded != nullptr ? static_cast<int>(loaded->program.layers.size()) : 0,
+Code code_of(const Program& program) {
+  return {program.instructions.data(),
+          program.chunk_begin,
+          program.chunk_end,
+          program.instructions.size(),
+          program.operands.data(),
+          program.steps.data(),
+          program.float_constants.data(),
+          program.chunk,
+          program.capacity,
+          program.workspace,
+          program.first_gradient,
+          program.gradients,
+          program.skips_layers};
+}
+
+Assignment assignment_for(const Network& network, const Program& program, const Code& code, Dataset data) {
+  return {.code = &code,
+          .layers = program.layers.data(),
+          .depth = static_cast<int>(program.layers.size()),
           .is_chain = network.chain() != nullptr,
           .inputs = network.inputs(),
           .outputs = network.outputs(),
@@ -88,7 +81,7 @@ class FusedEngine final : public HostEngine<float> {
     const size_t threads = std::min<size_t>(thread_count(), segments.size());
     const auto step_cost = static_cast<int64_t>(network().parameters() * most_rows);
     Turns turns(segments, threads, 1 + kLeastCostOfTurn / std::max<int64_t>(step_cost, 1));
-    run_tasks(threads, &loaded(Goal::train, most_rows, drops), [&](size_t /*task*/, Assignment& work) {
+    run_tasks(threads, *program_for(network(), Goal::train, most_rows, drops), [&](size_t /*task*/, Assignment& work) {
       for (std::optional<Turns::Turn> turn; (turn = turns.next(turn));) {
         const size_t slot = turn->left.slot;
         Member own = member(slot);  // every step writes to it, and its neighbours are other threads'
@@ -103,23 +96,27 @@ class FusedEngine final : public HostEngine<float> {
     uint32_t most_rows = 0;
     for (const size_t slot : slots) most_rows = std::max(most_rows, member(slot).valid.count);
     std::vector<LossSum> losses(slots.size());
-    run_tasks(slots.size(), &loaded(Goal::validate, most_rows),
+    run_tasks(slots.size(), *program_for(network(), Goal::validate, most_rows),
               [&](size_t i, Assignment& work) { losses[i] = kernels_.validate(with_weights(work, slots[i])); });
     return losses;
   }
 
   void forward(Slots slots, Inputs inputs, Mode mode, std::span<float> outputs) override {
     if (inputs.rows == 0) return;
-    const Loaded& own = mode == Mode::training ? loaded(Goal::forward, inputs.rows, any_drops(slots))
-                                               : loaded(Goal::predict, inputs.rows);
-    // Where rows are independent, even one member fills the cores.
-    const size_t each = own.program.mixes_rows() ? inputs.rows : 256;
+    const auto program = mode == Mode::training ? program_for(network(), Goal::forward, inputs.rows, any_drops(slots))
+                                                : program_for(network(), Goal::predict, inputs.rows);
+    // Where rows are independent, even one member fills the cores. With very few, a task takes several members.
+    constexpr size_t kRowsPerTask = 256;
+    const size_t each = program->mixes_rows() ? inputs.rows : kRowsPerTask;
     const size_t pieces = (inputs.rows + each - 1) / each;
-    run_tasks(slots.size() * pieces, &own, [&](size_t task, Assignment& work) {
-      const size_t i = task / pieces;
+    const size_t together = std::clamp<size_t>(slots.size() / (size_t{8} * thread_count()), 1, 1 + 16 / inputs.rows);
+    run_tasks((slots.size() + together - 1) / together * pieces, *program, [&](size_t task, Assignment& work) {
       const size_t first = task % pieces * each;
-      kernels_.forward(with_weights(work, slots[i]), rows_of(inputs, i), inputs.rows,
-                       {first, std::min(each, inputs.rows - first)}, &outputs[i * inputs.rows * network().outputs()]);
+      const size_t group = task / pieces * together;
+      for (size_t i = group; i < std::min(group + together, slots.size()); ++i) {
+        kernels_.forward(with_weights(work, slots[i]), rows_of(inputs, i), inputs.rows,
+                         {first, std::min(each, inputs.rows - first)}, &outputs[i * inputs.rows * network().outputs()]);
+      }
     });
   }
 
@@ -127,27 +124,29 @@ class FusedEngine final : public HostEngine<float> {
                 std::span<float> input_gradient) override {
     if (inputs.rows == 0) return;
     const Goal goal = input_gradient.empty() ? Goal::backward : Goal::backward_to_inputs;
-    run_tasks(slots.size(), &loaded(goal, inputs.rows, any_drops(slots)), [&](size_t i, Assignment& work) {
-      work.gradient = vector(Part::gradient, slots[i]);
-      kernels_.backward(with_weights(work, slots[i]), rows_of(inputs, i), inputs.rows,
-                        &output_gradient[i * inputs.rows * network().outputs()],
-                        input_gradient.empty() ? nullptr : &input_gradient[i * inputs.rows * network().inputs()]);
-    });
+    run_tasks(
+        slots.size(), *program_for(network(), goal, inputs.rows, any_drops(slots)), [&](size_t i, Assignment& work) {
+          work.gradient = vector(Part::gradient, slots[i]);
+          kernels_.backward(with_weights(work, slots[i]), rows_of(inputs, i), inputs.rows,
+                            &output_gradient[i * inputs.rows * network().outputs()],
+                            input_gradient.empty() ? nullptr : &input_gradient[i * inputs.rows * network().inputs()]);
+        });
   }
 
   std::vector<double> accumulate(Slots slots, std::span<const BatchShard> shards) override {
     uint32_t most_rows = 0;
     for (const BatchShard& shard : shards) most_rows = std::max(most_rows, shard.rows.count);
     std::vector<double> losses(slots.size());
-    run_tasks(slots.size(), &loaded(Goal::train, most_rows, any_drops(slots)), [&](size_t i, Assignment& work) {
-      work.gradient = vector(Part::gradient, slots[i]);
-      losses[i] = kernels_.accumulate(with_weights(work, slots[i]), shards[i]);
-    });
+    run_tasks(slots.size(), *program_for(network(), Goal::train, most_rows, any_drops(slots)),
+              [&](size_t i, Assignment& work) {
+                work.gradient = vector(Part::gradient, slots[i]);
+                losses[i] = kernels_.accumulate(with_weights(work, slots[i]), shards[i]);
+              });
     return losses;
   }
 
   void apply(Slots slots) override {
-    run_tasks(slots.size(), nullptr, [&](size_t i, Assignment& work) {
+    run_tasks(slots.size(), Program(), [&](size_t i, Assignment& work) {
       work.gradient = vector(Part::gradient, slots[i]);
       kernels_.apply(with_moments(work, slots[i]));
     });
@@ -168,14 +167,11 @@ class FusedEngine final : public HostEngine<float> {
   }
 
  private:
-  const Loaded& loaded(Goal goal, size_t rows, bool drops = false) {
-    return programs_.get(network(), goal, target_for(rows, drops));
-  }
-
   /// Each thread keeps one workspace for all its tasks, so it is in that core's cache when the next member arrives.
-  void run_tasks(size_t count, const Loaded* program, const std::function<void(size_t, Assignment&)>& task) {
-    const Assignment common = assignment_for(network(), program, spec().data);
-    Workspaces workspaces(count, program != nullptr ? kernels_.workspace_size(common) : 0);
+  void run_tasks(size_t count, const Program& program, const std::function<void(size_t, Assignment&)>& task) {
+    const Code code = code_of(program);
+    const Assignment common = assignment_for(network(), program, code, spec().data);
+    Workspaces workspaces(count, program.capacity > 0 ? kernels_.workspace_size(common) : 0);
     OpenTasks open(count);
     parallel_for(count, [&](size_t i, int worker) {
       Assignment work = common;
@@ -204,7 +200,6 @@ class FusedEngine final : public HostEngine<float> {
   }
 
   const Kernels& kernels_;
-  Programs<Loaded> programs_;
 };
 
 }  // namespace
@@ -223,8 +218,9 @@ std::unique_ptr<Engine> make_fused_engine(StackSpec spec, const Kernels& kernels
 }
 
 size_t fused_workspace_bytes(const Network& network, size_t batch_size, const Kernels& kernels) {
-  const Loaded loaded(lower(network, costliest_goal(network), target_for(batch_size, true)));
-  return sizeof(float) * kernels.workspace_size(assignment_for(network, &loaded, {.y_columns = network.y_columns()}));
+  const auto program = program_for(network, costliest_goal(network), batch_size, true);
+  return sizeof(float) * kernels.workspace_size(
+                             assignment_for(network, *program, code_of(*program), {.y_columns = network.y_columns()}));
 }
 
 }  // namespace manyfit::cpu

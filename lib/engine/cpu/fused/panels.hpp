@@ -82,18 +82,18 @@ inline void gather(RowSource from, int first, int last, Panels to) {
     unrolled<kLanes>([&](auto i) { rows[i] = from[smaller(lane + i, last - 1)]; });
   };
   for (int lane = first; lane < last; lane += kLanes) {
+    Vec* lines = to.vector(0, lane);
+    if (lane + 1 == last) {
+      for (int column = 0; column < from.width; ++column) lines[column * kPanelVectors] = Vec(from[lane][column]);
+      continue;
+    }
     const float* rows[kLanes];
     find(rows, lane);
-    Vec* lines = to.vector(0, lane);
     if (from.width < kLanes) {
 #pragma GCC unroll 1
       for (int column = 0; column < from.width; ++column) {
         lines[column * kPanelVectors] = column_of(rows, column, std::make_integer_sequence<int, kLanes>{});
       }
-      continue;
-    }
-    if (lane + 1 == last) {
-      for (int column = 0; column < from.width; ++column) lines[column * kPanelVectors] = Vec(rows[0][column]);
       continue;
     }
     const auto move_square = [&](int column) __attribute__((always_inline)) {

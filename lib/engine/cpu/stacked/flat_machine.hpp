@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <functional>
 #include <limits>
+#include <tuple>
 
 #include <Eigen/Core>
 
@@ -37,10 +38,10 @@ class FlatMachine {
     return program.workspace + program.gradients + program::kMaxTemporaries * kBlock;
   }
 
-  FlatMachine(const Program& program, const T* constants, const Member& member, T* weights, T* workspace)
+  FlatMachine(const Program& program, const Member& member, T* weights, T* workspace)
       : program_(program),
         member_(member),
-        spaces_{workspace, weights, workspace + program.workspace, const_cast<T*>(constants)} {}
+        spaces_{workspace, weights, workspace + program.workspace, const_cast<T*>(constants_of(program))} {}
 
   /// Returns the sum of the rows' losses, and adds to `gradient`, if the program has those.
   double run(const FlatBatch& batch, T* gradient) {
@@ -72,6 +73,10 @@ class FlatMachine {
 
     T& operator[](int64_t i) const { return first[i * stride]; }
   };
+
+  static const T* constants_of(const Program& program) {
+    return std::get<const T*>(std::tuple(program.constants.data(), program.float_constants.data()));
+  }
 
   const int64_t* strides(int operand) const { return program_.operands[at_->first_operand + operand].strides; }
   T* first(int operand) const {

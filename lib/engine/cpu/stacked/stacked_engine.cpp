@@ -4,7 +4,7 @@
 #include "lib/engine/cpu/flush_subnormals.hpp"
 #include "lib/engine/cpu/host_engine.hpp"
 #include "lib/engine/cpu/stacked/flat_machine.hpp"
-#include "lib/engine/programs.hpp"
+#include "lib/program/lowering/lower.hpp"
 
 namespace manyfit::cpu {
 namespace {
@@ -81,31 +81,22 @@ class StackedEngine final : public HostEngine<T> {
   using Engine::member;
   using Engine::network;
 
-  struct Loaded {
-    Program program;
-    std::vector<T> constants;
-
-    explicit Loaded(Program lowered)
-        : program(std::move(lowered)), constants(program.constants.begin(), program.constants.end()) {}
-  };
-
   /// Takes a batch of each member through the goal's program, in parallel, and hands its loss to `finish`.
   void run(Goal goal, Slots slots, const std::function<FlatBatch(size_t)>& batch_of,
            const std::function<void(size_t, LossSum)>& finish = {}) {
     const auto batches = collect<FlatBatch>(indices(slots.size()), batch_of);
     size_t most_rows = 0;
     for (const FlatBatch& batch : batches) most_rows = std::max(most_rows, batch.rows);
-    const Loaded& loaded =
-        programs_.get(network(), goal, {.rows = static_cast<int64_t>(most_rows), .drops = this->any_drops(slots)});
-    typename HostEngine<T>::Workspaces workspaces(slots.size(), FlatMachine<T>::workspace_size(loaded.program));
+    const auto program =
+        network().program(goal, {.rows = static_cast<int64_t>(most_rows), .drops = this->any_drops(slots)});
+    typename HostEngine<T>::Workspaces workspaces(slots.size(), FlatMachine<T>::workspace_size(*program));
 
     parallel_for(slots.size(), [&](size_t i, int worker) {
       if (batches[i].rows == 0) return;
       const FlushSubnormals flush;
-      FlatMachine<T> machine(loaded.program, loaded.constants.data(), member(slots[i]),
-                             this->vector(Part::weights, slots[i]), workspaces.of(worker));
+      FlatMachine<T> machine(*program, member(slots[i]), this->vector(Part::weights, slots[i]), workspaces.of(worker));
       const double loss =
-          machine.run(batches[i], loaded.program.gradients > 0 ? this->vector(Part::gradient, slots[i]) : nullptr);
+          machine.run(batches[i], program->gradients > 0 ? this->vector(Part::gradient, slots[i]) : nullptr);
       if (finish) finish(i, {loss, weight_of(member(slots[i]), batches[i])});
     });
   }
@@ -162,8 +153,6 @@ class StackedEngine final : public HostEngine<T> {
     }
     std::ranges::fill(gradient, 0);
   }
-
-  Programs<Loaded> programs_;
 };
 
 }  // namespace

@@ -1,11 +1,12 @@
 #include "lib/engine/cuda/stacked/stacked_engine.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "lib/engine/cuda/common/sizes.hpp"
 #include "lib/engine/cuda/stacked/batch_kernels.hpp"
 #include "lib/engine/cuda/stacked/launcher.hpp"
-#include "lib/engine/programs.hpp"
+#include "lib/program/lowering/lower.hpp"
 
 namespace manyfit::cuda {
 namespace {
@@ -36,14 +37,11 @@ struct Recording {
   Graph graph{};
 };
 
+/// A program, with what it needs on the device.
 struct Loaded {
-  Program program;
+  std::shared_ptr<const Program> program;
   DeviceBuffer<float> constants;
   Recording recording{};
-
-  Loaded(Program lowered, const Stream& stream) : program(std::move(lowered)), constants(program.constants.size()) {
-    stream.upload<float>(std::vector<float>(program.constants.begin(), program.constants.end()), constants.data());
-  }
 };
 
 class StackedEngine final : public DeviceEngine {
@@ -55,10 +53,9 @@ class StackedEngine final : public DeviceEngine {
     // Memory must run out here, if at all, where the caller can still choose fewer members.
     const bool trains = has_data() && network().has_loss();
     const Goal goal = trains ? Goal::validate : Goal::predict;
-    const size_t batch_bytes =
-        stride_of(lower(network(), goal, {.rows = static_cast<int64_t>(batch_rows_), .chunk = INT32_MAX})) *
-        sizeof(float);
-    const size_t affordable = kPassBytes * batch_rows_ / (std::max<size_t>(size(), 1) * batch_bytes);
+    const Program batch = lower(network(), goal, {.rows = static_cast<int64_t>(batch_rows_), .chunk = INT32_MAX});
+    const size_t batch_bytes = std::max<size_t>(size(), 1) * stride_of(batch) * sizeof(float);
+    const size_t affordable = batch.mixes_rows() ? 0 : kPassBytes * batch_rows_ / batch_bytes;
     pass_rows_ = std::max(batch_rows_, std::min(kPassRows, affordable));
     load(goal, pass_rows_, false);
     if (!trains) return;
@@ -146,8 +143,8 @@ class StackedEngine final : public DeviceEngine {
   }
 
   Launcher launcher(const Loaded& loaded, Vectors gradient = {}) {
-    return {.program = loaded.program,
-            .spaces = {Vectors{workspace_.data(), stride_of(loaded.program)}, state().vectors(Part::weights), gradient,
+    return {.program = *loaded.program,
+            .spaces = {Vectors{workspace_.data(), stride_of(*loaded.program)}, state().vectors(Part::weights), gradient,
                        Vectors{loaded.constants.data()}},
             .data = device_data(),
             .inputs = network().inputs(),
@@ -158,8 +155,14 @@ class StackedEngine final : public DeviceEngine {
   Loaded& load(Goal goal, size_t rows, bool any_dropout) {
     const Target target{
         .rows = static_cast<int64_t>(rows), .chunk = static_cast<int64_t>(pass_rows_), .drops = any_dropout};
-    Loaded& loaded = programs_.get(network(), goal, target, stream());
-    workspace_.reserve(size() * stride_of(loaded.program));
+    Loaded& loaded = programs_[{goal, any_dropout && is_training(goal)}];
+    if (!loaded.program || !loaded.program->has_room_for(rows)) {
+      const std::shared_ptr<const Program> program = network().program(goal, target);
+      DeviceBuffer<float> constants(program->float_constants.size());
+      stream().upload<float>(program->float_constants, constants.data());
+      loaded = {program, std::move(constants)};
+    }
+    workspace_.reserve(size() * stride_of(*loaded.program));
     return loaded;
   }
 
@@ -170,7 +173,7 @@ class StackedEngine final : public DeviceEngine {
   BatchedProducts products_;
   size_t batch_rows_;
   size_t pass_rows_ = 0;
-  Programs<Loaded> programs_;
+  std::map<std::pair<Goal, bool>, Loaded> programs_;  ///< with dropout and without
   DeviceBuffer<float> workspace_;
   DeviceBuffer<float> gradient_;  ///< of one batch, where it must be added to the member's
 };
