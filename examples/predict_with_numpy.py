@@ -1,4 +1,4 @@
-"""Predicts from any model that was exported as .npz, with NumPy alone.
+"""Predicts with NumPy alone, from the .npz export of a model with any of the built-in networks.
 
     manyfit export houses.safetensors --out houses.npz
 

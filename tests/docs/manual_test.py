@@ -101,6 +101,12 @@ def run(example, status=0):
     return done
 
 
+def numbers_printed_by(program, example):
+    built_from = (BUILD / f"tests/docs/{program}.cpp").read_text()
+    assert built_from.strip() == example.code.strip(), "the page has changed since the build"
+    return map(float, re.findall(r"\d[\d.e+-]*", shell(f"'{BUILD}/tests/bin/{program}'").stdout))
+
+
 def inspect(file="houses.safetensors"):
     return json.loads(shell(f"manyfit inspect {file} --json").stdout)
 
@@ -205,12 +211,16 @@ def has_the_members_that_the_page_counts(example):
     assert sorted(member["share"] for member in model["members"]) == pytest.approx([0] * 6 + [1 / 6] * 6)
 
 
+@checks("graphs.md")
+def fits_the_sine(example):
+    loss, x, sine = numbers_printed_by("graphs_example", example)
+    assert loss < 0.02
+    assert sine == pytest.approx(np.sin(x), abs=0.03)
+
+
 @checks("library.md")
 def the_program_trains_and_saves(example):
-    built_from = (BUILD / "tests/docs/library_example.cpp").read_text()
-    assert built_from.strip() == example.code.strip(), "the page has changed since the build"
-    printed = shell(f"'{BUILD}/tests/bin/library_example'").stdout
-    rmse, price, spread = map(float, re.findall(r"\d[\d.e+]*", printed))
+    rmse, price, spread = numbers_printed_by("library_example", example)
     expected = predictions(shell(f"manyfit predict houses.safetensors {NEW_HOUSES}").stdout)
     assert_sound(expected["price"])
     assert [price, spread] == pytest.approx([expected["price"][0], expected["price_std"][0]], rel=1e-4)
