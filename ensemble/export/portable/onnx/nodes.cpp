@@ -40,6 +40,12 @@ const char* operator_of(const Node& node) {
   return found == kOperators.end() ? nullptr : found->second;
 }
 
+bool is_negation(const Tensor& y) {
+  if (!node_of(y).is(Function::equal)) return false;
+  const Node& other = node_of(operand_of(y, 1));
+  return other.type == Type::boolean && other.constant && other.shape.empty() && other.constant->numbers[0] == 0;
+}
+
 Name free_prefix(const PredictionGraph& graph) {
   Name prefix = "_";
   const auto begins_alike = [&](const Port& port) { return port.name.starts_with(prefix); };
@@ -164,10 +170,11 @@ class Translator : GraphWriter {
       const Name x = name_of(operand_of(y));
       return apply("Clip", is_floor ? std::vector{x, name_of(last)} : std::vector{x, Name(), name_of(last)});
     }
+    if (is_negation(y)) return apply("Not", {name_of(operand_of(y))});
     std::vector<Name> inputs = operands(y);
-    if (last.type() != Type::boolean || node.is(Function::equal)) return apply(operator_of(node), inputs);
+    if (last.type() != Type::boolean) return apply(operator_of(node), inputs);
     if (bounds) return apply(is_floor ? "Or" : "And", inputs);
-    // Runtimes neither order truth values nor choose among them.
+    // Runtimes neither compare truth values nor choose among them.
     for (Name& input : std::span(inputs).last(2)) input = converted(input, Type::integer);
     return converted(apply(operator_of(node), inputs), Type::boolean);
   }
