@@ -43,21 +43,23 @@ Array noise(const std::vector<size_t>& shape) {
   return array;
 }
 
+using Data = std::map<std::string, Array>;
+
 struct Job {
-  std::function<std::vector<Array>(Graph&)> build;  ///< and give the data
+  std::function<Data(Graph&)> build;  ///< and give the data
   int members;
   int batch_size;
   int steps;
 };
 
-std::vector<Array> neural_fields(Graph& graph) {
+Data neural_fields(Graph& graph) {
   Tensor h = graph.input("xy", {kRows, 2});
   for (const char* name : {"first", "second"}) h = sin(8 * graph.dense(name, h, 16));
   graph.loss(mean(square(graph.dense("out", h, 3) - graph.input("image", {kRows, 3}))));
-  return {noise({1024, 2}), noise({128, 1024, 3})};
+  return {{"xy", noise({1024, 2})}, {"image", noise({128, 1024, 3})}};
 }
 
-std::vector<Array> tied_weights(Graph& graph) {
+Data tied_weights(Graph& graph) {
   const Tensor w = graph.parameter("w", {100, 20}, {.normal = 0.125});
   const Tensor x = graph.uniform({kRows, 100}) * (graph.uniform({kRows, 100}) < graph.state("density", {}, {0.5, 0.4}));
   const Tensor y = relu(matmul(matmul(x, w), transpose(w)) + graph.parameter("b", {100}));
@@ -65,15 +67,15 @@ std::vector<Array> tied_weights(Graph& graph) {
   return {};
 }
 
-std::vector<Array> oscillators(Graph& graph) {
+Data oscillators(Graph& graph) {
   const Tensor t = graph.input("t", {kRows, 1});
   const Tensor u = 1 + t * graph.dense("out", tanh(graph.dense("second", tanh(graph.dense("first", t, 32)), 32)), 1);
   const Tensor speed = grad(u, t);
   graph.loss(0.01 * mean(square(grad(speed, t) + graph.state("damping", {}, {3, 2}) * speed + 25 * u)));
-  return {noise({60, 1})};
+  return {{"t", noise({60, 1})}};
 }
 
-std::vector<Array> attention(Graph& graph) {
+Data attention(Graph& graph) {
   const Tensor x = graph.input("x", {kRows, 3, 64});
   const auto heads = [&](const char* name) {
     return transpose(reshape(graph.dense(name, layer_norm(x), 64), {kRows, 3, 4, 16}), {0, 2, 1, 3});
@@ -83,7 +85,7 @@ std::vector<Array> attention(Graph& graph) {
   h += graph.dense("narrow", relu(graph.dense("wide", layer_norm(h), 256)), 64);
   graph.loss(
       mean(square(graph.dense("out", reshape(slice(h, 1, 2, 3), {kRows, 64}), 97) - graph.input("y", {kRows, 97}))));
-  return {noise({1024, 3, 64}), noise({1024, 97})};
+  return {{"x", noise({1024, 3, 64})}, {"y", noise({1024, 97})}};
 }
 
 const std::map<std::string, Job> kJobs{{"neural_fields", {neural_fields, 128, 1024, 48}},
@@ -93,7 +95,7 @@ const std::map<std::string, Job> kJobs{{"neural_fields", {neural_fields, 128, 10
 
 double speed_of(const Job& job, int rounds) {
   Graph graph;
-  const std::vector<Array> data = job.build(graph);
+  const Data data = job.build(graph);
   manyfit::Stack stack(graph, {.members = job.members, .devices = "cpu"});
   const auto fit = [&] { stack.fit({data.begin(), data.end()}, {.steps = job.steps, .batch_size = job.batch_size}); };
   return job.members * job.steps / median_of(rounds, [&] { return seconds_of(fit); });
@@ -132,7 +134,7 @@ double by_hand(const manyfit::Widths& hidden, size_t inputs, int members, int ba
   };
   const auto own = [&] {
     manyfit::Stack(graph, {.members = members, .devices = "cpu"})
-        .fit({x, y}, {.epochs = epochs, .batch_size = batch_size});
+        .fit({{"x", x}, {"y", y}}, {.epochs = epochs, .batch_size = batch_size});
   };
   return median_of(rounds, [&] { return (built_in(epochs) - built_in(0)) / seconds_of(own); });
 }

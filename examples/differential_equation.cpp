@@ -24,8 +24,8 @@ Graph oscillator() {
   Graph graph;
   const Tensor t = graph.input("t", {kRows, 1});
   const Tensor hidden = tanh(graph.dense("second", tanh(graph.dense("first", 4 * t - 2, 16)), 16));
-  const Tensor u =
-      1 + square(tanh(3 * t)) * graph.dense("out", hidden, 1);  // it starts as it must, whatever the weights
+  // It starts as it must, whatever the weights.
+  const Tensor u = 1 + square(tanh(3 * t)) * graph.dense("out", hidden, 1);
   const Tensor speed = grad(u, t);
   graph.output(u);
   graph.loss(mean(square(grad(speed, t) + graph.state("damping", {}) * speed + kStiffness * u)));
@@ -51,7 +51,7 @@ int main() {
   const manyfit::Array damping = evenly(0.5F, 6, {kMembers});
   stack.set("damping", damping);
   const manyfit::Array t = evenly(0, 1, {kTimes, 1});
-  stack.fit({t}, {.epochs = 2000, .schedule = "cosine"});
+  stack.fit({{"t", t}}, {.epochs = 2000, .schedule = "cosine"});
 
   const manyfit::Array u = stack.predict(t);
   double worst = 0;

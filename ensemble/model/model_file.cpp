@@ -133,7 +133,9 @@ void check_network(const Network& network, const Features& features) {
     require(!is_one_of(variable->name, {"packed", "share", "id"}),
             "a variable has a name that the files keep for themselves");
   }
-  require(fits, "a network does not fit the columns");
+  if (!fits)
+    refuse("a network does not fit the columns: it needs parameters, and an output of {} values from one input of {}.",
+           features.outputs(), features.inputs());
   require(predicts_row_by_row(network), "a network's output for a row depends on more than that row");
 }
 

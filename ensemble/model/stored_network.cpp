@@ -99,7 +99,8 @@ class GraphReader {
   /// A node can name only those before it, so there is no cycle.
   Tensor tensor_at(const Json& place) const {
     const auto index = count_from<size_t>(place);
-    if (index >= made_.size()) refuse("node {} of a graph is needed before it is made.", index);
+    if (index >= made_.size())
+      refuse("value {} of a graph is needed before it is made, when there are {}.", index, made_.size());
     return made_[index];
   }
 

@@ -9,6 +9,7 @@
 #include "lib/core/fail.hpp"
 #include "lib/core/vectors.hpp"
 #include "lib/graph/rewrite.hpp"
+#include "lib/io/cells/text.hpp"
 #include "lib/nn/composites.hpp"
 
 namespace manyfit {
@@ -94,22 +95,30 @@ std::vector<size_t> inputs_for(const Network& network, const std::vector<graph::
   });
 }
 
-InputArrays::InputArrays(const Network& network, size_t members, const std::vector<size_t>& inputs,
-                         const std::vector<ArrayView>& arrays, std::string_view user) {
-  const auto name_of = [&](size_t input) { return fmt::format("'{}'", network.places()[input].variable->name); };
-  if (arrays.size() != inputs.size()) {
-    refuse("{} takes {} for this graph, and was given {}.", user,
-           inputs.empty()
-               ? "no array"
-               : fmt::format("an array for each of {}", fmt::join(collect<std::string>(inputs, name_of), ", ")),
-           arrays.size());
+std::vector<ArrayView> arrays_for(const Network& network, const std::vector<size_t>& inputs, const NamedArrays& given,
+                                  std::string_view user) {
+  const auto names = collect<std::string>(inputs, [&](size_t input) { return network.places()[input].variable->name; });
+  const std::string wanted = names.empty() ? "none" : fmt::format("'{}'", fmt::join(names, "', '"));
+  for (const auto& [name, array] : given) {
+    if (std::ranges::find(names, name) == names.end())
+      refuse("{} has no use for the array {}. Of this graph's inputs, it reads {}.", user, excerpt(name), wanted);
   }
+  return collect<ArrayView>(names, [&](const std::string& name) {
+    if (!given.contains(name))
+      refuse("{} lacks the array '{}'. Of this graph's inputs, it reads {}.", user, name, wanted);
+    return given.at(name);
+  });
+}
+
+InputArrays::InputArrays(const Network& network, size_t members, const std::vector<size_t>& inputs,
+                         const std::vector<ArrayView>& arrays) {
   std::vector<Given> for_x;
   std::vector<Given> for_y;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Network::Place& place = network.places()[inputs[i]];
     const ArrayView& array = arrays[i];
-    const std::string what = network.has_loss() || inputs.size() > 1 ? "The input " + name_of(inputs[i]) : "The input";
+    const std::string what =
+        network.has_loss() || inputs.size() > 1 ? fmt::format("The input '{}'", place.variable->name) : "The input";
     const size_t rank = place.variable->shape.size();
     if (array.shape.size() != rank && array.shape.size() != rank + 1) {
       const std::string rest =

@@ -20,6 +20,10 @@ ArrayShape shape_after(ArrayShape leading, const graph::Shape& shape);
 /// The places of the inputs that these results need, as they were declared.
 std::vector<size_t> inputs_for(const Network& network, const std::vector<graph::Tensor>& results);
 
+/// In the order of `inputs`. Refuses a name too few or too many.
+std::vector<ArrayView> arrays_for(const Network& network, const std::vector<size_t>& inputs, const NamedArrays& given,
+                                  std::string_view user);
+
 /// One array for each of some inputs: [rows, ...] for all members, or [members, rows, ...].
 class InputArrays {
  public:
@@ -29,9 +33,9 @@ class InputArrays {
     std::vector<float> packed{};  ///< unless it is one array as it came
   };
 
-  /// Refuses arrays that do not fit the inputs, which `user` names in the message. It borrows the arrays.
+  /// Refuses arrays that do not fit the inputs. It borrows the arrays.
   InputArrays(const Network& network, size_t members, const std::vector<size_t>& inputs,
-              const std::vector<ArrayView>& arrays, std::string_view user);
+              const std::vector<ArrayView>& arrays);
 
   size_t rows = 0;
   Matrix x;

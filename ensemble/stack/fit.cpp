@@ -7,7 +7,7 @@
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
 #include "lib/core/vectors.hpp"
-#include "lib/graph/node.hpp"
+#include "lib/graph/gradient.hpp"
 #include "lib/program/lowering/lower.hpp"
 
 namespace manyfit {
@@ -21,6 +21,16 @@ void check(const FitOptions& options) {
       (options.epochs > 0) == (options.steps > 0))
     refuse("fit() needs either ⟦epochs⟧ or ⟦steps⟧, above 0.");
   checked({.warmup = options.warmup, .batch_size = options.batch_size});
+}
+
+void check_learns(const graph::Computation& all) {
+  graph::Tensors parameters = all.variables;
+  std::erase_if(parameters, [](const graph::Tensor& each) { return !node_of(each).is(graph::Role::parameter); });
+  if (!passes_gradient(*all.loss, parameters)) {
+    refuse(
+        "fit() would learn nothing, since no gradient leads from the loss to a parameter. None passes a comparison, "
+        "an integer or stop_gradient().");
+  }
 }
 
 Schedule schedule_of(const FitOptions& options, const Member& member, int64_t steps) {
@@ -54,11 +64,12 @@ int64_t steps_between_points(int64_t steps, int64_t steps_per_epoch) {
 
 }  // namespace
 
-InputArrays Stack::State::data_of(const std::vector<ArrayView>& arrays, std::string_view user) const {
+InputArrays Stack::State::data_of(const NamedArrays& arrays, std::string_view user) const {
   graph::Computation training = network().computation();
   if (!training.loss) refuse("{} needs a loss. Make the stack from a Graph that has a loss().", user);
   training.output.reset();
-  InputArrays data(network(), slots.size(), inputs_for(network(), training.results()), arrays, user);
+  const std::vector<size_t> inputs = inputs_for(network(), training.results());
+  InputArrays data(network(), slots.size(), inputs, arrays_for(network(), inputs, arrays, user));
   if (!arrays.empty() && (data.rows == 0 || data.rows > INT32_MAX))
     refuse("{} takes from 1 to {} rows, not {}.", user, INT32_MAX, data.rows);
   return data;
@@ -82,10 +93,11 @@ std::unique_ptr<Engine> Stack::State::with_data(const InputArrays& data, const s
   }
 }
 
-FitHistory Stack::fit(const std::vector<ArrayView>& data, const FitOptions& options) {
+FitHistory Stack::fit(const NamedArrays& data, const FitOptions& options) {
   State& state = *state_;
   check(options);
   const InputArrays arrays = state.data_of(data, "fit()");
+  check_learns(state.network().computation());
   if (state.has_gradient) refuse("fit() would lose the gradient of the last backward(). Call step() first.");
 
   std::vector<Member> own = state.members();
@@ -122,7 +134,7 @@ FitHistory Stack::fit(const std::vector<ArrayView>& data, const FitOptions& opti
   return history;
 }
 
-std::vector<double> Stack::evaluate(const std::vector<ArrayView>& data) {
+std::vector<double> Stack::evaluate(const NamedArrays& data) {
   State& state = *state_;
   const InputArrays arrays = state.data_of(data, "evaluate()");
   std::vector<Member> own = state.members();

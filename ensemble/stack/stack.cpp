@@ -107,7 +107,9 @@ std::unique_ptr<Engine> Stack::State::copy_to(const Backend& to, std::vector<Mem
 
 InputArrays Stack::State::inputs_of(const std::vector<ArrayView>& arrays, std::string_view user) const {
   if (output_inputs.empty()) refuse("{} needs the graph to have an output() that depends on an input.", user);
-  return {network(), slots.size(), output_inputs, arrays, user};
+  if (arrays.size() < output_inputs.size())
+    refuse("{} takes one input, and the graph's output needs several. Give them to predict_from() or fit().", user);
+  return {network(), slots.size(), output_inputs, arrays};
 }
 
 ArrayShape Stack::State::output_shape(size_t rows) const {
@@ -171,13 +173,11 @@ Array Stack::forward(const ArrayView& x) {
   return outputs;
 }
 
-Array Stack::predict(const ArrayView& x) {
-  if (state_->output_inputs.size() > 1) refuse("The graph's output needs several inputs. Give them to predict_from().");
-  return state_->forward({x}, Mode::predicting, "predict()");
-}
+Array Stack::predict(const ArrayView& x) { return state_->forward({x}, Mode::predicting, "predict()"); }
 
-Array Stack::predict_from(const std::vector<ArrayView>& inputs) {
-  return state_->forward(inputs, Mode::predicting, "predict_from()");
+Array Stack::predict_from(const NamedArrays& inputs) {
+  constexpr std::string_view kUser = "predict_from()";
+  return state_->forward(arrays_for(state_->network(), state_->output_inputs, inputs, kUser), Mode::predicting, kUser);
 }
 
 Array Stack::backward(const ArrayView& output_gradient) {

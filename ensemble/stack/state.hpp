@@ -44,7 +44,7 @@ struct Stack::State {
 
   // Whole segments.
 
-  InputArrays data_of(const std::vector<ArrayView>& arrays, std::string_view user) const;
+  InputArrays data_of(const NamedArrays& arrays, std::string_view user) const;
   /// An engine that has the data, on the device that is right for the work so far.
   std::unique_ptr<Engine> with_data(const InputArrays& data, const std::vector<Member>& own);
 

@@ -78,13 +78,25 @@ std::vector<std::optional<Tensor>> gradients(const Tensor& y, const Tensor& dy, 
   return collect<std::optional<Tensor>>(xs, [&](const Tensor& x) { return found[id_of(x)]; });
 }
 
+Tensor gradient_of_sum(const Tensor& y, const Tensor& x) {
+  Nodes& nodes = nodes_of(Tensors{y, x});
+  const Tensor ones = broadcast_to(constant(nodes, {{1}}, {}, y.type()), y.shape());
+  const std::optional<Tensor> found = gradients(in_primitives(placed(nodes, y), x), ones, {&x, 1})[0];
+  return found ? *found : zeros(nodes, x.shape(), x.type());
+}
+
+bool passes_gradient(const Tensor& y, Operands xs) { return leading_to(xs, nodes_of(y))[id_of(y)]; }
+
 Tensor grad(const Tensor& y, const Tensor& x) {
   return explained("grad", {y, x}, [&] {
     if (is_plain(x) || !is_real(x.type()) || !is_real(y.type())) refuse("both must be real tensors of a graph");
-    Nodes& nodes = nodes_of(Tensors{y, x});
-    const Tensor ones = broadcast_to(constant(nodes, {{1}}, {}, y.type()), y.shape());
-    const std::optional<Tensor> found = gradients(in_primitives(placed(nodes, y), x), ones, {&x, 1})[0];
-    return found ? *found : zeros(nodes, x.shape(), x.type());
+    // Zero would be right, but hardly what was meant.
+    const Tensor own = placed(nodes_of(Tensors{y, x}), y);
+    if (!node_of(x).operands.empty() && !std::ranges::binary_search(needed_by({&own, 1}), id_of(x)))
+      refuse(
+          "the first is not computed from the second. For a part of an input, take that part of the gradient by all of "
+          "it");
+    return gradient_of_sum(y, x);
   });
 }
 

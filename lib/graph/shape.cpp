@@ -29,7 +29,7 @@ void check_limits(const Shape& shape) {
   int64_t count = 1;
   for (const int64_t size : shape) {
     if (size == kRows) continue;
-    if (size < 1) refuse("each size in {} must be kRows or at least 1", to_text(shape));
+    if (size < 1) refuse("each size in {} must be at least 1, unless it is the rows", to_text(shape));
     if (size > kMaxValues / count) refuse("a tensor may have 2^40 values, and {} has more", to_text(shape));
     count *= size;
   }

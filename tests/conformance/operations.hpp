@@ -8,6 +8,7 @@
 #include <manyfit/graph.hpp>
 
 #include "lib/graph/axes.hpp"
+#include "lib/graph/gradient.hpp"
 
 namespace manyfit::conformance {
 
@@ -138,7 +139,7 @@ inline Tensor use_of(const Operation& operation, Graph& graph, const Tensor& x, 
   };
   const Tensor a = operand("a");
   Tensor y = operation.apply({graph, a, operand("b")});
-  if (order > 0) y = grad(sin(y / 2), a);
+  if (order > 0) y = gradient_of_sum(sin(y / 2), a);
   const int64_t width = graph::count_of(y.shape());
   return fixed_rows > 0 ? mean(reshape(y, {fixed_rows, width / fixed_rows}), 0) + mean(x, 1, true)
                         : reshape(y, {kRows, width});

@@ -67,7 +67,7 @@ class RandomGraph {
         return reshape(x, graph::row_axes(shape) > 0 ? graph::Shape{kRows, graph::count_of(shape)}
                                                      : graph::Shape{graph::count_of(shape)});
       case 14: return take(x, Operands::indices(graph_.uniform({size()}) * 4 - 2, length == kRows ? 1 : length), axis);
-      case 15: return tanh(grad(sin(any()), x)) + x;
+      case 15: return tanh(gradient_of_sum(sin(any()), x)) + x;
       case 16: return broadcast_to(reshape(x, graph::with_axis(shape, axis)), graph::with_axis(shape, axis, size()));
       default: return softmax(x, axis) + stop_gradient(x);
     }

@@ -77,6 +77,9 @@ TEST_CASE("an error names the operation, the shapes and the way out") {
   CHECK_THROWS_WITH(where(x, x, 0), mentions("must be boolean"));
   CHECK_THROWS_WITH(x * Graph().input("x", {kRows, 3}), mentions("different graphs"));
   CHECK_THROWS_WITH(grad(x, x > 0), mentions("grad cannot take"));
+  CHECK_THROWS_WITH(grad(x * x, slice(x, 1, 0, 1)), mentions("not computed from the second"));
+  CHECK_THROWS_WITH(reshape(x, {-1}), mentions("-1 is kRows"));
+  static_assert(!std::is_convertible_v<double, Axes>, "max(x, 0.0) must not pass for maximum");
   CHECK_THROWS_WITH(graph.parameter("w", {1}), mentions("'w'") && mentions("taken"));
   CHECK_THROWS_WITH(graph.parameter("a/b", {1}), mentions("letters, digits"));
   CHECK_THROWS_WITH(graph.input("z", {3}), mentions("kRows"));

@@ -40,15 +40,15 @@ TEST_CASE("a loss of one's own finds its own optimum, for each member's own data
   const FitOptions options{.epochs = 1500, .schedule = "cosine"};
   const StackOptions two{.members = 2, .lr = 0.2, .devices = "cpu"};
   Stack mean_fit(constant_fit([](const Tensor& error) { return square(error); }), two);
-  const FitHistory history = mean_fit.fit({y}, options);
+  const FitHistory history = mean_fit.fit({{"y", y}}, options);
   CHECK_THAT(mean_fit.get("level").values, Catch::Matchers::Approx(std::vector{20.0F, -0.4F}).margin(0.01));
   CHECK(history.step.back() == 1500);
   CHECK(history.loss.shape == std::vector<size_t>{2, 100});
   CHECK(history.loss.values.back() == Approx(19.84));  // the variance
-  CHECK(mean_fit.evaluate({y})[1] == Approx(19.84));
+  CHECK(mean_fit.evaluate({{"y", y}})[1] == Approx(19.84));
 
   Stack median_fit(constant_fit([](const Tensor& error) { return sum(abs(error)); }), two);
-  median_fit.fit({y}, options);
+  median_fit.fit({{"y", y}}, options);
   CHECK_THAT(median_fit.get("level").values, Catch::Matchers::Approx(std::vector{3.0F, 0.0F}).margin(0.01));
 }
 
@@ -57,19 +57,19 @@ TEST_CASE("two calls of fit are one, and new data begins an epoch") {
   const Array y = ramp({10, 1}, 0.2F);
   const StackOptions options{.members = 3, .dropout = 0.2, .devices = "cpu"};
   Stack once(small_network(), options);
-  once.fit({x, y}, {.steps = 12, .batch_size = 4});
+  once.fit({{"x", x}, {"y", y}}, {.steps = 12, .batch_size = 4});
   Stack twice(small_network(), options);
-  twice.fit({x, y}, {.steps = 5, .batch_size = 4});
-  twice.evaluate({x, y});
-  CHECK(twice.fit({x, y}, {.steps = 7, .batch_size = 4}).step.back() == 12);
+  twice.fit({{"x", x}, {"y", y}}, {.steps = 5, .batch_size = 4});
+  twice.evaluate({{"x", x}, {"y", y}});
+  CHECK(twice.fit({{"x", x}, {"y", y}}, {.steps = 7, .batch_size = 4}).step.back() == 12);
   CHECK(twice.predict(x).values == once.predict(x).values);
 
   Graph counting = constant_fit([](const Tensor& error) { return square(error); });
   const Tensor seen = counting.state("seen", {});
   counting.update(seen, seen + sum(square(counting.input("mark", {kRows}))));
   Stack stack(counting, {.devices = "cpu"});
-  stack.fit({ramp({3}, 0), ramp({3}, 0)}, {.steps = 2, .batch_size = 1});
-  stack.fit({ramp({7}, 0), ramp({7}, 1)}, {.epochs = 1, .batch_size = 2});
+  stack.fit({{"y", ramp({3}, 0)}, {"mark", ramp({3}, 0)}}, {.steps = 2, .batch_size = 1});
+  stack.fit({{"y", ramp({7}, 0)}, {"mark", ramp({7}, 1)}}, {.epochs = 1, .batch_size = 2});
   CHECK(stack.get("seen").values[0] == 91);
 }
 
@@ -120,6 +120,21 @@ TEST_CASE("draws have their distributions, and differ by member, step, place and
   CHECK(found[0] != found[9]);
 }
 
+TEST_CASE("long sums stay accurate") {
+  const auto tenths = [](size_t rows) { return Array{std::vector(rows, 0.1F), {rows, 1}}; };
+  Graph pairs;
+  const Tensor x = pairs.input("x", {kRows, 1}) * pairs.parameter("w", {}, {.mean = 1});
+  pairs.loss(mean(x + transpose(x)));
+  Graph rows;
+  const Tensor y = rows.input("x", {kRows, 1}) * rows.parameter("w", {}, {.mean = 1});
+  rows.loss(mean(y + mean(y, 0)));
+  for (const char* engine : {"fused", "stacked"}) {
+    const StackOptions options{.devices = "cpu", .engine = engine};
+    CHECK(Stack(pairs, options).evaluate({{"x", tenths(1500)}})[0] == Approx(0.2).epsilon(1e-5));
+    CHECK(Stack(rows, options).evaluate({{"x", tenths(300'000)}})[0] == Approx(0.2).epsilon(1e-5));
+  }
+}
+
 TEST_CASE("a member that diverges harms no other") {
   const Array x = ramp({10, 2}, 0.1F);
   const Array y = ramp({10, 1}, 0.2F);
@@ -127,8 +142,8 @@ TEST_CASE("a member that diverges harms no other") {
   stack.set("out.bias", Array{{0, NAN}, {2, 1}});
   Stack alone(small_network(), {.devices = "cpu"});
   alone.set("out.bias", Array{{0}, {1, 1}});
-  const Array losses = stack.fit({x, y}, {.steps = 5}).loss;
-  CHECK(losses.values[0] == alone.fit({x, y}, {.steps = 5}).loss.values[0]);
+  const Array losses = stack.fit({{"x", x}, {"y", y}}, {.steps = 5}).loss;
+  CHECK(losses.values[0] == alone.fit({{"x", x}, {"y", y}}, {.steps = 5}).loss.values[0]);
   CHECK(std::isnan(losses.values[1]));
 }
 
@@ -138,10 +153,10 @@ TEST_CASE("an output may read several inputs, shared or each member's own") {
   graph.output(take(graph.parameter("table", {3, 2}), token, 0) + graph.input("shift", {kRows, 2}));
   Stack stack(graph, {.members = 2, .devices = "cpu"});
   stack.set("table", ramp({2, 3, 2}, 1));
-  const Array found = stack.predict_from({Array{{2}, {1}}, Array{{10, 20, 30, 40}, {2, 1, 2}}});
+  const Array found = stack.predict_from({{"token", Array{{2}, {1}}}, {"shift", Array{{10, 20, 30, 40}, {2, 1, 2}}}});
   CHECK(found.shape == std::vector<size_t>{2, 1, 2});
   CHECK(found.values == std::vector<float>{14, 25, 40, 51});
-  CHECK_THROWS_WITH(stack.predict_from({Array{{3}, {1}}, ramp({1, 2}, 1)}),
+  CHECK_THROWS_WITH(stack.predict_from({{"token", Array{{3}, {1}}}, {"shift", ramp({1, 2}, 1)}}),
                     mentions("'token' takes whole numbers from 0 to 2"));
   CHECK_THROWS_WITH(stack.predict(ramp({1}, 1)), mentions("predict_from"));
   CHECK_THROWS_WITH(stack.fit({}, {.steps = 1}), mentions("needs a loss"));
@@ -150,12 +165,18 @@ TEST_CASE("an output may read several inputs, shared or each member's own") {
 TEST_CASE("what does not fit a graph is refused by name") {
   Stack stack(small_network(), {.members = 2, .devices = "cpu"});
   const Array x = ramp({4, 2}, 1);
-  CHECK_THROWS_WITH(stack.fit({x}, {.steps = 1}), mentions("each of 'x', 'y'"));
-  CHECK_THROWS_WITH(stack.fit({x, ramp({4}, 1)}, {.steps = 1}),
+  CHECK_THROWS_WITH(stack.fit({{"x", x}}, {.steps = 1}), mentions("lacks the array 'y'"));
+  CHECK_THROWS_WITH(stack.evaluate({{"x", x}, {"z", x}}), mentions("no use for the array 'z'") && mentions("'x', 'y'"));
+  CHECK_THROWS_WITH(
+      Stack(constant_fit([](const Tensor& error) { return error > 0; }), {}).fit({{"y", ramp({4}, 1)}}, {.steps = 1}),
+      mentions("would learn nothing"));
+  CHECK_THROWS_WITH(stack.fit({{"x", x}, {"y", ramp({4}, 1)}}, {.steps = 1}),
                     mentions("'y' must have the shape [B, 1] or [2, B, 1]"));
-  CHECK_THROWS_WITH(stack.fit({x, ramp({5, 1}, 1)}, {.steps = 1}), mentions("'y' must have the shape [4, 1]"));
-  CHECK_THROWS_WITH(stack.fit({x, ramp({4, 1}, 1)}, {}), mentions("epochs") && mentions("steps"));
-  CHECK_THROWS_WITH(stack.fit({x, ramp({4, 1}, 1)}, {.steps = 1, .batch_size = 0}), mentions("batch_size"));
+  CHECK_THROWS_WITH(stack.fit({{"x", x}, {"y", ramp({5, 1}, 1)}}, {.steps = 1}),
+                    mentions("'y' must have the shape [4, 1]"));
+  CHECK_THROWS_WITH(stack.fit({{"x", x}, {"y", ramp({4, 1}, 1)}}, {}), mentions("epochs") && mentions("steps"));
+  CHECK_THROWS_WITH(stack.fit({{"x", x}, {"y", ramp({4, 1}, 1)}}, {.steps = 1, .batch_size = 0}),
+                    mentions("batch_size"));
   CHECK_THROWS_WITH(stack.get("out.wieght"), mentions("Did you mean 'out.weight'"));
   CHECK_THROWS_WITH(stack.weight(0), mentions("get()"));
   CHECK_THROWS_WITH(Stack(small_network(), {.hidden = {3}}), mentions("Leave out"));
@@ -166,7 +187,7 @@ TEST_CASE("what does not fit a graph is refused by name") {
   Graph classes;
   const Tensor logits = classes.dense("layer", classes.input("x", {kRows, 2}), 3);
   classes.loss(cross_entropy(logits, classes.input("label", {kRows}, Type::integer)));
-  CHECK_THROWS_WITH(Stack(classes, {}).fit({x, ramp({4}, 1)}, {.steps = 1}),
+  CHECK_THROWS_WITH(Stack(classes, {}).fit({{"x", x}, {"label", ramp({4}, 1)}}, {.steps = 1}),
                     mentions("'label' takes whole numbers from 0 to 2"));
 }
 

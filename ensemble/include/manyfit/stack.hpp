@@ -9,6 +9,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -34,6 +35,9 @@ struct Array {
 
   operator ArrayView() const { return {values, shape}; }  // NOLINT(google-explicit-constructor): as string to its view
 };
+
+/// For a graph's inputs: {{"x", x}, {"y", y}}.
+using NamedArrays = std::map<std::string, ArrayView>;
 
 /// The options mean what they do in `Options`. A list must have one value for each member.
 struct StackOptions {
@@ -89,17 +93,17 @@ class Stack {
   ~Stack();
 
   /// Trains on the graph's loss, and goes on from where the last call ended. `data` has an array for each input that
-  /// the loss or an update reads, in the order of their declaration. A member that diverges shows it in its own losses.
-  FitHistory fit(const std::vector<ArrayView>& data, const FitOptions& options);
+  /// the loss or an update reads. A member that diverges shows it in its own losses.
+  FitHistory fit(const NamedArrays& data, const FitOptions& options);
   /// Each member's loss on all those rows, outside training. Without data, on one batch of the last `fit`'s size.
-  std::vector<double> evaluate(const std::vector<ArrayView>& data);
+  std::vector<double> evaluate(const NamedArrays& data);
 
   /// [N, B, outputs], with dropout. The input is remembered for `backward`.
   Array forward(const ArrayView& x);
   /// The same without dropout, and nothing is remembered.
   Array predict(const ArrayView& x);
-  /// The same for an output that reads several inputs, in the order of their declaration.
-  Array predict_from(const std::vector<ArrayView>& inputs);
+  /// The same for an output that reads several inputs.
+  Array predict_from(const NamedArrays& inputs);
   /// Takes the loss's gradient by the last `forward`'s result, adds to the weights' gradients, and returns the gradient
   /// by that call's input, in the input's shape.
   Array backward(const ArrayView& output_gradient);

@@ -30,7 +30,8 @@ struct Reshape : View {
     check_limits(node.shape);
     if (stretches(node.shape) == stretches(operands[0].shape())) return;
     const bool has_rows = row_axes(node.shape) + row_axes(operands[0].shape()) > 0;
-    refuse("{} must have as many values{}", to_text(node.shape), has_rows ? " on each side of the rows" : "");
+    refuse("{} must have as many values{}", to_text(node.shape),
+           has_rows ? " on each side of the rows, which stay an axis of their own: -1 is kRows" : "");
   }
   static std::optional<Tensor> backward(const Tensor& y, size_t /*only*/, const Tensor& dy) {
     return reshape(dy, operand_of(y).shape());

@@ -7,7 +7,7 @@
 //     Tensor y = relu(matmul(matmul(x, w), transpose(w)));
 //     graph.output(y);
 //     graph.loss(mean(square(y - x)));
-//     manyfit::Stack(graph, {.members = 100}).fit({data}, {.epochs = 10});
+//     manyfit::Stack(graph, {.members = 100}).fit({{"x", data}}, {.epochs = 10});
 //
 // Nothing is computed here: each call records an operation, and throws InputError if the shapes do not fit.
 #pragma once
@@ -36,7 +36,7 @@ struct Computation;
 /// A value in a graph, or a plain number, which may stand for one of any graph. Copies are cheap.
 class Tensor {
  public:
-  Tensor() = default;
+  Tensor() = default;  ///< the number 0, to start a sum with
   // NOLINTBEGIN(google-explicit-constructor): so that `2 * x + 0.5` reads as it does on paper
   Tensor(double number) : number_(number), type_(Type::real) {}
   template <std::integral Whole>
@@ -83,7 +83,8 @@ class Graph {
 
   /// The integers below `count`, which may be kRows.
   Tensor arange(int64_t count);
-  /// Fresh for each member, step and call: from 0 up to 1, or standard normal. Only the first axis may be kRows.
+  /// From 0 up to 1, or standard normal. Each call makes a tensor of its own, which each member draws anew for each of
+  /// its steps. Only the first axis may be kRows.
   Tensor uniform(const Shape& shape);
   Tensor normal(const Shape& shape);
   Tensor rows();      ///< of this batch
@@ -94,7 +95,8 @@ class Graph {
   void output(const Tensor& value);
   /// What `fit` makes small: one number, or one for each row, whose mean is then taken.
   void loss(const Tensor& value);
-  /// Gives a state its value for the next step.
+  /// Gives a state its value for the next step. In a loop of one's own that happens in `backward`, and only if the
+  /// value reads no input but the output's.
   void update(const Tensor& state, const Tensor& value);
 
   /// One line for each operation.
@@ -114,6 +116,9 @@ Tensor operator-(const Tensor& a, const Tensor& b);
 Tensor operator*(const Tensor& a, const Tensor& b);
 Tensor operator/(const Tensor& a, const Tensor& b);
 inline Tensor& operator+=(Tensor& a, const Tensor& b) { return a = a + b; }
+inline Tensor& operator-=(Tensor& a, const Tensor& b) { return a = a - b; }
+inline Tensor& operator*=(Tensor& a, const Tensor& b) { return a = a * b; }
+inline Tensor& operator/=(Tensor& a, const Tensor& b) { return a = a / b; }
 Tensor pow(const Tensor& base, const Tensor& exponent);
 /// At a tie the gradient goes to `b`, and none passes a plain number: maximum(x, 0) is relu(x).
 Tensor maximum(const Tensor& a, const Tensor& b);
@@ -152,22 +157,25 @@ struct Axes {
   Axes() = default;
   Axes(int axis) : listed{axis} {}  // NOLINT(google-explicit-constructor): sum(x, 1)
   Axes(std::initializer_list<int> axes) : listed(axes) {}
+  template <std::floating_point Real>
+  Axes(Real) = delete;  // for max(x, 0.5), write maximum(x, 0.5)
 };
 
 Tensor reshape(const Tensor& x, const Shape& shape);
 Tensor broadcast_to(const Tensor& x, const Shape& shape);
 /// Puts the axes in this order, or else swaps the last two.
 Tensor transpose(const Tensor& x, const std::vector<int>& order = {});
-/// From `start` up to `stop`.
+/// From `start` up to `stop`, neither of which may be negative.
 Tensor slice(const Tensor& x, int axis, int64_t start, int64_t stop);
 Tensor concatenate(const std::vector<Tensor>& parts, int axis);
-/// As in NumPy: `take(table, tokens, 0)` is an embedding. An index that is out of range gives NaN.
+/// As in NumPy: `take(table, tokens, 0)` is an embedding. Indices count from 0. One in the data or a constant that
+/// is out of range is refused, and a computed one gives NaN.
 Tensor take(const Tensor& x, const Tensor& indices, int axis);
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, int axis);
 
 Tensor sum(const Tensor& x, const Axes& axes = {}, bool keep_axes = false);
 Tensor mean(const Tensor& x, const Axes& axes = {}, bool keep_axes = false);
-/// Ties share the gradient.
+/// Along axes: for the larger of two, see `maximum`. Ties share the gradient.
 Tensor max(const Tensor& x, const Axes& axes = {}, bool keep_axes = false);
 Tensor min(const Tensor& x, const Axes& axes = {}, bool keep_axes = false);
 /// As in NumPy: leading axes broadcast, and either may be a vector.
@@ -181,9 +189,10 @@ Tensor activate(const Tensor& x, std::string_view activation);
 Tensor softplus(const Tensor& x);
 Tensor softmax(const Tensor& x, int axis = -1);
 Tensor log_softmax(const Tensor& x, int axis = -1);
-/// Gives the last axis mean 0 and variance 1. It has no parameters.
+/// Gives the last axis mean 0 and variance 1, with 1e-5 added to the variance. It has no parameters.
 Tensor layer_norm(const Tensor& x);
-/// In training, at each member's own rate, which is the option `dropout`; or at a rate given here.
+/// In training, at each member's own rate, which is the option `dropout`; or at a rate given here. Only x's first axis
+/// may be the rows.
 Tensor dropout(const Tensor& x);
 Tensor dropout(const Tensor& x, double rate);
 /// One for each of the integer `labels`. The logits have a further, last axis for the classes.
@@ -191,7 +200,8 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels);
 
 // Derivatives.
 
-/// The gradient of sum(y) by x, which may be any real tensor. The result can be differentiated again.
+/// The gradient of sum(y) by x: an input, a parameter, or any real tensor that y is computed from. The result can be
+/// differentiated again.
 Tensor grad(const Tensor& y, const Tensor& x);
 /// x, with a gradient of zero.
 Tensor stop_gradient(const Tensor& x);

@@ -110,7 +110,7 @@ class FlatMachine {
         case Kernel::random: fill_by_place(); break;
         case Kernel::reduce:
           instruction.function == Function::add ? reduce<functions::Add>(0)
-                                                : reduce<functions::Maximum>(-std::numeric_limits<T>::infinity());
+                                                : reduce<functions::Maximum>(-std::numeric_limits<double>::infinity());
           break;
         case Kernel::product: multiply(); break;
         case Kernel::gather:
@@ -171,16 +171,22 @@ class FlatMachine {
     });
   }
 
+  /// In double, since a float stops growing after 2^24 equal terms.
   template <class Combine>
-  void reduce(T nothing) const {
+  void reduce(double nothing) const {
     Loops kept(*at_, rows_);
-    kept.take_reduced(strides(0));
-    for (Position at(kept); at && !continues(); ++at) line(0, at, -1)[0] = nothing;
-    for_each_line([&](const Position& at, int axis, int64_t length) {
-      const Line y = line(0, at, axis);
-      const Line x = line(1, at, axis);
-      for (int64_t i = 0; i < length; ++i) y[i] = Combine::value(y[i], x[i]);
-    });
+    Loops reduced = kept.take_reduced(strides(0));
+    const auto inner = static_cast<int>(std::ranges::max_element(reduced.extents) - reduced.extents);
+    const int64_t length = reduced.take(reduced.rank > 0 ? inner : -1);
+    for (Position out(kept); out; ++out) {
+      T& y = line(0, out, -1)[0];
+      double total = continues() ? y : nothing;
+      for (Position in(reduced); in; ++in) {
+        const Line x{line(1, out, -1).first + in.offset(strides(1)), strides(1)[inner]};
+        for (int64_t i = 0; i < length; ++i) total = Combine::value(total, double{x[i]});
+      }
+      y = static_cast<T>(total);
+    }
   }
 
   void index() const {

@@ -94,11 +94,16 @@ __global__ void __launch_bounds__(kThreads) contract_kernel(const __grid_constan
     const float* a = of.a.of(blockIdx.x) + out.offset(of.a);
     const float* b = of.b.of(blockIdx.x) + out.offset(of.b);
     float total = of.takes_max && is_real ? -INFINITY : 0;
-    for (int64_t term = threadIdx.x / width; is_real && term < terms; term += helpers) {
+    double runs = 0;  // a float stops growing after 2^24 equal terms, so a long sum goes in runs
+    for (int64_t term = threadIdx.x / width, done = 1; is_real && term < terms; term += helpers, ++done) {
       const Turn in(reduced, term);
       total = of.b.first != nullptr ? mul_add(a[in.offset(of.a)], b[in.offset(of.b)], total)
                                     : combine(total, a[in.offset(of.a)]);
+      if (of.takes_max || done % 128 != 0) continue;
+      runs += total;
+      total = 0;
     }
+    total = static_cast<float>(runs + total);
     if (helpers > 1) {
       float* parts = shared_memory();
       parts[threadIdx.x] = total;

@@ -8,6 +8,7 @@ namespace manyfit::cpu::MANYFIT_ISA {
 /// `Combine` is functions::Add or functions::Maximum.
 template <class Combine>
 [[gnu::noinline]] void reduce(const Frame& frame, const Instruction& instruction, float nothing) {
+  constexpr int64_t kRun = 128;
   const Nest nest(frame, instruction);
   const Access y = nest.access(0);
   const Access x = nest.access(1);
@@ -19,7 +20,16 @@ template <class Combine>
   const auto combine = [](Vec a, Vec b) { return Combine::value(a, b); };
 
   for (Position out(kept); out; ++out) {
+    // A float stops growing after 2^24 equal terms, so a long sum goes in runs, and in runs of runs.
     Vec totals[kPanelVectors]{Vec(nothing), Vec(nothing)};
+    Vec runs[2][kPanelVectors]{{totals[0], totals[1]}, {totals[0], totals[1]}};
+    const auto carry = [&](Vec * from, Vec * to) __attribute__((always_inline)) {
+      for (int i = 0; i < kPanelVectors; ++i) {
+        to[i] = combine(to[i], from[i]);
+        from[i] = Vec(nothing);
+      }
+    };
+    int64_t terms = 0;
     for (Position in(reduced); in; ++in) {
       float* from = x.at(out) + in.offset(x.strides);
       for (int64_t i = 0; i < length; ++i, from += x.strides[inner]) {
@@ -30,7 +40,14 @@ template <class Combine>
         };
         add(totals[0], from, lanes);
         if (lanes > kLanes) add(totals[1], x.second(from), lanes - kLanes);
+        if (++terms % kRun != 0) continue;
+        carry(totals, runs[0]);
+        if (terms % (kRun * kRun) == 0) carry(runs[0], runs[1]);
       }
+    }
+    if (terms >= kRun) {
+      carry(runs[1], runs[0]);
+      carry(runs[0], totals);
     }
 
     float* to = y.at(out);
