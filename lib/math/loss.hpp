@@ -223,7 +223,7 @@ struct BinaryCrossEntropy {
 
   template <class T>
   MANYFIT_INLINE T operator()(Strided<T> output, T y, T scale) const {
-    const T x = output[0];
+    const T x = output[0];  // NOLINT(performance-unnecessary-copy-initialization): it is overwritten below
     const T wanted = mul_add(y, T(1 - smoothing), T(smoothing / 2));
     const Softplus<T> normalizer(x);
     output[0] = (normalizer.slope - wanted) * scale;

@@ -148,8 +148,8 @@ class Position {
 
   MANYFIT_INLINE explicit operator bool() const { return !done_; }
   MANYFIT_INLINE void operator++() {
-    int axis = loops_.rank;
-    while (axis-- > 0 && ++index_[axis] == loops_.extents[axis]) index_[axis] = 0;
+    int axis = loops_.rank - 1;
+    for (; axis >= 0 && ++index_[axis] == loops_.extents[axis]; --axis) index_[axis] = 0;
     done_ = axis < 0;
   }
   MANYFIT_INLINE int64_t operator[](int axis) const { return index_[axis]; }

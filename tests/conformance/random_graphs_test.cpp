@@ -46,7 +46,7 @@ class RandomGraph {
   /// Every result is smooth, and of a size near 1.
   Tensor grown() {
     const Tensor x = any();
-    const graph::Shape shape = x.shape();
+    const graph::Shape& shape = x.shape();
     const int axis = below(std::ssize(shape));
     const int64_t length = shape.empty() ? 1 : shape[axis];
     switch (below(18)) {

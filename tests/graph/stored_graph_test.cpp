@@ -64,7 +64,7 @@ TEST_CASE("a graph that was changed at random is refused, or runs within its mem
   for (const Network& network : sample_networks()) {
     const Json sound = with_constants(network);
     const Json flat = sound.flatten();
-    for (int round = 0; round < (asked != nullptr ? std::atoi(asked) : 12); ++round, ++tried) {
+    for (int round = 0; round < (asked != nullptr ? std::stoi(asked) : 12); ++round, ++tried) {
       Json json = sound;
       for (size_t changes = 1 + below(2); changes > 0; --changes) {
         Json& value =

@@ -35,7 +35,7 @@ void for_each_index(const Shape& shape, const auto& visit) {
   Index index{};
   for (int64_t left = count_of(shape); left > 0; --left) {
     visit(index);
-    for (size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];) index[axis] = 0;
+    for (auto axis = std::ssize(shape) - 1; axis >= 0 && ++index[axis] == shape[axis]; --axis) index[axis] = 0;
   }
 }
 

@@ -21,14 +21,14 @@ using program::Slopes;
 std::vector<std::optional<View>> wishes_of(const Nodes& nodes, const std::vector<int>& needed) {
   std::vector<std::optional<View>> wishes(nodes.size());
   const auto wish = [&](int id, const View& view) { wishes[id] = wishes[id].value_or(view); };
-  for (auto id = needed.rbegin(); id != needed.rend(); ++id) {
-    const Node& node = nodes[*id];
+  for (const int id : std::vector(needed.rbegin(), needed.rend())) {
+    const Node& node = nodes[id];
     if (node.is(effects::kGive))
       wish(node.operands[0], {InstructionList::kGradientBuffer, node.integers[0], dense_strides(node.shape)});
-    if (!wishes[*id]) continue;
-    View view = *wishes[*id];
+    if (!wishes[id]) continue;
+    View view = *wishes[id];
     if (node.op == Op::transpose) {
-      for (size_t axis = 0; const int64_t source : node.integers) view.strides[source] = wishes[*id]->strides[axis++];
+      for (size_t axis = 0; const int64_t source : node.integers) view.strides[source] = wishes[id]->strides[axis++];
       wish(node.operands[0], view);
     } else if (node.op == Op::reshape) {
       if (const auto strides = reshaped(view.strides, node.shape, nodes[node.operands[0]].shape))

@@ -64,7 +64,7 @@ Tensor simplified_function(Nodes& to, const Node& node, Operands operands) {
     while (node_of(operand).op == Op::broadcast) operand = operand_of(operand);
   }
   const std::optional<Tensor> same = passed_on(node.function, narrow);
-  const Tensor result = same ? *same : folded(apply(to, {.op = Op::function, .function = node.function}, narrow));
+  Tensor result = same ? *same : folded(apply(to, {.op = Op::function, .function = node.function}, narrow));
   if (result.shape() == node.shape) return result;
   return broadcast_to(folded(reshape(result, padded_to(node.shape.size(), result.shape()))), node.shape);
 }

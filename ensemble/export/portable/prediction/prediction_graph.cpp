@@ -62,8 +62,8 @@ std::vector<double> PredictionGraph::numbers_of(const Tensor& table, size_t memb
   };
   const graph::Node& node = node_of(table);
   if (node.variable) return values_of(*node.variable);
-  return node.constant ? node.constant->numbers
-                       : std::move(graph::evaluate({&table, 1}, {.values_of = values_of})[0].numbers);
+  if (node.constant) return node.constant->numbers;
+  return std::move(graph::evaluate({&table, 1}, {.values_of = values_of})[0].numbers);
 }
 
 /// Nothing but reshaping is ever done to texts.

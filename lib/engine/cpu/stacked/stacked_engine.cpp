@@ -112,12 +112,12 @@ class StackedEngine final : public HostEngine<T> {
     return weight;
   }
 
-  FlatBatch of_dataset(const Member& of, uint32_t rows, std::function<uint32_t(uint32_t)> row_at,
+  FlatBatch of_dataset(const Member& of, uint32_t rows, const std::function<uint32_t(uint32_t)>& row_at,
                        double loss_scale) const {
     const Dataset data = this->spec().data.of_member(of.random.id);
     return {.rows = rows,
             .ports = {matrix(data.x, network().inputs()), matrix(data.y, data.y_columns)},
-            .row_at = std::move(row_at),
+            .row_at = row_at,
             .loss_scale = loss_scale};
   }
 
