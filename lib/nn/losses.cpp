@@ -44,7 +44,8 @@ Tensor of_classes(const Tensor& logits, const Tensor& label, double smoothing) {
 
 Tensor define_loss(Operands operands, const Node& call) {
   const Objective objective = stored_objective(call);
-  const auto& [outputs, y] = std::tie(operands[0], operands[1]);
+  const Tensor& outputs = operands[0];
+  const Tensor& y = operands[1];
   need(outputs.shape().size() == 2 && has_rows_first(outputs.shape()) && outputs.shape()[1] <= kMaxInteger &&
            outputs.type() == Type::real && y.type() == Type::real,
        "it takes real [rows, outputs]");
