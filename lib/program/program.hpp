@@ -19,7 +19,6 @@ enum class Goal : uint8_t {
   validate,
   train
 };
-constexpr size_t kGoals = 6;
 
 constexpr bool is_training(Goal goal) { return goal != Goal::predict && goal != Goal::validate; }
 
