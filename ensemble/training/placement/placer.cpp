@@ -44,18 +44,20 @@ std::vector<PlacedMember> Placer::assign(MemberSet& set, std::span<const size_t>
   const size_t together = data_.divides_rows() ? requests.size() : 1;
   const auto network_of = [&](size_t member) { return set.members[member].network; };
   const HostMemory memory{available_memory(), result_bytes};
+  std::vector<std::shared_ptr<Placement>> placements;
   std::vector<PlacedMember> all;
   for (size_t device = 0; std::vector<size_t> & own : partition(set, members, requests.size() / together)) {
     std::ranges::stable_sort(own, std::less(), network_of);
     for (auto first = own.begin(); first != own.end();) {
       const auto last = std::ranges::upper_bound(first, own.end(), network_of(*first), std::less(), network_of);
-      const auto placement =
-          std::make_shared<Placement>(place(set, {first, last}, {&requests[device], together}, memory, warn));
+      const auto placement = placements.emplace_back(
+          std::make_shared<Placement>(place(set, {first, last}, {&requests[device], together}, memory, warn)));
       placement->device = device;
       for (; first != last; ++first) all.push_back({*first, placement});
     }
     ++device;
   }
+  size_waves(placements);
   std::ranges::sort(all, {}, [&](const PlacedMember& own) { return std::pair(network_of(own.member), own.member); });
   return all;
 }
@@ -80,9 +82,20 @@ Placement Placer::place(MemberSet& set, std::span<const size_t> members, std::sp
   // The fused CPU engine takes a large batch in pieces by itself.
   const bool needs_passes = settings_.accumulate > 1 && backends[0].engine == EngineKind::stacked;
   Backend backend = data_.divides_rows() || needs_passes ? replicate(std::move(backends), division) : backends[0];
+  return {std::move(backend), std::move(workload)};
+}
+
+void Placer::size_waves(std::span<const std::shared_ptr<Placement>> placements) const {
   const double limit = settings_.memory_limit ? std::clamp(*settings_.memory_limit * 1e9, 1.0, 1e18) : 0;
-  const size_t wave_size = backend.wave_size(workload, static_cast<size_t>(limit));
-  return {std::move(backend), wave_size, 0};
+  const auto size_wave = [limit](const std::shared_ptr<Placement>& own) {
+    own->wave_size = own->backend.wave_size(own->workload, static_cast<size_t>(limit));
+  };
+  // Each call lowers a network, and a sweep may have hundreds. Replicas ask the other ranks, so they keep their order.
+  if (shards_batches() || std::ranges::any_of(placements, [](const auto& own) { return own->backend.is_gpu(); })) {
+    std::ranges::for_each(placements, size_wave);
+  } else {
+    parallel_for(placements.size(), [&](size_t index, int /*worker*/) { size_wave(placements[index]); });
+  }
 }
 
 }  // namespace manyfit

@@ -13,8 +13,9 @@ namespace manyfit {
 /// Where the members of one network run, and how many of them fit there at once.
 struct Placement {
   Backend backend;
-  size_t wave_size;
-  size_t device;  ///< of this process; those that divide the rows count as one
+  Workload workload;
+  size_t wave_size = 0;
+  size_t device = 0;  ///< of this process; those that divide the rows count as one
 };
 
 struct PlacedMember {
@@ -48,6 +49,7 @@ class Placer {
   /// For members that have one network, on one device, or on all those of this process that divide the rows.
   Placement place(MemberSet& set, std::span<const size_t> members, std::span<const BackendRequest> devices,
                   HostMemory memory, const Notify& warn) const;
+  void size_waves(std::span<const std::shared_ptr<Placement>> placements) const;
 
   const TrainingData& data_;
   RunSettings settings_;
