@@ -120,12 +120,12 @@ InputArrays::InputArrays(const Network& network, size_t members, const std::vect
     const std::string what =
         network.has_loss() || inputs.size() > 1 ? fmt::format("The input '{}'", place.variable->name) : "The input";
     const size_t rank = place.variable->shape.size();
-    if (array.shape.size() != rank && array.shape.size() != rank + 1) {
+    const bool is_shared = array.shape.size() == rank;
+    if (!is_shared && (array.shape.size() != rank + 1 || array.shape[0] != members)) {
       const std::string rest =
           fmt::format("B{}{}", rank > 1 ? ", " : "", fmt::join(shape_after({}, place.variable->shape), ", "));
       refuse("{0} must have the shape [{1}] or [{2}, {1}], not {3}.", what, rest, members, array.shape);
     }
-    const bool is_shared = array.shape.size() == rank;
     if (i == 0) rows = array.shape[is_shared ? 0 : 1];
     expect_shape(array, shape_after(is_shared ? ArrayShape{rows} : ArrayShape{members, rows}, place.variable->shape),
                  what);

@@ -110,9 +110,15 @@ Tensor square(const Tensor& x) { return x * x; }
 Tensor abs(const Tensor& x) { return x * ((x > 0) - (x < 0)); }
 
 Tensor operator<(const Tensor& a, const Tensor& b) { return elementwise(Function::less, {a, b}); }
-Tensor operator>(const Tensor& a, const Tensor& b) { return b < a; }
-Tensor operator<=(const Tensor& a, const Tensor& b) { return (a < b) | equal(a, b); }
-Tensor operator>=(const Tensor& a, const Tensor& b) { return b <= a; }
+Tensor operator>(const Tensor& a, const Tensor& b) {
+  return explained("greater", {a, b}, [&] { return b < a; });
+}
+Tensor operator<=(const Tensor& a, const Tensor& b) {
+  return explained("less_equal", {a, b}, [&] { return (a < b) | equal(a, b); });
+}
+Tensor operator>=(const Tensor& a, const Tensor& b) {
+  return explained("greater_equal", {a, b}, [&] { return b <= a; });
+}
 Tensor equal(const Tensor& a, const Tensor& b) { return elementwise(Function::equal, {a, b}); }
 Tensor operator!(const Tensor& condition) { return equal(condition, Nodes::plain(0, Type::boolean)); }
 Tensor operator&(const Tensor& a, const Tensor& b) { return minimum(truth_of(a), truth_of(b)); }

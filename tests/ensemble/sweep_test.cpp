@@ -109,6 +109,22 @@ TEST_CASE("every search repeats for a seed, whatever the threads and the waves")
   CHECK(sweep(table, options).to_json() != first);
 }
 
+TEST_CASE("a memory limit that is too low is refused for the largest shape") {
+  const auto refusal = [](const std::string& widths) {
+    Options options = classifying(sweeping({{"width", widths}}, "grid"));
+    options.memory_limit = 1e-9;
+    try {
+      sweep(make_table(60), options);
+    } catch (const InputError& error) {
+      return std::string(error.what());
+    }
+    return std::string();
+  };
+  CHECK_THAT(refusal("4/200/50"), mentions("Raise the limit"));
+  CHECK(refusal("4/200/50") == refusal("200/8"));
+  CHECK(refusal("4/200/50") != refusal("4/50"));
+}
+
 TEST_CASE("a trial that diverges never wins") {
   Options options = sweeping({{"lr", "1e6/0.02/0.0001"}}, GENERATE("grid", "halving", "pbt"));
   options.optimizer = "sgd";

@@ -64,6 +64,8 @@ TEST_CASE("an error names the operation, the shapes and the way out") {
   const Tensor y = graph.input("y", {kRows});
   const Tensor w = graph.parameter("w", {4, 5});
   CHECK_THROWS_WITH(x + w, mentions("add cannot take [rows, 3] and [4, 5]"));
+  CHECK_THROWS_WITH(x > w, mentions("greater cannot take [rows, 3] and [4, 5]"));
+  CHECK_THROWS_WITH(x >= w, mentions("greater_equal cannot take [rows, 3] and [4, 5]"));
   CHECK_THROWS_WITH(matmul(x, w), mentions("matmul cannot take [rows, 3] and [4, 5]: the last axis of the first"));
   CHECK_THROWS_WITH(slice(x, 1, 0, 1) - y,
                     mentions("subtract cannot take [rows, 1] and [rows]") && mentions("Reshape"));

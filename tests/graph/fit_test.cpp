@@ -162,6 +162,14 @@ TEST_CASE("an output may read several inputs, shared or each member's own") {
   CHECK_THROWS_WITH(stack.fit({}, {.steps = 1}), mentions("needs a loss"));
 }
 
+TEST_CASE("a gradient by x * 1 leaves out the other uses of x") {
+  Graph graph;
+  const Tensor x = graph.input("x", {kRows, 1});
+  const Tensor copy = x * 1;
+  graph.output(grad(copy * x, copy) + graph.parameter("zero", {}));
+  CHECK(Stack(graph, {.members = 1, .devices = "cpu"}).predict(ramp({3, 1}, 1)).values == std::vector<float>{0, 1, 2});
+}
+
 TEST_CASE("what does not fit a graph is refused by name") {
   Stack stack(small_network(), {.members = 2, .devices = "cpu"});
   const Array x = ramp({4, 2}, 1);
@@ -171,6 +179,8 @@ TEST_CASE("what does not fit a graph is refused by name") {
       Stack(constant_fit([](const Tensor& error) { return error > 0; }), {}).fit({{"y", ramp({4}, 1)}}, {.steps = 1}),
       mentions("would learn nothing"));
   CHECK_THROWS_WITH(stack.fit({{"x", x}, {"y", ramp({4}, 1)}}, {.steps = 1}),
+                    mentions("'y' must have the shape [B, 1] or [2, B, 1]"));
+  CHECK_THROWS_WITH(stack.fit({{"x", x}, {"y", ramp({4, 1, 1}, 1)}}, {.steps = 1}),
                     mentions("'y' must have the shape [B, 1] or [2, B, 1]"));
   CHECK_THROWS_WITH(stack.fit({{"x", x}, {"y", ramp({5, 1}, 1)}}, {.steps = 1}),
                     mentions("'y' must have the shape [4, 1]"));

@@ -57,7 +57,7 @@ std::vector<PlacedMember> Placer::assign(MemberSet& set, std::span<const size_t>
     }
     ++device;
   }
-  size_waves(placements);
+  size_waves(std::move(placements));
   std::ranges::sort(all, {}, [&](const PlacedMember& own) { return std::pair(network_of(own.member), own.member); });
   return all;
 }
@@ -85,16 +85,22 @@ Placement Placer::place(MemberSet& set, std::span<const size_t> members, std::sp
   return {std::move(backend), std::move(workload)};
 }
 
-void Placer::size_waves(std::span<const std::shared_ptr<Placement>> placements) const {
+void Placer::size_waves(std::vector<std::shared_ptr<Placement>> placements) const {
+  if (placements.empty()) return;
   const double limit = settings_.memory_limit ? std::clamp(*settings_.memory_limit * 1e9, 1.0, 1e18) : 0;
   const auto size_wave = [limit](const std::shared_ptr<Placement>& own) {
     own->wave_size = own->backend.wave_size(own->workload, static_cast<size_t>(limit));
   };
+  // The largest goes first and alone, so that a refusal names what the whole job needs.
+  std::ranges::stable_sort(placements, std::greater(),
+                           [](const auto& own) { return own->workload.network.parameters(); });
+  size_wave(placements.front());
+  const auto others = std::span(placements).subspan(1);
   // Each call lowers a network, and a sweep may have hundreds. Replicas ask the other ranks, so they keep their order.
-  if (shards_batches() || std::ranges::any_of(placements, [](const auto& own) { return own->backend.is_gpu(); })) {
-    std::ranges::for_each(placements, size_wave);
+  if (shards_batches() || std::ranges::any_of(others, [](const auto& own) { return own->backend.is_gpu(); })) {
+    std::ranges::for_each(others, size_wave);
   } else {
-    parallel_for(placements.size(), [&](size_t index, int /*worker*/) { size_wave(placements[index]); });
+    parallel_for(others.size(), [&](size_t index, int /*worker*/) { size_wave(others[index]); });
   }
 }
 

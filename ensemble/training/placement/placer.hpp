@@ -49,7 +49,7 @@ class Placer {
   /// For members that have one network, on one device, or on all those of this process that divide the rows.
   Placement place(MemberSet& set, std::span<const size_t> members, std::span<const BackendRequest> devices,
                   HostMemory memory, const Notify& warn) const;
-  void size_waves(std::span<const std::shared_ptr<Placement>> placements) const;
+  void size_waves(std::vector<std::shared_ptr<Placement>> placements) const;
 
   const TrainingData& data_;
   RunSettings settings_;
