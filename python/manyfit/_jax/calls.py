@@ -1,0 +1,227 @@
+"""Primitives that hold a jaxpr of their own: calls, custom derivatives, branches and loops."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+
+from .._messages import InputError
+from .._trace import ops, special
+from .._trace.trace import Value
+from .elementwise import each_element, select
+from .keys import Keys
+from .random import random_integers
+from .rules import Equation, Item, rule
+
+MAX_UNROLLED = 100_000
+"""Primitives, in all the turns of all loops."""
+
+
+def _log_add_exp(a: Value, b: Value) -> Value:
+    """At a tie one is `a` and the other `b`, so that every derivative is right there too."""
+    larger, smaller = ops.maximum(a, b), ops.minimum(b, a)
+    gap = smaller - larger
+    return larger + special.log1p(ops.exp(ops.where(special.isnan(gap), 0, gap)))
+
+
+def _log_sum_exp(equation: Equation, axes: Sequence[int], x: Value) -> Value:
+    y = ops.reshape(special.logsumexp(x, axes), equation.shape)
+    if list(axes) == [x.ndim - 1]:
+        equation.walk.origins[y] = ("logsumexp", x)
+    return y
+
+
+def _softmax(function: Callable[[Value, int], Value], _: Equation, axes: Sequence[int], x: Value) -> Value | None:
+    return function(x, axes[0]) if len(axes) == 1 else None
+
+
+def _each(formula: Callable[..., Value]) -> Callable[..., Value]:
+    return lambda equation, _, *operands: each_element(formula, operands, equation.shape)
+
+
+class _Function(NamedTuple):
+    """One of JAX's own that is imported whole. Its derivatives keep its name, so its primitives are compared too."""
+
+    operands: int
+    first: str
+    last: str
+    formula: Callable[..., Value | None]
+    """Takes the equation, the axes of the first primitive and the operands."""
+
+
+_FUNCTIONS = {
+    "relu": _Function(1, "jit", "jit", _each(partial(ops.activation, name="relu"))),
+    "selu": _Function(1, "jit", "mul", _each(partial(ops.activation, name="selu"))),
+    "mish": _Function(1, "jit", "mul", _each(partial(ops.activation, name="mish"))),
+    "signbit": _Function(1, "bitcast_convert_type", "convert_element_type", _each(special.signbit)),
+    "logaddexp": _Function(2, "max", "select_n", _each(_log_add_exp)),
+    "_softmax": _Function(1, "reduce_max", "div", partial(_softmax, ops.softmax)),
+    "log_softmax": _Function(1, "reduce_max", "sub", partial(_softmax, ops.log_softmax)),
+    "_logsumexp_impl": _Function(1, "reduce_max", "add", _log_sum_exp),
+}
+
+
+def _body(equation: Equation) -> Any:
+    return next(equation[name] for name in ("jaxpr", "call_jaxpr", "fun_jaxpr") if name in equation.parameters)
+
+
+def _library_function(body: Any) -> tuple[str, str]:
+    """Its name and the module of JAX's that has it, or two empty strings if it is the user's."""
+    source = getattr(getattr(body, "jaxpr", body).debug_info, "func_src_info", None) or ""
+    name, _, place = source.replace("\\", "/").partition(" at ")
+    module = place.partition("/jax/_src/")[2]
+    return (name, module) if module else ("", "")
+
+
+def _whole(equation: Equation, name: str, operands: Sequence[Item]) -> Value | None:
+    function, steps = _FUNCTIONS.get(name), [Equation(equation.walk, each) for each in _body(equation).eqns[:32]]
+    if not function or not steps or len(equation.original.outvars) > 1 or len(operands) != function.operands:
+        return None
+    names = [step.name for step in steps]
+    if (names[0], names[-1]) != (function.first, function.last) or "transpose" in names:
+        return None
+    axes = tuple(map(int, steps[0].parameters.get("axes", ())))
+    return function.formula(equation, axes, *operands) if all(isinstance(x, Value) for x in operands) else None
+
+
+def _constant_draw(equation: Equation, operands: Sequence[Item]) -> list[Item] | None:
+    """JAX's own numbers, if all that a function of jax.random is given is constant."""
+    arrays = []
+    for operand, aval in zip(operands, equation.operand_types, strict=True):
+        if isinstance(operand, Keys) and operand.is_constant:
+            arrays.append(operand.in_jax())
+        elif isinstance(operand, Value) and (numbers := equation.walk.known(operand)) is not None:
+            arrays.append(numbers.astype(aval.dtype))
+        else:
+            return None
+    return [equation.walk.constant(array) for array in equation.in_jax(*arrays)]
+
+
+@rule("jit", "eval_jaxpr", "remat2", "custom_vmap_call")
+def _call(equation: Equation, *operands: Item) -> Item:
+    body = equation["call"] if "call" in equation.parameters else _body(equation)
+    name, module = _library_function(body)
+    if name in _FUNCTIONS and (y := _whole(equation, name, operands)):
+        return y
+    if module.startswith("random") and any(isinstance(each, Keys) for each in operands):
+        if constants := _constant_draw(equation, operands):
+            return constants
+        if name == "_randint" and not any(isinstance(each, InputError) for each in operands):
+            return random_integers(equation, *operands)
+        return equation.walk.run(body, operands, f"jax.random.{name.strip('_')}")
+    return equation.walk.run(body, operands, name.strip("_"))
+
+
+@rule("custom_jvp_call", "custom_vjp_call")
+def _call_with_derivative(equation: Equation, *operands: Item) -> Item:
+    body = _body(equation)
+    name, _ = _library_function(body)
+    if y := _whole(equation, name, operands):
+        return y
+    results = equation.walk.run(body, operands, name.strip("_"))
+    places = [place for place, x in enumerate(operands) if isinstance(x, Value) and x.differentiable]
+    for place, y in enumerate(results):
+        if places and isinstance(y, Value) and y.kind == "real" and not equation.walk.is_in_gradient:
+            results[place] = _with_own_gradient(equation, operands, places, place, y)
+    return results
+
+
+def _with_own_gradient(
+    equation: Equation, operands: Sequence[Item], places: Sequence[int], which: int, y: Value
+) -> Item:
+    """One result of a call, with what JAX's vjp of the call gives the operands at `places`."""
+
+    def pull_back(cotangent: Any, *arrays: Any) -> Any:
+        def result(*varied: Any) -> Any:
+            changed = dict(zip(places, varied, strict=True))
+            return equation.in_jax(*(changed.get(place, array) for place, array in enumerate(arrays)))[which]
+
+        return jax.vjp(result, *(arrays[place] for place in places))[1](cotangent)
+
+    backward = jax.make_jaxpr(pull_back)(equation.original.outvars[which].aval, *equation.operand_types)
+    dy = ops.cotangent(y)
+    equation.walk.is_in_gradient = True
+    try:
+        gradients = equation.walk.run(backward, [dy, *operands])
+    finally:
+        equation.walk.is_in_gradient = False
+    refused = next((each for each in gradients if isinstance(each, InputError)), None)
+    return refused or ops.with_gradient(dy, [(operands[n], dx) for n, dx in zip(places, gradients, strict=True)])
+
+
+@rule("cond")
+def _branch(equation: Equation, which: Item, *operands: Item) -> list[Item]:
+    """All branches run. One that is not taken passes no gradient on, not even a NaN."""
+    branches, walk = equation["branches"], equation.walk
+    if isinstance(which, InputError):
+        raise which
+    if (number := walk.known.number(which)) is not None:
+        return walk.run(branches[int(number)], operands)
+
+    def guarded(x: Item, place: int) -> Item:
+        is_open = isinstance(x, Value) and x.differentiable
+        return ops.where(ops.equal(which, place), x, ops.stop_gradient(x)) if is_open else x
+
+    def choose(*cases: Item) -> Item:
+        if all(isinstance(case, Value) for case in cases):
+            return select(equation, which, *cases)
+        refused = (case for case in cases if isinstance(case, InputError))
+        return cases[0] and next(refused, equation.unknown("between random keys"))
+
+    results = [walk.run(branch, [guarded(x, place) for x in operands]) for place, branch in enumerate(branches)]
+    return list(map(choose, *results))
+
+
+@rule("scan")
+def _scan(equation: Equation, *operands: Item) -> list[Item]:
+    """Unrolled. What is scanned over, or stacked, has one more axis outside the body than inside it."""
+    body, length, walk = equation["jaxpr"], int(equation["length"]), equation.walk
+    scanned = sum(outer.ndim > inner.ndim for outer, inner in zip(equation.operand_types, body.in_avals, strict=True))
+    outputs = [each.aval for each in equation.original.outvars]
+    carried = sum(outer.ndim == inner.ndim for outer, inner in zip(outputs, body.out_avals, strict=True))
+    fixed = len(operands) - scanned - carried
+
+    carry, turns = operands[fixed : fixed + carried], []
+    sequences = [_unstack(equation, operands[place], place) for place in range(fixed + carried, len(operands))]
+    for done, turn in enumerate(reversed(range(length)) if equation["reverse"] else range(length)):
+        before = walk.unrolled
+        results = walk.run(body, [*operands[:fixed], *carry, *(sequence[turn] for sequence in sequences)])
+        carry = tuple(results[:carried])
+        turns.append(results[carried:])
+        if not done and before + (walk.unrolled - before) * length > MAX_UNROLLED:
+            raise equation.refusal(
+                f"A scan or loop of {length:,} turns is too long to import: unrolled, it has more than "
+                f"{MAX_UNROLLED:,} operations.",
+                "Take fewer turns, or use jax.vmap if they do not depend on each other.",
+            )
+    in_order = turns[::-1] if equation["reverse"] else turns
+    stacked = [_stack(equation, [turn[n] for turn in in_order], aval) for n, aval in enumerate(outputs[carried:])]
+    return [*carry, *stacked]
+
+
+def _unstack(equation: Equation, x: Item, place: int) -> list[Item]:
+    length, shape = int(equation["length"]), equation.operand_types[place].shape[1:]
+    if isinstance(x, Keys):
+        size = len(x.elements) // length
+        return [Keys(x.elements[turn * size : (turn + 1) * size], shape) for turn in range(length)]
+    if not isinstance(x, Value):
+        return [x] * length
+    # A sequence is usually transposed for the scan, and is cut where it lay before, with the rows first.
+    order = x.attribute if x.op == "transpose" else range(x.ndim)
+    whole, axis = x.operands[0] if x.op == "transpose" else x, order[0]
+    rest = [own - (own > axis) for own in order[1:]]
+    return [ops.transpose(ops.squeeze(ops.slice_axis(whole, axis, n, n + 1), axis), rest) for n in range(length)]
+
+
+def _stack(equation: Equation, parts: Sequence[Item], aval: Any) -> Item:
+    if refused := next((part for part in parts if isinstance(part, InputError)), None):
+        return refused
+    if not parts or parts[0] is None:
+        return None
+    if all(isinstance(part, Keys) for part in parts):
+        return Keys([element for part in parts for element in part.elements], aval.shape)
+    if not all(isinstance(part, Value) for part in parts):
+        return equation.unknown("that stacks random bits")
+    axis = min(parts[0].ndim, 1)
+    return ops.moveaxis(ops.concatenate([ops.expand_dims(part, axis) for part in parts], axis), axis, 0)

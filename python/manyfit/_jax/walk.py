@@ -1,0 +1,121 @@
+"""Goes through a jaxpr, and has each primitive's rule add to a trace."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend.core import Literal
+
+from .._messages import InputError
+from .._trace import ops
+from .._trace.source import Sample
+from .._trace.trace import MAX_INTEGER, Trace, Value
+from . import calls, elementwise, indexing, layout, random, reductions  # noqa: F401 (they fill the table)
+from .keys import Key, Keys, is_key, words_of
+from .known import Known
+from .lines import line_of
+from .rules import RULES, Equation, Item, kind_of_dtype
+
+_TAKE_EMPTY = ("concatenate", "pad", "dot_general", "reduce_", "gather", "scatter", "dynamic_update_slice")
+"""How the names of those primitives begin that can make elements from an array without any."""
+
+
+def operations() -> list[str]:
+    """The primitives that can be imported."""
+    return sorted(RULES)
+
+
+class Walk:
+    def __init__(self, trace: Trace, sample: Sample) -> None:
+        def in_sample(leaf: Value) -> Any:
+            return sample.step if leaf.op == "step" else sample.weights[leaf.attribute]
+
+        self.trace = trace
+        self.known = Known()
+        self.known_now = Known(in_sample)
+        self.known_later = Known(lambda leaf: in_sample(leaf) + (1009 if leaf.op == "step" else 9973 + leaf.attribute))
+        self.constant_keys = Key("constant", lambda _: ())
+        """The ancestor of those that are made from seeds."""
+        self.draws: dict[Hashable, tuple[Value, int]] = {}
+        """For a key, a shape and a law: the draw of some keys, and this key's place among them."""
+        self.origins: dict[Value, tuple[str, Value]] = {}
+        """For the result of some formulas, their name and argument."""
+        self.library_call = ""
+        """The outermost function of JAX's that is being walked, to name in a refusal."""
+        self.is_in_gradient = False
+        """Of a custom derivative, which is not differentiated again. As a rule it calls its own function."""
+        self.unrolled = 0
+
+    def constant(self, given: Any) -> Item:
+        if hasattr(given, "dtype") and is_key(given):
+            return Keys.given("constant", words_of(given), jax.random.key_impl(given))
+        array = np.asarray(given)
+        if array.size == 0:
+            return None
+        if array.dtype.kind == "c":
+            return InputError("Complex numbers cannot be imported. Keep their real and imaginary parts apart.")
+        if array.dtype == np.uint32 and array.ndim and array.max() > MAX_INTEGER:
+            return Keys(array.ravel().tolist(), array.shape)
+        kind = kind_of_dtype(array.dtype)
+        if array.size > 1 and array.size in array.shape and (array.ravel() == np.arange(array.size)).all():
+            return ops.reshape(ops.cast(ops.arange(self.trace, array.size), kind), array.shape)
+        return ops.constant(self.trace, array, kind)
+
+    def run(self, closed: Any, operands: Sequence[Item], library_call: str = "") -> list[Item]:
+        """The results of a jaxpr. A refusal takes the place of a result, since that may never be used."""
+        jaxpr, constants = getattr(closed, "jaxpr", closed), getattr(closed, "consts", ())
+        items = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*map(self.constant, constants), *operands], strict=True))
+
+        def read(atom: Any) -> Item:
+            if not isinstance(atom, Literal):
+                return items[atom]
+            return self.constant(atom.val if is_key(atom.aval) else np.asarray(atom.val, atom.aval.dtype))
+
+        outer_line, outer_call = self.trace.line, self.library_call
+        for original in jaxpr.eqns:
+            line = line_of(original)
+            self.trace.line, self.library_call = line or outer_line, "" if line else outer_call or library_call
+            results = self._apply(Equation(self, original), [read(atom) for atom in original.invars])
+            items.update(zip(original.outvars, results, strict=True))
+        self.trace.line, self.library_call = outer_line, outer_call
+        self.unrolled += len(jaxpr.eqns)
+        return [read(atom) for atom in jaxpr.outvars]
+
+    def _apply(self, equation: Equation, operands: list[Item]) -> list[Item]:
+        if "callback" in equation.name or equation.name == "debug_print":
+            raise equation.refusal(
+                f"JAX's {equation.name} calls Python, which does not run at the steps of training.",
+                "Remove it. To see a value, return it in a dict beside the loss.",
+            )
+        outputs = equation.original.outvars
+        try:
+            results = self._follow_rule(equation, operands)
+        except InputError as refused:
+            if equation.original.effects:
+                raise
+            return [refused] * len(outputs)
+        return results if isinstance(results, list) else [results]
+
+    def _follow_rule(self, equation: Equation, operands: list[Item]) -> Item:
+        rule, outputs = RULES.get(equation.name), equation.original.outvars
+        if rule and rule.__module__ == calls.__name__:
+            return rule(equation, *operands)
+        for operand in operands:
+            if isinstance(operand, InputError):
+                raise operand
+        if equation.name == "while":
+            raise equation.refusal(
+                f"A while loop{self.library_call and f', which {self.library_call} uses,'} cannot be imported, "
+                "since its number of turns is not fixed.",
+                "Use jax.lax.scan, or fori_loop with Python integers as bounds.",
+            )
+        if any(isinstance(x, Keys | random.Bits) for x in operands) and not equation.name.startswith("random_"):
+            return random.with_keys(equation, operands)
+        if not rule:
+            raise equation.unknown()
+        if all(output.aval.size == 0 for output in outputs):
+            return [None] * len(outputs)
+        if None in operands and not equation.name.startswith(_TAKE_EMPTY):
+            raise equation.unknown("on an array without elements")
+        return rule(equation, *operands)
