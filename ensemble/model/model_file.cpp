@@ -210,6 +210,8 @@ Model read_all_but_weights(const SafetensorsReader& file, const std::string& nam
   const auto text = file.metadata().find(kMetadataKey);
   if (file.metadata().contains(kCheckpointKey))
     refuse("{} is a checkpoint, not a model. Train with ⟦checkpoint⟧ and ⟦resume⟧ to go on from it.", name);
+  if (file.metadata().contains(kStackKey))
+    refuse("{} is a Stack, not a model of a table. In Python manyfit.load opens it, and in C++ Stack::load.", name);
   if (text == file.metadata().end()) {
     refuse("{} is a safetensors file, but not a manyfit model. `manyfit train` makes one.", name);
   }

@@ -92,6 +92,7 @@ class GraphReader {
     if (json.contains("output")) graph_.output(tensor_at(json.at("output")));
     if (json.contains("loss")) graph_.loss(tensor_at(json.at("loss")));
     for (const Json& update : list_at(json, "updates")) graph_.update(tensor_at(update.at(0)), tensor_at(update.at(1)));
+    for (const Json& record : list_at(json, "records")) graph_.record(record.at(0), tensor_at(record.at(1)));
     return Network(graph_);
   }
 
@@ -152,6 +153,7 @@ StoredGraph stored_graph(const Network& network) {
   if (all.output) json["output"] = id_of(*all.output);
   if (all.loss) json["loss"] = id_of(*all.loss);
   for (const auto& [state, value] : all.updates) json["updates"].push_back({id_of(state), id_of(value)});
+  for (const auto& [name, value] : all.records) json["records"].push_back({name, id_of(value)});
   return stored;
 }
 

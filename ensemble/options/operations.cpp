@@ -189,6 +189,15 @@ Resolved resolve(const Options& options, int id) {
 }
 
 void fill_defaults(Options& options) {
+  // Where PyTorch's RMSprop has other defaults than SGD and Adam.
+  const std::vector<std::string>& optimizers = options.optimizer.values();
+  const auto by_optimizer = [&](double of_rmsprop, double usual) {
+    return collect<double>(optimizers, [&](const std::string& name) { return name == "rmsprop" ? of_rmsprop : usual; });
+  };
+  if (std::ranges::count(optimizers, "rmsprop") > 0) {
+    if (!options.momentum) options.momentum = by_optimizer(0, MemberSettings().momentum);
+    if (!options.beta2) options.beta2 = by_optimizer(0.99, MemberSettings().beta2);
+  }
   const auto given = list_lengths(options);
   for (const OptionRow& row : option_table()) {
     if (row.fields.fill && !given.contains(std::string(row.name))) row.fields.fill(options);
@@ -220,6 +229,7 @@ Spelling spelled(const Options& options) {
     };
     if (spell(options) != spell(defaults)) all.emplace(row.name, spell(options));
   }
+  if (options.get("average") == "0") all.erase("average");  // so that it matches a file from before that option
   return all;
 }
 

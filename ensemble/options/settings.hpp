@@ -36,6 +36,7 @@ struct MemberSettings {
   double beta2 = 0.999;
   double epsilon = 1e-8;
   double clip = 0;
+  double average = 0;
 
   ScheduleKind schedule = ScheduleKind::constant;
   double warmup = 0;

@@ -1,7 +1,6 @@
 #include "ensemble/stack/arrays.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include <fmt/ranges.h>
@@ -10,45 +9,12 @@
 #include "lib/core/vectors.hpp"
 #include "lib/graph/rewrite.hpp"
 #include "lib/io/cells/text.hpp"
-#include "lib/nn/composites.hpp"
 
 namespace manyfit {
 namespace {
 
-using graph::Op;
-using graph::Type;
-
 size_t element_count(const ArrayShape& shape) {
   return std::reduce(shape.begin(), shape.end(), size_t{1}, std::multiplies());
-}
-
-/// How many entries or classes there are for an input to choose among, if the graph uses all of it so.
-std::optional<int64_t> choices_for(const graph::Nodes& nodes, int input) {
-  std::optional<int64_t> fewest;
-  for (int id = 0; id < std::ssize(nodes); ++id) {
-    const graph::Node& node = nodes[id];
-    const std::optional<Objective> objective = objective_of(node);
-    if (node.op != Op::gather && !(objective && objective->link() == Link::softmax)) continue;
-    int source = node.operands[1];
-    while (nodes[source].op >= Op::cast && nodes[source].op <= Op::transpose) source = nodes[source].operands[0];
-    const int64_t choices = nodes[node.operands[0]].shape[objective ? 1 : node.integers[0]];
-    if (source == input && choices != graph::kRows) fewest = std::min(fewest.value_or(choices), choices);
-  }
-  return fewest;
-}
-
-void check_values(const Network& network, size_t input, const ArrayView& array) {
-  const graph::Variable& variable = *network.places()[input].variable;
-  if (variable.type == Type::real) return;
-  const std::optional<int64_t> choices =
-      variable.type == Type::boolean ? 2 : choices_for(*network.computation().nodes, static_cast<int>(input));
-  const auto least = static_cast<float>(choices ? 0 : -graph::kMaxInteger);
-  const auto most = static_cast<float>(choices ? *choices - 1 : graph::kMaxInteger);
-  const auto wrong = std::ranges::find_if(
-      array.values, [&](float value) { return !(value >= least && value <= most && value == std::floor(value)); });
-  if (wrong == array.values.end()) return;
-  refuse("The input '{}' takes whole numbers from {:.0f} to {:.0f}, but its value number {} is {}.", variable.name,
-         least, most, wrong - array.values.begin(), *wrong);
 }
 
 struct Given {
@@ -57,11 +23,13 @@ struct Given {
   bool is_shared;
 };
 
-InputArrays::Matrix side_by_side(const std::vector<Given>& arrays, size_t members, size_t rows, size_t width) {
+/// A shared array beside one of each member's own is repeated.
+InputArrays::Matrix side_by_side(const std::vector<Given>& arrays, size_t rows, size_t all_rows, size_t width) {
   const bool is_shared = std::ranges::all_of(arrays, &Given::is_shared);
-  InputArrays::Matrix matrix{arrays.empty() ? nullptr : arrays[0].values, is_shared ? 0 : rows * width};
+  InputArrays::Matrix matrix{arrays.empty() ? nullptr : arrays[0].values, is_shared,
+                             (is_shared ? rows : all_rows) * width};
   if (arrays.empty() || arrays[0].place.size == width) return matrix;
-  matrix.packed.resize((is_shared ? 1 : members) * rows * width);
+  matrix.packed.resize(matrix.size);
   for (const auto& [place, values, shared] : arrays) {
     for (size_t row = 0; row < matrix.packed.size() / width; ++row)
       std::copy_n(values + (shared ? row % rows : row) * place.size, place.size,
@@ -95,6 +63,11 @@ std::vector<size_t> inputs_for(const Network& network, const std::vector<graph::
   });
 }
 
+std::vector<size_t> inputs_in_x(const Network& network) {
+  return indices_where(network.places().size(),
+                       [&](size_t index) { return network.places()[index].holder == Network::Holder::x; });
+}
+
 std::vector<ArrayView> arrays_for(const Network& network, const std::vector<size_t>& inputs, const NamedArrays& given,
                                   std::string_view user) {
   const auto names = collect<std::string>(inputs, [&](size_t input) { return network.places()[input].variable->name; });
@@ -110,30 +83,53 @@ std::vector<ArrayView> arrays_for(const Network& network, const std::vector<size
   });
 }
 
+bool is_shared(const ArrayView& array, const graph::Shape& shape) {
+  return array.lengths.empty() && array.shape.size() == shape.size();
+}
+
+std::vector<size_t> lengths_of(const ArrayView& array, const graph::Shape& shape, size_t members,
+                               std::string_view what) {
+  if (!array.lengths.empty()) {
+    if (array.lengths.size() != members)
+      refuse("{} has rows for {} members, and the stack has {}.", what, array.lengths.size(), members);
+    expect_shape(array, shape_after({std::reduce(array.lengths.begin(), array.lengths.end())}, shape), what);
+    return array.lengths;
+  }
+  const bool shared = is_shared(array, shape);
+  if (!shared && (array.shape.size() != shape.size() + 1 || array.shape[0] != members)) {
+    const std::string rest =
+        fmt::format("B{}{}", shape.size() > 1 ? ", " : "", fmt::join(shape_after({}, shape), ", "));
+    refuse("{0} must have the shape [{1}] or [{2}, {1}], not {3}.", what, rest, members, array.shape);
+  }
+  const size_t rows = array.shape[shared ? 0 : 1];
+  expect_shape(array, shape_after(shared ? ArrayShape{rows} : ArrayShape{members, rows}, shape), what);
+  return std::vector<size_t>(members, rows);  // NOLINT(modernize-return-braced-init-list): braces would list the two
+}
+
 InputArrays::InputArrays(const Network& network, size_t members, const std::vector<size_t>& inputs,
                          const std::vector<ArrayView>& arrays) {
   std::vector<Given> for_x;
   std::vector<Given> for_y;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Network::Place& place = network.places()[inputs[i]];
-    const ArrayView& array = arrays[i];
+    const graph::Variable& variable = *place.variable;
     const std::string what =
-        network.has_loss() || inputs.size() > 1 ? fmt::format("The input '{}'", place.variable->name) : "The input";
-    const size_t rank = place.variable->shape.size();
-    const bool is_shared = array.shape.size() == rank;
-    if (!is_shared && (array.shape.size() != rank + 1 || array.shape[0] != members)) {
-      const std::string rest =
-          fmt::format("B{}{}", rank > 1 ? ", " : "", fmt::join(shape_after({}, place.variable->shape), ", "));
-      refuse("{0} must have the shape [{1}] or [{2}, {1}], not {3}.", what, rest, members, array.shape);
+        network.has_loss() || inputs.size() > 1 ? fmt::format("The input '{}'", variable.name) : "The input";
+    const std::vector<size_t> own = lengths_of(arrays[i], variable.shape, members, what);
+    if (i == 0) lengths = own;
+    if (const auto [one, other] = std::ranges::mismatch(own, lengths); one != own.end()) {
+      refuse("{} has {} rows{}, and '{}' has {}.", what, *one,
+             arrays[i].lengths.empty() && arrays[0].lengths.empty() ? ""
+                                                                    : fmt::format(" for member {}", one - own.begin()),
+             network.places()[inputs[0]].variable->name, *other);
     }
-    if (i == 0) rows = array.shape[is_shared ? 0 : 1];
-    expect_shape(array, shape_after(is_shared ? ArrayShape{rows} : ArrayShape{members, rows}, place.variable->shape),
-                 what);
-    check_values(network, inputs[i], array);
-    (place.holder == Network::Holder::x ? for_x : for_y).push_back({place, array.values.data(), is_shared});
+    (place.holder == Network::Holder::x ? for_x : for_y)
+        .push_back({place, arrays[i].values.data(), is_shared(arrays[i], variable.shape)});
   }
-  x = side_by_side(for_x, members, rows, network.inputs());
-  y = side_by_side(for_y, members, rows, network.y_columns());
+  rows = lengths.empty() ? 0 : std::ranges::max(lengths);
+  const size_t all_rows = std::reduce(lengths.begin(), lengths.end());
+  x = side_by_side(for_x, rows, all_rows, network.inputs());
+  y = side_by_side(for_y, rows, all_rows, network.y_columns());
 }
 
 }  // namespace manyfit

@@ -20,16 +20,26 @@ ArrayShape shape_after(ArrayShape leading, const graph::Shape& shape);
 /// The places of the inputs that these results need, as they were declared.
 std::vector<size_t> inputs_for(const Network& network, const std::vector<graph::Tensor>& results);
 
+/// Of those that lie in x.
+std::vector<size_t> inputs_in_x(const Network& network);
+
 /// In the order of `inputs`. Refuses a name too few or too many.
 std::vector<ArrayView> arrays_for(const Network& network, const std::vector<size_t>& inputs, const NamedArrays& given,
                                   std::string_view user);
 
-/// One array for each of some inputs: [rows, ...] for all members, or [members, rows, ...].
+/// Whether all members have the same rows of this input.
+bool is_shared(const ArrayView& array, const graph::Shape& shape);
+/// How many rows each member has. It refuses an array that does not fit the input's shape.
+std::vector<size_t> lengths_of(const ArrayView& array, const graph::Shape& shape, size_t members,
+                               std::string_view what);
+
+/// One array for each of some inputs: [rows, ...] for all members, [members, rows, ...], or one with `lengths`.
 class InputArrays {
  public:
   struct Matrix {
     const float* values = nullptr;
-    size_t member_stride = 0;
+    bool is_shared = true;  ///< otherwise it has one member's rows after another's
+    size_t size = 0;
     std::vector<float> packed{};  ///< unless it is one array as it came
   };
 
@@ -37,7 +47,8 @@ class InputArrays {
   InputArrays(const Network& network, size_t members, const std::vector<size_t>& inputs,
               const std::vector<ArrayView>& arrays);
 
-  size_t rows = 0;
+  std::vector<size_t> lengths;  ///< by member; none without inputs
+  size_t rows = 0;              ///< of the member that has the most
   Matrix x;
   Matrix y;
 };

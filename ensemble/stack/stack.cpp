@@ -1,29 +1,19 @@
-// Making a stack, its open step, and its members' values.
+// Making a stack, and its members' values.
 #include <algorithm>
 
-#include <fmt/ranges.h>
-
+#include "ensemble/export/formats.hpp"
 #include "ensemble/options/operations.hpp"
-#include "ensemble/stack/state.hpp"
-#include "ensemble/training/loop/engine_member.hpp"
+#include "ensemble/stack/stack_file.hpp"
+#include "ensemble/training/placement/devices.hpp"
 #include "lib/core/fail.hpp"
-#include "lib/core/memory.hpp"
 #include "lib/core/names.hpp"
 #include "lib/core/parallel.hpp"
 #include "lib/core/vectors.hpp"
-#include "lib/io/cells/text.hpp"
 #include "lib/nn/composites.hpp"
+#include "lib/program/lowering/lower.hpp"
 
 namespace manyfit {
 namespace {
-
-void expect_one_each(const Options& options, size_t members) {
-  for (const auto& [name, count] : list_lengths(options)) {
-    if (count != 1 && count != members) {
-      refuse("{} has {} values for {} members. Give one value, or one for each member.", setting(name), count, members);
-    }
-  }
-}
 
 Network perceptron_of(const StackOptions& options) {
   const Activation activation = resolve(checked(options_of(options))).activation;
@@ -50,6 +40,27 @@ Network network_of(const graph::Graph& graph, const StackOptions& options) {
   return network;
 }
 
+std::unique_ptr<StackState> new_state(const Network& network, const StackOptions& options) {
+  std::vector<Member> members = members_for(options);
+  auto state =
+      std::make_unique<StackState>(network, std::move(members), groups_for(network, options), where_to_run(options));
+  const auto graph = std::make_shared<const CompiledGraph>(network);
+  if (network.computation().output) state->network = graph;
+  if (network.has_loss()) state->training = state->validation = {{0, graph}};
+
+  Members& own = state->members;
+  HostVectors<float>& vectors = own.vectors_to_change();
+  with_threads(options.threads, [&] {
+    parallel_for(own.size(), [&](size_t member, int /*worker*/) {
+      const std::span weights(vectors.of(Part::weights, member), own.length());
+      network.initial_weights(own.all[member].random, weights);
+      if (own.judged() == Part::average) std::ranges::copy(weights, vectors.of(Part::average, member));
+    });
+  });
+  if (state->backend.is_gpu()) state->engines_for(graph);  // so that a GPU too small for them says so at once
+  return state;
+}
+
 std::string name_in_layer(const Stack& stack, size_t layer, const char* tensor) {
   if (stack.layers() == 0) refuse("This stack was made from a graph. Name its parameters in get() and set().");
   if (layer >= stack.layers()) refuse("There is no layer {}: they count from 0 to {}.", layer, stack.layers() - 1);
@@ -58,190 +69,118 @@ std::string name_in_layer(const Stack& stack, size_t layer, const char* tensor) 
 
 }  // namespace
 
-Stack::State::State(Network network, const StackOptions& options) : threads(options.threads) {
-  const Options given = checked(options_of(options));
-  expect_one_each(given, options.members);
-  const double bytes = 4.0 * sizeof(float) * static_cast<double>(network.parameters()) * options.members;
-  if (const auto free = static_cast<double>(available_memory()); bytes > free) {
-    refuse("{} members of {} parameters need {} with their gradients and moments, and {} is free. Use fewer at once.",
-           options.members, network.parameters(), format_bytes(bytes), format_bytes(free));
+RunSettings where_to_run(const StackOptions& options) {
+  return resolve(checked({.devices = options.devices,
+                          .split = options.split,
+                          .engine = options.engine,
+                          .precision = options.precision,
+                          .threads = options.threads}));
+}
+
+StackState::StackState(Network layout, std::vector<Member> all, ParameterGroups groups, RunSettings settings)
+    : members(std::move(layout), std::move(all), std::move(groups)),
+      where(std::move(settings)),
+      backend(choose_backend(backend_requests(where, "it has done nothing yet").front(),
+                             {members.layout, 64, members.size()})),
+      is_undecided(where.devices == "auto") {}
+
+void StackState::take_graphs_of(const StackState& other) {
+  network = other.network;
+  training = other.training;
+  validation = other.validation;
+  notes = other.notes;
+}
+
+std::string_view StackState::case_for_cpu() const {
+  return backend.is_gpu() ? "" : manyfit::case_for_cpu(work, {static_cast<size_t>(thread_count())});
+}
+
+void write_onnx(StackState& state, const std::filesystem::path& path, std::span<const detail::OutputPart> outputs) {
+  if (!state.network || state.network->network.inputs() == 0)
+    refuse("An export needs the graph to have an output() that depends on an input.");
+  if (!predicts_row_by_row(state.network->network)) {
+    refuse(
+        "This network cannot be exported, since a row's output depends on other rows, on their count or on random "
+        "numbers. save() keeps it whole.");
   }
-  if (const auto& output = network.computation().output) output_inputs = inputs_for(network, {*output});
-  StackSpec spec{std::move(network)};
-  for (int id = 0; id < options.members; ++id) spec.members.push_back(engine_member(resolve(given, id), id, {}));
-
-  const Resolved settings = resolve(given);
-  request = {settings.devices, settings.engine, settings.precision, "it has done nothing yet"};
-  is_undecided = request.devices == "auto";
-  backend = choose_backend(request, {spec.network, 64, spec.members.size()});
-  request.case_for_cpu = "";
-  engine = backend.make(std::move(spec));
-  slots = engine->all_slots();
-  with_threads(threads, [&] { engine->initialize(); });
+  HostVectors<float>& vectors = state.members.vectors();
+  const auto weights_of = [&](size_t member) { return vectors.of(state.members.judged(), member); };
+  detail::AtomicFile file(path);
+  write_stack_as_onnx({state.network->network, state.members.size(), weights_of, outputs}, file);
+  file.commit();
 }
 
-std::vector<Member> Stack::State::members() const {
-  return collect<Member>(slots, [&](size_t slot) { return engine->member(slot); });
-}
-
-void Stack::State::copy_vectors(Engine& from, Engine& to) const {
-  constexpr size_t kFloatsAtOnce = 1 << 20;
-  const size_t length = network().parameters();
-  const size_t at_once = std::max<size_t>(1, kFloatsAtOnce / length);
-  std::vector<float> values;
-  for (const Part part : {Part::weights, Part::first_moment, Part::second_moment, Part::gradient}) {
-    const bool is_zero = part == Part::gradient ? !has_gradient : part != Part::weights && from.member(0).step == 0;
-    for (size_t first = 0; !is_zero && first < slots.size(); first += at_once) {
-      values.resize(std::min(at_once, slots.size() - first) * length);
-      from.read(part, first, values);
-      to.write(part, first, values);
-    }
-  }
-}
-
-std::unique_ptr<Engine> Stack::State::copy_to(const Backend& to, std::vector<Member> own, Dataset data) const {
-  auto copy = to.make({network(), data, std::move(own)});
-  copy_vectors(*engine, *copy);
-  return copy;
-}
-
-InputArrays Stack::State::inputs_of(const std::vector<ArrayView>& arrays, std::string_view user) const {
-  if (output_inputs.empty()) refuse("{} needs the graph to have an output() that depends on an input.", user);
-  if (arrays.size() < output_inputs.size())
-    refuse("{} takes one input, and the graph's output needs several. Give them to predict_from() or fit().", user);
-  return {network(), slots.size(), output_inputs, arrays};
-}
-
-ArrayShape Stack::State::output_shape(size_t rows) const {
-  return shape_after({slots.size(), rows}, network().computation().output->shape());
-}
-
-Array Stack::State::forward(const std::vector<ArrayView>& arrays, Mode mode, std::string_view user) {
-  const InputArrays inputs = inputs_of(arrays, user);
-  Array outputs = zeros(output_shape(inputs.rows));
-  run(inputs, false, [&](Inputs own) { engine->forward(slots, own, mode, outputs.values); });
-  return outputs;
-}
-
-void Stack::State::run(const InputArrays& arrays, bool backward, const std::function<void(Inputs)>& pass) {
-  if (arrays.rows == 0) return;
-  const Inputs inputs{arrays.x.values, arrays.rows, arrays.x.member_stride == 0};
-  with_threads(threads, [&] {
-    if (is_undecided) {
-      const auto count = static_cast<double>(slots.size());
-      const auto rows = static_cast<double>(inputs.rows);
-      const double input_copies = (inputs.shared ? 1 : count) + (backward ? count : 0);
-      work.add_calls(network(), {1, count, rows,
-                                 rows * (input_copies * network().inputs() + count * network().outputs()), backward});
-    }
-    if (is_undecided && case_for_cpu(work, {static_cast<size_t>(thread_count())}).empty()) {
-      is_undecided = false;
-      try {
-        if (const Backend chosen = choose_backend(request, {network(), 64, slots.size()}); chosen.is_gpu()) {
-          engine = copy_to(chosen, members());
-          backend = chosen;
-        }
-      } catch (const std::bad_alloc&) {  // it goes on where it is
-      }
-    }
-    pass(inputs);
-  });
-}
-
-const Network::Place& Stack::State::place_of(const std::string& name) const {
-  std::vector<std::string_view> names;
-  for (const Network::Place& place : network().places()) {
-    if (place.holder != Network::Holder::member) continue;
-    if (place.variable->name == name) return place;
-    names.emplace_back(place.variable->name);
-  }
-  refuse("The network has no parameter or state {}.{}", excerpt(name), suggest(name, names));
-}
-
-Stack::Stack(const StackOptions& options) : state_(std::make_unique<State>(perceptron_of(options), options)) {}
+Stack::Stack(const StackOptions& options) : state_(new_state(perceptron_of(options), options)) {}
 Stack::Stack(const graph::Graph& graph, const StackOptions& options)
-    : state_(std::make_unique<State>(network_of(graph, options), options)) {}
+    : state_(new_state(network_of(graph, options), options)) {}
+Stack::Stack(std::unique_ptr<StackState> state) : state_(std::move(state)) {}
 
 Stack::Stack(Stack&& other) noexcept = default;
 Stack& Stack::operator=(Stack&& other) noexcept = default;
 Stack::~Stack() = default;
 
-Array Stack::forward(const ArrayView& x) {
-  Array outputs = state_->forward({x}, Mode::training, "forward()");
-  state_->input.values.assign(x.values.begin(), x.values.end());
-  state_->input.shape = x.shape;
-  return outputs;
-}
-
-Array Stack::predict(const ArrayView& x) { return state_->forward({x}, Mode::predicting, "predict()"); }
-
-Array Stack::predict_from(const NamedArrays& inputs) {
-  constexpr std::string_view kUser = "predict_from()";
-  return state_->forward(arrays_for(state_->network(), state_->output_inputs, inputs, kUser), Mode::predicting, kUser);
-}
-
-Array Stack::backward(const ArrayView& output_gradient) {
-  State& state = *state_;
-  if (state.input.shape.empty()) refuse("backward() needs a forward() since the weights last changed.");
-  const InputArrays inputs = state.inputs_of({state.input}, "backward()");
-  expect_shape(output_gradient, state.output_shape(inputs.rows), "The output's gradient");
-
-  Array each =
-      zeros(shape_after({members(), inputs.rows}, state.network().places()[state.output_inputs[0]].variable->shape));
-  state.run(inputs, true,
-            [&](Inputs own) { state.engine->backward(state.slots, own, output_gradient.values, each.values); });
-  state.has_gradient = true;
-  if (each.shape == state.input.shape) return each;
-
-  Array sum = zeros(state.input.shape);
-  for (auto next = each.values.begin(); next != each.values.end();) {
-    for (float& value : sum.values) value += *next++;
-  }
-  return sum;
-}
-
-void Stack::step() {
-  if (!state_->has_gradient) refuse("step() needs a backward() since the last step.");
-  with_threads(state_->threads, [&] { state_->engine->apply(state_->slots); });
-  state_->has_gradient = false;
-  state_->input.shape.clear();
-}
-
 void Stack::set_lr(const PerMember<double>& lr) {
   if (!lr) refuse("set_lr() needs one rate, or one for each member.");
   expect_one_each(checked({.lr = lr}), members());
-  for (const size_t slot : state_->slots) state_->engine->member(slot).optimizer.lr = lr[slot];
+  for (size_t member = 0; member < members(); ++member) state_->members.all[member].optimizer.lr = lr[member];
 }
 
-size_t Stack::members() const { return state_->slots.size(); }
+size_t Stack::members() const { return state_->members.size(); }
 
-Array Stack::get(const std::string& name) const {
-  const auto& [variable, holder, offset, size] = state_->place_of(name);
-  Array array = zeros(shape_after({members()}, variable->shape));
-  std::vector<float> weights(state_->network().parameters());
-  for (const size_t slot : state_->slots) {
-    state_->engine->read(Part::weights, slot, weights);
-    std::copy_n(&weights[offset], size, &array.values[slot * size]);
+Stack Stack::select(const std::vector<size_t>& positions) const {
+  Members& from = state_->members;
+  if (positions.empty()) refuse("A stack needs at least one member, and none was chosen.");
+  ParameterGroups groups{from.groups.count, from.groups.of_variable};
+  for (const size_t position : positions) {
+    if (position >= members()) refuse("There is no member {}: they count from 0 to {}.", position, members() - 1);
+    std::copy_n(from.groups.settings.data() + position * groups.count, groups.count,
+                std::back_inserter(groups.settings));
   }
-  return array;
+  auto chosen = collect<Member>(positions, [&](size_t position) { return from.all[position]; });
+  auto state = std::make_unique<StackState>(from.layout, std::move(chosen), std::move(groups), state_->where);
+  state->take_graphs_of(*state_);
+  state->has_gradient = state_->has_gradient;
+
+  std::vector<Part> parts = state->members.learning_parts();
+  parts.push_back(Part::gradient);
+  for (const Part part : parts) {
+    for (size_t i = 0; from.vectors().has(part) && i < positions.size(); ++i)
+      std::copy_n(from.vectors().of(part, positions[i]), from.length(), state->members.vectors_to_change().of(part, i));
+  }
+  return Stack(std::move(state));
 }
+
+Array Stack::get(const std::string& name) const { return state_->members.read(state_->members.judged(), name); }
 
 void Stack::set(const std::string& name, const ArrayView& values) {
-  const auto& [variable, holder, offset, size] = state_->place_of(name);
-  expect_shape(values, shape_after({members()}, variable->shape),
-               layers() > 0 ? "The layer's values" : fmt::format("'{}'", name));
-  std::vector<float> weights(state_->network().parameters());
-  for (const size_t slot : state_->slots) {
-    state_->engine->read(Part::weights, slot, weights);
-    std::copy_n(&values.values[slot * size], size, &weights[offset]);
-    state_->engine->write(Part::weights, slot, weights);
-  }
+  Members& own = state_->members;
+  own.write(Part::weights, name, values, layers() > 0 ? "The layer's values" : fmt::format("'{}'", name));
+  if (own.judged() == Part::average) own.write(Part::average, name, values, name);
+  own.forget_failed_moments();
   state_->input = {};
+  state_->progress.reset();
 }
+
+std::string Stack::program() const {
+  const Network& network = (state_->training.empty() ? state_->network : state_->training.rbegin()->second)->network;
+  const std::vector<Member>& all = state_->members.all;
+  const Target target{.in_lanes = state_->backend.engine == EngineKind::fused,
+                      .rows = all[0].batch_size,
+                      .drops = std::ranges::any_of(all, [](const Member& member) { return member.dropout > 0; })};
+  return lower(network, costliest_goal(network), target).to_text();
+}
+
+void Stack::save(const std::filesystem::path& path) const { write_stack(*state_, path); }
+
+Stack Stack::load(const std::filesystem::path& path, const StackOptions& where) {
+  return Stack(read_stack(path, where_to_run(where)));
+}
+
+void Stack::export_onnx(const std::filesystem::path& path) const { write_onnx(*state_, path, {}); }
 
 size_t Stack::layers() const {
   size_t count = 0;
-  for (const Network::Place& place : state_->network().places())
+  for (const Network::Place& place : state_->members.layout.places())
     count += place.variable->name == fmt::format("layers.{}.weight", count) ? 1 : 0;
   return count;
 }

@@ -1,54 +1,64 @@
 #pragma once
 
-#include <functional>
+#include <manyfit/detail/stack.hpp>
 
-#include <manyfit/stack.hpp>
-
+#include "ensemble/options/settings.hpp"
 #include "ensemble/stack/arrays.hpp"
-#include "lib/engine/backend.hpp"
+#include "ensemble/stack/compiled_graph.hpp"
+#include "ensemble/stack/engines.hpp"
+#include "ensemble/stack/fit/fit_progress.hpp"
 #include "lib/engine/weighing.hpp"
 
 namespace manyfit {
 
-struct Stack::State {
-  State(Network network, const StackOptions& options);
+/// A loss for each count of rows, where 0 stands for any.
+using Losses = std::map<size_t, GraphPointer>;
+
+struct StackState {
+  StackState(Network layout, std::vector<Member> all, ParameterGroups groups, RunSettings settings);
+
+  Members members;
+  GraphPointer network;  ///< with an output, if there is one
+  Losses training;
+  Losses validation;
+  std::optional<FitProgress> progress;  ///< of a `fit` that may be resumed
+  std::string notes;
+
+  RunSettings where;
+  Work work{};  ///< so far
+
+  /// The same stack, but for its members and all that has been done with them.
+  void take_graphs_of(const StackState& other);
+  /// Whether `auto` should leave the work so far to the CPU, as in weighing.hpp.
+  std::string_view case_for_cpu() const;
+
+  // The open step. Nobody knows how long it will be used: under `auto` it starts on the CPU, and moves once its calls
+  // so far would have repaid a GPU.
 
   Backend backend;
-  std::unique_ptr<Engine> engine;
-  std::vector<size_t> slots;
-  std::vector<size_t> output_inputs;  ///< the places of those that the output needs
-  int threads = 0;
+  bool is_undecided;
   Array input{};  ///< of the last forward, until the weights change
   bool has_gradient = false;
 
-  // Nobody knows how long a stack will be used. Under `auto` it starts on the CPU, and moves once its calls so far
-  // would have repaid a GPU.
-  BackendRequest request;
-  bool is_undecided = false;
-  Work work{};
+  Engines& engines_for(const GraphPointer& graph);
+  /// For an optimizer's step, which needs no particular graph.
+  Engines& latest_engines();
+  /// [members, rows, outputs].
+  std::vector<float> forward(const GraphPointer& graph, Inputs inputs, Mode mode, std::optional<int64_t> step = {},
+                             std::optional<size_t> member = {});
+  /// Adds to the gradient, and returns that by the inputs as [members, rows, inputs], if it is wanted.
+  std::vector<float> backward(const GraphPointer& graph, Inputs inputs, std::span<const float> output_gradient,
+                              bool to_inputs, std::optional<int64_t> step = {});
+  /// Runs `pass` with a gradient of its own, which it returns.
+  Buffer<float> apart(const std::function<void()>& pass);
 
-  const Network& network() const { return engine->network(); }
-  std::vector<Member> members() const;
-  /// The weights, the moments and the gradient.
-  void copy_vectors(Engine& from, Engine& to) const;
-  /// Another engine, with these members and a copy of their vectors.
-  std::unique_ptr<Engine> copy_to(const Backend& to, std::vector<Member> own, Dataset data = {}) const;
+ private:
+  void weigh(const Network& network_of_call, Inputs inputs, bool is_backward);
 
-  // The open step.
-
-  InputArrays inputs_of(const std::vector<ArrayView>& arrays, std::string_view user) const;
-  ArrayShape output_shape(size_t rows) const;
-  Array forward(const std::vector<ArrayView>& arrays, Mode mode, std::string_view user);
-  /// Runs one pass of the engine, on the device that is right by now.
-  void run(const InputArrays& arrays, bool backward, const std::function<void(Inputs)>& pass);
-
-  // Whole segments.
-
-  InputArrays data_of(const NamedArrays& arrays, std::string_view user) const;
-  /// An engine that has the data, on the device that is right for the work so far.
-  std::unique_ptr<Engine> with_data(const InputArrays& data, const std::vector<Member>& own);
-
-  const Network::Place& place_of(const std::string& name) const;
+  std::vector<std::pair<GraphPointer, std::unique_ptr<Engines>>> open_;
 };
+
+RunSettings where_to_run(const StackOptions& options);
+void write_onnx(StackState& state, const std::filesystem::path& path, std::span<const detail::OutputPart> outputs);
 
 }  // namespace manyfit

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -11,12 +12,29 @@
 
 namespace manyfit {
 
+/// The vectors that a member has, each as long as its network's parameters. All start at zero.
+enum class Part : uint8_t { weights, first_moment, second_moment, best_weights, gradient, average };
+constexpr size_t kParts = 6;
+
+/// Parameters with optimizer settings of their own.
+struct ParameterGroups {
+  size_t count = 0;
+  std::vector<size_t> of_variable{};      ///< for each of a member's variables, as they were declared
+  std::vector<GroupSettings> settings{};  ///< [slots, count]
+};
+
 /// Members of one network, and what they learn from. Without a loss and data, an engine can still do all but advance,
 /// validate and accumulate.
 struct StackSpec {
   Network network;
   Dataset data{};
   std::vector<Member> members{};
+  ParameterGroups groups{};
+  /// The caller's own vectors in main memory, each on a cache line, for an engine that `borrows`. Any thread may ask.
+  std::function<float*(Part, size_t slot)> lent{};
+  bool has_average = false;  ///< even if none of these members has one
+
+  bool averages() const;
 };
 
 /// Positions in an engine's members, each at most once. Results come in the same order.
@@ -36,14 +54,10 @@ struct Inputs {
 
 enum class Mode : uint8_t { predicting, training };
 
-/// The vectors that a member has, each as long as its network's parameters. All start at zero.
-enum class Part : uint8_t { weights, first_moment, second_moment, best_weights, gradient };
-constexpr size_t kParts = 5;
-
 /// Holds one stack on one device. Calls return when their work is done, and must not overlap.
 class Engine {
  public:
-  explicit Engine(StackSpec spec) : spec_(std::move(spec)) {}
+  explicit Engine(StackSpec spec);
   Engine(Engine&&) = delete;
   virtual ~Engine() = default;
 
@@ -56,6 +70,14 @@ class Engine {
   Member& member(size_t slot) { return spec_.members[slot]; }
   const Member& member(size_t slot) const { return spec_.members[slot]; }
 
+  /// Whether it works in the vectors that were lent to it. Otherwise it has its own.
+  virtual bool borrows() const { return false; }
+  /// What validation, `keep_best` and prediction take: the moving average, if any member has one. That of a member
+  /// without one is its weights.
+  Part judged() const { return averages_ ? Part::average : Part::weights; }
+  /// The sums over rows of the network's records. `advance`, `validate` and `accumulate` add to them.
+  std::span<double> records(size_t slot) { return std::span(records_).subspan(slot * record_count_, record_count_); }
+
   /// Gives every member the initial weights of its seed and id.
   void initialize();
 
@@ -65,7 +87,7 @@ class Engine {
   virtual void advance(std::span<const Segment> segments) = 0;
   /// Each member's loss on its validation_rows().
   virtual std::vector<LossSum> validate(Slots slots) = 0;
-  /// Copies weights to best_weights.
+  /// Copies the judged vector to best_weights.
   virtual void keep_best(Slots slots) = 0;
 
   // One step, opened up. No call depends on an earlier one's activations: backward runs the forward pass again, with
@@ -87,13 +109,22 @@ class Engine {
 
   virtual void read(Part part, size_t first_slot, std::span<float> values) = 0;
   virtual void write(Part part, size_t first_slot, std::span<const float> values) = 0;
+  /// Writes the weights, and any moving average with them.
+  void start_from(size_t first_slot, std::span<const float> weights);
 
  protected:
   const StackSpec& spec() const { return spec_; }
   bool any_drops(Slots slots) const;
+  bool averages() const { return averages_; }
+  /// Over the trained part of a vector, as it was declared or in the order of the kernels. None without groups.
+  std::vector<GroupStretch> group_stretches(bool in_kernel_order = false) const;
+  const GroupSettings* groups_of(size_t slot) const { return spec_.groups.settings.data() + slot * spec_.groups.count; }
 
  private:
   StackSpec spec_;
+  bool averages_;
+  size_t record_count_;
+  std::vector<double> records_;
 };
 
 }  // namespace manyfit

@@ -18,6 +18,12 @@ struct RowRange {
   MANYFIT_INLINE bool has(size_t row) const { return row - first < count; }
 };
 
+/// Where a member's own matrices begin, in numbers. One that all members share begins at 0.
+struct DataStart {
+  size_t x = 0;
+  size_t y = 0;
+};
+
 /// The one copy of the data that all members share, row by row. It is borrowed, and must outlive the engine.
 struct Dataset {
   size_t rows = 0;
@@ -26,13 +32,11 @@ struct Dataset {
   int y_columns = 0;
   /// Where the ranks divide the rows, each has all of y, and x starts at `held.first` and has only these.
   RowRange held{0, SIZE_MAX};
-  /// Where these are not zero, each member has a matrix of its own, and they lie this far apart by id.
-  size_t x_stride = 0;
-  size_t y_stride = 0;
+  /// Where members have matrices of their own, of up to `rows` each: how many numbers all of them take.
+  size_t x_size = 0;
+  size_t y_size = 0;
 
-  MANYFIT_INLINE Dataset of_member(uint32_t id) const {
-    return {rows, x + id * x_stride, y + id * y_stride, y_columns, held};
-  }
+  MANYFIT_INLINE Dataset from(DataStart start) const { return {rows, x + start.x, y + start.y, y_columns, held}; }
   MANYFIT_INLINE bool is_divided() const { return held.count != SIZE_MAX; }
 };
 
@@ -76,6 +80,12 @@ struct BatchShard {
   double scale = 0;                  ///< Member::loss_scale of the whole batch
 };
 
+/// A stretch of a member's vector, from where the one before ends, whose parameters are in one group.
+struct GroupStretch {
+  size_t end;
+  size_t group;
+};
+
 /// Which of a member's validation rows are meant.
 enum class Half : uint8_t { first, second, both };
 
@@ -95,12 +105,17 @@ struct Member {
   uint32_t first_half = 0;   ///< how many rows of `valid` are in it; halves need a list
   Half validates_on = Half::both;
   int64_t skipped_batches = 0;  ///< so that it can begin an epoch of new data at any step
+  DataStart data_start{};
+  bool drops_last = false;          ///< whether an epoch leaves out its short batch
+  bool sums_across_epochs = false;  ///< if so, only the caller clears `epoch_loss`
 
   // The engine keeps these two up to date.
   int64_t step = 0;      ///< steps taken
   LossSum epoch_loss{};  ///< of the steps so far in the epoch of the last one
 
-  MANYFIT_INLINE int64_t steps_per_epoch() const { return (int64_t{train.count} + batch_size - 1) / batch_size; }
+  MANYFIT_INLINE int64_t steps_per_epoch() const {
+    return (int64_t{train.count} + (drops_last ? 0 : batch_size - 1)) / batch_size;
+  }
 
   /// What a batch's weighted sum of losses is multiplied by. Dividing by the batch's own weight would shrink just the
   /// batches that have the heavy rows, and lead to another optimum.
@@ -135,7 +150,7 @@ struct Member {
   }
 
   MANYFIT_INLINE void finish_step(const Batch& batch, LossSum loss) {
-    if (batch.first == 0) epoch_loss = {};
+    if (batch.first == 0 && !sums_across_epochs) epoch_loss = {};
     epoch_loss.add(loss);
     ++step;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include "lib/core/parallel.hpp"
 #include "lib/core/vectors.hpp"
@@ -41,8 +42,15 @@ class ReplicatedEngine final : public Engine {
     for (const RowRange held : division.rows) replicas_.push_back({held});
     for (size_t i = 0; Replica & replica : replicas_) {
       StackSpec own = spec();
-      own.data = {replica.held.count, all.x + (replica.held.first - all.held.first) * network().inputs(),
-                  all.y + replica.held.first * all.y_columns, all.y_columns};
+      const DataStart start{(replica.held.first - all.held.first) * network().inputs(),
+                            replica.held.first * all.y_columns};
+      own.data = {.rows = replica.held.count,
+                  .x = all.x + start.x,
+                  .y = all.y + start.y,
+                  .y_columns = all.y_columns,
+                  .x_size = all.x_size - std::min(all.x_size, start.x),
+                  .y_size = all.y_size - std::min(all.y_size, start.y)};
+      own.lent = nullptr;
       for (Member& member : own.members) {
         member.batch_size = division.rows_at_once(std::min(member.batch_size, member.train.count), all_devices);
         member.train = {member.batch_size};
@@ -124,11 +132,23 @@ class ReplicatedEngine final : public Engine {
         engines_[device]->write(Part::gradient, slots[i], sums.subspan(i * length, length));
       engines_[device]->apply(slots);
     });
+    if (network().records() > 0) sum_records(slots);
     for (size_t i = 0; i < slots.size(); ++i) {
       Member& stepped = member(slots[i]);
       const double loss = sums[slots.size() * length + i] * reciprocal_or_zero(next_scale(slots[i]));
       stepped.finish_step(stepped.next_batch(), {loss, weights[i]});
     }
+  }
+
+  void sum_records(Slots slots) {
+    const size_t count = network().records();
+    std::vector<double> sums(slots.size() * count);
+    for (const auto& engine : engines_) {
+      for (size_t i = 0; i < sums.size(); ++i)
+        sums[i] += std::exchange(engine->records(slots[i / count])[i % count], 0);
+    }
+    ranks_.sum(std::span(sums));
+    for (size_t i = 0; i < sums.size(); ++i) records(slots[i / count])[i % count] += sums[i];
   }
 
   double next_scale(size_t slot) const { return member(slot).loss_scale(member(slot).next_batch().size); }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include <manyfit/detail/graph.hpp>
+
 #include "lib/core/fail.hpp"
 #include "lib/core/vectors.hpp"
 #include "lib/graph/axes.hpp"
@@ -18,7 +20,7 @@ std::vector<bool> leading_to(Operands xs, const Nodes& nodes) {
   for (const Tensor& x : xs) leads[id_of(x)] = true;
   for (int id = 0; id < std::ssize(leads); ++id) {
     const Node& node = nodes[id];
-    if (!is_real(node.type) || node.op == Op::stop_gradient) continue;
+    if (!is_real(node.type) || node.op == Op::stop_gradient || node.op == Op::cotangent) continue;
     leads[id] = leads[id] || std::ranges::any_of(node.operands, [&](int operand) { return leads[operand]; });
   }
   return leads;
@@ -100,4 +102,29 @@ Tensor grad(const Tensor& y, const Tensor& x) {
   });
 }
 
+Tensor with_gradient(const Tensor& y, const std::vector<Tensor>& xs,
+                     const std::function<std::vector<Tensor>(const Tensor& dy)>& backward) {
+  const Tensor dy = detail::cotangent(y);
+  const Tensors found = backward(dy);
+  if (found.size() != xs.size()) refuse("with_gradient got {} gradients for {} tensors.", found.size(), xs.size());
+  Tensors pairs;
+  for (size_t i = 0; i < xs.size(); ++i) pairs.insert(pairs.end(), {xs[i], found[i]});
+  return detail::with_gradient(dy, pairs);
+}
+
 }  // namespace manyfit::graph
+
+namespace manyfit::detail {
+
+graph::Tensor cotangent(const graph::Tensor& y) {
+  return graph::explained("with_gradient", {y},
+                          [&] { return apply(graph::Op::cotangent, {y}, {nodes_of(y).new_stream()}); });
+}
+
+graph::Tensor with_gradient(const graph::Tensor& cotangent, const graph::Tensors& pairs) {
+  graph::Tensors operands{operand_of(cotangent), cotangent};
+  operands.insert(operands.end(), pairs.begin(), pairs.end());
+  return graph::explained("with_gradient", pairs, [&] { return graph::apply(graph::Op::with_gradient, operands); });
+}
+
+}  // namespace manyfit::detail

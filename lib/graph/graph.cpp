@@ -44,6 +44,13 @@ Tensor result_in(Computation& computation, const Tensor& value) {
   return cast(placed(*computation.nodes, value), Type::real);
 }
 
+/// The same for a loss or a record.
+Tensor score_in(Computation& computation, const Tensor& value) {
+  if (count_of(value.shape()) > 1 || row_axes(value.shape()) > 1)
+    refuse("it must be one number, or one for each row. Take a `mean` or a `sum`");
+  return reshape(result_in(computation, value), Shape(row_axes(value.shape()), kRows));
+}
+
 }  // namespace
 
 Computation& computation_of(Graph& graph) { return *graph.computation_; }
@@ -122,10 +129,17 @@ void Graph::output(const Tensor& value) {
 void Graph::loss(const Tensor& value) {
   computation_->loss = explained("loss", {value}, [&] {
     if (computation_->loss) refuse("the graph has one already. Add the terms up");
-    if (count_of(value.shape()) > 1 || row_axes(value.shape()) > 1)
-      refuse("it must be one number, or one for each row. Take a `mean` or a `sum`");
-    return reshape(result_in(*computation_, value), Shape(row_axes(value.shape()), kRows));
+    return score_in(*computation_, value);
   });
+}
+
+void Graph::record(const std::string& name, const Tensor& value) {
+  const Tensor own = explained("record", {value}, [&] {
+    if (name.empty() || name.size() > kMaxName) refuse("its name must have 1 to {} bytes", kMaxName);
+    if (!computation_->nodes->claim("the record " + name)) refuse("that name is taken");
+    return score_in(*computation_, value);
+  });
+  computation_->records.push_back({name, own});
 }
 
 void Graph::update(const Tensor& state, const Tensor& value) {

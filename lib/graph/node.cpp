@@ -211,7 +211,8 @@ bool are_equal(const Computation& a, const Computation& b) {
   return a.nodes->size() == b.nodes->size() && std::ranges::all_of(indices(a.nodes->size()), same_node) &&
          a.output.has_value() == b.output.has_value() &&
          std::ranges::equal(a.results(), b.results(), {}, id_of, id_of) &&
-         std::ranges::equal(a.updates, b.updates, {}, state_of, state_of);
+         std::ranges::equal(a.updates, b.updates, {}, state_of, state_of) &&
+         std::ranges::equal(a.records, b.records, {}, &Computation::Record::name, &Computation::Record::name);
 }
 
 Tensors Computation::results() const {
@@ -220,6 +221,7 @@ Tensors Computation::results() const {
     if (result) all.push_back(*result);
   }
   for (const Update& update : updates) all.push_back(update.value);
+  for (const Record& record : records) all.push_back(record.value);
   return all;
 }
 

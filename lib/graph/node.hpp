@@ -30,6 +30,8 @@ enum class Op : uint8_t {
   function,
   cast,
   stop_gradient,
+  cotangent,
+  with_gradient,
   reshape,
   broadcast,
   transpose,
@@ -198,13 +200,19 @@ struct Computation {
     Tensor value;
   };
 
+  struct Record {
+    std::string name;
+    Tensor value;  ///< [] or [rows]
+  };
+
   std::shared_ptr<Nodes> nodes;
   Tensors variables{};  ///< in the order of their declaration
   std::optional<Tensor> output{};
   std::optional<Tensor> loss{};  ///< [] or [rows]
   std::vector<Update> updates{};
+  std::vector<Record> records{};
 
-  /// The output, the loss and the new values of the state.
+  /// The output, the loss, the new values of the state and the records.
   Tensors results() const;
 };
 

@@ -57,6 +57,8 @@ std::string to_text(const Computation& computation) {
   if (computation.loss) text += fmt::format("loss {}\n", names[id_of(*computation.loss)]);
   for (const auto& [state, value] : computation.updates)
     text += fmt::format("update {} to {}\n", names[id_of(state)], names[id_of(value)]);
+  for (const auto& [name, value] : computation.records)
+    text += fmt::format("record {} as {}\n", names[id_of(value)], name);
   return text;
 }
 

@@ -64,6 +64,7 @@ Computation rewrite(const Computation& computation, std::shared_ptr<Nodes> to, c
     if (*result) places.push_back(&**result);
   }
   for (auto& [state, value] : made.updates) places.insert(places.end(), {&state, &value});
+  for (Computation::Record& record : made.records) places.push_back(&record.value);
   const Tensors rewritten = rewrite(collect<Tensor>(places, [](const Tensor* place) { return *place; }), rule);
   for (size_t i = 0; i < places.size(); ++i) *places[i] = rewritten[i];
   return made;

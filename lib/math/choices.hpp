@@ -30,8 +30,8 @@ constexpr bool has_kink(Activation activation) {
   return activation == Activation::relu || activation == Activation::leaky_relu || activation == Activation::selu;
 }
 
-enum class OptimizerKind : uint8_t { sgd, adam, adamw };
-inline Names names_of(OptimizerKind /*tag*/) { return kNames<"sgd", "adam", "adamw">; }
+enum class OptimizerKind : uint8_t { sgd, adam, adamw, rmsprop, nadam };
+inline Names names_of(OptimizerKind /*tag*/) { return kNames<"sgd", "adam", "adamw", "rmsprop", "nadam">; }
 
 enum class ScheduleKind : uint8_t { constant, cosine, one_cycle, step, cyclic };
 inline Names names_of(ScheduleKind /*tag*/) { return kNames<"constant", "cosine", "one-cycle", "step", "cyclic">; }

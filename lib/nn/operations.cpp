@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <manyfit/detail/graph.hpp>
+
 #include "lib/core/fail.hpp"
 #include "lib/graph/axes.hpp"
 #include "lib/graph/elementwise.hpp"
@@ -124,3 +126,12 @@ Tensor log_softmax(const Tensor& x, int axis) {
 }
 
 }  // namespace manyfit::graph
+
+manyfit::graph::Tensor manyfit::detail::scatter_add(const graph::Tensor& values, const graph::Tensor& indices, int axis,
+                                                    const graph::Shape& shape) {
+  return graph::explained("scatter", {values, indices}, [&] {
+    const size_t own = graph::axis_in(shape, axis);
+    return apply(graph::Op::scatter, {graph::marked(values, indices, shape[own], indices.shape()), indices},
+                 graph::with_axis(shape, 0, static_cast<int64_t>(own)));
+  });
+}

@@ -15,7 +15,7 @@ using graph::Tensor;
 /// Whether there is nothing beside the layers: no state, no other parameter, and no input but x and the loss's y.
 bool has_only_layers(const graph::Recognised& recognised) {
   const graph::Computation& all = recognised.computation;
-  if (!all.output || recognised.layers.empty()) return false;
+  if (!all.output || recognised.layers.empty() || !all.records.empty()) return false;
   if (all.loss && !(node_of(*all.loss).is(graph::kernels::kLoss) && is_same(operand_of(*all.loss), *all.output)))
     return false;
   int inputs = 0;

@@ -49,7 +49,7 @@ constexpr int kMaxSteps = 64;
 enum class Kernel : uint8_t {
   load,     ///< y = some columns of a Port
   store,    ///< a Port = x
-  report,   ///< the batch's loss += all of x
+  report,   ///< the batch's loss, or a record, += all of x
   arange,   ///< y = each element's place in the batch
   random,   ///< y = the stream's draw for that place
   map,      ///< results = steps(operands)
@@ -90,7 +90,7 @@ struct Instruction {
   int first_step = 0;
   Function function{};  ///< reduce: add or maximum
   Port port{};          ///< load, store
-  int64_t column = 0;   ///< load
+  int64_t column = 0;   ///< load; report: 0 for the loss, or a record's number from 1
   uint32_t stream = 0;  ///< random
 
   /// product: the longest loops along which only a varies, only b varies, and the sum runs; -1 for none. In lanes the

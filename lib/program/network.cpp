@@ -58,9 +58,13 @@ void check_limits(const graph::Nodes& nodes) {
 /// Calls `pair(declared, reordered)` with the two places of each of a member's numbers.
 void pair_up(const std::vector<Network::Place>& places, const std::vector<graph::Home>& homes, const auto& pair) {
   for (size_t index = 0; index < places.size(); ++index) {
-    const auto& [variable, holder, offset, size] = places[index];
+    const auto [variable, holder, offset, size] = places[index];
     if (holder != Network::Holder::member) continue;
-    const size_t columns = homes[index].transposed ? variable->shape[1] : 1;
+    if (!homes[index].transposed) {
+      for (size_t i = 0, home = homes[index].offset; i < size; ++i) pair(offset + i, home + i);
+      continue;
+    }
+    const size_t columns = variable->shape[1];
     const size_t rows = size / columns;
     for (size_t row = 0; row < rows; ++row) {
       for (size_t column = 0; column < columns; ++column)
@@ -71,23 +75,26 @@ void pair_up(const std::vector<Network::Place>& places, const std::vector<graph:
 
 }  // namespace
 
-Network::Network(const Computation& computation) {
+Network::Network(const Computation& computation) : Network(computation, {}) {}
+
+Network::Network(const Computation& computation, const std::vector<bool>& in_x) {
   const auto made = std::make_shared<Shared>();
   Shared& shared = *made;
   shared.computation = graph::compacted(computation);
   check_limits(*shared.computation.nodes);
   shared.recognised = graph::recognise(shared.computation);
   shared.chain = chain_of(shared.recognised);
-  place_variables(shared);
+  place_variables(shared, in_x);
   measure(shared);
   shared_ = made;
 }
 
 Network::Network(const graph::Graph& graph) : Network(computation_of(graph)) {}
 
-void Network::place_variables(Shared& shared) {
+void Network::place_variables(Shared& shared, const std::vector<bool>& in_x) {
   const Computation& all = shared.computation;
-  std::vector<int> for_output = all.output ? graph::count_uses({&*all.output, 1}) : std::vector<int>();
+  std::vector<int> for_output =
+      all.output ? graph::count_uses({&*all.output, 1}) : std::vector<int>(in_x.begin(), in_x.end());
   for_output.resize(all.nodes->size());
   size_t ends[3]{};  // by Holder
   shared.places.resize(all.variables.size());
@@ -154,6 +161,7 @@ Network Network::for_prediction() const {
 const Computation& Network::computation() const { return shared_->computation; }
 const graph::Recognised& Network::recognised() const { return shared_->recognised; }
 bool Network::has_loss() const { return shared_->computation.loss.has_value(); }
+size_t Network::records() const { return shared_->computation.records.size(); }
 const Chain* Network::chain() const { return shared_->chain ? &*shared_->chain : nullptr; }
 const std::vector<Network::Place>& Network::places() const { return shared_->places; }
 

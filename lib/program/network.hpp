@@ -37,6 +37,8 @@ class Network {
   /// Refuses a graph that is past a limit.
   explicit Network(const graph::Computation& computation);
   explicit Network(const graph::Graph& graph);
+  /// For one without an output: `in_x` says, by variable, which inputs lie in x.
+  Network(const graph::Computation& computation, const std::vector<bool>& in_x);
 
   /// Hidden layers with `activation` and dropout, then an output layer. It has no loss.
   static Network perceptron(int inputs, std::span<const int> hidden, int outputs, Activation activation,
@@ -49,6 +51,8 @@ class Network {
   const graph::Computation& computation() const;
   const graph::Recognised& recognised() const;
   bool has_loss() const;
+  /// How many values it records beside the loss.
+  size_t records() const;
   /// Null unless it is one.
   const Chain* chain() const;
   /// The built-in loss that it has, which says how y weighs a row. Any other loss counts as one without weights.
@@ -93,7 +97,7 @@ class Network {
     bool is_reordered = false;
   };
 
-  void place_variables(Shared& shared);
+  void place_variables(Shared& shared, const std::vector<bool>& in_x);
   void measure(const Shared& shared);
 
   std::shared_ptr<const Shared> shared_;

@@ -108,9 +108,10 @@ class LayerFinder {
   std::optional<FoundLayer> dense_at(const Tensor& y) const {
     const size_t side = node_of(operand_of(y)).is(composites::kMatmul) ? 0 : 1;
     const Tensor product = operand_of(y, side);
-    const Tensor bias = operand_of(y, 1 - side);
+    const Tensor added = operand_of(y, 1 - side);
+    const Tensor bias = node_of(added).op == Op::reshape && is_read_once(added) ? operand_of(added) : added;
     if (!node_of(product).is(composites::kMatmul) || !is_read_once(product) || product.shape() != y.shape() ||
-        padded_to(2, bias.shape()) != Shape{1, y.shape()[1]}) {
+        padded_to(2, added.shape()) != Shape{1, y.shape()[1]}) {
       return std::nullopt;
     }
     const Tensor right = operand_of(product, 1);
@@ -168,6 +169,11 @@ void find_homes(const Tensors& variables, std::map<int, FoundLayer>& layers, Rec
 }
 
 }  // namespace
+
+std::optional<Tensor> outputs_of_built_in(const Tensor& loss) {
+  const std::optional<FoundLoss> found = find_loss(loss);
+  return found ? std::optional(found->outputs) : std::nullopt;
+}
 
 Recognised recognise(const Computation& computation) {
   // The loss's kernel reads only the outputs and y, so they stand in for it while the layers are sought.

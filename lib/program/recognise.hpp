@@ -32,6 +32,9 @@ struct Recognised {
   size_t first_other = 0;
 };
 
+/// What a loss that has a kernel is a loss of.
+std::optional<Tensor> outputs_of_built_in(const Tensor& loss);
+
 /// `computation` has its variables first, as `compacted` leaves them.
 Recognised recognise(const Computation& computation);
 

@@ -10,7 +10,9 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -25,7 +27,10 @@ void bind_table(nb::module_& module);
 void bind_options(nb::module_& module);
 void bind_ensemble(nb::module_& module);
 void bind_training(nb::module_& module);
+void bind_graph(nb::module_& module);
 void bind_stack(nb::module_& module);
+
+using Floats = nb::ndarray<const float, nb::c_contig, nb::device::cpu>;
 
 /// Hands the values to NumPy without a copy; without a shape, as a vector.
 template <class T>

@@ -63,5 +63,6 @@ NB_MODULE(_core, module) {
   bind_options(module);
   bind_ensemble(module);
   bind_training(module);
+  bind_graph(module);
   bind_stack(module);
 }

@@ -1,59 +1,200 @@
-#include <manyfit/detail/options.hpp>
+#include <nanobind/stl/tuple.h>
 
-#include "python/binding/binding.hpp"
+#include <manyfit/detail/options.hpp>
+#include <manyfit/detail/stack.hpp>
+
+#include "python/binding/listener.hpp"
 
 namespace manyfit::python {
 namespace {
 
-using Floats = nb::ndarray<const float, nb::c_contig, nb::device::cpu>;
+using detail::Compiled;
+using detail::StackAccess;
+using Result = nb::ndarray<nb::numpy, float>;
+using Step = std::optional<int64_t>;
+/// Each pattern, with its settings.
+using Groups = std::vector<std::pair<std::string, Options>>;
+/// By name: the values, and the rows of each member if they have their own.
+using Data = std::map<std::string, std::pair<Floats, std::vector<size_t>>>;
 
 ArrayView view_of(const Floats& array) {
   return {{array.data(), array.size()}, {array.shape_ptr(), array.shape_ptr() + array.ndim()}};
 }
 
+NamedArrays views_of(const Data& data) {
+  NamedArrays views;
+  for (const auto& [name, own] : data) (views[name] = view_of(own.first)).lengths = own.second;
+  return views;
+}
+
+Result result_of(const auto& work) {
+  Array array = without_gil(work);
+  return to_numpy(std::move(array.values), array.shape);
+}
+
+/// [members, stride], without a copy.
+Result shared(const detail::SharedVectors& vectors, size_t members) {
+  using Owner = std::shared_ptr<void>;
+  const nb::capsule owner(new Owner(vectors.owner), [](void* held) noexcept { delete static_cast<Owner*>(held); });
+  return {vectors.first, {members, vectors.stride}, owner};
+}
+
 /// The options that a stack shares with training come as `Options`, so that they are spelled in the same way.
-Stack make_stack(const Options& options, int inputs, int outputs, const std::string& output_activation) {
+StackOptions options_for(const Options& options, const Groups& groups) {
   StackOptions own = detail::stack_options(options);
+  for (const auto& [pattern, settings] : groups)
+    own.parameter_groups.push_back({pattern, settings.lr, settings.weight_decay});
+  return own;
+}
+
+Stack make_perceptrons(const Options& options, const Groups& groups, int inputs, int outputs,
+                       const std::string& output_activation) {
+  StackOptions own = options_for(options, groups);
   own.inputs = inputs;
   own.outputs = outputs;
   own.output_activation = output_activation;
   return Stack(own);
 }
 
-template <Array (Stack::*kPass)(const ArrayView&)>
-nb::ndarray<nb::numpy, float> pass(Stack& stack, const Floats& values) {
-  Array result = without_gil([&] { return (stack.*kPass)(view_of(values)); });
-  return to_numpy(std::move(result.values), result.shape);
+/// Of `options` it takes those that training has too.
+nb::dict fit(Stack& stack, const Data& data, const Data& valid, const Options& options, int64_t steps, int64_t every,
+             bool drop_last, nb::object notify, nb::object progress) {
+  const auto given = [](const auto& setting, auto& to) { to = setting ? setting[0] : to; };
+  FitOptions own{.steps = steps,
+                 .no_shuffle = options.no_shuffle,
+                 .drop_last = drop_last,
+                 .row_sets = options.row_sets,
+                 .valid = views_of(valid),
+                 .every = every,
+                 .time_limit = options.time_limit,
+                 .checkpoint = options.checkpoint,
+                 .resume = options.resume};
+  own.checkpoint_every = options.checkpoint_every.value_or(own.checkpoint_every);
+  given(options.epochs, own.epochs);
+  given(options.batch_size, own.batch_size);
+  given(options.schedule, own.schedule);
+  given(options.warmup, own.warmup);
+  given(options.patience, own.patience);
+  const NamedArrays arrays = views_of(data);
+  Listener listener(std::move(notify), std::move(progress));
+  FitHistory history = listener.run([&] { return stack.fit(arrays, own, listener.callbacks()); });
+
+  nb::dict result;
+  result["step"] = to_numpy(std::move(history.step));
+  result["loss"] = to_numpy(std::move(history.loss.values), history.loss.shape);
+  for (auto& [name, array] : history.values) result[to_message(name)] = to_numpy(std::move(array.values), array.shape);
+  return result;
 }
 
-template <Array (Stack::*kRead)(size_t) const>
-nb::ndarray<nb::numpy, float> copy_of(const Stack& stack, size_t layer) {
-  Array result = without_gil([&] { return (stack.*kRead)(layer); });
-  return to_numpy(std::move(result.values), result.shape);
+void bind_values(nb::class_<Stack>& stack) {
+  stack.def("members", &Stack::members)
+      .def("layers", &Stack::layers)
+      .def("select", &Stack::select, WithoutGil())
+      .def("variables",
+           [](Stack& own) {
+             nb::list all;
+             for (const auto& [name, shape, is_trained, offset] : StackAccess(own).variables())
+               all.append(nb::make_tuple(name, shape, is_trained, offset));
+             return all;
+           })
+      .def("get", [](Stack& own, const std::string& name) { return result_of([&] { return own.get(name); }); })
+      .def("latest",
+           [](Stack& own, const std::string& name) { return result_of([&] { return StackAccess(own).latest(name); }); })
+      .def("gradient",
+           [](Stack& own, const std::string& name) { return result_of([&] { return own.gradient(name); }); })
+      .def("set", [](Stack& own, const std::string& name,
+                     const Floats& values) { without_gil([&] { own.set(name, view_of(values)); }); })
+      .def("set_latest", [](Stack& own, const std::string& name,
+                            const Floats& values) { StackAccess(own).set_latest(name, view_of(values)); })
+      .def("share_weights", [](Stack& own) { return shared(StackAccess(own).share_weights(), own.members()); })
+      .def("start_with", [](Stack& own, const std::string& name,
+                            const Floats& values) { StackAccess(own).start_with(name, view_of(values)); })
+      .def("set_lr", [](Stack& own, const Options& options) { own.set_lr(options.lr); });
 }
 
-template <void (Stack::*kWrite)(size_t, const ArrayView&)>
-void write(Stack& stack, size_t layer, const Floats& values) {
-  without_gil([&] { (stack.*kWrite)(layer, view_of(values)); });
+void bind_passes(nb::class_<Stack>& stack) {
+  using nb::arg;
+  stack
+      .def(
+          "predict",
+          [](Stack& own, const Compiled& graph, const Floats& x, std::optional<size_t> member) {
+            return result_of([&] { return StackAccess(own).predict({graph, view_of(x)}, member); });
+          },
+          arg(), arg(), arg().none())
+      .def(
+          "forward",
+          [](Stack& own, const Compiled& graph, const Floats& x, Step step) {
+            return result_of([&] { return StackAccess(own).forward({graph, view_of(x), step}); });
+          },
+          arg(), arg(), arg().none())
+      .def(
+          "backward",
+          [](Stack& own, const Compiled& graph, const Floats& x, Step step, const Floats& gradient) {
+            return result_of([&] {
+              return StackAccess(own).backward({graph, view_of(x), step}, view_of(gradient), true);
+            });
+          },
+          arg(), arg(), arg().none(), arg())
+      .def(
+          "backward_apart",
+          [](Stack& own, const Compiled& graph, const Floats& x, Step step, const Floats& gradient, bool to_inputs) {
+            auto [by_inputs, by_parameters] = without_gil([&] {
+              return StackAccess(own).backward_apart({graph, view_of(x), step}, view_of(gradient), to_inputs);
+            });
+            return std::pair(to_numpy(std::move(by_inputs.values), by_inputs.shape),
+                             shared(by_parameters, own.members()));
+          },
+          arg(), arg(), arg().none(), arg(), arg())
+      .def("zero_grad", &Stack::zero_grad, WithoutGil())
+      .def("step", &Stack::step, WithoutGil())
+      .def("fit", &fit, arg(), arg(), arg(), arg(), arg(), arg(), arg(), arg().none());
+}
+
+void bind_graphs(nb::class_<Stack>& stack) {
+  using Part = std::tuple<std::string, graph::Shape, graph::Type>;
+  stack.def("network", [](Stack& own) { return StackAccess(own).network(); })
+      .def("losses", [](Stack& own) { return StackAccess(own).losses(); })
+      .def("set_network", [](Stack& own, const Compiled& network) { StackAccess(own).set_network(network); })
+      .def("set_losses", [](Stack& own, const detail::Losses& training,
+                            const detail::Losses& validation) { StackAccess(own).set_losses(training, validation); })
+      .def_prop_rw(
+          "notes", [](Stack& own) { return StackAccess(own).notes(); },
+          [](Stack& own, const std::string& notes) { StackAccess(own).notes() = notes; })
+      .def("program", &Stack::program)
+      .def("save", &Stack::save, WithoutGil())
+      .def(
+          "export_onnx",
+          [](Stack& own, const std::filesystem::path& path, const std::vector<Part>& outputs) {
+            std::vector<detail::OutputPart> parts;
+            parts.reserve(outputs.size());
+            for (const auto& [name, shape, type] : outputs) parts.push_back({name, shape, type});
+            StackAccess(own).export_onnx(path, parts);
+          },
+          WithoutGil());
 }
 
 }  // namespace
 
 void bind_stack(nb::module_& module) {
   // The package lets one thread in at a time.
-  nb::class_<Stack>(module, "Stack")
-      .def("forward", &pass<&Stack::forward>)
-      .def("predict", &pass<&Stack::predict>)
-      .def("backward", &pass<&Stack::backward>)
-      .def("step", &Stack::step, WithoutGil())
-      .def("set_lr", [](Stack& stack, const Options& options) { stack.set_lr(options.lr); })
-      .def("members", &Stack::members)
-      .def("layers", &Stack::layers)
-      .def("weight", &copy_of<&Stack::weight>)
-      .def("bias", &copy_of<&Stack::bias>)
-      .def("set_weight", &write<&Stack::set_weight>)
-      .def("set_bias", &write<&Stack::set_bias>);
-  module.def("make_stack", &make_stack, WithoutGil());
+  nb::class_<Stack> stack(module, "Stack");
+  bind_values(stack);
+  bind_passes(stack);
+  bind_graphs(stack);
+  module.def("make_perceptrons", &make_perceptrons, WithoutGil());
+  module.def(
+      "make_stack",
+      [](const graph::Graph& variables, const Options& options, const Groups& groups) {
+        return StackAccess::make(variables, options_for(options, groups));
+      },
+      WithoutGil());
+  module.def(
+      "load_stack",
+      [](const std::filesystem::path& path, const Options& where) {
+        return Stack::load(path, detail::stack_options(where));
+      },
+      WithoutGil());
+  module.def("is_stack_file", &StackAccess::is_stack_file, WithoutGil());
 }
 
 }  // namespace manyfit::python

@@ -1,7 +1,5 @@
 #include <map>
 
-#include <nanobind/stl/map.h>
-
 #include <manyfit/sweep.hpp>
 
 #include "python/binding/listener.hpp"

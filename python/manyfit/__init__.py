@@ -4,7 +4,12 @@
     mean, std = model.predict(frame, return_std=True)
 
 `EnsembleRegressor` and `EnsembleClassifier` go from a table to predictions, and `train`, `sweep`, `Study`, `load` and
-`merge` return one of the two. `Stack` is N networks as one object, for a training loop of your own.
+`merge` return one of the two.
+
+    stack = manyfit.Stack.from_torch([Net() for _ in range(100)])
+    stack.fit(loss, x, y, epochs=20)
+
+`Stack` takes any network and any loss, from PyTorch or JAX.
 Within `Ranks()`, the processes of an MPI launcher train together.
 """
 
@@ -31,6 +36,7 @@ __all__ = [
     "devices",
     "load",
     "merge",
+    "per_member",
     "sweep",
     "train",
 ]
@@ -39,19 +45,21 @@ __version__ = _core.version()
 if TYPE_CHECKING:
     from ._ensemble import Ensemble
     from ._estimators import EnsembleClassifier, EnsembleRegressor
-    from ._functions import load, merge, sweep, train
+    from ._functions import merge, sweep, train
+    from ._loading import load
     from ._prediction import Prediction
-    from ._stack import Stack
+    from ._stack import Stack, per_member
     from ._study import Study
 else:
     # scikit-learn takes a second to import, which neither the command nor a user of Stack should pay.
     _HOMES = {
         "Ensemble": "._ensemble",
         "Prediction": "._prediction",
-        "Stack": "._stack",
         "Study": "._study",
+        "load": "._loading",
+        **dict.fromkeys(["Stack", "per_member"], "._stack"),
         **dict.fromkeys(["EnsembleClassifier", "EnsembleRegressor"], "._estimators"),
-        **dict.fromkeys(["load", "merge", "sweep", "train"], "._functions"),
+        **dict.fromkeys(["merge", "sweep", "train"], "._functions"),
     }
 
     def __getattr__(name: str) -> object:

@@ -65,8 +65,7 @@ def _with_own_options(model: _core.Ensemble, file: Path | None = None) -> Fitted
     return estimator_for(model, options, file)
 
 
-def load(path: str | os.PathLike[str]) -> Fitted:
-    """Reads a model that `save` or the command wrote."""
+def load_model(path: str | os.PathLike[str]) -> Fitted:
     return _with_own_options(_core.load(existing(path)), Path(path).absolute())
 
 

@@ -86,6 +86,6 @@ def in_python_terms(message: str) -> str:
 def notify(message: str) -> None:
     """Warns at the user's own line."""
     level, frame = 1, inspect.currentframe()
-    while frame and frame.f_globals.get("__package__") == __package__:
+    while frame and (frame.f_globals.get("__package__") or "").partition(".")[0] == __package__:
         level, frame = level + 1, frame.f_back
     warnings.warn(in_python_terms(message), Notice, stacklevel=level)

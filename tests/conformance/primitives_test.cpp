@@ -157,10 +157,11 @@ TEST_CASE("members with unlike batches and data of their own train as they do in
     const std::vector<Operation> all = all_operations();
     const Graph graph = graph_of(*std::ranges::find(all, name, &Operation::name), {1, 2, 3}, 0);
     GraphProblem problem(graph, 33, 3);
-    problem.spec.data.x_stride = size_t{11} * 3;
+    problem.spec.data.x_size = size_t{33} * 3;
     problem.spec.data.rows = 11;
     for (uint32_t id = 0; Member & member : problem.spec.members) {
       member.train = {11};
+      member.data_start.x = size_t{11} * 3 * id;
       member.valid = {9 - 4 * id};
       member.batch_size = 3 + 2 * id++;
       member.shuffle = true;

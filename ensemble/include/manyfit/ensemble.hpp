@@ -39,7 +39,7 @@ struct PredictOptions {
 struct Model;
 class PredictorPool;
 
-/// Trained members, with all that prediction needs. It never changes: copies are cheap, and threads may fraction one.
+/// Trained members, with all that prediction needs. It never changes: copies are cheap, and threads may share one.
 /// The first prediction loads the weights into an engine, which is kept for later ones.
 class Ensemble {
  public:

@@ -105,6 +105,7 @@ struct Options {
   PerMember<int> batch_size{};
   PerMember<int> epochs{};
   bool no_shuffle = false;
+  PerMember<double> average{};
 
   // Validation
   HeldOut valid{};

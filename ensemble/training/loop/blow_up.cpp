@@ -21,7 +21,7 @@ std::vector<bool> have_blown_up(const TrainingData& data, const Network& network
   const auto engine = backend.make(std::move(spec));
   engine->initialize();
   const std::vector<LossSum> before = engine->validate(engine->all_slots());
-  for (size_t i = 0; i < suspects.size(); ++i) engine->write(Part::weights, i, suspects[i].weights);
+  for (size_t i = 0; i < suspects.size(); ++i) engine->start_from(i, suspects[i].weights);
   const std::vector<LossSum> after = engine->validate(engine->all_slots());
 
   return collect<bool>(indices(suspects.size()), [&](size_t i) {

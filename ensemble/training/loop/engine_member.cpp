@@ -73,7 +73,8 @@ Member engine_member(const MemberSettings& settings, int id, const Split& split)
                       .beta2 = settings.beta2,
                       .epsilon = settings.epsilon,
                       .clip = settings.clip,
-                      .schedule = schedule_of(settings, member.steps_per_epoch())};
+                      .schedule = schedule_of(settings, member.steps_per_epoch()),
+                      .average = settings.average};
   member.dropout_fade =
       std::llround(settings.dropout_fade * static_cast<double>(member.optimizer.schedule.total_steps));
   return member;

@@ -26,9 +26,9 @@ void LiveStack::start() {
   const auto& initial = policy_->initial_weights;
   for (size_t slot = 0; slot < size(); ++slot) {
     MemberState& member = state(slot);
-    if (!initial.empty() && member.parked.empty())
-      engine_->write(Part::weights, slot, initial[member.id % initial.size()]);
-    for (size_t i = 0; i < member.parked.size(); ++i) engine_->write(MemberState::kParked[i], slot, member.parked[i]);
+    if (!initial.empty() && member.parked.empty()) engine_->start_from(slot, initial[member.id % initial.size()]);
+    if (!member.parked.empty()) engine_->start_from(slot, member.parked[0]);
+    for (size_t i = 1; i < member.parked.size(); ++i) engine_->write(MemberState::kParked[i], slot, member.parked[i]);
     member.parked.clear();
     live(slot).step = member.step;
     live(slot).epoch_loss = member.epoch_loss;
@@ -107,7 +107,7 @@ void LiveStack::renew_stand_ins(size_t slot, std::array<LossSum, kHalves> losses
     const bool improves = losses[half].mean() < choice.loss && epoch - choice.epoch <= slots_[slot].patience;
     if (choice.epoch > 0 && losses[half].weight > 0 && !improves) continue;
     choice = {epoch, losses[half].mean()};
-    if (weights.empty()) weights = in_common_scaling(slot, read(slot, Part::weights));
+    if (weights.empty()) weights = in_common_scaling(slot, read(slot, engine_->judged()));
     member.stand_ins.resize(kHalves * weights.size());
     std::ranges::copy(weights, &member.stand_ins[(1 - half) * weights.size()]);
   }
@@ -165,7 +165,7 @@ std::vector<float> LiveStack::in_common_scaling(size_t slot, std::vector<float> 
 
 void LiveStack::finish(bool stopped) {
   for (size_t slot = 0; slot < size(); ++slot)
-    state(slot).weights = read(slot, state(slot).best_epoch ? Part::best_weights : Part::weights);
+    state(slot).weights = read(slot, state(slot).best_epoch ? Part::best_weights : engine_->judged());
   validate_the_rest();
   catch_blow_ups(stopped);
   for (size_t slot = 0; slot < size(); ++slot) hand_back(slot, stopped);
@@ -221,9 +221,8 @@ void LiveStack::hand_back(size_t slot, bool stopped) {
   const bool may_get_epochs =
       policy_->extends && member.status == Status::finished && !member.refit_of && member.settings->can_be_extended();
   if (!(member.ended ? may_get_epochs : policy_->checkpoints || !stopped)) return;
-  for (const Part part : MemberState::kParked) {
-    if (part != Part::best_weights || member.best_epoch) member.parked.push_back(read(slot, part));
-  }
+  const size_t parts = member.settings->average > 0 ? 5 : member.best_epoch ? 4 : 3;
+  for (const Part part : std::span(MemberState::kParked).first(parts)) member.parked.push_back(read(slot, part));
 }
 
 }  // namespace manyfit

@@ -22,7 +22,8 @@ namespace manyfit {
 constexpr size_t kHalves = 2;
 
 struct MemberState {
-  static constexpr std::array kParked{Part::weights, Part::first_moment, Part::second_moment, Part::best_weights};
+  static constexpr std::array kParked{Part::weights, Part::first_moment, Part::second_moment, Part::best_weights,
+                                      Part::average};
 
   int id = 0;
   Status status = Status::finished;
@@ -59,7 +60,7 @@ struct MemberState {
     double loss = NAN;
   };
   std::array<Choice, kHalves> choices{};     ///< of the halves
-  std::vector<std::vector<float>> parked{};  ///< by kParked; the best weights only if it has a best epoch
+  std::vector<std::vector<float>> parked{};  ///< by kParked, as far as it has any
 
   size_t batch_size() const { return std::min<size_t>(settings->batch_size, train_rows); }
   int64_t steps_per_epoch() const { return static_cast<int64_t>((train_rows + batch_size() - 1) / batch_size()); }

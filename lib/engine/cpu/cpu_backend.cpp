@@ -46,7 +46,7 @@ Backend stacked_backend(Precision precision) {
           .precision = precision,
           .make = make_stacked_engine<T>,
           .wave_size = [](const Workload& workload, size_t memory_limit) {
-            return wave_size(workload, sizeof(T) * kParts * workload.network.parameters(),
+            return wave_size(workload, sizeof(T) * (kParts - 1) * workload.network.parameters(),
                              sizeof(T) * stacked_workspace_size(workload.network, workload.batch_size), memory_limit);
           }};
 }

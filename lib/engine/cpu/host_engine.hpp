@@ -1,25 +1,25 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
-#include <mutex>
 
 #include "lib/core/fail.hpp"
 #include "lib/core/memory.hpp"
 #include "lib/core/parallel.hpp"
-#include "lib/engine/engine.hpp"
+#include "lib/engine/host_vectors.hpp"
 
 namespace manyfit::cpu {
 
-/// What the CPU engines have in common: the members' vectors, stacked on a leading axis in main memory.
+/// What the CPU engines have in common: the members' vectors in main memory.
 template <class T>
 class HostEngine : public Engine {
  public:
   using Engine::Engine;
 
+  bool borrows() const override { return std::is_same_v<T, float> && spec().lent; }
+
   void keep_best(Slots slots) override {
     parallel_for(slots.size(), [&](size_t i, int /*worker*/) {
-      std::copy_n(vector(Part::weights, slots[i]), network().parameters(), vector(Part::best_weights, slots[i]));
+      std::copy_n(vector(judged(), slots[i]), network().parameters(), vector(Part::best_weights, slots[i]));
     });
   }
 
@@ -60,20 +60,15 @@ class HostEngine : public Engine {
     size_t size_;
   };
 
-  /// Each member starts on a cache line of its own. A part that is never asked for takes no memory.
   T* vector(Part part, size_t slot) {
-    const size_t stride = (network().parameters() + 15) / 16 * 16;
-    Stacked& stacked = parts_[static_cast<size_t>(part)];
-    std::call_once(stacked.made, [&] { stacked.values = Buffer<T>(size() * stride); });
-    return stacked.values.data() + slot * stride;
+    if constexpr (std::is_same_v<T, float>) {
+      if (spec().lent) return spec().lent(part, slot);
+    }
+    return vectors_.of(part, slot);
   }
 
  private:
-  struct Stacked {
-    std::once_flag made;
-    Buffer<T> values;
-  };
-  std::array<Stacked, kParts> parts_;
+  HostVectors<T> vectors_{size(), network().parameters()};
 };
 
 }  // namespace manyfit::cpu

@@ -59,7 +59,7 @@ Backend backend_for(const Device& device, Form chosen, Precision precision) {
         fmt::format("{} {}", chosen == Form::resident ? "resident" : "sliced", name_of(backend.precision));
   }
   backend.make = [=, &device](StackSpec spec) {
-    const Form form = form_for(chosen, spec.network, device);
+    const Form form = needs_stacked(spec) ? Form::stacked : form_for(chosen, spec.network, device);
     const auto make = form == Form::resident ? make_resident_engine
                       : form == Form::sliced ? make_sliced_engine
                                              : make_stacked_engine;

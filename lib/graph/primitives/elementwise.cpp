@@ -74,21 +74,9 @@ struct Cast {
   }
 };
 
-struct StopGradient {
-  static constexpr auto kName = "stop_gradient";
-  static constexpr size_t kOperands = 1;
-
-  static void infer(Node& node, Operands operands) {
-    node.type = operands[0].type();
-    node.shape = operands[0].shape();
-  }
-  static void compute(const Arguments& in, Values& result) { result.numbers = in[0].numbers; }
-};
-
 }  // namespace
 
 constinit const Primitive kFunction = describe<Elementwise>();
 constinit const Primitive kCast = describe<Cast>();
-constinit const Primitive kStopGradient = describe<StopGradient>();
 
 }  // namespace manyfit::graph::primitives

@@ -78,7 +78,8 @@ constexpr Primitive describe() {
 
 namespace primitives {
 extern const Primitive kVariable, kConstant, kFact, kArange, kRandom;
-extern const Primitive kFunction, kCast, kStopGradient;
+extern const Primitive kFunction, kCast;
+extern const Primitive kStopGradient, kCotangent, kWithGradient;
 extern const Primitive kReshape, kBroadcast, kTranspose, kSlice, kConcatenate;
 extern const Primitive kGather, kScatter;
 extern const Primitive kSum, kMax, kDot;

@@ -14,6 +14,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <span>
@@ -95,6 +96,8 @@ class Graph {
   void output(const Tensor& value);
   /// What `fit` makes small: one number, or one for each row, whose mean is then taken.
   void loss(const Tensor& value);
+  /// A further such value, which `fit` keeps in its history.
+  void record(const std::string& name, const Tensor& value);
   /// Gives a state its value for the next step. In a loop of one's own that happens in `backward`, and only if the
   /// value reads no input but the output's.
   void update(const Tensor& state, const Tensor& value);
@@ -181,6 +184,13 @@ Tensor min(const Tensor& x, const Axes& axes = {}, bool keep_axes = false);
 /// As in NumPy: leading axes broadcast, and either may be a vector.
 Tensor matmul(const Tensor& a, const Tensor& b);
 
+// Along any axis but the rows.
+
+Tensor cumsum(const Tensor& x, int axis = -1);
+Tensor cumprod(const Tensor& x, int axis = -1);
+/// The indices with which `take_along_axis` makes x rise. Ties keep their order, and NaN comes last.
+Tensor argsort(const Tensor& x, int axis = -1);
+
 // Parts of networks.
 
 Tensor relu(const Tensor& x);
@@ -205,5 +215,8 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels);
 Tensor grad(const Tensor& y, const Tensor& x);
 /// x, with a gradient of zero.
 Tensor stop_gradient(const Tensor& x);
+/// y, with a derivative of one's own. `backward` takes the gradient by y, and returns that by each of `xs`.
+Tensor with_gradient(const Tensor& y, const std::vector<Tensor>& xs,
+                     const std::function<std::vector<Tensor>(const Tensor& dy)>& backward);
 
 }  // namespace manyfit::graph

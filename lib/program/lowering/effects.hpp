@@ -11,9 +11,10 @@ namespace manyfit::graph::effects {
 inline constexpr Composite kLoad{"load", 0};        ///< {the Port, the first column}
 inline constexpr Composite kWeights{"weights", 0};  ///< {the offset in the member's vector}
 
-inline constexpr Composite kStore{"store", 1};    ///< (x) {the Port}
-inline constexpr Composite kReport{"report", 1};  ///< (losses), which are added up
-inline constexpr Composite kGive{"give", 1};      ///< (gradient) {the offset in Space::gradient}
+inline constexpr Composite kStore{"store", 1};  ///< (x) {the Port}
+inline constexpr Composite kReport{"report",
+                                   1};        ///< (values) {0 for the loss, or a record's number}, which are added up
+inline constexpr Composite kGive{"give", 1};  ///< (gradient) {the offset in Space::gradient}
 inline constexpr Composite kUpdate{"update", 1};  ///< (value) {the state's offset}
 
 inline constexpr Composite kSlopes{"slopes", 1};  ///< (a layer), of its activation and dropout

@@ -210,7 +210,8 @@ class Emitter {
       const Instruction store{.kernel = Kernel::store, .results = 0, .port = static_cast<Port>(node.integers[0])};
       list_.add(Stage::chunk, store, node.shape, {whole(node, 0)});
     } else if (node.is(effects::kReport)) {
-      list_.add(stages_[id], {.kernel = Kernel::report, .results = 0}, node.shape, {view(node, 0)});
+      list_.add(stages_[id], {.kernel = Kernel::report, .results = 0, .column = node.integers[0]}, node.shape,
+                {view(node, 0)});
     } else if (node.is(effects::kGive)) {
       const View place{InstructionList::kGradientBuffer, node.integers[0], dense_strides(node.shape)};
       if (view(node, 0) != place) list_.copy(stages_[id], node.shape, view(node, 0), place);

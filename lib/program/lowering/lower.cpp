@@ -30,6 +30,7 @@ class GoalGraph {
     const bool uses_loss = goal >= Goal::validate;
     Computation source = target.in_lanes ? network.recognised().computation : network.computation();
     (uses_loss ? source.output : source.loss).reset();
+    if (!uses_loss) source.records.clear();
     if (goal != Goal::train)
       std::erase_if(source.updates, [&](const auto& update) { return !runs_in(goal, update.value); });
     const Mode mode{is_training(goal), is_training(goal) && target.drops};
@@ -85,16 +86,21 @@ class GoalGraph {
     effects_.push_back(opaque(*nodes_, effect, {x}, {static_cast<int64_t>(attribute)}, x.shape()));
   }
 
+  /// As a sum over rows.
+  void report(const Tensor& value, size_t column) {
+    add(effects::kReport, value.shape().empty() ? value * fact(*nodes_, Fact::rows) : value, column);
+  }
+
   void add_loss(bool learns) {
+    for (size_t column = 1; const Computation::Record& record : own_.records) report(record.value, column++);
     const Tensor& loss = *own_.loss;
     if (node_of(loss).is(kernels::kLoss)) {
       effects_.push_back(loss);
       if (learns) differentiate(operand_of(loss), loss, false);
       return;
     }
-    // What is reported is a sum over rows.
     const bool is_by_row = !loss.shape().empty();
-    add(effects::kReport, is_by_row ? loss : loss * fact(*nodes_, Fact::rows), 0);
+    report(loss, 0);
     if (learns)
       differentiate(loss, is_by_row ? broadcast_to(fact(*nodes_, Fact::loss_scale), {kRows}) : placed(*nodes_, 1.0),
                     false);

@@ -77,6 +77,7 @@ Computation in_mode(const Computation& computation, Mode mode, const std::shared
     const auto is = [&](Fact fact) { return node.op == Op::fact && node.integers[0] == static_cast<int64_t>(fact); };
     if (is(Fact::training)) return constant(*to, {{mode.training ? 1.0 : 0.0}}, {}, Type::boolean);
     if (is(Fact::dropout) && !mode.drops) return constant(*to, {{0}}, {}, Type::real);
+    if (node.op == Op::with_gradient && !mode.training) return operands[0];
     return node.is(composites::kDropout) && !mode.drops ? operands[0] : remake(*to, old, operands);
   });
 }
@@ -85,7 +86,7 @@ Tensors simplified(Operands results) {
   const auto to = std::make_shared<Nodes>(true);
   return rewrite(results, [&](const Tensor& old, Operands operands) {
     const Node& node = node_of(old);
-    if (node.op == Op::stop_gradient) return operands[0];
+    if (node.op >= Op::stop_gradient && node.op <= Op::with_gradient) return operands[0];
     // x - stop_gradient(x) is there only for its derivative.
     if (node.is(Function::subtract) && node_of(operand_of(old, 1)).op == Op::stop_gradient &&
         is_same(operands[0], operands[1]))

@@ -13,10 +13,14 @@ namespace {
 
 constexpr size_t kLargestFile = INT_MAX;  // of any protobuf message
 
-Message value_info(const Port& port) {
+Message value_info(const Port& port, size_t members) {
   Message shape;
+  const auto add_axis = [&](int64_t size) {
+    shape.message(type_proto::dim, Message().integer(type_proto::dim_value, size));
+  };
+  if (members > 0) add_axis(static_cast<int64_t>(members));
   shape.message(type_proto::dim, Message().text(type_proto::dim_param, "rows"));
-  if (port.is_list) shape.message(type_proto::dim, Message().integer(type_proto::dim_value, port.value.shape()[1]));
+  if (port.is_list) std::ranges::for_each(std::span(port.value.shape()).subspan(1), add_axis);
   Message tensor;
   tensor.integer(type_proto::elem_type, data_type_of(port.value.type())).message(type_proto::shape, shape);
   return Message()
@@ -25,8 +29,8 @@ Message value_info(const Port& port) {
       .text(value_info_proto::doc_string, port.meaning);
 }
 
-/// All but the graph.
-Message model_head(const Features& features, bool uses_ml_domain) {
+/// All but the graph. A Stack has no features.
+Message model_head(const Features* features, bool uses_ml_domain) {
   Message model;
   model.integer(model_proto::ir_version, kIrVersion).text(model_proto::producer_name, "manyfit");
   const auto import = [&](const char* domain, int version) {
@@ -35,11 +39,11 @@ Message model_head(const Features& features, bool uses_ml_domain) {
   };
   import("", kOpset);
   if (uses_ml_domain) import(kMlDomain, kMlOpset);
-  if (features.task == Task::regression) return model;
+  if (features == nullptr || features->task == Task::regression) return model;
 
   Json classes;
-  for (size_t target = 0; target < features.targets.size(); ++target)
-    classes[features.target(target).name] = features.classes(target);
+  for (size_t target = 0; target < features->targets.size(); ++target)
+    classes[features->target(target).name] = features->classes(target);
   return model.message(model_proto::metadata_props,
                        Message().text(entry_proto::key, "classes").text(entry_proto::value, to_text(classes)));
 }
@@ -54,19 +58,22 @@ std::string initializer_head(const Message& tensor, size_t length) {
   return Message().announce(graph_proto::initializer, head.size() + length).bytes() + head;
 }
 
-void write(const Model& model, const ExportOptions& options, detail::AtomicFile& file) {
-  const PredictionGraph graph(model, options, has_operator);
+void write(const PredictionGraph& graph, const Features* features, detail::AtomicFile& file) {
   Nodes nodes = nodes_of(graph);
   nodes.graph.text(graph_proto::name, "manyfit");
-  for (const Port& port : graph.inputs) nodes.graph.message(graph_proto::input, value_info(port));
-  for (const Port& port : graph.outputs) nodes.graph.message(graph_proto::output, value_info(port));
+  for (const Port& port : graph.inputs) nodes.graph.message(graph_proto::input, value_info(port, 0));
+  for (const Port& port : graph.outputs)
+    nodes.graph.message(graph_proto::output, value_info(port, graph.members_of(port.value)));
 
   size_t graph_bytes = nodes.graph.bytes().size();
   for (const auto& [tensor, table] : nodes.weights)
     graph_bytes += initializer_head(tensor, data_bytes(graph, table)).size() + data_bytes(graph, table);
-  const std::string head =
-      model_head(model.features, nodes.uses_ml_domain).announce(model_proto::graph, graph_bytes).bytes();
+  const std::string head = model_head(features, nodes.uses_ml_domain).announce(model_proto::graph, graph_bytes).bytes();
   if (head.size() + graph_bytes > kLargestFile) {
+    if (features == nullptr) {
+      refuse("This stack would take {} as ONNX, whose files end at 2 GiB. Export some of its members at a time.",
+             format_bytes(static_cast<double>(graph_bytes)));
+    }
     refuse(
         "This model would take {} as ONNX, whose files end at 2 GiB. Train fewer or smaller members, keep fewer of a "
         "sweep's with ⟦keep=greedy⟧, or export .npz, which has no limit.",
@@ -85,6 +92,12 @@ void write(const Model& model, const ExportOptions& options, detail::AtomicFile&
 }  // namespace
 }  // namespace portable::onnx
 
-void write_onnx(const Export& what, detail::AtomicFile& file) { portable::onnx::write(what.model, what.options, file); }
+void write_onnx(const Export& what, detail::AtomicFile& file) {
+  portable::onnx::write({what.model, what.options, portable::onnx::has_operator}, &what.model.features, file);
+}
+
+void write_stack_as_onnx(const StackExport& what, detail::AtomicFile& file) {
+  portable::onnx::write({what, portable::onnx::has_operator}, nullptr, file);
+}
 
 }  // namespace manyfit

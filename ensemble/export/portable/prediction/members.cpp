@@ -39,14 +39,16 @@ class Stack {
   }
 
  private:
-  Tensor variable(const graph::Variable& like, decltype(OfMembers::values_of) values_of) const {
+  Tensor variable(const graph::Variable& like, std::function<std::vector<double>(const MemberState&)> values_of) const {
     const auto own = std::make_shared<graph::Variable>(like);
-    variables_[own.get()] = {own, members_, std::move(values_of)};
+    variables_[own.get()] = {own, members_->size(), [members = members_, of = std::move(values_of)](size_t member) {
+                               return of(*(*members)[member]);
+                             }};
     return apply(nodes_of(inputs_), {.op = graph::Op::variable, .variable = own}, {});
   }
 
   const Network& network_;
-  decltype(OfMembers::members) members_;
+  std::shared_ptr<const std::vector<const MemberState*>> members_;
   Tensor inputs_;
   MemberVariables& variables_;
 };

@@ -17,7 +17,36 @@ PredictionGraph::PredictionGraph(const Model& model, const ExportOptions& option
   const EncodedRow row = encode_row(model.features, *nodes);
   inputs = row.ports;
   outputs = output_ports(model, options, row, mix_members(model, row, options.uncertainty, variables_));
+  finish();
+}
 
+PredictionGraph::PredictionGraph(const StackExport& stack, HasOperator has_operator) {
+  const auto nodes = std::make_shared<graph::Nodes>();
+  nodes->keeps = has_operator;
+  const graph::Computation own = in_mode(stack.network.for_prediction().computation(), {}, nodes);
+  for (size_t index = 0; index < own.variables.size(); ++index) {
+    const auto& variable = node_of(own.variables[index]).variable;
+    const Network::Place place = *std::ranges::find(stack.network.places(), variable.get(), &Network::Place::variable);
+    const auto values_of = [&stack, place](size_t member) {
+      const float* first = stack.weights_of(member) + place.offset;
+      return std::vector<double>(first, first + place.size);
+    };
+    if (place.holder == Network::Holder::x) inputs.push_back({variable->name, own.variables[index], "", true});
+    if (place.holder == Network::Holder::member) variables_[variable.get()] = {variable, stack.members, values_of};
+  }
+
+  const Tensor& all = *own.output;
+  if (stack.outputs.empty()) outputs.push_back({"output", all, "", true});
+  for (size_t column = 0; const auto& [name, shape, type] : stack.outputs) {
+    const size_t width = graph::count_of(shape);
+    const Tensor part = columns(reshape(all, {graph::kRows, graph::count_of(all.shape())}), column, width);
+    outputs.push_back({name, cast(reshape(part, shape), type), "", true});
+    column += width;
+  }
+  finish();
+}
+
+void PredictionGraph::finish() {
   graph::Tensors values;
   for (const std::vector<Port>* ports : {&inputs, &outputs})
     std::ranges::transform(*ports, std::back_inserter(values), &Port::value);
@@ -56,10 +85,7 @@ void PredictionGraph::analyse(const graph::Tensors& results) {
 }
 
 std::vector<double> PredictionGraph::numbers_of(const Tensor& table, size_t member) const {
-  const auto values_of = [&](const graph::Variable& variable) {
-    const OfMembers& own = variables_.at(&variable);
-    return own.values_of(*(*own.members)[member]);
-  };
+  const auto values_of = [&](const graph::Variable& variable) { return variables_.at(&variable).values_of(member); };
   const graph::Node& node = node_of(table);
   if (node.variable) return values_of(*node.variable);
   if (node.constant) return node.constant->numbers;

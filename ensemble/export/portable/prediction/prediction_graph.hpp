@@ -6,10 +6,8 @@
 #include <string>
 #include <vector>
 
-#include <manyfit/export.hpp>
-
+#include "ensemble/export/formats.hpp"
 #include "ensemble/export/portable/prediction/columns.hpp"
-#include "ensemble/model/model.hpp"
 
 namespace manyfit::portable {
 
@@ -24,8 +22,8 @@ struct Port {
 /// A variable that each member of a stack has.
 struct OfMembers {
   std::shared_ptr<const graph::Variable> variable;
-  std::shared_ptr<const std::vector<const MemberState*>> members;
-  std::function<std::vector<double>(const MemberState&)> values_of;
+  size_t members = 0;
+  std::function<std::vector<double>(size_t member)> values_of;
 };
 using MemberVariables = std::map<const graph::Variable*, OfMembers>;
 
@@ -36,6 +34,7 @@ using HasOperator = bool (*)(const graph::Node&);
 class PredictionGraph {
  public:
   PredictionGraph(const Model& model, const ExportOptions& options, HasOperator has_operator);
+  PredictionGraph(const StackExport& stack, HasOperator has_operator);
 
   std::vector<Port> inputs;
   std::vector<Port> outputs;  ///< The prediction first.
@@ -49,9 +48,7 @@ class PredictionGraph {
   /// transposed.
   bool is_table(const Tensor& x) const { return facts_[id_of(x)].is_table; }
   /// For how many members it exists, or 0 if it is the same for all.
-  size_t members_of(const Tensor& x) const {
-    return facts_[id_of(x)].stack ? facts_[id_of(x)].stack->members->size() : 0;
-  }
+  size_t members_of(const Tensor& x) const { return facts_[id_of(x)].stack ? facts_[id_of(x)].stack->members : 0; }
   /// Of a table of numbers.
   std::vector<double> numbers_of(const Tensor& table, size_t member = 0) const;
   static const std::vector<std::string>& texts_of(const Tensor& table);
@@ -62,6 +59,8 @@ class PredictionGraph {
     bool is_table = false;
   };
 
+  /// Simplifies what the ports compute, and gives each a name of its own.
+  void finish();
   void analyse(const graph::Tensors& results);
 
   MemberVariables variables_;

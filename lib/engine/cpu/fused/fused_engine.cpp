@@ -1,10 +1,12 @@
 #include "lib/engine/cpu/fused/fused_engine.hpp"
 
 #include <atomic>
+#include <utility>
 
 #include "lib/engine/cpu/flush_subnormals.hpp"
 #include "lib/engine/cpu/fused/turns.hpp"
 #include "lib/engine/cpu/host_engine.hpp"
+#include "lib/graph/node.hpp"
 #include "lib/program/lowering/lower.hpp"
 
 namespace manyfit::cpu {
@@ -62,6 +64,7 @@ Assignment assignment_for(const Network& network, const Program& program, const 
           .inputs = network.inputs(),
           .outputs = network.outputs(),
           .parameters = network.trained(),
+          .length = network.parameters(),
           .objective = network.objective(),
           .data = data,
           .threads = thread_count()};
@@ -69,7 +72,9 @@ Assignment assignment_for(const Network& network, const Program& program, const 
 
 class FusedEngine final : public HostEngine<float> {
  public:
-  FusedEngine(StackSpec spec, const Kernels& kernels) : HostEngine(std::move(spec)), kernels_(kernels) {}
+  FusedEngine(StackSpec spec, const Kernels& kernels) : HostEngine(std::move(spec)), kernels_(kernels) {
+    if (averages()) learning_.push_back({Part::average, &Assignment::average});
+  }
 
   void advance(std::span<const Segment> segments) override {
     uint32_t most_rows = 0;
@@ -85,8 +90,10 @@ class FusedEngine final : public HostEngine<float> {
       for (std::optional<Turns::Turn> turn; (turn = turns.next(turn));) {
         const size_t slot = turn->left.slot;
         Member own = member(slot);  // every step writes to it, and its neighbours are other threads'
-        with_moments(work, slot).member = &own;
-        kernels_.advance(work, turn->steps);
+        visit(work, slot, learning_, [&] {
+          work.member = &own;
+          kernels_.advance(work, turn->steps);
+        });
         member(slot) = own;
       }
     });
@@ -96,8 +103,9 @@ class FusedEngine final : public HostEngine<float> {
     uint32_t most_rows = 0;
     for (const size_t slot : slots) most_rows = std::max(most_rows, member(slot).valid.count);
     std::vector<LossSum> losses(slots.size());
-    run_tasks(slots.size(), *program_for(network(), Goal::validate, most_rows),
-              [&](size_t i, Assignment& work) { losses[i] = kernels_.validate(with_weights(work, slots[i])); });
+    run_tasks(slots.size(), *program_for(network(), Goal::validate, most_rows), [&](size_t i, Assignment& work) {
+      visit(work, slots[i], judging_, [&] { losses[i] = kernels_.validate(work); });
+    });
     return losses;
   }
 
@@ -114,8 +122,10 @@ class FusedEngine final : public HostEngine<float> {
       const size_t first = task % pieces * each;
       const size_t group = task / pieces * together;
       for (size_t i = group; i < std::min(group + together, slots.size()); ++i) {
-        kernels_.forward(with_weights(work, slots[i]), rows_of(inputs, i), inputs.rows,
-                         {first, std::min(each, inputs.rows - first)}, &outputs[i * inputs.rows * network().outputs()]);
+        visit(work, slots[i], mode == Mode::training ? reading_ : judging_, [&] {
+          kernels_.forward(work, rows_of(inputs, i), inputs.rows, {first, std::min(each, inputs.rows - first)},
+                           &outputs[i * inputs.rows * network().outputs()]);
+        });
       }
     });
   }
@@ -126,10 +136,11 @@ class FusedEngine final : public HostEngine<float> {
     const Goal goal = input_gradient.empty() ? Goal::backward : Goal::backward_to_inputs;
     run_tasks(
         slots.size(), *program_for(network(), goal, inputs.rows, any_drops(slots)), [&](size_t i, Assignment& work) {
-          work.gradient = vector(Part::gradient, slots[i]);
-          kernels_.backward(with_weights(work, slots[i]), rows_of(inputs, i), inputs.rows,
-                            &output_gradient[i * inputs.rows * network().outputs()],
-                            input_gradient.empty() ? nullptr : &input_gradient[i * inputs.rows * network().inputs()]);
+          visit(work, slots[i], differentiating_, [&] {
+            kernels_.backward(work, rows_of(inputs, i), inputs.rows,
+                              &output_gradient[i * inputs.rows * network().outputs()],
+                              input_gradient.empty() ? nullptr : &input_gradient[i * inputs.rows * network().inputs()]);
+          });
         });
   }
 
@@ -139,60 +150,70 @@ class FusedEngine final : public HostEngine<float> {
     std::vector<double> losses(slots.size());
     run_tasks(slots.size(), *program_for(network(), Goal::train, most_rows, any_drops(slots)),
               [&](size_t i, Assignment& work) {
-                work.gradient = vector(Part::gradient, slots[i]);
-                losses[i] = kernels_.accumulate(with_weights(work, slots[i]), shards[i]);
+                visit(work, slots[i], differentiating_, [&] { losses[i] = kernels_.accumulate(work, shards[i]); });
               });
     return losses;
   }
 
   void apply(Slots slots) override {
     run_tasks(slots.size(), Program(), [&](size_t i, Assignment& work) {
+      aim(work, slots[i], learning_, declared_stretches_);
       work.gradient = vector(Part::gradient, slots[i]);
-      kernels_.apply(with_moments(work, slots[i]));
+      kernels_.apply(work);
     });
   }
 
-  // Here a member's vectors are in the order of the kernels.
-
-  void read(Part part, size_t first_slot, std::span<float> values) override {
-    if (!network().is_reordered()) return HostEngine::read(part, first_slot, values);
-    for (size_t done = 0; done < values.size(); done += network().parameters())
-      network().from_kernel_order(vector(part, first_slot++), &values[done]);
-  }
-
-  void write(Part part, size_t first_slot, std::span<const float> values) override {
-    if (!network().is_reordered()) return HostEngine::write(part, first_slot, values);
-    for (size_t done = 0; done < values.size(); done += network().parameters())
-      network().to_kernel_order(&values[done], vector(part, first_slot++));
-  }
-
  private:
+  /// One of a member's vectors, as a kernel takes it.
+  struct Use {
+    Part part;
+    float* Assignment::*place;
+    bool changes = true;
+  };
+  using Uses = std::vector<Use>;
+
   /// Each thread keeps one workspace for all its tasks, so it is in that core's cache when the next member arrives.
   void run_tasks(size_t count, const Program& program, const std::function<void(size_t, Assignment&)>& task) {
     const Code code = code_of(program);
     const Assignment common = assignment_for(network(), program, code, spec().data);
-    Workspaces workspaces(count, program.capacity > 0 ? kernels_.workspace_size(common) : 0);
+    const size_t room = program.capacity > 0 ? reordering_room() : 0;
+    Workspaces workspaces(count, program.capacity > 0 ? room + kernels_.workspace_size(common) : 0);
     OpenTasks open(count);
     parallel_for(count, [&](size_t i, int worker) {
       Assignment work = common;
-      work.workspace = workspaces.of(worker);
+      work.workspace = workspaces.of(worker) + room;
       const FlushSubnormals flush;
       task(i, work);
       open.close_one();
     });
   }
 
-  Assignment& with_weights(Assignment& work, size_t slot) {
+  void aim(Assignment& work, size_t slot, const Uses& uses, const std::vector<GroupStretch>& stretches) {
     work.member = &member(slot);
-    work.weights = vector(Part::weights, slot);
-    work.data = spec().data.of_member(work.member->random.id);
-    return work;
+    work.data = spec().data.from(work.member->data_start);
+    work.records = records(slot).data();
+    work.stretches = stretches.empty() ? nullptr : stretches.data();
+    work.groups = groups_of(slot);
+    for (const Use& use : uses) work.*use.place = vector(use.part, slot);
   }
 
-  Assignment& with_moments(Assignment& work, size_t slot) {
-    work.first_moment = vector(Part::first_moment, slot);
-    work.second_moment = vector(Part::second_moment, slot);
-    return with_weights(work, slot);
+  /// Where the kernels want the parameters in another order, they work on copies, which lie before the workspace.
+  void visit(Assignment& work, size_t slot, const Uses& uses, const auto& run) {
+    aim(work, slot, uses, kernel_stretches_);
+    if (!network().is_reordered()) return run();
+    float* copy = work.workspace;
+    for (const Use& use : uses) {
+      copy -= reordering_room() / learning_.size();
+      network().to_kernel_order(std::exchange(work.*use.place, copy), copy);
+    }
+    run();
+    for (const Use& use : uses) {
+      if (use.changes) network().from_kernel_order(work.*use.place, vector(use.part, slot));
+    }
+  }
+
+  size_t reordering_room() const {
+    return network().is_reordered() ? learning_.size() * ((network().parameters() + 15) / 16 * 16) : 0;
   }
 
   const float* rows_of(Inputs inputs, size_t index) const {
@@ -200,6 +221,15 @@ class FusedEngine final : public HostEngine<float> {
   }
 
   const Kernels& kernels_;
+  Uses reading_{{Part::weights, &Assignment::weights, false}};
+  Uses judging_{{judged(), &Assignment::weights, false}};
+  Uses differentiating_{{Part::weights, &Assignment::weights, !network().computation().updates.empty()},
+                        {Part::gradient, &Assignment::gradient}};
+  Uses learning_{{Part::weights, &Assignment::weights},
+                 {Part::first_moment, &Assignment::first_moment},
+                 {Part::second_moment, &Assignment::second_moment}};
+  std::vector<GroupStretch> declared_stretches_ = group_stretches();
+  std::vector<GroupStretch> kernel_stretches_ = group_stretches(true);
 };
 
 }  // namespace

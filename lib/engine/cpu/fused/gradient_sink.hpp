@@ -19,10 +19,10 @@ class GradientSink {
     if (total_ != nullptr) {
       float* total = total_ + offset;
       for (size_t i = 0; i < count; ++i) total[i] += gradient[i];
-    } else if (update_.adaptive) {
-      update<true>(offset, gradient, count);
     } else {
-      update<false>(offset, gradient, count);
+      with_rule(
+          update_.rule, [&](auto rule)
+                            __attribute__((always_inline)) { update<rule.kValue>(offset, gradient, count); });
     }
   }
 
@@ -39,7 +39,7 @@ class GradientSink {
     Vec weight, first, second;
   };
 
-  template <bool Adaptive>
+  template <UpdateRule kRule>
   MANYFIT_INLINE void update(size_t offset, const float* gradient, size_t count) const {
     float* weights = weights_ + offset;
     float* first = first_ + offset;
@@ -47,16 +47,12 @@ class GradientSink {
     const Update<Vec> wide = update_.as<Vec>();
     const auto updated = [&](size_t i, auto load) __attribute__((always_inline)) {
       State state{load(weights + i), load(first + i), Vec(0)};
-      if constexpr (Adaptive) {
-        state.second = load(second + i);
-        wide.adam(load(gradient + i), state.weight, state.first, state.second);
-      } else {
-        wide.sgd(load(gradient + i), state.weight, state.first);
-      }
+      if constexpr (kRule != UpdateRule::sgd) state.second = load(second + i);
+      wide.apply<kRule>(load(gradient + i), state.weight, state.first, state.second);
       return state;
     };
     const auto put = [&](size_t i, State state, auto store) __attribute__((always_inline)) {
-      if constexpr (Adaptive) store(state.second, second + i);
+      if constexpr (kRule != UpdateRule::sgd) store(state.second, second + i);
       store(state.first, first + i);
       store(state.weight, weights + i);
     };

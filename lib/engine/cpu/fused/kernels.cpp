@@ -38,20 +38,39 @@ double squared_norm(const float* values, size_t count) {
   return total;
 }
 
-/// The second of two passes. It leaves the gradient cleared.
-void apply_whole(const Assignment& work, float* gradient) {
+void apply_stretch(const Assignment& work, float* gradient, size_t begin, size_t end, const Update<double>& update) {
   constexpr size_t kPiece = 2048;
-  const Member& member = *work.member;
-  const double norm = member.optimizer.clip > 0 ? squared_norm(gradient, work.parameters) : 0;
-  const GradientSink sink(work, update_at(member.optimizer, member.step, norm).as<float>());
-  const auto pieces = static_cast<int>((work.parameters + kPiece - 1) / kPiece);
-  parallel_for(work.threads, 16 * work.parameters, pieces, [&](int first, int last, int /*part*/) {
-    for (size_t offset = first * kPiece; offset < last * kPiece; offset += kPiece) {
-      const size_t count = smaller(kPiece, work.parameters - offset);
+  const GradientSink sink(work, update.as<float>());
+  const auto pieces = static_cast<int>((end - begin + kPiece - 1) / kPiece);
+  parallel_for(work.threads, 16 * (end - begin), pieces, [&](int first, int last, int /*part*/) {
+    for (size_t offset = begin + first * kPiece; offset < begin + last * kPiece; offset += kPiece) {
+      const size_t count = smaller(kPiece, end - offset);
       sink.take(offset, gradient + offset, count);
       __builtin_memset(gradient + offset, 0, count * sizeof(float));
     }
   });
+}
+
+/// The second of two passes. It leaves the gradient cleared.
+void apply_whole(const Assignment& work, float* gradient) {
+  const Member& member = *work.member;
+  const double norm = member.optimizer.clip > 0 ? squared_norm(gradient, work.parameters) : 0;
+  if (work.stretches == nullptr)
+    return apply_stretch(work, gradient, 0, work.parameters, update_at(member.optimizer, member.step, norm));
+  for (size_t begin = 0, i = 0; begin < work.parameters; begin = work.stretches[i++].end) {
+    const Optimizer optimizer = work.groups[work.stretches[i].group].applied_to(member.optimizer);
+    apply_stretch(work, gradient, begin, work.stretches[i].end, update_at(optimizer, member.step, norm));
+  }
+}
+
+/// After a step that has not been counted yet.
+void renew_average(const Assignment& work) {
+  const Averaging<float> averaged(work.member->optimizer, work.member->step);
+  float* average = work.average;
+  const float* weights = work.weights;
+  for (size_t i = 0, count = work.parameters; i < count; ++i) average[i] = averaged(average[i], weights[i]);
+  __builtin_memcpy(average + work.parameters, weights + work.parameters,
+                   (work.length - work.parameters) * sizeof(float));
 }
 
 size_t workspace_size(const Assignment& work) {
@@ -62,7 +81,8 @@ template <class AnyPass>
 [[gnu::noinline]] void take_steps(AnyPass pass, int64_t steps) {
   const Assignment& work = pass.work();
   Member& member = *work.member;
-  const bool two_passes = member.optimizer.clip > 0 || !pass.takes_at_once(member.batch_size);
+  const bool two_passes =
+      member.optimizer.clip > 0 || work.stretches != nullptr || !pass.takes_at_once(member.batch_size);
   if (two_passes) __builtin_memset(work.gradient, 0, work.parameters * sizeof(float));
 
   RowReader reader(work, member.train);
@@ -75,13 +95,20 @@ template <class AnyPass>
     const double weight = weigh(work, reader, batch.first, batch.size);
     const LossSum loss{pass.learn(reader, batch, static_cast<float>(member.loss_scale(batch.size)), sink), weight};
     if (two_passes) apply_whole(work, work.gradient);
+    if (member.optimizer.average > 0) renew_average(work);
     member.finish_step(batch, loss);
   }
 }
 
 void advance(const Assignment& work, int64_t steps) {
-  if (ShallowPass::takes(work) && ShallowPass::takes(*work.member)) return take_steps(ShallowPass(work), steps);
-  take_steps(Pass(work), steps);
+  const bool averages = work.member->optimizer.average > 0;
+  // That pass has the weights in an order of its own, which neither groups nor an average know.
+  if (ShallowPass::takes(work) && ShallowPass::takes(*work.member) && work.stretches == nullptr && !averages) {
+    take_steps(ShallowPass(work), steps);
+  } else {
+    take_steps(Pass(work), steps);
+  }
+  if (work.average != nullptr && !averages) renew_average(work);
 }
 
 LossSum validate(const Assignment& work) {
@@ -111,6 +138,7 @@ double accumulate(const Assignment& work, const BatchShard& shard) {
 
 void apply(const Assignment& work) {
   apply_whole(work, work.gradient);
+  if (work.average != nullptr) renew_average(work);
   ++work.member->step;
 }
 

@@ -33,6 +33,7 @@ struct Assignment {
   int inputs;
   int outputs;
   size_t parameters;  ///< that are trained
+  size_t length;      ///< of a vector: those, and the state
   Objective objective;
   Dataset data;
 
@@ -41,6 +42,12 @@ struct Assignment {
   float* first_moment = nullptr;
   float* second_moment = nullptr;
   float* gradient = nullptr;  ///< of `backward`, `accumulate` and `apply`
+  float* average = nullptr;
+  double* records = nullptr;
+
+  /// With parameter groups: they cover all that is trained.
+  const GroupStretch* stretches = nullptr;
+  const GroupSettings* groups = nullptr;
 
   int threads;                 ///< that may work on the member
   float* workspace = nullptr;  ///< on a cache line; its contents do not matter

@@ -136,7 +136,9 @@ class Pass {
       case Kernel::layer: return layers.forward();
       case Kernel::layer_back: return layers.backward(sink);
       case Kernel::loss: loss_ += layers.loss(scale_); return;
-      case Kernel::report: loss_ += sum_of_all(frame, instruction); return;
+      case Kernel::report:
+        (instruction.column == 0 ? loss_ : work_.records[instruction.column - 1]) += sum_of_all(frame, instruction);
+        return;
       default: return run_tensor_kernel(frame, instruction);
     }
   }

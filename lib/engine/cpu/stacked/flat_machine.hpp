@@ -27,6 +27,7 @@ struct FlatBatch {
   std::function<uint32_t(uint32_t)> row_at{};
   Rows places{};  ///< of its rows in the whole batch
   double loss_scale = 0;
+  double* records = nullptr;
 };
 
 template <class T>
@@ -136,7 +137,8 @@ class FlatMachine {
 
   void report() {
     const Loops loops(*at_, rows_);
-    for (Position at(loops); at; ++at) loss_ += line(0, at, -1)[0];
+    double& sum = at_->column == 0 ? loss_ : batch_->records[at_->column - 1];
+    for (Position at(loops); at; ++at) sum += line(0, at, -1)[0];
   }
 
   void fill_by_place() const {

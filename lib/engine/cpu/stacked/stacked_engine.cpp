@@ -84,7 +84,7 @@ class StackedEngine final : public HostEngine<T> {
   /// Takes a batch of each member through the goal's program, in parallel, and hands its loss to `finish`.
   void run(Goal goal, Slots slots, const std::function<FlatBatch(size_t)>& batch_of,
            const std::function<void(size_t, LossSum)>& finish = {}) {
-    const auto batches = collect<FlatBatch>(indices(slots.size()), batch_of);
+    auto batches = collect<FlatBatch>(indices(slots.size()), batch_of);
     size_t most_rows = 0;
     for (const FlatBatch& batch : batches) most_rows = std::max(most_rows, batch.rows);
     const auto program =
@@ -94,7 +94,9 @@ class StackedEngine final : public HostEngine<T> {
     parallel_for(slots.size(), [&](size_t i, int worker) {
       if (batches[i].rows == 0) return;
       const FlushSubnormals flush;
-      FlatMachine<T> machine(*program, member(slots[i]), this->vector(Part::weights, slots[i]), workspaces.of(worker));
+      batches[i].records = this->records(slots[i]).data();
+      T* weights = this->vector(is_training(goal) ? Part::weights : this->judged(), slots[i]);
+      FlatMachine<T> machine(*program, member(slots[i]), weights, workspaces.of(worker));
       const double loss =
           machine.run(batches[i], program->gradients > 0 ? this->vector(Part::gradient, slots[i]) : nullptr);
       if (finish) finish(i, {loss, weight_of(member(slots[i]), batches[i])});
@@ -104,7 +106,7 @@ class StackedEngine final : public HostEngine<T> {
   double weight_of(const Member& of, const FlatBatch& batch) const {
     const Objective& objective = network().objective();
     if (!objective.weighted) return static_cast<double>(batch.rows);
-    const Dataset data = this->spec().data.of_member(of.random.id);
+    const Dataset data = this->spec().data.from(of.data_start);
     double weight = 0;
     for (uint32_t row = 0; row < batch.rows; ++row)
       weight += objective.weight_of(data.y + size_t{batch.row_at(row)} * data.y_columns,
@@ -114,7 +116,7 @@ class StackedEngine final : public HostEngine<T> {
 
   FlatBatch of_dataset(const Member& of, uint32_t rows, const std::function<uint32_t(uint32_t)>& row_at,
                        double loss_scale) const {
-    const Dataset data = this->spec().data.of_member(of.random.id);
+    const Dataset data = this->spec().data.from(of.data_start);
     return {.rows = rows,
             .ports = {matrix(data.x, network().inputs()), matrix(data.y, data.y_columns)},
             .row_at = row_at,
@@ -140,19 +142,26 @@ class StackedEngine final : public HostEngine<T> {
     double squared_norm = 0;
     for (size_t i = 0; own.optimizer.clip > 0 && i < gradient.size(); ++i)
       squared_norm += double{gradient[i]} * gradient[i];
-    const Update<T> step = update_at(own.optimizer, own.step, squared_norm).template as<T>();
     T* weights = this->vector(Part::weights, slot);
     T* first = this->vector(Part::first_moment, slot);
     T* second = this->vector(Part::second_moment, slot);
-    for (size_t i = 0; i < gradient.size(); ++i) {
-      if (step.adaptive) {
-        step.adam(gradient[i], weights[i], first[i], second[i]);
-      } else {
-        step.sgd(gradient[i], weights[i], first[i]);
-      }
-    }
+    size_t i = 0;
+    const auto step_up_to = [&](size_t end, const Optimizer& optimizer) {
+      const Update<T> step = update_at(optimizer, own.step, squared_norm).template as<T>();
+      with_rule(step.rule, [&](auto rule) {
+        for (; i < end; ++i) step.template apply<rule.kValue>(gradient[i], weights[i], first[i], second[i]);
+      });
+    };
+    for (const auto [end, group] : stretches_) step_up_to(end, this->groups_of(slot)[group].applied_to(own.optimizer));
+    step_up_to(gradient.size(), own.optimizer);
     std::ranges::fill(gradient, 0);
+    if (!this->averages()) return;
+    T* average = this->vector(Part::average, slot);
+    std::transform(average, average + i, weights, average, Averaging<T>(own.optimizer, own.step));
+    std::copy(weights + i, weights + network().parameters(), average + i);
   }
+
+  std::vector<GroupStretch> stretches_ = this->group_stretches();
 };
 
 }  // namespace

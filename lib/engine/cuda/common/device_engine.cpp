@@ -15,25 +15,28 @@ DeviceEngine::DeviceEngine(StackSpec stack, const Device& device)
       data_(spec().data),
       tasks_(size()),
       norm_parts_(size() * kNormParts),
-      updates_(size()) {
-  uint32_t last_id = 0;
-  for (const Member& each : spec().members) last_id = std::max(last_id, each.random.id);
-  data_.x = borrow(data_.x, last_id * data_.x_stride + data_.rows * network().inputs());
-  data_.y = borrow(data_.y, last_id * data_.y_stride + data_.rows * data_.y_columns);
+      updates_(size() * std::max<size_t>(1, spec().groups.count)),
+      records_(size() * network().records()) {
+  data_.x = borrow(data_.x, data_.x_size > 0 ? data_.x_size : data_.rows * network().inputs());
+  data_.y = borrow(data_.y, data_.y_size > 0 ? data_.y_size : data_.rows * data_.y_columns);
+  if (spec().groups.count > 0) send_groups();
   for (const Member& each : spec().members) {
     borrowed_.push_back({borrow(each.train.list, each.train.count), borrow(each.valid.list, each.valid.count),
                          borrow(each.rescale, has_data() ? network().inputs() + data_.y_columns : 0)});
   }
   // Memory must run out here, if at all, where the trainer can still choose a smaller wave.
   state_.vectors(Part::weights);
+  state_.vectors(judged());
   if (has_data()) {
     for (const Part part : {Part::first_moment, Part::second_moment, Part::best_weights}) state_.vectors(part);
   }
 }
 
 size_t DeviceEngine::member_bytes(const Network& network) {
-  return (kParts - 1) * StackedState::stride_for(network.parameters()) * sizeof(float) +  // all but the gradient
-         sizeof(MemberTask) + sizeof(PositionPair) + kNormParts * sizeof(double) + sizeof(Update<float>);
+  return (kParts - 2) * StackedState::stride_for(network.parameters()) *
+             sizeof(float) +  // all but the gradient and any average
+         sizeof(MemberTask) +
+         sizeof(PositionPair) + kNormParts * sizeof(double) + sizeof(Update<float>);
 }
 
 template <class T>
@@ -70,18 +73,21 @@ void DeviceEngine::take_steps(std::span<const Segment> longest_first) {
     trained.step = task.member.step;
     trained.epoch_loss = task.member.epoch_loss;
   }
+  fetch_records(slots);
 }
 
 std::vector<LossSum> DeviceEngine::validate(Slots slots) {
   if (slots.empty()) return {};
   const Selection selection(*device_);
   arrange(slots);
-  return validation_losses(send_tasks(slots));
+  std::vector<LossSum> losses = validation_losses(send_tasks(slots));
+  fetch_records(slots);
+  return losses;
 }
 
 void DeviceEngine::keep_best(Slots slots) {
   const Selection selection(*device_);
-  state_.copy(Part::weights, Part::best_weights, slots);
+  state_.copy(judged(), Part::best_weights, slots);
 }
 
 void DeviceEngine::forward(Slots slots, Inputs inputs, Mode mode, std::span<float> outputs) {
@@ -126,6 +132,7 @@ std::vector<double> DeviceEngine::accumulate(Slots slots, std::span<const BatchS
   }
   stream_.upload<uint32_t>(lists, shard_lists_.data());
   enqueue_shards(send_tasks(slots, {}, sent));
+  fetch_records(slots);
   return collect<double>(fetch_losses(slots.size()), &LossSum::sum);
 }
 
@@ -156,9 +163,10 @@ void DeviceEngine::write(Part part, size_t first_slot, std::span<const float> va
 
 void DeviceEngine::enqueue_optimizer_step(MemberTasks tasks, bool in_segment) {
   const State all{state_.vectors(Part::weights), state_.vectors(Part::first_moment),
-                  state_.vectors(Part::second_moment), state_.vectors(Part::gradient)};
+                  state_.vectors(Part::second_moment), state_.vectors(Part::gradient),
+                  averages() ? state_.vectors(Part::average) : Vectors()};
   take_optimizer_step({tasks_.data(), tasks.size(), all, network().trained(), norm_parts_.data(), updates_.data(),
-                       any_clips(tasks), in_segment},
+                       any_clips(tasks), in_segment, spec().groups.count, group_of_.data()},
                       stream_.handle());
 }
 
@@ -172,8 +180,11 @@ std::vector<MemberTask> DeviceEngine::send_tasks(Slots slots, std::span<const Se
     task.member.valid.list = borrowed_[slot].valid;
     task.member.rescale = borrowed_[slot].rescale;
     if (!shards.empty()) task.shard = shards[tasks.size()];
+    task.groups = groups_.data() + slot * spec().groups.count;
+    task.records = records_.data() + tasks.size() * network().records();
     tasks.push_back(task);
   }
+  if (records_.size() > 0) stream_.upload<double>(std::vector<double>(records_.size()), records_.data());
   stream_.upload<MemberTask>(tasks, tasks_.data());
   return tasks;
 }
@@ -182,6 +193,22 @@ std::vector<MemberTask> DeviceEngine::fetch_tasks(size_t count) const {
   std::vector<MemberTask> tasks(count);
   stream_.download<MemberTask>(tasks_.data(), tasks);
   return tasks;
+}
+
+void DeviceEngine::fetch_records(Slots slots) {
+  std::vector<double> sums(slots.size() * network().records());
+  if (!sums.empty()) stream_.download<double>(records_.data(), sums);
+  for (auto next = sums.begin(); const size_t slot : slots) {
+    for (double& record : records(slot)) record += *next++;
+  }
+}
+
+void DeviceEngine::send_groups() {
+  const std::vector<GroupSettings>& settings = spec().groups.settings;
+  stream_.upload<GroupSettings>(settings, groups_.reserve(settings.size()));
+  std::vector<uint8_t> group_of;
+  for (const auto [end, group] : group_stretches()) group_of.resize(end, static_cast<uint8_t>(group));
+  stream_.upload<uint8_t>(group_of, group_of_.reserve(group_of.size()));
 }
 
 std::vector<LossSum> DeviceEngine::fetch_losses(size_t count) const {

@@ -19,6 +19,9 @@ struct Footprint {
 /// Whether it is a chain whose vectors the fused engine's kernels can take as they are.
 inline bool has_fused_kernels(const Network& network) { return network.chain() != nullptr && !network.is_reordered(); }
 
+/// They know one optimizer's settings for a member, and its latest weights.
+inline bool needs_stacked(const StackSpec& spec) { return spec.groups.count > 0 || spec.averages(); }
+
 /// What the CUDA engines have in common: the state and the data on the device, and the traffic with the host. Each call
 /// sends one task for each member, queues all its work, and waits once.
 class DeviceEngine : public Engine {
@@ -95,6 +98,8 @@ class DeviceEngine : public Engine {
   void take_steps(std::span<const Segment> longest_first);
   std::vector<MemberTask> send_tasks(Slots slots, std::span<const Segment> segments = {},
                                      std::span<const BatchShard> shards = {});
+  void fetch_records(Slots slots);
+  void send_groups();
   OpenBatch send_inputs(size_t tasks, Inputs inputs);
 
   const Device* device_;
@@ -110,6 +115,9 @@ class DeviceEngine : public Engine {
   DeviceBuffer<Update<float>> updates_;
   DeviceBuffer<float> inputs_, outputs_, input_gradients_;  ///< of an open step
   DeviceBuffer<uint32_t> shard_lists_;
+  DeviceBuffer<GroupSettings> groups_;
+  DeviceBuffer<uint8_t> group_of_;
+  DeviceBuffer<double> records_;  ///< of the tasks of one call
 };
 
 }  // namespace manyfit::cuda

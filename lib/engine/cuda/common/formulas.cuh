@@ -36,10 +36,10 @@ struct Table {
   const Rescale* rescale = nullptr;
 
   __device__ static Table inputs(const Dataset& data, int width, const Member& member) {
-    return {data.of_member(member.random.id).x, width, member.rescale};
+    return {data.from(member.data_start).x, width, member.rescale};
   }
   __device__ static Table targets(const Dataset& data, int inputs, const Member& member) {
-    return {data.of_member(member.random.id).y, data.y_columns,
+    return {data.from(member.data_start).y, data.y_columns,
             member.rescale == nullptr ? nullptr : member.rescale + inputs};
   }
 

@@ -51,7 +51,11 @@ __global__ void prepare_updates(const Preparation preparation) {
   if (member.optimizer.clip > 0) {
     for (size_t part = 0; part < preparation.norm_parts; ++part) norm += step.norm_parts[index * kNormParts + part];
   }
-  step.updates[index] = for_padded_vectors(update_at(member.optimizer, member.step, norm));
+  if (step.groups == 0) step.updates[index] = for_padded_vectors(update_at(member.optimizer, member.step, norm));
+  for (size_t group = 0; group < step.groups; ++group) {
+    const Optimizer optimizer = task.groups[group].applied_to(member.optimizer);
+    step.updates[index * step.groups + group] = for_padded_vectors(update_at(optimizer, member.step, norm));
+  }
   if (step.in_segment) {
     member.finish_step(member.next_batch(), task.loss);
     task.loss = {};
@@ -61,21 +65,34 @@ __global__ void prepare_updates(const Preparation preparation) {
 __global__ void update_parameters(const OptimizerStep step) {
   const State& state = step.state;
   const size_t position = step.tasks[blockIdx.x].position;
-  const Update<float> update = step.updates[blockIdx.x];
+  const Update<float>* updates = step.updates + blockIdx.x * (step.groups > 0 ? step.groups : 1);
+  const Update<float> update = *updates;
   const Trainable member{state.weights[position], state.first_moment[position], state.second_moment[position]};
   float* gradient = state.gradient[position];
   for_own_quads(state.weights, [&](size_t i) {
-    if (i + 4 <= step.trained) {
+    const bool is_whole = i + 4 <= step.trained && step.groups == 0;
+    if (is_whole) {
       auto parameters = Parameters<4>::read(member, i);
       parameters.step(update, load<4>(gradient + i));
       parameters.write(member, i);
     }
-    for (size_t rest = i; i + 4 > step.trained && rest < step.trained; ++rest) {
+    for (size_t rest = i; !is_whole && rest < i + 4 && rest < step.trained; ++rest) {
       auto parameter = Parameters<1>::read(member, rest);
-      parameter.step(update, load<1>(gradient + rest));
+      parameter.step(step.groups > 0 ? updates[step.group_of[rest]] : update, load<1>(gradient + rest));
       parameter.write(member, rest);
     }
     if (!step.in_segment) store(gradient + i, Quad{});
+  });
+}
+
+__global__ void renew_averages(const OptimizerStep step) {
+  const MemberTask& task = step.tasks[blockIdx.x];
+  const Averaging<float> averaged(task.member.optimizer, task.member.step - (step.in_segment ? 1 : 0));
+  const float* weights = step.state.weights[task.position];
+  float* average = step.state.average[task.position];
+  for_own_quads(step.state.weights, [&](size_t first) {
+    for (size_t i = first; i < first + 4; ++i)
+      average[i] = i < step.trained ? averaged(average[i], weights[i]) : weights[i];
   });
 }
 
@@ -99,6 +116,8 @@ void take_optimizer_step(const OptimizerStep& step, cudaStream_t stream) {
   if (step.clips) launch(sum_squares, norms, stream, step);
   launch(prepare_updates, {.x = ceil_div(step.count, kWarp), .threads = kWarp}, stream, Preparation{step, norms.y});
   launch(update_parameters, over_vectors(step.count, step.state.weights), stream, step);
+  if (step.state.average.data != nullptr)
+    launch(renew_averages, over_vectors(step.count, step.state.weights), stream, step);
 }
 
 void copy_vectors(const VectorPairs& pairs, cudaStream_t stream) {

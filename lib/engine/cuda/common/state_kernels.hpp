@@ -18,11 +18,13 @@ struct OptimizerStep {
   State state;
   size_t trained;          ///< the numbers at the start of each vector that it may change
   double* norm_parts;      ///< scratch, [count, kNormParts]
-  Update<float>* updates;  ///< scratch, [count]
+  Update<float>* updates;  ///< scratch, [count, groups], or [count] without groups
   bool clips;              ///< whether any of the members does
   /// In a segment, the task counts the step and its loss, and the next step overwrites the gradient. Outside one, the
   /// host counts, and the gradient is cleared.
   bool in_segment;
+  size_t groups = 0;
+  const uint8_t* group_of = nullptr;  ///< for each trained number
 };
 void take_optimizer_step(const OptimizerStep& step, cudaStream_t stream);
 

@@ -52,15 +52,11 @@ struct Parameters {
   }
 
   __device__ __forceinline__ void step(const Update<float>& update, Floats<kCount> gradient) {
-    if (update.adaptive) {
+    with_rule(update.rule, [&](auto rule) {
 #pragma unroll
-      for (int i = 0; i < kCount; ++i) {
-        update.adam(gradient.at[i], weights.at[i], first_moment.at[i], second_moment.at[i]);
-      }
-    } else {
-#pragma unroll
-      for (int i = 0; i < kCount; ++i) update.sgd(gradient.at[i], weights.at[i], first_moment.at[i]);
-    }
+      for (int i = 0; i < kCount; ++i)
+        update.apply<decltype(rule)::kValue>(gradient.at[i], weights.at[i], first_moment.at[i], second_moment.at[i]);
+    });
   }
 
   __device__ __forceinline__ void write(Trainable to, size_t index) const {

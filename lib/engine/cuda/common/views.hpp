@@ -24,6 +24,8 @@ struct MemberTask {
   int64_t steps = 0;
   LossSum loss{};  ///< summed over rows, between the kernels of a step or a validation
   BatchShard shard{};
+  const GroupSettings* groups = nullptr;
+  double* records = nullptr;
 };
 
 /// The rows on their way through the network. A recorded step keeps these values, so all that changes from one step to
@@ -51,6 +53,7 @@ struct State {
   Vectors first_moment{};
   Vectors second_moment{};
   Vectors gradient{};
+  Vectors average{};
 };
 
 /// One row-major matrix for each task. With a task stride of zero they all have the same one.

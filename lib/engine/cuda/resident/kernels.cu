@@ -120,7 +120,7 @@ __global__ void __launch_bounds__(kMaxThreads, 1) train_kernel(const __grid_cons
       team.sync();
     }
     const Step& step = desk.steps[planned];
-    if (step.batch.first == 0) loss = 0;
+    if (step.batch.first == 0 && !self.task().member.sums_across_epochs) loss = 0;
     take_step<Math>(self, launch, step, loss);
     if (team.rank == 0) desk.member.finish_step(step.batch, {0, static_cast<double>(step.batch.size)});
     if (step.last) break;

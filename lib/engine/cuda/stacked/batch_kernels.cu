@@ -90,7 +90,8 @@ __global__ void __launch_bounds__(kMaxThreads) report_kernel(const __grid_consta
   for (int64_t row = team.rank; row < count; row += team.size)
     sum += report.losses.of(blockIdx.x)[row * report.losses.strides[0]];
   sum = team.sum(sum, reinterpret_cast<double*>(shared_memory()));
-  if (team.rank == 0) nest.pass.tasks[blockIdx.x].loss.sum += sum;
+  MemberTask& task = nest.pass.tasks[blockIdx.x];
+  if (team.rank == 0) (report.column == 0 ? task.loss.sum : task.records[report.column - 1]) += sum;
 }
 
 }  // namespace

@@ -33,8 +33,9 @@ void load_rows(const RowLoad& load, cudaStream_t stream);
 struct Report {
   Nest nest;
   Tensors losses;
+  int64_t column;
 };
-/// Adds to each task's loss.
+/// Adds to each task's loss, or to one of its records.
 void report_losses(const Report& report, cudaStream_t stream);
 
 }  // namespace manyfit::cuda

@@ -40,7 +40,9 @@ void Launcher::enqueue(std::span<const Instruction> instructions) const {
     switch (instruction.kernel) {
       case Kernel::load:
       case Kernel::store: move_rows(instruction); break;
-      case Kernel::report: report_losses({nest_of(instruction), operand(instruction, 0)}, stream); break;
+      case Kernel::report:
+        report_losses({nest_of(instruction), operand(instruction, 0), instruction.column}, stream);
+        break;
       case Kernel::arange:
       case Kernel::random:
         fill_by_place(

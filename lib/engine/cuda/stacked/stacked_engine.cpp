@@ -41,6 +41,7 @@ struct Recording {
 struct Loaded {
   std::shared_ptr<const Program> program;
   DeviceBuffer<float> constants;
+  Part weights = Part::weights;  ///< the vector that it reads as such
   Recording recording{};
 };
 
@@ -144,8 +145,8 @@ class StackedEngine final : public DeviceEngine {
 
   Launcher launcher(const Loaded& loaded, Vectors gradient = {}) {
     return {.program = *loaded.program,
-            .spaces = {Vectors{workspace_.data(), stride_of(*loaded.program)}, state().vectors(Part::weights), gradient,
-                       Vectors{loaded.constants.data()}},
+            .spaces = {Vectors{workspace_.data(), stride_of(*loaded.program)}, state().vectors(loaded.weights),
+                       gradient, Vectors{loaded.constants.data()}},
             .data = device_data(),
             .inputs = network().inputs(),
             .products = products_,
@@ -160,7 +161,7 @@ class StackedEngine final : public DeviceEngine {
       const std::shared_ptr<const Program> program = network().program(goal, target);
       DeviceBuffer<float> constants(program->float_constants.size());
       stream().upload<float>(program->float_constants, constants.data());
-      loaded = {program, std::move(constants)};
+      loaded = {program, std::move(constants), is_training(goal) ? Part::weights : judged()};
     }
     workspace_.reserve(size() * stride_of(*loaded.program));
     return loaded;

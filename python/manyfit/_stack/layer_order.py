@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
-from ._messages import InputError
+from .._messages import InputError
 
 Path = tuple[str, ...]
 

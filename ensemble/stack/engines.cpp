@@ -1,0 +1,95 @@
+#include "ensemble/stack/engines.hpp"
+
+#include <algorithm>
+
+#include "lib/core/parallel.hpp"
+
+namespace manyfit {
+
+Engines::Engines(Members& members, const std::vector<Member>& as, const Network& network, const Dataset& data,
+                 const std::vector<Placed>& devices, std::vector<Part> parts)
+    : members_(members), parts_(std::move(parts)) {
+  for (const auto& [backend, first, end] : devices) {
+    if (first == end) continue;
+    const auto& [count, of_variable, settings] = members.groups;
+    StackSpec spec{network,
+                   data,
+                   {as.data() + first, as.data() + end},
+                   {count, of_variable, {settings.data() + first * count, settings.data() + end * count}},
+                   [&vectors = *members.vectors_, start = first](Part part, size_t slot) {
+                     return vectors.of(part, start + slot);
+                   },
+                   members.judged() == Part::average};
+    devices_.push_back({backend.make(std::move(spec)), first});
+  }
+}
+
+Engines::~Engines() {
+  if (members_.ahead_ == this) members_.ahead_ = nullptr;
+}
+
+void Engines::in_pieces(const auto& move) {
+  constexpr size_t kFloatsAtOnce = 1 << 20;
+  const size_t at_once = std::max<size_t>(1, kFloatsAtOnce / members_.length());
+  std::vector<float> packed;
+  for (const auto& [engine, first] : devices_) {
+    for (size_t slot = 0; !engine->borrows() && slot < engine->size(); slot += at_once) {
+      packed.resize(std::min(at_once, engine->size() - slot) * members_.length());
+      for (const Part part : parts_) move(*engine, part, slot, std::span(packed), first + slot);
+    }
+  }
+}
+
+void Engines::bring_up_to_date() {
+  if (version_ == members_.version_ && !members_.are_shared_) return;
+  HostVectors<float>& vectors = members_.vectors();
+  const size_t length = members_.length();
+  in_pieces([&](Engine& engine, Part part, size_t slot, std::span<float> packed, size_t member) {
+    if (!vectors.has(part)) return;  // it is still all zeros
+    for (size_t done = 0; done < packed.size(); done += length)
+      std::copy_n(vectors.of(part, member++), length, &packed[done]);
+    engine.write(part, slot, packed);
+  });
+  version_ = members_.version_;
+}
+
+void Engines::hand_back() {
+  const size_t length = members_.length();
+  in_pieces([&](Engine& engine, Part part, size_t slot, std::span<float> packed, size_t member) {
+    engine.read(part, slot, packed);
+    for (size_t done = 0; done < packed.size(); done += length)
+      std::copy_n(&packed[done], length, members_.vectors_->of(part, member++));
+  });
+}
+
+void Engines::read(const std::function<void(Engine&, size_t)>& work) {
+  bring_up_to_date();
+  const auto run = [&](size_t device, int /*worker*/) {
+    const auto& [engine, first] = devices_[device];
+    for (size_t slot = 0; slot < engine->size(); ++slot) {
+      Member& own = engine->member(slot);
+      const Member& now = members_.all[first + slot];
+      own.optimizer = now.optimizer;
+      own.step = now.step;
+      own.skipped_batches = now.skipped_batches;
+      own.epoch_loss = now.epoch_loss;
+    }
+    work(*engine, first);
+  };
+  devices_.size() == 1 ? run(0, 0) : parallel_for(devices_.size(), run);
+}
+
+void Engines::change(const std::function<void(Engine&, size_t)>& work) {
+  read([&](Engine& engine, size_t first) {
+    work(engine, first);
+    for (size_t slot = 0; slot < engine.size(); ++slot) {
+      members_.all[first + slot].step = engine.member(slot).step;
+      members_.all[first + slot].epoch_loss = engine.member(slot).epoch_loss;
+    }
+  });
+  version_ = ++members_.version_;
+  members_.ahead_ = this;
+  if (members_.are_shared_) members_.vectors();
+}
+
+}  // namespace manyfit

@@ -1,0 +1,176 @@
+// <manyfit/detail/stack.hpp>
+#include <algorithm>
+
+#include "ensemble/model/model_file.hpp"
+#include "ensemble/stack/state.hpp"
+#include "lib/core/fail.hpp"
+#include "lib/core/vectors.hpp"
+#include "lib/graph/rewrite.hpp"
+#include "lib/io/safetensors.hpp"
+#include "lib/nn/losses.hpp"
+
+namespace manyfit::detail {
+namespace {
+
+Compiled compiled(const Network& network) { return Compiled(std::make_shared<const CompiledGraph>(network)); }
+
+/// Checks its shape and its values.
+Inputs inputs_of_call(const OpenCall& call, size_t members) {
+  const Network& network = call.graph.get()->network;
+  const bool is_shared = call.x.shape.size() == 2;
+  const size_t rows = call.x.shape.size() < 2 ? 0 : call.x.shape.end()[-2];
+  const auto width = static_cast<size_t>(network.inputs());
+  expect_shape(call.x, is_shared ? ArrayShape{rows, width} : ArrayShape{members, rows, width}, "The input");
+  for (const size_t index : inputs_in_x(network)) {
+    if (!call.graph.get()->limits_values(index)) continue;
+    const Network::Place& place = network.places()[index];
+    Array own = zeros(is_shared ? ArrayShape{rows, place.size} : ArrayShape{members, rows, place.size});
+    for (size_t row = 0; row < own.values.size() / place.size; ++row)
+      std::copy_n(&call.x.values[row * width + place.offset], place.size, &own.values[row * place.size]);
+    call.graph.get()->check_values(index, own);
+  }
+  return {call.x.values.data(), rows, is_shared};
+}
+
+ArrayShape matrices(size_t members, size_t rows, int columns) { return {members, rows, static_cast<size_t>(columns)}; }
+
+Array pass_back_call(StackState& state, const OpenCall& call, const ArrayView& output_gradient, bool to_inputs) {
+  const Network& network = call.graph.get()->network;
+  const size_t members = state.members.size();
+  const Inputs inputs = inputs_of_call(call, members);
+  expect_shape(output_gradient, matrices(members, inputs.rows, network.outputs()), "The output's gradient");
+  return {state.backward(call.graph.get(), inputs, output_gradient.values, to_inputs, call.step),
+          matrices(members, inputs.rows, to_inputs ? network.inputs() : 0)};
+}
+
+}  // namespace
+
+Compiled::Compiled(const graph::Graph& graph) : Compiled(compiled(Network(graph))) {}
+
+std::vector<InputInfo> Compiled::inputs() const {
+  const auto is_input = [](const Network::Place& place) { return place.holder != Network::Holder::member; };
+  return collect_if<InputInfo>(graph_->network.places(), is_input, [](const Network::Place& place) {
+    return InputInfo{place.variable->name, place.variable->shape, place.variable->type,
+                     place.holder == Network::Holder::x};
+  });
+}
+
+graph::Shape Compiled::output_shape() const { return graph_->network.computation().output->shape(); }
+
+Compiled Compiled::with_loss(const std::string& name) const {
+  Objective objective{parse_choice<Loss>("The loss", name)};
+  if (objective.link() == Link::quantiles)
+    objective = {.loss = objective.loss, .quantiles = 3, .levels = {0.1F, 0.5F, 0.9F}};
+  const int outputs = graph_->network.outputs();
+  if (outputs % objective.parts() != 0)
+    refuse("The loss {} takes {} outputs for each target, and the network has {}.", name, objective.parts(), outputs);
+  if (objective.link() == Link::softmax && outputs == 1)
+    refuse("The loss {} takes an output for each class, and the network has one. Use binary-cross-entropy.", name);
+
+  graph::Computation own = graph::compacted(graph_->network.computation());
+  const graph::Type type = objective.link() == Link::softmax ? graph::Type::integer : graph::Type::real;
+  const graph::Tensor y = declare(own, {graph::Role::input, "y", {graph::kRows, objective.targets(outputs)}, type});
+  own.loss = row_losses(reshape(*own.output, {graph::kRows, outputs}), cast(y, graph::Type::real), objective);
+  return compiled(Network(own));
+}
+
+Compiled Compiled::without_dropout() const { return compiled(graph_->network.for_prediction()); }
+
+Compiled Compiled::backward_pass(size_t rows) const { return Compiled(graph_->backward_pass(rows)); }
+
+Stack StackAccess::make(const graph::Graph& variables, const StackOptions& options) {
+  const Network layout(variables);
+  std::vector<Member> members = members_for(options);
+  return Stack(
+      std::make_unique<StackState>(layout, std::move(members), groups_for(layout, options), where_to_run(options)));
+}
+
+bool StackAccess::is_stack_file(const std::filesystem::path& path) {
+  return std::filesystem::is_regular_file(path) && looks_like_safetensors(path) &&
+         SafetensorsReader(path).metadata().contains(kStackKey);
+}
+
+std::vector<VariableInfo> StackAccess::variables() const {
+  const auto is_own = [](const Network::Place& place) { return place.holder == Network::Holder::member; };
+  return collect_if<VariableInfo>(state_.members.layout.places(), is_own, [](const Network::Place& place) {
+    const graph::Variable& own = *place.variable;
+    return VariableInfo{own.name, own.shape, own.role == graph::Role::parameter, place.offset};
+  });
+}
+
+std::string& StackAccess::notes() const { return state_.notes; }
+
+std::optional<Compiled> StackAccess::network() const {
+  return state_.network ? std::optional(Compiled(state_.network)) : std::nullopt;
+}
+
+void StackAccess::set_network(const Compiled& network) const { state_.network = network.get(); }
+
+void StackAccess::set_losses(const Losses& training, const Losses& validation) const {
+  for (const auto& [from, to] : {std::pair(&training, &state_.training), std::pair(&validation, &state_.validation)}) {
+    to->clear();
+    for (const auto& [rows, loss] : *from) to->emplace(rows, loss.get());
+  }
+}
+
+std::pair<Losses, Losses> StackAccess::losses() const {
+  std::pair<Losses, Losses> both;
+  for (const auto& [rows, loss] : state_.training) both.first.emplace(rows, loss);
+  for (const auto& [rows, loss] : state_.validation) both.second.emplace(rows, loss);
+  return both;
+}
+
+Array StackAccess::predict(const OpenCall& call, std::optional<size_t> member) const {
+  if (member && *member >= state_.members.size()) refuse("There is no member {}.", *member);
+  const size_t members = member ? 1 : state_.members.size();
+  const Inputs inputs = inputs_of_call(call, members);
+  return {state_.forward(call.graph.get(), inputs, Mode::predicting, call.step, member),
+          matrices(members, inputs.rows, call.graph.get()->network.outputs())};
+}
+
+Array StackAccess::forward(const OpenCall& call) const {
+  const Inputs inputs = inputs_of_call(call, state_.members.size());
+  return {state_.forward(call.graph.get(), inputs, Mode::training, call.step),
+          matrices(state_.members.size(), inputs.rows, call.graph.get()->network.outputs())};
+}
+
+Array StackAccess::backward(const OpenCall& call, const ArrayView& output_gradient, bool to_inputs) const {
+  Array by_inputs = pass_back_call(state_, call, output_gradient, to_inputs);
+  state_.has_gradient = true;
+  return by_inputs;
+}
+
+std::pair<Array, SharedVectors> StackAccess::backward_apart(const OpenCall& call, const ArrayView& output_gradient,
+                                                            bool to_inputs) const {
+  Array by_inputs;
+  const auto gradient = std::make_shared<Buffer<float>>(
+      state_.apart([&] { by_inputs = pass_back_call(state_, call, output_gradient, to_inputs); }));
+  return {std::move(by_inputs), {gradient, gradient->data(), state_.members.vectors().stride()}};
+}
+
+Array StackAccess::latest(const std::string& name) const { return state_.members.read(Part::weights, name); }
+
+void StackAccess::start_with(const std::string& name, const ArrayView& values) const {
+  set_latest(name, values);
+  if (state_.members.judged() == Part::average) state_.members.write(Part::average, name, values, name);
+}
+
+void StackAccess::set_latest(const std::string& name, const ArrayView& values) const {
+  state_.members.write(Part::weights, name, values, name);
+}
+
+SharedVectors StackAccess::share_weights() const {
+  if (state_.members.judged() == Part::average) {
+    refuse(
+        "A stack with ⟦average⟧ cannot share its weights, since another optimizer's steps would not reach the "
+        "average. Leave that option out, and use torch.optim.swa_utils.");
+  }
+  const std::shared_ptr<HostVectors<float>> vectors = state_.members.share();
+  return {vectors, vectors->of(Part::weights, 0), vectors->stride()};
+}
+
+void StackAccess::export_onnx(const std::filesystem::path& path, const std::vector<OutputPart>& outputs) const {
+  write_onnx(state_, path, outputs);
+}
+
+}  // namespace manyfit::detail

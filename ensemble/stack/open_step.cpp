@@ -1,0 +1,220 @@
+// A stack in a loop of the user's own.
+#include <algorithm>
+#include <utility>
+
+#include "ensemble/stack/state.hpp"
+#include "lib/core/fail.hpp"
+#include "lib/core/parallel.hpp"
+#include "lib/core/vectors.hpp"
+
+namespace manyfit {
+namespace {
+
+InputArrays inputs_of(const StackState& state, const std::vector<ArrayView>& arrays, std::string_view user) {
+  const std::vector<size_t> places = state.network ? inputs_in_x(state.network->network) : std::vector<size_t>();
+  if (places.empty()) refuse("{} needs the graph to have an output() that depends on an input.", user);
+  if (arrays.size() < places.size())
+    refuse("{} takes one input, and the graph's output needs several. Give them to predict_from() or fit().", user);
+  if (std::ranges::any_of(arrays, [](const ArrayView& array) { return !array.lengths.empty(); }))
+    refuse("{} takes as many rows for each member. Only fit() and evaluate() take `lengths`.", user);
+  InputArrays inputs(state.network->network, state.members.size(), places, arrays);
+  for (size_t i = 0; i < places.size(); ++i) state.network->check_values(places[i], arrays[i]);
+  return inputs;
+}
+
+Inputs batch_of(const InputArrays& arrays) { return {arrays.x.values, arrays.rows, arrays.x.is_shared}; }
+
+ArrayShape output_shape(const StackState& state, size_t rows) {
+  return shape_after({state.members.size(), rows}, state.network->network.computation().output->shape());
+}
+
+Array outputs_of(StackState& state, const std::vector<ArrayView>& arrays, Mode mode, std::string_view user) {
+  const InputArrays inputs = inputs_of(state, arrays, user);
+  return {state.forward(state.network, batch_of(inputs), mode), output_shape(state, inputs.rows)};
+}
+
+const Array& last_input(const StackState& state, std::string_view user) {
+  if (state.input.shape.empty()) refuse("{} needs a forward() since the weights last changed.", user);
+  return state.input;
+}
+
+/// In the shape of `x`.
+Array pass_back(StackState& state, const ArrayView& output_gradient, const ArrayView& x, std::string_view user) {
+  const InputArrays inputs = inputs_of(state, {x}, user);
+  expect_shape(output_gradient, output_shape(state, inputs.rows), "The output's gradient");
+  std::vector<float> each = state.backward(state.network, batch_of(inputs), output_gradient.values, true);
+  if (!inputs.x.is_shared) return {std::move(each), x.shape};
+  Array sum = zeros(x.shape);
+  for (auto next = each.begin(); next != each.end();) {
+    for (float& value : sum.values) value += *next++;
+  }
+  return sum;
+}
+
+/// While it lives, an engine's members are at this step, if there is one.
+class AtStep {
+ public:
+  AtStep(Engine& engine, std::optional<int64_t> step) : engine_(engine) {
+    for (size_t slot = 0; step && slot < engine.size(); ++slot)
+      own_.push_back(std::exchange(engine.member(slot).step, *step));
+  }
+  AtStep(AtStep&&) = delete;
+  ~AtStep() {
+    for (size_t slot = 0; slot < own_.size(); ++slot) engine_.member(slot).step = own_[slot];
+  }
+
+ private:
+  Engine& engine_;
+  std::vector<int64_t> own_;
+};
+
+}  // namespace
+
+Engines& StackState::engines_for(const GraphPointer& graph) {
+  constexpr size_t kMostKept = 16;
+  const auto known = std::ranges::find(open_, graph, [](const auto& entry) { return entry.first; });
+  if (known != open_.end()) return *known->second;
+  if (!have_one_layout(graph->network, members.layout)) refuse("That graph has other variables than the stack.");
+  if (open_.size() == kMostKept) {
+    members.vectors();
+    open_.erase(open_.begin());
+  }
+  std::vector<Part> parts = members.learning_parts();
+  parts.push_back(Part::gradient);
+  const std::vector<Engines::Placed> devices{{backend, 0, members.size()}};
+  auto engines = std::make_unique<Engines>(members, members.all, graph->network, Dataset(), devices, std::move(parts));
+  return *open_.emplace_back(graph, std::move(engines)).second;
+}
+
+void StackState::weigh(const Network& network_of_call, Inputs inputs, bool is_backward) {
+  if (!is_undecided) return;
+  const auto count = static_cast<double>(members.size());
+  const auto rows = static_cast<double>(inputs.rows);
+  const double input_copies = (inputs.shared ? 1 : count) + (is_backward ? count : 0);
+  const double floats = rows * (input_copies * network_of_call.inputs() + count * network_of_call.outputs());
+  work.add_calls(network_of_call, {1, count, rows, floats, is_backward});
+  if (!case_for_cpu().empty()) return;
+
+  is_undecided = false;
+  Backend chosen = choose_backend({"auto", where.engine, where.precision}, {network_of_call, 64, members.size()});
+  if (!chosen.is_gpu()) return;
+  members.vectors();
+  auto on_cpu = std::exchange(open_, {});
+  std::swap(backend, chosen);
+  try {
+    for (const auto& entry : on_cpu) engines_for(entry.first).read([](Engine& /*engine*/, size_t /*first*/) {});
+  } catch (const std::bad_alloc&) {  // it goes on where it was
+    open_ = std::move(on_cpu);
+    backend = std::move(chosen);
+  }
+}
+
+std::vector<float> StackState::forward(const GraphPointer& graph, Inputs inputs, Mode mode, std::optional<int64_t> step,
+                                       std::optional<size_t> member) {
+  const std::vector<size_t> slots = member ? std::vector{*member} : indices(members.size());
+  std::vector<float> outputs(slots.size() * inputs.rows * graph->network.outputs());
+  if (inputs.rows == 0) return outputs;
+  with_threads(where.threads, [&] {
+    weigh(graph->network, inputs, false);
+    engines_for(graph).read([&](Engine& engine, size_t /*first*/) {
+      const AtStep at(engine, step);
+      engine.forward(slots, inputs, mode, outputs);
+    });
+  });
+  return outputs;
+}
+
+std::vector<float> StackState::backward(const GraphPointer& graph, Inputs inputs,
+                                        std::span<const float> output_gradient, bool to_inputs,
+                                        std::optional<int64_t> step) {
+  std::vector<float> input_gradient(to_inputs ? members.size() * inputs.rows * graph->network.inputs() : 0);
+  if (inputs.rows == 0) return input_gradient;
+  with_threads(where.threads, [&] {
+    weigh(graph->network, inputs, true);
+    engines_for(graph).change([&](Engine& engine, size_t /*first*/) {
+      const AtStep at(engine, step);
+      engine.backward(engine.all_slots(), inputs, output_gradient, input_gradient);
+    });
+  });
+  return input_gradient;
+}
+
+Buffer<float> StackState::apart(const std::function<void()>& pass) {
+  Buffer<float> other(members.size() * members.vectors().stride());
+  const auto exchange = [&] { std::swap(other, members.vectors_to_change().all(Part::gradient)); };
+  exchange();
+  try {
+    pass();
+  } catch (...) {
+    exchange();
+    throw;
+  }
+  exchange();
+  return other;
+}
+
+Array Stack::forward(const ArrayView& x) {
+  Array outputs = outputs_of(*state_, {x}, Mode::training, "forward()");
+  state_->input.values.assign(x.values.begin(), x.values.end());
+  state_->input.shape = x.shape;
+  return outputs;
+}
+
+Array Stack::predict(const ArrayView& x) { return outputs_of(*state_, {x}, Mode::predicting, "predict()"); }
+
+Array Stack::predict_from(const NamedArrays& inputs) {
+  constexpr std::string_view kUser = "predict_from()";
+  if (!state_->network) return outputs_of(*state_, {}, Mode::predicting, kUser);
+  const Network& network = state_->network->network;
+  return outputs_of(*state_, arrays_for(network, inputs_in_x(network), inputs, kUser), Mode::predicting, kUser);
+}
+
+Array Stack::backward(const ArrayView& output_gradient) {
+  return backward(output_gradient, last_input(*state_, "backward()"));
+}
+
+Array Stack::backward(const ArrayView& output_gradient, const ArrayView& x) {
+  Array by_input = pass_back(*state_, output_gradient, x, "backward()");
+  state_->has_gradient = true;
+  return by_input;
+}
+
+Array Stack::input_gradient(const ArrayView& output_gradient) {
+  constexpr std::string_view kUser = "input_gradient()";
+  StackState& state = *state_;
+  const Array& x = last_input(state, kUser);
+  std::map<std::string, Array> before;  // the way back changes these
+  for (const auto& [updated, value] : state.network->network.computation().updates) {
+    const std::string& name = node_of(updated).variable->name;
+    before[name] = state.members.read(Part::weights, name);
+  }
+  Array by_input;
+  state.apart([&] { by_input = pass_back(state, output_gradient, x, kUser); });
+  for (const auto& [name, values] : before) state.members.write(Part::weights, name, values, name);
+  return by_input;
+}
+
+Array Stack::gradient(const std::string& name) const { return state_->members.read(Part::gradient, name); }
+
+void Stack::zero_grad() {
+  if (!std::exchange(state_->has_gradient, false)) return;
+  const Buffer<float>& gradient = state_->members.vectors_to_change().all(Part::gradient);
+  std::fill_n(gradient.data(), gradient.size(), 0);
+}
+
+void Stack::step() {
+  StackState& state = *state_;
+  if (!state.has_gradient) refuse("step() needs a backward() since the last step.");
+  with_threads(state.where.threads, [&] {
+    state.latest_engines().change([](Engine& engine, size_t /*first*/) { engine.apply(engine.all_slots()); });
+  });
+  state.has_gradient = false;
+  state.input.shape.clear();
+  state.progress.reset();
+}
+
+Engines& StackState::latest_engines() {
+  return open_.empty() ? engines_for(std::make_shared<CompiledGraph>(members.layout)) : *open_.back().second;
+}
+
+}  // namespace manyfit

@@ -1,0 +1,47 @@
+"""Reading a file of either kind. A stack needs no scikit-learn, which is slow to import."""
+
+import os
+from typing import Any
+
+from . import _core
+from ._messages import InputError
+from ._options import check_names, to_library
+from ._stack import Stack, saving
+from ._stack.making import WHERE
+from ._trace.source import Source
+
+
+def _source_like(like: Any) -> Source | None:
+    if like is None or isinstance(like, Stack):
+        return like and like._held.source
+    if hasattr(like, "state_dict"):
+        from . import _torch
+
+        return _torch.members_of([like]).source
+    from . import _jax
+
+    return _jax.members_of(like, None, None).source
+
+
+def load(path: str | os.PathLike[str], *, like: Any = None, **where: Any) -> Any:
+    """Reads a model or a `Stack` that `save` or the command wrote, or the checkpoint of a stack.
+
+    A stack can predict, export and `fit(None, ...)` without its framework. For a new loss or its own kind of results, give
+    `like`: one module, or from JAX the pytree or a new stack with its `apply`. A stack also takes where to run, as
+    `devices`, `split`, `engine`, `precision` and `threads`.
+    """
+    check_names(where, WHERE, "load()")
+    if not _core.is_stack_file(path):
+        from ._functions import load_model
+
+        model = load_model(path)
+        if like is not None or where:
+            raise InputError(f"{os.fspath(path)} is the model of a table. Only a Stack is loaded with options.")
+        return model
+    core, source = _core.load_stack(path, to_library(where)), _source_like(like)
+    try:
+        return Stack.__new__(Stack)._hold(saving.held_from(core, source), where)
+    except InputError:
+        raise
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        raise InputError(f"{os.fspath(path)} is damaged: its notes do not fit its network.") from error

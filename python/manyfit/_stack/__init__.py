@@ -1,0 +1,6 @@
+"""N networks as one object."""
+
+from .data import per_member
+from .stack import Stack
+
+__all__ = ["Stack", "per_member"]

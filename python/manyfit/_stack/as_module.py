@@ -1,0 +1,192 @@
+"""A stack as one `torch.nn.Module`.
+
+Its parameters are tensors of PyTorch's own, which the stack takes over before each of its calls and renews after each
+that changes them. Views into the stack's memory would not be contiguous, which fused optimizers take for granted.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from .. import _core
+from .._messages import InputError
+from .._trace.graphs import Network, side_by_side
+from .._trace.nesting import unflatten
+from .._trace.trace import Array, Kind, as_floats
+from .data import PerMember
+from .held import Held
+
+if TYPE_CHECKING:
+    from .stack import Stack
+
+_DTYPES = {"boolean": torch.bool, "integer": torch.int64, "real": torch.float32}
+
+
+def _kind_of(tensor: Any) -> Kind:
+    return "real" if tensor.is_floating_point() else "boolean" if tensor.dtype == torch.bool else "integer"
+
+
+def _floats(tensor: Any) -> Array:
+    return as_floats(tensor.detach().cpu().numpy())
+
+
+class Weights:
+    """The module's tensors, and their places in the stack."""
+
+    def __init__(self, held: Held, module: nn.Module) -> None:
+        self.held, self._module = held, module
+        self._stretches = [(offset, tuple(shape)) for _, shape, _, offset in held.core.variables()]
+        self._views = self.cut(held.core.share_weights())
+        self._places = [self._add(variable, view) for variable, view in zip(held.variables, self._views, strict=True)]
+        self._in_stack: object = None
+
+    def _add(self, variable: Any, values: Array) -> tuple[dict[str, Any], str]:
+        tensor = torch.tensor(values, dtype=_DTYPES[variable.kind])
+        tensor = nn.Parameter(tensor) if variable.trained else tensor
+        for name in reversed((variable.name, *variable.aliases)):
+            *path, last = name.split(".")
+            owner = self._module
+            # Straight into the tables, since a name of the user's may be an attribute of every module.
+            for part in path:
+                owner = owner._modules.setdefault(part, nn.Module())
+            table = owner._parameters if variable.trained else owner._buffers
+            table[last] = tensor
+        return table, last
+
+    def cut(self, vectors: Any) -> list[Any]:
+        """[N, ...] for each variable, from a vector for each member."""
+        return [vectors[:, at : at + prod(shape)].reshape(len(vectors), *shape) for at, shape in self._stretches]
+
+    def tensors(self) -> list[Any]:
+        return [table[name] for table, name in self._places]
+
+    def use(self, tensors: Sequence[Any], call: object) -> None:
+        """Gives the stack these, unless it still has them from this very call."""
+        if call is None or call is not self._in_stack:
+            for view, tensor in zip(self._views, tensors, strict=True):
+                view[...] = tensor.detach().cpu().numpy()
+        self._in_stack = call
+
+    def to_stack(self) -> None:
+        self.use(self.tensors(), None)
+
+    def from_stack(self) -> None:
+        self._in_stack = None
+        for tensor, view in zip(self.tensors(), self._views, strict=True):
+            if not np.array_equal(tensor.detach().cpu().numpy(), view):  # a copy would void autograd's saved tensors
+                with torch.no_grad():
+                    tensor.copy_(torch.from_numpy(view))
+
+
+@dataclass(eq=False)
+class _Call:
+    weights: Weights
+    compiled: _core.Compiled
+    step: int
+    """It decides the random numbers, which the way back must draw again."""
+
+
+class _Pass(torch.autograd.Function):
+    """From a graph's matrix of inputs and all variables to its matrices of outputs."""
+
+    @staticmethod
+    def forward(ctx: Any, call: _Call, x: Any, *tensors: Any) -> Any:
+        ctx.call = call
+        ctx.save_for_backward(x, *tensors)
+        held = call.weights.held
+        with held.turn:
+            call.weights.use(tensors, call)
+            return torch.from_numpy(held.core.forward(call.compiled, _floats(x), call.step))
+
+    @staticmethod
+    def backward(ctx: Any, dy: Any) -> tuple[Any, ...]:
+        call, (x, *tensors) = ctx.call, ctx.saved_tensors
+        held, to_x = call.weights.held, ctx.needs_input_grad[1]
+        if torch.is_grad_enabled():
+            by_x, by_weights = _differentiable_backward(call, x, dy, tensors)
+        else:
+            with held.turn:
+                call.weights.use(tensors, call)
+                found = held.core.backward_apart(call.compiled, _floats(x), call.step, _floats(dy), to_x)
+            by_x, by_weights = map(torch.from_numpy, found)
+        # The trained variables come first in a vector, so only those are sure to be in it.
+        places = [
+            (at, shape) if wanted else None
+            for (at, shape), wanted in zip(call.weights._stretches, ctx.needs_input_grad[2:], strict=True)
+        ]
+        by_tensors = [
+            place and by_weights[:, place[0] : place[0] + prod(place[1])].reshape(-1, *place[1]) for place in places
+        ]
+        return None, (by_x.sum(0) if x.ndim == 2 else by_x) if to_x else None, *by_tensors
+
+
+def _differentiable_backward(call: _Call, x: Any, dy: Any, tensors: Sequence[Any]) -> tuple[Any, Any]:
+    """The backward pass is a graph too, with everything in one row."""
+    members, rows, _ = dy.shape
+    given = torch.cat([x.expand(members, -1, -1).reshape(members, 1, -1), dy.reshape(members, 1, -1)], -1)
+    found = _Pass.apply(_Call(call.weights, call.compiled.backward_pass(rows), call.step), given, *tensors)[:, 0]
+    width = x.shape[-1]
+    return found[:, : rows * width].reshape(members, rows, width), found[:, rows * width :]
+
+
+class StackModule(nn.Module):
+    """All members at once. It takes [rows, ...] or `manyfit.per_member([N, rows, ...])`, and gives [N, rows, ...]."""
+
+    def __init__(self, stack: "Stack") -> None:
+        super().__init__()
+        self._stack = stack
+        self._weights = Weights(stack._held, self)
+
+    def _network(self, tensors: Sequence[Any], own: Sequence[bool]) -> Network:
+        stack = self._stack
+        shapes = [(tuple(each.shape[is_own:]), _kind_of(each)) for each, is_own in zip(tensors, own, strict=True)]
+        for each, is_own in zip(tensors, own, strict=True):
+            if is_own and len(each) != stack.members:
+                raise InputError(
+                    f"An input is per_member data for {len(each)} members, and the stack has {stack.members}."
+                )
+        if network := stack._networks.kept(shapes, self.training):
+            return network
+        with stack._held, torch.inference_mode(False), torch.enable_grad():
+            marked = [PerMember(each) if is_own else each for each, is_own in zip(tensors, own, strict=True)]
+            return stack._networks.find(stack._passes.arguments(marked), self.training)
+
+    def forward(self, *inputs: Any) -> Any:
+        marked = self._stack._networks.marked(inputs)
+        own = [isinstance(each, PerMember) for each in marked]
+        values = [each.values if isinstance(each, PerMember) else each for each in marked]
+        tensors = [
+            torch.stack(list(each)) if is_own and isinstance(each, list | tuple) else torch.as_tensor(each)
+            for each, is_own in zip(values, own, strict=True)
+        ]
+        network = self._network(tensors, own)
+        rows = (*tensors[0].shape[own[0] :], 1)[0] if network.has_rows else 1
+        x = side_by_side(network.columns([each.float() for each in tensors], own, rows), rows, torch)
+
+        variables = self._weights.tensors()
+        found = [each.clone() if place in network.updates else each for place, each in enumerate(variables)]
+        step = int(torch.randint(2**48, ())) if network.draws else 0
+        results = network.results(_Pass.apply(_Call(self._weights, network.compiled, step), x, *found), rows)
+        for place, value in zip(network.updates, results[len(network.outputs) :], strict=True):
+            variables[place].copy_(value.detach())
+        outputs = (each.to(_DTYPES[part.kind]) for each, part in zip(results, network.outputs, strict=False))
+        return unflatten(network.structure, outputs)
+
+    def extra_repr(self) -> str:
+        return f"{self._stack.members} members"
+
+    def __reduce_ex__(self, _protocol: Any) -> tuple[Any, ...]:
+        """A copy has a stack of its own."""
+        return _module_of, (self._stack, self.training, [each.requires_grad for each in self.parameters()])
+
+
+def _module_of(stack: "Stack", training: bool, requires_grad: Sequence[bool]) -> nn.Module:
+    module = stack.as_module().train(training)
+    for parameter, wanted in zip(module.parameters(), requires_grad, strict=True):
+        parameter.requires_grad_(wanted)
+    return module

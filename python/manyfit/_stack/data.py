@@ -1,0 +1,148 @@
+"""The user's arrays, from any library."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._messages import InputError
+from .._trace.trace import MAX_INTEGER, Array, Kind, as_floats, kind_of
+
+DTYPES: dict[Kind, type] = {"boolean": np.bool_, "integer": np.int64, "real": np.float32}
+
+
+class PerMember:
+    def __init__(self, values: Any) -> None:
+        self.values = values
+
+    def __repr__(self) -> str:
+        return f"per_member(<{type(self.values).__name__} of {len(self.values)}>)"
+
+
+def per_member(values: Any) -> PerMember:
+    """Marks data of which each member has its own: an array [N, rows, ...], or a list of N arrays of any lengths.
+
+    stack.fit(loss, coordinates, manyfit.per_member(images), steps=500)
+    """
+    return values if isinstance(values, PerMember) else PerMember(values)
+
+
+def to_numpy(values: Any, name: str) -> Array:
+    """Without a copy, if it is in main memory in one of NumPy's types."""
+    if type(values) is not np.ndarray:
+        values = _converted(values, name)
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"{name} must be an array of floats, integers or booleans, and its type is {values.dtype}.")
+    array: Array = values
+    return array
+
+
+def _converted(values: Any, name: str) -> Array:
+    bases = {base.__name__ for base in type(values).__mro__}
+    if bases & {"DataLoader", "Dataset"} and not hasattr(values, "__array__"):
+        raise InputError(
+            f"{name} is a {type(values).__name__}, and a stack takes whole arrays, which it shuffles and cuts itself. "
+            "Give them with batch_size=..., as in stack.fit(loss, *loader.dataset.tensors, batch_size=64), or gather "
+            "them first: x, y = map(torch.cat, zip(*loader))."
+        )
+    if isinstance(values, Mapping):
+        raise InputError(f"{name} is a {type(values).__name__}. Give each of its arrays as an argument of its own.")
+    if np.ma.is_masked(values):
+        raise InputError(f"{name} has masked values. Fill them, and give the mask as an array of its own.")
+    if hasattr(values, "detach") and hasattr(values, "is_floating_point"):  # PyTorch's
+        values = values.detach().cpu()
+        values = values.float() if values.is_floating_point() else values
+    try:
+        is_plain = hasattr(values, "__array__") or not hasattr(values, "__dlpack__")
+        array = np.asarray(values) if is_plain else np.from_dlpack(values)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{name} is no array: {error} For each member's own rows, give per_member(list).") from error
+    return as_floats(array) if array.dtype.name == "bfloat16" else array
+
+
+class Argument:
+    """One array of a call: [rows, ...] for all members, or each member's own."""
+
+    def __init__(self, given: Any, name: str, members: int) -> None:
+        self.name, self.is_own = name, isinstance(given, PerMember)
+        values = given.values if self.is_own else given
+        self.parts: Sequence[Array] | Array
+        """By member, or a single one for all."""
+        if self.is_own and isinstance(values, list | tuple):
+            self.parts = [to_numpy(each, f"{name}[{member}]") for member, each in enumerate(values)]
+        else:
+            array = to_numpy(values, name)
+            self.parts = np.atleast_1d(array) if self.is_own else array[None]
+        if self.is_own and len(self.parts) != members:
+            raise InputError(f"{name} is per_member data for {len(self.parts)} members, and the stack has {members}.")
+
+        first = self.parts[0]
+        self.kind, self.has_negatives = kind_of(first), False
+        for member, part in enumerate(self.parts if isinstance(self.parts, list) else ()):
+            if (part.ndim, part.shape[1:]) != (first.ndim, first.shape[1:]):
+                raise InputError(
+                    f"{name}[{member}] has the shape {list(part.shape)}, and {name}[0] has {list(first.shape)}. Only "
+                    "their rows may differ."
+                )
+            self.kind = max(self.kind, kind_of(part), key=list(DTYPES).index)
+        for block in (self.parts if isinstance(self.parts, list) else [self.parts]) * (self.kind == "integer"):
+            least, most = int(np.min(block, initial=0)), int(np.max(block, initial=0))
+            self.has_negatives |= least < 0
+            if max(-least, most) > MAX_INTEGER:
+                raise InputError(
+                    f"{name} has the integer {max(least, most, key=abs)}, and a stack's reach {MAX_INTEGER}. Number "
+                    "its values from 0, or give it as floats."
+                )
+
+    def of(self, member: int) -> Array:
+        return np.asarray(self.parts[member if self.is_own else 0])
+
+    def lengths(self, members: int) -> list[int]:
+        if self.of(0).ndim == 0:
+            raise InputError(
+                f"{self.name} has no rows. A constant for all members can be a global of the loss, and one for each "
+                "member a buffer."
+            )
+        return [len(part) for part in self.parts] if isinstance(self.parts, list) else [len(self.of(0))] * members
+
+    def sample(self, member: int, rows: int | None, attempt: int = 0) -> Array:
+        """So many of a member's rows, repeated if it has fewer, or else all as they are."""
+        own = self.of(member)
+        if rows is not None:
+            own = own if len(own) else np.zeros((1, *own.shape[1:]))
+            own = own[(np.arange(rows) + attempt * rows) % len(own)]
+        return np.array(own, DTYPES[self.kind])
+
+    def stacked(self) -> Array:
+        """In float32: [rows, ...], or [N, rows, ...]."""
+        return as_floats(self.parts if self.is_own else self.of(0))
+
+    def for_fit(self, members: int) -> tuple[Array, list[int]]:
+        """In float32, with one member's rows after another's, and how many each has."""
+        if not self.is_own:
+            return self.stacked(), []
+        if isinstance(self.parts, list):
+            return np.concatenate(self.parts, dtype=np.float32), self.lengths(members)
+        lengths = self.lengths(members)
+        return self.stacked().reshape(sum(lengths), *self.of(0).shape[1:]), lengths
+
+
+def common_lengths(arguments: Sequence[Argument], members: int) -> list[int]:
+    """How many rows each member has. None without data."""
+    lengths = arguments[0].lengths(members) if arguments else []
+    for argument in arguments[1:]:
+        if (own := argument.lengths(members)) != lengths:
+            member = next(member for member in range(members) if own[member] != lengths[member])
+            has_members = any(not each.is_own and len(each.of(0)) == members for each in (argument, arguments[0]))
+            raise InputError(
+                f"{argument.name} has {own[member]} rows{f' for member {member}' * argument.is_own}, and "
+                f"{arguments[0].name} has {lengths[member]}. "
+                + (
+                    "If an array has the members first, give it as manyfit.per_member(array)."
+                    if has_members
+                    else "An array that is not cut into batches can be a global of the loss, or a buffer."
+                )
+            )
+    if 0 in lengths:
+        raise InputError(f"{arguments[0].name} has no rows{f' for member {lengths.index(0)}' * any(lengths)}.")
+    return lengths

@@ -1,0 +1,165 @@
+"""The graph that gives a stack's outputs for some inputs."""
+
+import json
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._messages import InputError
+from .._trace.graphs import Network, Part, input_names, network_graph
+from .._trace.importer import Importer, Subject
+from .._trace.listing import at_rows
+from .._trace.source import Sample
+from .._trace.trace import Array, Kind, Shape
+from .data import Argument, PerMember, to_numpy
+from .held import Held
+
+_MOST_TRACED_ROWS = 65_536
+_MOST_KEPT = 64
+
+
+def names_of_inputs(count: int) -> list[str]:
+    return ["x"] if count == 1 else [f"x{place}" for place in range(count)]
+
+
+def _of_library(compiled: _core.Compiled) -> Network:
+    """A perceptron, or a graph that was written in C++."""
+    inputs = [Part(tuple(shape), kind.name) for _, shape, kind, is_read in compiled.inputs() if is_read]
+    return Network(
+        compiled, inputs, list(range(len(inputs))), [Part(tuple(compiled.output_shape()), "real")], draws=True
+    )
+
+
+def to_notes(network: Network) -> dict[str, Any]:
+    return {"inputs": network.inputs, "read": network.read, "outputs": network.outputs, "structure": network.structure}
+
+
+def _from_notes(compiled: _core.Compiled, notes: dict[str, Any]) -> Network:
+    inputs, outputs = ([Part(tuple(shape), kind) for shape, kind in notes[key]] for key in ("inputs", "outputs"))
+    return Network(compiled, inputs, notes["read"], outputs, notes["structure"], draws=True)
+
+
+class Networks:
+    def __init__(self, held: Held) -> None:
+        self._held = held
+        self._importers: dict[Any, Importer[Network]] = {}
+        self._kept: dict[Any, Network] = {}
+        self.example: list[Array] | None = None
+        """Inputs to trace the network with for a file."""
+        compiled, notes = held.core.network(), json.loads(held.core.notes or "{}").get("network")
+        self.stored = compiled and (_from_notes(compiled, notes) if notes else _of_library(compiled))
+        self._without_dropout: Network | None = None
+
+    @property
+    def can_trace(self) -> bool:
+        return self._held.source is not None and getattr(self._held.source, "apply", True) is not None
+
+    def marked(self, inputs: Sequence[Any]) -> list[Any]:
+        """Where the library has the graph, an input's axes tell whether it is each member's own."""
+        if self._held.framework or not self.stored or len(inputs) != len(self.stored.inputs):
+            return list(inputs)
+        marked = []
+        for given, part in zip(inputs, self.stored.inputs, strict=True):
+            if not isinstance(given, PerMember):
+                shape = np.shape(given) if hasattr(given, "shape") else to_numpy(given, "x").shape
+                if len(shape) != len(part.shape):
+                    if len(shape) != len(part.shape) + 1 or shape[0] != self._held.members:
+                        rest = ", ".join(["B", *map(str, part.shape[1:])])
+                        raise InputError(
+                            f"The input must have the shape [{rest}] or [{self._held.members}, {rest}], not {list(shape)}."
+                        )
+                    given = PerMember(given if hasattr(given, "shape") else to_numpy(given, "x"))
+            marked.append(given)
+        return marked
+
+    def forget(self) -> None:
+        self._kept.clear()
+
+    def kept(self, inputs: Sequence[tuple[Shape, Kind]], training: bool) -> Network | None:
+        """What `find` gave for such inputs."""
+        return self._kept.get((training, *inputs))
+
+    def find(self, arguments: Sequence[Argument], training: bool, member: int | None = None) -> Network:
+        """It traces anew. `member` is the one whose shapes count, where they differ."""
+        inputs = [(each.of(member or 0).shape, each.kind) for each in arguments]
+        network = (
+            self._traced(arguments, training, member) if self.can_trace else self._stored(arguments, training, member)
+        )
+        if len(self._kept) >= _MOST_KEPT:
+            self._kept.clear()
+        self._kept[training, *inputs] = network
+        return network
+
+    def for_file(self) -> Network | None:
+        """For any rows, if there is such a graph."""
+        if not self.can_trace or self.example is None:
+            return self.stored
+        arguments = list(map(Argument, self.example, names_of_inputs(len(self.example)), [1] * len(self.example)))
+        network = self._traced(arguments, False, None)
+        return self._importer(arguments, False).general or network
+
+    def _importer(self, arguments: Sequence[Argument], training: bool) -> Importer[Network]:
+        key = (training, *((each.of(0).shape[1:], each.kind) for each in arguments))
+        if key not in self._importers:
+            self._importers[key] = Importer(self._held.variables, network_graph, is_loss=False)
+        return self._importers[key]
+
+    def _traced(self, arguments: Sequence[Argument], training: bool, member: int | None) -> Network:
+        held, source = self._held, self._held.source
+        assert source is not None
+        heights = {each.of(member or 0).shape[:1] for each in arguments}
+        is_resizable = len(heights) == 1 and heights != {()}
+        rows = max(heights.pop()[0], 1) if is_resizable else 1
+        sound_member = cache(held.sound_member)
+
+        def sample(size: int, attempt: int) -> Sample:
+            chosen, weights = sound_member(attempt)
+            arrays = [
+                each.sample(chosen if member is None else member, size if is_resizable else None, attempt)
+                for each in arguments
+            ]
+            # A kept graph meets other data, which may have negative indices.
+            return Sample(weights, arrays, training, has_negative_data=True)
+
+        names = input_names([each.name for each in arguments], held.variables)
+        function = getattr(source, "apply", None)
+        subject = Subject("The network", source.framework, function, names, source.trace_network, sample, is_resizable)
+        importer = self._importer(arguments, training)
+        ((traced_rows, network),) = importer.graphs(subject, [min(rows, _MOST_TRACED_ROWS)]).items()
+        if traced_rows not in (0, rows):
+            (network,) = importer.graphs(subject, [rows]).values()
+        if not training or self.example is None:
+            self.example = list(sample(min(rows, 16) if network.has_rows else rows, 0).arrays)
+        return network
+
+    def _stored(self, arguments: Sequence[Argument], training: bool, member: int | None) -> Network:
+        held, network = self._held, self.stored
+        again = "manyfit.load(path, like=...), with a module or a new stack of the same network,"
+        if network is None:
+            raise InputError(
+                "This stack has a loss, but no network to run. Give from_jax an `apply`."
+                if held.source
+                else f"This stack was saved without its network. {again} gives it one."
+            )
+        if training and held.framework:
+            raise InputError(f"A file has the network only in evaluation mode, as predict runs it. {again} has both.")
+        if len(arguments) != len(network.inputs):
+            raise InputError(f"The network takes {len(network.inputs)} inputs, and {len(arguments)} were given.")
+        rows = rows_of(arguments, member)
+        for argument, part in zip(arguments, network.inputs, strict=True):
+            shape, wanted = argument.of(member or 0).shape, at_rows(part.shape, rows)
+            if shape != wanted:
+                name, lead = argument.name if held.framework else "The input", [held.members] * argument.is_own
+                reason = "" if network.has_rows else f" It was saved for exactly that shape, and {again} takes any."
+                raise InputError(f"{name} must have the shape {[*lead, *wanted]}, not {[*lead, *shape]}.{reason}")
+        if training or held.framework:
+            return network
+        self._without_dropout = self._without_dropout or _of_library(network.compiled.without_dropout())
+        return self._without_dropout
+
+
+def rows_of(arguments: Sequence[Argument], member: int | None = None) -> int:
+    return (*arguments[0].of(member or 0).shape, 1)[0] if arguments else 1

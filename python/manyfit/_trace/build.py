@@ -1,0 +1,301 @@
+"""From a listing to the tensors of one of the library's graphs.
+
+A graph keeps the rows an axis of their own, where a framework may have merged them with others, as `view(-1, d)` does.
+So each axis of a step stands for one or more of the graph's: its factors.
+"""
+
+import re
+from collections.abc import Sequence
+from itertools import chain
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._core import Tensor, Type
+from .._messages import InputError
+from .listing import Listing, NeedsFixedRowsError, Step, Template, at_rows
+from .trace import Array, Shape, Variable, as_floats, refusal
+
+ROWS = -1
+Axes = tuple[Shape, ...]
+_graph = _core.operations
+
+
+class Built(NamedTuple):
+    tensor: Tensor
+    axes: Axes
+
+
+def _flat(axes: Axes) -> Shape:
+    return tuple(chain(*axes))
+
+
+def _usual(size: int) -> Shape:
+    return (size,) if size >= ROWS else (ROWS, -size)
+
+
+def _places(axes: Axes, axis: int) -> range:
+    start = len(_flat(axes[:axis]))
+    return range(start, start + len(axes[axis]))
+
+
+def _only_place(axes: Axes, axis: int) -> int:
+    if len(axes[axis]) > 1:
+        raise NeedsFixedRowsError
+    return _places(axes, axis)[0]
+
+
+def _joint(all_axes: Sequence[Axes]) -> Axes:
+    joint: list[Shape] = [(1,)] * max(map(len, all_axes))
+    for axes in all_axes:
+        for axis, factors in enumerate(axes, len(joint) - len(axes)):
+            if factors != (1,) and joint[axis] not in ((1,), factors):
+                raise NeedsFixedRowsError
+            joint[axis] = joint[axis] if factors == (1,) else factors
+    return tuple(joint)
+
+
+def _aligned(x: Built, joint: Axes) -> Tensor:
+    """Ready to broadcast. One without rows stays as bare as it can, since a layer's kernel looks for its bias so."""
+    own = ((1,),) * (len(joint) - len(x.axes)) + x.axes
+    shape = _flat(tuple((1,) * len(theirs) if mine == (1,) else mine for mine, theirs in zip(own, joint, strict=True)))
+    if ROWS not in shape and prod(shape) == prod(shape[len(shape) - len(_flat(x.axes)) :]):
+        shape = shape[len(shape) - len(_flat(x.axes)) :]
+    return _graph.reshape(x.tensor, shape)
+
+
+def _reshaped(axes: Axes, shape: Shape) -> Axes:
+    stretches = [1]  # how many values lie before, between and after the rows
+    for size in _flat(axes):
+        stretches[-1:] = [stretches[-1], 1] if size == ROWS else [stretches[-1] * size]
+    made: list[Shape] = []
+    taken = 1
+    for size in shape:
+        if size > 0:
+            made.append((size,))
+            taken *= size
+            continue
+        before, rest = divmod(stretches.pop(0), taken)
+        if rest or -size % before or not stretches:
+            raise NeedsFixedRowsError
+        taken = -size // before
+        made.append((*[before] * (before > 1), ROWS, *[taken] * (taken > 1)))
+    return tuple(made)
+
+
+def names_in_graph(names: Sequence[str], taken: Sequence[str] = ("y",)) -> list[str]:
+    """A graph's names are ASCII, and unlike each other. A built-in loss calls its targets y."""
+    known = dict.fromkeys(taken)
+    for name in names:
+        own = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)[-180:] or "_"
+        while own in known:
+            own += "_"
+        known[own] = None
+    return list(known)[len(taken) :]
+
+
+def declare(graph: _core.Graph, variables: Sequence[Variable]) -> list[Tensor]:
+    names = names_in_graph([variable.name for variable in variables])
+    return [
+        (graph.parameter if variable.trained else graph.state)(name, variable.shape)
+        for name, variable in zip(names, variables, strict=True)
+    ]
+
+
+class Builder:
+    """With a template the graph serves any rows. Otherwise it serves those of the listing, which are the graph's rows
+    too, unless all of them go `in_one_row`. `draws` take the place of the random numbers."""
+
+    def __init__(
+        self,
+        program: Listing | Template,
+        variables: Sequence[Variable],
+        input_names: Sequence[str],
+        in_one_row: bool = False,
+        draws: Sequence[Array] | None = None,
+    ) -> None:
+        self.graph = _core.Graph()
+        self._template = program if isinstance(program, Template) else None
+        self.listing = listing = program.listing if isinstance(program, Template) else program
+        self.shapes = self._template.shapes if self._template else [step.shape for step in listing.steps]
+        self._draws = None if draws is None else iter(draws)
+        self.variables = declare(self.graph, variables)
+        self._inputs = [
+            self._input(name, shape, Type[kind], in_one_row)
+            for name, (shape, kind) in zip(input_names, listing.inputs, strict=True)
+        ]
+        self.built: list[Built] = []
+        for place, step in enumerate(listing.steps):
+            try:
+                self.built.append(self._build(place, step, [self.built[operand] for operand in step.operands]))
+            except InputError as error:
+                if self._template:
+                    raise NeedsFixedRowsError from error
+                raise refusal(str(error), step.line, "Write that step in another way.") from None
+
+    def _input(self, name: str, shape: Shape, kind: Type, in_one_row: bool) -> Built:
+        tensor = self.graph.input(name, (ROWS, *(shape if in_one_row else shape[1:])), kind)
+        if self._template:
+            return Built(tensor, tuple(map(_usual, (ROWS, *shape[1:]))))
+        rows = _graph.take(tensor, self.graph.arange(1 if in_one_row else shape[0]), 0)
+        return Built(_graph.reshape(rows, shape), tuple(map(_usual, shape)))
+
+    def _build(self, place: int, step: Step, x: list[Built]) -> Built:
+        axes = tuple(map(_usual, self.shapes[place]))
+        if self._template and place in self._template.formulas:
+            rows = _Formulas(self.graph, _graph.cast(self.graph.rows(), Type.real))
+            number = self._template.formulas[place](rows, _Formulas)
+            return Built(_graph.cast((number if step.kind == "real" else number.rounded()).tensor, Type[step.kind]), ())
+        if step.op in ("softmax", "log_softmax", "cumsum", "cumprod", "argsort"):
+            return x[0]._replace(tensor=getattr(_graph, step.op)(x[0].tensor, _only_place(x[0].axes, step.attribute)))
+        if step.op in ("sum", "mean", "max", "min"):
+            return self._reduced(step, x[0])
+        if special := getattr(self, f"_{step.op}_step", None):
+            built: Built = special(step, axes, *x)
+            return built
+        joint = _joint([each.axes for each in x])
+        return Built(getattr(_graph, step.op)(*(_aligned(each, joint) for each in x)), joint)
+
+    def _reduced(self, step: Step, x: Built) -> Built:
+        places = [place for axis in step.attribute for place in _places(x.axes, axis)]
+        axes = tuple((1,) if axis in step.attribute else factors for axis, factors in enumerate(x.axes))
+        return Built(_graph.reshape(getattr(_graph, step.op)(x.tensor, places), _flat(axes)), axes)
+
+    # Leaves.
+
+    def _variable_step(self, step: Step, axes: Axes) -> Built:
+        return Built(_graph.cast(self.variables[step.attribute], Type[step.kind]), axes)
+
+    def _input_step(self, step: Step, _: Axes) -> Built:
+        return self._inputs[step.attribute]
+
+    def _constant_step(self, step: Step, axes: Axes) -> Built:
+        with np.errstate(over="ignore"):
+            return Built(self.graph.constant(as_floats(step.attribute), Type[step.kind]), axes)
+
+    def _step_step(self, _: Step, axes: Axes) -> Built:
+        return Built(self.graph.step(), axes)
+
+    def _arange_step(self, _: Step, axes: Axes) -> Built:
+        return Built(self.graph.arange(axes[0][_only_place(axes, 0)]), axes)
+
+    def _uniform_step(self, _: Step, axes: Axes) -> Built:
+        return Built(self.graph.uniform(_flat(axes)), axes)
+
+    def _drawn_step(self, step: Step, _: Axes, x: Built) -> Built:
+        if self._draws is None:
+            return x._replace(tensor=_graph.stop_gradient(x.tensor))
+        shape, drawn = _flat(x.axes), as_floats(next(self._draws))
+        rows = round((drawn.size / abs(prod(shape))) ** (1 / max(shape.count(ROWS), 1)))
+        tensor = self.graph.constant(drawn.reshape(at_rows(shape, rows)), Type[step.kind])
+        for axis in (axis for axis, size in enumerate(shape) if size == ROWS):
+            tensor = _graph.take(tensor, self.graph.arange(ROWS), axis)
+        return x._replace(tensor=tensor)
+
+    # Element by element.
+
+    def _cast_step(self, step: Step, _: Axes, x: Built) -> Built:
+        return x._replace(tensor=_graph.cast(x.tensor, Type[step.kind]))
+
+    def _activation_step(self, step: Step, _: Axes, x: Built) -> Built:
+        return x._replace(tensor=_graph.activation(x.tensor, step.attribute))
+
+    def _with_gradient_step(self, _step: Step, _: Axes, dy: Built, *pairs: Built) -> Built:
+        return dy._replace(tensor=_graph.with_gradient(dy.tensor, [each.tensor for each in pairs]))
+
+    # Axes.
+
+    def _reshape_step(self, _: Step, axes: Axes, x: Built) -> Built:
+        own = _reshaped(x.axes, tuple(prod(factors) for factors in axes))
+        return Built(_graph.reshape(x.tensor, _flat(own)), own)
+
+    def _broadcast_step(self, _: Step, axes: Axes, x: Built) -> Built:
+        own = ((1,),) * (len(axes) - len(x.axes)) + x.axes
+        joint = tuple(usual if factors == (1,) else factors for factors, usual in zip(own, axes, strict=True))
+        return Built(_graph.broadcast(_aligned(x, joint), _flat(joint)), joint)
+
+    def _transpose_step(self, step: Step, _: Axes, x: Built) -> Built:
+        order = [place for axis in step.attribute for place in _places(x.axes, axis)]
+        return Built(_graph.transpose(x.tensor, order), tuple(x.axes[axis] for axis in step.attribute))
+
+    def _slice_step(self, step: Step, axes: Axes, x: Built) -> Built:
+        axis, start = step.attribute
+        tensor = _graph.slice(x.tensor, _only_place(x.axes, axis), start, start + prod(axes[axis]))
+        return Built(tensor, _with(x.axes, axis, axes[axis]))
+
+    def _concatenate_step(self, step: Step, axes: Axes, *parts: Built) -> Built:
+        joint = _joint([_with(part.axes, step.attribute, (1,)) for part in parts])
+        tensor = _graph.concatenate([part.tensor for part in parts], _only_place(parts[0].axes, step.attribute))
+        return Built(tensor, _with(joint, step.attribute, axes[step.attribute]))
+
+    def _gather_step(self, step: Step, _: Axes, table: Built, indices: Built) -> Built:
+        joint = _joint([_with(table.axes, step.attribute, (1,)), indices.axes])
+        shape, axis = _table_among(joint, table.axes, step.attribute)
+        return Built(_graph.gather(_graph.reshape(table.tensor, shape), _aligned(indices, joint), axis), joint)
+
+    def _scatter_step(self, step: Step, axes: Axes, values: Built, indices: Built) -> Built:
+        joint = _joint([values.axes, indices.axes])
+        own = tuple(usual if usual == (1,) else factors for usual, factors in zip(axes, joint, strict=True))
+        own = _with(own, step.attribute, axes[step.attribute])
+        shape, axis = _table_among(joint, own, step.attribute)
+        tensor = _graph.scatter(values.tensor, _aligned(indices, joint), axis, shape)
+        return Built(_graph.reshape(tensor, _flat(own)), own)
+
+    # Parts of networks.
+
+    def _matmul_step(self, _step: Step, _: Axes, a: Built, b: Built) -> Built:
+        _only_place(a.axes, len(a.axes) - 1)
+        _only_place(b.axes, len(b.axes) - 1)
+        batch = _joint([a.axes[:-2], b.axes[:-2]])
+        left = _aligned(a, (*batch, *a.axes[-2:]))
+        right = b.tensor
+        if len(b.axes) > 2:
+            spread = Built(b.tensor, (*b.axes[:-2], *[(1,)] * (len(a.axes[-2]) - 1), *b.axes[-2:]))
+            right = _aligned(spread, (*batch, *spread.axes[len(b.axes) - 2 :]))
+        return Built(_graph.matmul(left, right), (*batch, a.axes[-2], b.axes[-1]))
+
+    def _layer_norm_step(self, step: Step, _: Axes, x: Built) -> Built:
+        _only_place(x.axes, step.attribute)
+        return x._replace(tensor=_graph.layer_norm(x.tensor))
+
+    def _cross_entropy_step(self, _step: Step, _: Axes, logits: Built, labels: Built) -> Built:
+        _only_place(logits.axes, len(logits.axes) - 1)
+        return labels._replace(tensor=_graph.cross_entropy(logits.tensor, labels.tensor))
+
+
+def _with(axes: Axes, axis: int, factors: Shape) -> Axes:
+    return (*axes[:axis], factors, *axes[axis + 1 :])
+
+
+def _table_among(joint: Axes, table: Axes, axis: int) -> tuple[Shape, int]:
+    """A table's shape beside indices that span `joint`, and the axis that they choose along."""
+    _only_place(table, axis)
+    padded = tuple((1,) * (len(theirs) - len(own)) + own for own, theirs in zip(table, joint, strict=True))
+    return _flat(padded), _places(padded, axis)[-1]
+
+
+class _Formulas:
+    """A tensor with the arithmetic that a template's formulas use."""
+
+    def __init__(self, graph: _core.Graph, tensor: Tensor) -> None:
+        self._graph, self.tensor = graph, tensor
+
+    def _apply(self, operation: Any, *operands: "_Formulas | float") -> "_Formulas":
+        tensors = [
+            each.tensor if isinstance(each, _Formulas) else self._graph.constant(as_floats(each), Type.real)
+            for each in operands
+        ]
+        return _Formulas(self._graph, operation(*tensors))
+
+    # fmt: off
+    def __add__(self, other: Any) -> "_Formulas": return self._apply(_graph.add, self, other)
+    def __sub__(self, other: Any) -> "_Formulas": return self._apply(_graph.subtract, self, other)
+    def __mul__(self, other: Any) -> "_Formulas": return self._apply(_graph.multiply, self, other)
+    def __truediv__(self, other: Any) -> "_Formulas": return self._apply(_graph.divide, self, other)
+    def __rtruediv__(self, other: Any) -> "_Formulas": return self._apply(_graph.divide, other, self)
+    def sqrt(self) -> "_Formulas": return self._apply(_graph.sqrt, self)
+    def log(self) -> "_Formulas": return self._apply(_graph.log, self)
+    def rounded(self) -> "_Formulas": return self._apply(_graph.floor, self + 0.5)
+    # fmt: on

@@ -1,0 +1,197 @@
+"""Keeps one of the user's functions and its graphs in step.
+
+One graph serves all counts of rows wherever it can. Traces at two small sizes give a template, and one at each size that
+is needed must fit it. Otherwise each size gets a graph of its own.
+"""
+
+import re
+import traceback
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from .._messages import Error
+from .chance import WAY_OUT, is_the_users, without_chance
+from .compare import disagreement
+from .listing import Listing, NeedsFixedRowsError, Template
+from .source import Sample
+from .trace import Array, Line, Trace, Variable, refusal
+
+G = TypeVar("G")
+
+ANY_ROWS = 0
+_PROBES = (11, 13, 17)
+"""Primes that are seldom the size of another axis."""
+_ATTEMPTS = 2
+"""On one batch, rounding may put a unit on the other side of a kink."""
+_OUT_OF_RANGE = re.compile("out of (bounds|range)|smaller than num_classes|must be non-negative")
+
+
+class Subject(NamedTuple):
+    """A function, and how to run it."""
+
+    title: str
+    """"The loss" or "The network"."""
+    framework: str
+    function: Any
+    names: Sequence[str]
+    """Of its arrays."""
+    trace: Callable[[Sample], Trace]
+    sample: Callable[[int, int], Sample]
+    """For so many rows, and the number of the attempt."""
+    is_resizable: bool = True
+
+
+class _Run(NamedTuple):
+    sample: Sample
+    trace: Trace
+    listing: Listing
+
+
+def _described(name: str, array: Array) -> str:
+    return f"{name} {list(array.shape)} of {array.dtype}"
+
+
+def _failure(subject: Subject, sample: Sample, error: Exception) -> Error:
+    frames = [
+        Line(frame.f_code.co_filename, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if is_the_users(frame)
+    ]
+    arrays = ", ".join(map(_described, subject.names, sample.arrays)) or "no data"
+    is_short = subject.title == "The loss" and [len(each) for each in sample.arrays[:1]] == [1]
+    return refusal(
+        f"{subject.title} fails in {subject.framework} itself, on {arrays}: {type(error).__name__}: {error}",
+        frames[-1] if frames else None,
+        "drop_last=True leaves out a last batch of one row."
+        if is_short
+        else "It is written for one member and one batch.",
+    )
+
+
+def _run(subject: Subject, rows: int, attempt: int = 0) -> _Run:
+    sample = subject.sample(rows, attempt)
+    try:
+        try:
+            trace = without_chance(lambda: subject.trace(sample), subject.function)
+        except (IndexError, RuntimeError) as error:
+            if isinstance(error, Error) or not _OUT_OF_RANGE.search(str(error)):
+                raise
+            # The library looks at all the data's indices, and names the array and the row.
+            sample = sample._replace(arrays=[np.zeros_like(a) if a.dtype.kind == "i" else a for a in sample.arrays])
+            trace = subject.trace(sample)
+    except (Error, MemoryError, Warning):
+        raise
+    except Exception as error:
+        raise _failure(subject, sample, error) from error
+    return _Run(sample, trace, Listing(trace))
+
+
+@dataclass
+class Importer(Generic[G]):
+    """For one function in one mode. `build` makes a graph of a listing or a template, with inputs of these names."""
+
+    variables: Sequence[Variable]
+    build: Callable[[Listing | Template, Sequence[Variable], Sequence[str]], G]
+    is_loss: bool
+
+    general: G | None = None
+    network_inputs: list[Array] | None = None
+    """What the last trace of a loss gave the network."""
+    _template: Template | None = None
+    _names: Sequence[str] = ()
+    _fixed: dict[int, tuple[Listing, G | None]] = field(default_factory=dict)
+    """By rows. None stands for the general graph, which has agreed with that listing."""
+
+    def graphs(self, subject: Subject, sizes: Sequence[int]) -> dict[int, G]:
+        """A graph for ANY_ROWS, or else one for each of `sizes`. It traces anew, and builds only what has changed."""
+        runs = {rows: _run(subject, rows) for rows in sizes}
+        self.network_inputs = runs[sizes[0]].trace.network_inputs
+        if subject.names == self._names and (known := self._known(runs)):
+            return known
+        self._names, self._fixed = subject.names, {}
+        self._generalise(subject, runs)
+        if self.is_loss and self._template and 1 in runs and not self._template.fits(runs[1].listing, 1):
+            self._try_general_on_one_row(subject, runs[1])
+        if known := self._known(runs):
+            return known
+        for rows, run in runs.items():
+            self._fixed[rows] = run.listing, self._fixed_graph(subject, rows, run)
+        return self._known(runs)
+
+    def _known(self, runs: dict[int, _Run]) -> dict[int, G]:
+        found: dict[int, G | None] = {}
+        for rows, run in runs.items():
+            if rows in self._fixed and not self._fixed[rows][0].first_difference(run.listing):
+                found[rows] = self._fixed[rows][1]
+            elif self._template and self._template.fits(run.listing, rows):
+                found[rows] = None
+            else:
+                return {}
+        fixed = {rows: graph for rows, graph in found.items() if graph is not None}
+        if not fixed and self.general is not None:
+            return {ANY_ROWS: self.general}
+        return fixed if len(fixed) == len(runs) else {}
+
+    def _generalise(self, subject: Subject, runs: dict[int, _Run]) -> None:
+        known = self._template, self.general
+        self._template = self.general = None
+        if not subject.is_resizable:
+            return
+        few, more, most = _PROBES
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                first, second = _run(subject, few), _run(subject, more)
+                third = None if set(runs) - {1, few, more} else _run(subject, most)
+            template = Template(first.listing, few, second.listing, more)
+            if third and not template.fits(third.listing, most):
+                return
+            if known[0] and known[0].fits(first.listing, few) and known[0].fits(second.listing, more):
+                self._template, self.general = known
+                return
+            graph = self.build(template, self.variables, subject.names)
+        except (NeedsFixedRowsError, Error):
+            return  # the user's own size decides what is an error
+        if self._disagreement(subject, template, few, first) is None:
+            self._template, self.general = template, graph
+
+    def _try_general_on_one_row(self, subject: Subject, run: _Run) -> None:
+        """Frameworks take other paths where an axis is 1, which seldom means anything."""
+        assert self._template
+        draws = [[s.op == "drawn" for s in each.steps].count(True) for each in (run.listing, self._template.listing)]
+        outline = [(each.structure, list(each.updates)) for each in (run.listing, self._template.listing)]
+        if draws[0] != draws[1] or outline[0] != outline[1]:
+            return
+        if not self._disagreement(subject, self._template, 1, _run(subject, 1)):
+            self._fixed[1] = run.listing, None
+
+    def _fixed_graph(self, subject: Subject, rows: int, run: _Run) -> G:
+        with warnings.catch_warnings(action="ignore"):
+            changed = run.listing.first_difference(_run(subject, rows).listing)
+        if changed:
+            problem = (
+                f"{subject.title} differs between two runs on one batch, as with NumPy's random numbers or a counter."
+            )
+            raise refusal(problem, changed.line, WAY_OUT)
+        graph = self.build(run.listing, self.variables, subject.names)
+        if found := self._disagreement(subject, run.listing, rows, run):
+            raise refusal(
+                f"{subject.title} was traced, but does not agree with {subject.framework} on a batch: {found}.",
+                None,
+                "Something in it is hidden from a trace, such as a hook on a gradient or an extension in C++. Write "
+                "that part in plain operations, or as a custom derivative.",
+            )
+        return graph
+
+    def _disagreement(self, subject: Subject, program: Listing | Template, rows: int, run: _Run) -> str | None:
+        found = None
+        for attempt in range(_ATTEMPTS):
+            with warnings.catch_warnings(action="ignore"):
+                run = _run(subject, rows, attempt) if attempt else run
+                found = disagreement(program, run.trace, self.variables, subject.names, run.sample, self.is_loss)
+            if found is None:
+                break
+        return found
