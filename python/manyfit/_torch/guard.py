@@ -1,0 +1,134 @@
+"""Watches PyTorch's Python functions for what no operator shows, such as numbers that leave for NumPy."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch.overrides import TorchFunctionMode
+
+from .._trace import ops
+from .recorder import Recorder, tensors_in
+from .rules import LEAVES_PYTORCH, Unsupported
+from .tensors import has_value, with_derivative_of
+
+_TO_PYTHON = ("item", "tolist", "numpy", "data_ptr", "untyped_storage", "__array__", "__dlpack__")
+_CONVERSIONS = ("__bool__", "__int__", "__float__", "__index__")
+
+
+def _is_plain(tensor: Any) -> bool:
+    """`torch.func` wraps tensors, and the recorder sees only what is inside."""
+    return not torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+
+
+class Guard(TorchFunctionMode):
+    def __init__(self, recorder: Recorder) -> None:
+        super().__init__()
+        self._recorder = recorder
+        tensor = torch.Tensor
+        self._handlers = {
+            **dict.fromkeys([getattr(tensor, name) for name in (*_TO_PYTHON, *_CONVERSIONS)], self._to_python),
+            **dict.fromkeys([torch.tensor, torch.as_tensor, torch.asarray, tensor.new_tensor], self._from_list),
+            **dict.fromkeys([tensor.backward, torch.autograd.backward], self._backward),
+            tensor.register_hook: self._register_hook,
+            tensor.data.__set__: self._set_data,
+            tensor.__getitem__: self._get_item,
+            tensor.__deepcopy__: lambda _, x, memo: x.detach().clone().requires_grad_(x.requires_grad),
+            F.one_hot: self._one_hot,
+            F.gaussian_nll_loss: self._with_checks,
+            F.cross_entropy: self._cross_entropy,
+        }
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        handler = self._handlers.get(func)
+        if handler is None:
+            return func(*args, **(kwargs or {}))
+        name = func.__name__
+        with self._recorder.refusing(".data =" if name == "__set__" else name.strip("_")):
+            return handler(func, *args, **(kwargs or {}))
+
+    def _varies(self, tensor: Any) -> bool:
+        with torch._C._DisableTorchDispatch():
+            return not _is_plain(tensor) or self._recorder.tensors.varies(tensor)
+
+    def _to_python(self, func: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
+        if self._varies(tensor):
+            if func.__name__ == "__bool__":
+                raise Unsupported(
+                    "decides a branch by a tensor's value, which differs between members, batches or steps",
+                    "Compute both sides and choose with torch.where. Leave out assertions on values.",
+                )
+            raise Unsupported(*LEAVES_PYTORCH)
+        return func(tensor, *args, **kwargs)
+
+    def _from_list(self, func: Any, *args: Any, **kwargs: Any) -> Any:
+        lists = [each for each in (*args, *kwargs.values()) if isinstance(each, list | tuple)]
+        if any(map(self._varies, tensors_in(lists))):
+            raise Unsupported(LEAVES_PYTORCH[0], "Join the tensors with torch.stack.")
+        return func(*args, **kwargs)
+
+    def _backward(self, *_: Any, **__: Any) -> None:
+        raise Unsupported(
+            "is called inside the loss, but the stack takes the gradient and the optimizer's step itself",
+            "Return the loss. For a derivative that is part of it, use torch.autograd.grad with create_graph=True. "
+            "Give `checkpoint` use_reentrant=False.",
+        )
+
+    def _register_hook(self, *_: Any, **__: Any) -> None:
+        raise Unsupported(
+            "asks for Python to run at each step, which a stack does not do",
+            "To change a gradient, write a torch.autograd.Function.",
+        )
+
+    def _set_data(self, func: Any, tensor: Any, data: Any) -> None:
+        tensors = self._recorder.tensors
+        if has_value(tensor) and has_value(data):
+            with torch._C._DisableTorchDispatch():
+                tensors.check_writable(tensor)
+                value = with_derivative_of(self._recorder.operand(tensor), tensors.read(data))
+            func(tensor, data)
+            tensors.bind(tensor, value)
+        else:
+            func(tensor, data)
+
+    def _get_item(self, func: Any, tensor: Any, key: Any) -> Any:
+        """PyTorch makes a Python number of an index without axes, as in `schedule[step]`."""
+        parts = key if isinstance(key, tuple) else (key,)
+        for place, part in enumerate(parts):
+            if isinstance(part, torch.Tensor) and not part.ndim and _axes_taken(part) and self._varies(part):
+                if any(each is Ellipsis for each in parts[:place]):
+                    axis = tensor.ndim - sum(map(_axes_taken, parts[place:]))
+                else:
+                    axis = sum(map(_axes_taken, parts[:place]))
+                picked = torch.ops.aten.index(tensor, [*[None] * axis, part])
+                return self._get_item(func, picked, (*parts[:place], *parts[place + 1 :]))
+        return func(tensor, key)
+
+    def _one_hot(self, func: Any, tensor: Any, num_classes: int = -1) -> Any:
+        if num_classes < 0 and self._varies(tensor):
+            raise Unsupported("takes its width from the largest label of each batch", "Give it num_classes.")
+        return self._with_checks(func, tensor, num_classes)
+
+    def _with_checks(self, func: Any, *args: Any, **kwargs: Any) -> Any:
+        self._recorder.is_checking = True
+        try:
+            return func(*args, **kwargs)
+        finally:
+            self._recorder.is_checking = False
+
+    def _cross_entropy(self, func: Any, logits: Any, target: Any, **options: Any) -> Any:
+        """With smoothing PyTorch divides by the count of labels that are not ignored, which would join the rows."""
+        smoothing = options["label_smoothing"]
+        is_plain = all(options[name] is None for name in ("weight", "size_average", "reduce"))
+        if 0 < smoothing <= 1 and is_plain and options["ignore_index"] < 0 and options["reduction"] == "mean":
+            with torch._C._DisableTorchDispatch():
+                is_natural = self._varies(target) and ops.is_natural_data(self._recorder.tensors.read(target))
+            if is_natural and logits.ndim > 1:
+                return (1 - smoothing) * func(logits, target) - smoothing * F.log_softmax(logits, 1).mean()
+        return func(logits, target, **options)
+
+
+def _axes_taken(part: Any) -> int:
+    """By one part of a subscript."""
+    if isinstance(part, torch.Tensor) and part.dtype is torch.bool:
+        return int(part.ndim)
+    return 0 if part is None or part is Ellipsis or isinstance(part, bool) else 1

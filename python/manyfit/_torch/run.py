@@ -1,0 +1,211 @@
+"""One run of the user's code on one member and one batch, which leaves a trace and PyTorch's own answer."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial, wraps
+from typing import Any
+
+import numpy as np
+import torch
+
+from .._messages import InputError
+from .._trace import ops
+from .._trace.source import Sample
+from .._trace.trace import Array, Reference, Trace, Variable
+from .attributes import plain_attributes
+from .copies import copy_module, like
+from .guard import Guard
+from .recorder import SEED, Recorder
+from .rules import Unsupported
+from .tensors import from_array, has_value, to_array
+
+Evaluate = Callable[[Any, list[Any], Any], tuple[list[Any], Any]]
+"""From the model, the batch and the step to the results and their structure."""
+
+_TRAINED = (
+    "changes the parameter `{}` in place, which in a stack only the optimizer does",
+    "Compute the changed weight in `forward` and use that, or register it with torch.nn.utils.parametrize.",
+)
+_STALE = (
+    "reads `{}`, which was computed from the parameters before the stack was made, and would not follow them",
+    "Compute it in `forward`. If it is meant to stay as it is, detach it and keep it with register_buffer.",
+)
+
+
+def named_tensors(module: Any) -> dict[str, Any]:
+    """Parameters and buffers, tied ones under each of their names."""
+    return dict([*module.named_parameters(remove_duplicate=False), *module.named_buffers(remove_duplicate=False)])
+
+
+@contextmanager
+def _own_settings() -> Iterator[None]:
+    """Whatever the caller has set, and without leaving a mark."""
+    distribution, generator = torch.distributions.Distribution, torch.default_generator
+    state, validates = generator.get_state(), distribution._validate_args
+    generator.manual_seed(SEED)
+    distribution.set_default_validate_args(False)  # its checks branch on values
+    try:
+        with (
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            torch.autocast("cpu", enabled=False),
+            torch.autograd._force_original_view_tracking(True),  # or derivatives of views would compute with strides
+        ):
+            yield
+    finally:
+        generator.set_state(state)
+        distribution.set_default_validate_args(validates)
+
+
+class Run:
+    def __init__(self, module: Any, variables: list[Variable], derived: Mapping[str, Any], sample: Sample) -> None:
+        self._module, self._variables, self._derived, self._sample = module, variables, derived, sample
+
+    def trace(self, evaluate: Evaluate, is_loss: bool) -> Trace:
+        trace = Trace(has_negative_data=self._sample.has_negative_data)
+        trace.declare(self._variables, self._sample.arrays, by_inputs=not is_loss)
+        recorder = Recorder(trace, twice_differentiable=not is_loss)
+        with _own_settings():
+            model, weights, stale = self._model()
+            inputs, step = self._inputs(weights), torch.tensor(self._sample.step)
+            leaves = [each.requires_grad_(not is_loss and each.is_floating_point()) for each in inputs]
+            inputs = [each.clone() for each in leaves]  # which may be changed in place
+            self._bind(recorder, weights, inputs, stale)
+            recorder.tensors.bind(step, ops.step(trace))
+            before, calls = _attributes(model), _watch_forward(model)
+
+            with Guard(recorder), recorder:
+                results, trace.structure = evaluate(model, inputs, step)
+            del model.forward
+
+            with recorder.refusing("return"):
+                if any(each.dtype.is_complex for each in results):
+                    raise Unsupported("gives complex numbers", "Return the real and imaginary parts as two tensors.")
+                trace.results = [recorder.operand(each) for each in results]
+                updated = self._updates(recorder, model) if self._sample.training else {}
+        if is_loss and calls and calls[0] is not None:
+            trace.network_inputs = [to_array(each) for each in calls[0]]
+        if self._sample.training:
+            self._check_forgets(evaluate, model, before, results)
+        wanted = [each if v.trained else None for v, each in zip(self._variables, weights, strict=True)]
+        wanted += [each if each.requires_grad else None for each in leaves]
+        trace.reference = partial(_reference, results, wanted, updated)
+        return trace
+
+    def _model(self) -> tuple[Any, list[Any], dict[str, Any]]:
+        """A copy with the sample's weights, so that nothing that the user's code does to it lasts."""
+        tensors = named_tensors(self._module)
+        old = [tensors[variable.name] for variable in self._variables]
+        pairs = zip(old, self._sample.weights, strict=True)
+        weights = [like(each, from_array(array, _traced_type(each))) for each, array in pairs]
+        stale = {name: each.clone() for name, each in self._derived.items()}
+        own = zip([*old, *self._derived.values()], [*weights, *stale.values()], strict=True)
+        model = copy_module(self._module, {id(each): new for each, new in own})
+        if not (self._sample.training and model.training):  # which keeps the parts that the user put in `eval`
+            model.train(self._sample.training)
+        return model, weights, stale
+
+    def _inputs(self, weights: list[Any]) -> list[Any]:
+        is_double = any(isinstance(each, torch.nn.Parameter) and each.dtype is torch.float64 for each in weights)
+        tensors = [torch.from_numpy(np.array(array, order="C")) for array in self._sample.arrays]
+        return [each.double() if is_double and each.is_floating_point() else each for each in tensors]
+
+    def _bind(self, recorder: Recorder, weights: list[Any], inputs: list[Any], stale: dict[str, Any]) -> None:
+        for variable, tensor, value in zip(self._variables, weights, recorder.trace.variables, strict=True):
+            recorder.tensors.bind(tensor, value, _naming(_TRAINED, variable.name) if variable.trained else None)
+            if variable.trained:
+                recorder.trained.add(id(tensor))
+        for tensor, value in zip(inputs, recorder.trace.inputs, strict=True):
+            recorder.tensors.bind(tensor, value)
+        recorder.stale = {id(tensor): _naming(_STALE, name) for name, tensor in stale.items()}
+
+    def _updates(self, recorder: Recorder, model: Any) -> dict[int, Array]:
+        """Adds the states that have changed to the trace, and returns what PyTorch made of them."""
+        trace, tensors, updated = recorder.trace, named_tensors(model), {}
+        for place, variable in enumerate(self._variables):
+            tensor = tensors.get(variable.name)
+            if tensor is None or tuple(tensor.shape) != variable.shape or not has_value(tensor):
+                raise InputError(
+                    f"`{variable.name}` loses its shape {list(variable.shape)} in training, but a stack's parameters "
+                    "and buffers keep theirs. Make it in its final shape, and write to it."
+                )
+            value = recorder.tensors.read(tensor)
+            if value is trace.variables[place]:
+                continue
+            if variable.trained:
+                raise InputError(f"The parameter `{variable.name}` is replaced in training. {_TRAINED[1]}")
+            if value.kind == "real" and variable.kind != "real":
+                raise InputError(f"`{variable.name}` becomes real in training. Make it a float from the start.")
+            trace.updates[place] = ops.cast(ops.stop_gradient(value), variable.kind)
+            updated[place] = to_array(tensor)
+        return updated
+
+    def _check_forgets(self, evaluate: Evaluate, model: Any, before: dict[Any, Any], results: list[Any]) -> None:
+        """Code may leave things in plain attributes. A stack forgets them, so the next step must not need them."""
+        left = {
+            key: value for key, value in _attributes(model).items() if key not in before or before[key] is not value
+        }
+        if not left:
+            return
+        with _own_settings():
+            again, weights, _ = self._model()
+            for (prefix, name), value in left.items():
+                vars(again.get_submodule(prefix))[name] = value
+            inputs = [each.requires_grad_(False) for each in self._inputs(weights)]
+            repeated, _ = evaluate(again, inputs, torch.tensor(self._sample.step))
+        after = _attributes(again)
+        counters = [key for key, value in left.items() if isinstance(value, int | float) and after.get(key) != value]
+        pairs = zip(map(to_array, results), map(to_array, repeated), strict=True)
+        if counters or not all(a.shape == b.shape and np.allclose(a, b, 1e-4, 1e-6, equal_nan=True) for a, b in pairs):
+            prefix, name = (counters or list(left))[0]
+            raise InputError(
+                f"The attribute `{f'{prefix}.{name}'.lstrip('.')}` carries something from one step to the next, but a "
+                "stack runs the Python code only once. Keep it in a tensor, with register_buffer. For the number of "
+                "the step, give the loss a parameter named `step`."
+            )
+
+
+def _naming(texts: tuple[str, str], name: str) -> Unsupported:
+    return Unsupported(texts[0].format(name), texts[1])
+
+
+def _traced_type(tensor: Any) -> Any:
+    """float64 stays, since the user's constants will be in it too."""
+    return torch.float32 if tensor.is_floating_point() and tensor.dtype is not torch.float64 else tensor.dtype
+
+
+def _attributes(model: Any) -> dict[tuple[str, str], Any]:
+    parts = model.named_modules()
+    return {(at, name): v for at, part in parts for name, v in plain_attributes(part).items()}
+
+
+def _watch_forward(model: Any) -> list[list[Any] | None]:
+    """The list gets the arguments of the model's first call, or None if they are not all plain, positional tensors."""
+    calls: list[list[Any] | None] = []
+    forward = model.forward
+
+    @wraps(forward)
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        if not calls and not torch._C._are_functorch_transforms_active():
+            is_plain = not kwargs and all(isinstance(each, torch.Tensor) and has_value(each) for each in args)
+            calls.append([each.detach().clone() for each in args] if is_plain else None)
+        return forward(*args, **kwargs)
+
+    model.forward = watched
+    return calls
+
+
+def _reference(
+    results: list[Any], wanted: list[Any], updated: dict[int, Array], gradients: Sequence[Array | None]
+) -> Reference:
+    with _own_settings():
+        pairs = [(y, dy) for y, dy in zip(results, gradients, strict=True) if dy is not None and y.requires_grad]
+        leaves = [each.requires_grad_() for each in wanted if each is not None]
+        found = [None] * len(leaves)
+        if pairs and leaves:
+            # Given the gradients themselves, `grad` would import SymPy to compare their shapes.
+            totals = [(y * from_array(dy, y.dtype).reshape(y.shape)).sum() for y, dy in pairs]
+            found = torch.autograd.grad(totals, leaves, allow_unused=True)
+    arrays = iter([None if each is None else to_array(each) for each in found])
+    by_each = [None if each is None else next(arrays) for each in wanted]
+    return Reference([to_array(each) for each in results], by_each, updated)
