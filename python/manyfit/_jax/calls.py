@@ -11,7 +11,7 @@ from .._trace import ops, special
 from .._trace.trace import Value
 from .elementwise import each_element, select
 from .keys import Keys
-from .random import random_integers
+from .random import WHOLE_LAWS
 from .rules import Equation, Item, rule
 
 MAX_UNROLLED = 100_000
@@ -23,6 +23,20 @@ def _log_add_exp(a: Value, b: Value) -> Value:
     larger, smaller = ops.maximum(a, b), ops.minimum(b, a)
     gap = smaller - larger
     return larger + special.log1p(ops.exp(ops.where(special.isnan(gap), 0, gap)))
+
+
+def _log_beta(a: Value, b: Value) -> Value:
+    """Where one is large, two logarithms of gamma would cancel, so their difference comes from Stirling's series."""
+    larger, smaller = ops.maximum(a, b), ops.minimum(b, a)
+    is_far = larger > 10
+    near, far = ops.where(is_far, 1, larger), ops.where(is_far, larger, 10)
+
+    def rest(x: Value) -> Value:
+        return (1 / 12 - 1 / (360 * x * x)) / x
+
+    series = smaller * (1 - ops.log(far + smaller)) - (far - 0.5) * special.log1p(smaller / far)
+    direct = special.lgamma(near) - special.lgamma(near + smaller)
+    return special.lgamma(smaller) + ops.where(is_far, series + (rest(far) - rest(far + smaller)), direct)
 
 
 def _log_sum_exp(equation: Equation, axes: Sequence[int], x: Value) -> Value:
@@ -56,6 +70,7 @@ _FUNCTIONS = {
     "mish": _Function(1, "jit", "mul", _each(partial(ops.activation, name="mish"))),
     "signbit": _Function(1, "bitcast_convert_type", "convert_element_type", _each(special.signbit)),
     "logaddexp": _Function(2, "max", "select_n", _each(_log_add_exp)),
+    "_betaln": _Function(2, "le", "jit", _each(_log_beta)),
     "_softmax": _Function(1, "reduce_max", "div", partial(_softmax, ops.softmax)),
     "log_softmax": _Function(1, "reduce_max", "sub", partial(_softmax, ops.log_softmax)),
     "_logsumexp_impl": _Function(1, "reduce_max", "add", _log_sum_exp),
@@ -63,7 +78,11 @@ _FUNCTIONS = {
 
 
 def _body(equation: Equation) -> Any:
-    return next(equation[name] for name in ("jaxpr", "call_jaxpr", "fun_jaxpr") if name in equation.parameters)
+    if composite := equation.parameters.get("_prim"):
+        return jax.make_jaxpr(lambda *flat: composite.expand(*composite.in_tree.unflatten(flat)))(
+            *equation.operand_types
+        )
+    return next(equation[name] for name in ("jaxpr", "call_jaxpr", "fun_jaxpr", "call") if name in equation.parameters)
 
 
 def _library_function(body: Any) -> tuple[str, str]:
@@ -75,8 +94,8 @@ def _library_function(body: Any) -> tuple[str, str]:
 
 
 def _whole(equation: Equation, name: str, operands: Sequence[Item]) -> Value | None:
-    function, steps = _FUNCTIONS.get(name), [Equation(equation.walk, each) for each in _body(equation).eqns[:32]]
-    if not function or not steps or len(equation.original.outvars) > 1 or len(operands) != function.operands:
+    function, steps = _FUNCTIONS[name], [Equation(equation.walk, each) for each in _body(equation).eqns]
+    if not steps or len(equation.original.outvars) > 1 or len(operands) != function.operands:
         return None
     names = [step.name for step in steps]
     if (names[0], names[-1]) != (function.first, function.last) or "transpose" in names:
@@ -100,24 +119,24 @@ def _constant_draw(equation: Equation, operands: Sequence[Item]) -> list[Item] |
 
 @rule("jit", "eval_jaxpr", "remat2", "custom_vmap_call")
 def _call(equation: Equation, *operands: Item) -> Item:
-    body = equation["call"] if "call" in equation.parameters else _body(equation)
+    body = _body(equation)
     name, module = _library_function(body)
     if name in _FUNCTIONS and (y := _whole(equation, name, operands)):
         return y
     if module.startswith("random") and any(isinstance(each, Keys) for each in operands):
         if constants := _constant_draw(equation, operands):
             return constants
-        if name == "_randint" and not any(isinstance(each, InputError) for each in operands):
-            return random_integers(equation, *operands)
+        if name in WHOLE_LAWS and not any(isinstance(each, InputError) for each in operands):
+            return WHOLE_LAWS[name](equation, *operands)
         return equation.walk.run(body, operands, f"jax.random.{name.strip('_')}")
     return equation.walk.run(body, operands, name.strip("_"))
 
 
-@rule("custom_jvp_call", "custom_vjp_call")
+@rule("custom_jvp_call", "custom_vjp_call", "call_hi_primitive")
 def _call_with_derivative(equation: Equation, *operands: Item) -> Item:
     body = _body(equation)
     name, _ = _library_function(body)
-    if y := _whole(equation, name, operands):
+    if name in _FUNCTIONS and (y := _whole(equation, name, operands)):
         return y
     results = equation.walk.run(body, operands, name.strip("_"))
     places = [place for place, x in enumerate(operands) if isinstance(x, Value) and x.differentiable]

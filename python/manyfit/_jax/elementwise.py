@@ -56,6 +56,12 @@ def _cube_root(x: Value) -> Value:
     return ops.power(_absolute(x), 1 / 3) * where(x < 0, -1, 1)
 
 
+def _next_after(x: Value, goal: Value) -> Value:
+    """A little over half a unit in the last place rounds to the neighbour. The engines have no subnormal numbers."""
+    nudge = ops.maximum(ops.absolute(x) * (2**-24 + 2**-47), 2**-126)
+    return where(ops.equal(x, goal) | special.isinf(x), x, x + where(x < goal, nudge, -nudge))
+
+
 def _negative(x: Value) -> Value:
     return x.operands[0] if is_negation(x) else -x
 
@@ -80,7 +86,7 @@ _FORMULAS: dict[str, Callable[..., Value]] = {
     "clamp": _clamp,
     "cos": ops.cos,
     "cosh": special.cosh,
-    "digamma": lambda x: where(ops.equal(x, 0), math.nan, special.digamma(x)),
+    "digamma": special.digamma,
     "eq": ops.equal,
     "erf": ops.erf,
     "erf_inv": special.erfinv,
@@ -106,6 +112,7 @@ _FORMULAS: dict[str, Callable[..., Value]] = {
     "min": special.shared_minimum,
     "ne": lambda a, b: ~ops.equal(a, b),
     "neg": _negative,
+    "nextafter": _next_after,
     "one_minus_square": lambda x: (1 - x) * (1 + x),
     "polynomial": lambda x, *terms: reduce(lambda total, term: total * x + term, reversed(terms)),
     "pow": ops.power,

@@ -1,8 +1,8 @@
 """Random keys, which are followed by their descent and never enter a trace."""
 
 import math
-from operator import itemgetter
 from collections.abc import Callable, Hashable, Sequence
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
 import jax

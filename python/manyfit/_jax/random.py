@@ -6,11 +6,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from .._messages import InputError
-from .._trace import ops
+from .._trace import ops, special
 from .._trace.trace import MAX_INTEGER, Array, Shape, Value
 from .keys import Key, Keys, Word, fold_in, quickly_compiled
 from .layout import MOVES
@@ -25,12 +24,13 @@ class Bits(NamedTuple):
     keys: Keys
     shape: Shape
     """Of each key's draw."""
-    width: int
-    stage: int = 0
+    dtype: Any
+    last_step: str = "random_bits"
+    shift: int = 0
 
-
-_TO_UNIFORM = ("shift_right_logical", "or", "bitcast_convert_type", "sub")
-"""JAX puts the bits in the fraction of a number from 1 to 2, and subtracts 1."""
+    @property
+    def kept(self) -> int:
+        return 8 * int(self.dtype.itemsize) - self.shift
 
 
 def _numbers(equation: Equation, item: Item) -> Array:
@@ -143,92 +143,115 @@ def _seed(equation: Equation, seeds: Value) -> Keys:
 # Draws from keys.
 
 
-def _uniform(equation: Equation, keys: Keys, shape: Shape, law: Hashable, make: Callable[[Keys], Value]) -> Value:
-    """[*keys.shape, *shape], which `make` draws unless these keys have drawn it before."""
+class _Law(NamedTuple):
+    name: Hashable
+    formula: Callable[[Shape], Value]
+    in_jax: Callable[[Keys], Array]
+
+
+def _draw(equation: Equation, keys: Keys, shape: Shape, law: _Law) -> Value:
+    """[*keys.shape, *shape]. A key that has drawn this before gets the same again."""
+    if keys.is_constant:
+        return ops.constant(equation.trace, law.in_jax(keys))
     if any(key.origin != "fresh" for key in keys.elements):
         raise equation.refusal(
             "A draw from a key that is kept among the parameters or buffers would be the same at each step.", _USE_KEY
         )
-    draws, names = equation.walk.draws, [(key, shape, law) for key in keys.elements]
-    new = [key for key, *_ in dict.fromkeys(name for name in names if name not in draws)]
-    if new:
-        drawn = make(keys if len(new) == len(names) else Keys(new, (len(new),)))
-        draws.update({(key, shape, law): (drawn, place) for place, key in enumerate(new)})
-    first = draws[names[0]][0]
-    if first.shape == keys.shape + shape and [draws[name] for name in names] == [(first, n) for n in range(len(names))]:
+    draws, names = equation.walk.draws, [(key, shape, law.name) for key in keys.elements]
+    if new := [key for key, *_ in dict.fromkeys(name for name in names if name not in draws)]:
+        own = keys if len(new) == len(names) else Keys(new, (len(new),))
+        drawn = ops.drawn(law.formula(own.shape + shape), partial(law.in_jax, own))
+        draws.update({(key, shape, law.name): (drawn, place) for place, key in enumerate(new)})
+    found = [draws[name] for name in names]
+    first = found[0][0]
+    if first.shape == keys.shape + shape and found == [(first, place) for place in range(len(found))]:
         return first
-    rows = [
-        ops.slice_axis(ops.reshape(x, (-1, math.prod(shape))), 0, n, n + 1) for x, n in map(draws.__getitem__, names)
-    ]
+    rows = [ops.slice_axis(ops.reshape(x, (-1, math.prod(shape))), 0, place, place + 1) for x, place in found]
     return ops.reshape(ops.concatenate(rows, 0), keys.shape + shape)
 
 
-@partial(quickly_compiled, static_argnums=(1, 2))
-def _bits_in_jax(keys: Any, shape: Shape, width: int) -> Any:
-    bits = jax.vmap(lambda key: jax.random.bits(key, shape, jnp.dtype(f"uint{width}")))(keys.ravel())
-    return bits.reshape(keys.shape + shape)
+@partial(quickly_compiled, static_argnums=(0, 1, 2))
+def _with_each_key(law: Callable[..., Any], shape: Shape, dtype: Any, keys: Any, settings: dict[str, Array]) -> Any:
+    return jax.vmap(partial(law, shape=shape, dtype=dtype, **settings))(keys.ravel()).reshape(keys.shape + shape)
+
+
+def _in_jax(law: Callable[..., Any], shape: Shape, dtype: Any, keys: Keys, **settings: Array) -> Array:
+    return np.asarray(_with_each_key(law, shape, dtype, keys.in_jax(), settings))
 
 
 @rule("random_bits")
 def _bits(equation: Equation, keys: Keys) -> Bits:
-    return Bits(keys, equation.integers("shape"), int(equation["bit_width"]))
+    return Bits(keys, equation.integers("shape"), equation.dtype)
 
 
 def _advance(equation: Equation, bits: Bits, others: Sequence[Item]) -> Item:
-    def fresh(keys: Keys) -> Value:
-        return ops.uniform(equation.trace, keys.shape + bits.shape)
-
-    def in_jax(keys: Keys) -> Array:
-        return np.asarray(_bits_in_jax(keys.in_jax(), bits.shape, bits.width))
-
-    if equation.name == "sort" and bits.stage == 0 and equation["num_keys"] == 1:  # which shuffles
-        axis = int(equation["dimension"]) - len(equation.shape)
-
-        def draw_order(keys: Keys) -> Value:
-            return ops.drawn(ops.argsort(fresh(keys), axis), lambda: np.argsort(in_jax(keys), axis, stable=True))
-
-        order = _uniform(equation, bits.keys, bits.shape, ("order", axis), draw_order)
-        return [_raw_bits(equation), *(ops.take_along_axis(x, order, axis) for x in others)]
-    if equation.name != _TO_UNIFORM[bits.stage] or bits.width < 32:
-        raise _raw_bits(equation)
-    if bits.stage + 1 < len(_TO_UNIFORM):
-        return bits._replace(stage=bits.stage + 1)
-
-    def draw(keys: Keys) -> Value:
-        return ops.drawn(fresh(keys), lambda: ((in_jax(keys) >> (bits.width - 23)) / 2**23).astype(np.float32))
-
-    return _uniform(equation, bits.keys, bits.shape, "uniform", draw)
+    """JAX shifts the bits down. It then either converts them, or makes them the fraction of a number from 1 to 2 and
+    subtracts the 1."""
+    match bits.last_step, equation.name:
+        case "random_bits", "sort" if equation["num_keys"] == 1:
+            order = _shuffle(equation, bits, axis := int(equation["dimension"]) - len(equation.shape))
+            return [_raw_bits(equation), *(ops.take_along_axis(x, order, axis) for x in others)]
+        case "random_bits", "shift_right_logical" if isinstance(others[0], Value):
+            return bits._replace(last_step=equation.name, shift=int(_numbers(equation, others[0]).flat[0]))
+        case ("shift_right_logical", "or") | ("or", "bitcast_convert_type"):
+            return bits._replace(last_step=equation.name)
+        case "bitcast_convert_type", "sub" if bits.kept >= 23:
+            return _uniform(equation, bits)
+        case "shift_right_logical", "convert_element_type" if bits.kept >= 24 and equation.kind == "real":
+            return _uniform(equation, bits) * 2.0**bits.kept
+    raise _raw_bits(equation)
 
 
 def _raw_bits(equation: Equation) -> InputError:
+    if law := equation.walk.library_call:
+        return equation.refusal(f"This draw of {law} cannot be imported.", "Make it from jax.random.uniform or normal.")
     return equation.refusal("Raw random bits cannot be imported.", "Draw with jax.random.uniform or randint.")
 
 
-def random_integers(equation: Equation, keys: Keys, low: Value, high: Value) -> Value:
-    """Stands for jax.random.randint, whose arithmetic on 32 bits floats cannot do."""
-    bounds = [equation.walk.known_now(bound) for bound in (low, high)]
-    if bounds[0] is None or bounds[1] is None or (keys.shape and (low.shape or high.shape)):
+def _uniform(equation: Equation, bits: Bits) -> Value:
+    def in_jax(keys: Keys) -> Array:
+        return np.ldexp(_in_jax(jax.random.bits, bits.shape, bits.dtype, keys) >> bits.shift, -bits.kept)
+
+    return _draw(equation, bits.keys, bits.shape, _Law("uniform", partial(ops.uniform, equation.trace), in_jax))
+
+
+def _shuffle(equation: Equation, bits: Bits, axis: int) -> Value:
+    law = _Law(
+        ("order", axis),
+        lambda shape: ops.argsort(ops.uniform(equation.trace, shape), axis),
+        lambda keys: np.argsort(_in_jax(jax.random.bits, bits.shape, bits.dtype, keys), axis, kind="stable"),
+    )
+    return _draw(equation, bits.keys, bits.shape, law)
+
+
+def _normal(equation: Equation, keys: Keys) -> Value:
+    shape = equation.shape[len(keys.shape) :]
+    in_jax = partial(_in_jax, jax.random.normal, shape, equation.dtype)
+    return _draw(equation, keys, shape, _Law("normal", partial(special.normal, equation.trace), in_jax))
+
+
+def _integers(equation: Equation, keys: Keys, low: Value, high: Value) -> Value:
+    known = equation.walk.known if keys.is_constant else equation.walk.known_now
+    least, beyond = known(low), known(high)
+    if least is None or beyond is None or (keys.shape and (low.shape or high.shape)):
         raise equation.refusal(
             "jax.random.randint with bounds that depend on the data cannot be imported.",
             "Scale a draw of jax.random.uniform, and round it down.",
         )
-    if max(np.abs(bounds[0]).max(), np.abs(bounds[1]).max()) > MAX_INTEGER:
+    if max(np.abs(least).max(), np.abs(beyond).max()) > MAX_INTEGER:
         raise equation.refusal(
             f"jax.random.randint cannot be imported with bounds beyond {MAX_INTEGER:,}.",
             "To make keys, use jax.random.split.",
         )
     shape, count = equation.shape[len(keys.shape) :], ops.maximum(high - low, 1)
-    dtypes = [each.dtype for each in equation.operand_types[1:]]
+    bounds = {"minval": least.astype(np.int32), "maxval": beyond.astype(np.int32)}
+    law = _Law(
+        ("integers", least.tobytes(), beyond.tobytes()),
+        lambda shape: low + ops.minimum(ops.cast(ops.uniform(equation.trace, shape) * count, "integer"), count - 1),
+        partial(_in_jax, jax.random.randint, shape, equation.dtype, **bounds),
+    )
+    return _draw(equation, keys, shape, law)
 
-    def draw(own: Keys) -> Value:
-        def in_jax() -> Array:
-            limits = [np.asarray(bound, dtype) for bound, dtype in zip(bounds, dtypes, strict=True)]
-            one = partial(jax.random.randint, shape=shape, minval=limits[0], maxval=limits[1], dtype=equation.dtype)
-            return np.asarray(quickly_compiled(lambda keys: jax.vmap(one)(keys.ravel()))(own.in_jax())).reshape(
-                own.shape + shape
-            )
 
-        steps = ops.cast(ops.uniform(equation.trace, own.shape + shape) * count, "integer")
-        return ops.drawn(low + ops.minimum(steps, count - 1), in_jax)
-
-    return _uniform(equation, keys, shape, ("integers", *(np.asarray(bound).tobytes() for bound in bounds)), draw)
+WHOLE_LAWS: dict[str, Callable[..., Value]] = {"_normal_real": _normal, "_randint": _integers}
+"""Functions of jax.random that do arithmetic on the bits, or have a quicker formula here."""

@@ -11,7 +11,7 @@ from .._messages import InputError
 from .._trace import ops
 from .._trace.source import Sample
 from .._trace.trace import MAX_INTEGER, Trace, Value
-from . import calls, elementwise, indexing, layout, random, reductions  # noqa: F401 (they fill the table)
+from . import calls, elementwise, halves, indexing, layout, random, reductions  # noqa: F401 (they fill the table)
 from .keys import Key, Keys, is_key, words_of
 from .known import Known
 from .lines import line_of
@@ -51,6 +51,8 @@ class Walk:
         if hasattr(given, "dtype") and is_key(given):
             return Keys.given("constant", words_of(given), jax.random.key_impl(given))
         array = np.asarray(given)
+        if array.dtype == jax.dtypes.float0:  # of the gradient by an integer
+            return ops.full(self.trace, array.shape, 0)
         if array.size == 0:
             return None
         if array.dtype.kind == "c":
@@ -112,6 +114,8 @@ class Walk:
             )
         if any(isinstance(x, Keys | random.Bits) for x in operands) and not equation.name.startswith("random_"):
             return random.with_keys(equation, operands)
+        if equation.name == "bitcast_convert_type" or isinstance(operands and operands[0], halves.FloatBits):
+            return halves.split(equation, *operands)
         if not rule:
             raise equation.unknown()
         if all(output.aval.size == 0 for output in outputs):
