@@ -12,15 +12,20 @@ from nbconvert import HTMLExporter
 from common import ROOT
 
 NOTEBOOKS = sorted((ROOT / "examples/notebooks").glob("*.ipynb"))
-PEERS = {"1_from_loop_to_stack": ["torch", "jax"], "3_population": ["optuna"]}
+PEERS = {
+    "1_from_loop_to_stack": ["torch", "jax"],
+    "3_population": ["optuna"],
+    "5_own_loss": ["torch"],
+    "6_neural_fields": ["torch"],
+}
 
 
 def outputs_of(notebook):
     return [output for cell in notebook.cells for output in cell.get("outputs", [])]
 
 
-def test_all_five_are_kept_without_outputs():
-    assert len(NOTEBOOKS) == 5
+def test_all_six_are_kept_without_outputs():
+    assert len(NOTEBOOKS) == 6
     assert not any(outputs_of(nbformat.read(path, 4)) for path in NOTEBOOKS)
 
 
