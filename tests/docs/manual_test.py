@@ -1,21 +1,31 @@
 """Each page of the manual opens with its purpose and an example that works, and all its links lead somewhere.
 
-A page's example is taken from its text, and run in an empty folder that has only `examples`. A new page needs a
-function marked with `@checks`, or an entry in NOT_RUN.
+A page's example is taken from its text, and run in an empty folder that has only `examples`. If it is in Python, the
+page's later examples are run with it. A new page needs a function marked with `@checks`, or an entry in NOT_RUN.
+
+MANYFIT_RENEW_DOCS=1 rewrites the lists of operations from the importers' tables.
 """
 
 import csv
 import io
 import json
+import linecache
 import os
 import re
+import runpy
 import shutil
 import subprocess
+import textwrap
+import warnings
+from contextlib import redirect_stdout
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pytest
+
+import manyfit
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["MANYFIT_BUILD"])
@@ -52,6 +62,7 @@ class Example:
     language: str
     code: str
     shown: str  # what the page says that it prints, in a block of `text` right after it
+    page: str
 
 
 def opening_example(text):
@@ -63,7 +74,7 @@ def opening_example(text):
     assert len(purpose.split()) >= 15, "the paragraph of purpose is too short to give one"
     (language, code), (next_language, shown), *_ = [*FENCED.findall(opening), ("", ""), ("", "")]
     assert language in {"sh", "python", "cpp"}, "no example comes before the first section"
-    return Example(language, code, shown if next_language == "text" else "")
+    return Example(language, code, shown if next_language == "text" else "", text)
 
 
 def shell(script, status=0):
@@ -80,8 +91,7 @@ def shell(script, status=0):
     return done
 
 
-def python(code):
-    names = {}
+def python(code, **names):
     exec(code, names)
     return names
 
@@ -91,14 +101,34 @@ def without_numbers(line):
     return re.sub(r"\d+(\.\d+)?(e-?\d+)?", "0", line).split()
 
 
+def assert_prints(output, shown):
+    printed = [without_numbers(line) for line in output.splitlines()]
+    for line in shown.splitlines():
+        assert line.strip() == "..." or without_numbers(line) in printed, f"{line!r} is not in\n{output}"
+
+
 def run(example, status=0):
     """Runs a shell example, and checks that it prints the lines that the page shows."""
     assert example.language == "sh"
     done = shell(example.code, status)
-    printed = [without_numbers(line) for line in done.stdout.splitlines()]
-    for line in example.shown.splitlines():
-        assert line.strip() == "..." or without_numbers(line) in printed, f"{line!r} is not in\n{done.stdout}"
+    assert_prints(done.stdout, example.shown)
     return done
+
+
+def blocks_of(text, language):
+    return [code for own, code in FENCED.findall(text) if own == language]
+
+
+def run_all_python(example, needs=()):
+    """As one script, which must print what the page shows and give no warning of manyfit's. Returns its globals."""
+    for module in needs:
+        pytest.importorskip(module)
+    Path("example.py").write_text("".join(blocks_of(example.page, "python")))
+    linecache.clearcache()  # a refusal quotes its line, and an earlier script had this name
+    with redirect_stdout(io.StringIO()) as output, warnings.catch_warnings(action="error", category=manyfit.Notice):
+        names = runpy.run_path("example.py", run_name="__main__")
+    assert_prints(output.getvalue(), "".join(blocks_of(example.page, "text")))
+    return names
 
 
 def numbers_printed_by(program, example):
@@ -249,7 +279,7 @@ def quantiles_lie_around_the_median(example):
 
 @checks("model-file.md")
 def the_file_alone_predicts(example):
-    names = python(example.code)
+    names = run_all_python(example)
     np.testing.assert_allclose(names["y"], names["model"].predict(names["x"]), atol=1e-5)
     assert names["metadata"]["format_version"] == 3
 
@@ -258,6 +288,17 @@ def the_file_alone_predicts(example):
 def trains_residual_blocks(example):
     assert re.search(r"^block +residual$.*^norm +layer$", run(example).stdout, re.MULTILINE | re.DOTALL)
     assert inspect()["metrics"]["valid"]["r2"] > GOOD_R2
+
+
+@checks("own-loop.md")
+def both_kinds_of_loop_learn(example):
+    names = run_all_python(example, needs=["torch"])
+    x, y = names["x"], names["y"]
+    by_module = names["module"](names["torch"].from_numpy(x)).detach().numpy()
+    assert np.square(by_module - y).mean((1, 2)).max() < 0.05 * y.var()
+    assert np.median(np.square(names["out"] - y).mean((1, 2))) < 0.1 * y.var()
+    assert names["slopes"].shape == (100, 256, 3)
+    assert np.corrcoef(np.median(names["slopes"], 0).ravel(), np.cos(x).ravel())[0, 1] > 0.8
 
 
 @checks("performance.md")
@@ -272,6 +313,9 @@ def fits_predicts_and_loads(example):
     assert names["model"].score(names["X"], names["y"]) > GOOD_R2
     np.testing.assert_array_equal(names["model"].predict(names["X"]), names["mean"])
     assert (names["std"] > 0).all()
+    names = run_all_python(example)
+    assert names["details"].per_member.shape == (16, 800)
+    assert np.isfinite(names["scores"]).all()
 
 
 @checks("report.md")
@@ -284,6 +328,28 @@ def writes_a_report_and_a_notebook(example):
     assert any("houses.safetensors" in "".join(cell["source"]) for cell in cells)
 
 
+@checks("stack-file.md")
+def a_member_is_read_without_manyfit(example):
+    names = run_all_python(example, needs=["torch"])
+    np.testing.assert_allclose(names["third"](names["x"]).detach(), names["stack"].predict(names["x"])[2], atol=1e-5)
+    assert names["metadata"]["format_version"] == 1
+    for key in [*names["metadata"], *json.loads(names["metadata"]["notes"])]:
+        assert f"`{key}" in example.page
+
+
+@checks("stack.md")
+def every_kind_of_stack_learns(example):
+    names = run_all_python(example, needs=["torch", "flax", "onnxruntime"])
+    x, y = names["x_valid"].numpy(), names["y_valid"].numpy()
+    for name in ("stack", "jax_stack", "tuned", "folds", "better", "perceptrons"):
+        assert np.square(names[name].predict(x) - y).mean() < 0.1 * y.var(), name
+    assert names["by_fold"].shape == (8,)
+    assert len(names["better"]) == 4
+    for same in (names["outputs"], names["bare"].predict(x), names["whole"].predict(x)):
+        np.testing.assert_allclose(same, names["stack"].predict(x), atol=1e-5)
+    np.testing.assert_array_equal(manyfit.load("run.checkpoint").get("0.weight"), names["stack"].get("0.weight"))
+
+
 @checks("sweeps.md")
 def halving_prunes_in_the_stages_that_the_page_names(example):
     run(example)
@@ -291,6 +357,13 @@ def halving_prunes_in_the_stages_that_the_page_names(example):
     assert len(trials) == 27
     assert {int(trial["epochs_trained"]) for trial in trials} == {1, 3, 9, 27}
     assert inspect()["metrics"]["test"]["r2"] > GOOD_R2
+
+
+@checks("tracing.md")
+def a_branch_is_refused_and_the_step_is_live(example):
+    strength = run_all_python(example, needs=["torch"])["history"]["strength"][0]
+    assert strength[0] < 0.001
+    assert strength[-1] == pytest.approx(0.01)
 
 
 @checks("training.md")
@@ -301,6 +374,19 @@ def cross_validates_beside_a_test_set(example):
     assert model["metrics"]["test"]["r2"] > GOOD_R2
     out_of_fold = [row["price"] for row in rows_of(Path("oof.csv").read_text())]
     assert (len(out_of_fold), out_of_fold.count("")) == (800, 160)
+
+
+@checks("tutorial.md")
+def the_stacks_do_what_the_tutorial_says(example):
+    names = run_all_python(example, needs=["torch", "flax", "optax"])
+    x, y = names["x_valid"].numpy(), names["y_valid"].numpy()
+    assert names["accuracy"].shape == (100,)
+    assert names["accuracy"].min() > 0.9
+    for name in ("jax_stack", "best", "stack", "loaded"):
+        assert (names[name].predict(x).argmax(-1) == y).mean() > 0.9, name
+    assert names["accuracy_by_size"][0] < names["accuracy_by_size"][-1]
+    assert (np.diff(names["weight_sizes"]) < 0).all()
+    assert [type(model) for model in names["models"]] == [names["Net"]] * 5
 
 
 @checks("uncertainty.md")
@@ -344,11 +430,44 @@ def test_every_page_is_run_or_excused():
 def test_the_readmes_commands_and_python_run():
     Path("run").write_text('#!/bin/sh\n[ "$1" = test ] || exec manyfit "$@"\n')  # without the building
     Path("run").chmod(0o755)
-    blocks = FENCED.findall(README.read_text(encoding="utf-8"))
-    quick_start, *_ = [shell(code).stdout for language, code in blocks if language == "sh"]
+    text = README.read_text(encoding="utf-8")
+    quick_start, *_ = [shell(code).stdout for code in blocks_of(text, "sh")]
     assert_sound(predictions(quick_start)["price"])
     assert inspect("best.safetensors")["metrics"]["valid"]["r2"] > GOOD_R2
-    assert_sound(python(next(code for language, code in blocks if language == "python"))["mean"])
+    _, for_a_table = blocks_of(text, "python")
+    assert_sound(python(for_a_table)["mean"])
+
+
+def test_the_readmes_three_lines_train_a_users_module():
+    torch = pytest.importorskip("torch")
+    x = torch.randn(256, 2, generator=torch.Generator().manual_seed(0))
+    y = (x[:, 0] > 0).long()
+
+    def net():
+        return torch.nn.Sequential(torch.nn.Linear(2, 64), torch.nn.ReLU(), torch.nn.Linear(64, 2))
+
+    three_lines, _ = blocks_of(README.read_text(encoding="utf-8"), "python")
+    models = python(three_lines, manyfit=manyfit, Net=net, F=torch.nn.functional, x=x, y=y)["models"]
+    assert len(models) == 100
+    assert np.mean([(model(x).argmax(1) == y).float().mean() for model in models]) > 0.9
+
+
+def test_the_architectures_rule_is_the_importers():
+    (excerpt,) = blocks_of((ROOT / "docs/architecture.md").read_text(encoding="utf-8"), "python")
+    assert excerpt in (ROOT / "python/manyfit/_torch/rules/activations.py").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("framework", ["torch", "jax"])
+def test_the_listed_operations_are_the_importers(framework):
+    pytest.importorskip(framework)
+    names = ", ".join(f"`{name}`" for name in import_module(f"manyfit._{framework}").operations())
+    listed = textwrap.fill(names, 124, break_on_hyphens=False)
+    page, mark = ROOT / "docs/tracing.md", f"<!-- manyfit._{framework}.operations() -->"
+    before, rest = page.read_text(encoding="utf-8").split(mark)
+    renewed = f"{before}{mark}\n\n{listed}\n\n{rest[rest.index('<!-- end -->') :]}"
+    if os.environ.get("MANYFIT_RENEW_DOCS") == "1":
+        page.write_text(renewed, encoding="utf-8")
+    assert page.read_text(encoding="utf-8") == renewed, "MANYFIT_RENEW_DOCS=1 makes this test rewrite the list"
 
 
 def prose_of(page):
