@@ -19,14 +19,14 @@ def _held(value: Any) -> Iterator[Any]:
         yield value
 
 
-def derived_tensors(module: Any) -> dict[str, Any]:
-    """Plain attributes that were computed from parameters, as a forward pass may leave behind, by name."""
+def plain_tensors(module: Any) -> dict[str, Any]:
+    """Those among its attributes, by name."""
     return {
         f"{prefix}.{name}".lstrip(".") + f"[{place}]" * (each is not value): each
         for prefix, part in module.named_modules()
         for name, value in attributes_of(part).items()
         for place, each in enumerate(_held(value))
-        if isinstance(each, torch.Tensor) and each.grad_fn is not None
+        if isinstance(each, torch.Tensor)
     }
 
 

@@ -1,5 +1,6 @@
 """Watches PyTorch's Python functions for what no operator shows, such as numbers that leave for NumPy."""
 
+import math
 from typing import Any
 
 import torch
@@ -33,6 +34,10 @@ class Guard(TorchFunctionMode):
             tensor.data.__set__: self._set_data,
             tensor.__getitem__: self._get_item,
             tensor.__deepcopy__: lambda _, x, memo: x.detach().clone().requires_grad_(x.requires_grad),
+            tensor.fill_diagonal_: _fill_diagonal,
+            # Only an encoder asks, for a shortcut that it then does not take.
+            torch._nested_tensor_from_mask_left_aligned: lambda *_: False,
+            F.embedding_bag: _embedding_bag,
             F.one_hot: self._one_hot,
             F.gaussian_nll_loss: self._with_checks,
             F.cross_entropy: self._cross_entropy,
@@ -125,6 +130,27 @@ class Guard(TorchFunctionMode):
             if is_natural and logits.ndim > 1:
                 return (1 - smoothing) * func(logits, target) - smoothing * F.log_softmax(logits, 1).mean()
         return func(logits, target, **options)
+
+
+def _fill_diagonal(func: Any, x: Any, fill_value: float, wrap: bool = False) -> Any:
+    """PyTorch does it by strides, which would tie the trace to this count of rows."""
+    if x.ndim != 2 or wrap:
+        return func(x, fill_value, wrap)
+    return x.masked_fill_(torch.eye(*x.shape, dtype=torch.bool), fill_value)
+
+
+def _embedding_bag(func: Any, index: Any, table: Any, **options: Any) -> Any:
+    """For a bag in each row, which PyTorch would flatten."""
+    if index.ndim != 2 or options["offsets"] is not None:
+        raise Unsupported("is given bags of any lengths", "Give a bag in each row, filled up with `padding_idx`.")
+    padding, weights = options["padding_idx"], options["per_sample_weights"]
+    rows = F.embedding(index, table, None, options["max_norm"], options["norm_type"], options["scale_grad_by_freq"])
+    rows = rows if weights is None else rows * weights[..., None]
+    counts = (torch.ones_like(index).bool() if padding is None else index != padding % len(table))[..., None]
+    if options["mode"] == "max":
+        return rows.where(counts, -math.inf).max(1).values.where(counts.any(1), 0)
+    total = rows.where(counts, 0).sum(1)
+    return total if options["mode"] == "sum" else total / counts.sum(1).clamp(min=1)
 
 
 def _axes_taken(part: Any) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.utils import parametrize
 
 from .._messages import InputError, notify
@@ -23,7 +24,7 @@ _ABSENT = type("Absent", (), {"__repr__": lambda _: "absent"})()
 def members_of(modules: Any) -> Members:
     listed = _listed(modules)
     first = _Member(listed[0], 0)
-    first.check_tensors()
+    first.check_importable()
     members = [first]
     for number, module in enumerate(listed[1:], 1):
         members.append(_Member(module, number))
@@ -74,8 +75,8 @@ class _Member:
                 )
 
     def _add(self, prefix: str, module: Any) -> None:
-        if isinstance(module, torch.jit.ScriptModule):
-            raise InputError(f"{self._name} holds TorchScript. Give the module as it was before torch.jit.")
+        if isinstance(module, torch.jit.ScriptModule) or "_orig_mod" in module._modules:
+            raise InputError(f"{self._name} is compiled. Give the module as it was before torch.compile or torch.jit.")
         self.parts[prefix] = module
         for held in (module._parameters, module._buffers):
             self.tensors.update((prefix + name, tensor) for name, tensor in held.items() if tensor is not None)
@@ -83,7 +84,13 @@ class _Member:
             if child is not None:
                 self._add(f"{prefix}{name}.", child)
 
-    def check_tensors(self) -> None:
+    def check_importable(self) -> None:
+        for prefix, part in self.parts.items():
+            if isinstance(part, _BatchNorm) and part.momentum is None and part.track_running_stats and part.training:
+                raise InputError(
+                    f"`{prefix}momentum` of {self._name} is None, with which batch normalisation counts its steps in "
+                    "Python. Give it a number."
+                )
         by_address: dict[int, tuple[str, Any]] = {}
         for name, tensor in self.tensors.items():
             if problem := _problem_with(tensor):

@@ -15,6 +15,7 @@ import torch
 from torch.autograd.function import BackwardCFunction
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from .._messages import InputError
 from .._trace import ops
 from .._trace.trace import Line, Trace, Value, refusal
 from .custom_functions import CustomFunctions
@@ -27,6 +28,10 @@ SEED = 0x6D616E79
 _NOT_THE_USERS = frozenset({"torch", "manyfit", "numpy", *sys.stdlib_module_names})
 _NO_PART_OF_A_FORMULA = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking", "generator"}
 _READ_ONLY_SHAPES = {"is_same_size", "_has_same_storage_numel", "_has_compatible_shallow_copy_type"}
+_OWN_SEED = (
+    "draws from a generator or a seed of its own, but a stack draws anew for each member and step",
+    "Leave it out, and give the stack a `seed`. Draw numbers that are to stay fixed outside the loss.",
+)
 
 
 def users_line() -> Line | None:
@@ -82,12 +87,15 @@ class Recorder(TorchDispatchMode):
         self.trace, self.tensors = trace, Tensors(trace)
         self.trained: set[int] = set()
         """The ids of the parameters whose gradient is wanted."""
-        self.stale: dict[int, Unsupported] = {}
-        """By id, tensors that must not be read."""
         self.is_checking = False
         """Whether PyTorch is only checking its arguments, for which it may look at their numbers."""
+        self.refused: InputError | None = None
+        """It stands even if the user's code catches it, since that would take a path that PyTorch does not."""
         self._custom = CustomFunctions(self, twice_differentiable)
         self._is_decomposing = False
+        self._name = ""
+        self._strangers: dict[int, tuple[str, Line | None]] = {}
+        """By id, parameters that are not the model's, and the first operator that used each."""
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -98,12 +106,11 @@ class Recorder(TorchDispatchMode):
         try:
             yield
         except Unsupported as why:
-            raise refusal(f"`{name}` {why.args[0]}.", users_line(), why.args[1]) from None
+            self.refused = refusal(f"`{name}` {why.args[0]}.", users_line(), why.args[1])
+            raise self.refused from None
 
     def operand(self, tensor: Any) -> Value:
         """Its value, through which a gradient passes only if one does in PyTorch."""
-        if id(tensor) in self.stale:
-            raise Unsupported(*self.stale[id(tensor)].args)
         value = self.tensors.read(tensor)
         if self._is_decomposing:
             return value
@@ -118,12 +125,26 @@ class Recorder(TorchDispatchMode):
         if node is not None or id(tensor) in self.trained:
             return value
         if isinstance(tensor, torch.nn.Parameter) and self.tensors.is_from_outside(tensor):
-            raise Unsupported(
-                f"uses a parameter of shape {list(tensor.shape)} that is not the model's, and would not be trained",
-                "Put it in the module, and reach it through the model that the loss is given. If it is meant to stay "
-                "as it is, freeze it with requires_grad_(False).",
-            )
+            self._strangers.setdefault(id(tensor), (self._name, self.trace.line))
         return ops.stop_gradient(value)
+
+    def check_trains_all(self, loss: Any) -> None:
+        """A parameter from outside may serve as a constant, but no gradient may reach it."""
+        waiting, met = [loss.grad_fn] if self._strangers else [], set()
+        while waiting:
+            node = waiting.pop()
+            if node is None or node in met:
+                continue
+            met.add(node)
+            waiting += [each for each, _ in node.next_functions]
+            if use := self._strangers.get(id(getattr(node, "variable", None))):
+                raise refusal(
+                    f"`{use[0]}` uses a parameter of shape {list(node.variable.shape)} that is not the model's, and "
+                    "would not be trained.",
+                    use[1],
+                    "Put it in the module, and reach it through the model that the loss is given. If it is meant to "
+                    "stay as it is, freeze it with requires_grad_(False).",
+                )
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         operator, name, kwargs = _describe(func), func.overloadpacket.__name__, kwargs or {}
@@ -136,7 +157,7 @@ class Recorder(TorchDispatchMode):
             func = torch.zeros
         if self._is_decomposing:
             return self._record(operator, func, args, kwargs)
-        self.trace.line = users_line()
+        self._name, self.trace.line = name, users_line()
         with self.refusing(name), torch._C.DisableTorchFunction():
             return self._record(operator, func, args, kwargs)
 
@@ -148,10 +169,7 @@ class Recorder(TorchDispatchMode):
         for target in written:
             self.tensors.check_writable(target)
         if operator.is_random and (kwargs.get("generator") is not None or torch.initial_seed() != SEED):
-            raise Unsupported(
-                "draws from a generator or a seed of its own, but a stack draws anew for each member and step",
-                "Leave it out, and give the stack a `seed`. Draw numbers that are to stay fixed outside the loss.",
-            )
+            raise Unsupported(*_OWN_SEED)
 
         seen: list[Value | None] = []
 
@@ -181,23 +199,24 @@ class Recorder(TorchDispatchMode):
                 if varies:
                     raise
         if formulas is None:  # all its operands are constants, so any operator will do
-            formulas = map_tensors(lambda each: has_value(each) and ops.constant(self.trace, to_array(each)), result)
+            constants = map_tensors(lambda each: has_value(each) and ops.constant(self.trace, to_array(each)), result)
+            self._bind(result, constants, written)
         elif operator.is_view and operator.rule:
             self._bind_views(operator.rule, call, operands, options, formulas)
-            return result
+        else:
+            self._bind(result, formulas, written)
+        return result
 
+    def _bind(self, result: Any, formulas: Any, written: list[Any]) -> None:
         for output, formula in zip(_listed(result), _listed(formulas), strict=True):
             if output is not None and has_value(output):
                 is_old = any(output is each for each in written)
                 (self._overwrite if is_old else self.tensors.bind)(output, self._conformed(formula, output))
-        return result
 
     def _pass(self, operator: _Operator, result: Any, source: Any) -> Any:
         if operator.name == "lift_fresh":  # which follows `torch.tensor` and `torch.from_numpy`
             self.tensors.bind_constant(result)
         elif operator.name == "detach" and has_value(result):
-            if id(source) in self.stale:
-                raise Unsupported(*self.stale[id(source)].args)
             self.tensors.bind_detached(result, source)
         return result
 

@@ -1,8 +1,10 @@
 """One run of the user's code on one member and one batch, which leaves a trace and PyTorch's own answer."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial, wraps
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -49,6 +51,7 @@ def _own_settings() -> Iterator[None]:
             torch.inference_mode(False),
             torch.enable_grad(),
             torch.autocast("cpu", enabled=False),
+            torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext(),
             torch.autograd._force_original_view_tracking(True),  # or derivatives of views would compute with strides
         ):
             yield
@@ -67,22 +70,25 @@ class Run:
         recorder = Recorder(trace, twice_differentiable=not is_loss)
         with _own_settings():
             model, weights, stale = self._model()
-            inputs, step = self._inputs(weights), torch.tensor(self._sample.step)
+            inputs, step = self._inputs(weights), from_array(self._sample.step, torch.int64)
             leaves = [each.requires_grad_(not is_loss and each.is_floating_point()) for each in inputs]
             inputs = [each.clone() for each in leaves]  # which may be changed in place
             self._bind(recorder, weights, inputs, stale)
             recorder.tensors.bind(step, ops.step(trace))
-            before, calls = _attributes(model), _watch_forward(model)
+            before = _attributes(model)
 
-            with Guard(recorder), recorder:
+            with _watching_forward(model) as calls, Guard(recorder), recorder:
                 results, trace.structure = evaluate(model, inputs, step)
-            del model.forward
+            if recorder.refused:
+                raise recorder.refused
 
             with recorder.refusing("return"):
                 if any(each.dtype.is_complex for each in results):
                     raise Unsupported("gives complex numbers", "Return the real and imaginary parts as two tensors.")
                 trace.results = [recorder.operand(each) for each in results]
                 updated = self._updates(recorder, model) if self._sample.training else {}
+        if is_loss:
+            recorder.check_trains_all(results[0])
         if is_loss and calls and calls[0] is not None:
             trace.network_inputs = [to_array(each) for each in calls[0]]
         if self._sample.training:
@@ -117,7 +123,7 @@ class Run:
                 recorder.trained.add(id(tensor))
         for tensor, value in zip(inputs, recorder.trace.inputs, strict=True):
             recorder.tensors.bind(tensor, value)
-        recorder.stale = {id(tensor): _naming(_STALE, name) for name, tensor in stale.items()}
+        recorder.tensors.unreadable = {id(tensor): _naming(_STALE, name) for name, tensor in stale.items()}
 
     def _updates(self, recorder: Recorder, model: Any) -> dict[int, Array]:
         """Adds the states that have changed to the trace, and returns what PyTorch made of them."""
@@ -152,7 +158,7 @@ class Run:
             for (prefix, name), value in left.items():
                 vars(again.get_submodule(prefix))[name] = value
             inputs = [each.requires_grad_(False) for each in self._inputs(weights)]
-            repeated, _ = evaluate(again, inputs, torch.tensor(self._sample.step))
+            repeated, _ = evaluate(again, inputs, from_array(self._sample.step, torch.int64))
         after = _attributes(again)
         counters = [key for key, value in left.items() if isinstance(value, int | float) and after.get(key) != value]
         pairs = zip(map(to_array, results), map(to_array, repeated), strict=True)
@@ -179,20 +185,23 @@ def _attributes(model: Any) -> dict[tuple[str, str], Any]:
     return {(at, name): v for at, part in parts for name, v in plain_attributes(part).items()}
 
 
-def _watch_forward(model: Any) -> list[list[Any] | None]:
+@contextmanager
+def _watching_forward(model: Any) -> Iterator[list[list[Any] | None]]:
     """The list gets the arguments of the model's first call, or None if they are not all plain, positional tensors."""
     calls: list[list[Any] | None] = []
-    forward = model.forward
 
-    @wraps(forward)
-    def watched(*args: Any, **kwargs: Any) -> Any:
+    @wraps(type(model).forward)
+    def forward(self: Any, *args: Any, **kwargs: Any) -> Any:
         if not calls and not torch._C._are_functorch_transforms_active():
             is_plain = not kwargs and all(isinstance(each, torch.Tensor) and has_value(each) for each in args)
             calls.append([each.detach().clone() for each in args] if is_plain else None)
-        return forward(*args, **kwargs)
+        return type(self).forward(self, *args, **kwargs)
 
-    model.forward = watched
-    return calls
+    watched = MethodType(forward, model)  # as a method, it follows a copy that the loss makes
+    vars(model).setdefault("forward", watched)
+    yield calls
+    if model.forward is watched:
+        del model.forward
 
 
 def _reference(

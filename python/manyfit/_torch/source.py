@@ -11,7 +11,7 @@ from .._messages import InputError
 from .._trace import nesting
 from .._trace.source import Sample
 from .._trace.trace import Array, Trace, Variable
-from .copies import copy_module, derived_tensors, like
+from .copies import copy_module, like, plain_tensors
 from .run import Run, named_tensors
 from .tensors import from_array, kind_of
 
@@ -20,12 +20,18 @@ class TorchSource:
     framework = "PyTorch"
 
     def __init__(self, module: Any) -> None:
-        tensors = named_tensors(module)
-        derived = derived_tensors(module)
-        own = {id(each): like(each, each.detach().to("cpu", copy=True)) for each in tensors.values()}
-        own |= {id(each): each.detach().to("cpu", copy=True) for each in derived.values()}
-        self._module = copy_module(module, own)
-        self._derived = {name: own[id(each)] for name, each in derived.items()}
+        tensors, plain = named_tensors(module), plain_tensors(module)
+        moved = [*tensors.values(), *(each for each in plain.values() if each.grad_fn or not each.is_cpu)]
+        own = {id(each): like(each, each.detach().to("cpu", copy=True)) for each in moved}
+        try:
+            self._module = copy_module(module, own)
+        except (TypeError, RuntimeError) as error:
+            raise InputError(
+                f"A stack keeps a copy of one module, but `copy.deepcopy` fails on {type(module).__name__}: {error}. "
+                "Keep that attribute outside the module."
+            ) from error
+        self._derived = {name: own[id(each)] for name, each in plain.items() if each.grad_fn}
+        """Attributes that were computed from parameters, as a forward pass may leave behind."""
 
         names: dict[int, list[str]] = {}
         for name, tensor in tensors.items():

@@ -1,6 +1,6 @@
 """Which Value each tensor holds. Tensors share memory and change in place, while a Value never changes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -67,14 +67,22 @@ class Tensors:
         self._trace = trace
         self._aliases: dict[int, _Alias] = {}
         self._by_address: dict[int, list[_Alias]] = {}
+        self.unreadable: dict[int, Unsupported] = {}
+        """By id, with the reason."""
 
     def bind(self, tensor: Any, value: Value, protection: Unsupported | None = None) -> None:
         """For a tensor with memory of its own."""
         self._add(_Alias(tensor, _Memory(value, protection, id(tensor)), id(tensor), (), value, value))
 
     def bind_constant(self, tensor: Any, protection: Unsupported | None = None) -> None:
-        if has_value(tensor):
-            self.bind(tensor, ops.constant(self._trace, to_array(tensor)), protection)
+        if not has_value(tensor):
+            return
+        array = to_array(tensor)
+        counts = array.dtype.kind == "i" and array.size > 1 and np.array_equal(array, np.arange(array.size))
+        # As in `x[range(len(x)), y]`, where an array would tie the trace to this count of rows.
+        self.bind(
+            tensor, ops.arange(self._trace, array.size) if counts else ops.constant(self._trace, array), protection
+        )
 
     def bind_view(self, tensor: Any, base: Any, view: View, value: Value) -> None:
         of = self._find(base)
@@ -85,7 +93,7 @@ class Tensors:
         passes is decided where the tensor is used."""
         self._add(replace(self._find(base), tensor=tensor, family=id(tensor)))
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[Any]:
         """The latest first."""
         return (alias.tensor for alias in reversed(list(self._aliases.values())))
 
@@ -131,6 +139,8 @@ class Tensors:
 
     def _find(self, tensor: Any) -> _Alias:
         if id(tensor) not in self._aliases:
+            if reason := self.unreadable.get(id(tensor)):
+                raise Unsupported(*reason.args)
             if twin := self._twin(tensor):
                 self._add(replace(twin, tensor=tensor, family=id(tensor)))
             else:

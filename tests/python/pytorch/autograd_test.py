@@ -1,11 +1,13 @@
 """What autograd lets a loss do: stop, replace and take derivatives."""
 
+import copy
+
 import pytest
 import torch
 import torch.nn.functional as F
 from stepping import assert_trains_alike
 from torch import nn
-from torch.autograd import Function, grad
+from torch.autograd import Function, forward_ad, grad
 
 
 class Reverse(Function):
@@ -115,6 +117,17 @@ def frozen_for_a_while(model, x):
     return model.requires_grad_(True)(x.sin()) * fixed
 
 
+def through_a_copy(model, x):
+    other = copy.deepcopy(model)
+    other[0].weight.data.mul_(2)
+    return model(x) - other(x).detach()
+
+
+def with_dual_numbers(model, x):
+    with forward_ad.dual_level():
+        return forward_ad.unpack_dual(model(forward_ad.make_dual(x, x.cos()))).tangent
+
+
 def written_to_a_detached_copy(model, x):
     table = x.detach()
     table[:, 0] = model(x.sin())[:, 0]
@@ -143,7 +156,13 @@ ERRORS = {
         function.__name__: function
         for function in (
             *(pair, without_grad, second_derivative, through_a_function, adversarial, from_a_new_leaf, one_inner_step),
-            *(frozen_for_a_while, written_to_a_detached_copy, written_after_a_function),
+            *(
+                through_a_copy,
+                with_dual_numbers,
+                frozen_for_a_while,
+                written_to_a_detached_copy,
+                written_after_a_function,
+            ),
         )
     },
 }

@@ -94,6 +94,15 @@ class Recurrent(nn.Module):
         return self.out(state)
 
 
+class Padded(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 8, 0, batch_first=True), 2)
+
+    def forward(self, x):
+        return self.encoder(x, src_key_padding_mask=(x[..., 0] > 0) & (torch.arange(3) > 0))[:, 0, :2]
+
+
 def tied():
     first, second = nn.Linear(4, 4), nn.Linear(4, 4)
     second.weight = first.weight
@@ -112,7 +121,7 @@ MODULES = {
     "weight norm": (lambda: ending(parametrizations.weight_norm(nn.Linear(4, 4))), []),
     "spectral norm": (lambda: ending(parametrizations.spectral_norm(nn.Linear(4, 4))), []),
     "spectral norm by a hook": (lambda: ending(nn.utils.spectral_norm(nn.Linear(4, 4))), []),
-    "transformer": (lambda: ending(nn.TransformerEncoderLayer(4, 2, 8, 0, batch_first=True), width=12), [3, 4]),
+    "transformer": (Padded, [3, 4]),
     "recurrent": (Recurrent, [3, 4]),
 }
 

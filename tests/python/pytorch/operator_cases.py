@@ -109,6 +109,7 @@ ARITHMETIC = {
     "infinities": lambda x: (
         each("isnan isinf isposinf isneginf isfinite", odd(x)), odd(x).nan_to_num(1, 2, 3), odd(x)[:, ::3].nansum(1),
     ),
+    "the normal law": lambda t, p: (torch.special.log_ndtr(t / 2), torch.special.ndtr(t), torch.special.ndtri(p)),
     "xlogy": lambda k, p: (k.xlogy(p), torch.xlogy(2, p), p.xlogy(3), k[2].detach().xlogy(k[2].detach()), p.logit(0.3)),
 }
 
@@ -235,7 +236,15 @@ INDEXING = {
         [k.scatter_reduce(1, i, t, how) for how in ("sum", "mean", "amax", "amin")],
         [k.scatter_reduce(1, i, t, how, include_self=False) for how in ("sum", "mean")],
     ),
+    "of a single number": lambda s, labels: (
+        s.scatter(0, labels[1], s * 2), s.scatter_add(0, labels[1], s), s.index_add(0, labels[1], s), s.cummax(0),
+        s.index_fill(0, labels[1], 2), s.logcumsumexp(0), s.unfold(0, 1, 1), s.sort(), s.gather(0, labels[1]),
+    ),
     "embedding": lambda x, i: (F.embedding(i, x), F.embedding(i, x, padding_idx=1)),
+    "bags": lambda x, y, i: (
+        [F.embedding_bag(i, x, mode=mode, padding_idx=skip) for mode in ("sum", "mean", "max") for skip in (None, 1)],
+        F.embedding_bag(i, x, mode="sum", per_sample_weights=y),
+    ),
     "search": lambda k, t, n: (
         torch.bucketize(t, torch.tensor([0, 1.5])), torch.searchsorted(k.sort()[0], t, right=True),
         torch.isin(n, n[0] + 1), torch.isin(n, 2, invert=True),
@@ -287,6 +296,8 @@ PRODUCTS = {
         linalg.cholesky(spd(m)), linalg.cholesky(spd(m), upper=True), linalg.solve_triangular(spd(m), x, upper=True),
         linalg.solve_triangular(m, x.T, upper=False, left=False, unitriangular=True),
     ),
+    "other algebra": lambda m, x: (x.cholesky_solve(spd(m).tril()), m.matrix_exp(), (9 * (m - m.T)).matrix_exp()),
+    "pairs": lambda x: (F.pdist(x), F.pdist(x, 1), torch.cov(x), torch.corrcoef(x)),
     "elimination": lambda m, x, cube: (
         linalg.inv(spd(m).flip(0)), linalg.solve(spd(m), cube), linalg.solve(spd(m).flip(1), x[:, 0]), m.det(),
         spd(m).flip(0).slogdet(),
@@ -417,5 +428,7 @@ DRAWS = {
     "multinomial without replacement": lambda x: torch.multinomial(WEIGHTS + x[:, None], 2)[:, 1],
     "Categorical": lambda x: D.Categorical(WEIGHTS).sample([COUNT]),
     "gumbel_softmax": lambda x: F.gumbel_softmax(WEIGHTS + x[:, None], tau=2)[:, 0],
+    "Gamma": lambda x: D.Gamma(x + 0.4, 2).sample(),
+    "Beta": lambda x: D.Beta(x + 0.5, 3).sample(),
     "rsample": lambda x: D.Normal(x + 1, 2).rsample() + D.Laplace(x, 1).rsample(),
 }

@@ -1,6 +1,7 @@
 """What a stack cannot do as written is refused, with the cause and a way out."""
 
 import re
+import threading
 from functools import partial
 
 import numpy as np
@@ -42,7 +43,8 @@ OPERATIONS = [
     (lambda model, y: torch.randint(2**30, [2]), "randint", "smaller range"),
     (lambda model, y: torch.rand(2, generator=torch.Generator()), "rand", "`seed`"),
     (lambda model, y: (torch.manual_seed(0), torch.rand(2)), "rand", "`seed`"),
-    (lambda model, y: y * OUTSIDE, "mul", "Put it in the module"),
+    (lambda model, y: torch.distributions.Gamma(y.exp(), 1).rsample(), "_standard_gamma", "`sample`"),
+    (lambda model, y: F.embedding_bag(LABELS, y, LABELS[:2]), "embedding_bag", "padding_idx"),
     (lambda model, y: TOTAL.add_(y.detach().sum()), "add_", "register_buffer"),
     (lambda model, y: model.weight.data.clamp_(-1, 1), "clamp_", "parameter `weight`"),
     (lambda model, y: setattr(model.bias, "data", y[0]), ".data =", "parameter `bias`"),
@@ -64,11 +66,27 @@ def test_an_operation_is_refused_with_its_line(function, operation, word):
     assert TOTAL == 0
 
 
+def test_a_refusal_stands_even_if_the_loss_catches_it():
+    def loss(model, x):
+        try:
+            return model(x).sum() / x.sum().item()
+        except RuntimeError:
+            return model(x).sum()
+
+    with pytest.raises(manyfit.InputError, match="`item`"):
+        stack_after([nn.Linear(4, 2)], loss, X)
+
+
+def test_an_outside_parameter_that_would_train_is_refused():
+    with pytest.raises(manyfit.InputError, match=r"(?s)`mul` uses a parameter.*model\(x\) \* OUTSIDE.*Put it in"):
+        stack_after([nn.Linear(4, 2)], lambda model, x: (model(x) * OUTSIDE).sum(), X)
+
+
 def test_an_outside_parameter_may_serve_as_a_constant():
     def loss(model, x):
         with torch.no_grad():
             target = OUTSIDE * 2
-        return (model(x) * OUTSIDE.detach() - target).sum()
+        return (model(x) * OUTSIDE.detach() - target - OUTSIDE.sin().detach()).sum()
 
     stack_after([nn.Linear(4, 2)], loss, X)
 
@@ -150,6 +168,8 @@ def test_members_that_differ_in_an_attribute_are_refused(first, second):
         (lambda: [changed(lambda m: m[0].bias.register_hook(print))], "hook on its gradient"),
         (lambda: [changed(lambda m: m.register_buffer("key", torch.tensor(2**24 + 1)))], "`key` holds an integer"),
         (lambda: [changed(lambda m: m.register_buffer("a", torch.eye(2).to_sparse()))], "to_dense"),
+        (lambda: [holding(lock=threading.Lock())], "`copy.deepcopy` fails"),
+        (lambda: [holding(norm=nn.BatchNorm1d(4, momentum=None))], "`0.norm.momentum`"),
         (lambda: [nn.Linear(4, 2, dtype=torch.complex64)], "is complex"),
         (lambda: [nn.Linear(4, 2, device="meta")], "meta device"),
     ],

@@ -97,6 +97,7 @@ rules(
     maximum=special.shared_maximum,
     minimum=special.shared_minimum,
     sgn=special.sign,
+    special_ndtri=lambda p: math.sqrt(2) * special.erfinv(2 * p - 1),
 )
 for _name in (
     *("log1p", "expm1", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "asinh", "acosh", "atanh", "erfc"),
@@ -184,6 +185,18 @@ def logit(x: Value, eps: float | None = None) -> Value:
 def xlogy(call: Call, x: Operand, y: Operand) -> Value:
     x, y = (each if isinstance(each, Value) else ops.constant(call.trace, each) for each in (x, y))
     return x * ops.log(where(ops.equal(x, 0) & (y <= 0), 1, y))
+
+
+@rule("special_log_ndtr")
+def log_normal_cdf(x: Value) -> Value:
+    """Far to the left the tail would underflow, and its asymptotic series takes over."""
+    is_far = x < -9
+    far, near = where(is_far, x, -9), where(is_far, 0, x)
+    tail = 0.5 * special.erfc(where(near < 0, -near, near) * math.sqrt(0.5))
+    inverse = 1 / (far * far)
+    series = special.log1p(inverse * (inverse * (3 - 15 * inverse) - 1))
+    left = series - 0.5 * far * far - ops.log(far * -math.sqrt(math.tau))
+    return where(is_far, left, where(near < 0, ops.log(where(near < 0, tail, 1)), special.log1p(-tail)))
 
 
 @rule("sinc")

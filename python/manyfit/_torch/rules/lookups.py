@@ -8,11 +8,12 @@ from ..._trace import indexing, ops
 from ..._trace.ops import Operand, where
 from ..._trace.trace import Value
 from .elementwise import scaled
-from .table import SIZED_BY_VALUES, Call, Unsupported, rule, rules
+from .table import SIZED_BY_VALUES, Call, Unsupported, rule, rules, with_an_axis
 
 
-def _along(x: Value, axis: int, index: Value) -> list[Value | None]:
-    return [*[None] * (axis % x.ndim), ops.reshape(index, [-1])]
+def _along(x: Value, axis: int, index: Value) -> tuple[Value, list[Value | None]]:
+    x = with_an_axis(x)
+    return x, [*[None] * (axis % x.ndim), with_an_axis(index)]
 
 
 def _value(x: Value, number: Operand) -> Value:
@@ -21,16 +22,17 @@ def _value(x: Value, number: Operand) -> Value:
 
 rules(
     take=lambda x, index: ops.take(ops.reshape(x, [-1]), indexing.from_start(index, x.size), 0),
-    index_select=lambda x, axis, index: indexing.get(x, _along(x, axis, index)) if x.ndim else x,
-    index_add=lambda x, axis, index, part, alpha=1: indexing.add_at(x, _along(x, axis, index), scaled(part, alpha)),
-    index_copy=lambda x, axis, index, part: indexing.put(x, _along(x, axis, index), part),
+    index_select=lambda x, axis, index: indexing.get(*_along(x, axis, index)),
+    index_add=lambda x, axis, index, part, alpha=1: indexing.add_at(*_along(x, axis, index), scaled(part, alpha)),
+    index_copy=lambda x, axis, index, part: indexing.put(*_along(x, axis, index), part),
 )
 
 
 @rule("index_fill")
 def index_fill(x: Value, axis: int, index: Value, number: Operand) -> Value:
+    x = with_an_axis(x)
     flags = ops.full(x.trace, [x.shape[axis]], False, "boolean")
-    is_hit = indexing.put(flags, _along(flags, 0, indexing.from_start(index, x.shape[axis])), _value(flags, True))
+    is_hit = indexing.put(*_along(flags, 0, indexing.from_start(index, x.shape[axis])), _value(flags, True))
     return where(ops.reshape(is_hit, indexing.places(x, axis).shape), number, x)
 
 
@@ -84,7 +86,7 @@ def _uncropped(x: Value, corner: Value) -> Value:
 
 @rule("gather")
 def gather(x: Value, axis: int, index: Value, sparse_grad: bool = False) -> Value:
-    x, index = (ops.reshape(each, each.shape or [1]) for each in (x, index))
+    x, index = with_an_axis(x), with_an_axis(index)
     return ops.take_along_axis(_cropped(x, index.shape, axis % x.ndim), index, axis)
 
 
@@ -92,18 +94,20 @@ def gather(x: Value, axis: int, index: Value, sparse_grad: bool = False) -> Valu
 def scatter(x: Value, axis: int, index: Value, source: Operand, reduce: str | None = None) -> Value:
     if reduce:
         return scatter_reduce(x, axis, index, source, "sum" if reduce == "add" else reduce)
+    x, index = with_an_axis(x), with_an_axis(index)
     corner, values = _cropped(x, index.shape, axis % x.ndim), _scattered(x, index, source)
     return _uncropped(x, indexing.put_along_axis(corner, index, axis, values))
 
 
 def _scattered(x: Value, index: Value, source: Operand) -> Value:
-    return _cropped(source, index.shape) if isinstance(source, Value) else _value(x, source)
+    return _cropped(with_an_axis(source), index.shape) if isinstance(source, Value) else _value(x, source)
 
 
 @rule("scatter_add", "scatter_reduce")
 def scatter_reduce(
     x: Value, axis: int, index: Value, source: Operand, how: str = "sum", include_self: bool = True
 ) -> Value:
+    x, index = with_an_axis(x), with_an_axis(index)
     axis %= x.ndim
     corner, values = _cropped(x, index.shape, axis), _scattered(x, index, source)
     counts = ops.scatter_add(ops.constant(x.trace, 1.0), index, axis, corner.shape)

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from ..._trace import indexing, ops, special
 from ..._trace.trace import Value
 from .elementwise import scaled, unless_absent
@@ -10,6 +12,7 @@ from .table import Unsupported, rule, rules
 
 MAX_SIDE = 32
 """Of a matrix that is factored or solved, which takes a few operations for each row."""
+SQUARINGS = 14
 
 
 def _plus(bias: Value, product: Value, beta: float, alpha: float) -> Value:
@@ -37,6 +40,12 @@ rules(
     _cdist_forward=lambda a, b, order, _: norm(ops.expand_dims(a, -2) - ops.expand_dims(b, -3), order, -1),
     _euclidean_dist=lambda a, b: norm(ops.expand_dims(a, -2) - ops.expand_dims(b, -3), 2, -1),
 )
+
+
+@rule("_pdist_forward")
+def pair_distances(x: Value, order: float = 2) -> Value:
+    first, second = (ops.take(x, ops.constant(x.trace, each), 0) for each in np.triu_indices(x.shape[0], 1))
+    return norm(first - second, order, -1)
 
 
 @rule("linalg_cross")
@@ -96,6 +105,27 @@ def solve_triangular(matrix: Value, b: Value, upper: bool, left: bool = True, un
     return ops.concatenate(rows[::direction], -2)
 
 
+@rule("cholesky_solve")
+def cholesky_solve(b: Value, factor: Value, upper: bool = False) -> Value:
+    lower = transposed(factor) if upper else factor
+    return solve_triangular(transposed(lower), solve_triangular(lower, b, False), True)
+
+
+@rule("linalg_matrix_exp")
+def exponential(matrix: Value) -> Value:
+    """By scaling and squaring, for norms up to a few thousand. The identity joins last, so that no digits are lost."""
+    excess = small = matrix * 2.0**-SQUARINGS
+    for order in (6, 5, 4, 3, 2):
+        excess = small + ops.matmul(small, excess) / order
+    for _ in range(SQUARINGS):
+        excess = 2 * excess + ops.matmul(excess, excess)
+    return excess + _identity(matrix)
+
+
+def _identity(like: Value) -> Value:
+    return ops.equal(indexing.places(like, -2), indexing.places(like, -1))
+
+
 def _eliminate(matrix: Value, b: Value) -> tuple[Value, Value]:
     """Gauss and Jordan's method with pivoting. It returns the solution, and factors of the determinant."""
     side, places = _side(matrix), indexing.places(matrix, -2)
@@ -117,7 +147,7 @@ def _eliminate(matrix: Value, b: Value) -> tuple[Value, Value]:
 
 @rule("linalg_inv_ex")
 def inverse(matrix: Value, check_errors: bool = False) -> tuple[Value, int]:
-    return _eliminate(matrix, ops.equal(indexing.places(matrix, -2), indexing.places(matrix, -1)))[0], 0
+    return _eliminate(matrix, _identity(matrix))[0], 0
 
 
 # These also return PyTorch's factors, which only its own derivatives read: NaN makes sure that none goes unnoticed.

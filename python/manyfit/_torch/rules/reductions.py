@@ -8,7 +8,7 @@ from ..._trace import indexing, ops, special
 from ..._trace.ops import where
 from ..._trace.trace import Value
 from .elementwise import root
-from .table import Call, rule, rules
+from .table import Call, rule, rules, with_an_axis
 
 Axes = int | Sequence[int] | None
 
@@ -69,7 +69,7 @@ def _extreme(find: Callable[[Value, int], Value], x: Value, axis: int) -> tuple[
 
 
 def _running_best(x: Value, merit: Value, axis: int) -> tuple[Value, Value]:
-    merit = ops.stop_gradient(merit)
+    x, merit = with_an_axis(x), with_an_axis(ops.stop_gradient(merit))
     is_record = ops.equal(merit, special.cummax(merit, axis)) | special.isnan(merit)
     place = special.cummax(where(is_record, indexing.places(x, axis), 0), axis)
     return ops.take_along_axis(x, place, axis), place
@@ -78,7 +78,7 @@ def _running_best(x: Value, merit: Value, axis: int) -> tuple[Value, Value]:
 @rule("logcumsumexp")
 def logcumsumexp(x: Value, axis: int) -> Value:
     """Each result has a shift of its own, since an early one may lie far below the largest."""
-    x = ops.moveaxis(x, axis, -1)
+    x = ops.moveaxis(with_an_axis(x), axis, -1)
     is_earlier = ops.expand_dims(indexing.places(x, -1), -1) >= indexing.places(x, -1)
     return ops.moveaxis(special.logsumexp(where(is_earlier, ops.expand_dims(x, -2), -math.inf), -1), -1, axis)
 
@@ -135,7 +135,7 @@ def _power_flat_at_zero(x: Value, exponent: float) -> Value:
 
 
 def _ranked(x: Value, axis: int, start: int, stop: int | None, descending: bool = False) -> tuple[Value, Value]:
-    x = ops.reshape(x, x.shape or [1])
+    x = with_an_axis(x)
     key = ops.stop_gradient(x)
     order = ops.argsort(where(special.isnan(key), -math.inf, -key) if descending else key, axis)
     order = order if stop is None else ops.slice_axis(order, axis, start, stop)

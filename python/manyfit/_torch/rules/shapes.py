@@ -8,7 +8,7 @@ import torch
 
 from ..._trace import indexing, ops
 from ..._trace.trace import Value
-from .table import Call, Unsupported, rule, rules
+from .table import Call, Unsupported, rule, rules, with_an_axis
 
 rules(
     permute=ops.transpose,
@@ -102,6 +102,8 @@ def roll(x: Value, shifts: Sequence[int], axes: Sequence[int] = ()) -> Value:
 
 @rule("unfold")
 def unfold(x: Value, axis: int, size: int, step: int) -> Value:
+    if not x.ndim:
+        return with_an_axis(x)
     axis %= x.ndim
     starts = ops.arange(x.trace, (x.shape[axis] - size) // step + 1) * step
     return ops.moveaxis(ops.take(x, ops.expand_dims(starts, 1) + ops.arange(x.trace, size), axis), axis + 1, -1)

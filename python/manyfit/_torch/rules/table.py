@@ -63,6 +63,11 @@ def rule(*names: str, takes_empty: bool = False) -> Callable[[Function], Functio
     return register
 
 
+def with_an_axis(x: Value) -> Value:
+    """PyTorch lets a single number have an axis 0."""
+    return ops.reshape(x, x.shape or [1])
+
+
 def rules(**functions: Callable[..., Any]) -> None:
     for name, function in functions.items():
         rule(name)(function)
