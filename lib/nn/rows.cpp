@@ -144,7 +144,8 @@ Computation backward_pass_of(const Computation& network, int64_t rows) {
 
   Computation made{std::make_shared<Nodes>()};
   const int64_t length = rows * (width + count_of(output.shape()));
-  const Tensor given = sum(declare(made, {Role::input, "x-and-dy", {kRows, length}}), 0);
+  const Tensor row = declare(made, {Role::input, "x-and-dy", {kRows, length}});
+  const Tensor given = reshape(take_nearest(row, arange(*made.nodes, 1), 0), {length});
   const Tensor x = reshape(slice(given, 0, 0, rows * width), {rows, width});
   Tensors wanted{x};
   const Computation bare{network.nodes, network.variables, output};

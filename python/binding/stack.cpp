@@ -145,6 +145,8 @@ void bind_passes(nb::class_<Stack>& stack) {
                              shared(by_parameters, own.members()));
           },
           arg(), arg(), arg().none(), arg(), arg())
+      .def("evaluate",
+           [](Stack& own, const Data& data) { return without_gil([&] { return own.evaluate(views_of(data)); }); })
       .def("zero_grad", &Stack::zero_grad, WithoutGil())
       .def("step", &Stack::step, WithoutGil())
       .def("fit", &fit, arg(), arg(), arg(), arg(), arg(), arg(), arg(), arg().none());

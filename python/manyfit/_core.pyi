@@ -4,7 +4,7 @@ import builtins
 import enum
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,7 +81,14 @@ class ColumnRecord:
 
 class Ensemble:
     def predict(
-        self, table: Table, where: Options, interval: float | None, per_member: bool, notify: _Notify
+        self,
+        table: Table,
+        where: Options,
+        interval: float | None,
+        per_member: bool,
+        logits: bool,
+        all_members: bool,
+        notify: _Notify,
     ) -> dict[str, Any]: ...
     def evaluate(self, table: Table, where: Options, interval: float | None, notify: _Notify) -> str: ...
     def out_of_fold(self) -> dict[str, Any]: ...
@@ -124,10 +131,14 @@ _Losses = dict[int, Compiled]
 _Groups = Sequence[tuple[str, Options]]
 _Data = Mapping[str, tuple[_Floats, Sequence[int]]]
 
-operations: Any
-"""Functions of tensors, by the names of _trace/ops.py."""
+class _Operations(Protocol):
+    """Functions of tensors, by the names of _trace/ops.py."""
 
-class Type(Enum):
+    def __getattr__(self, name: str) -> Callable[..., Tensor]: ...
+
+operations: _Operations
+
+class Type(enum.Enum):
     boolean = 0
     integer = 1
     real = 2
@@ -191,6 +202,7 @@ class Stack:
         progress: _Show,
         /,
     ) -> dict[str, NDArray[Any]]: ...
+    def evaluate(self, data: _Data, /) -> list[float]: ...
     def network(self) -> Compiled | None: ...
     def set_network(self, network: Compiled, /) -> None: ...
     def losses(self) -> tuple[_Losses, _Losses]: ...

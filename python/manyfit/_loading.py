@@ -13,7 +13,7 @@ from ._trace.source import Source
 
 def _source_like(like: Any) -> Source | None:
     if like is None or isinstance(like, Stack):
-        return like and like._held.source
+        return None if like is None else like._held.source
     if hasattr(like, "state_dict"):
         from . import _torch
 
@@ -26,8 +26,8 @@ def _source_like(like: Any) -> Source | None:
 def load(path: str | os.PathLike[str], *, like: Any = None, **where: Any) -> Any:
     """Reads a model or a `Stack` that `save` or the command wrote, or the checkpoint of a stack.
 
-    A stack can predict, export and `fit(None, ...)` without its framework. For a new loss or its own kind of results, give
-    `like`: one module, or from JAX the pytree or a new stack with its `apply`. A stack also takes where to run, as
+    A stack can predict, export and `fit(None, ...)` without its framework. For a new loss or its own kind of results,
+    give `like`: one module, or from JAX the pytree or a new stack with its `apply`. A stack also takes where to run, as
     `devices`, `split`, `engine`, `precision` and `threads`.
     """
     check_names(where, WHERE, "load()")

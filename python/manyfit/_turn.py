@@ -10,6 +10,7 @@ class Turn:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._process = os.getpid()
+        self._holder: int | None = None
 
     def __enter__(self) -> None:
         if self._process != os.getpid():
@@ -19,7 +20,11 @@ class Turn:
                     "updated. Fork between its calls, or make a new one in the child."
                 )
             self._process = os.getpid()
+        if self._holder == threading.get_ident():
+            raise Error("This object is in the middle of a call, so a loss or a callback of that call cannot use it.")
         self._lock.acquire()
+        self._holder = threading.get_ident()
 
     def __exit__(self, *_exception: object) -> None:
+        self._holder = None
         self._lock.release()

@@ -21,7 +21,9 @@ BUILD = Path(os.environ["MANYFIT_BUILD"])
 CACHE = dict(re.findall(r"^(\w+):\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M))
 HAS_CUDA = "manyfit_cuda_kernels" in (BUILD / "compile_commands.json").read_text()
 NEIGHBOUR = str(BUILD / "tests/package/libneighbour.so")
-README_EXAMPLE = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
+README_EXAMPLE = next(
+    code for code in re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S) if "pandas" in code
+)
 PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check", "--no-cache-dir"]
 CLEAN = {
     name: value

@@ -1,6 +1,10 @@
 manyfit_pytest(python NEEDS pandas polars pyarrow safetensors sklearn
   FILES interaction_test.py labels_test.py matching_test.py model_file_test.py options_test.py package_test.py
-        prediction_test.py scikit_learn_test.py stack_test.py sweep_test.py tables_test.py)
+        prediction_test.py scikit_learn_test.py stack_format_test.py stack_test.py sweep_test.py
+        tables_test.py)
 manyfit_pytest(python_torch FILES torch_test.py NEEDS torch LABELS slow)
 manyfit_pytest(python_jax FILES jax_test.py NEEDS jax LABELS slow)
 manyfit_pytest(notebooks FILES notebooks_test.py NEEDS ipykernel matplotlib nbclient nbconvert sklearn LABELS slow)
+manyfit_pytest(python_pytorch_import FILES pytorch NEEDS scipy torch LABELS slow)
+manyfit_pytest(python_jax_import FILES jax_import NEEDS equinox flax jax optax LABELS slow)
+manyfit_pytest(python_traced FILES traced NEEDS jax onnxruntime optax sklearn torch LABELS slow)

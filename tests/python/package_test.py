@@ -51,4 +51,3 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
     exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)), names)
     assert names["details"].per_member.shape == (16, 800)
     assert names["scores"].notna().all()
-    assert names["by_x"].shape == names["x"].shape

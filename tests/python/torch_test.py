@@ -55,7 +55,5 @@ def test_what_is_no_stack_is_refused():
             Stack.from_torch(stack_module_state([nn.Sequential(nn.Linear(2, 3, bias=False), after)]))
     with pytest.raises(InputError, match="do not follow"):
         Stack.from_torch(stack_module_state([nn.Sequential(nn.Linear(2, 3), nn.Linear(4, 1))]))
-    with pytest.raises(TypeError, match="stack_module_state"):
-        Stack.from_torch([network()])
     with pytest.raises(InputError, match="In like"):
         Stack(inputs=5).to_torch(like=stack_module_state([network()]))

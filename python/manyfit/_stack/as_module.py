@@ -165,6 +165,7 @@ class StackModule(nn.Module):
             for each, is_own in zip(values, own, strict=True)
         ]
         network = self._network(tensors, own)
+        network = network if self.training else self._stack._networks.for_evaluation(network)
         rows = (*tensors[0].shape[own[0] :], 1)[0] if network.has_rows else 1
         x = side_by_side(network.columns([each.float() for each in tensors], own, rows), rows, torch)
 

@@ -1,6 +1,7 @@
 """The user's arrays, from any library."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,9 @@ def to_numpy(values: Any, name: str) -> Array:
     """Without a copy, if it is in main memory in one of NumPy's types."""
     if type(values) is not np.ndarray:
         values = _converted(values, name)
+    if values.dtype.kind == "O":  # as from a data frame with columns of several types
+        with suppress(TypeError, ValueError):
+            values = as_floats(values)
     if values.dtype.kind not in "biuf":
         raise InputError(f"{name} must be an array of floats, integers or booleans, and its type is {values.dtype}.")
     array: Array = values

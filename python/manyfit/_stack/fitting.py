@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,7 +92,7 @@ class Fitter:
         self._last, self.notes = other._last, other.notes
 
     def fit(
-        self, loss: Loss | None, data: Sequence[Any], given: dict[str, Any], before_checkpoint: Callable[[], None]
+        self, loss: Loss | None, data: Sequence[Any], given: dict[str, Any], before_checkpoint: Callable[[], object]
     ) -> dict[str, Array]:
         held, given = self._held, dict(given)
         steps, every = (0 if given[name] is None else _count(name, given[name]) for name in ("steps", "every"))
@@ -121,13 +122,33 @@ class Fitter:
             validation = self._losses(loss, held_out or arguments, set(valid_lengths), False) if valid_lengths else {}
             held.core.set_losses(training, validation)
             self._remember(loss, arguments, max(sizes), training)
-        self._networks.forget()
         if given["checkpoint"] is not None:
             before_checkpoint()
-        arrays, valid_arrays = self._for_library(arguments), self._for_library(held_out)
+        is_built_in = bool(self.notes and self.notes["is_built_in"])
+        arrays, valid_arrays = (
+            self._for_library(own, held.core.losses()[0], is_built_in) for own in (arguments, held_out)
+        )
         meet()
         with ProgressBar(quiet) as bar:
             return held.core.fit(arrays, valid_arrays, options, steps, every, bool(drop_last), notify, bar.callback)
+
+    def evaluate(self, loss: Loss | None, data: Sequence[Any]) -> Array:
+        core, members = self._held.core, self._held.members
+        loss = self._last.loss if loss is None and self._last else loss
+        names = self._names(loss, len(data))
+        arguments = [Argument(array, name, members) for array, name in zip(data, names, strict=True)]
+        sizes, (training, validation) = set(common_lengths(arguments, members)) or {1}, core.losses()
+        losses = validation if loss is None else self._losses(loss, arguments, sizes, False)
+        if not losses:
+            raise InputError(
+                "This stack was saved without its loss in evaluation mode. Load it with like=, and give the loss."
+            )
+        is_built_in = isinstance(loss, str) if loss is not None else bool(self.notes and self.notes["is_built_in"])
+        core.set_losses(training, losses)
+        try:
+            return np.array(core.evaluate(self._for_library(arguments, losses, is_built_in)))
+        finally:
+            core.set_losses(training, validation)
 
     def _names(self, loss: Loss | None, count: int) -> list[str]:
         held = self._held
@@ -147,7 +168,7 @@ class Fitter:
             raise InputError(
                 f"The loss comes first, as a function or a name such as 'mse', and not a {type(loss).__name__}."
             )
-        if not isinstance(loss, str) and held.source is None:
+        if held.source is None and (held.framework or not isinstance(loss, str)):
             raise InputError(
                 "A new loss needs the network's own code: manyfit.load(path, like=module) has it. fit(None, ...) goes "
                 "on with the saved loss."
@@ -176,22 +197,16 @@ class Fitter:
                 raise InputError(f"{own.name} has {found}, and {like.name} has {wanted}.")
         return held_out
 
-    def _for_library(self, arguments: Sequence[Argument]) -> dict[str, tuple[Array, list[int]]]:
-        known = self._held.core.losses()[0]
-        declared = {name: shape for name, shape, *_ in known[max(known)].inputs()}
+    def _for_library(
+        self, arguments: Sequence[Argument], losses: Losses, is_built_in: bool
+    ) -> dict[str, tuple[Array, list[int]]]:
         arrays = {}
-        for name, argument in zip(self.notes["arrays"] if self.notes else declared, arguments, strict=False):
+        for (name, shape, *_), argument in zip(losses[max(losses)].inputs(), arguments, strict=False):
             values, lengths = argument.for_fit(self._held.members)
-            if self.notes and self.notes["is_built_in"]:
-                if values[0].size != abs(np.prod(declared[name])):
-                    wanted = ["rows", *declared[name][1:]]
-                    raise InputError(
-                        f"For this network and loss, {argument.name} must be {wanted}, and not {list(argument.of(0).shape)}.".replace(
-                            "'", ""
-                        )
-                    )
-                values = values.reshape(declared[name])
-            arrays[name] = values, lengths
+            if is_built_in and values[0].size != -prod(shape):
+                wanted, given = ", ".join(["rows", *map(str, shape[1:])]), list(argument.of(0).shape)
+                raise InputError(f"For this network and loss, {argument.name} must be [{wanted}], and not {given}.")
+            arrays[name] = values.reshape(shape) if is_built_in else values, lengths
         return arrays
 
     def _losses(self, loss: Loss, arguments: Sequence[Argument], sizes: set[int], training: bool) -> Losses:

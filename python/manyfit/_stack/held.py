@@ -1,7 +1,7 @@
 """The library's stack, with what Python knows of its variables."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Protocol
 
 import numpy as np
@@ -48,14 +48,19 @@ class Held:
     def __exit__(self, *exception: object) -> None:
         self.turn.__exit__()
 
+    @property
+    def changing(self) -> AbstractContextManager[_core.Stack]:
+        """The same for a call that changes the weights."""
+        return self._mirrored() if self.mirror else self
+
     @contextmanager
-    def changing(self) -> Iterator[_core.Stack]:
+    def _mirrored(self) -> Iterator[_core.Stack]:
         with self as core:
             try:
                 yield core
             finally:
-                if self.mirror:
-                    self.mirror.from_stack()
+                assert self.mirror
+                self.mirror.from_stack()
 
     # These are for a caller that has its turn.
 

@@ -68,7 +68,7 @@ def held_of(members: Members, given: Mapping[str, Any], taker: str) -> Held:
     if not any(variable.trained for variable in source.variables):
         raise InputError("The network has nothing to train: it has no parameter of floats, or all of them are frozen.")
 
-    core = empty_stack(source.variables, to_library(options | {"members": members.count}), groups)
+    core = empty_stack(source.variables, to_library(options | {"members": members.size}), groups)
     held = Held(core, source.variables, source, source.framework)
     for key, variable, values in zip(held.keys, source.variables, members.values, strict=True):
         floats = as_floats(values)

@@ -13,7 +13,7 @@ from .._trace.graphs import Network, Part, input_names, network_graph
 from .._trace.importer import Importer, Subject
 from .._trace.listing import at_rows
 from .._trace.source import Sample
-from .._trace.trace import Array, Kind, Shape
+from .._trace.trace import KINDS, Array, Kind, Shape, as_floats
 from .data import Argument, PerMember, to_numpy
 from .held import Held
 
@@ -27,7 +27,7 @@ def names_of_inputs(count: int) -> list[str]:
 
 def _of_library(compiled: _core.Compiled) -> Network:
     """A perceptron, or a graph that was written in C++."""
-    inputs = [Part(tuple(shape), kind.name) for _, shape, kind, is_read in compiled.inputs() if is_read]
+    inputs = [Part(tuple(shape), KINDS[kind.value]) for _, shape, kind, is_read in compiled.inputs() if is_read]
     return Network(
         compiled, inputs, list(range(len(inputs))), [Part(tuple(compiled.output_shape()), "real")], draws=True
     )
@@ -50,7 +50,10 @@ class Networks:
         self.example: list[Array] | None = None
         """Inputs to trace the network with for a file."""
         compiled, notes = held.core.network(), json.loads(held.core.notes or "{}").get("network")
-        self.stored = compiled and (_from_notes(compiled, notes) if notes else _of_library(compiled))
+        self.stored: Network | None = None
+        """What the library had when the stack was made or read."""
+        if compiled:
+            self.stored = _from_notes(compiled, notes) if notes else _of_library(compiled)
         self._without_dropout: Network | None = None
 
     @property
@@ -63,15 +66,17 @@ class Networks:
             return list(inputs)
         marked = []
         for given, part in zip(inputs, self.stored.inputs, strict=True):
-            if not isinstance(given, PerMember):
-                shape = np.shape(given) if hasattr(given, "shape") else to_numpy(given, "x").shape
-                if len(shape) != len(part.shape):
-                    if len(shape) != len(part.shape) + 1 or shape[0] != self._held.members:
-                        rest = ", ".join(["B", *map(str, part.shape[1:])])
-                        raise InputError(
-                            f"The input must have the shape [{rest}] or [{self._held.members}, {rest}], not {list(shape)}."
-                        )
-                    given = PerMember(given if hasattr(given, "shape") else to_numpy(given, "x"))
+            if isinstance(given, PerMember):
+                marked.append(given)
+                continue
+            if not hasattr(given, "requires_grad"):  # a tensor of PyTorch's may be wanted for its gradient
+                given = as_floats(given if isinstance(given, np.ndarray) else to_numpy(given, "The input"))
+            if given.ndim != len(part.shape):
+                if given.ndim != len(part.shape) + 1 or len(given) != self._held.members:
+                    rest = ", ".join(["B", *map(str, part.shape[1:])])
+                    wanted = f"[{rest}] or [{self._held.members}, {rest}]"
+                    raise InputError(f"The input must have the shape {wanted}, not {list(given.shape)}.")
+                given = PerMember(given)
             marked.append(given)
         return marked
 
@@ -92,6 +97,13 @@ class Networks:
             self._kept.clear()
         self._kept[training, *inputs] = network
         return network
+
+    def for_evaluation(self, network: Network) -> Network:
+        """The same for passes in training mode. Only a graph of the library's own looks at the mode."""
+        if self._held.framework:
+            return network
+        self._without_dropout = self._without_dropout or _of_library(network.compiled.without_dropout())
+        return self._without_dropout
 
     def for_file(self) -> Network | None:
         """For any rows, if there is such a graph."""
@@ -155,10 +167,7 @@ class Networks:
                 name, lead = argument.name if held.framework else "The input", [held.members] * argument.is_own
                 reason = "" if network.has_rows else f" It was saved for exactly that shape, and {again} takes any."
                 raise InputError(f"{name} must have the shape {[*lead, *wanted]}, not {[*lead, *shape]}.{reason}")
-        if training or held.framework:
-            return network
-        self._without_dropout = self._without_dropout or _of_library(network.compiled.without_dropout())
-        return self._without_dropout
+        return network
 
 
 def rows_of(arguments: Sequence[Argument], member: int | None = None) -> int:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .layer_order import in_counting_order, order_of_layers
 from .._messages import InputError
+from .layer_order import in_counting_order, order_of_layers
 
 Floats = NDArray[np.float32]
 Layer = tuple[Floats, Floats]

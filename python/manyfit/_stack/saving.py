@@ -1,12 +1,16 @@
 """What Python adds to a stack's file, so that it runs without its framework."""
 
 import json
+import os
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from .. import _core
 from .._messages import Error, InputError
+from .._trace import nesting
+from .._trace.build import ROWS
+from .._trace.graphs import Network
 from .._trace.source import Source
 from .._trace.trace import KINDS, Variable
 from .fitting import Fitter
@@ -14,21 +18,41 @@ from .held import Held
 from .networks import Networks, to_notes
 
 
-def complete(held: Held, networks: Networks, fitter: Fitter) -> str | None:
-    """Brings the library's graphs and notes up to date. It returns why there is no network, if there should be one."""
-    problem, network = None, networks.stored
-    fitter.add_validation()
+def _network_for_file(held: Held, networks: Networks) -> tuple[Network | None, str | None]:
+    """It gives the library the network as it is now. The text says why there is none, if there should be one."""
     try:
         network = networks.for_file()
     except Error as error:
-        problem = f"Its network could not be traced: {error}"
-    if network is None and networks.can_trace:
-        problem = problem or "It has not seen the network's inputs yet. Call predict on a few rows first."
+        return networks.stored, f"Its network could not be traced: {error}"
+    if network:
+        held.core.set_network(network.compiled)
+    elif networks.can_trace:
+        return None, "It has not seen the network's inputs yet. Call predict on a few rows first."
+    return network, None
+
+
+def export(held: Held, networks: Networks, path: str | os.PathLike[str]) -> None:
+    if Path(path).suffix.lower() != ".onnx":
+        raise InputError(f"A stack exports to ONNX, so the name must end in .onnx, and not be {os.fspath(path)!r}.")
+    network, problem = _network_for_file(held, networks)
+    if problem or not network:
+        raise InputError(f"The stack cannot be exported. {problem or 'It has a loss, but no network.'}")
+    outputs = []
+    for name, part in zip(nesting.names(network.structure), network.outputs, strict=True):
+        # Rows that were merged with another axis are apart again, and an output without rows stands in each.
+        first, *rest = part.shape if part.has_rows else (ROWS, *part.shape)
+        outputs.append((name, (ROWS, *[-first] * (first < ROWS), *rest), _core.Type[part.kind]))
+    held.core.export_onnx(path, outputs)
+
+
+def complete(held: Held, networks: Networks, fitter: Fitter) -> str | None:
+    """Brings the library's graphs and notes up to date. It returns why there is no network, if there should be one."""
+    fitter.add_validation()
+    network, problem = _network_for_file(held, networks)
     notes: dict[str, Any] = {"loss": fitter.notes}
     if held.framework:
         notes |= {"framework": held.framework, "variables": [(v.name, v.kind, v.aliases) for v in held.variables]}
         if network:
-            held.core.set_network(network.compiled)
             notes["network"] = to_notes(network)
     held.core.notes = json.dumps(notes)
     return problem

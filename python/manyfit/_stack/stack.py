@@ -4,8 +4,7 @@ import operator
 import os
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
-from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +12,6 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._messages import InputError, notify
 from .._options import spell, to_library
-from .._trace import nesting
 from .._trace.source import Members, Source
 from .._trace.trace import Array, as_floats
 from . import perceptron_weights, saving
@@ -24,6 +22,8 @@ from .making import NOT_GIVEN, WHERE, groups_of, held_of
 from .networks import Networks
 from .passes import Passes
 from .perceptron_weights import Floats, Layer
+
+T = TypeVar("T")
 
 
 class Stack:
@@ -36,8 +36,8 @@ class Stack:
     `from_torch` and `from_jax` take any network. The constructor makes perceptrons. For a loop of your own there are
     `as_module`, and `forward`, `backward` and `step`.
 
-    The options mean what they do in `EnsembleRegressor`, and None is the `plain` recipe's value. Those from `dropout` to
-    `average` take one value, or one for each member. `parameter_groups` gives some parameters an `lr` or a
+    The options mean what they do in `EnsembleRegressor`, and None is the `plain` recipe's value. Those from `dropout`
+    to `average` take one value, or one for each member. `parameter_groups` gives some parameters an `lr` or a
     `weight_decay` of their own, as in {"bias": {"weight_decay": 0}, "encoder.*": {"lr": 0}}.
     """
 
@@ -223,7 +223,7 @@ class Stack:
         scalar and a dict of scalars to record. It may ask by name for `step`, and in JAX for `key`, `train` and
         `buffers`. A name such as "mse" is a built-in loss, and None is the last one again.
 
-        Each array of `data` has the rows first, unless `manyfit.per_member` marks it. With none, the loss draws its own.
+        Each array of `data` has the rows first, unless `manyfit.per_member` marks it. A loss may also draw its own.
 
         Parameters
         ----------
@@ -246,9 +246,15 @@ class Stack:
         given = dict(locals())
         for own in ("self", "loss", "data"):
             del given[own]
-        with self._held.changing():
+        with self._held.changing:
             self._passes.forget()
+            self._passes.forget_graphs()
             return self._fitter.fit(loss, data, given, self._complete)
+
+    def evaluate(self, loss: Loss | None, *data: Any) -> Array:
+        """Each member's loss on all those rows as one batch, in evaluation mode. The arguments are those of `fit`."""
+        with self._held:
+            return self._fitter.evaluate(loss, data)
 
     def predict(self, x: Any = NOT_GIVEN, *more: Any) -> Any:
         """[N, rows, ...], in evaluation mode. A tuple or a dict of outputs stays one.
@@ -262,7 +268,7 @@ class Stack:
 
     def forward(self, x: Any = NOT_GIVEN, *more: Any) -> Any:
         """The same in training mode, as with dropout. The inputs are remembered for `backward`."""
-        with self._held.changing():
+        with self._held.changing:
             return self._passes.forward(() if x is NOT_GIVEN else (x, *more))
 
     def backward(self, gradient: Any = None, *, x: Any = None, output_gradient: Any = None) -> Any:
@@ -294,7 +300,7 @@ class Stack:
 
     def step(self) -> None:
         """Takes one step of each member's optimizer, and clears the gradients."""
-        with self._held.changing() as core:
+        with self._held.changing as core:
             core.step()
             self._passes.forget()
 
@@ -336,7 +342,7 @@ class Stack:
 
     def set(self, name: str, values: ArrayLike) -> None:
         """A member that had diverged begins its optimizer anew, once all its weights are numbers again."""
-        with self._held.changing() as core:
+        with self._held.changing as core:
             core.set(self._key(name), as_floats(to_numpy(values, "values")))
             self._passes.forget()
 
@@ -371,21 +377,8 @@ class Stack:
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Writes `predict` as an ONNX file."""
-        if Path(path).suffix.lower() != ".onnx":
-            raise InputError(f"A stack exports to ONNX, so the name must end in .onnx, and not be {os.fspath(path)!r}.")
-        with self._held as core:
-            if problem := self._complete():
-                raise InputError(f"The stack cannot be exported. {problem}")
-            network = self._networks.for_file()
-            outputs = list(zip(nesting.names(network.structure), network.outputs, strict=True)) if network else []
-            shapes = [
-                (-1, *[-p.shape[0]] * (p.shape[0] < -1), *p.shape[1:]) if p.has_rows else (-1, *p.shape)
-                for _, p in outputs
-            ]
-            core.export_onnx(
-                path,
-                [(name, shape, _core.Type[part.kind]) for (name, part), shape in zip(outputs, shapes, strict=True)],
-            )
+        with self._held:
+            saving.export(self._held, self._networks, path)
 
     def _complete(self) -> str | None:
         return saving.complete(self._held, self._networks, self._fitter)
@@ -413,7 +406,7 @@ class Stack:
                 f"<Stack of {self.members} members, {'-'.join(map(str, [shapes[0][1], *(s[0] for s in shapes[::2])]))}>"
             )
         count = sum(int(np.prod(variable.shape)) for variable in self._held.variables if variable.trained)
-        return f"<Stack of {self.members} members, {count:,} parameters each>"
+        return f"<Stack of {self.members} member{'s' * (self.members > 1)}, {count:,} parameters each>"
 
     def _is_of_perceptrons(self) -> bool:
         return 0 < 2 * self.layers == len(self._held.variables)
@@ -426,7 +419,7 @@ class Stack:
         with self._held as core:
             return self._held.values(core.get)
 
-    def _by_name(self, values: Sequence[Array]) -> dict[str, Array]:
+    def _by_name(self, values: Sequence[T]) -> dict[str, T]:
         pairs = zip(self._held.variables, values, strict=True)
         return {name: each for variable, each in pairs for name in (variable.name, *variable.aliases)}
 

@@ -5,7 +5,7 @@ So each axis of a step stands for one or more of the graph's: its factors.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from math import prod
 from typing import Any, NamedTuple
@@ -152,9 +152,9 @@ class Builder:
             return x[0]._replace(tensor=getattr(_graph, step.op)(x[0].tensor, _only_place(x[0].axes, step.attribute)))
         if step.op in ("sum", "mean", "max", "min"):
             return self._reduced(step, x[0])
-        if special := getattr(self, f"_{step.op}_step", None):
-            built: Built = special(step, axes, *x)
-            return built
+        special: Callable[..., Built] | None = getattr(self, f"_{step.op}_step", None)
+        if special:
+            return special(step, axes, *x)
         joint = _joint([each.axes for each in x])
         return Built(getattr(_graph, step.op)(*(_aligned(each, joint) for each in x)), joint)
 

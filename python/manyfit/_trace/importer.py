@@ -1,7 +1,7 @@
 """Keeps one of the user's functions and its graphs in step.
 
-One graph serves all counts of rows wherever it can. Traces at two small sizes give a template, and one at each size that
-is needed must fit it. Otherwise each size gets a graph of its own.
+One graph serves all counts of rows wherever it can. Traces at two small sizes give a template, and one at each size
+that is needed must fit it. Otherwise each size gets a graph of its own.
 """
 
 import re
@@ -25,6 +25,7 @@ G = TypeVar("G")
 ANY_ROWS = 0
 _PROBES = (11, 13, 17)
 """Primes that are seldom the size of another axis."""
+_MOST_KEPT = 16
 _ATTEMPTS = 2
 """On one batch, rounding may put a unit on the other side of a kink."""
 _OUT_OF_RANGE = re.compile("out of (bounds|range)|smaller than num_classes|must be non-negative")
@@ -112,7 +113,10 @@ class Importer(Generic[G]):
         self.network_inputs = runs[sizes[0]].trace.network_inputs
         if subject.names == self._names and (known := self._known(runs)):
             return known
-        self._names, self._fixed = subject.names, {}
+        if subject.names != self._names:
+            self._names, self._template, self._fixed = subject.names, None, {}
+        kept = [(rows, entry) for rows, entry in self._fixed.items() if entry[1] is not None and rows not in runs]
+        self._fixed = dict(kept[-_MOST_KEPT:])
         self._generalise(subject, runs)
         if self.is_loss and self._template and 1 in runs and not self._template.fits(runs[1].listing, 1):
             self._try_general_on_one_row(subject, runs[1])

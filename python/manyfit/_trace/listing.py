@@ -113,7 +113,7 @@ def _formula_through(few: int, at_few: float, more: int, at_more: float) -> Form
     formulas = []
     if np.isfinite(at_few * at_more) and at_few * at_more != 0:
         divisor = line(1 / at_few, 1 / at_more)
-        formulas = [line(at_few, at_more), *map(scaled, _FACTORS), lambda n, m: 1 / divisor(n, m)]
+        formulas = [*map(scaled, _FACTORS), line(at_few, at_more), lambda n, m: 1 / divisor(n, m)]
     for formula in formulas:
         if _gives(formula, few, at_few) and _gives(formula, more, at_more):
             return formula

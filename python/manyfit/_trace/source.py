@@ -39,6 +39,6 @@ class Members(NamedTuple):
     """The user's members, on their way into a stack."""
 
     source: Source
-    count: int
+    size: int
     values: Iterator[Array]
     """[N, ...] for each variable in turn, so that only one is held at a time."""

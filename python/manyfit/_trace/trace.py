@@ -1,4 +1,4 @@
-"""What a function did to one member and one batch. All its shapes are plain numbers: `listing.py` finds the rows later."""
+"""What a function did to one member and one batch. Its shapes are plain numbers: `listing.py` finds the rows."""
 
 import linecache
 from collections.abc import Callable, Sequence
