@@ -38,6 +38,15 @@ def _reduce(equation: Equation, x: Value | None) -> Value:
     return ops.cast(ops.squeeze(permute(reduced, order), axes), equation.kind)
 
 
+@rule("psum", "pmax", "pmin")
+def _reduce_named(equation: Equation, *operands: Value) -> list[Value]:
+    """Over an axis that `vmap` has named, as in Equinox's batch normalisation. JAX has put its place for the name."""
+    if any(isinstance(axis, str) for axis in equation["axes"]):
+        raise equation.unknown("over devices")
+    reduce, _ = _REDUCTIONS[f"reduce_{equation.name[1:]}"]
+    return [reduce(x, equation.integers("axes")) for x in operands]
+
+
 @rule("argmax", "argmin")
 def _place_of_extreme(equation: Equation, x: Value) -> Value:
     return (special.argmax if equation.name == "argmax" else special.argmin)(x, *equation.integers("axes"))

@@ -1,6 +1,9 @@
 """The members of a stack, as JAX has them."""
 
+import io
 import pickle
+import pkgutil
+import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -53,6 +56,23 @@ def members_of(params: Any, apply: Callable[..., Any] | None, buffers: Any) -> M
     return Members(source, count, map(Leaf.stored, source.leaves, arrays))
 
 
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """Modules hold activations that pickle cannot find by itself, such as jax.nn.relu or Equinox's identity."""
+        home = str(getattr(value, "__module__", ""))
+        if callable(value) and not isinstance(value, type) and home.startswith(("jax.", "equinox.")):
+            module = sys.modules[home] if home.startswith("equinox.") else jax.nn
+            for name, candidate in vars(module).items():
+                if candidate is value:
+                    return pkgutil.resolve_name, (f"{module.__name__}:{name}",)
+        return NotImplemented
+
+
+def _pickled(value: Any) -> bytes:
+    _Pickler(file := io.BytesIO()).dump(value)
+    return file.getvalue()
+
+
 class JaxSource:
     framework = "JAX"
 
@@ -61,12 +81,18 @@ class JaxSource:
         self.leaves = params.leaves + buffers.leaves
         self.variables = [leaf.variable() for leaf in self.leaves]
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> bytes:
         try:
-            pickle.dumps(self.apply)
+            return _pickled(vars(self))
         except (pickle.PicklingError, AttributeError, TypeError):
-            return {**vars(self), "apply": None}
-        return vars(self)
+            return _pickled({**vars(self), "apply": None})
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
+
+    def __deepcopy__(self, _memo: Any) -> "JaxSource":
+        """It never changes."""
+        return self
 
     def give(self, values: Sequence[Array]) -> Any:
         return self.params.build(map(Leaf.restored, self.params.leaves, values), values[0].shape[:1])
@@ -178,9 +204,8 @@ def _value_of(item: Item) -> Value:
         return item
     if isinstance(item, InputError):
         raise item
-    raise InputError(
-        f"A result that is {'an array without elements' if item is None else 'random bits or a key'} cannot be imported."
-    )
+    found = "an array without elements" if item is None else "a random key or its bits"
+    raise InputError(f"A result that is {found} cannot be imported.")
 
 
 def _reference(

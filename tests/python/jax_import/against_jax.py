@@ -52,8 +52,8 @@ def values_and_gradients(cases):
 
     values, seeds, gradients = jax.device_get(in_jax(params))
     stack = Stack.from_jax(one_member(params), apply=apply)
-    outputs = np.asarray(stack.forward(np.zeros((1, 1), np.float32)))[0, 0]
-    stack.backward(np.concatenate(list(seeds.values()))[None, None])
+    outputs = np.asarray(stack.forward(np.zeros((2, 1), np.float32)))[0, 0]
+    stack.backward(floats([[1], [0]]) * np.concatenate(list(seeds.values())))
     own_values = dict(zip(values, np.split(outputs, np.cumsum([each.size for each in values.values()])), strict=False))
     own_gradients = member(stack.gradients())
 

@@ -270,4 +270,4 @@ def test_a_whole_equinox_module_trains_with_a_key_for_each_row(taggers):
     stack = Stack.from_jax(taggers, apply=lambda model, tokens: jax.vmap(model)(tokens), lr=0.02)
     stack.fit(loss, TOKENS, steps=200, batch_size=8, quiet=True)
     assert (stack.predict(TOKENS).argmax(-1) == TOKENS[:, 0] % 3).all()
-    assert stack.to_jax().head.activation is taggers.head.activation
+    assert pickle.loads(pickle.dumps(stack)).to_jax().head.activation is taggers.head.activation

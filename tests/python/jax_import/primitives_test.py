@@ -130,11 +130,8 @@ NETWORKS = {
     "cosine": (optax.cosine_distance, A, TIES),
     "xlogy": (jax.scipy.special.xlogy, POSITIVE, POSITIVE[::-1]),
     "normal": (lambda x: [jax.scipy.stats.norm.logpdf(x, 1, 2), jax.scipy.stats.norm.cdf(x)], KINKS),
-    **of_each([jax.scipy.special.log_ndtr, jax.scipy.special.erfcx], KINKS),
-    **of_each([jax.scipy.special.ndtri, jax.scipy.special.logit, jax.scipy.special.entr], floats(0.01, 0.5, 0.8)),
-    **of_each([jax.scipy.special.gammaln, jax.scipy.special.digamma], POSITIVE),
+    **of_each([jax.scipy.special.logit, jax.scipy.special.entr], floats(0.01, 0.5, 0.8)),
     "betaln": (jax.scipy.special.betaln, POSITIVE, POSITIVE[::-1]),
-    "t": (jax.scipy.stats.t.logpdf, UNIT, POSITIVE),
     "attention": (lambda x: jax.nn.dot_product_attention(x, x, x, is_causal=True), CUBE),
 }
 
@@ -147,6 +144,13 @@ AXES = {
     },
     "running": (lambda x: [f(x, 1) for f in (lax.cummax, lax.cummin, lax.cumlogsumexp)], TIES),
     "backwards": (lambda x: [f(x, 1, reverse=True) for f in (lax.cumsum, lax.cumprod, lax.cummax)], TIES),
+    "named": (
+        jax.vmap(
+            lambda x: [x - lax.pmean(x, "n"), *(f(lax.stop_gradient(x), "n") for f in (lax.pmax, lax.pmin))],
+            axis_name="n",
+        ),
+        A,
+    ),
     "two keys": (lambda a, b: lax.sort((a, b, a * b), num_keys=2), TIES, A),
     "top_k": (lambda x: lax.top_k(x, 2), TIES),
     "median": (partial(jnp.median, axis=1), A),

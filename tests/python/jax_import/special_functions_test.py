@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from against_jax import floats, quick
 from jax import lax
+from jax.ad_checkpoint import checkpoint_name
 
 from manyfit import Stack
 from manyfit._jax.rules import RULES
@@ -117,7 +118,7 @@ def test_those_that_only_pytorch_needs(monkeypatch, ours, theirs):
     x = HALVES[None] * 0.9
 
     def apply(scale, x):
-        return jax.ad_checkpoint.checkpoint_name(theirs(x) * 1.0, "twin") * scale
+        return checkpoint_name(theirs(x) * 1.0, "twin") * scale
 
     stack = Stack.from_jax(floats(1), apply=apply)
     np.testing.assert_allclose(stack.forward(x)[0], theirs(x), atol=1e-5)
