@@ -344,7 +344,7 @@ def every_kind_of_stack_learns(example):
     for name in ("stack", "jax_stack", "tuned", "folds", "better", "perceptrons"):
         assert np.square(names[name].predict(x) - y).mean() < 0.1 * y.var(), name
     assert names["by_fold"].shape == (8,)
-    assert len(names["better"]) == 4
+    np.testing.assert_allclose(names["valid_losses"], np.square(names["better"].predict(x) - y).mean((1, 2)), rtol=1e-3)
     for same in (names["outputs"], names["bare"].predict(x), names["whole"].predict(x)):
         np.testing.assert_allclose(same, names["stack"].predict(x), atol=1e-5)
     np.testing.assert_array_equal(manyfit.load("run.checkpoint").get("0.weight"), names["stack"].get("0.weight"))
