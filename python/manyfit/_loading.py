@@ -11,15 +11,20 @@ from ._stack.making import WHERE
 from ._trace.source import Source
 
 
-def _source_like(like: Any) -> Source | None:
+def _source_like(like: Any, core: _core.Stack) -> Source | None:
     if like is None or isinstance(like, Stack):
         return None if like is None else like._held.source
     if hasattr(like, "state_dict"):
         from . import _torch
 
         return _torch.members_of([like]).source
+    import jax
+
     from . import _jax
 
+    arrays = [leaf for leaf in jax.tree.leaves(like) if hasattr(leaf, "shape")]
+    if sorted(list(leaf.shape) for leaf in arrays) == sorted(shape for _, shape, *_ in core.variables()):
+        like = jax.tree.map(lambda leaf: leaf[None] if hasattr(leaf, "shape") else leaf, like)  # it is one member's
     return _jax.members_of(like, None, None).source
 
 
@@ -38,7 +43,8 @@ def load(path: str | os.PathLike[str], *, like: Any = None, **where: Any) -> Any
         if like is not None or where:
             raise InputError(f"{os.fspath(path)} is the model of a table. Only a Stack is loaded with options.")
         return model
-    core, source = _core.load_stack(path, to_library(where)), _source_like(like)
+    core = _core.load_stack(path, to_library(where))
+    source = _source_like(like, core)
     try:
         return Stack.__new__(Stack)._hold(saving.held_from(core, source), where)
     except InputError:

@@ -148,3 +148,19 @@ def test_after_a_time_limit_the_same_call_resumes_without_a_file():
     assert len(cut.fit(mse, X, Y, **LONG, time_limit=1e-9)["step"]) == 0
     np.testing.assert_equal(cut.fit(mse, X, Y, **LONG, resume=True), expected)
     assert_same_bits(cut, whole)
+
+
+def test_a_jax_stack_is_loaded_like_its_pytree_or_one_members(tmp_path):
+    def loss(params, x, y):
+        return ((x @ params["w"] - y) ** 2).mean()
+
+    params, path = {"w": np.ones((2, 3, 2), np.float32)}, tmp_path / "stack.safetensors"
+    stack = Stack.from_jax(params, apply=lambda params, x: x @ params["w"])
+    stack.fit(loss, X, Y, steps=2)
+    stack.save(path)
+    stack.fit(loss, X, Y, steps=2)
+    for like in (params, {"w": params["w"][0]}, stack):
+        loaded = manyfit.load(path, like=like)
+        loaded.fit(loss, X, Y, steps=2)
+        np.testing.assert_array_equal(loaded.to_jax()["w"], stack.to_jax()["w"])
+        np.testing.assert_array_equal(loaded.predict(X), stack.predict(X))

@@ -90,6 +90,7 @@ SIZED_BY_VALUES = (
     "Keep the shape, and leave elements out with torch.where or a product, as in (errors * mask).sum() / mask.sum().",
 )
 _SIZED_BY_VALUES = {"nonzero", "masked_select", "bincount", "_unique2", "unique_dim", "unique_consecutive"}
+_LAYERS = {"convolution": "a convolution", "pool": "pooling", "rnn_layer": "nn.LSTM"}
 
 
 def why_not(name: str) -> Unsupported:
@@ -97,6 +98,11 @@ def why_not(name: str) -> Unsupported:
         return Unsupported(*LEAVES_PYTORCH)
     if name in _SIZED_BY_VALUES or name == "repeat_interleave":
         return Unsupported(*SIZED_BY_VALUES)
+    if layers := next((kind for part, kind in _LAYERS.items() if part in name), None):
+        return Unsupported(
+            f"is how PyTorch runs {layers}, which manyfit cannot import yet",
+            "Write that layer from the operations that the manual lists, or apply it to the data before training.",
+        )
     return Unsupported(
         "is not among the operations that manyfit can import",
         "Write it with those that the manual lists. If it needs only the data, apply it to them before training.",
