@@ -30,6 +30,8 @@ struct Workload {
   bool in_shards = false;              ///< whether batches come through `accumulate`
   size_t result_bytes = 0;             ///< what the job will come to hold on the host, beside its engines
   std::optional<size_t> host_bytes{};  ///< that are free, if the caller has just asked, which is slow
+  bool averages = false;               ///< whether any member has a moving average
+  bool has_groups = false;             ///< of parameters
 };
 
 /// One engine on one device.

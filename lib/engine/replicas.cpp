@@ -81,6 +81,7 @@ class ReplicatedEngine final : public Engine {
       }
     }
     ranks_.sum(std::span(sums));
+    sum_records(slots);
     std::vector<LossSum> losses(slots.size());
     for (size_t i = 0; i < slots.size(); ++i) losses[i] = {sums[2 * i], sums[2 * i + 1]};
     return losses;
@@ -132,7 +133,7 @@ class ReplicatedEngine final : public Engine {
         engines_[device]->write(Part::gradient, slots[i], sums.subspan(i * length, length));
       engines_[device]->apply(slots);
     });
-    if (network().records() > 0) sum_records(slots);
+    sum_records(slots);
     for (size_t i = 0; i < slots.size(); ++i) {
       Member& stepped = member(slots[i]);
       const double loss = sums[slots.size() * length + i] * reciprocal_or_zero(next_scale(slots[i]));
@@ -142,6 +143,7 @@ class ReplicatedEngine final : public Engine {
 
   void sum_records(Slots slots) {
     const size_t count = network().records();
+    if (count == 0) return;
     std::vector<double> sums(slots.size() * count);
     for (const auto& engine : engines_) {
       for (size_t i = 0; i < sums.size(); ++i)

@@ -192,11 +192,13 @@ double deviation(const Backend& backend, const Trial& trial) {
   }
 
   StackSpec spec{network, {kRows, x.data(), y.data(), columns}};
-  for (uint32_t id = 0; const OptimizerKind kind : {OptimizerKind::sgd, OptimizerKind::adam, OptimizerKind::adamw}) {
-    // A large epsilon keeps Adam from magnifying the rounding of gradients near zero.
-    const Optimizer optimizer{.kind = kind, .lr = 0.02, .weight_decay = 0.01, .epsilon = 1e-3, .clip = 0.5 * id};
-    spec.members.push_back({{1, id}, optimizer, 0.1 * id, 20 - id, true, {kRows}, {kRows}});
-    ++id;
+  for (uint32_t id = 0; id < names_of(OptimizerKind{}).size(); ++id) {
+    const auto kind = static_cast<OptimizerKind>(id);
+    // A large epsilon keeps Adam from magnifying the rounding of gradients near zero. RMSprop's first steps are far
+    // longer than Adam's, and need a larger one.
+    const double epsilon = kind == OptimizerKind::rmsprop ? 1 : 1e-3;
+    const Optimizer optimizer{.kind = kind, .lr = 0.02, .weight_decay = 0.01, .epsilon = epsilon, .clip = 0.5 * id};
+    spec.members.push_back({{1, id}, optimizer, 0.1 * (id % 3), 20 - id, true, {kRows}, {kRows}});
   }
   const Outcome actual = train(backend, spec);
   const Outcome expected = train(reference_backend(), spec);

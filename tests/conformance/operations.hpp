@@ -111,6 +111,17 @@ inline std::vector<Operation> all_operations() {
       {"normalisations", [](X x) { return layer_norm(x.a + x.graph.arange(x.n)) * log_softmax(x.b, 1); }},
       {"activations", [](X x) { return activate(x.a, "gelu") * activate(x.b, "mish") + relu(x.a) * softplus(x.b); }},
       {"cross-entropy", [](X x) { return cross_entropy(x.a, x.indices(sum(x.b, 2), x.n)); }},
+      {"running totals", [](X x) { return cumsum(x.a, 1) * cumprod(where(x.b > 1.5, 0, x.b / 2)); }},
+      {"sorting",
+       [](X x) {
+         return take_along_axis(x.a, argsort(floor(x.b)), 2) * take_along_axis(x.b, argsort(-floor(x.a), 1), 1);
+       }},
+      {"a derivative of one's own",
+       [](X x) {
+         return with_gradient(sin(x.a) * x.b, {x.a, x.b}, [&](const Tensor& dy) {
+           return std::vector{dy * cos(x.a) * x.b, dy * sin(x.a)};
+         });
+       }},
       {"draws", [](X x) { return x.a * x.graph.uniform(x.a.shape()) + dropout(x.b, 0.3) * x.graph.normal({x.n}); }},
       {"facts",
        [](X x) {

@@ -60,6 +60,22 @@ TEST_CASE("auto keeps a member on chip if it suits, then tries slices, and says 
   CHECK_THAT(huge.reason, mentions("of shared memory, and a block has 232 kB"));
 }
 
+TEST_CASE("an average and parameter groups take the stacked engine, and an average takes memory") {
+  for (const EngineKind wanted : {EngineKind::automatic, EngineKind::fused}) {
+    for (const bool averages : {false, true}) {
+      const Choice choice =
+          choose({"cuda", wanted}, {.network = kSmall, .averages = averages, .has_groups = !averages});
+      CHECK(choice.label == "cuda:0 stacked fp32");
+      CHECK_THAT(choice.reason, mentions("moving average"));
+    }
+  }
+  for (const char* device : {"cpu", "cuda"}) {
+    const Backend backend = choose_backend({device, EngineKind::stacked}, {kSmall});
+    CHECK(backend.wave_size({.network = kSmall, .averages = true}, 100'000'000) <
+          backend.wave_size({kSmall}, 100'000'000));
+  }
+}
+
 TEST_CASE("auto tries an engine once in a process") {
   choose({});
   const size_t launches = emulator::activity().launches;

@@ -72,8 +72,10 @@ Placement Placer::place(MemberSet& set, std::span<const size_t> members, std::sp
                     .in_shards = shards_batches(),
                     .result_bytes = memory.for_results,
                     .host_bytes = memory.free};
-  for (const size_t member : members)
+  for (const size_t member : members) {
     workload.batch_size = std::max(workload.batch_size, set.members[member].batch_size());
+    workload.averages |= set.members[member].settings->average > 0;
+  }
   workload.batch_size = division.rows_at_once(workload.batch_size, data_.row_devices);
 
   std::vector<Backend> backends;

@@ -18,6 +18,11 @@ constexpr const char* kName = "cpu:0";
 /// A larger wave is no faster, so by default a wave takes only this much, or what it needs to keep the cores busy.
 constexpr size_t kAmpleBytes = size_t{512} << 20;
 
+/// The numbers of a member's weights, best weights, two moments and any average.
+size_t learning_numbers(const Workload& workload) {
+  return (workload.averages ? 5 : 4) * workload.network.parameters();
+}
+
 size_t wave_size(const Workload& workload, size_t member_bytes, size_t running_bytes, size_t memory_limit) {
   member_bytes += workload.row_list_bytes + sizeof(Member);
   const size_t result_bytes = workload.result_bytes;
@@ -46,7 +51,8 @@ Backend stacked_backend(Precision precision) {
           .precision = precision,
           .make = make_stacked_engine<T>,
           .wave_size = [](const Workload& workload, size_t memory_limit) {
-            return wave_size(workload, sizeof(T) * (kParts - 1) * workload.network.parameters(),
+            const size_t gradient = workload.network.parameters();
+            return wave_size(workload, sizeof(T) * (learning_numbers(workload) + gradient),
                              sizeof(T) * stacked_workspace_size(workload.network, workload.batch_size), memory_limit);
           }};
 }
@@ -60,8 +66,7 @@ Backend fused_backend(const Kernels& kernels) {
           .make = [&kernels](StackSpec spec) { return make_fused_engine(std::move(spec), kernels); },
           .wave_size =
               [&kernels](const Workload& workload, size_t memory_limit) {
-                constexpr size_t kVectors = 4;  // weights, best weights and two moments
-                return wave_size(workload, sizeof(float) * kVectors * workload.network.parameters(),
+                return wave_size(workload, sizeof(float) * learning_numbers(workload),
                                  fused_workspace_bytes(workload.network, workload.batch_size, kernels), memory_limit);
               }};
 }

@@ -30,7 +30,8 @@ size_t wave_size(const Device& device, Footprint footprint, const Workload& work
   const size_t free = device.free_memory() / 10 * 9 + std::min(workload.data_bytes, shared_bytes(device));
   const size_t budget = memory_limit > 0 ? std::min(memory_limit, free) : free;
   const size_t fixed = footprint.fixed + workload.data_bytes;
-  const size_t each = footprint.per_member + workload.row_list_bytes;
+  const size_t average = workload.averages ? StackedState::stride_for(workload.network.parameters()) : 0;
+  const size_t each = footprint.per_member + average * sizeof(float) + workload.row_list_bytes;
   if (fixed + each > budget) {
     refuse(
         "The data and one member need {} on {}, and only {} is {}. Use {}a smaller network or batch, or ⟦devices=cpu⟧.",
@@ -43,9 +44,13 @@ size_t wave_size(const Device& device, Footprint footprint, const Workload& work
 /// The fused engine has two forms. In either a member's weights are the same.
 enum class Form : uint8_t { resident, sliced, stacked };
 
+/// The fused kernels know one optimizer's settings for a member, and its latest weights.
+bool needs_stacked(const Workload& workload) { return workload.averages || workload.has_groups; }
+
 /// A backend also gets networks and losses that it was not chosen for.
-Form form_for(Form chosen, const Network& network, const Device& device) {
-  if (!has_fused_kernels(network)) return Form::stacked;
+Form form_for(Form chosen, const Workload& workload, const Device& device) {
+  const Network& network = workload.network;
+  if (!has_fused_kernels(network) || needs_stacked(workload)) return Form::stacked;
   if (chosen == Form::stacked || (chosen == Form::resident && in_resident_scope(network))) return chosen;
   return sliced_obstacle(network, device).empty() ? Form::sliced : Form::stacked;
 }
@@ -59,7 +64,8 @@ Backend backend_for(const Device& device, Form chosen, Precision precision) {
         fmt::format("{} {}", chosen == Form::resident ? "resident" : "sliced", name_of(backend.precision));
   }
   backend.make = [=, &device](StackSpec spec) {
-    const Form form = needs_stacked(spec) ? Form::stacked : form_for(chosen, spec.network, device);
+    const Form form = form_for(
+        chosen, {.network = spec.network, .averages = spec.averages(), .has_groups = spec.groups.count > 0}, device);
     const auto make = form == Form::resident ? make_resident_engine
                       : form == Form::sliced ? make_sliced_engine
                                              : make_stacked_engine;
@@ -67,7 +73,7 @@ Backend backend_for(const Device& device, Form chosen, Precision precision) {
     return make(std::move(spec), device, tf32);
   };
   backend.wave_size = [=, &device](const Workload& work, size_t memory_limit) {
-    const Form form = form_for(chosen, work.network, device);
+    const Form form = form_for(chosen, work, device);
     const Footprint footprint = form == Form::resident ? resident_footprint(work.network, work.batch_size, device)
                                 : form == Form::sliced
                                     ? sliced_footprint(work.network, work.batch_size)
@@ -86,6 +92,8 @@ struct Verdict {
 Verdict fused_form(const Device& device, const Workload& workload) {
   const auto& [network, batch_size] = std::tie(workload.network, workload.batch_size);
   if (workload.in_shards) return {Form::stacked, "the fused engine takes only whole batches"};
+  if (needs_stacked(workload))
+    return {Form::stacked, "the fused engine has neither a moving average nor parameter groups"};
   if (!has_fused_kernels(network))
     return {Form::stacked, "the fused engine has kernels only for the built-in layers and losses"};
   const bool can_stay = in_resident_scope(network) && resident_obstacle(network, batch_size, device).empty();
@@ -120,7 +128,7 @@ Backend choose(int index, EngineKind engine, Precision precision, const Workload
   if (!usable(device)) refuse("{}", too_old(device));
 
   const Verdict verdict = engine == EngineKind::stacked ? Verdict{Form::stacked, ""} : fused_form(device, workload);
-  if (engine == EngineKind::fused && verdict.form == Form::stacked && !workload.in_shards &&
+  if (engine == EngineKind::fused && verdict.form == Form::stacked && !workload.in_shards && !needs_stacked(workload) &&
       in_resident_scope(workload.network)) {
     refuse("The fused engine cannot run this network on {}: {}. Use ⟦engine=auto⟧ or stacked.", device.name(),
            verdict.reason);

@@ -33,9 +33,8 @@ DeviceEngine::DeviceEngine(StackSpec stack, const Device& device)
 }
 
 size_t DeviceEngine::member_bytes(const Network& network) {
-  return (kParts - 2) * StackedState::stride_for(network.parameters()) *
-             sizeof(float) +  // all but the gradient and any average
-         sizeof(MemberTask) +
+  constexpr size_t kVectors = 4;  // weights, best weights and two moments
+  return kVectors * StackedState::stride_for(network.parameters()) * sizeof(float) + sizeof(MemberTask) +
          sizeof(PositionPair) + kNormParts * sizeof(double) + sizeof(Update<float>);
 }
 

@@ -19,9 +19,6 @@ struct Footprint {
 /// Whether it is a chain whose vectors the fused engine's kernels can take as they are.
 inline bool has_fused_kernels(const Network& network) { return network.chain() != nullptr && !network.is_reordered(); }
 
-/// They know one optimizer's settings for a member, and its latest weights.
-inline bool needs_stacked(const StackSpec& spec) { return spec.groups.count > 0 || spec.averages(); }
-
 /// What the CUDA engines have in common: the state and the data on the device, and the traffic with the host. Each call
 /// sends one task for each member, queues all its work, and waits once.
 class DeviceEngine : public Engine {
