@@ -132,6 +132,15 @@ void for_each_setting(const Options& options, const auto& use) {
   }
 }
 
+/// Unless it has been given, or none of the optimizers has a default of its own.
+void fill_by_optimizer(PerMember<double>& option, const PerMember<std::string>& optimizers,
+                       const std::map<std::string, double>& own, double usual) {
+  const auto has_own = [&](const std::string& name) { return own.contains(name); };
+  if (option || std::ranges::none_of(optimizers.values(), has_own)) return;
+  option = collect<double>(optimizers.values(),
+                           [&](const std::string& name) { return has_own(name) ? own.at(name) : usual; });
+}
+
 }  // namespace
 
 void Options::set(std::string_view name, std::string_view value) {
@@ -189,15 +198,11 @@ Resolved resolve(const Options& options, int id) {
 }
 
 void fill_defaults(Options& options) {
-  // Where PyTorch's RMSprop has other defaults than SGD and Adam.
-  const std::vector<std::string>& optimizers = options.optimizer.values();
-  const auto by_optimizer = [&](double of_rmsprop, double usual) {
-    return collect<double>(optimizers, [&](const std::string& name) { return name == "rmsprop" ? of_rmsprop : usual; });
-  };
-  if (std::ranges::count(optimizers, "rmsprop") > 0) {
-    if (!options.momentum) options.momentum = by_optimizer(0, MemberSettings().momentum);
-    if (!options.beta2) options.beta2 = by_optimizer(0.99, MemberSettings().beta2);
-  }
+  // Where PyTorch's RMSprop and Nadam have other defaults than the plain recipe.
+  const MemberSettings usual;
+  fill_by_optimizer(options.lr, options.optimizer, {{"rmsprop", 0.01}, {"nadam", 0.002}}, usual.lr);
+  fill_by_optimizer(options.momentum, options.optimizer, {{"rmsprop", 0}}, usual.momentum);
+  fill_by_optimizer(options.beta2, options.optimizer, {{"rmsprop", 0.99}}, usual.beta2);
   const auto given = list_lengths(options);
   for (const OptionRow& row : option_table()) {
     if (row.fields.fill && !given.contains(std::string(row.name))) row.fields.fill(options);

@@ -53,6 +53,9 @@ TEST_CASE("a stored checkpoint goes on to the model that it was on its way to") 
   options.devices = "cpu";
   options.checkpoint = copy.path;
   options.resume = true;
+  Options averaged = options;
+  averaged.average = 0.9;
+  CHECK_THROWS_WITH(train(table, averaged), mentions("another job") && mentions("average"));
   CHECK(train(table, options, {.should_stop = [] { return true; }}).member(0).epochs == 10);
   const std::vector<double> mean = train(table, options).predict(table).mean;
   const std::vector<double> wanted = expected.predict(table).mean;

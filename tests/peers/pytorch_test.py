@@ -85,8 +85,10 @@ class AgainstPyTorch(unittest.TestCase):
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         return out
 
-    def compare(self, flags="", optimizer=optim.Adam, schedule=None, clip=None, loss="mse", activation="relu"):
-        initial, trained = (stacked_state(self.train(flags, loss, activation, epochs)) for epochs in (0, EPOCHS))
+    def compare(
+        self, flags="", optimizer=optim.Adam, schedule=None, clip=None, loss="mse", activation="relu", epochs=EPOCHS
+    ):
+        initial, trained = (stacked_state(self.train(flags, loss, activation, count)) for count in (0, epochs))
         x, y = torch.from_numpy(self.x).double(), torch.from_numpy(self.y[loss])
         criterion, y = (nn.MSELoss(), y.double()) if loss == "mse" else (nn.CrossEntropyLoss(), y)
         for member in range(MEMBERS):
@@ -94,7 +96,7 @@ class AgainstPyTorch(unittest.TestCase):
             network.load_state_dict({name: tensor[member] for name, tensor in initial.items()})
             stepper = optimizer(network.parameters())
             scheduler = schedule(stepper) if schedule else schedules.ConstantLR(stepper, factor=1)
-            for first in list(range(0, ROWS, BATCH)) * EPOCHS:
+            for first in list(range(0, ROWS, BATCH)) * epochs:
                 stepper.zero_grad()
                 criterion(network(x[first : first + BATCH]), y[first : first + BATCH]).backward()
                 if clip:
@@ -121,6 +123,21 @@ class AgainstPyTorch(unittest.TestCase):
                 f"--optimizer {name} --lr 0.01 --beta1 0.7 --beta2 0.9 --epsilon 1e-3 --weight-decay 0.1",
                 lambda weights, kind=kind: kind(weights, 0.01, (0.7, 0.9), 1e-3, 0.1),
             )
+
+    def test_rmsprop_and_nadam_with_their_defaults_and_without(self):
+        self.addCleanup(torch.set_default_dtype, torch.get_default_dtype())
+        torch.set_default_dtype(torch.float64)  # of the product of Nadam's momenta
+        self.compare("--optimizer rmsprop", optim.RMSprop)
+        self.compare("--optimizer nadam", optim.NAdam)
+        self.compare(
+            "--optimizer rmsprop --lr 0.003 --beta2 0.9 --epsilon 1e-3 --weight-decay 0.1 --momentum 0.8",
+            lambda weights: optim.RMSprop(weights, 0.003, 0.9, 1e-3, 0.1, 0.8),
+        )
+        self.compare(
+            "--optimizer nadam --lr 0.01 --beta1 0.7 --beta2 0.9 --epsilon 1e-3 --weight-decay 0.1",
+            lambda weights: optim.NAdam(weights, 0.01, (0.7, 0.9), 1e-3, 0.1),
+            epochs=20,  # that product is taken as zero after 64 steps
+        )
 
     def test_clipping(self):
         self.compare("--optimizer sgd --lr 0.1 --clip 0.3", lambda w: optim.SGD(w, 0.1, momentum=0.9), clip=0.3)
