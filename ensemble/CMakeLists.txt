@@ -3,7 +3,9 @@ add_subdirectory(export)
 target_sources(manyfit PRIVATE
   devices.cpp ensemble.cpp merge.cpp train.cpp version.cpp
   stack/arrays.cpp stack/compiled_graph.cpp stack/engines.cpp stack/for_importers.cpp stack/members.cpp
-  stack/open_step.cpp stack/stack.cpp stack/fit/fit.cpp stack/fit/fit_data.cpp stack/fit/fit_loop.cpp
+  stack/open_step.cpp stack/stack.cpp
+  stack/fit/evaluate.cpp stack/fit/fit.cpp stack/fit/fit_call.cpp stack/fit/fit_data.cpp stack/fit/fit_loop.cpp
+  stack/fit/fit_plan.cpp stack/fit/resuming.cpp
   search/searches.cpp search/selection.cpp search/space.cpp search/sweep.cpp search/trials.cpp
   run/enrolment.cpp run/initial_model.cpp run/run.cpp run/warnings.cpp
   assessment/assess.cpp assessment/balance.cpp assessment/baseline.cpp assessment/conclusion.cpp assessment/diagnose.cpp
@@ -24,7 +26,7 @@ target_sources(manyfit PRIVATE
   training/data/split.cpp training/data/training_data.cpp
   options/option_text.cpp)
 target_sources(manyfit_light PRIVATE
-  run/checkpoint.cpp stack/stack_file.cpp
+  run/checkpoint.cpp stack/file/reading.cpp stack/file/writing.cpp
   model/diagnostics.cpp model/tensors.cpp model/inspect_json.cpp model/leaderboard.cpp model/model_file.cpp
   model/results_json.cpp model/stored_layers.cpp model/stored_network.cpp model/version_1.cpp
   tabular/features/json.cpp

@@ -83,6 +83,10 @@ std::vector<ArrayView> arrays_for(const Network& network, const std::vector<size
   });
 }
 
+std::string input_named(const std::string& name, std::string_view given_in) {
+  return fmt::format("The input '{}'{}{}", name, given_in.empty() ? "" : " in ", given_in);
+}
+
 bool is_shared(const ArrayView& array, const graph::Shape& shape) {
   return array.lengths.empty() && array.shape.size() == shape.size();
 }
@@ -107,14 +111,14 @@ std::vector<size_t> lengths_of(const ArrayView& array, const graph::Shape& shape
 }
 
 InputArrays::InputArrays(const Network& network, size_t members, const std::vector<size_t>& inputs,
-                         const std::vector<ArrayView>& arrays) {
+                         const std::vector<ArrayView>& arrays, std::string_view given_in) {
   std::vector<Given> for_x;
   std::vector<Given> for_y;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Network::Place& place = network.places()[inputs[i]];
     const graph::Variable& variable = *place.variable;
     const std::string what =
-        network.has_loss() || inputs.size() > 1 ? fmt::format("The input '{}'", variable.name) : "The input";
+        network.has_loss() || inputs.size() > 1 ? input_named(variable.name, given_in) : "The input";
     const std::vector<size_t> own = lengths_of(arrays[i], variable.shape, members, what);
     if (i == 0) lengths = own;
     if (const auto [one, other] = std::ranges::mismatch(own, lengths); one != own.end()) {

@@ -27,6 +27,9 @@ std::vector<size_t> inputs_in_x(const Network& network);
 std::vector<ArrayView> arrays_for(const Network& network, const std::vector<size_t>& inputs, const NamedArrays& given,
                                   std::string_view user);
 
+/// For a refusal: "The input 'y'", or with the setting that gave it, "The input 'y' in valid".
+std::string input_named(const std::string& name, std::string_view given_in = {});
+
 /// Whether all members have the same rows of this input.
 bool is_shared(const ArrayView& array, const graph::Shape& shape);
 /// How many rows each member has. It refuses an array that does not fit the input's shape.
@@ -45,7 +48,7 @@ class InputArrays {
 
   /// Refuses arrays that do not fit the inputs. It borrows the arrays.
   InputArrays(const Network& network, size_t members, const std::vector<size_t>& inputs,
-              const std::vector<ArrayView>& arrays);
+              const std::vector<ArrayView>& arrays, std::string_view given_in = {});
 
   std::vector<size_t> lengths;  ///< by member; none without inputs
   size_t rows = 0;              ///< of the member that has the most

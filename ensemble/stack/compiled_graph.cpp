@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ensemble/stack/arrays.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/vectors.hpp"
 #include "lib/engine/backend.hpp"
@@ -88,7 +89,7 @@ bool CompiledGraph::limits_values(size_t place) const {
   return network.places()[place].variable->type != graph::Type::real || indices_.contains(place);
 }
 
-void CompiledGraph::check_values(size_t place, const ArrayView& array, size_t batch) const {
+void CompiledGraph::check_values(size_t place, const ArrayView& array, size_t batch, std::string_view given_in) const {
   const graph::Variable& variable = *network.places()[place].variable;
   if (variable.type != graph::Type::real) {
     const auto most = static_cast<float>(variable.type == graph::Type::boolean ? 1 : graph::kMaxInteger);
@@ -96,14 +97,14 @@ void CompiledGraph::check_values(size_t place, const ArrayView& array, size_t ba
     const auto wrong = std::ranges::find_if(
         array.values, [&](float value) { return !(value >= least && value <= most && value == std::floor(value)); });
     if (wrong != array.values.end()) {
-      refuse("The input '{}' takes whole numbers from {:.0f} to {:.0f}, but its value number {} is {}.", variable.name,
-             least, most, wrong - array.values.begin(), *wrong);
+      refuse("{} takes whole numbers from {:.0f} to {:.0f}, but its value number {} is {}.",
+             input_named(variable.name, given_in), least, most, wrong - array.values.begin(), *wrong);
     }
   }
-  if (indices_.contains(place)) check_indices(indices_.at(place), variable.name, array, batch);
+  if (indices_.contains(place)) check_indices(indices_.at(place), input_named(variable.name, given_in), array, batch);
 }
 
-void CompiledGraph::check_indices(const Indices& indices, const std::string& name, const ArrayView& array,
+void CompiledGraph::check_indices(const Indices& indices, const std::string& what, const ArrayView& array,
                                   size_t batch) {
   constexpr size_t kRowsAtOnce = 1 << 14;
   const size_t width = indices.extremes.inputs();
@@ -119,8 +120,8 @@ void CompiledGraph::check_indices(const Indices& indices, const std::string& nam
       const float index = i % 2 == 0 ? found[i] : 0 - found[i];
       if (index >= 0 && index < static_cast<float>(choices)) continue;
       const size_t row = first + i / 2 / indices.choices.size();
-      refuse("The input '{}' leads to the index {} {} row {}{}, where the classes or entries count from 0 to {}.", name,
-             index, batch > 1 ? "in the batch from" : "in", row,
+      refuse("{} leads to the index {} {} row {}{}, where the classes or entries count from 0 to {}.", what, index,
+             batch > 1 ? "in the batch from" : "in", row,
              array.lengths.empty() && array.shape[0] == rows ? "" : " of all members' rows", choices - 1);
     }
   }

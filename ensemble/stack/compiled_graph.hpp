@@ -19,7 +19,7 @@ class CompiledGraph {
 
   /// Refuses an array for the input at `place` that its type cannot hold, or that leads to an index out of range. A
   /// graph for exactly `batch` rows must say so.
-  void check_values(size_t place, const ArrayView& array, size_t batch = 0) const;
+  void check_values(size_t place, const ArrayView& array, size_t batch = 0, std::string_view given_in = {}) const;
   /// Whether there is anything to check.
   bool limits_values(size_t place) const;
 
@@ -36,7 +36,7 @@ class CompiledGraph {
     std::vector<int64_t> choices;
   };
 
-  static void check_indices(const Indices& indices, const std::string& name, const ArrayView& array, size_t batch);
+  static void check_indices(const Indices& indices, const std::string& what, const ArrayView& array, size_t batch);
 
   std::map<size_t, Indices> indices_;  ///< by the input's place
   mutable std::mutex mutex_;

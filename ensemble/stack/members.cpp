@@ -74,6 +74,14 @@ std::vector<Part> Members::learning_parts() const {
   return parts;
 }
 
+Workload Members::workload(const Network& network, size_t batch_size) const {
+  return {.network = network,
+          .batch_size = batch_size,
+          .members = size(),
+          .averages = averages_,
+          .has_groups = groups.count > 0};
+}
+
 HostVectors<float>& Members::vectors() {
   if (ahead_ != nullptr) ahead_->hand_back();
   ahead_ = nullptr;

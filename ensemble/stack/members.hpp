@@ -5,6 +5,7 @@
 
 #include <manyfit/stack.hpp>
 
+#include "lib/engine/backend.hpp"
 #include "lib/engine/host_vectors.hpp"
 
 namespace manyfit {
@@ -14,7 +15,7 @@ class Engines;
 /// The CPU's engines work in these vectors. Any other has a copy, which comes back only when it is needed here.
 class Members {
  public:
-  /// `layout` is any network with the members' variables.
+  /// `variables` is any network with the members' variables.
   Members(Network variables, std::vector<Member> members, ParameterGroups parameter_groups);
 
   const Network layout;
@@ -27,6 +28,7 @@ class Members {
   Part judged() const { return averages_ ? Part::average : Part::weights; }
   /// Those that training changes.
   std::vector<Part> learning_parts() const;
+  Workload workload(const Network& network, size_t batch_size = 64) const;
 
   /// Up to date.
   HostVectors<float>& vectors();

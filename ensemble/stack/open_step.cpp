@@ -96,7 +96,7 @@ void StackState::weigh(const Network& network_of_call, Inputs inputs, bool is_ba
   if (!case_for_cpu().empty()) return;
 
   is_undecided = false;
-  Backend chosen = choose_backend({"auto", where.engine, where.precision}, {network_of_call, 64, members.size()});
+  Backend chosen = choose_backend({"auto", where.engine, where.precision}, members.workload(network_of_call));
   if (!chosen.is_gpu()) return;
   members.vectors();
   auto on_cpu = std::exchange(open_, {});

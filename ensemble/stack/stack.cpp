@@ -3,7 +3,7 @@
 
 #include "ensemble/export/formats.hpp"
 #include "ensemble/options/operations.hpp"
-#include "ensemble/stack/stack_file.hpp"
+#include "ensemble/stack/file/stack_file.hpp"
 #include "ensemble/training/placement/devices.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/names.hpp"
@@ -80,8 +80,8 @@ RunSettings where_to_run(const StackOptions& options) {
 StackState::StackState(Network layout, std::vector<Member> all, ParameterGroups groups, RunSettings settings)
     : members(std::move(layout), std::move(all), std::move(groups)),
       where(std::move(settings)),
-      backend(choose_backend(backend_requests(where, "it has done nothing yet").front(),
-                             {members.layout, 64, members.size()})),
+      backend(
+          choose_backend(backend_requests(where, "it has done nothing yet").front(), members.workload(members.layout))),
       is_undecided(where.devices == "auto") {}
 
 void StackState::take_graphs_of(const StackState& other) {
@@ -162,6 +162,7 @@ void Stack::set(const std::string& name, const ArrayView& values) {
 }
 
 std::string Stack::program() const {
+  if (state_->training.empty() && !state_->network) refuse("There is no program before the first fit() or predict().");
   const Network& network = (state_->training.empty() ? state_->network : state_->training.rbegin()->second)->network;
   const std::vector<Member>& all = state_->members.all;
   const Target target{.in_lanes = state_->backend.engine == EngineKind::fused,

@@ -31,7 +31,7 @@ manyfit_test(cuda_emulator SOURCES emulator_test.cpp LABELS cuda)
 manyfit_link_emulator(cuda_emulator_test emulated_probes)
 
 manyfit_test(cuda_engines LABELS cuda SOURCES ${suite}
-  choice_test.cpp fork_test.cpp neighbours_test.cpp plan_test.cpp resources_test.cpp weighing_test.cpp)
+  choice_test.cpp fork_test.cpp neighbours_test.cpp plan_test.cpp resources_test.cpp stack_test.cpp weighing_test.cpp)
 manyfit_link_emulator(cuda_engines_test emulated_kernels)
 foreach(machine idle old-driver hopper+no-cublas volta+turing hopper turing hopper+turing turing+turing+turing
     display+turing)

@@ -1,3 +1,5 @@
+#include <fstream>
+
 #include "tests/ensemble/tables.hpp"
 
 namespace manyfit::test {
@@ -73,6 +75,50 @@ TEST_CASE("a stack explains a wrong call") {
   CHECK_THROWS_WITH(stack.weight(1), mentions("no layer 1"));
   stack.forward(random_array({4, 2}, 1));
   CHECK_THROWS_WITH(stack.backward(random_array({3, 5, 1}, 1)), mentions("[3, 4, 1]"));
+}
+
+TEST_CASE("gradients add up until a step or zero_grad, and input_gradient adds nothing") {
+  Stack stack({.inputs = 1, .optimizer = "sgd", .lr = 1, .momentum = 0, .devices = "cpu"});
+  stack.set_weight(0, Array{{2}, {1, 1, 1}});
+  const Array first{{3}, {1, 1}};
+  const Array direction{{10}, {1, 1, 1}};
+  const auto gradient = [&] { return stack.gradient("layers.0.weight").values.at(0); };
+  stack.forward(first);
+  stack.forward(Array{{5}, {1, 1}});
+  CHECK(stack.input_gradient(direction).values == std::vector<float>{20});
+  CHECK(gradient() == 0);
+  CHECK_THROWS_WITH(stack.step(), mentions("backward()"));
+
+  stack.backward(direction, first);
+  CHECK(gradient() == 30);
+  stack.input_gradient(direction);
+  stack.backward(direction);
+  CHECK(gradient() == 80);
+  stack.zero_grad();
+  CHECK(gradient() == 0);
+  stack.backward(direction);
+  stack.step();
+  CHECK(stack.weight(0).values == std::vector<float>{-48});
+  CHECK(gradient() == 0);
+}
+
+TEST_CASE("a stack is exported with the weights that it predicts with, unless its rows mix") {
+  const TemporaryFile file("stack.onnx");
+  Stack stack({.members = 2, .inputs = 1, .devices = "cpu", .average = 0.5});
+  for (int step = 0; step < 2; ++step) {
+    stack.backward(stack.forward(Array{{3}, {1, 1}}));
+    stack.step();
+  }
+  stack.export_onnx(file.path);
+  std::ifstream stream(file.path, std::ios::binary);
+  const std::string bytes{std::istreambuf_iterator<char>(stream), {}};
+  for (const float weight : stack.weight(0).values)
+    CHECK(bytes.find(std::string_view(reinterpret_cast<const char*>(&weight), sizeof weight)) != std::string::npos);
+
+  graph::Graph centred;
+  const graph::Tensor y = centred.dense("layer", centred.input("x", {graph::kRows, 1}), 1);
+  centred.output(y - mean(y, 0));
+  CHECK_THROWS_WITH(Stack(centred, {.devices = "cpu"}).export_onnx(file.path), mentions("other rows"));
 }
 
 }  // namespace manyfit::test

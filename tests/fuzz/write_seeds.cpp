@@ -1,4 +1,4 @@
-// Writes the inputs that fuzzing starts from into FOLDER/csv, FOLDER/numpy, FOLDER/model and FOLDER/graph.
+// Writes the inputs that fuzzing starts from into FOLDER/csv, numpy, model, graph and stack.
 #include <cstdint>
 #include <fstream>
 #include <iostream>
@@ -6,6 +6,7 @@
 #include "lib/io/safetensors.hpp"
 #include "tests/fuzz/small_model.hpp"
 #include "tests/graph/stored_graphs.hpp"
+#include "tests/graph/stored_stacks.hpp"
 
 namespace manyfit::test {
 namespace {
@@ -68,6 +69,13 @@ Strings graph_seeds() {
   return seeds;
 }
 
+Strings stack_seeds() {
+  const Folder folder;
+  save_stopped_stack(folder.path() / "stack");
+  std::string file = content_of(folder.path() / "stack");
+  return {StoredStack(folder.path() / "stack").json.dump(), file.replace(file.find("checksum"), 1, "_")};
+}
+
 }  // namespace
 }  // namespace manyfit::test
 
@@ -81,4 +89,5 @@ int main(int argc, char** argv) {
   manyfit::test::write_all(folder / "numpy", manyfit::test::numpy_seeds());
   manyfit::test::write_all(folder / "model", manyfit::test::model_seeds());
   manyfit::test::write_all(folder / "graph", manyfit::test::graph_seeds());
+  manyfit::test::write_all(folder / "stack", manyfit::test::stack_seeds());
 }

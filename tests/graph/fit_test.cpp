@@ -157,7 +157,7 @@ TEST_CASE("an output may read several inputs, shared or each member's own") {
   CHECK(found.shape == std::vector<size_t>{2, 1, 2});
   CHECK(found.values == std::vector<float>{14, 25, 40, 51});
   CHECK_THROWS_WITH(stack.predict_from({{"token", Array{{3}, {1}}}, {"shift", ramp({1, 2}, 1)}}),
-                    mentions("'token' takes whole numbers from 0 to 2"));
+                    mentions("'token' leads to the index 3") && mentions("from 0 to 2"));
   CHECK_THROWS_WITH(stack.predict(ramp({1}, 1)), mentions("predict_from"));
   CHECK_THROWS_WITH(stack.fit({}, {.steps = 1}), mentions("needs a loss"));
 }
@@ -183,7 +183,7 @@ TEST_CASE("what does not fit a graph is refused by name") {
   CHECK_THROWS_WITH(stack.fit({{"x", x}, {"y", ramp({4, 1, 1}, 1)}}, {.steps = 1}),
                     mentions("'y' must have the shape [B, 1] or [2, B, 1]"));
   CHECK_THROWS_WITH(stack.fit({{"x", x}, {"y", ramp({5, 1}, 1)}}, {.steps = 1}),
-                    mentions("'y' must have the shape [4, 1]"));
+                    mentions("'y' has 5 rows, and 'x' has 4"));
   CHECK_THROWS_WITH(stack.fit({{"x", x}, {"y", ramp({4, 1}, 1)}}, {}), mentions("epochs") && mentions("steps"));
   CHECK_THROWS_WITH(stack.fit({{"x", x}, {"y", ramp({4, 1}, 1)}}, {.steps = 1, .batch_size = 0}),
                     mentions("batch_size"));
@@ -198,7 +198,7 @@ TEST_CASE("what does not fit a graph is refused by name") {
   const Tensor logits = classes.dense("layer", classes.input("x", {kRows, 2}), 3);
   classes.loss(cross_entropy(logits, classes.input("label", {kRows}, Type::integer)));
   CHECK_THROWS_WITH(Stack(classes, {}).fit({{"x", x}, {"label", ramp({4}, 1)}}, {.steps = 1}),
-                    mentions("'label' takes whole numbers from 0 to 2"));
+                    mentions("'label' leads to the index 3 in row 3") && mentions("from 0 to 2"));
 }
 
 }  // namespace manyfit::graph

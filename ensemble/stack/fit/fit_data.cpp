@@ -44,7 +44,8 @@ bool has_matrices_in_row(const Network& network) {
 
 }  // namespace
 
-FitData::FitData(const Losses& losses, const NamedArrays& arrays, size_t members, std::string_view user)
+FitData::FitData(const Losses& losses, const NamedArrays& arrays, size_t members, std::string_view user,
+                 std::string_view given_in)
     : losses_(losses) {
   if (losses.empty()) refuse("{} needs a loss. Make the stack from a Graph that has a loss().", user);
   const CompiledGraph& largest = *losses.rbegin()->second;
@@ -56,8 +57,8 @@ FitData::FitData(const Losses& losses, const NamedArrays& arrays, size_t members
   // An input that the loss does not read still tells the count of rows.
   for (const Network::Place& place : largest.network.places()) {
     const std::string& name = place.variable->name;
-    if (place.holder != Network::Holder::y || in_x_.contains(name) || read.erase(name) == 0) continue;
-    lengths_ = lengths_of(arrays.at(name), place.variable->shape, members, fmt::format("The input '{}'", name));
+    if (place.holder == Network::Holder::member || in_x_.contains(name) || read.erase(name) == 0) continue;
+    lengths_ = lengths_of(arrays.at(name), place.variable->shape, members, input_named(name, given_in));
   }
   const auto is_read = [&](const Network& network) {
     return indices_where(network.places().size(),
@@ -68,14 +69,15 @@ FitData::FitData(const Losses& losses, const NamedArrays& arrays, size_t members
 
   choose_matrices(read);
   any_ = laid_out(largest, "", std::identity());
-  arrays_.emplace(*any_, members, is_read(*any_), ordered);
+  arrays_.emplace(*any_, members, is_read(*any_), ordered, given_in);
   if (!ordered.empty()) lengths_ = arrays_->lengths;
   for (size_t member = 0; member < lengths_.size(); ++member) {
     if (lengths_[member] > 0 && lengths_[member] <= INT32_MAX) continue;
     refuse("{} takes from 1 to {} rows, not {}{}.", user, INT32_MAX, lengths_[member],
            std::ranges::max(lengths_) == lengths_[member] ? "" : fmt::format(", which member {} has", member));
   }
-  for (size_t i = 0; i < declared.size(); ++i) largest.check_values(declared[i], ordered[i], losses.rbegin()->first);
+  for (size_t i = 0; i < declared.size(); ++i)
+    largest.check_values(declared[i], ordered[i], losses.rbegin()->first, given_in);
   first_rows_.resize(lengths_.size());
   std::exclusive_scan(lengths_.begin(), lengths_.end(), first_rows_.begin(), size_t{0});
 }

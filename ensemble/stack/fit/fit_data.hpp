@@ -11,8 +11,10 @@ namespace manyfit {
 /// An array that has a matrix to itself is not copied.
 class FitData {
  public:
-  /// It borrows the losses and the arrays. `user` names the caller in refusals.
-  FitData(const Losses& losses, const NamedArrays& arrays, size_t members, std::string_view user);
+  /// It borrows the losses and the arrays. `user` names the caller in refusals, and `given_in` any setting that held
+  /// the arrays.
+  FitData(const Losses& losses, const NamedArrays& arrays, size_t members, std::string_view user,
+          std::string_view given_in = {});
 
   /// How many rows each member has. None without data.
   const std::vector<size_t>& lengths() const { return lengths_; }

@@ -86,10 +86,8 @@ Engines& FitLoop::engines_for(size_t member, size_t rows, bool validates) {
   const Network network = in_shards ? data.network_for_shards() : data.network_for(rows, batch_size);
   std::vector<Member> own = members_.all;
   for (size_t each = 0; validates && each < own.size(); ++each) give_validation_rows(own[each], data, each);
-  const Workload workload{.network = network,
-                          .batch_size = std::ranges::max(own, {}, &Member::batch_size).batch_size,
-                          .members = own.size(),
-                          .in_shards = in_shards};
+  Workload workload = members_.workload(network, std::ranges::max(own, {}, &Member::batch_size).batch_size);
+  workload.in_shards = in_shards;
   const auto place = [&] {
     auto backends = collect<Backend>(requests_, [&](const BackendRequest& request) {
       return choose_backend(request, workload, monitor_.notifier());

@@ -1,28 +1,9 @@
 #pragma once
 
-#include "ensemble/stack/fit/fit_data.hpp"
+#include "ensemble/stack/fit/fit_plan.hpp"
 #include "ensemble/training/loop/monitor.hpp"
 
 namespace manyfit {
-
-/// What one member does in a call of `fit`.
-struct MemberPlan {
-  int64_t steps;
-  int64_t between_points;
-};
-
-/// All that stays the same throughout a call of `fit`.
-struct FitPlan {
-  const FitData& data;
-  const FitData* valid;  ///< null without validation
-  std::vector<MemberPlan> members;
-  int patience = 0;
-
-  /// The names of the history's series: the loss and each record, and then the same in validation.
-  std::vector<std::string> series{};
-  size_t records = 0;
-  size_t points = 0;
-};
 
 /// Takes a stack's members through a plan, in rounds that the clock cuts. No result depends on where they end.
 ///

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <string>
@@ -20,12 +21,16 @@ struct FitProgress {
   };
 
   /// What another call must have in common with it, to go on from here: a text for each of its parts.
-  std::map<std::string, std::string> job;
+  using Job = std::map<std::string, std::string>;
+
+  Job job;
   std::vector<OfMember> members;
   std::vector<double> record_sums;  ///< [members, records], since each member's last point
   std::vector<float> history;       ///< [members, series, points]
   /// A call that was cut short leaves the best weights in use, and the latest in their place.
   bool shows_best = false;
+
+  bool is_finished() const { return std::ranges::count(members, 0, &OfMember::has_ended) == 0; }
 };
 
 }  // namespace manyfit

@@ -1,37 +1,16 @@
-#include "ensemble/stack/stack_file.hpp"
-
 #include <algorithm>
 #include <bit>
-#include <deque>
+#include <cmath>
 
 #include "ensemble/model/model_file.hpp"
 #include "ensemble/model/results_json.hpp"
 #include "ensemble/model/stored_network.hpp"
+#include "ensemble/stack/file/format.hpp"
+#include "ensemble/stack/file/stack_file.hpp"
 #include "lib/core/vectors.hpp"
-#include "lib/io/bytes/crc.hpp"
 
 namespace manyfit {
 namespace {
-
-constexpr int kStackVersion = 1;
-
-/// A row of the tensor "members".
-struct StoredMember {
-  static constexpr size_t kSettings = 11;
-  static constexpr size_t kColumns = 18;
-  using Row = std::array<double, kColumns>;
-
-  double id, optimizer, lr, weight_decay, momentum, beta1, beta2, epsilon, clip, average, dropout;
-  double step, skipped_batches, rows, batch_size, drops_last, loss_sum, loss_weight;
-};
-
-StoredMember::Row row_of(const Member& member) {
-  const auto numbers = [](auto... all) { return StoredMember::Row{static_cast<double>(all)...}; };
-  const Optimizer& own = member.optimizer;
-  return numbers(member.random.id, own.kind, own.lr, own.weight_decay, own.momentum, own.beta1, own.beta2, own.epsilon,
-                 own.clip, own.average, member.dropout, member.step, member.skipped_batches, member.train.count,
-                 member.batch_size, member.drops_last, member.epoch_loss.sum, member.epoch_loss.weight);
-}
 
 double within(double number, double most, double least = 0) {
   require(number >= least && number <= most, "a member's record is impossible");
@@ -65,19 +44,6 @@ Member member_from(const StoredMember& row, uint64_t seed) {
           .epoch_loss = {row.loss_sum, row.loss_weight}};
 }
 
-/// The tensors [N, length] beside the weights, each of which is left out while it is all zeros or of no use.
-constexpr std::pair<Part, const char*> kStoredParts[]{{Part::first_moment, "first_moment"},
-                                                      {Part::second_moment, "second_moment"},
-                                                      {Part::gradient, "gradient"},
-                                                      {Part::weights, "latest_weights"},
-                                                      {Part::best_weights, "best_weights"}};
-
-bool is_stored(StackState& state, Part part) {
-  if (part == Part::weights) return state.members.judged() != Part::weights;
-  if (part == Part::gradient) return state.has_gradient;
-  return state.members.vectors().has(part) && (part != Part::best_weights || state.progress);
-}
-
 /// The rows of a table of doubles, as records of such.
 template <class Record, size_t kColumns>
 std::vector<Record> read_records(const SafetensorsReader& file, const char* name, size_t rows) {
@@ -95,102 +61,14 @@ std::vector<T> read_list(const SafetensorsReader& file, const std::string& name)
   return file.read<T>(name, {info != nullptr && info->shape.size() == 1 ? info->shape[0] : 0});
 }
 
-class StackWriter {
- public:
-  explicit StackWriter(StackState& state) : state_(state), members_(state.members), vectors_(members_.vectors()) {}
-
-  void write(const std::filesystem::path& path) {
-    json_ = {{"format_version", kStackVersion},
-             {"members", members_.size()},
-             {"seed", members_.all[0].random.seed},
-             {"notes", state_.notes}};
-    add_graphs();
-    add_members();
-    if (state_.progress) add_progress(*state_.progress);
-    SafetensorsWriter file(path, tensors_, {{kStackKey, to_text(json_)}});
-    for (const auto& append : appenders_) append(file);
-    file.commit();
-  }
-
- private:
-  void add(TensorInfo tensor, std::function<void(SafetensorsWriter&)> append) {
-    tensors_.push_back(std::move(tensor));
-    appenders_.push_back(std::move(append));
-  }
-  template <class T>
-  void add_list(const std::string& name, const std::vector<T>& values) {
-    add({name, kDTypeOf<T>, {values.size()}}, [&values](SafetensorsWriter& file) { file.append(values); });
-  }
-  void add_stretch(TensorInfo tensor, Part part, size_t offset, size_t length) {
-    add(std::move(tensor), [=, this](SafetensorsWriter& file) {
-      for (size_t member = 0; member < members_.size(); ++member)
-        file.append(std::span(vectors_.of(part, member) + offset, length));
-    });
-  }
-
-  size_t place_of(const Network& network) {
-    const size_t place = std::ranges::find(networks_, network) - networks_.begin();
-    if (place < networks_.size()) return place;
-    networks_.push_back(network);
-    StoredGraph stored = stored_graph(network);
-    json_["graphs"].push_back(std::move(stored.json));
-    add_list(constants_tensor(place), constants_.emplace_back(std::move(stored.constants)));
-    return place;
-  }
-
-  void add_graphs() {
-    place_of(members_.layout);
-    if (state_.network) json_["network"] = place_of(state_.network->network);
-    for (const auto& [key, losses] :
-         {std::pair("training", &state_.training), std::pair("validation", &state_.validation)}) {
-      Json list = Json::array();
-      for (const auto& [rows, graph] : *losses) list.push_back({rows, place_of(graph->network)});
-      json_[key] = std::move(list);
-    }
-  }
-
-  void add_members() {
-    const size_t count = members_.size();
-    for (const auto& [tensor, offset, length] : tensors_of(members_.layout, 0, count))
-      add_stretch(tensor, members_.judged(), offset, length);
-    for (const auto& [part, name] : kStoredParts) {
-      if (is_stored(state_, part))
-        add_stretch({name, DType::F32, {count, members_.length()}}, part, 0, members_.length());
-    }
-    add({"members", DType::F64, {count, StoredMember::kColumns}}, [this](SafetensorsWriter& file) {
-      for (const Member& member : members_.all) file.append(row_of(member));
-    });
-    const ParameterGroups& groups = members_.groups;
-    if (groups.count == 0) return;
-    json_["groups"] = groups.of_variable;
-    add({"groups", DType::F64, {groups.settings.size(), 2}},
-        [&](SafetensorsWriter& file) { file.append(groups.settings); });
-  }
-
-  void add_progress(const FitProgress& progress) {
-    json_["fit"] = {{"job", progress.job}, {"shows_best", progress.shows_best}};
-    add({"fit.members", DType::F64, {members_.size(), FitProgress::OfMember::kColumns}},
-        [&](SafetensorsWriter& file) { file.append(progress.members); });
-    add_list("fit.record_sums", progress.record_sums);
-    add_list("fit.history", progress.history);
-  }
-
-  StackState& state_;
-  Members& members_;
-  HostVectors<float>& vectors_;
-  Json json_;
-  std::vector<Network> networks_;
-  std::deque<std::vector<float>> constants_;
-  std::vector<TensorInfo> tensors_;
-  std::vector<std::function<void(SafetensorsWriter&)>> appenders_;
-};
-
 ParameterGroups read_groups(const SafetensorsReader& file, const Json& json, const Network& layout, size_t members) {
   if (!json.contains("groups")) return {};
   ParameterGroups groups{0, collect<size_t>(json.at("groups"), count_from<uint8_t>)};
   require(groups.of_variable.size() == tensors_of(layout, 0, 0).size(), "its groups do not fit its parameters");
   groups.count = std::ranges::max(groups.of_variable) + 1;
   groups.settings = read_records<GroupSettings, 2>(file, "groups", members * groups.count);
+  for (const auto [lr, weight_decay] : groups.settings)
+    require(std::isfinite(lr) && std::isfinite(weight_decay), "a group's settings are impossible");
   return groups;
 }
 
@@ -225,7 +103,8 @@ Contents contents_of(const SafetensorsReader& file, const Json& json) {
     require(have_one_layout(own.graphs.back()->network, own.graphs[0]->network), "its graphs have unlike variables");
   }
   const auto members = count_from<uint32_t>(json.at("members"));
-  require(members > 0 && !own.graphs.empty() && own.graphs[0]->network.parameters() > 0, "it has no members");
+  require(members > 0 && members <= INT32_MAX, "its count of members is impossible");
+  require(!own.graphs.empty() && own.graphs[0]->network.parameters() > 0, "its members have no variables");
   const Network& layout = own.graphs[0]->network;
   for (const StackedTensor& tensor : tensors_of(layout, 0, members))
     file.expect(tensor.info.name, DType::F32, tensor.info.shape);
@@ -266,8 +145,6 @@ Contents checked_contents(const SafetensorsReader& file, const std::string& name
 
 }  // namespace
 
-void write_stack(StackState& state, const std::filesystem::path& path) { StackWriter(state).write(path); }
-
 std::unique_ptr<StackState> read_stack(const std::filesystem::path& path, const RunSettings& where) {
   const SafetensorsReader file(path);
   Contents own = checked_contents(file, path.string());
@@ -288,7 +165,7 @@ std::unique_ptr<StackState> read_stack(const std::filesystem::path& path, const 
   for (const auto& [tensor, offset, length] : tensors_of(members.layout, 0, members.size()))
     read_stretch(tensor.name, members.judged(), offset, length);
   for (const auto& [part, name] : kStoredParts) {
-    if (part == Part::weights ? !is_stored(*state, part) : file.find(name) == nullptr) continue;
+    if (part == Part::weights ? members.judged() == part : file.find(name) == nullptr) continue;
     file.expect(name, DType::F32, {members.size(), members.length()});
     read_stretch(name, part, 0, members.length());
   }
@@ -302,24 +179,6 @@ bool is_checkpoint_of_stack(const std::filesystem::path& path) {
   } catch (const InputError&) {
     return false;
   }
-}
-
-uint32_t checksum_of(const Losses& losses) {
-  uint32_t crc = 0;
-  for (const auto& [rows, graph] : losses) {
-    const StoredGraph stored = stored_graph(graph->network);
-    const std::string text = to_text(stored.json);
-    crc = extend_crc(extend_crc(crc, text.data(), text.size()), stored.constants.data(), stored.constants.size());
-  }
-  return crc;
-}
-
-uint32_t checksum_of(const Members& members) {
-  uint32_t crc = extend_crc(0, &members.all[0].random.seed, 1);
-  for (const Member& member : members.all) crc = extend_crc(crc, row_of(member).data(), StoredMember::kSettings);
-  const ParameterGroups& groups = members.groups;
-  crc = extend_crc(crc, groups.of_variable.data(), groups.of_variable.size());
-  return extend_crc(crc, groups.settings.data(), groups.settings.size());
 }
 
 }  // namespace manyfit
