@@ -43,8 +43,14 @@ std::string reminder_of_header(const Model& model, const ReadOptions& options) {
 }
 
 Extras extras_of(const Model& model, const PredictOptions& options) {
-  if (!options.interval) return {.per_member = options.per_member};
-  Extras extras{Intervals(model.conformal, *options.interval), options.per_member};
+  if (options.logits && model.features.task != Task::classification)
+    refuse("A regression has no logits. Leave out ⟦logits⟧: ⟦per_member⟧ gives each member's own values.");
+  if (options.logits && !options.per_member)
+    refuse("⟦logits⟧ needs ⟦per_member⟧: each member has its own, and the ensemble mixes their probabilities.");
+  if (options.all_members && !options.per_member) refuse("⟦all_members⟧ needs ⟦per_member⟧.");
+  Extras extras{.per_member = options.per_member, .logits = options.logits, .all_members = options.all_members};
+  if (!options.interval) return extras;
+  extras.intervals.emplace(model.conformal, *options.interval);
   if (!model.conformal.exact) {
     warn(options,
          "The coverage is approximate. It is exact only after training with ⟦calibration⟧, on rows that come neither "
@@ -85,7 +91,8 @@ void Ensemble::predict_csv(const std::vector<std::filesystem::path>& data,
   with_predictor(*predictors_, options, 0, [&](Predictor& predictor, Matcher& /*of_inputs*/) {
     member_ids = predict_rows(predictor, {}, 0, 0, extras).member_ids;
   });
-  const PredictionCsv columns(features, {options.interval.has_value(), options.uncertainty, member_ids});
+  const PredictionCsv columns(features,
+                              {options.interval.has_value(), options.uncertainty, member_ids, options.logits});
   columns.write_header(csv);
 
   const size_t rows_at_once = std::max<size_t>(1, kCellsAtOnce / columns.columns());

@@ -16,6 +16,8 @@ void write_csv(const Ensemble& model, const Arguments& arguments, bool guard_for
   PredictOptions options = predict_options_from(arguments);
   options.uncertainty = arguments.is_on("uncertainty");
   options.per_member = arguments.is_on("per_member");
+  options.logits = arguments.is_on("logits");
+  options.all_members = arguments.is_on("all_members");
   options.no_formula_guard = !guard_formulas;
   model.predict_csv(arguments.paths("data"), write, options, read_options_from(arguments));
 }
@@ -59,6 +61,8 @@ Command predict_command() {
       {"uncertainty", "Output", "",
        "Split the spread into disagreement and noise; for classes, add entropy and mutual information"},
       {"per_member", "Output", "", "Add each member's own prediction"},
+      {"logits", "Output", "", "With --per-member, logits in place of each member's probabilities"},
+      {"all_members", "Output", "", "With --per-member, empty columns for members that diverged or were not kept"},
       {"no_formula_guard", "Output", "", "Put no apostrophe before text that a spreadsheet would run, such as =1+2"}};
   return {
       .name = "predict",

@@ -51,7 +51,7 @@ void Head::forecast(const float* outputs, float offset, const Tempering& temperi
   }
 }
 
-void Head::forecast_classes(const float* outputs, const Tempering& tempering, float* row) const {
+void Head::logits(const float* outputs, const Tempering& tempering, float* row) const {
   const auto logit = [&](size_t output) {
     const float tempered = outputs[output] / tempering.temperature;
     return tempering.shifts.empty() ? tempered : tempered + static_cast<float>(tempering.shifts[output]);
@@ -64,8 +64,13 @@ void Head::forecast_classes(const float* outputs, const Tempering& tempering, fl
       own[0] = 0;
       own[1] = logit(target);
     }
-    row[scatter_at(target)] = softmax(own);
   }
+}
+
+void Head::forecast_classes(const float* outputs, const Tempering& tempering, float* row) const {
+  logits(outputs, tempering, row);
+  for (size_t target = 0; target < targets; ++target)
+    row[scatter_at(target)] = softmax({row + target * classes, classes});
 }
 
 }  // namespace manyfit

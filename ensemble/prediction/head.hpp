@@ -63,6 +63,8 @@ struct Head {
   }
 
   void forecast(const float* outputs, float offset, const Tempering& tempering, float* row) const;
+  /// For each class of each target. Where one output decides between two classes, the first has 0.
+  void logits(const float* outputs, const Tempering& tempering, float* row) const;
 
  private:
   void forecast_classes(const float* outputs, const Tempering& tempering, float* row) const;

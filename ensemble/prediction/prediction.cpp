@@ -47,6 +47,16 @@ void add_member(const Model& model, const Head& head, std::span<const float> val
   }
 }
 
+/// The same with its logits, from its network's outputs.
+void add_logits(const Predictor& predictor, std::span<const float> outputs, size_t first_row, Prediction& prediction) {
+  const size_t width = predictor.model().features.outputs();
+  std::vector<float> logits(predictor.head().means);
+  for (size_t row = 0; row < outputs.size() / width; ++row) {
+    predictor.head().logits(&outputs[row * width], predictor.tempering(), logits.data());
+    std::ranges::copy(logits, &prediction.per_member[(first_row + row) * logits.size()]);
+  }
+}
+
 void add_intervals(const Features& features, const Forecasts& forecasts, const Intervals& intervals,
                    Prediction& prediction) {
   const Head& head = forecasts.head();
@@ -93,28 +103,39 @@ Prediction predict_rows(Predictor& predictor, Dataset data, size_t first, size_t
   constexpr size_t kCheapValues = 8;  // mixing so many takes as long as forecasting one
   const Model& model = predictor.model();
   const Head& head = predictor.head();
-  const auto is_shown = [&](const MemberState& member) { return extras.per_member && member.share > 0; };
+  const auto is_shown = [&](const MemberState& member) {
+    return extras.per_member && (extras.all_members || member.share > 0);
+  };
   auto ids = collect_if<int>(model.members, is_shown, &MemberState::id);
 
   data.x += first * model.features.inputs();
   data.y += first * data.y_columns;
   Mixture mixture(head, count);
   Prediction each;
-  each.per_member.resize(ids.size() * count * head.means);
-  each.per_member_std.resize(head.classes > 0 ? 0 : each.per_member.size());
-  predictor.run(data, {static_cast<uint32_t>(count)}, [&](const Predictor::Piece& piece) {
+  each.per_member.resize(ids.size() * count * head.means, NAN);
+  each.per_member_std.resize(head.classes > 0 ? 0 : each.per_member.size(), NAN);
+  const auto member_of = [&](const Predictor::Piece& piece, size_t i) -> const MemberState& {
+    return model.members[predictor.members()[piece.first_member + i]];
+  };
+  const auto first_row_of = [&](const Predictor::Piece& piece, size_t i) {
+    return (std::ranges::lower_bound(ids, member_of(piece, i).id) - ids.begin()) * count + piece.first_row;
+  };
+  const auto mix = [&](const Predictor::Piece& piece) {
     // Threads share the rows, so that each row's members are added in one order.
     by_blocks(piece.rows, piece.members * head.width / kCheapValues + 1, [&](size_t begin, size_t end) {
       for (size_t i = 0; i < piece.members; ++i) {
-        const MemberState& member = model.members[predictor.members()[piece.first_member + i]];
         const std::span values = piece.of(i).subspan(begin * head.width, (end - begin) * head.width);
-        mixture.add((piece.first_row + begin) * head.width, values, member.share);
-        if (!extras.per_member) continue;
-        const size_t place = std::ranges::lower_bound(ids, member.id) - ids.begin();
-        add_member(model, head, values, place * count + piece.first_row + begin, each);
+        mixture.add((piece.first_row + begin) * head.width, values, member_of(piece, i).share);
+        if (extras.per_member && !extras.logits) add_member(model, head, values, first_row_of(piece, i) + begin, each);
       }
     });
-  });
+  };
+  const auto keep_logits = [&](const Predictor::Piece& piece, std::span<const float> outputs) {
+    const size_t size = outputs.size() / piece.members;
+    for (size_t i = 0; extras.logits && i < piece.members; ++i)
+      add_logits(predictor, outputs.subspan(i * size, size), first_row_of(piece, i), each);
+  };
+  predictor.run(data, {static_cast<uint32_t>(count)}, mix, keep_logits);
 
   Prediction prediction = to_prediction(model, mixture);
   if (extras.intervals) add_intervals(model.features, forecasts_of(model, mixture), *extras.intervals, prediction);

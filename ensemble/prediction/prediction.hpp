@@ -13,6 +13,8 @@ namespace manyfit {
 struct Extras {
   std::optional<Intervals> intervals{};
   bool per_member = false;
+  bool logits = false;
+  bool all_members = false;
 };
 
 /// Of `count` rows of the data, from `first`.

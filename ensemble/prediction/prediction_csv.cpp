@@ -66,16 +66,16 @@ void PredictionCsv::add_classes(const Features& features, size_t target, const E
   const std::string& name = features.target(target).name;
   const std::vector<std::string>& classes = features.classes(target);
   const size_t count = classes.size();
-  const auto add_probabilities = [&](const std::string& prefix, std::vector<double> Prediction::*field, size_t member) {
+  const auto add_by_class = [&](const std::string& prefix, std::vector<double> Prediction::*field, size_t member) {
     for (size_t i = 0; i < count; ++i)
-      add_number(fmt::format("{}_p_{}", prefix, classes[i]), field, targets * count, target * count + i, {}, member);
+      add_number(prefix + classes[i], field, targets * count, target * count + i, {}, member);
   };
 
   columns_.push_back({name, [=](const Prediction& prediction, size_t row, CsvWriter& csv) {
                         const int label = prediction.label[row * targets + target];
                         csv.add(label < 0 ? std::string_view() : prediction.outputs[label]);
                       }});
-  add_probabilities(name, &Prediction::mean, 0);
+  add_by_class(name + "_p_", &Prediction::mean, 0);
   if (extras.interval) {
     columns_.push_back({name + "_set", [=](const Prediction& prediction, size_t row, CsvWriter& csv) {
                           std::string set;
@@ -91,7 +91,8 @@ void PredictionCsv::add_classes(const Features& features, size_t target, const E
     add_number(name + "_mutual_information", &Prediction::mutual_information, targets, target);
   }
   for (size_t member = 0; member < extras.member_ids.size(); ++member) {
-    add_probabilities(fmt::format("{}_m{}", name, extras.member_ids[member]), &Prediction::per_member, member);
+    add_by_class(fmt::format("{}_m{}_{}_", name, extras.member_ids[member], extras.logits ? "logit" : "p"),
+                 &Prediction::per_member, member);
   }
 }
 

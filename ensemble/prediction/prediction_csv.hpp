@@ -22,6 +22,7 @@ class PredictionCsv {
     bool interval;
     bool uncertainty;
     std::vector<int> member_ids;
+    bool logits;
   };
 
   /// Refuses two columns with one name.

@@ -129,7 +129,7 @@ void Predictor::run(const Dataset& data, Rows rows, const Take& take, const Inte
   size_t member_rows = SIZE_MAX;
   for (const auto& engine : engines_) member_rows = std::min(member_rows, most_member_rows(head_, engine->network()));
 
-  const Tempering tempering{static_cast<float>(model_.temperature), model_.logit_shifts};
+  const Tempering tempering = this->tempering();
   HeldInputs inputs;
   std::vector<float> values;
   std::vector<float> forecasts;

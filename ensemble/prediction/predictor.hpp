@@ -40,6 +40,7 @@ class Predictor {
 
   const Model& model() const { return model_; }
   const Head& head() const { return head_; }
+  Tempering tempering() const { return {static_cast<float>(model_.temperature), model_.logit_shifts}; }
 
   /// Positions in the model's members, stack after stack.
   const std::vector<size_t>& members() const { return members_; }

@@ -66,10 +66,12 @@ PredictOptions predict_options(const Options& where, std::optional<double> inter
 }
 
 nb::dict predict(const Ensemble& model, const Table& table, const Options& where, std::optional<double> interval,
-                 bool per_member, nb::object notify) {
+                 bool per_member, bool logits, bool all_members, nb::object notify) {
   Listener listener(std::move(notify));
   PredictOptions options = predict_options(where, interval, listener);
   options.per_member = per_member;
+  options.logits = logits;
+  options.all_members = all_members;
   return to_dict(listener.run([&] { return model.predict(table, options); }));
 }
 
@@ -102,7 +104,8 @@ void bind_ensemble(nb::module_& module) {
       .def_prop_ro("type", [](const ColumnRecord& column) { return to_string(column.summary.type); })
       .def_ro("role", &ColumnRecord::role);
   nb::class_<Ensemble>(module, "Ensemble")
-      .def("predict", &predict, arg("table"), arg("where"), arg("interval").none(), arg("per_member"), arg("notify"))
+      .def("predict", &predict, arg("table"), arg("where"), arg("interval").none(), arg("per_member"), arg("logits"),
+           arg("all_members"), arg("notify"))
       .def("evaluate", &evaluate, arg("table"), arg("where"), arg("interval").none(), arg("notify"))
       .def("out_of_fold", [](const Ensemble& model) { return to_dict(model.out_of_fold()); })
       .def("read", &read_file, arg("path"), arg("labelled"), WithoutGil())

@@ -97,12 +97,24 @@ class Ensemble(BaseEstimator, ABC):
         with ProgressBar(values["quiet"]) as bar:
             return self._adopt(request.typed(trainer(request.table, request.options, notify, bar.callback)), y)
 
-    def predict_details(self, X: Any, *, interval: float | None = None, per_member: bool = False) -> Prediction:
+    def predict_details(
+        self,
+        X: Any,
+        *,
+        interval: float | None = None,
+        per_member: bool = False,
+        logits: bool = False,
+        all_members: bool = False,
+    ) -> Prediction:
         """The prediction with its uncertainty.
 
         `interval` is the fraction of rows that conformal intervals or sets should cover, such as 0.9.
+
+        `per_member` adds each member's own. With `logits`, those take the place of its probabilities. With
+        `all_members`, one that diverged or was not kept has its place too, with NaN, so that no position shifts.
         """
-        flat = self._model.predict(self._table_of(X), self._where(), _level(interval), bool(per_member), notify)
+        of_members = bool(per_member), bool(logits), bool(all_members)
+        flat = self._model.predict(self._table_of(X), self._where(), _level(interval), *of_members, notify)
         return self._shaped(flat, interval is not None)
 
     def out_of_fold(self) -> Prediction:

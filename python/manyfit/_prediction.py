@@ -45,9 +45,9 @@ class Prediction:
     """[rows, classes], with `interval`: the classes of the prediction set."""
 
     member_ids: NDArray[np.int32] | None = None
-    """[members], with `per_member`: those that take part in the prediction."""
+    """[members], with `per_member`: those that take part in the prediction, or with `all_members` all."""
     per_member: Floats | None = None
-    """[members, ...]: each one's own `mean`."""
+    """[members, ...]: each one's own `mean`, or with `logits` what that is the softmax of."""
     per_member_std: Floats | None = None
     """[members, rows]: each one's own standard deviation."""
 

@@ -160,4 +160,36 @@ TEST_CASE("Labels stay text: guarded in CSV unless asked otherwise, and as they 
 }
 
 }  // namespace
+TEST_CASE("predict gives each member's logits, and can keep the place of one that diverged") {
+  const Shell shell;
+  shell.output_of(kTrain + "--target kind --optimizer sgd --lr 0.01/1e30/0.01");
+  const std::string predict = "manyfit predict small.safetensors small.csv ";
+  CHECK_THAT(lines_of(shell.output_of(predict + "--per-member --logits")).at(0),
+             mentions("kind_p_") && mentions("kind_m2_logit_") && !mentions("kind_m1_") && !mentions("kind_m2_p_"));
+  const std::vector<std::string> all = lines_of(shell.output_of(predict + "--per-member --all-members"));
+  CHECK_THAT(all.at(0), mentions("kind_m1_p_"));
+  CHECK_THAT(all.at(1), mentions(",,"));
+  CHECK_THAT(shell.output_of(predict + "--per-member --all-members --json"), mentions("null"));
+  const Outcome alone = shell.run(predict + "--logits");
+  CHECK(alone.status == 2);
+  CHECK_THAT(alone.err, mentions("--logits needs --per-member"));
+}
+
+TEST_CASE("RMSprop, Nadam and an average pass through inspect, merge and --init") {
+  const Shell shell;
+  const std::string train = kTrain + "--target y --optimizer rmsprop/nadam --momentum 0.5 --average 0.9 ";
+  CHECK_THAT(shell.run(train + "-n 4 --out whole").err, !mentions("no effect"));
+  CHECK_THAT(shell.output_of("manyfit inspect whole --json"), mentions("rmsprop") && mentions("average"));
+  CHECK_THAT(shell.run(train + "--optimizer rmsprop --beta1 0.5").err, mentions("--beta1 has no effect"));
+
+  shell.output_of(train + "-n 1 --out first && " + train + "-n 3 --first-id 1 --out rest");
+  shell.output_of("manyfit merge first rest --out merged");
+  const auto predictions = [&](const std::string& model) {
+    return shell.output_of("manyfit predict " + model + " small.csv --per-member | cut -d, -f3-");
+  };
+  CHECK(predictions("merged") == predictions("whole"));
+  shell.output_of(train + "-n 4 --init whole --lr 0 --out same");
+  CHECK(predictions("same") == predictions("whole"));
+}
+
 }  // namespace manyfit::test

@@ -68,4 +68,55 @@ TEST_CASE("one call leaves nothing behind for the next") {
   CHECK(model.predict(table).mean == expected);
 }
 
+TEST_CASE("the softmax of a member's logits is its probabilities") {
+  Options options = classifying(quick());
+  options.temperature = 2;
+  options.hidden = {Widths{5}, Widths{4, 3}};
+  Table table = make_table(2100);  // more rows than go through at once
+  if (GENERATE(false, true)) {
+    options.target = {"shade"};
+    options.loss = "binary-cross-entropy";
+  }
+  options.epochs = 1;
+  const Ensemble model = train(table, options);
+  const Prediction usual = model.predict(table, {.per_member = true});
+  const Prediction found = model.predict(table, {.per_member = true, .logits = true});
+  CHECK(found.mean == usual.mean);
+  std::vector<double> softmax = found.per_member;
+  for (size_t first = 0; first < softmax.size(); first += found.outputs.size()) {
+    const std::span row(&softmax[first], found.outputs.size());
+    double sum = 0;
+    for (double& value : row) sum += value = std::exp(value);
+    for (double& value : row) value /= sum;
+  }
+  CHECK_THAT(softmax, Catch::Matchers::Approx(usual.per_member).margin(1e-6));
+  CHECK(found.per_member != usual.per_member);
+  CHECK_THROWS_WITH(model.predict(table, {.logits = true}), mentions("needs ⟦per_member⟧"));
+  CHECK_THROWS_WITH(train(make_table(20), quick()).predict(table, {.per_member = true, .logits = true}),
+                    mentions("regression has no logits"));
+}
+
+TEST_CASE("on request, a member that diverged keeps its place with NaN") {
+  Options options = quick();
+  options.members = 3;
+  options.optimizer = "sgd";
+  options.lr = {0.01, 1e12, 0.01};
+  options.folds = 3;
+  options.refit = GENERATE(false, true);
+  const Table table = make_table(40);
+  const Ensemble model = train(table, options);
+  const Prediction usual = model.predict(table, {.per_member = true});
+  const Prediction all = model.predict(table, {.per_member = true, .all_members = true});
+  CHECK(usual.member_ids == std::vector{0, 2});
+  CHECK(all.member_ids == std::vector{0, 1, 2});
+  CHECK(all.mean == usual.mean);
+  for (const auto field : {&Prediction::per_member, &Prediction::per_member_std}) {
+    std::vector<double> values = all.*field;
+    CHECK(std::all_of(&values[40], &values[80], [](double value) { return std::isnan(value); }));
+    values.erase(values.begin() + 40, values.begin() + 80);
+    CHECK(values == usual.*field);
+  }
+  CHECK_THROWS_WITH(model.predict(table, {.all_members = true}), mentions("needs ⟦per_member⟧"));
+}
+
 }  // namespace manyfit::test

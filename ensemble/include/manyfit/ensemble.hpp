@@ -34,6 +34,10 @@ struct PredictOptions {
   std::string engine = "auto";
   int threads = 0;
   Notify notify{};  ///< hears of values that training did not prepare for
+
+  // With `per_member`.
+  bool logits = false;       ///< in place of each member's probabilities, which are their softmax
+  bool all_members = false;  ///< one that diverged or was not kept has its place too, with NaN
 };
 
 struct Model;
