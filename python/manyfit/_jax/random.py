@@ -175,7 +175,7 @@ def _with_each_key(law: Callable[..., Any], shape: Shape, dtype: Any, keys: Any,
     return jax.vmap(partial(law, shape=shape, dtype=dtype, **settings))(keys.ravel()).reshape(keys.shape + shape)
 
 
-def _in_jax(law: Callable[..., Any], shape: Shape, dtype: Any, keys: Keys, **settings: Array) -> Array:
+def _in_jax(law: Callable[..., Any], shape: Shape, dtype: Any, keys: Keys, /, **settings: Array) -> Array:
     return np.asarray(_with_each_key(law, shape, dtype, keys.in_jax(), settings))
 
 
@@ -210,7 +210,7 @@ def _raw_bits(equation: Equation) -> InputError:
 
 def _uniform(equation: Equation, bits: Bits) -> Value:
     def in_jax(keys: Keys) -> Array:
-        return np.ldexp(_in_jax(jax.random.bits, bits.shape, bits.dtype, keys) >> bits.shift, -bits.kept)
+        return np.asarray((_in_jax(jax.random.bits, bits.shape, bits.dtype, keys) >> bits.shift) / 2.0**bits.kept)
 
     return _draw(equation, bits.keys, bits.shape, _Law("uniform", partial(ops.uniform, equation.trace), in_jax))
 
@@ -248,7 +248,7 @@ def _integers(equation: Equation, keys: Keys, low: Value, high: Value) -> Value:
     law = _Law(
         ("integers", least.tobytes(), beyond.tobytes()),
         lambda shape: low + ops.minimum(ops.cast(ops.uniform(equation.trace, shape) * count, "integer"), count - 1),
-        partial(_in_jax, jax.random.randint, shape, equation.dtype, **bounds),
+        lambda own: _in_jax(jax.random.randint, shape, equation.dtype, own, **bounds),
     )
     return _draw(equation, keys, shape, law)
 

@@ -58,9 +58,9 @@ def members_of(params: Any, apply: Callable[..., Any] | None, buffers: Any) -> M
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        """Modules hold activations that pickle cannot find by itself, such as jax.nn.relu or Equinox's identity."""
+        """Modules hold globals that pickle cannot find or would copy, such as jax.nn.relu and Equinox's sentinels."""
         home = str(getattr(value, "__module__", ""))
-        if callable(value) and not isinstance(value, type) and home.startswith(("jax.", "equinox.")):
+        if not isinstance(value, type) and home.startswith(("jax.", "equinox.")):
             module = sys.modules[home] if home.startswith("equinox.") else jax.nn
             for name, candidate in vars(module).items():
                 if candidate is value:

@@ -69,7 +69,7 @@ def silu(x):
 def bound_by_name(a, b):
     """Primitives that only JAX's own functions use."""
     called = primitives.closed_call_p.bind(a, call_jaxpr=jax.make_jaxpr(jnp.sin)(a))
-    placed = lax.with_sharding_constraint(a, jax.sharding.SingleDeviceSharding(jax.devices()[0]))
+    placed = lax.with_sharding_constraint(a, jax.sharding.make_single_device_sharding(jax.devices()[0]))
     return called, placed, primitives.lt_to_p.bind(a, b), primitives.le_to_p.bind(a, b)
 
 
