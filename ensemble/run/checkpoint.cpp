@@ -23,6 +23,16 @@ bool never_runs_out(const Spelling& options) {
   return options.contains("patience") && options.contains("epochs") && options.at("patience") == options.at("epochs");
 }
 
+/// A trial's optimizer may have defaults of its own in place of the plain ones, which never change and need no keeping.
+void forget_plain_defaults(Spelling& options) {
+  const Spelling plain = spelled(with_recipe({.recipe = "plain"}));
+  const bool is_plain = options.contains("recipe") && options.at("recipe") == "plain";
+  std::erase_if(options, [&](const auto& option) {
+    const std::string& name = option.first;
+    return (name == "momentum" || (is_plain && (name == "lr" || name == "beta2"))) && option.second == plain.at(name);
+  });
+}
+
 }  // namespace
 
 void write_checkpoint(const std::filesystem::path& path, const CheckpointHeader& header,
@@ -104,6 +114,7 @@ History Checkpoint::history() const {
   // Such a patience follows the epochs, which may grow, or differ between trials.
   if (never_runs_out(kept) || !kept.contains("epochs")) kept.erase("patience");
   if (header_.search.trials.empty()) kept["members"] = std::to_string(header_.members);
+  if (!header_.search.trials.empty()) forget_plain_defaults(kept);
   std::erase_if(kept, [](const auto& option) { return !is_of_recipe(option.first); });
   return {.of_recipe = std::move(kept), .rules = header_.rules, .lacks_refit = !header_.options.contains("refit")};
 }

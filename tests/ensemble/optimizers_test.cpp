@@ -12,7 +12,7 @@ Options with_new_optimizers() {
   return options;
 }
 
-Options averaged_search(const std::string& search) {
+Options averaged_search(const std::optional<std::string>& search) {
   Options options = quick();
   options.optimizer = "nadam";
   options.lr = {};
@@ -50,6 +50,23 @@ TEST_CASE("RMSprop and Nadam have PyTorch's defaults, member by member and trial
     const int first_id = model_of(swept).members.at(id * swept.members() / 3).id;
     CHECK(weights_of(swept, first_id) == trained_alone(table, alone, first_id));
   }
+}
+
+TEST_CASE("a resumed sweep leaves each trial its optimizer's defaults") {
+  const Table table = make_table(40);
+  Options options = averaged_search("grid");
+  options.recipe = GENERATE("plain", "tuned");
+  options.optimizer = {};
+  options.vary = {{"optimizer", "adam/rmsprop/nadam"}};
+  options.keep = "all";
+  const Ensemble unbroken = sweep(table, options);
+  const TemporaryFile checkpoint("optimizers.checkpoint");
+  options.checkpoint = checkpoint.path;
+  options.resume = true;
+  int asked = 0;
+  REQUIRE(sweep(table, options, {.should_stop = [&] { return ++asked > 2; }}).member(1).epochs < 9);
+  const Ensemble resumed = sweep(table, options);
+  for (int id = 0; id < 3; ++id) CHECK(weights_of(resumed, id) == weights_of(unbroken, id));
 }
 
 TEST_CASE("the model of a run with an average holds the average of its steps") {
@@ -101,8 +118,10 @@ TEST_CASE("a member keeps its average through the pauses of halving") {
   options.keep = "best";
   const Ensemble swept = sweep(table, options);
   const int id = swept.leaderboard().trials.at(0).first_id;
+  Options alone = averaged_search({});
+  alone.lr = std::array{0.003, 0.01, 0.03}.at(id);
   CHECK(swept.leaderboard().trials.back().status == Status::pruned);
-  CHECK(weights_of(swept, id) == trained_alone(table, swept.options(), id));
+  CHECK(weights_of(swept, id) == trained_alone(table, alone, id));
 }
 
 TEST_CASE("a copy in population-based training goes on with its parent's average") {

@@ -12,7 +12,7 @@ TEST_CASE("stored models predict what they did when they were written") {
   int models = 0;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(MANYFIT_SOURCE_DIR "/tests/formats")) {
     const fs::path& file = entry.path();
-    if (file.extension() != ".safetensors") continue;
+    if (file.extension() != ".safetensors" || file.stem() == "stack") continue;
     INFO(file);
     const Ensemble model = load(file);
     const Prediction prediction =
@@ -78,6 +78,13 @@ TEST_CASE("a checkpoint keeps the recipe that it began under") {
     for (int id = 0; epochs == 20 && id < 2; ++id)
       CHECK_THAT(test::weights_of(model, id), Catch::Matchers::Approx(test::weights_of(expected, id)).margin(1e-4));
   }
+}
+
+TEST_CASE("a stored stack opens without Python, and keeps its program when it is saved again") {
+  const Stack stack = Stack::load(MANYFIT_SOURCE_DIR "/tests/formats/stack-1/stack.safetensors", {.devices = "cpu"});
+  const test::TemporaryFile copy("stack.safetensors");
+  stack.save(copy.path);
+  CHECK(Stack::load(copy.path, {.devices = "cpu"}).program() == stack.program());
 }
 
 }  // namespace manyfit
