@@ -59,9 +59,19 @@ Tensor largest_in_row(const Tensor& x) {
   return broadcast_to(reshape(largest, {graph::row_axes(x.shape()) > 0 ? kRows : 1, 1}), {kRows, 1});
 }
 
+bool only_draws_by_step(const graph::Nodes& nodes) {
+  bool draws = false;
+  for (int id = 0; id < std::ssize(nodes); ++id) {
+    if (nodes[id].op == Op::fact && nodes[id].integers[0] == static_cast<int64_t>(graph::Fact::step)) return false;
+    draws |= nodes[id].op == Op::random;
+  }
+  return draws;
+}
+
 }  // namespace
 
-CompiledGraph::CompiledGraph(Network own) : network(std::move(own)) {
+CompiledGraph::CompiledGraph(Network own)
+    : network(std::move(own)), samples(only_draws_by_step(*network.computation().nodes)) {
   const graph::Nodes& nodes = *network.computation().nodes;
   const std::vector<int> sole = sole_inputs(nodes);
   std::map<int, std::map<int, int64_t>> fewest;  // by the input, and by the node of the indices

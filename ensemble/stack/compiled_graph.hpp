@@ -16,6 +16,8 @@ class CompiledGraph {
   explicit CompiledGraph(Network own);
 
   const Network network;
+  /// Whether it draws random numbers, and makes no other use of the step.
+  const bool samples;
 
   /// Refuses an array for the input at `place` that its type cannot hold, or that leads to an index out of range. A
   /// graph for exactly `batch` rows must say so.

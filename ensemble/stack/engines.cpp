@@ -6,12 +6,12 @@
 
 namespace manyfit {
 
-Engines::Engines(Members& members, const std::vector<Member>& as, const Network& network, const Dataset& data,
-                 const std::vector<Placed>& devices, std::vector<Part> parts)
+Engines::Engines(Members& members, const std::vector<Member>& as, const ParameterGroups& groups, const Network& network,
+                 const Dataset& data, const std::vector<Placed>& devices, std::vector<Part> parts)
     : members_(members), parts_(std::move(parts)) {
   for (const auto& [backend, first, end] : devices) {
     if (first == end) continue;
-    const auto& [count, of_variable, settings] = members.groups;
+    const auto& [count, of_variable, settings] = groups;
     StackSpec spec{network,
                    data,
                    {as.data() + first, as.data() + end},

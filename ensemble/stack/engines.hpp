@@ -15,8 +15,8 @@ class Engines {
   };
 
   /// `parts` are the vectors that they use. `as` are the members with their rows and batch sizes here.
-  Engines(Members& members, const std::vector<Member>& as, const Network& network, const Dataset& data,
-          const std::vector<Placed>& devices, std::vector<Part> parts);
+  Engines(Members& members, const std::vector<Member>& as, const ParameterGroups& groups, const Network& network,
+          const Dataset& data, const std::vector<Placed>& devices, std::vector<Part> parts);
   Engines(Engines&&) = delete;
   ~Engines();
 

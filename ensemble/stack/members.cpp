@@ -162,7 +162,8 @@ ParameterGroups groups_for(const Network& layout, const StackOptions& options) {
     if (groups.of_variable.back() == patterns.size()) patterns.push_back(own);
   }
   groups.count = patterns.size();
-  if (groups.count > UINT8_MAX) refuse("⟦parameter_groups⟧ may make {} groups, and these make more.", UINT8_MAX);
+  constexpr size_t kMost = UINT8_MAX - 1;  // fit may add one
+  if (groups.count > kMost) refuse("⟦parameter_groups⟧ may make {} groups, and these make more.", kMost);
   groups.settings.resize(options.members * groups.count);
   for (size_t i = 0; i < groups.settings.size(); ++i) {
     for (const size_t pattern : patterns[i % groups.count]) {

@@ -82,7 +82,8 @@ Engines& StackState::engines_for(const GraphPointer& graph) {
   std::vector<Part> parts = members.learning_parts();
   parts.push_back(Part::gradient);
   const std::vector<Engines::Placed> devices{{backend, 0, members.size()}};
-  auto engines = std::make_unique<Engines>(members, members.all, graph->network, Dataset(), devices, std::move(parts));
+  auto engines = std::make_unique<Engines>(members, members.all, members.groups, graph->network, Dataset(), devices,
+                                           std::move(parts));
   return *open_.emplace_back(graph, std::move(engines)).second;
 }
 
@@ -114,6 +115,9 @@ std::vector<float> StackState::forward(const GraphPointer& graph, Inputs inputs,
   const std::vector<size_t> slots = member ? std::vector{*member} : indices(members.size());
   std::vector<float> outputs(slots.size() * inputs.rows * graph->network.outputs());
   if (inputs.rows == 0) return outputs;
+  // Draws follow the step, so a prediction that samples takes one that no training reaches, and no prediction has had.
+  constexpr int64_t kFirstSample = int64_t{1} << 56;
+  if (mode == Mode::predicting && graph->samples) step = kFirstSample + samples_++;
   with_threads(where.threads, [&] {
     weigh(graph->network, inputs, false);
     engines_for(graph).read([&](Engine& engine, size_t /*first*/) {

@@ -56,6 +56,7 @@ struct StackState {
   void weigh(const Network& network_of_call, Inputs inputs, bool is_backward);
 
   std::vector<std::pair<GraphPointer, std::unique_ptr<Engines>>> open_;
+  int64_t samples_ = 0;
 };
 
 RunSettings where_to_run(const StackOptions& options);

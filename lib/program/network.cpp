@@ -43,7 +43,10 @@ void check_limits(const graph::Nodes& nodes) {
     if (node.constant && node.type == graph::Type::integer &&
         std::ranges::any_of(node.constant->numbers,
                             [](double number) { return std::abs(number) > graph::kMaxInteger; })) {
-      refuse("A graph's integers reach {} at most. Write a larger number as a real one.", graph::kMaxInteger);
+      refuse(
+          "A graph's integers reach {} at most. Write a larger number as a real one, or if its last digits matter, "
+          "as in a hash, compute that part beforehand and give it as data.",
+          graph::kMaxInteger);
     }
     const bool takes_room = graph::row_axes(node.shape) > 0 || !(node.variable || graph::is_view(node));
     if (!takes_room) continue;

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from . import _core
-from ._messages import InputError
+from ._messages import InputError, notify
 from ._options import check_names, to_library
 from ._stack import Stack, saving
 from ._stack.making import WHERE
@@ -46,8 +46,14 @@ def load(path: str | os.PathLike[str], *, like: Any = None, **where: Any) -> Any
     core = _core.load_stack(path, to_library(where))
     source = _source_like(like, core)
     try:
-        return Stack.__new__(Stack)._hold(saving.held_from(core, source), where)
+        stack = Stack.__new__(Stack)._hold(saving.held_from(core, source), where)
     except InputError:
         raise
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         raise InputError(f"{os.fspath(path)} is damaged: its notes do not fit its network.") from error
+    if not stack._networks.predicts_as_stored():
+        notify(
+            "With the saved weights, like gives other outputs than the network that was saved. The stack runs like's "
+            "code from here on. If that is not meant, give the same network, or load the file without like."
+        )
+    return stack

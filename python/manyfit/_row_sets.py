@@ -28,7 +28,7 @@ def lasting(row_sets: Any) -> Any:
 
 
 def is_splitter(row_sets: Any) -> bool:
-    return hasattr(row_sets, "split") and not isinstance(row_sets, str | bytes)
+    return hasattr(row_sets, "split") and not isinstance(row_sets, str | bytes) and not hasattr(row_sets, "shape")
 
 
 def split(splitter: Any, X: Any, y: Any, rows: int) -> list[Any]:

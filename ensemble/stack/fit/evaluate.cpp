@@ -20,7 +20,8 @@ std::vector<double> Stack::evaluate(const NamedArrays& data) {
       const Network network = valid.network_for(own[slots[0]].valid.count, own[slots[0]].valid.count);
       const Backend backend = choose_backend(backend_requests(state.where, state.case_for_cpu()).front(),
                                              state.members.workload(network, own[0].batch_size));
-      Engines(state.members, own, network, valid.dataset(), {{backend, 0, own.size()}}, {state.members.judged()})
+      Engines(state.members, own, state.members.groups, network, valid.dataset(), {{backend, 0, own.size()}},
+              {state.members.judged()})
           .read([&](Engine& engine, size_t /*first*/) {
             for (auto slot = slots.begin(); const LossSum loss : engine.validate(slots)) losses[*slot++] = loss.mean();
           });

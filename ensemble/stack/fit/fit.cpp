@@ -13,6 +13,12 @@
 namespace manyfit {
 namespace {
 
+std::string first_few(std::span<const size_t> members) {
+  constexpr size_t kMost = 10;
+  return fmt::format("{}{}", fmt::join(members.first(std::min(members.size(), kMost)), ", "),
+                     members.size() > kMost ? " and more" : "");
+}
+
 /// One call of `fit`. Whatever happens, it leaves the members with all their steps, and with none of its rows.
 class Fit {
  public:
@@ -80,6 +86,7 @@ class Fit {
     monitor_.agree_on_stopping();
     monitor_.report();
     FitHistory history = loop.history();
+    if (options.patience > 0) name_unjudged_members();
     is_unfinished ? exchange_best() : keep_best();
     if (is_unfinished || options.resume) state_.progress->job = call_.job();
     write_checkpoint(state_, call_, monitor_);
@@ -112,18 +119,29 @@ class Fit {
     });
   }
 
+  bool has_diverged(size_t member) {
+    return !are_finite({members_.vectors().of(Part::weights, member), members_.layout.trained()});
+  }
+
   void name_failed_members() {
-    constexpr size_t kMostNamed = 10;
-    auto failed = indices_where(members_.size(), [&](size_t member) {
-      return !are_finite({members_.vectors().of(Part::weights, member), members_.layout.trained()});
-    });
-    const size_t count = failed.size();
-    if (count == 0) return;
-    failed.resize(std::min(count, kMostNamed));
+    const auto failed = indices_where(members_.size(), [&](size_t member) { return has_diverged(member); });
+    if (failed.empty()) return;
     monitor_.tell(
-        "{} of {} members diverged, and their weights are no numbers: {}{}. Look for NaN in their data, or "
+        "{} of {} members diverged, and their weights are no numbers: {}. Look for NaN in their data, or "
         "try a lower ⟦lr⟧ or ⟦clip=1⟧.",
-        count, members_.size(), fmt::join(failed, ", "), count > kMostNamed ? " and more" : "");
+        failed.size(), members_.size(), first_few(failed));
+  }
+
+  void name_unjudged_members() {
+    const auto unjudged = indices_where(members_.size(), [&](size_t member) {
+      const FitProgress::OfMember& own = state_.progress->members[member];
+      return own.has_ended != 0 && own.best_loss == INFINITY && !has_diverged(member);
+    });
+    if (unjudged.empty()) return;
+    monitor_.tell(
+        "{} of {} members never had a validation loss that was a number, so ⟦patience⟧ could not judge them: {}. Look "
+        "for NaN in their validation rows.",
+        unjudged.size(), members_.size(), first_few(unjudged));
   }
 
   StackState& state_;

@@ -88,6 +88,7 @@ Engines& FitLoop::engines_for(size_t member, size_t rows, bool validates) {
   for (size_t each = 0; validates && each < own.size(); ++each) give_validation_rows(own[each], data, each);
   Workload workload = members_.workload(network, std::ranges::max(own, {}, &Member::batch_size).batch_size);
   workload.in_shards = in_shards;
+  workload.has_groups = plan_.groups.count > 0;
   const auto place = [&] {
     auto backends = collect<Backend>(requests_, [&](const BackendRequest& request) {
       return choose_backend(request, workload, monitor_.notifier());
@@ -96,7 +97,7 @@ Engines& FitLoop::engines_for(size_t member, size_t rows, bool validates) {
     const auto devices = collect<Engines::Placed>(indices(device_starts_.size() - 1), [&](size_t device) {
       return Engines::Placed{backends[device], device_starts_[device], device_starts_[device + 1]};
     });
-    engines = std::make_unique<Engines>(members_, own, network, data.dataset(), devices,
+    engines = std::make_unique<Engines>(members_, own, plan_.groups, network, data.dataset(), devices,
                                         validates ? std::vector{members_.judged()} : members_.learning_parts());
   };
   try {

@@ -5,6 +5,7 @@
 
 #include "lib/core/fail.hpp"
 #include "lib/core/names.hpp"
+#include "lib/graph/gradient.hpp"
 #include "lib/io/cells/text.hpp"
 
 namespace manyfit {
@@ -12,11 +13,12 @@ namespace {
 
 int64_t divided_up(int64_t count, int64_t by) { return (count + by - 1) / by; }
 
-/// On rows or batches unlike the last call's, it begins a new epoch. Otherwise it goes on in the one that it was in.
-void give_rows(Member& member, Rows rows, const FitOptions& options) {
+/// A call that counts steps goes on in the epoch that the member was in, if its rows and batches are like the last
+/// call's. Any other begins a new epoch.
+void give_rows(Member& member, Rows rows, const FitOptions& options, bool has_begun) {
   const auto batch_size = std::min<uint32_t>(options.batch_size, rows.count);
-  const bool goes_on =
-      member.train.count == rows.count && member.batch_size == batch_size && member.drops_last == options.drop_last;
+  const bool goes_on = has_begun || (options.steps > 0 && member.train.count == rows.count &&
+                                     member.batch_size == batch_size && member.drops_last == options.drop_last);
   member.train = rows;
   member.batch_size = batch_size;
   member.drops_last = options.drop_last;
@@ -63,11 +65,44 @@ void add_series(const Losses& losses, const std::string& prefix, std::vector<std
   }
 }
 
+/// Parameters that the loss does not reach get a group without a rate. Old momentum and weight decay would move them.
+ParameterGroups sparing_unused(const Members& members, const Losses& losses) {
+  std::vector<bool> is_unused;
+  for (const Network::Place& place : members.layout.places()) {
+    if (place.holder != Network::Holder::member) continue;
+    const auto reaches = [&](const auto& entry) {
+      const graph::Computation& all = entry.second->network.computation();
+      const auto own = std::ranges::find(all.variables, place.variable->name,
+                                         [](const graph::Tensor& each) { return node_of(each).variable->name; });
+      return passes_gradient(*all.loss, {&*own, 1});
+    };
+    is_unused.push_back(place.variable->role == graph::Role::parameter && std::ranges::none_of(losses, reaches));
+  }
+  const ParameterGroups& given = members.groups;
+  if (std::ranges::count(is_unused, true) == 0) return given;
+
+  const size_t spared = std::max<size_t>(given.count, 1);
+  ParameterGroups groups{spared + 1, given.of_variable, std::vector<GroupSettings>(members.size() * (spared + 1))};
+  groups.of_variable.resize(is_unused.size());
+  for (size_t variable = 0; variable < is_unused.size(); ++variable) {
+    if (is_unused[variable]) groups.of_variable[variable] = spared;
+  }
+  for (size_t member = 0; member < members.size(); ++member) {
+    std::copy_n(given.settings.data() + member * given.count, given.count, &groups.settings[member * groups.count]);
+    groups.settings[member * groups.count + spared] = {.lr = 0, .weight_decay = 0};
+  }
+  return groups;
+}
+
 }  // namespace
 
 FitPlan plan_fit(StackState& state, const FitCall& call) {
   const FitOptions& options = call.options;
-  FitPlan plan{call.data, call.valid ? &*call.valid : nullptr, {}, options.patience};
+  FitPlan plan{call.data,
+               call.valid ? &*call.valid : nullptr,
+               {},
+               options.patience,
+               sparing_unused(state.members, state.training)};
   add_series(state.training, "", plan.series);
   plan.records = plan.series.size() - 1;
   if (call.valid) add_series(state.validation, "valid_", plan.series);
@@ -76,7 +111,8 @@ FitPlan plan_fit(StackState& state, const FitCall& call) {
   for (size_t position = 0; Member & member : state.members.all) {
     const size_t rows = call.data.lengths().empty() ? options.batch_size : call.data.lengths()[position];
     const Split* split = call.splits.empty() ? nullptr : &call.splits[position % call.splits.size()];
-    give_rows(member, split != nullptr ? view_of(split->train) : Rows{static_cast<uint32_t>(rows)}, options);
+    const bool has_begun = static_cast<double>(member.step) > state.progress->members[position].first_step;
+    give_rows(member, split != nullptr ? view_of(split->train) : Rows{static_cast<uint32_t>(rows)}, options, has_begun);
     if (split != nullptr && !split->valid.empty()) member.valid = view_of(split->valid);
     member.data_start = call.data.start_of(position++);
     member.sums_across_epochs = true;

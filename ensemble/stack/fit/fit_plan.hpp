@@ -16,6 +16,7 @@ struct FitPlan {
   const FitData* valid;  ///< null without validation
   std::vector<MemberPlan> members;
   int patience = 0;
+  ParameterGroups groups{};
 
   /// The names of the history's series: the loss and each record, and then the same in validation.
   std::vector<std::string> series{};

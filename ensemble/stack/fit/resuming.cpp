@@ -23,7 +23,25 @@ void require_same_job(const FitProgress::Job& earlier, const FitProgress::Job& j
   }
 }
 
-void read_checkpoint(StackState& state, const FitCall& call) {
+/// A changed constant is as likely a new experiment as a random matrix that the script did not seed.
+void tell_of_other_constants(StackState& state, Members& stored, const std::string& path, Monitor& monitor) {
+  const auto& updates = state.training.rbegin()->second->network.computation().updates;
+  for (const Network::Place& place : stored.layout.places()) {
+    const std::string& name = place.variable->name;
+    const auto is_its = [&](const auto& update) { return node_of(update.state).variable->name == name; };
+    if (place.variable->role != graph::Role::state || std::ranges::any_of(updates, is_its)) continue;
+    const Array ours = state.members.read(Part::weights, name);
+    const Array theirs = stored.read(Part::weights, name);
+    if (std::ranges::equal(std::as_bytes(std::span(ours.values)), std::as_bytes(std::span(theirs.values)))) continue;
+    monitor.tell(
+        "{} has other values of the constant {} than the stack, and the run goes on with the file's. To train with "
+        "the new ones, name another ⟦checkpoint⟧.",
+        path, excerpt(name));
+    return;
+  }
+}
+
+void read_checkpoint(StackState& state, const FitCall& call, Monitor& monitor) {
   const std::string path = call.options.checkpoint.string();
   const std::unique_ptr<StackState> stored = read_stack(path, {.devices = "cpu"});
   Members& members = state.members;
@@ -33,6 +51,14 @@ void read_checkpoint(StackState& state, const FitCall& call) {
   require_same_job(stored->progress->job, call.job(), path + " is the checkpoint of another call");
   if (checksum_of(stored->members) != checksum_of(members))
     refuse("{} is damaged: its members are not those of its own call. Remove it to start again.", path);
+  if (stored->progress->is_finished() &&
+      std::ranges::equal(members.all, stored->members.all, std::greater_equal(), &Member::step, &Member::step)) {
+    refuse(
+        "{} has the end of this very call, and the stack has gone on from there, so ⟦resume⟧ would undo that and "
+        "train nothing. Give each call a ⟦checkpoint⟧ of its own.",
+        path);
+  }
+  tell_of_other_constants(state, stored->members, path, monitor);
 
   members.all = stored->members.all;
   std::vector<Part> parts = members.learning_parts();
@@ -60,13 +86,20 @@ bool take_up_earlier_call(StackState& state, const FitCall& call, Monitor& monit
                          "Each must make the same call, so seed whatever is random in those.");
   }
   if (!call.options.resume) return false;
+  if (state.progress && state.progress->is_finished() && state.progress->job == call.job() &&
+      (has_file || path.empty())) {
+    monitor.tell(
+        "The stack has finished this very call, so with ⟦resume⟧ it trains no further. To train on, leave that out, or "
+        "give each call a ⟦checkpoint⟧ of its own.");
+    return true;
+  }
   if (has_file) {
-    read_checkpoint(state, call);
+    read_checkpoint(state, call, monitor);
     return true;
   }
   if (!state.progress) return false;
   // After a finished call, or with a checkpoint that is yet to be written, this may be the next call of a script.
-  if ((state.progress->is_finished() || !path.empty()) && state.progress->job != call.job()) return false;
+  if (state.progress->is_finished() || (!path.empty() && state.progress->job != call.job())) return false;
   require_same_job(state.progress->job, call.job(), "⟦resume⟧ cannot finish the stack's last fit()");
   return true;
 }

@@ -50,7 +50,10 @@ def _converted(values: Any, name: str) -> Array:
             "them first: x, y = map(torch.cat, zip(*loader))."
         )
     if isinstance(values, Mapping):
-        raise InputError(f"{name} is a {type(values).__name__}. Give each of its arrays as an argument of its own.")
+        raise InputError(
+            f"{name} is a {type(values).__name__}. Give each of its arrays as an argument of its own. A network that "
+            "wants a dict must then put it together itself."
+        )
     if np.ma.is_masked(values):
         raise InputError(f"{name} has masked values. Fill them, and give the mask as an array of its own.")
     if hasattr(values, "detach") and hasattr(values, "is_floating_point"):  # PyTorch's
@@ -60,7 +63,10 @@ def _converted(values: Any, name: str) -> Array:
         is_plain = hasattr(values, "__array__") or not hasattr(values, "__dlpack__")
         array = np.asarray(values) if is_plain else np.from_dlpack(values)
     except (TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f"{name} is no array: {error} For each member's own rows, give per_member(list).") from error
+        raise InputError(
+            f"{name} is no array: {error} Give several arrays as arguments of their own, and each member's own "
+            "rows as per_member(list)."
+        ) from error
     return as_floats(array) if array.dtype.name == "bfloat16" else array
 
 
@@ -82,6 +88,8 @@ class Argument:
 
         first = self.parts[0]
         self.kind, self.has_negatives = kind_of(first), False
+        self.largest = 0
+        """The size of its largest integer."""
         for member, part in enumerate(self.parts if isinstance(self.parts, list) else ()):
             if (part.ndim, part.shape[1:]) != (first.ndim, first.shape[1:]):
                 raise InputError(
@@ -92,7 +100,8 @@ class Argument:
         for block in (self.parts if isinstance(self.parts, list) else [self.parts]) * (self.kind == "integer"):
             least, most = int(np.min(block, initial=0)), int(np.max(block, initial=0))
             self.has_negatives |= least < 0
-            if max(-least, most) > MAX_INTEGER:
+            self.largest = max(self.largest, -least, most)
+            if self.largest > MAX_INTEGER:
                 raise InputError(
                     f"{name} has the integer {max(least, most, key=abs)}, and a stack's reach {MAX_INTEGER}. Number "
                     "its values from 0, or give it as floats."

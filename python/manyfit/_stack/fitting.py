@@ -19,6 +19,7 @@ from .._ranks import meet
 from .._row_sets import add_row_sets, is_splitter, split
 from .._trace.graphs import input_names, loss_graph
 from .._trace.importer import ANY_ROWS, Importer, Subject
+from .._trace.integers import warn_of_large_integers
 from .._trace.source import Sample
 from .._trace.trace import Array
 from .data import Argument, common_lengths
@@ -61,6 +62,7 @@ def _pairs_of_rows(row_sets: Any, arguments: Sequence[Argument], lengths: Sequen
             raise InputError("A splitter needs members with equally many rows. Give row_sets a pair for each member.")
         return split(row_sets, arguments[0].of(0), arguments[-1].of(0), lengths[0])
     try:
+        row_sets = np.asarray(row_sets) if hasattr(row_sets, "shape") else row_sets
         return [(each, []) if np.ndim(each[0]) == 0 else each for each in row_sets]
     except (TypeError, IndexError):
         raise InputError("row_sets takes a splitter, or for each member its rows or a pair (train, valid).") from None
@@ -122,6 +124,9 @@ class Fitter:
             validation = self._losses(loss, held_out or arguments, set(valid_lengths), False) if valid_lengths else {}
             held.core.set_losses(training, validation)
             self._remember(loss, arguments, max(sizes), training)
+            if not isinstance(loss, str) and (listing := self._importers[True].last):
+                last_step = steps + (given["epochs"] or 0) * -(-max(lengths, default=1) // max(sizes)) - 1
+                warn_of_large_integers(listing, [each.largest for each in arguments], last_step)
         if given["checkpoint"] is not None:
             before_checkpoint()
         is_built_in = bool(self.notes and self.notes["is_built_in"])
@@ -265,8 +270,8 @@ class Fitter:
         for own, whole in zip(few, arguments, strict=True):
             own.has_negatives = whole.has_negatives
         self._last = _Request(loss, few)
-        if not is_built_in and self._networks.example is None:
-            self._networks.example = self._importers[True].network_inputs
+        if not is_built_in and (inputs := self._importers[True].network_inputs) is not None:
+            self._networks.note_inputs(inputs, replaces=False)
 
     def add_validation(self) -> None:
         """For a file, after which no loss can be traced. Without it, only validation is lacking there."""

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._messages import InputError
+from .._messages import Error, InputError
 from .._trace.graphs import Network, Part, input_names, network_graph
 from .._trace.importer import Importer, Subject
 from .._trace.listing import at_rows
 from .._trace.source import Sample
 from .._trace.trace import KINDS, Array, Kind, Shape, as_floats
-from .data import Argument, PerMember, to_numpy
+from .data import DTYPES, Argument, PerMember, to_numpy
 from .held import Held
 
 _MOST_TRACED_ROWS = 65_536
@@ -105,6 +105,36 @@ class Networks:
         self._without_dropout = self._without_dropout or _of_library(network.compiled.without_dropout())
         return self._without_dropout
 
+    def note_inputs(self, arrays: Sequence[Array], replaces: bool) -> None:
+        """A batch is always a better example than a single row without that axis."""
+        new, old = (sum(each.ndim for each in own) for own in (arrays, self.example or ()))
+        if self.example is None or (new > old if len(arrays) == len(self.example) and new != old else replaces):
+            self.example = list(arrays)
+
+    def predicts_as_stored(self) -> bool:
+        """Whether the user's code gives what the file's graph does, on made-up inputs. True if that cannot be told."""
+        stored, core, rng = self.stored, self._held.core, np.random.default_rng(0)
+        if stored is None or not self.can_trace:
+            return True
+        rows = 7
+        arrays = [rng.random(at_rows(part.shape, rows)).astype(DTYPES[part.kind]) for part in stored.inputs]
+        arguments = list(map(Argument, arrays, names_of_inputs(len(arrays)), [1] * len(arrays)))
+        try:
+            traced = self._traced(arguments, False, None)
+        except Error:
+            return True
+        if traced.draws:
+            return True
+        member, _ = self._held.sound_member()
+        ours, theirs = (
+            each.results(core.predict(each.compiled, each.packed(arrays, [False] * len(arrays), rows), member), rows)
+            for each in (traced, stored)
+        )
+        return len(ours) == len(theirs) and all(
+            a.shape == b.shape and np.allclose(a, b, 1e-3, 1e-4, equal_nan=True)
+            for a, b in zip(ours, theirs, strict=True)
+        )
+
     def for_file(self) -> Network | None:
         """For any rows, if there is such a graph."""
         if not self.can_trace or self.example is None:
@@ -143,8 +173,7 @@ class Networks:
         ((traced_rows, network),) = importer.graphs(subject, [min(rows, _MOST_TRACED_ROWS)]).items()
         if traced_rows not in (0, rows):
             (network,) = importer.graphs(subject, [rows]).values()
-        if not training or self.example is None:
-            self.example = list(sample(min(rows, 16) if network.has_rows else rows, 0).arrays)
+        self.note_inputs(sample(min(rows, 16) if network.has_rows else rows, 0).arrays, replaces=not training)
         return network
 
     def _stored(self, arguments: Sequence[Argument], training: bool, member: int | None) -> Network:

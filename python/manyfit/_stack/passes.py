@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._messages import InputError, notify
-from .._trace.graphs import Network, side_by_side
+from .._trace.graphs import Network
 from .._trace.listing import at_rows
 from .._trace.nesting import unflatten
 from .._trace.trace import Array, Shape, as_floats
@@ -36,10 +36,6 @@ def _is_one_array(inputs: Sequence[Any]) -> bool:
 
 def _is_ragged(arguments: Sequence[Argument]) -> bool:
     return any(isinstance(each.parts, list) and len({part.shape for part in each.parts}) > 1 for each in arguments)
-
-
-def _packed(network: Network, arrays: Sequence[Array], own: Sequence[bool], rows: int) -> Array:
-    return as_floats(side_by_side(network.columns(arrays, own, rows), rows if network.has_rows else 1, np))
 
 
 def _nested(network: Network, results: Sequence[Array]) -> Any:
@@ -96,7 +92,7 @@ class Passes:
                 fits = most is fewest and shapes == tuple(at_rows(part.shape, rows) for part in most.inputs)
                 networks[shapes] = most if fits else self._networks.find(arguments, False, member)
             network = networks[shapes]
-            x = _packed(network, arrays, [False] * len(arrays), rows)
+            x = network.packed(arrays, [False] * len(arrays), rows)
             found = network.results(self._held.core.predict(network.compiled, x, member), rows)
             outputs.append(_nested(network, [each[0] for each in found]))
         return outputs
@@ -109,7 +105,7 @@ class Passes:
     def _call_of(self, network: Network, inputs: Sequence[Any], arguments: Sequence[Argument], training: bool) -> _Call:
         rows, own = rows_of(arguments), [each.is_own for each in arguments]
         keys = [self._held.keys[variable] for variable in network.updates]
-        x = _packed(network, [each.stacked() for each in arguments], own, rows)
+        x = network.packed([each.stacked() for each in arguments], own, rows)
         call = _Call(network, x, rows, own, {key: self._held.core.latest(key) for key in keys})
         output = network.outputs[0]
         is_plain = network.structure == "leaf" and output.has_rows and output.kind == "real" and not keys

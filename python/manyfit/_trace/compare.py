@@ -9,7 +9,7 @@ import numpy as np
 from .. import _core
 from .._options import to_library
 from .build import declare
-from .graphs import Network, network_graph, side_by_side
+from .graphs import Network, network_graph
 from .listing import Listing, Template, draws_of
 from .source import Sample
 from .trace import Array, Reference, Trace, Variable, as_floats
@@ -36,8 +36,7 @@ def _in_engine(
     for (name, *_), weights in zip(stack.variables(), sample.weights, strict=True):
         stack.set_latest(name, as_floats(weights)[None])
     rows = len(sample.arrays[0]) if network.has_rows else 1
-    columns = network.columns([as_floats(each) for each in sample.arrays], [False] * len(sample.arrays), rows)
-    x = as_floats(side_by_side(columns, rows, np))
+    x = network.packed([as_floats(each) for each in sample.arrays], [False] * len(sample.arrays), rows)
     results = [each[0] for each in network.results(stack.forward(network.compiled, x, 0), rows)]
 
     gradients: list[Array | None] = []

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from math import prod
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .. import _core
 from .._core import Type
 from .build import ROWS, Builder, Built, names_in_graph
 from .listing import Listing, NeedsFixedRowsError, Template, at_rows
-from .trace import Array, Kind, Shape, Variable
+from .trace import Array, Kind, Shape, Variable, as_floats
 
 _graph = _core.operations
 
@@ -70,6 +72,10 @@ class Network:
         """Each input that is read as [rows, width], or as [members, rows, width] if it is each member's `own`."""
         height = rows if self.has_rows else 1
         return [arrays[i].reshape(*arrays[i].shape[: int(own[i])], height, self.inputs[i].width) for i in self.read]
+
+    def packed(self, arrays: Sequence[Array], own: Sequence[bool], rows: int) -> Array:
+        """Those columns side by side, as the graph takes them."""
+        return as_floats(side_by_side(self.columns(arrays, own, rows), rows if self.has_rows else 1, np))
 
     def results(self, matrices: Any, rows: int) -> list[Any]:
         """The outputs and then the updates, each with the members first."""

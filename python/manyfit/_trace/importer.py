@@ -17,6 +17,7 @@ from .._messages import Error
 from .chance import WAY_OUT, is_the_users, without_chance
 from .compare import disagreement
 from .listing import Listing, NeedsFixedRowsError, Template
+from .side_effects import SideEffects
 from .source import Sample
 from .trace import Array, Line, Trace, Variable, refusal
 
@@ -102,6 +103,7 @@ class Importer(Generic[G]):
     general: G | None = None
     network_inputs: list[Array] | None = None
     """What the last trace of a loss gave the network."""
+    last: Listing | None = None
     _template: Template | None = None
     _names: Sequence[str] = ()
     _fixed: dict[int, tuple[Listing, G | None]] = field(default_factory=dict)
@@ -109,8 +111,15 @@ class Importer(Generic[G]):
 
     def graphs(self, subject: Subject, sizes: Sequence[int]) -> dict[int, G]:
         """A graph for ANY_ROWS, or else one for each of `sizes`. It traces anew, and builds only what has changed."""
+        side_effects = SideEffects(subject.title, subject.function)
+        graphs = self._graphs(subject, sizes)
+        side_effects.check(lambda: _run(subject, sizes[-1]).listing)
+        return graphs
+
+    def _graphs(self, subject: Subject, sizes: Sequence[int]) -> dict[int, G]:
         runs = {rows: _run(subject, rows) for rows in sizes}
         self.network_inputs = runs[sizes[0]].trace.network_inputs
+        self.last = runs[sizes[0]].listing
         if subject.names == self._names and (known := self._known(runs)):
             return known
         if subject.names != self._names:

@@ -264,3 +264,64 @@ def test_a_mistake_is_named_and_changes_nothing(call, message):
     with pytest.raises(InputError, match=message):
         call(stack)
     assert_same_bits(stack, Stack.from_torch(perceptrons()))
+
+
+@pytest.mark.parametrize("groups", [None, {"bias": {"lr": 0.02}}])
+def test_parameters_that_the_loss_does_not_reach_stay_as_they_are(groups):
+    stack = Stack.from_torch(perceptrons(), optimizer="adamw", lr=0.01, weight_decay=0.1, parameter_groups=groups)
+    stack.fit(mse, X, Y, steps=10)
+    before = stack.to_torch()
+    stack.fit(lambda model, x: model[0](x).square().mean(), X, steps=10)
+    moved = {name for name, values in stack.to_torch().items() if not values.equal(before[name])}
+    assert moved == {"0.weight", "0.bias"}
+    stack.fit(mse, X, Y, steps=1)
+    assert (stack.get("3.weight") != before["3.weight"].numpy()).all()
+
+
+def test_an_epoch_is_one_pass_even_after_a_call_that_ended_within_one():
+    def loss(model, rows):
+        return model(rows).square().mean(), {"first": rows[0, 0]}
+
+    stack, rows = Stack.from_torch([nn.Linear(1, 1)]), np.arange(8.0)[:, None]
+
+    def firsts(**length):
+        return stack.fit(loss, rows, **length, batch_size=2, every=1, no_shuffle=True)["first"][0].tolist()
+
+    assert [firsts(steps=1), firsts(steps=2), firsts(epochs=1)] == [[0], [2, 4], [0, 2, 4, 6]]
+
+
+def test_patience_tells_of_a_validation_loss_that_is_no_number():
+    with pytest.warns(Notice, match="3 of 3 members never had a validation loss"):
+        Stack.from_torch(perceptrons()).fit(mse, X, Y, epochs=9, valid=(X, Y * torch.nan), patience=2)
+
+
+def test_row_sets_may_be_a_tensor():
+    rows, stacks = torch.arange(30).reshape(3, 10), [Stack.from_torch(perceptrons()) for _ in range(2)]
+    for stack, row_sets in zip(stacks, (rows, rows.tolist()), strict=True):
+        stack.fit(mse, X, Y, epochs=2, row_sets=row_sets)
+    assert_same_bits(*stacks)
+
+
+def test_integers_that_outgrow_floats_are_told_of():
+    def hashed(model, ids):
+        return model((ids * 10_007 + 3) % 13).square().mean()
+
+    def by_step(model, step):
+        return model(step * 100_003 % 13).square().mean()
+
+    stack = Stack.from_torch([nn.Embedding(13, 1)])
+    stack.fit(hashed, np.arange(1000), steps=1)
+    with pytest.warns(Notice, match=r"(?s)may reach 50,024,993.*ids \* 10_007"):
+        stack.fit(hashed, np.arange(5000), steps=1)
+    with pytest.warns(Notice, match="may reach 19,900,597"):
+        stack.fit(by_step, steps=200)
+
+
+def test_each_prediction_draws_anew():
+    class Noisy(nn.Linear):
+        def forward(self, x):
+            return super().forward(x) + torch.randn_like(x)
+
+    stack = Stack.from_torch([Noisy(1, 1)])
+    spread = np.std([stack.predict(np.zeros((500, 1))) for _ in range(8)], axis=0, ddof=1)
+    assert np.square(spread).mean() == pytest.approx(1, abs=0.1)

@@ -164,3 +164,53 @@ def test_a_jax_stack_is_loaded_like_its_pytree_or_one_members(tmp_path):
         loaded.fit(loss, X, Y, steps=2)
         np.testing.assert_array_equal(loaded.to_jax()["w"], stack.to_jax()["w"])
         np.testing.assert_array_equal(loaded.predict(X), stack.predict(X))
+
+
+@pytest.mark.parametrize("has_file", [False, True])
+def test_resuming_a_call_that_the_stack_has_finished_says_so(tmp_path, has_file):
+    stack = Stack.from_torch(perceptrons())
+    call = {"steps": 20, "resume": True, "checkpoint": tmp_path / "run" if has_file else None}
+    history = stack.fit(mse, X, Y, **call)
+    with pytest.warns(Notice, match="trains no further"):
+        np.testing.assert_equal(stack.fit(mse, X, Y, **call), history)
+
+
+def test_resuming_never_undoes_what_came_after_the_call(tmp_path):
+    stack, call = Stack.from_torch(perceptrons()), {"steps": 20, "resume": True, "checkpoint": tmp_path / "run"}
+    stack.fit(mse, X, Y, **call)
+    stack.set("0.bias", np.zeros((3, 8)))
+    with pytest.raises(InputError, match="would undo that"):
+        stack.fit(mse, X, Y, **call)
+    assert not stack.get("0.bias").any()
+
+
+def test_resuming_tells_of_a_constant_that_has_changed(tmp_path):
+    def run(strength):
+        module = torch.nn.Linear(3, 2)
+        module.register_buffer("strength", torch.tensor(strength))
+        stack = Stack.from_torch([module])
+        stack.fit(lambda m, x, y: m.strength * mse(m, x, y), X, Y, steps=9, checkpoint=tmp_path / "run", resume=True)
+
+    run(1.0)
+    run(1.0)
+    with pytest.warns(Notice, match="other values of the constant 'strength'"):
+        run(5.0)
+
+
+def test_loading_like_other_code_tells_of_it(tmp_path):
+    stack, other = Stack.from_torch(perceptrons()), perceptrons(1)[0]
+    stack.predict(X)
+    stack.save(tmp_path / "stack")
+    manyfit.load(tmp_path / "stack", like=other)
+    other[1] = torch.nn.ReLU()
+    with pytest.warns(Notice, match="other outputs than the network that was saved"):
+        manyfit.load(tmp_path / "stack", like=other)
+
+
+def test_a_file_takes_batches_even_after_a_prediction_for_a_bare_row(tmp_path):
+    stack = Stack.from_torch(perceptrons())
+    stack.predict(X[0])
+    stack.fit(mse, X, Y, steps=1)
+    stack.predict(X[0])
+    stack.save(tmp_path / "stack")
+    np.testing.assert_array_equal(manyfit.load(tmp_path / "stack").predict(X), stack.predict(X))
