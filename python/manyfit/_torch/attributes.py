@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 _BOOKKEEPING = frozenset(vars(torch.nn.Module()))
-_HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
+HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
 _ATOMS = (str, bytes, int, float, complex, np.generic, range, slice, set, frozenset, torch.dtype, torch.device)
 
 
@@ -21,7 +21,7 @@ def plain_attributes(module: Any) -> dict[str, Any]:
 def attributes_of(module: Any) -> dict[str, Any]:
     """With its hooks."""
     held, own = vars(module), plain_attributes(module)
-    for name in _HOOKS:
+    for name in HOOKS:
         if held[name]:
             own[name] = list(held[name].values())
     return own

@@ -10,15 +10,10 @@ from torch.overrides import TorchFunctionMode
 from .._trace import ops
 from .recorder import Recorder, tensors_in
 from .rules import LEAVES_PYTORCH, Unsupported
-from .tensors import has_value, with_derivative_of
+from .tensors import has_value, is_plain, with_derivative_of
 
 _TO_PYTHON = ("item", "tolist", "numpy", "data_ptr", "untyped_storage", "__array__", "__dlpack__")
 _CONVERSIONS = ("__bool__", "__int__", "__float__", "__index__")
-
-
-def _is_plain(tensor: Any) -> bool:
-    """`torch.func` wraps tensors, and the recorder sees only what is inside."""
-    return not torch._C._functorch.is_functorch_wrapped_tensor(tensor)
 
 
 class Guard(TorchFunctionMode):
@@ -53,7 +48,7 @@ class Guard(TorchFunctionMode):
 
     def _varies(self, tensor: Any) -> bool:
         with torch._C._DisableTorchDispatch():
-            return not _is_plain(tensor) or self._recorder.tensors.varies(tensor)
+            return not is_plain(tensor) or self._recorder.tensors.varies(tensor)
 
     def _to_python(self, func: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
         if self._varies(tensor):
@@ -123,8 +118,8 @@ class Guard(TorchFunctionMode):
     def _cross_entropy(self, func: Any, logits: Any, target: Any, **options: Any) -> Any:
         """With smoothing PyTorch divides by the count of labels that are not ignored, which would join the rows."""
         smoothing = options["label_smoothing"]
-        is_plain = all(options[name] is None for name in ("weight", "size_average", "reduce"))
-        if 0 < smoothing <= 1 and is_plain and options["ignore_index"] < 0 and options["reduction"] == "mean":
+        is_simple = all(options[name] is None for name in ("weight", "size_average", "reduce"))
+        if 0 < smoothing <= 1 and is_simple and options["ignore_index"] < 0 and options["reduction"] == "mean":
             with torch._C._DisableTorchDispatch():
                 is_natural = self._varies(target) and ops.is_natural_data(self._recorder.tensors.read(target))
             if is_natural and logits.ndim > 1:

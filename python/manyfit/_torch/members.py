@@ -12,7 +12,7 @@ from torch.nn.utils import parametrize
 from .._messages import InputError, notify
 from .._trace.source import Members
 from .._trace.trace import MAX_INTEGER, Array
-from .attributes import Likeness, settings_of
+from .attributes import HOOKS, Likeness, settings_of
 from .source import TorchSource
 from .tensors import kind_of
 
@@ -146,6 +146,13 @@ class _Member:
         for name in mine | its:
             a, b = mine.get(name, _ABSENT), its.get(name, _ABSENT)
             if a is not b and not likeness.same(a, b):
+                if name in HOOKS:
+                    owner = f"`{prefix[:-1]}`" if prefix else "the module"
+                    raise InputError(
+                        f"The hooks on {owner} differ between {self._name} and `modules[0]`, or hold different values, "
+                        "but all members run the same code. Give all the same hooks, and let a hook read what differs "
+                        "from a buffer of the module that it is given."
+                    )
                 way_out = (
                     "All members run the same code, so only their parameters and buffers may differ. Keep a number or "
                     f"tensor that differs in a buffer, as in self.register_buffer({name!r}, torch.tensor(...)), and "

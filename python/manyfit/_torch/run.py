@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial, wraps
 from types import MethodType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,9 +14,9 @@ from .._messages import InputError
 from .._trace import ops
 from .._trace.source import Sample
 from .._trace.trace import Array, Reference, Trace, Variable
-from .attributes import plain_attributes
 from .copies import copy_module, like
 from .guard import Guard
+from .leftovers import Held, Leftovers, carries, held_by
 from .recorder import SEED, Recorder
 from .rules import Unsupported
 from .tensors import from_array, has_value, to_array
@@ -60,11 +60,34 @@ def _own_settings() -> Iterator[None]:
         distribution.set_default_validate_args(validates)
 
 
+class _Recording(NamedTuple):
+    recorder: Recorder
+    results: list[Any]
+    updated: dict[int, Array]
+    weights: list[Any]
+    leaves: list[Any]
+    """The inputs, as autograd knows them."""
+    left: Leftovers
+    held: dict[str, Held]
+
+
 class Run:
     def __init__(self, module: Any, variables: list[Variable], derived: Mapping[str, Any], sample: Sample) -> None:
         self._module, self._variables, self._derived, self._sample = module, variables, derived, sample
 
     def trace(self, evaluate: Evaluate, is_loss: bool) -> Trace:
+        run = self._record(evaluate, is_loss)
+        if is_loss:
+            run.recorder.check_trains_all(run.results[0])
+        if run.left.held:
+            self._check_forgets(evaluate, is_loss, run)
+        wanted = [each if v.trained else None for v, each in zip(self._variables, run.weights, strict=True)]
+        wanted += [each if each.requires_grad else None for each in run.leaves]
+        run.recorder.trace.reference = partial(_reference, run.results, wanted, run.updated)
+        return run.recorder.trace
+
+    def _record(self, evaluate: Evaluate, is_loss: bool, left: Leftovers | None = None) -> _Recording:
+        names = {name for variable in self._variables for name in (variable.name, *variable.aliases)}
         trace = Trace(has_negative_data=self._sample.has_negative_data)
         trace.declare(self._variables, self._sample.arrays, by_inputs=not is_loss)
         recorder = Recorder(trace, twice_differentiable=not is_loss)
@@ -75,7 +98,9 @@ class Run:
             inputs = [each.clone() for each in leaves]  # which may be changed in place
             self._bind(recorder, weights, inputs, stale)
             recorder.tensors.bind(step, ops.step(trace))
-            before = _attributes(model)
+            if left:
+                left.hand_to(model, recorder.tensors, trace)
+            before = held_by(model, names)
 
             with _watching_forward(model) as calls, Guard(recorder), recorder:
                 results, trace.structure = evaluate(model, inputs, step)
@@ -87,16 +112,10 @@ class Run:
                     raise Unsupported("gives complex numbers", "Return the real and imaginary parts as two tensors.")
                 trace.results = [recorder.operand(each) for each in results]
                 updated = self._updates(recorder, model) if self._sample.training else {}
-        if is_loss:
-            recorder.check_trains_all(results[0])
         if is_loss and calls and calls[0] is not None:
             trace.network_inputs = [to_array(each) for each in calls[0]]
-        if self._sample.training:
-            self._check_forgets(evaluate, model, before, results)
-        wanted = [each if v.trained else None for v, each in zip(self._variables, weights, strict=True)]
-        wanted += [each if each.requires_grad else None for each in leaves]
-        trace.reference = partial(_reference, results, wanted, updated)
-        return trace
+        after = held_by(model, names)
+        return _Recording(recorder, results, updated, weights, leaves, Leftovers(model, before, after), after)
 
     def _model(self) -> tuple[Any, list[Any], dict[str, Any]]:
         """A copy with the sample's weights, so that nothing that the user's code does to it lasts."""
@@ -146,29 +165,23 @@ class Run:
             updated[place] = to_array(tensor)
         return updated
 
-    def _check_forgets(self, evaluate: Evaluate, model: Any, before: dict[Any, Any], results: list[Any]) -> None:
-        """Code may leave things in plain attributes. A stack forgets them, so the next step must not need them."""
-        left = {
-            key: value for key, value in _attributes(model).items() if key not in before or before[key] is not value
-        }
-        if not left:
-            return
-        with _own_settings():
-            again, weights, _ = self._model()
-            for (prefix, name), value in left.items():
-                vars(again.get_submodule(prefix))[name] = value
-            inputs = [each.requires_grad_(False) for each in self._inputs(weights)]
-            repeated, _ = evaluate(again, inputs, from_array(self._sample.step, torch.int64))
-        after = _attributes(again)
-        counters = [key for key, value in left.items() if isinstance(value, int | float) and after.get(key) != value]
-        pairs = zip(map(to_array, results), map(to_array, repeated), strict=True)
-        if counters or not all(a.shape == b.shape and np.allclose(a, b, 1e-4, 1e-6, equal_nan=True) for a, b in pairs):
-            prefix, name = (counters or list(left))[0]
-            raise InputError(
-                f"The attribute `{f'{prefix}.{name}'.lstrip('.')}` carries something from one step to the next, but a "
-                "stack runs the Python code only once. Keep it in a tensor, with register_buffer. For the number of "
-                "the step, give the loss a parameter named `step`."
-            )
+    def _check_forgets(self, evaluate: Evaluate, is_loss: bool, run: _Recording) -> None:
+        """Runs the code again, with what it has left in plain attributes."""
+        trace, left = run.recorder.trace, run.left
+        trained = [place for place, each in enumerate(self._variables) if each.trained and self._sample.training]
+        changing = {trace.variables[place] for place in (*trained, *trace.updates)}
+        left.find_passing(run.recorder.tensors, changing, run.weights)
+        results = list(map(to_array, run.results))
+        again = self._record(evaluate, is_loss, left)
+        if names := left.needed_by(again.recorder.trace) or left.counters(again.held):
+            raise carries(names[0])
+        first, second = [*results, *run.updated.values()], [*map(to_array, again.results), *again.updated.values()]
+        if len(first) != len(second) or not all(map(_agree, first, second)):
+            raise carries(next(iter(left.held)))
+
+
+def _agree(a: Array, b: Array) -> bool:
+    return a.shape == b.shape and np.allclose(a, b, 1e-4, 1e-6, equal_nan=True)
 
 
 def _naming(texts: tuple[str, str], name: str) -> Unsupported:
@@ -178,11 +191,6 @@ def _naming(texts: tuple[str, str], name: str) -> Unsupported:
 def _traced_type(tensor: Any) -> Any:
     """float64 stays, since the user's constants will be in it too."""
     return torch.float32 if tensor.is_floating_point() and tensor.dtype is not torch.float64 else tensor.dtype
-
-
-def _attributes(model: Any) -> dict[tuple[str, str], Any]:
-    parts = model.named_modules()
-    return {(at, name): v for at, part in parts for name, v in plain_attributes(part).items()}
 
 
 @contextmanager

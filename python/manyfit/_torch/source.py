@@ -1,8 +1,9 @@
 """One module, which stands for all members: it is traced with a member's weights, and copied to give them back."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -70,6 +71,26 @@ class TorchSource:
 
         return self._run(sample).trace(evaluate, is_loss=False)
 
+    def by_position(self, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[Any, ...]:
+        """The arguments of a call of `forward`, in the order in which a graph takes them."""
+        name, signature = f"{type(self._module).__name__}.forward", _signature(self._module)
+        if problem := _mismatch(self._module, len(inputs), **keywords):
+            raise InputError(f"{name} cannot take these arguments: {problem}.")
+        parameters = dict(signature.parameters if signature else {})
+        waiting = {k: v for k, v in keywords.items() if k not in parameters or not _is_default(v, parameters[k])}
+        ordered = list(inputs)
+        for parameter in list(parameters.values())[len(inputs) :]:
+            if parameter.name not in waiting or parameter.kind is not parameter.POSITIONAL_OR_KEYWORD:
+                break
+            ordered.append(waiting.pop(parameter.name))
+        if waiting:
+            raise InputError(
+                f"A stack gives {name} its inputs by position, with none left out, and so cannot give it "
+                f"`{next(iter(waiting))}` here. Give the parameters before it too, or wrap the module in one whose "
+                "`forward` takes just the inputs that you give."
+            )
+        return tuple(ordered)
+
     def give(self, values: Sequence[Array]) -> dict[str, Any]:
         tensors, count = named_tensors(self._module), len(values[0]) if values else 0
         given = {name: each.new_empty((count, *each.shape)) for name, each in tensors.items() if not each.numel()}
@@ -113,7 +134,12 @@ def _signature(function: Callable[..., Any]) -> inspect.Signature | None:
         return None
 
 
-def _mismatch(function: Callable[..., Any], count: int, **keywords: Any) -> str | None:
+def _is_default(value: Any, parameter: inspect.Parameter) -> bool:
+    is_plain = isinstance(value, int | float | str | None) and type(value) is type(parameter.default)
+    return is_plain and bool(value == parameter.default)
+
+
+def _mismatch(function: Callable[..., Any], count: int, /, **keywords: Any) -> str | None:
     """Why it cannot be called with so many arguments."""
     signature = _signature(function)
     try:
@@ -133,6 +159,12 @@ def _caller(loss: Callable[..., Any], arrays: int) -> Callable[[list[Any], Any],
     signature = _signature(loss)
     names = list(signature.parameters) if signature else []
     takes_step = "step" in names and not (isinstance(loss, partial) and "step" in loss.keywords)
+    default = signature.parameters["step"].default if takes_step and signature else None
+    if default is not inspect.Parameter.empty and not isinstance(default, Integral | torch.Tensor | None):
+        raise InputError(
+            f"`loss` has a parameter `step` with the default {default!r}, but a parameter of that name is given the "
+            "number of the step. If it means something else, rename it. Otherwise leave out the default."
+        )
     is_keyword = takes_step and signature and signature.parameters["step"].kind is inspect.Parameter.KEYWORD_ONLY
     place = names.index("step") if takes_step and not is_keyword and names.index("step") <= arrays + 1 else None
     keywords = ["step"] * (takes_step and place is None)

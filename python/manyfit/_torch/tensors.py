@@ -39,6 +39,11 @@ def has_value(tensor: Any) -> bool:
     return bool(tensor.numel()) and not tensor.dtype.is_complex
 
 
+def is_plain(tensor: Any) -> bool:
+    """`torch.func` wraps tensors, and the recorder sees only what is inside."""
+    return not torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+
+
 @dataclass(slots=True)
 class _Memory:
     value: Value

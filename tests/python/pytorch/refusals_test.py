@@ -96,6 +96,7 @@ def test_an_outside_parameter_may_serve_as_a_constant():
     [
         (lambda model, x, y: 0, "1 array of data: missing a required argument: 'y'"),
         (lambda model: 0, "too many positional arguments"),
+        (lambda model, x, step=0.1: 0, "`step` with the default 0.1"),
         (F.mse_loss, "Wrap it"),
         (nn.MSELoss(), "Wrap it"),
         (lambda model, x: model(x), "shape [6, 2]. Take its mean"),
@@ -168,6 +169,7 @@ def test_members_that_differ_in_an_attribute_are_refused(first, second):
         (lambda: [changed(lambda m: m[0].bias.register_hook(print))], "hook on its gradient"),
         (lambda: [changed(lambda m: m.register_buffer("key", torch.tensor(2**24 + 1)))], "`key` holds an integer"),
         (lambda: [changed(lambda m: m.register_buffer("a", torch.eye(2).to_sparse()))], "to_dense"),
+        (lambda: [holding(), changed(lambda m: m[0].register_forward_hook(print))], "The hooks on `0` differ"),
         (lambda: [holding(lock=threading.Lock())], "`copy.deepcopy` fails"),
         (lambda: [holding(norm=nn.BatchNorm1d(4, momentum=None))], "`0.norm.momentum`"),
         (lambda: [nn.Linear(4, 2, dtype=torch.complex64)], "is complex"),
