@@ -15,6 +15,8 @@ from torch import nn
 
 from .. import _core
 from .._messages import InputError
+from .._torch.attributes import HOOKS
+from .._torch.source import TorchSource
 from .._trace.graphs import Network, side_by_side
 from .._trace.nesting import unflatten
 from .._trace.trace import Array, Kind, as_floats
@@ -44,6 +46,8 @@ class Weights:
         self._views = self.cut(held.core.share_weights())
         self._places = [self._add(variable, view) for variable, view in zip(held.variables, self._views, strict=True)]
         self._in_stack: object = None
+        self.parts = list(module.named_modules())[1:]
+        """They only hold tensors under their names, and never run."""
 
     def _add(self, variable: Any, values: Array) -> tuple[dict[str, Any], str]:
         tensor = torch.tensor(values, dtype=_DTYPES[variable.kind])
@@ -156,8 +160,31 @@ class StackModule(nn.Module):
             marked = [PerMember(each) if is_own else each for each, is_own in zip(tensors, own, strict=True)]
             return stack._networks.find(stack._passes.arguments(marked), self.training)
 
-    def forward(self, *inputs: Any) -> Any:
-        marked = self._stack._networks.marked(inputs)
+    def _check_parts(self) -> None:
+        for name, part in self._weights.parts:
+            if part.training != self.training:
+                raise InputError(
+                    f"`{name}` is in {'training' if part.training else 'evaluation'} mode and the whole module is not, "
+                    "but a stack runs its network in one mode. Call `train` or `eval` on the whole. A part that is in "
+                    "evaluation mode when Stack.from_torch gets the modules stays in it during training."
+                )
+            if any(getattr(part, hooks) for hooks in HOOKS):
+                raise InputError(
+                    f"`{name}` has a hook, which would never run, since a stack runs its network as one graph. Remove "
+                    "it. Return what you want to see from `forward`, or put hooks on the modules of `to_modules()`."
+                )
+
+    def _by_position(self, inputs: Sequence[Any], keywords: dict[str, Any]) -> Sequence[Any]:
+        source = self._stack._held.source
+        if not isinstance(source, TorchSource):
+            raise InputError(
+                f"This stack takes its inputs by position. Give `{next(iter(keywords))}` without its name."
+            )
+        return source.by_position(inputs, keywords)
+
+    def forward(self, /, *inputs: Any, **keywords: Any) -> Any:
+        self._check_parts()
+        marked = self._stack._networks.marked(self._by_position(inputs, keywords) if keywords else inputs)
         own = [isinstance(each, PerMember) for each in marked]
         values = [each.values if isinstance(each, PerMember) else each for each in marked]
         tensors = [

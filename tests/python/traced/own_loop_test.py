@@ -161,6 +161,32 @@ def test_a_copy_of_a_module_is_a_target_network(clone):
     torch.testing.assert_close(target(X), module(X))
 
 
+def test_a_module_refuses_modes_and_hooks_of_its_parts():
+    module = Stack.from_torch(perceptrons()).as_module()
+    part = module.get_submodule("0").eval()
+    with pytest.raises(InputError, match="`0` is in evaluation mode"):
+        module(X)
+    with part.register_forward_hook(print), pytest.raises(InputError, match="`0` has a hook"):
+        module.train()(X)
+    module(X)
+
+
+def test_a_module_takes_inputs_by_name():
+    class Masked(nn.Linear):
+        def forward(self, x, mask=None, scale=1.0):
+            return super().forward(x if mask is None else x * mask) * scale
+
+    module = Stack.from_torch([Masked(3, 2)]).as_module()
+    torch.testing.assert_close(module(X, scale=2.0, mask=X > 0), 2 * module(X * (X > 0)))
+    torch.testing.assert_close(module(x=X, mask=None), module(X))
+    with pytest.raises(InputError, match="cannot give it `scale`"):
+        module(X, scale=2.0)
+    with pytest.raises(InputError, match="unexpected keyword argument 'count'"):
+        module(X, count=2)
+    with pytest.raises(InputError, match="by position"):
+        Stack(members=2, inputs=3).as_module()(x=X)
+
+
 def test_perceptrons_are_a_module_too():
     stack = Stack(members=2, inputs=3, hidden=[16], dropout=0.5)
     module = stack.as_module()
