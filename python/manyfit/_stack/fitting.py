@@ -229,7 +229,14 @@ class Fitter:
 
         names = self._names(loss, len(arguments))
         subject = Subject(
-            "The loss", source.framework, loss, names, partial(source.trace_loss, loss), sample, bool(arguments)
+            "The loss",
+            source.framework,
+            loss,
+            names,
+            partial(source.trace_loss, loss),
+            sample,
+            bool(arguments),
+            held.model_classes,
         )
         importer, falling = self._importers[training], sorted(sizes, reverse=True)
         graphs = importer.graphs(

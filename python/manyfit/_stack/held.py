@@ -62,6 +62,11 @@ class Held:
                 assert self.mirror
                 self.mirror.from_stack()
 
+    @property
+    def model_classes(self) -> list[type]:
+        """Those of PyTorch's modules, whose code a loss runs without naming it."""
+        return getattr(self.source, "classes", [])
+
     # These are for a caller that has its turn.
 
     def values(self, read: Callable[[str], Array]) -> list[Array]:

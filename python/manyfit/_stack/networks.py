@@ -117,7 +117,9 @@ class Networks:
         if stored is None or not self.can_trace:
             return True
         rows = 7
-        arrays = [rng.random(at_rows(part.shape, rows)).astype(DTYPES[part.kind]) for part in stored.inputs]
+        arrays: list[Array] = [
+            rng.random(at_rows(part.shape, rows)).astype(DTYPES[part.kind]) for part in stored.inputs
+        ]
         arguments = list(map(Argument, arrays, names_of_inputs(len(arrays)), [1] * len(arrays)))
         try:
             traced = self._traced(arguments, False, None)
@@ -168,7 +170,16 @@ class Networks:
 
         names = input_names([each.name for each in arguments], held.variables)
         function = getattr(source, "apply", None)
-        subject = Subject("The network", source.framework, function, names, source.trace_network, sample, is_resizable)
+        subject = Subject(
+            "The network",
+            source.framework,
+            function,
+            names,
+            source.trace_network,
+            sample,
+            is_resizable,
+            held.model_classes,
+        )
         importer = self._importer(arguments, training)
         ((traced_rows, network),) = importer.graphs(subject, [min(rows, _MOST_TRACED_ROWS)]).items()
         if traced_rows not in (0, rows):

@@ -71,6 +71,10 @@ class TorchSource:
 
         return self._run(sample).trace(evaluate, is_loss=False)
 
+    @property
+    def classes(self) -> list[type]:
+        return list(dict.fromkeys(type(each) for each in self._module.modules()))
+
     def by_position(self, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[Any, ...]:
         """The arguments of a call of `forward`, in the order in which a graph takes them."""
         name, signature = f"{type(self._module).__name__}.forward", _signature(self._module)

@@ -152,8 +152,8 @@ class Builder:
             return x[0]._replace(tensor=getattr(_graph, step.op)(x[0].tensor, _only_place(x[0].axes, step.attribute)))
         if step.op in ("sum", "mean", "max", "min"):
             return self._reduced(step, x[0])
-        special: Callable[..., Built] | None = getattr(self, f"_{step.op}_step", None)
-        if special:
+        if hasattr(self, f"_{step.op}_step"):
+            special: Callable[..., Built] = getattr(self, f"_{step.op}_step")
             return special(step, axes, *x)
         joint = _joint([each.axes for each in x])
         return Built(getattr(_graph, step.op)(*(_aligned(each, joint) for each in x)), joint)

@@ -17,7 +17,7 @@ from .trace import Line, refusal
 T = TypeVar("T")
 
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
-_NOT_THE_USERS = (
+NOT_THE_USERS = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib")),
     str(Path(__file__).parents[1]),
     "<frozen",
@@ -30,7 +30,7 @@ WAY_OUT = (
 
 
 def is_the_users(frame: FrameType) -> bool:
-    return not frame.f_code.co_filename.startswith(_NOT_THE_USERS)
+    return not frame.f_code.co_filename.startswith(NOT_THE_USERS)
 
 
 def _generators_near(function: Any) -> list[Any]:

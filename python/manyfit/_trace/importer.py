@@ -45,6 +45,7 @@ class Subject(NamedTuple):
     sample: Callable[[int, int], Sample]
     """For so many rows, and the number of the attempt."""
     is_resizable: bool = True
+    model_classes: Sequence[type] = ()
 
 
 class _Run(NamedTuple):
@@ -111,7 +112,7 @@ class Importer(Generic[G]):
 
     def graphs(self, subject: Subject, sizes: Sequence[int]) -> dict[int, G]:
         """A graph for ANY_ROWS, or else one for each of `sizes`. It traces anew, and builds only what has changed."""
-        side_effects = SideEffects(subject.title, subject.function)
+        side_effects = SideEffects(subject.title, [subject.function, *subject.model_classes])
         graphs = self._graphs(subject, sizes)
         side_effects.check(lambda: _run(subject, sizes[-1]).listing)
         return graphs

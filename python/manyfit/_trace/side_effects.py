@@ -4,7 +4,7 @@ import io
 import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from numbers import Real
@@ -12,7 +12,7 @@ from types import CodeType, FunctionType, MethodType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from .._messages import Error, InputError, notify
-from .chance import _NOT_THE_USERS
+from .chance import NOT_THE_USERS
 from .listing import Listing
 
 _DEPTH = 4
@@ -32,7 +32,7 @@ class _Place(NamedTuple):
 
 def _is_the_users(kind: type) -> bool:
     file = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
-    return str(kind.__module__).partition(".")[0] not in sys.stdlib_module_names and not file.startswith(_NOT_THE_USERS)
+    return str(kind.__module__).partition(".")[0] not in sys.stdlib_module_names and not file.startswith(NOT_THE_USERS)
 
 
 def _names_in(code: CodeType) -> list[str]:
@@ -59,7 +59,7 @@ def _inside(name: str, thing: Any, is_given: bool) -> Iterator[_Place]:
                 yield _Place(f"{name}[{key!r}]", value, partial(thing.__setitem__, key), is_list)
         return
     if kind is FunctionType:
-        if not is_given and thing.__code__.co_filename.startswith(_NOT_THE_USERS):
+        if not is_given and thing.__code__.co_filename.startswith(NOT_THE_USERS):
             return
         yield from _named_by(thing)
     elif issubclass(kind, type):
@@ -94,10 +94,10 @@ def _is_iterator(thing: Any) -> bool:
     return issubclass(type(thing), Iterator) and not issubclass(type(thing), io.IOBase)
 
 
-def _places(function: Any) -> dict[tuple[int, str], _Place]:
-    """The numbers and iterators that it can reach, by their holders and names."""
+def _places(roots: Sequence[Any]) -> dict[tuple[int, str], _Place]:
+    """The numbers and iterators that they can reach, by their holders and names."""
     found, met = {}, {}
-    level = [(getattr(function, "__name__", type(function).__name__), function)]
+    level = [(getattr(each, "__name__", type(each).__name__), each) for each in roots]
     for depth in range(_DEPTH):
         below = []
         for name, thing in level:  # which grows meanwhile
@@ -146,20 +146,21 @@ class _Item:
 class SideEffects:
     """Made before a function is traced, and checked after."""
 
-    def __init__(self, title: str, function: Any) -> None:
-        self._title, self._function, self._before = title, function, _places(function)
+    def __init__(self, title: str, roots: Sequence[Any]) -> None:
+        """`roots` are the function, and other code that it runs."""
+        self._title, self._roots, self._before = title, roots, _places(roots)
 
     def check(self, run: Callable[[], Listing]) -> None:
         """Refuses what is shown to change the graph, and warns of the rest. `run` always traces one batch."""
-        first = _places(self._function)
+        first = _places(self._roots)
         if not any(self._is_suspect(key, place) for key, place in first.items()):
             return
         with warnings.catch_warnings(action="ignore"):
             listing = run()
-            second = _places(self._function)
+            second = _places(self._roots)
             run()  # Only what changes on one batch counts: the traces before had other sizes.
             moved = []
-            for key, place in _places(self._function).items():
+            for key, place in _places(self._roots).items():
                 if _is_iterator(place.value):
                     moved += self._check_iterator(place, listing, run)
                 elif key in second and _differ(second[key].value, place.value):

@@ -168,3 +168,16 @@ def test_a_row_of_matrices_trains_alike_in_a_batch_of_one():
     history = Stack.from_torch(modules, **SGD).fit(mse, x, y, epochs=2, batch_size=2, no_shuffle=True, every=1)
     np.testing.assert_allclose(history["loss"][0], trained_alone(modules[0], mse, (x, y), 2, 2)[1], rtol=1e-5)
     assert_trains_as_a_loop(modules, mse, x, y, batch_size=1)
+
+
+CALLS = {"count": 0}
+
+
+def test_a_counter_in_a_modules_own_code_is_refused():
+    class Warming(nn.Linear):
+        def forward(self, x):
+            CALLS["count"] += 1
+            return super().forward(x) * (2 if CALLS["count"] > 500 else 1)
+
+    with pytest.raises(InputError, match=r"changes `CALLS\['count'\]` at each call"):
+        Stack.from_torch([nn.Sequential(Warming(3, 2))]).fit(mse, X, Y, steps=5)
