@@ -145,7 +145,7 @@ std::pair<Array, SharedVectors> StackAccess::backward_apart(const OpenCall& call
   Array by_inputs;
   const auto gradient = std::make_shared<Buffer<float>>(
       state_.apart([&] { by_inputs = pass_back_call(state_, call, output_gradient, to_inputs); }));
-  return {std::move(by_inputs), {gradient, gradient->data(), state_.members.vectors().stride()}};
+  return {std::move(by_inputs), SharedVectors{gradient, gradient->data(), state_.members.vectors().stride()}};
 }
 
 Array StackAccess::latest(const std::string& name) const { return state_.members.read(Part::weights, name); }

@@ -148,17 +148,17 @@ Computation backward_pass_of(const Computation& network, int64_t rows) {
   const Tensor given = reshape(take_nearest(row, arange(*made.nodes, 1), 0), {length});
   const Tensor x = reshape(slice(given, 0, 0, rows * width), {rows, width});
   Tensors wanted{x};
-  const Computation bare{network.nodes, network.variables, output};
-  const Tensor y = *for_count(bare, rows, made.nodes, [&](const Tensor& old) {
-                      const Variable& variable = *node_of(old).variable;
-                      if (variable.role != Role::input) {
-                        const Tensor own = declare(made, variable);
-                        return variable.role == Role::parameter ? wanted.emplace_back(own) : own;
-                      }
-                      if (!columns.contains(&variable)) return x;  // nothing reads it
-                      const Tensor part = slice(x, 1, columns[&variable], columns[&variable] + count_of(old.shape()));
-                      return cast(reshape(part, fixed_shape(old.shape(), rows)), variable.type);
-                    }).output;
+  const auto leaf = [&](const Tensor& old) {
+    const Variable& variable = *node_of(old).variable;
+    if (variable.role != Role::input) {
+      const Tensor own = declare(made, variable);
+      return variable.role == Role::parameter ? wanted.emplace_back(own) : own;
+    }
+    if (!columns.contains(&variable)) return wanted[0];  // nothing reads it
+    const Tensor part = slice(x, 1, columns[&variable], columns[&variable] + count_of(old.shape()));
+    return cast(reshape(part, fixed_shape(old.shape(), rows)), variable.type);
+  };
+  const Tensor y = *for_count({network.nodes, network.variables, output}, rows, made.nodes, leaf).output;
 
   const auto found = gradients(y, reshape(slice(given, 0, rows * width, length), y.shape()), wanted);
   const auto parts = collect<Tensor>(indices(wanted.size()), [&](size_t i) {

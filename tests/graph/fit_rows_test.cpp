@@ -49,7 +49,7 @@ TEST_CASE("members take the row sets in turn, and drop_last leaves out a short b
   const FitHistory history = stack.fit({{"y", y}}, options);
   CHECK(stack.get("level").values == std::vector<float>{32, 12, 32});
   CHECK(history.values.at("valid_y").values == std::vector<float>{4, 1.5, 4});
-  CHECK(history.values.at("valid_loss").values[0] == 28 * 28 / 2);
+  CHECK(history.values.at("valid_loss").values[0] == 28 * 28 / 2.0);
 
   options.drop_last = true;
   CHECK(stack.fit({{"y", y}}, options).values.at("y").values == std::vector<float>{1.5, 12, 1.5});
@@ -177,8 +177,8 @@ TEST_CASE("a few rows with matrices of their own train as they do in the general
   const StackOptions options{.members = 2, .optimizer = "sgd", .lr = 0.1, .devices = "cpu"};
   Stack stack(graph, options);
   const FitHistory history = stack.fit({{"points", x}}, {.epochs = 2, .batch_size = batch_size, .no_shuffle = true});
-  CHECK(history.values.at("rows").values[0] ==
-        Approx((7 / batch_size * batch_size * batch_size + std::pow(7 % batch_size, 2)) / 7));
+  const int left = 7 % batch_size;
+  CHECK(history.values.at("rows").values[0] == Approx(((7 - left) * batch_size + left * left) / 7.0));
 
   // The open step always runs the general graph.
   Stack general(graph, options);

@@ -18,7 +18,7 @@ bool has_valid_rows(const FitOptions& options) {
   return std::ranges::any_of(options.row_sets, [](const RowSet& set) { return !set.valid.empty(); });
 }
 
-const FitOptions& checked_for_fit(const FitOptions& options) {
+void check_options(const FitOptions& options) {
   if (options.epochs < 0 || options.steps < 0 || options.steps > FitCall::kMostSteps ||
       (options.epochs > 0) == (options.steps > 0))
     refuse("fit() needs either ⟦epochs⟧ or ⟦steps⟧, above 0.");
@@ -34,7 +34,6 @@ const FitOptions& checked_for_fit(const FitOptions& options) {
   if (options.patience > 0 && !has_valid_rows(options) && options.valid.empty())
     refuse("⟦patience⟧ needs validation rows. Give them as ⟦valid⟧ or in ⟦row_sets⟧.");
   if (!options.checkpoint.empty() && world().rank() == 0) detail::check_writable(options.checkpoint);
-  return options;
 }
 
 void check_learns(const graph::Computation& all) {
@@ -70,10 +69,11 @@ std::vector<Split> splits_of(const FitOptions& options, const std::vector<size_t
 }  // namespace
 
 FitCall::FitCall(const StackState& state, const NamedArrays& arrays, const FitOptions& given)
-    : options(checked_for_fit(given)),
+    : options(given),
       data(state.training, arrays, state.members.size(), "fit()"),
       splits(splits_of(options, data.lengths())),
       state_(state) {
+  check_options(options);
   check_learns(state.training.rbegin()->second->network.computation());
   if (state.has_gradient)
     refuse("fit() would lose the gradient of the last backward(). Call step() or zero_grad() first.");

@@ -24,14 +24,14 @@ PredictionGraph::PredictionGraph(const StackExport& stack, HasOperator has_opera
   const auto nodes = std::make_shared<graph::Nodes>();
   nodes->keeps = has_operator;
   const graph::Computation own = in_mode(stack.network.for_prediction().computation(), {}, nodes);
-  for (size_t index = 0; index < own.variables.size(); ++index) {
-    const auto& variable = node_of(own.variables[index]).variable;
+  for (const graph::Tensor& each : own.variables) {
+    const auto& variable = node_of(each).variable;
     const Network::Place place = *std::ranges::find(stack.network.places(), variable.get(), &Network::Place::variable);
     const auto values_of = [&stack, place](size_t member) {
       const float* first = stack.weights_of(member) + place.offset;
       return std::vector<double>(first, first + place.size);
     };
-    if (place.holder == Network::Holder::x) inputs.push_back({variable->name, own.variables[index], "", true});
+    if (place.holder == Network::Holder::x) inputs.push_back({variable->name, each, "", true});
     if (place.holder == Network::Holder::member) variables_[variable.get()] = {variable, stack.members, values_of};
   }
 
