@@ -108,3 +108,18 @@ def test_curves_end_at_the_members_losses(line):
     curves = model.curves_
     assert list(curves["epoch"]) == [*range(1, 21)] * 4
     np.testing.assert_allclose(curves.groupby("id")["valid_loss"].min(), model.members_["valid_loss"], rtol=1e-6)
+
+
+def test_logits_and_the_place_of_a_member_that_diverged(houses):
+    with pytest.warns(match="diverged"):
+        model = manyfit.train(
+            houses, target="kind", **SMALL | {"members": 3, "optimizer": "sgd", "lr": [0.01, 1e30, 0.01]}
+        )
+    usual = model.predict_details(houses, per_member=True)
+    found = model.predict_details(houses, per_member=True, logits=True, all_members=True)
+    assert (list(usual.member_ids), list(found.member_ids)) == ([0, 2], [0, 1, 2])
+    assert np.isnan(found.per_member[1]).all()
+    odds = np.exp(found.per_member[[0, 2]])
+    np.testing.assert_allclose(odds / odds.sum(-1, keepdims=True), usual.per_member, atol=1e-6)
+    with pytest.raises(InputError, match="per_member=True"):
+        model.predict_details(houses, logits=True)

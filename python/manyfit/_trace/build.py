@@ -152,8 +152,8 @@ class Builder:
             return x[0]._replace(tensor=getattr(_graph, step.op)(x[0].tensor, _only_place(x[0].axes, step.attribute)))
         if step.op in ("sum", "mean", "max", "min"):
             return self._reduced(step, x[0])
-        if hasattr(self, f"_{step.op}_step"):
-            special: Callable[..., Built] = getattr(self, f"_{step.op}_step")
+        special: Callable[..., Built] | None = getattr(self, f"_{step.op}_step", None)
+        if special:
             return special(step, axes, *x)
         joint = _joint([each.axes for each in x])
         return Built(getattr(_graph, step.op)(*(_aligned(each, joint) for each in x)), joint)
@@ -169,7 +169,7 @@ class Builder:
         return Built(_graph.cast(self.variables[step.attribute], Type[step.kind]), axes)
 
     def _input_step(self, step: Step, _: Axes) -> Built:
-        return self._inputs[step.attribute]
+        return self._inputs[int(step.attribute)]
 
     def _constant_step(self, step: Step, axes: Axes) -> Built:
         with np.errstate(over="ignore"):
