@@ -163,7 +163,8 @@ void Stack::set(const std::string& name, const ArrayView& values) {
 
 std::string Stack::program() const {
   if (state_->training.empty() && !state_->network) refuse("There is no program before the first fit() or predict().");
-  const Network& network = (state_->training.empty() ? state_->network : state_->training.rbegin()->second)->network;
+  const Network network = state_->fitted.value_or(
+      (state_->training.empty() ? state_->network : state_->training.rbegin()->second)->network);
   const std::vector<Member>& all = state_->members.all;
   const Target target{.in_lanes = state_->backend.engine == EngineKind::fused,
                       .rows = all[0].batch_size,

@@ -21,6 +21,7 @@ struct StackState {
   GraphPointer network;  ///< with an output, if there is one
   Losses training;
   Losses validation;
+  std::optional<Network> fitted;        ///< the training loss, as the last `fit` laid it out for its batches
   std::optional<FitProgress> progress;  ///< of a `fit` that may be resumed
   std::string notes;
 

@@ -50,6 +50,7 @@ void give_validation_rows(Member& member, const FitData& valid, size_t position)
 FitLoop::FitLoop(StackState& state, const FitPlan& plan, FitProgress& progress, Monitor& monitor)
     : state_(state), members_(state.members), plan_(plan), progress_(progress), monitor_(monitor) {
   constexpr double kFirstRoundWork = 2e8;
+  state.fitted.reset();
   place_members();
   double step_work = 0;
   for (size_t member = 0; member < members_.size(); ++member) {
@@ -84,6 +85,7 @@ Engines& FitLoop::engines_for(size_t member, size_t rows, bool validates) {
   if (engines) return *engines;
 
   const Network network = in_shards ? data.network_for_shards() : data.network_for(rows, batch_size);
+  if (!validates && !state_.fitted) state_.fitted = network;
   std::vector<Member> own = members_.all;
   for (size_t each = 0; validates && each < own.size(); ++each) give_validation_rows(own[each], data, each);
   Workload workload = members_.workload(network, std::ranges::max(own, {}, &Member::batch_size).batch_size);
