@@ -58,4 +58,15 @@ class Buffer {
   size_t size_ = 0;
 };
 
+/// For a std::vector that starts on a cache line.
+template <class T>
+struct OnCacheLine {
+  using value_type = T;  // NOLINT(readability-identifier-naming)
+  static constexpr std::align_val_t kAlignment{64};
+
+  T* allocate(size_t count) { return static_cast<T*>(::operator new(count * sizeof(T), kAlignment)); }
+  void deallocate(T* block, size_t /*count*/) { ::operator delete(block, kAlignment); }
+  bool operator==(const OnCacheLine&) const = default;
+};
+
 }  // namespace manyfit

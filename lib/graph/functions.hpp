@@ -11,7 +11,7 @@
 
 namespace manyfit {
 
-/// Only programs have the last two.
+/// Only programs have those from `truncate` on.
 enum class Function : uint8_t {
   exp,
   log,
@@ -33,7 +33,14 @@ enum class Function : uint8_t {
   equal,
   where,
   truncate,
-  copy
+  copy,
+  add_add,
+  add_multiply,
+  subtract_multiply,
+  multiply_add,
+  multiply_subtract,
+  multiply_subtract_from,
+  multiply_multiply
 };
 
 namespace functions {
@@ -186,6 +193,52 @@ struct Copy : Signature<1, Domain::anything> {
   MANYFIT_FORMULA value(T x) { return x; }
 };
 
+/// Two functions in one step, which saves a store and a load. It rounds after each, so that a * b - b * a stays zero.
+struct Pair : Signature<3, Domain::numbers> {
+  MANYFIT_FORMULA product(T a, T b) {
+#ifdef __CUDA_ARCH__
+    return __fmul_rn(a, b);  // which the compiler may not fuse
+#else
+    return a * b;
+#endif
+  }
+};
+
+struct AddAdd : Pair {
+  static constexpr const char* kName = "add_add";
+  MANYFIT_FORMULA value(T a, T b, T c) { return a + b + c; }
+};
+
+struct AddMultiply : Pair {
+  static constexpr const char* kName = "add_multiply";
+  MANYFIT_FORMULA value(T a, T b, T c) { return (a + b) * c; }
+};
+
+struct SubtractMultiply : Pair {
+  static constexpr const char* kName = "subtract_multiply";
+  MANYFIT_FORMULA value(T a, T b, T c) { return (a - b) * c; }
+};
+
+struct MultiplyAdd : Pair {
+  static constexpr const char* kName = "multiply_add";
+  MANYFIT_FORMULA value(T a, T b, T c) { return product(a, b) + c; }
+};
+
+struct MultiplySubtract : Pair {
+  static constexpr const char* kName = "multiply_subtract";
+  MANYFIT_FORMULA value(T a, T b, T c) { return product(a, b) - c; }
+};
+
+struct MultiplySubtractFrom : Pair {
+  static constexpr const char* kName = "multiply_subtract_from";
+  MANYFIT_FORMULA value(T a, T b, T c) { return c - product(a, b); }
+};
+
+struct MultiplyMultiply : Pair {
+  static constexpr const char* kName = "multiply_multiply";
+  MANYFIT_FORMULA value(T a, T b, T c) { return a * b * c; }
+};
+
 #undef MANYFIT_FORMULA
 
 /// A formula's value, from as many of the operands as it takes.
@@ -227,6 +280,13 @@ MANYFIT_INLINE void with_function(Function function, Use&& use) {
     case Function::where: return use(functions::Where{});
     case Function::truncate: return use(functions::Truncate{});
     case Function::copy: return use(functions::Copy{});
+    case Function::add_add: return use(functions::AddAdd{});
+    case Function::add_multiply: return use(functions::AddMultiply{});
+    case Function::subtract_multiply: return use(functions::SubtractMultiply{});
+    case Function::multiply_add: return use(functions::MultiplyAdd{});
+    case Function::multiply_subtract: return use(functions::MultiplySubtract{});
+    case Function::multiply_subtract_from: return use(functions::MultiplySubtractFrom{});
+    case Function::multiply_multiply: return use(functions::MultiplyMultiply{});
   }
 }
 

@@ -24,6 +24,8 @@ enum class Space : uint8_t {
   lanes  ///< in the workspace too, with a line for each of a row's values and the rows in the vector lanes
 };
 constexpr int kFlatSpaces = 4;
+/// In floats: a cache line, and the widest vector. So much may be read past the end of the constants.
+constexpr int64_t kLine = 16;
 
 struct Operand {
   Space space;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "lib/core/memory.hpp"
 #include "lib/program/instruction.hpp"
 #include "lib/program/layer_kernel.hpp"
 
@@ -46,7 +47,7 @@ struct Program {
   std::vector<program::Step> steps;
   std::vector<LayerKernel> layers;
   std::vector<double> constants;
-  std::vector<float> float_constants;  ///< the same
+  std::vector<float, OnCacheLine<float>> float_constants;  ///< the same
 
   int64_t chunk = kWholeBatch;  ///< the most rows that it takes at once
   int64_t capacity = 0;         ///< the rows that its buffers hold

@@ -36,7 +36,8 @@ struct Elementwise {
     with_function(node_of(y).function, [&]<class Formula>(Formula /*formula*/) {
       if constexpr (requires { Formula::backward(i, dy, y, y); }) dx = Formula::backward(i, dy, y, x(0));
       if constexpr (requires { Formula::backward(i, dy, y, y, y); }) dx = Formula::backward(i, dy, y, x(0), x(1));
-      if constexpr (Formula::kOperands == 3) dx = Formula::backward(i, dy, y, x(0), x(1), x(2));
+      if constexpr (requires { Formula::backward(i, dy, y, y, y, y); })
+        dx = Formula::backward(i, dy, y, x(0), x(1), x(2));
     });
     return dx ? std::optional(sum_to(*dx, x(operand).shape())) : std::nullopt;
   }

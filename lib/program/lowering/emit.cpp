@@ -42,12 +42,23 @@ std::vector<std::optional<View>> wishes_of(const Nodes& nodes, const std::vector
   return wishes;
 }
 
+/// For each node, how many gathers pick rows from it.
+std::vector<int> row_gathers_of(const Nodes& nodes, const std::vector<int>& needed) {
+  std::vector<int> gathers(nodes.size());
+  for (const int id : needed) {
+    const Node& node = nodes[id];
+    if (node.op == Op::gather && nodes[node.operands[0]].shape[node.integers[0]] == kRows) ++gathers[node.operands[0]];
+  }
+  return gathers;
+}
+
 class Emitter {
  public:
   Emitter(Operands effects, const std::vector<Stage>& stages, Program& program, InstructionList& list)
       : nodes_(nodes_of(effects)),
         needed_(needed_by(effects)),
         uses_(count_uses(effects)),
+        row_gathers_(row_gathers_of(nodes_, needed_)),
         stages_(stages),
         wishes_(wishes_of(nodes_, needed_)),
         views_(nodes_.size()),
@@ -132,6 +143,15 @@ class Emitter {
     return result;
   }
 
+  /// Rows are picked from a flat table, so an input that serves as nothing else stays out of the lanes.
+  View add_load(int id, const Node& node) {
+    const View result = list_.allocate(node.shape, list_.runs_in_lanes(node.shape) && row_gathers_[id] < uses_[id]);
+    const Instruction load{
+        .kernel = Kernel::load, .port = static_cast<Port>(node.integers[0]), .column = node.integers[1]};
+    list_.add(stages_[id], load, node.shape, {result});
+    return result;
+  }
+
   View add_concatenation(int id, const Node& node) {
     const View result = allocate(id, node.shape);
     const int64_t axis = node.integers[0];
@@ -197,9 +217,7 @@ class Emitter {
   View add_opaque(int id, const Node& node) {
     if (node.is(effects::kWeights))
       return {InstructionList::kWeightsBuffer, node.integers[0], dense_strides(node.shape)};
-    if (node.is(effects::kLoad))
-      return add_places(
-          id, {.kernel = Kernel::load, .port = static_cast<Port>(node.integers[0]), .column = node.integers[1]});
+    if (node.is(effects::kLoad)) return add_load(id, node);
     if (node.is(kernels::kLayer)) return add_layer(id, node);
     if (node.is(effects::kSlopes)) return stored_slopes_.at(node.operands[0]);
     if (node.is(effects::kLayerBack)) return add_layer_back(id, node);
@@ -273,6 +291,7 @@ class Emitter {
   const Nodes& nodes_;
   std::vector<int> needed_;
   std::vector<int> uses_;
+  std::vector<int> row_gathers_;
   const std::vector<Stage>& stages_;
   std::vector<std::optional<View>> wishes_;
   std::vector<View> views_;

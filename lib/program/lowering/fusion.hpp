@@ -9,20 +9,24 @@
 
 namespace manyfit::graph {
 
+/// The same results, with a copy of each cheap value for each function that reads it. Such a value is arithmetic on
+/// broadcasts, and on at most one tensor that is stored anyway, so computing it again beats storing and loading it.
+Tensors with_cheap_values_repeated(Operands results);
+
 /// A run of fused nodes. Its slots are its results, then its inputs, then its temporaries.
 struct Fused {
   Stage stage;
-  std::vector<int> results;
-  std::vector<int> inputs;
+  std::vector<int> results{};
+  std::vector<int> inputs{};
   std::vector<program::Step> steps{};
 };
 
-/// Nodes come in their order. Each joins the open group of its shape and stage, which closes when it is full or when
-/// something else needs one of its values.
+/// Nodes come in their order, and wait with those of their shape and stage. When something else needs one, it is
+/// emitted with the waiting nodes that it is made of. The others wait on, for a map in which they need not be stored.
 class Fusion {
  public:
   Fusion(const Nodes& nodes, std::vector<int> uses, std::function<void(const Fused&)> emit)
-      : nodes_(nodes), unread_(std::move(uses)), group_of_(unread_.size()), emit_(std::move(emit)) {}
+      : nodes_(nodes), unread_(std::move(uses)), queue_of_(unread_.size()), emit_(std::move(emit)) {}
 
   void add(int id, Stage stage);
   /// Sees to it that the node has been emitted.
@@ -30,19 +34,19 @@ class Fusion {
   void settle_all();
 
  private:
-  struct Group {
-    std::vector<int> members;
-    std::vector<int> inputs;
-    int awaited = 0;  ///< members that a node outside, or one to come, will read
-  };
-  using Groups = std::map<std::pair<Stage, Shape>, Group>;
+  using Queues = std::map<std::pair<Stage, Shape>, std::vector<int>>;
+  using Queue = Queues::value_type;
 
-  void close(Groups::iterator entry);
+  /// Takes a node out of its queue, and appends it to `order` after what it needs from there.
+  void take(int id, Queue& queue, std::vector<int>& order);
+  void settle_queue(Queue& queue);
+  /// In as few maps as can hold their operands.
+  void emit_in_order(const std::vector<int>& order, Stage stage);
 
   const Nodes& nodes_;
-  std::vector<int> unread_;  ///< for each node, the reads by others than its group
-  Groups open_;
-  std::vector<std::optional<Groups::iterator>> group_of_;
+  std::vector<int> unread_;  ///< for each node, the reads by others than its map
+  Queues queues_;
+  std::vector<Queue*> queue_of_;  ///< null unless the node waits
   std::function<void(const Fused&)> emit_;
 };
 

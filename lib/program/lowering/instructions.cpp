@@ -10,6 +10,7 @@ namespace {
 
 using program::Instruction;
 using program::Kernel;
+using program::kLine;
 using program::Operand;
 using program::Space;
 
@@ -70,6 +71,8 @@ View InstructionList::allocate(const Shape& shape, bool in_lanes) {
 }
 
 View InstructionList::constant(const std::vector<double>& numbers, const Shape& shape) {
+  // A vector that straddles two cache lines costs two loads.
+  if (std::ssize(numbers) >= kLine) program_.constants.resize((program_.constants.size() + kLine - 1) / kLine * kLine);
   const View view{kConstantsBuffer, std::ssize(program_.constants), dense_strides(shape)};
   program_.constants.insert(program_.constants.end(), numbers.begin(), numbers.end());
   return view;
@@ -125,6 +128,7 @@ const std::vector<Allocation>& InstructionList::finish() {
   for (const auto& stretch : stretches_)
     program_.instructions.insert(program_.instructions.end(), stretch.begin(), stretch.end());
   program_.operands.shrink_to_fit();
+  if (!program_.constants.empty()) program_.constants.resize(program_.constants.size() + kLine);
   program_.float_constants.assign(program_.constants.begin(), program_.constants.end());
   buffers_.erase(buffers_.begin(), buffers_.begin() + kFixedBuffers);
   return buffers_;

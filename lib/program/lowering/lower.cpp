@@ -7,6 +7,7 @@
 #include "lib/graph/rewrite.hpp"
 #include "lib/program/lowering/effects.hpp"
 #include "lib/program/lowering/emit.hpp"
+#include "lib/program/lowering/fusion.hpp"
 #include "lib/program/lowering/memory_plan.hpp"
 #include "lib/program/lowering/simplify.hpp"
 #include "lib/program/recognise.hpp"
@@ -210,7 +211,8 @@ Program lower(const Network& network, Goal goal, const Target& target) {
   };
 
   Program program;
-  const graph::Tensors effects = graph::GoalGraph(network, goal, target, program).effects();
+  const graph::Tensors effects =
+      graph::with_cheap_values_repeated(graph::squeezed(graph::GoalGraph(network, goal, target, program).effects()));
   const auto stages = effects.empty() ? std::vector<graph::Stage>() : graph::stages_of(effects);
   graph::InstructionList list(program, target.in_lanes, capacity_for(target.rows));
   if (!effects.empty())

@@ -7,11 +7,9 @@ namespace {
 
 using program::Instruction;
 using program::Kernel;
+using program::kLine;
 using program::Operand;
 using program::Space;
-
-/// A cache line, and the widest vector.
-constexpr int64_t kLine = 16;
 
 int64_t whole_lines(int64_t size) { return (size + kLine - 1) / kLine * kLine; }
 

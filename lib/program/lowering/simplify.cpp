@@ -1,7 +1,9 @@
 #include "lib/program/lowering/simplify.hpp"
 
 #include <algorithm>
+#include <utility>
 
+#include "lib/core/vectors.hpp"
 #include "lib/graph/axes.hpp"
 #include "lib/graph/evaluate.hpp"
 #include "lib/graph/rewrite.hpp"
@@ -69,6 +71,49 @@ Tensor simplified_function(Nodes& to, const Node& node, Operands operands) {
   return broadcast_to(folded(reshape(result, padded_to(node.shape.size(), result.shape()))), node.shape);
 }
 
+Shape without_units(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+/// One reshape in the place of two.
+Tensor reshaped_once(const Tensor& x, const Shape& shape) {
+  return reshape(node_of(x).op == Op::reshape ? operand_of(x) : x, shape);
+}
+
+/// A broadcast stays last where it can, since the functions that follow look for it there.
+Tensor simplified_reshape(const Tensor& x, const Shape& shape) {
+  if (node_of(x).op != Op::broadcast || without_units(x.shape()) != without_units(shape))
+    return folded(reshaped_once(x, shape));
+  const Tensor narrow = operand_of(x);
+  Shape own = shape;
+  for (size_t axis = 0; int64_t & size : own) {
+    if (size == 1) continue;
+    while (x.shape()[axis] == 1) ++axis;
+    size = narrow.shape()[axis++];
+  }
+  return broadcast_to(folded(reshaped_once(narrow, own)), shape);
+}
+
+Tensor squeezed_function(Nodes& to, Node node, Operands operands) {
+  const Shape wide = std::exchange(node.shape, without_units(node.shape));
+  node.operands = collect<int>(operands, [&](const Tensor& operand) {
+    const Shape padded = padded_to(wide.size(), operand.shape());
+    Shape own;
+    for (size_t axis = 0; axis < wide.size(); ++axis) {
+      if (own.empty() ? padded[axis] != 1 : wide[axis] != 1) own.push_back(padded[axis]);
+    }
+    return id_of(reshaped_once(operand, own));
+  });
+  return reshape(to.add(std::move(node)), wide);
+}
+
+bool moves_only_units(const Node& transposition, const Shape& from) {
+  Integers order = transposition.integers;
+  std::erase_if(order, [&](int64_t axis) { return from[axis] == 1; });
+  return std::ranges::is_sorted(order);
+}
+
 }  // namespace
 
 Computation in_mode(const Computation& computation, Mode mode, const std::shared_ptr<Nodes>& to) {
@@ -92,9 +137,19 @@ Tensors simplified(Operands results) {
         is_same(operands[0], operands[1]))
       return zeros(*to, node.shape, node.type);
     if (node.op == Op::function) return simplified_function(*to, node, operands);
-    if (node.op == Op::reshape && node_of(operands[0]).op == Op::reshape)
-      return reshape(operand_of(operands[0]), node.shape);
+    if (node.op == Op::reshape) return simplified_reshape(operands[0], node.shape);
     return folded(remake(*to, old, operands));
+  });
+}
+
+Tensors squeezed(Operands results) {
+  const auto to = std::make_shared<Nodes>(true);
+  return rewrite(results, [&](const Tensor& old, Operands operands) {
+    const Node& node = node_of(old);
+    if (node.op == Op::function) return squeezed_function(*to, node, operands);
+    if (node.op == Op::reshape || (node.op == Op::transpose && moves_only_units(node, operands[0].shape())))
+      return reshaped_once(operands[0], node.shape);
+    return remake(*to, old, operands);
   });
 }
 

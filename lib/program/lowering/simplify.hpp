@@ -17,4 +17,8 @@ Computation in_mode(const Computation& computation, Mode mode, const std::shared
 /// can no longer be differentiated, since stop_gradient is among what is dropped.
 Tensors simplified(Operands results);
 
+/// With each function computed without its axes of 1, so that a reshape which only adds or drops those never stands
+/// between two functions that could be fused.
+Tensors squeezed(Operands results);
+
 }  // namespace manyfit::graph

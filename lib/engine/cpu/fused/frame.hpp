@@ -9,7 +9,8 @@ namespace manyfit::cpu::MANYFIT_ISA {
 struct Frame {
   const Code& code;
   float* spaces[program::kFlatSpaces];
-  float* scratch;  ///< for the instruction at hand
+  const float* weights_end;  ///< the one space that has no room to spare after it
+  float* scratch;            ///< for the instruction at hand
   const Member& member;
   const uint32_t* places;  ///< of each lane's row in its batch
   int rows = 0;
@@ -17,6 +18,10 @@ struct Frame {
 
   MANYFIT_INLINE const program::Operand& operand(const program::Instruction& of, int index) const {
     return code.operands[of.first_operand + index];
+  }
+  /// The first number of an operand that is not in lanes.
+  MANYFIT_INLINE float* flat(const program::Operand& own) const {
+    return spaces[static_cast<int>(own.space)] + own.offset;
   }
   /// All of the buffer of an operand that is in lanes.
   MANYFIT_INLINE Panels buffer(const program::Instruction& of, int index) const {

@@ -34,7 +34,7 @@ struct Layout {
     tensor_scratch = parts + part_size * work.threads;
     own_gradient = tensor_scratch + (work.is_chain ? kMapScratch : kTensorScratch);
     gradient = own_gradient + (code.gradients + kLanes - 1) / kLanes * kLanes;
-    size = gradient + work.parameters;
+    size = gradient + work.parameters + kLanes;  // a product may read a vector past its operands
   }
 };
 
@@ -88,6 +88,7 @@ class Pass {
     Frame frame{
         .code = code_,
         .spaces = {workspace, work_.weights, workspace + layout_.own_gradient, const_cast<float*>(code_.constants)},
+        .weights_end = work_.weights + work_.length,
         .scratch = workspace + layout_.tensor_scratch,
         .member = member,
         .places = places};
@@ -144,26 +145,40 @@ class Pass {
   }
 
   void load(const Instruction& instruction, const Frame& frame, const Ports& ports) const {
-    const auto width = static_cast<int>(frame.operand(instruction, 0).lines);
+    const program::Operand& result = frame.operand(instruction, 0);
+    const bool in_lanes = result.space == program::Space::lanes;
+    const auto width = static_cast<int>(in_lanes ? result.lines : result.strides[0]);
     const Port port = instruction.port;
     const float* matrix = (port == Port::x   ? ports.x
                            : port == Port::y ? ports.y
                                              : ports.output_gradient) +
                           instruction.column;
     const size_t pitch = port == Port::x ? work_.inputs : port == Port::y ? work_.data.y_columns : work_.outputs;
+    const Rescale* by = reader_ != nullptr ? work_.member->rescale : nullptr;
+    if (by != nullptr) by += (port == Port::y ? work_.inputs : 0) + instruction.column;
     const Panels all = frame.buffer(instruction, 0);
     for (int done = 0; done < frame.rows; done += kChunk) {
       const int rows = smaller(frame.rows - done, kChunk);
       const RowSource source =
           reader_ != nullptr ? RowSource{matrix, width, reader_->at(first_place_ + first_row_ + done, rows), pitch}
                              : RowSource{matrix + (first_row_ + done) * pitch, width, kInOrder.rows, pitch};
+      if (!in_lanes) {
+        copy_rows(source, rows, by, all.data + static_cast<size_t>(done) * width);
+        continue;
+      }
       parallel_for(
           work_.threads, size_t{16} * width * rows, ceil_div(rows, kPanel), [&](int first, int last, int /*part*/) {
             gather(source, first * kPanel, smaller(last * kPanel, rows), {all.panel(done / kPanel), all.stride});
           });
     }
-    if (const Rescale* by = work_.member->rescale; by != nullptr && reader_ != nullptr)
-      rescale(all, width, frame.rows, by + (port == Port::y ? work_.inputs : 0) + instruction.column);
+    if (in_lanes && by != nullptr) rescale(all, width, frame.rows, by);
+  }
+
+  static void copy_rows(RowSource from, int rows, const Rescale* by, float* to) {
+    for (int row = 0; row < rows; ++row, to += from.width) {
+      __builtin_memcpy(to, from[row], from.width * sizeof(float));
+      for (int i = 0; by != nullptr && i < from.width; ++i) to[i] = to[i] * by[i].scale + by[i].shift;
+    }
   }
 
   void store(const Instruction& instruction, const Frame& frame, const Ports& ports) const {

@@ -38,7 +38,7 @@ struct Tile {
   MANYFIT_INLINE void each(auto body) {
 #pragma GCC unroll 16
     for (int line = 0; line < Lines; ++line) {
-#pragma GCC unroll 4
+#pragma GCC unroll 8
       for (int vector = 0; vector < Vectors; ++vector) body(line, vector, sums[line][vector]);
     }
   }

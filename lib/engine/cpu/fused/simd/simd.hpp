@@ -41,6 +41,11 @@ MANYFIT_INLINE void add_to(float* table, int stride, Vec entry, Vec value) {
   for (int lane = 0; lane < kLanes; ++lane) table[ptrdiff_t{entries[lane]} * stride] += added.lanes[lane];
 }
 
+/// Stores the first `count` lanes, or all if it is more.
+MANYFIT_INLINE void store_some(Vec values, float* to, int64_t count) {
+  count >= kLanes ? values.store(to) : store_first(values, to, static_cast<int>(count));
+}
+
 /// Calls `body` with 0, 1, ... Count-1 as constants. Arrays of vectors stay in registers only if every index is one.
 template <int Count>
 MANYFIT_INLINE void unrolled(auto body) {

@@ -32,7 +32,7 @@ MANYFIT_INLINE Vec load_first(const float* from, int count) {
   return values;
 }
 
-MANYFIT_INLINE void store_first(Vec values, float* to, int count) {
+[[gnu::noinline]] inline void store_first(Vec values, float* to, int count) {
   for (int lane = 0; lane < kLanes; ++lane) {
     if (lane < count) to[lane] = values.lanes[lane];
   }

@@ -7,6 +7,23 @@
 
 namespace manyfit::cpu::MANYFIT_ISA {
 
+MANYFIT_INLINE Vec value_of_step(auto formula, Vec a, Vec b, Vec c) { return functions::value_of(formula, a, b, c); }
+
+/// Eigen's quotient of polynomials, good to 4e-7. It is far quicker than the layer kernels' tanh, whose bits are
+/// pinned.
+MANYFIT_INLINE Vec value_of_step(functions::Tanh /*formula*/, Vec x, Vec /*b*/, Vec /*c*/) {
+  const auto within = [](Vec value, float limit) { return at_most(at_least(value, Vec(-limit)), Vec(limit)); };
+  x = within(x, 9);
+  const Vec square = x * x;
+  Vec above(1.394553628e-8F);
+  for (const float term : {2.102733560e-5F, 3.520756727e-3F, 1.340216100e-1F})
+    above = mul_add(above, square, Vec(term));
+  Vec below(8.015776984e-7F);
+  for (const float term : {3.326951409e-4F, 2.597254514e-2F, 4.673548340e-1F, 1.0F})
+    below = mul_add(below, square, Vec(term));
+  return within(mul_add(above * square, x, x) / below, 1);
+}
+
 class Map {
  public:
   MANYFIT_INLINE Map(const Frame& frame, const Instruction& instruction)
@@ -14,7 +31,7 @@ class Map {
         instruction_(instruction),
         steps_(frame.code.steps + instruction.first_step),
         scratch_(frame.scratch) {
-    for (int i = 0; i < instruction.operands; ++i) operands_[i] = nest_.access(i);
+    for (int i = 0; i < instruction.operands; ++i) nest_.locate(i, operands_[i]);
     for (int i = 0; i < instruction.steps; ++i) slots_used_ = larger(slots_used_, steps_[i].result + 1);
   }
 
@@ -25,75 +42,105 @@ class Map {
     bool passes = last > kLanes;
     for (int i = 0; last < kPanel && i < instruction_.operands; ++i)
       passes &= operands_[i].is_padded || operands_[i].lane_stride == 0;
-    if (const int64_t full = passes ? panels : panels - 1; full > 0) run_panels(0, full, kPanel);
-    if (!passes) run_panels(panels - 1, 1, last);
+    if (const int64_t full = passes ? panels : panels - 1; full > 0) run_panels(full, kPanel);
+    if (passes) return;
+    for (int i = 0; i < instruction_.operands; ++i)
+      operands_[i].first += (panels - 1) * operands_[i].strides[nest_.axis];
+    run_panels(1, last);
   }
 
  private:
   /// A block of panels, as a step sees it.
   struct Slot {
     float* first;
-    int64_t next;    ///< from one panel to the next
-    int64_t second;  ///< from a panel's first vector to its second
+    int64_t next;        ///< from one panel to the next
+    bool is_one_number;  ///< for all the lanes of a panel
   };
 
-  [[gnu::noinline]] void run_panels(int64_t first_panel, int64_t panels, int lanes) {
-    Loops loops = nest_.loops;
+  /// Some of the operands or loops, with a bit for each.
+  struct Chosen {
+    uint32_t bits = 0;
+
+    MANYFIT_INLINE void add(int index) { bits |= 1U << index; }
+    MANYFIT_INLINE void for_each(auto use) const {
+      for (uint32_t left = bits; left != 0; left &= left - 1) use(__builtin_ctz(left));
+    }
+  };
+
+  [[gnu::noinline]] void run_panels(int64_t panels, int lanes) {
+    Loops& loops = nest_.loops;
     loops.extents[nest_.axis] = panels;
     const int inner = inner_loop_of(loops);
     const int64_t length = loops.take(inner);
-    float* room = scratch_;
-    const auto new_block = [&] { return (room += kMapBlock * kPanel) - kMapBlock * kPanel; };
-    for (int i = 0; i < larger(slots_used_, instruction_.operands); ++i) {
-      slots_[i] = i < instruction_.operands && is_direct(i, lanes) ? Slot{nullptr, operands_[i].strides[inner], kLanes}
-                                                                   : Slot{new_block(), kPanel, kLanes};
+    Chosen outer;
+    for (int axis = 0; axis < loops.rank; ++axis) {
+      if (loops.extents[axis] > 1) outer.add(axis);
     }
 
+    Chosen direct;
+    Chosen fetched;
+    Chosen stored;
+    float* room = scratch_;
+    const auto new_block = [&] { return Slot{(room += kMapBlock * kPanel) - kMapBlock * kPanel, kPanel, false}; };
+    for (int i = 0; i < instruction_.operands; ++i) {
+      const Access& own = operands_[i];
+      const bool is_one_number = own.lane_stride == 0 && i >= instruction_.results;
+      if (own.is_padded || is_one_number || (own.lane_stride == 1 && lanes % kLanes == 0)) {
+        slots_[i] = {nullptr, own.strides[inner], is_one_number};
+        direct.add(i);
+        continue;
+      }
+      slots_[i] = new_block();
+      bool moves = length > kMapBlock && own.strides[inner] != 0;
+      outer.for_each([&](int axis) { moves |= own.strides[axis] != 0; });
+      if (i < instruction_.results) {
+        stored.add(i);
+      } else if (moves) {
+        fetched.add(i);
+      } else {  // it is the same for every block, as a bias is
+        fetch(own, own.first, own.strides[inner], static_cast<int>(length), lanes, slots_[i]);
+      }
+    }
+    for (int i = instruction_.operands; i < slots_used_; ++i) slots_[i] = new_block();
+
+    const auto step_by = lanes > kLanes ? take_step<2> : take_step<1>;
     for (Position at(loops); at; ++at) {
       for (int64_t done = 0; done < length; done += kMapBlock) {
         const auto count = static_cast<int>(smaller<int64_t>(length - done, kMapBlock));
-        float* places[program::kMaxOperands];
-        for (int i = 0; i < instruction_.operands; ++i) {
-          const Access& own = operands_[i];
-          places[i] = own.at(at) + first_panel * own.strides[nest_.axis] + done * own.strides[inner];
-          if (is_direct(i, lanes)) {
-            slots_[i].first = places[i];
-          } else if (i >= instruction_.results) {
-            fetch(own, places[i], own.strides[inner], count, lanes, slots_[i]);
-          }
-        }
-        for (int i = 0; i < instruction_.steps; ++i)
-          (lanes > kLanes ? take_step<2> : take_step<1>)(steps_[i], slots_, count);
-        for (int i = 0; i < instruction_.results; ++i) {
-          if (!is_direct(i, lanes)) put(operands_[i], places[i], operands_[i].strides[inner], count, lanes, slots_[i]);
-        }
+        const auto place_of = [&](int i) __attribute__((always_inline)) {
+          float* place = operands_[i].first + done * operands_[i].strides[inner];
+          outer.for_each([&](int axis) { place += at[axis] * operands_[i].strides[axis]; });
+          return place;
+        };
+        direct.for_each([&](int i) { slots_[i].first = place_of(i); });
+        fetched.for_each(
+            [&](int i) { fetch(operands_[i], place_of(i), operands_[i].strides[inner], count, lanes, slots_[i]); });
+        for (int i = 0; i < instruction_.steps; ++i) step_by(steps_[i], slots_, count);
+        stored.for_each(
+            [&](int i) { put(operands_[i], place_of(i), operands_[i].strides[inner], count, lanes, slots_[i]); });
       }
     }
+    loops.extents[inner] = length;
   }
 
-  MANYFIT_INLINE bool is_direct(int index, int lanes) const {
-    return operands_[index].is_padded || (operands_[index].lane_stride == 1 && lanes % kLanes == 0);
-  }
-
-  MANYFIT_INLINE static void fetch(const Access& operand, float* from, int64_t stride, int count, int lanes, Slot& to) {
-    to.next = stride == 0 ? 0 : kPanel;
-    to.second = operand.lane_stride == 0 ? 0 : kLanes;
+  [[gnu::noinline]] static void fetch(const Access& of, float* from, int64_t stride, int count, int lanes, Slot& slot) {
+    const Access operand = Access::flat(of.lane_stride);
+    float* to = slot.first;
+    slot.next = stride == 0 ? 0 : kPanel;
     count = stride == 0 ? 1 : count;
-    if (operand.lane_stride == 0) {
-      for (int i = 0; i < count; ++i) Vec(from[i * stride]).store(to.first + i * kPanel);
-      return;
-    }
-    for (int i = 0; i < count; ++i, from += stride) {
-      operand.load(from, lanes).store(to.first + i * kPanel);
-      if (lanes > kLanes) operand.load(operand.second(from), lanes - kLanes).store(to.first + i * kPanel + kLanes);
+    for (int i = 0; i < count; ++i, from += stride, to += kPanel) {
+      operand.load(from, lanes).store(to);
+      if (lanes > kLanes) operand.load(operand.second(from), lanes - kLanes).store(to + kLanes);
     }
   }
 
-  MANYFIT_INLINE static void put(const Access& result, float* to, int64_t stride, int count, int lanes,
-                                 const Slot& from) {
-    for (int i = 0; i < count; ++i, to += stride) {
-      result.store(Vec::load(from.first + i * kPanel), to, lanes);
-      if (lanes > kLanes) result.store(Vec::load(from.first + i * kPanel + kLanes), result.second(to), lanes - kLanes);
+  [[gnu::noinline]] static void put(const Access& of, float* to, int64_t stride, int count, int lanes,
+                                    const Slot& slot) {
+    const Access result = Access::flat(of.lane_stride);
+    const float* from = slot.first;
+    for (int i = 0; i < count; ++i, from += kPanel, to += stride) {
+      result.store(Vec::load(from), to, lanes);
+      if (lanes > kLanes) result.store(Vec::load(from + kLanes), result.second(to), lanes - kLanes);
     }
   }
 
@@ -106,12 +153,18 @@ class Map {
           Slot b = slots[step.operands[1]];
           Slot c = slots[step.operands[2]];
           for (int i = 0; i < count; ++i, y.first += y.next, a.first += a.next, b.first += b.next, c.first += c.next) {
-            Vec values[Vectors];
-            unrolled<Vectors>([&](auto v) __attribute__((always_inline)) {
-              const auto load = [&](const Slot& from) { return Vec::load(from.first + v * from.second); };
-              values[v] = functions::value_of(formula, load(a), load(b), load(c));
+            Vec values[3][Vectors];
+            unrolled<3>([&](auto operand) __attribute__((always_inline)) {
+              const Slot& from = operand == 0 ? a : operand == 1 ? b : c;
+              if (from.is_one_number) {
+                unrolled<Vectors>([&](auto v) { values[operand][v] = Vec(*from.first); });
+              } else {
+                unrolled<Vectors>([&](auto v) { values[operand][v] = Vec::load(from.first + v * kLanes); });
+              }
             });
-            unrolled<Vectors>([&](auto v) { values[v].store(y.first + v * kLanes); });
+            unrolled<Vectors>([&](auto v) __attribute__((always_inline)) {
+              value_of_step(formula, values[0][v], values[1][v], values[2][v]).store(y.first + v * kLanes);
+            });
           }
         });
   }

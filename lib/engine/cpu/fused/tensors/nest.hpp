@@ -16,6 +16,9 @@ struct Access {
   int64_t lane_stride;
   bool is_padded;  ///< whether the spare lanes of its last panel may be read and written
 
+  /// For its loads and stores alone.
+  MANYFIT_INLINE static Access flat(int64_t lane_stride) { return {nullptr, {}, lane_stride, false}; }
+
   MANYFIT_INLINE float* at(const Position& position) const { return first + position.offset(strides); }
   /// The second vector of the panel at `panel`.
   MANYFIT_INLINE float* second(float* panel) const { return panel + kLanes * lane_stride; }
@@ -39,30 +42,39 @@ struct Access {
 
 class Nest {
  public:
-  /// The rows go in the lanes. Without them it is the innermost loop, or the longest if that would not fill a vector.
+  /// The rows go in the lanes. Without them it is the innermost loop, or the longest if that is very short.
   MANYFIT_INLINE Nest(const Frame& frame, const Instruction& instruction)
       : loops(instruction, frame.rows), frame_(frame), instruction_(instruction) {
     if (loops.rank == 0) loops.extents[loops.rank++] = 1;
     if (!instruction.has_one_row_loop()) {
       axis = loops.rank - 1;
-      for (int other = 0; other < loops.rank && loops.extents[loops.rank - 1] < kLanes; ++other)
+      for (int other = 0; other < loops.rank && loops.extents[loops.rank - 1] < kFewestLanes; ++other)
         axis = loops.extents[other] > loops.extents[axis] ? other : axis;
     }
     lanes = loops.extents[axis];
     loops.extents[axis] = (lanes + kPanel - 1) / kPanel;
   }
 
-  MANYFIT_INLINE Access access(int index) const {
+  /// In place: a copy would be read in wide pieces, which wait until all earlier stores have reached the cache.
+  MANYFIT_INLINE void locate(int index, Access& own) const {
     const program::Operand& operand = frame_.operand(instruction_, index);
-    const bool in_lanes = operand.space == program::Space::lanes;
-    Access made{in_lanes ? frame_.spaces[0] + operand.offset + operand.first_line * kPanel
-                         : frame_.spaces[static_cast<int>(operand.space)] + operand.offset,
-                {},
-                in_lanes ? 1 : operand.strides[axis],
-                in_lanes};
-    for (int each = 0; each < loops.rank; ++each) made.strides[each] = operand.strides[each] * (in_lanes ? kPanel : 1);
-    made.strides[axis] =
-        in_lanes ? static_cast<int64_t>(frame_.buffer(instruction_, index).stride) : made.lane_stride * kPanel;
+    own.is_padded = operand.space == program::Space::lanes;
+    if (own.is_padded) {
+      for (int each = 0; each < program::kMaxRank; ++each) own.strides[each] = operand.strides[each] * kPanel;
+      const Panels all = frame_.buffer(instruction_, index);
+      own.first = all.data + operand.first_line * kPanel;
+      own.lane_stride = 1;
+      own.strides[axis] = static_cast<int64_t>(all.stride);
+    } else {
+      for (int each = 0; each < program::kMaxRank; ++each) own.strides[each] = operand.strides[each];
+      own.first = frame_.flat(operand);
+      own.lane_stride = operand.strides[axis];
+      own.strides[axis] = own.lane_stride * kPanel;
+    }
+  }
+  MANYFIT_INLINE Access access(int index) const {
+    Access made;
+    locate(index, made);
     return made;
   }
 
@@ -76,6 +88,9 @@ class Nest {
   int64_t lanes;
 
  private:
+  /// Even a vector that is partly empty beats one that is gathered lane by lane.
+  static constexpr int kFewestLanes = 4;
+
   const Frame& frame_;
   const Instruction& instruction_;
 };

@@ -43,7 +43,7 @@ void run_tensor_kernel(const Frame& frame, const Instruction& instruction) {
       return fill_by_place(frame, instruction, [draws](uint32_t place) { return draws.uniform(place); });
     }
     case Kernel::reduce:
-      return instruction.function == Function::add ? reduce<functions::Add>(frame, instruction, 0)
+      return instruction.function == Function::add ? sum(frame, instruction)
                                                    : reduce<functions::Maximum>(frame, instruction, -__builtin_inff());
     case Kernel::product: return Product(frame, instruction).run();
     case Kernel::gather: return gather_entries(frame, instruction);
