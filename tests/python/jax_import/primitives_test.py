@@ -10,7 +10,7 @@ import pytest
 from against_jax import assert_close, floats, normal, values_and_gradients
 from jax import lax
 from jax.ad_checkpoint import checkpoint_name
-from jax.extend.core import jaxprs_in_params, primitives
+from jax.extend.core import primitives
 
 from manyfit._jax import operations
 
@@ -98,7 +98,6 @@ ELEMENTWISE = {
     "power": (jnp.power, floats(0, 0, 2, 0.5, 3), floats(2, 1, -1.5, 0, 3)),
     "whole powers": (lambda x: [x**n for n in (-3, -1, 0, 1, 2, 5)], POSITIVE[1:-1] - 2),
     "polynomial": (jnp.polyval, UNIT, KINKS / 4),
-    "fma": (lambda a, b: (lax.fma(a, b, a), lax.fmuladd(a, b, b)), KINKS, TIED),
     "clip": (lambda x: jnp.clip(x, -1, 1), KINKS),
     "clamp": (lax.clamp, np.full(12, -1, np.float32), KINKS, np.abs(TIED)),
     "logic": (lambda a, b: [(a > 0) & (b > 0), (a > 0) | (b > 0), (a > 0) ^ (b > 0), ~(a > 0)], KINKS, TIED),
@@ -228,11 +227,18 @@ CALLS = {
     "switch": (lambda x, n: [branches(x, n[0]), branches(x, n[1]), branches(x, 0)], KINKS, PLACES),
     "scan": (lambda xs, w: [recurrence(xs, w, False), recurrence(xs.swapaxes(0, 1), w, True)], CUBE, B[0]),
     "fori_loop": (lambda x: lax.fori_loop(0, 3, lambda n, x: x.at[n].mul(x[n - 1], unique_indices=True), x), A),
-    "by name": (bound_by_name, KINKS, TIED),
     "map": (lambda x: lax.map(jnp.cumsum, x), A),
 }
 
+RECENT = {
+    "fma": (lambda a, b: (lax.fma(a, b, a), lax.fmuladd(a, b, b)), KINKS, TIED),
+    "by name": (bound_by_name, KINKS, TIED),
+}
+"""An older JAX cannot run these itself."""
+IS_RECENT = hasattr(lax, "fma")
+
 GROUPS = {"elementwise": ELEMENTWISE, "networks": NETWORKS, "axes": AXES, "indices": INDICES, "calls": CALLS}
+GROUPS["recent"] = RECENT if IS_RECENT else {}
 
 
 @cache
@@ -248,10 +254,12 @@ def test_value_and_gradient_are_jaxs(group, name):
 def primitives_in(jaxpr):
     for equation in jaxpr.eqns:
         yield equation.primitive.name
-        for inner in jaxprs_in_params(equation.params):
-            yield from primitives_in(inner)
+        for inner in jax.tree.leaves(list(equation.params.values())):
+            if hasattr(inner, "eqns"):
+                yield from primitives_in(inner)
 
 
+@pytest.mark.skipif(not IS_RECENT, reason="this JAX lacks some of the primitives")
 def test_each_operation_of_the_table_has_a_case():
     """Those of random keys are in draws_test.py."""
     cases = [case for cases in GROUPS.values() for case in cases.values()]

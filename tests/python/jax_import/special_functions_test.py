@@ -73,10 +73,13 @@ def compute(params):
     )
     ours = stack.forward(np.zeros((1, 1), np.float32))
     stack.backward(jax.tree.map(np.ones_like, ours))
-    with jax.enable_x64():
+    jax.config.update("jax_enable_x64", True)
+    try:
         wide = jax.tree.map(lambda x: x.astype(np.float64), params)
         slopes = jax.grad(lambda params: sum(y.sum() for y in values(params).values()))
         theirs = jax.device_get(quick(lambda params: (values(params), slopes(params)))(wide))
+    finally:
+        jax.config.update("jax_enable_x64", False)
     return jax.tree.map(np.ravel, (ours, stack.gradients())), theirs
 
 
