@@ -12,7 +12,7 @@ from .._messages import InputError
 from .._trace import ops, special
 from .._trace.trace import MAX_INTEGER, Array, Shape, Value
 from .keys import Key, Keys, Word, fold_in, quickly_compiled
-from .layout import MOVES
+from .layout import MOVES, unbroadcast
 from .rules import RULES, Equation, Item, rule
 
 _USE_KEY = "Give the loss a parameter named key, and draw from that with jax.random.split."
@@ -105,11 +105,27 @@ def _counted_leaves(x: Value) -> set[str]:
     return leaves
 
 
+def _is_of_step_alone(x: Value) -> bool:
+    seen, waiting = {x}, [x]
+    while waiting:
+        new = {each for each in waiting.pop().operands if each.varies} - seen
+        seen |= new
+        waiting += new
+    return {value.op for value in seen if not value.operands} == {"step"}
+
+
 def _derive(equation: Equation, keys: Sequence[Key], data: Value, derive: Callable[[Any, Any], Any]) -> Keys:
     """A key that is made with the step is fresh, and so is a stored one that is made with a counter, as in Flax NNX."""
     walk, origins = equation.walk, {key.origin for key in keys}
     counters = {"step"} if "constant" in origins else {"step", "variable"}
     is_counted = data.varies and _counted_leaves(data) <= counters
+    if not is_counted and _is_of_step_alone(data):
+        raise equation.refusal(
+            "A random key that may stay the same for several steps, as one made from step // 100 does, cannot be "
+            "imported, since all draws are new at each step.",
+            "Draw from a parameter named key, keep the draw in a buffer, and renew that with "
+            "jnp.where(step % 100 == 0, new, old).",
+        )
     # A second setting of the counters tells apart formulas that agree at this one.
     settings = (walk.known_now(data), walk.known_later(data)) if is_counted else (_numbers(equation, data),) * 2
     now, later = (np.broadcast_to(np.asarray(each), equation.shape).ravel().tolist() for each in settings)
@@ -251,6 +267,30 @@ def _integers(equation: Equation, keys: Keys, low: Value, high: Value) -> Value:
         lambda own: _in_jax(jax.random.randint, shape, equation.dtype, own, **bounds),
     )
     return _draw(equation, keys, shape, law)
+
+
+@rule("random_gamma")
+def _gamma(equation: Equation, keys: Keys, alpha: Value) -> Value:
+    """JAX makes the beta, Dirichlet, chi-square and t laws from this one."""
+    walk, count, is_log = equation.walk, len(keys.shape), equation["log_space"]
+    alpha, shape = unbroadcast(alpha), equation.shape[count:]
+    numbers = (walk.known if keys.is_constant else walk.known_now)(alpha)
+    if numbers is None or alpha.differentiable or math.prod(alpha.shape[:count]) > 1:
+        raise equation.refusal(
+            f"{walk.library_call or 'jax.random.gamma'} cannot be imported with a parameter that depends on the data "
+            "or the weights, or differs under vmap.",
+            "Give it a constant or a buffer, and draw all rows from one key with the argument shape.",
+        )
+    if numbers.min() < 0:
+        raise equation.refusal("A gamma or beta law has a negative parameter.", "Give it a positive one.")
+
+    def formula(whole: Shape) -> Value:
+        logarithm = special.log_gamma_draw(ops.broadcast_to(ops.reshape(alpha, alpha.shape[count:]), whole))
+        return logarithm if is_log else ops.exp(logarithm)
+
+    name = "gamma", is_log, numbers.shape[count:], numbers.tobytes(), np.asarray(walk.known_later(alpha)).tobytes()
+    function, a = jax.random.loggamma if is_log else jax.random.gamma, numbers.reshape(alpha.shape[count:])
+    return _draw(equation, keys, shape, _Law(name, formula, partial(_in_jax, function, shape, equation.dtype, a=a)))
 
 
 WHOLE_LAWS: dict[str, Callable[..., Value]] = {"_normal_real": _normal, "_randint": _integers}

@@ -341,3 +341,19 @@ def normal(trace: Trace, shape: Sequence[int]) -> Value:
     """Standard normal draws, by Box and Muller's method. The caller marks them with `ops.drawn`."""
     radius = ops.sqrt(-2 * ops.log(1 - ops.uniform(trace, shape)))
     return radius * ops.cos(2 * math.pi * ops.uniform(trace, shape))
+
+
+_GAMMA_ATTEMPTS = 6
+
+
+def log_gamma_draw(alpha: Value) -> Value:
+    """The logarithms of gamma draws, by Marsaglia and Tsang's method for alpha + 1, brought down by a uniform draw. An
+    attempt fails once in twenty times at most, and the last always counts. The caller marks them with `ops.drawn`."""
+    trace, attempts = alpha.trace, (*alpha.shape, _GAMMA_ATTEMPTS)
+    d = ops.expand_dims(alpha, -1) + 2 / 3
+    z = normal(trace, attempts)
+    log_v = 3 * ops.log(ops.maximum(1 + z / ops.sqrt(9 * d), 1e-10))
+    is_taken = ops.log(1 - ops.uniform(trace, attempts)) < 0.5 * z * z + d * (log_v - expm1(log_v))
+    first = argmax(is_taken | ops.equal(ops.arange(trace, _GAMMA_ATTEMPTS), _GAMMA_ATTEMPTS - 1), -1)
+    taken = ops.take_along_axis(log_v + ops.log(d), ops.expand_dims(first, -1), -1)
+    return ops.squeeze(taken, -1) + ops.log(1 - ops.uniform(trace, alpha.shape)) / alpha

@@ -26,6 +26,8 @@ LAWS = {
     "choice": lambda key: random.choice(key, 4, (COUNT,), p=jax.nn.softmax(LOGITS)),
     "rademacher": lambda key: random.rademacher(key, (COUNT,)),
     "permutation": lambda key: jnp.diff(random.permutation(key, COUNT + 1)),
+    "gamma": lambda key: random.gamma(key, 0.7, (COUNT,)),
+    "beta": lambda key: random.beta(key, 0.4, 2, (COUNT,)),
     "one key each": lambda key: jax.vmap(lambda key: random.normal(key) + random.uniform(random.fold_in(key, 1)))(
         random.split(key, COUNT)
     ),
@@ -68,6 +70,30 @@ def test_has_jaxs_law_and_differs_by_member_and_step(name):
     assert distance < 0.05  # Kolmogorov and Smirnov's, which passes 0.05 once in 10,000 times
     for other in (first[name][1], second[name][0]):
         assert abs(np.corrcoef(np.tanh(first[name][0]), np.tanh(other))[0, 1]) < 0.08
+
+
+def test_gamma_draws_have_the_known_moments():
+    alpha = floats(0.2, 1, 30)
+
+    def function(key, step):
+        keys = random.split(key, 5)
+        betas = jax.vmap(lambda key: random.beta(key, 0.4, 0.4 + step, (10_000,)))(keys[1:])
+        return random.gamma(keys[0], alpha, (40_000, 3)), betas
+
+    (first_gammas, first_betas), (_, second_betas) = draws_of(function, steps=2)
+    np.testing.assert_allclose(first_gammas.mean((0, 1)), alpha, rtol=0.03)
+    np.testing.assert_allclose(first_gammas.var((0, 1)), alpha, rtol=0.08)
+    np.testing.assert_allclose([first_betas.mean(), first_betas.var()], [0.5, 0.25 / 1.8], rtol=0.02)
+    np.testing.assert_allclose(second_betas.mean(), 0.4 / 1.8, rtol=0.02)
+
+
+def test_mixup_draws_a_share_for_each_row():
+    def loss(weight, x, key):
+        share = random.beta(key, 2.0, 6.0, (len(x),))
+        return (weight * share * x).mean(), {"share": share.mean()}
+
+    history = Stack.from_jax(floats(0, 0), apply=None).fit(loss, np.ones(1000, np.float32), epochs=8, quiet=True)
+    np.testing.assert_allclose(history["share"].mean(1), 0.25, atol=0.01)
 
 
 def related_keys(key, step):

@@ -38,7 +38,9 @@ CODE = {
     "bfloat16.*float32": lambda w, x, key: w.astype(jnp.bfloat16),
     "xor on the bits of integers": lambda w, x, key: w * (x.astype(int) ^ 5),
     "bitcast_convert_type .on the bits of a real number": lambda w, x, key: w * lax.bitcast_convert_type(x, jnp.int32),
-    "jax.random.gamma": lambda w, x, key: w * random.gamma(key, 2.0),
+    "jax.random.gamma.*depends on the data or the weights": lambda w, x, key: random.gamma(key, w * w),
+    "jax.random.beta.*depends on the data": lambda w, x, key: w * random.beta(key, x * x, 1),
+    "negative parameter": lambda w, x, key: w * random.gamma(key, -0.1),
     "jax.random.poisson": lambda w, x, key: w * random.poisson(key, 2.0),
     "Raw random bits": lambda w, x, key: w * random.bits(key),
     "key that depends on the data": lambda w, x, key: w * random.normal(random.fold_in(key, x.argmax())),
@@ -75,6 +77,7 @@ def test_what_is_never_used_is_not_refused():
         (lambda w, x, buffers: (w.sum(), {"buffers": {"other": w}}), "must have the structure"),
         (lambda w, x, buffers: (w.sum(), {"buffers": {**buffers, "mean": w[0]}}), r"buffers.mean.*shape \(3,\)"),
         (lambda w, x, buffers: w.sum() * random.normal(buffers["key"]), "same at each step"),
+        (lambda w, x, step: w.sum() * random.normal(random.key(step // 100)), "(?s)several steps.*in a buffer"),
     ],
 )
 def test_a_wrong_loss_is_told_what_is_wrong(loss, message):
