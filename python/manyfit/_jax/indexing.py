@@ -7,7 +7,7 @@ run along an axis of the part. Only the others need an index, and they are merge
 import math
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from .known import under_views
 from .layout import inverse, permute, pieces, spread, unbroadcast
 from .rules import Equation, rule
 
+if TYPE_CHECKING:
+    from .walk import Walk
+
 
 class _Addresses:
     """Where each element of the part lies in the array."""
@@ -25,6 +28,7 @@ class _Addresses:
         """Without `clips`, `inside` tells which windows are in range. With `trusts_data`, an index of the data stays as
         it is, so that one out of range is refused."""
         self._known, self._array, self._clips, self._trusts_data = equation.walk.known, array, clips, trusts_data
+        self._trusted = equation.walk.trusted
         self.part = part
         self.ranges = [(0, size) for size in array]
         """The block of the array that is touched."""
@@ -48,7 +52,9 @@ class _Addresses:
             if window is not None:
                 self.along[window] = axis
         else:
-            is_trusted = self._trusts_data and length == 1 and not self.indices and _is_data(start)
+            is_trusted = self._trusts_data and length == 1 and not self.indices and _origin(start).op == "input"
+            if is_trusted:
+                self._trusted.append((_origin(start), last))
             index = start if is_inside or is_trusted else self._bounded(start, last)
             if window is not None and length > 1:
                 index = index + spread(ops.arange(start.trace, length), [window], len(self.part))
@@ -69,10 +75,24 @@ class _Addresses:
         return index
 
 
-def _is_data(index: Value) -> bool:
+def _origin(index: Value) -> Value:
     while (index := under_views(index)).op == "slice":
         index = index.operands[0]
-    return index.op == "input"
+    return index
+
+
+def guards_an_index(walk: "Walk") -> bool:
+    """Whether the code expects an index of the data to pass its table's end, as `where(i < len(w), w[i], 0)` does."""
+    for test in walk.trace.needed() if walk.trusted else ():
+        if test.op in ("less", "less_equal", "equal"):
+            for index, other in (test.operands, test.operands[::-1]):
+                if (bound := walk.known.number(other)) is None:
+                    continue
+                # The last place itself is a limit only in `index <= last` and its opposite.
+                is_inclusive = test.op == ("less_equal" if index is test.operands[0] else "less")
+                if any(data is _origin(index) and bound + is_inclusive > last for data, last in walk.trusted):
+                    return True
+    return False
 
 
 class _Table:

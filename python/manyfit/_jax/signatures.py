@@ -77,6 +77,23 @@ def input_count(apply: Any) -> int:
     return len(_signature_of(apply).required) or 1
 
 
+def _way_out(error: Exception) -> str:
+    errors = sys.modules["flax.errors"]
+    example = '    lambda params, x, key, train: net.apply(params, x, train=train, rngs={"dropout": key})'
+    if isinstance(error, errors.ScopeParamShapeError):
+        return (
+            "Each array must have the members on its first axis, as jax.vmap(net.init, (0, None))(keys, x) makes them, "
+            "and the inputs must be as wide as those that init saw."
+        )
+    if isinstance(error, errors.InvalidRngError):
+        return (
+            "It draws random numbers in evaluation mode. manyfit sets the mode only through a parameter of __call__ "
+            f"named {', '.join(_MODES[:-1])} or {_MODES[-1]}. For another name, for a field (see net.clone), or to "
+            f"draw in evaluation too, give apply a function that calls the module, such as\n{example}"
+        )
+    return f"Pass its batch_stats as buffers, or give apply a function that calls it, such as\n{example}"
+
+
 def call_network(apply: Any, params: Any, arrays: Sequence[Any], offered: Mapping[str, Any]) -> tuple[Any, Any]:
     """The outputs, and the new buffers or None."""
     if not _flax_module(apply):
@@ -89,13 +106,10 @@ def call_network(apply: Any, params: Any, arrays: Sequence[Any], offered: Mappin
     variables = {**(params if "params" in params else {"params": params}), **collections}
     mutable = [*collections, "batch_stats"] if train else False
     try:
-        result = apply(variables, *positional, rngs=offered["key"], mutable=mutable, **keywords)
+        # Without a key, Flax tells of a dropout that is still on in evaluation.
+        result = apply(variables, *positional, rngs=offered["key"] if train else None, mutable=mutable, **keywords)
     except (sys.modules["flax.errors"].FlaxError, ValueError) as error:
-        raise InputError(
-            f"The Flax module cannot be called as it is: {error}\n"
-            "Pass its batch_stats as buffers, or give apply a function that calls it, such as\n"
-            '    lambda params, x, key, train: net.apply(params, x, train=train, rngs={"dropout": key})'
-        ) from error
+        raise InputError(f"The Flax module cannot be called as it is: {error}\n{_way_out(error)}") from error
     if not train or buffers is None:
         return result[0] if train else result, None
     return result[0], {name: result[1][name] for name in buffers} if is_collections else result[1]["batch_stats"]

@@ -17,10 +17,11 @@ from .._trace import nesting, ops
 from .._trace.source import Members, Sample
 from .._trace.trace import Array, Reference, Trace, Value
 from . import signatures
+from .indexing import guards_an_index
 from .keys import Keys, key_from, quickly_compiled
 from .lines import refusing_concrete_values
 from .rules import Item
-from .trees import Leaf, Tree
+from .trees import Leaf, Tree, in_evaluation
 from .walk import Walk
 
 _KEY = np.array([0, 2027], np.uint32)
@@ -136,6 +137,8 @@ class JaxSource:
             """Being a new function each time, it is never in JAX's cache."""
             remaining = iter(arrays)
             params, buffers = self.params.build(remaining), self.buffers.build(remaining)
+            if not sample.training:
+                params, buffers = in_evaluation((params, buffers))
             offered = {"step": step, "key": key, "train": sample.training, "buffers": buffers}
             results, trace.structure, new_buffers = function(params, list(remaining), offered)
             return results, self._updates(new_buffers) if sample.training and new_buffers is not None else {}
@@ -146,14 +149,35 @@ class JaxSource:
             jaxpr, (results, updates) = jax.make_jaxpr(flat, return_shape=True)(arrays, *counters)
 
         operands = [*map(Leaf.item, self.leaves, trace.variables, sample.weights), *trace.inputs]
-        items = Walk(trace, sample).run(jaxpr, [*operands, ops.step(trace), Keys.given("fresh", _KEY, "threefry2x32")])
-        values = [_value_of(item) for item in items]
-        trace.results = values[: len(results)]
-        new_values = zip(sorted(updates), values[len(results) :], strict=True)
-        trace.updates = {place: value for place, value in new_values if value is not trace.variables[place]}
+
+        def walked() -> Walk:
+            walk = Walk(trace, sample)
+            items = walk.run(jaxpr, [*operands, ops.step(trace), Keys.given("fresh", _KEY, "threefry2x32")])
+            values = [_value_of(item) for item in items]
+            trace.results = values[: len(results)]
+            new_values = zip(sorted(updates), values[len(results) :], strict=True)
+            trace.updates = {place: value for place, value in new_values if value is not trace.variables[place]}
+            return walk
+
+        if guards_an_index(walked()):
+            trace.has_negative_data = True  # so no index is trusted, and each is wrapped and bounded as in JAX
+            walked()
+        if sample.training and self.params.statistics:
+            self._check_statistics(trace)
         wanted = [value.differentiable for value in trace.variables + trace.inputs]
         trace.reference = lambda cotangents: _reference(trace, flat, arrays, counters, wanted, cotangents)
         return trace
+
+    def _check_statistics(self, trace: Trace) -> None:
+        """Among the params they cannot change, which is right only if training normalises by them too."""
+        needed = set(trace.needed())
+        for leaf, variable in zip(self.params.leaves, trace.variables, strict=False):
+            if leaf.name in self.params.statistics and variable not in needed:
+                raise InputError(
+                    f"{leaf.name} is among the params, where training neither uses nor updates it, so predictions "
+                    "would be normalised by stale statistics. Give the batch statistics to from_jax as buffers, and "
+                    'write a loss that takes buffers and returns their new value in its dict, as "buffers".'
+                )
 
     def _updates(self, buffers: Any) -> dict[int, Any]:
         """By the places of their variables. Keys stay as they are, since the engines make all draws."""

@@ -89,6 +89,25 @@ def _flax_variables(tree: Any) -> dict[Any, bool]:
     return found if any(found.values()) else dict.fromkeys(found, True)
 
 
+def _flax_statistics(tree: Any) -> set[Any]:
+    """The paths of the batch statistics of Flax NNX."""
+    nnx = sys.modules.get("flax.nnx")
+    if nnx is None:
+        return set()
+    nodes = jax.tree_util.tree_leaves_with_path(tree, is_leaf=lambda node: isinstance(node, nnx.BatchStat))
+    return {path for path, node in nodes if isinstance(node, nnx.BatchStat)}
+
+
+def in_evaluation(tree: Any) -> Any:
+    """As `equinox.nn.inference_mode` makes it. That itself fails on a module with a method named `inference`."""
+    if "equinox" not in sys.modules:
+        return tree
+    flag = (jax.tree_util.GetAttrKey("inference"),)
+    return jax.tree_util.tree_map_with_path(
+        lambda path, leaf: True if leaf is False and path[-1:] == flag else leaf, tree
+    )
+
+
 def _describe(name: str, array: Any, is_trained: bool) -> Leaf:
     if array.ndim == 0:
         raise InputError(f"{name} is a single number, but each array must have the members on its first axis.")
@@ -110,12 +129,17 @@ class Tree:
 
     def __init__(self, tree: Any, is_buffers: bool) -> None:
         found, self.structure = jax.tree_util.tree_flatten_with_path(tree)
-        flax_variables = _flax_variables(tree)
+        flax_variables, flax_statistics = _flax_variables(tree), _flax_statistics(tree)
+        self.statistics: set[str] = set()
+        """The names of Flax's batch statistics."""
         self._nodes: list[Any] = []
         for path, node in found:
             own = path[:-1] if path[:-1] in flax_variables else path
             names = ["buffers"] * is_buffers + [_name_of(entry) for entry in own] or ["params"]
-            is_trained = not is_buffers and flax_variables.get(own, True) and names[0] != "batch_stats"
+            is_statistic = "batch_stats" in names or own in flax_statistics
+            if is_statistic:
+                self.statistics.add(".".join(names))
+            is_trained = not is_buffers and flax_variables.get(own, True) and not is_statistic
             self._nodes.append(_describe(".".join(names), node, is_trained) if _is_array(node) else node)
         self.leaves = [node for node in self._nodes if isinstance(node, Leaf) and not node.is_empty]
         """Those that are variables."""

@@ -41,6 +41,8 @@ class Walk:
         """For a key, a shape and a law: the draw of some keys, and this key's place among them."""
         self.origins: dict[Value, tuple[str, Value]] = {}
         """For the result of some formulas, their name and argument."""
+        self.trusted: list[tuple[Value, int]] = []
+        """The inputs that serve as indices unchecked, each with the last place that it may name."""
         self.library_call = ""
         """The outermost function of JAX's that is being walked, to name in a refusal."""
         self.is_in_gradient = False

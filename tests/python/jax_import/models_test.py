@@ -53,6 +53,19 @@ def test_a_loss_trains_as_in_jax(name):
     assert_trains_as_jax(LAYERS, LOSSES[name], X, LABELS, batch_size=8)
 
 
+@pytest.mark.parametrize("guard", [lambda y: y < 3, lambda y: ~(y > 2), lambda y: y != 4])
+def test_a_guarded_index_may_be_out_of_range(guard):
+    def loss(w, y):
+        return jnp.where(guard(y), w[y].sum(1) ** 2, 0).mean()
+
+    assert_trains_as_jax(normal(2, 3, 2), loss, 2 * LABELS, batch_size=8)
+
+
+def test_an_index_out_of_range_is_refused_if_no_guard_expects_it():
+    with pytest.raises(InputError, match="'y' leads to the index 4"):
+        Stack.from_jax(normal(2, 3), apply=None).fit(lambda w, y: (w[y] * (y != 2)).mean(), 2 * LABELS, steps=1)
+
+
 def test_a_loss_gets_what_it_asks_for_by_name():
     def loss(params, step, x, train, *, buffers, key, scale):
         seen = {"rows": buffers["rows"] + len(x), "flag": ~buffers["flag"]}
@@ -185,6 +198,33 @@ def test_a_flax_module_without_its_statistics_is_told_how_to_pass_them():
         Stack.from_jax(initial(net, X, train=False)["params"], apply=net.apply).predict(X)
 
 
+def test_statistics_among_the_params_serve_only_if_they_are_frozen():
+    net = Regularised(rate=0)
+    stack = Stack.from_jax(initial(net, X, train=False), apply=net.apply)
+    for loss in ("mse", lambda variables, x, y: net.apply(variables, x, True, mutable="batch_stats")[0].mean()):
+        with pytest.raises(InputError, match=r"batch_stats.BatchNorm_0.mean is among the params.*as buffers"):
+            stack.fit(loss, X, Y, steps=1, quiet=True)
+    stack.fit(lambda variables, x: net.apply(variables, x, False).mean(), X, steps=1, quiet=True)
+
+
+class WithAnotherName(nn.Module):
+    @nn.compact
+    def __call__(self, x, is_learning=True):
+        return nn.Dropout(0.5, deterministic=not is_learning)(nn.Dense(4)(x))
+
+
+@pytest.mark.parametrize("net", [WithAnotherName(), nn.Sequential([nn.Dense(4), nn.Dropout(0.5, deterministic=False)])])
+def test_a_flax_module_whose_dropout_stays_on_is_told_how_to_set_its_mode(net):
+    with pytest.raises(InputError, match=r"(?s)random numbers in evaluation mode.*lambda params, x, key, train"):
+        Stack.from_jax(initial(net, X), apply=net.apply).predict(X)
+
+
+def test_the_variables_of_one_flax_module_are_told_of_the_members_axis():
+    net = nn.Dense(3)
+    with pytest.raises(InputError, match=r"members on its first axis, as jax.vmap"):
+        Stack.from_jax(member(initial(net, X)), apply=net.apply).predict(X)
+
+
 def test_parameter_groups_match_the_paths():
     net = nn.Sequential([nn.Dense(4), nn.Dense(2)])
     params = initial(net, X)
@@ -224,6 +264,15 @@ def test_a_module_of_flax_nnx_trains_with_dropout_and_batch_statistics():
     params, rest = member(stack.to_jax(buffers=True))
     assert_close(stack.predict(TOKENS)[0], apply(params, TOKENS, rest))
     assert_close(stack.get("out.kernel")[0], params["out"]["kernel"][...])
+
+
+def test_statistics_within_a_module_of_flax_nnx_are_not_left_stale():
+    nnx = pytest.importorskip("flax.nnx", exc_type=ImportError)
+    definition, state = nnx.split(nnx.vmap(lambda key: nnx.BatchNorm(3, rngs=nnx.Rngs(key)))(KEYS))
+    with pytest.raises(InputError, match="mean is among the params"):
+        Stack.from_jax(state, apply=lambda state, x: nnx.merge(definition, state, copy=True)(x)).fit(
+            "mse", X, X, steps=1
+        )
 
 
 # Equinox.
@@ -271,3 +320,25 @@ def test_a_whole_equinox_module_trains_with_a_key_for_each_row(taggers):
     stack.fit(loss, TOKENS, steps=200, batch_size=8, quiet=True)
     assert (stack.predict(TOKENS).argmax(-1) == TOKENS[:, 0] % 3).all()
     assert pickle.loads(pickle.dumps(stack)).to_jax().head.activation is taggers.head.activation
+
+
+class Thinned(eqx.Module):
+    scale: np.ndarray
+    dropout: eqx.nn.Dropout
+
+    def inference(self, x, key):
+        """It only has the name of Equinox's flag."""
+        return self.dropout(self.scale * x, key=key)
+
+
+def test_equinoxs_dropout_acts_in_training_alone():
+    def loss(model, x, key):
+        y = model.inference(x, key)
+        return y.mean(), {"dropped": (y == 0).mean()}
+
+    stack = Stack.from_jax(Thinned(np.ones((2, 3), np.float32), eqx.nn.Dropout(0.5)), apply=Thinned.inference, lr=0)
+    history = stack.fit(loss, X, steps=8, valid=(X,), quiet=True)
+    assert_close(history["dropped"], 0.5, atol=0.15)
+    assert not history["valid_dropped"].any()
+    assert_close(stack.predict(X)[1], X)
+    assert stack.to_jax().dropout.inference is False
