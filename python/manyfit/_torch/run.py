@@ -43,9 +43,10 @@ def named_tensors(module: Any) -> dict[str, Any]:
 def _own_settings() -> Iterator[None]:
     """Whatever the caller has set, and without leaving a mark."""
     distribution, generator = torch.distributions.Distribution, torch.default_generator
-    state, validates = generator.get_state(), distribution._validate_args
+    state, validates, threads = generator.get_state(), distribution._validate_args, torch.get_num_threads()
     generator.manual_seed(SEED)
     distribution.set_default_validate_args(False)  # its checks branch on values
+    torch.set_num_threads(1)  # OpenMP's others would spin on afterwards, on the cores that training needs
     try:
         with (
             torch.inference_mode(False),
@@ -58,6 +59,7 @@ def _own_settings() -> Iterator[None]:
     finally:
         generator.set_state(state)
         distribution.set_default_validate_args(validates)
+        torch.set_num_threads(threads)
 
 
 class _Recording(NamedTuple):
