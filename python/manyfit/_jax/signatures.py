@@ -28,6 +28,11 @@ class Signature:
         positional = [each for each in listed if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
         self._takes_params, self._positional = bool(positional) or self._takes_any, positional[1:]
         self.asked = [each.name for each in listed[1:] if each.name in names and each.name not in bound]
+        if any(each.name == "step" and isinstance(each.default, float) for each in listed if each.name in self.asked):
+            raise InputError(
+                "The loss has a parameter `step` with a real default, but a parameter of that name is given the number "
+                "of the step. If it means something else, rename it. Otherwise leave out the default."
+            )
         self._arrays = [each for each in self._positional if each.name not in self.asked]
         self.required = [each.name for each in self._arrays if each.default is Parameter.empty]
 

@@ -178,8 +178,8 @@ class Fitter:
                 "A new loss needs the network's own code: manyfit.load(path, like=module) has it. fit(None, ...) goes "
                 "on with the saved loss."
                 if held.framework
-                else "A function as the loss needs a stack from from_torch(modules) or from_jax(params, apply=...). "
-                "This one takes a built-in loss by its name, such as 'mse'."
+                else "A function as the loss needs a stack from from_torch(modules) or from_jax(params, apply=f), "
+                "where apply=None will do for fit. This one takes a built-in loss by its name, such as 'mse'."
             )
         return input_names(_names_of_arrays(loss, count, held.framework == "JAX"), held.variables)
 

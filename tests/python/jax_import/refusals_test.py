@@ -101,3 +101,8 @@ def test_a_wrong_loss_is_told_what_is_wrong(loss, message):
 def test_a_wrong_pytree_is_told_which_leaf(params, buffers, message):
     with pytest.raises(InputError, match=message):
         Stack.from_jax(params, apply=lambda params, x: x, buffers=buffers)
+
+
+def test_a_step_that_means_something_else_is_refused():
+    with pytest.raises(InputError, match="rename it"):
+        fit(lambda w, x, step=0.1: step * (x @ w).sum())

@@ -9,7 +9,6 @@ from ..._trace.trace import MAX_INTEGER, Shape, Trace, Value
 from .elementwise import clamp, scaled
 from .table import Call, Unsupported, rule, rules
 
-_GAMMA_ATTEMPTS = 6
 _TINY = 2.0**-126
 """The smallest normal float32."""
 
@@ -134,18 +133,9 @@ def bernoulli(call: Call, x: Value, chance: Operand | None = None) -> Value:
 
 
 def _log_gamma_draw(shape: Value) -> Value:
-    """By Marsaglia and Tsang's method for shape + 1, brought down by a uniform draw. An attempt fails once in twenty
-    times at most, and the last always counts."""
     if shape.differentiable:
         raise Unsupported("would pass a gradient to the shape of a gamma law", "Use `sample`, and not `rsample`.")
-    trace, attempts = shape.trace, (*shape.shape, _GAMMA_ATTEMPTS)
-    d = ops.expand_dims(shape, -1) + 2 / 3
-    z = special.normal(trace, attempts)
-    log_v = 3 * ops.log(ops.maximum(1 + z / ops.sqrt(9 * d), 1e-10))
-    is_taken = ops.log(_open_uniform(trace, attempts)) < 0.5 * z * z + d * (log_v - special.expm1(log_v))
-    first = special.argmax(is_taken | ops.equal(indexing.places(z, -1), _GAMMA_ATTEMPTS - 1), -1)
-    taken = ops.take_along_axis(log_v + ops.log(d), ops.expand_dims(first, -1), -1)
-    return ops.squeeze(taken, -1) + ops.log(_open_uniform(trace, shape.shape)) / shape
+    return special.log_gamma_draw(shape)
 
 
 rules(
