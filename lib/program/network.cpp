@@ -1,6 +1,7 @@
 #include "lib/program/network.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <mutex>
 #include <tuple>
@@ -58,20 +59,39 @@ void check_limits(const graph::Nodes& nodes) {
   }
 }
 
-/// Calls `pair(declared, reordered)` with the two places of each of a member's numbers.
-void pair_up(const std::vector<Network::Place>& places, const std::vector<graph::Home>& homes, const auto& pair) {
-  for (size_t index = 0; index < places.size(); ++index) {
-    const auto [variable, holder, offset, size] = places[index];
-    if (holder != Network::Holder::member) continue;
-    if (!homes[index].transposed) {
-      for (size_t i = 0, home = homes[index].offset; i < size; ++i) pair(offset + i, home + i);
-      continue;
+/// In squares of a cache line a side: the lines of a whole column may all fall in one set of the cache.
+void copy_transposed(const float* from, size_t rows, size_t columns, float* to) {
+  constexpr size_t kSide = 16;
+  std::array<std::array<float, kSide>, kSide> square{};
+  const size_t whole_rows = rows - rows % kSide;
+  const size_t whole_columns = columns - columns % kSide;
+  for (size_t top = 0; top < whole_rows; top += kSide) {
+    for (size_t left = 0; left < whole_columns; left += kSide) {
+      for (size_t i = 0; i < kSide; ++i) std::copy_n(from + (top + i) * columns + left, kSide, square[i].data());
+      for (size_t j = 0; j < kSide; ++j) {
+        for (size_t i = 0; i < kSide; ++i) to[(left + j) * rows + top + i] = square[i][j];
+      }
     }
-    const size_t columns = variable->shape[1];
-    const size_t rows = size / columns;
-    for (size_t row = 0; row < rows; ++row) {
-      for (size_t column = 0; column < columns; ++column)
-        pair(offset + row * columns + column, homes[index].offset + column * rows + row);
+  }
+  for (size_t row = 0; row < rows; ++row) {
+    for (size_t column = row < whole_rows ? whole_columns : 0; column < columns; ++column)
+      to[column * rows + row] = from[row * columns + column];
+  }
+}
+
+/// A member's numbers, from the order of their declaration to the kernels', or `back`.
+void reorder(const Network& network, const float* from, float* to, bool back) {
+  for (size_t index = 0; index < network.places().size(); ++index) {
+    const auto [variable, holder, declared, size] = network.places()[index];
+    if (holder != Network::Holder::member) continue;
+    const auto [home, transposed] = network.recognised().homes[index];
+    const float* own = from + (back ? home : declared);
+    float* there = to + (back ? declared : home);
+    if (transposed) {
+      const auto rows = static_cast<size_t>(variable->shape[back ? 1 : 0]);
+      copy_transposed(own, rows, size / rows, there);
+    } else {
+      std::copy_n(own, size, there);
     }
   }
 }
@@ -196,11 +216,11 @@ void Network::initial_weights(Random random, std::span<float> weights) const {
 }
 
 void Network::to_kernel_order(const float* declared, float* reordered) const {
-  pair_up(places(), recognised().homes, [&](size_t own, size_t there) { reordered[there] = declared[own]; });
+  reorder(*this, declared, reordered, false);
 }
 
 void Network::from_kernel_order(const float* reordered, float* declared) const {
-  pair_up(places(), recognised().homes, [&](size_t own, size_t there) { declared[own] = reordered[there]; });
+  reorder(*this, reordered, declared, true);
 }
 
 bool Network::operator==(const Network& other) const {

@@ -219,6 +219,20 @@ TEST_CASE("an engine that borrows works in the caller's vectors, and any other l
   }
 }
 
+TEST_CASE(
+    "a matrix declared as inputs by outputs trains the same, where it is transposed in squares and at their edges") {
+  FOR_EACH_BACKEND();
+  graph::Graph graph;
+  const graph::Tensor in_out = graph.parameter("in_out", {37, 21}, {.uniform = 0.2});
+  const graph::Tensor y =
+      matmul(graph.input("x", {graph::kRows, 37}), in_out) + graph.parameter("bias", {21}, {.uniform = 1});
+  graph.output(y);
+  graph.loss(mean(square(y - graph.input("y", {graph::kRows, 21}))));
+  GraphProblem problem(graph, 9);
+  REQUIRE(problem.spec.network.is_reordered());
+  problem.check(backend);
+}
+
 TEST_CASE("an epoch may leave out its short batch, and the loss may add up across epochs") {
   FOR_EACH_BACKEND();
   Problem problem({.batch_size = 10}, 4);  // of 25 rows

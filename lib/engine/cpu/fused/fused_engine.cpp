@@ -14,6 +14,8 @@ namespace {
 
 /// In parameters times rows: about half a millisecond.
 constexpr int64_t kLeastCostOfTurn = 1 << 22;
+/// Weights in another order than the kernels' are copied at each turn, which must be long enough to hide that.
+constexpr int64_t kRowsToRepayReordering = 2048;
 
 /// Tasks that have been handed to any fused engine and are not done. With fewer than there are threads, some are idle.
 std::atomic<ptrdiff_t> open_tasks = 0;
@@ -85,7 +87,9 @@ class FusedEngine final : public HostEngine<float> {
     }
     const size_t threads = std::min<size_t>(thread_count(), segments.size());
     const auto step_cost = static_cast<int64_t>(network().parameters() * most_rows);
-    Turns turns(segments, threads, 1 + kLeastCostOfTurn / std::max<int64_t>(step_cost, 1));
+    const auto reordering = static_cast<int64_t>(network().is_reordered() ? network().parameters() : 0);
+    const int64_t least_cost = kLeastCostOfTurn + kRowsToRepayReordering * reordering;
+    Turns turns(segments, threads, 1 + least_cost / std::max<int64_t>(step_cost, 1));
     run_tasks(threads, *program_for(network(), Goal::train, most_rows, drops), [&](size_t /*task*/, Assignment& work) {
       for (std::optional<Turns::Turn> turn; (turn = turns.next(turn));) {
         const size_t slot = turn->left.slot;
