@@ -31,3 +31,8 @@ def test_the_command_makes_the_model_again(gallery, name):
     subprocess.run(["bash", "-ec", command], cwd=gallery.folder, env=os.environ | path, check=True)
     assert result.read_bytes() == gallery.model(name).read_bytes()
     assert not (gallery.folder / "owned").exists()
+
+
+@pytest.mark.parametrize("name", ["tested", "diverged", "averaged"])
+def test_one_run_is_one_command(gallery, name):
+    assert command_in_report(gallery.export(name, ".html")).count("manyfit ") == 1
