@@ -100,6 +100,22 @@ TEST_CASE("memory follows what is alive at once, and not the depth") {
   CHECK(workspace(200, 32) == workspace(3, 32));
 }
 
+TEST_CASE("a map writes over an operand, but only once no later step reads it") {
+  Graph graph;
+  const Tensor w = graph.parameter("w", {32, 32});
+  const Tensor x = matmul(graph.input("x", {kRows, 32}), w);
+  const Tensor first = sin(x);
+  const Tensor of_both = matmul(first * x, w);
+  graph.output(of_both + matmul(first, w));
+  const Program program = lowered(graph, Goal::predict);
+  const auto map = std::ranges::find(program.instructions, Kernel::map, &program::Instruction::kernel);
+  REQUIRE(map->results == 2);
+  REQUIRE(map->operands == 3);
+  const program::Operand* operands = &program.operands[map->first_operand];
+  CHECK(operands[0].offset != operands[2].offset);
+  CHECK(operands[1].offset == operands[2].offset);
+}
+
 TEST_CASE("a wide row goes in smaller chunks, which stay in cache") {
   Graph graph;
   graph.loss(mean(sin(graph.input("x", {kRows, 4000}) * graph.parameter("gain", {}))));

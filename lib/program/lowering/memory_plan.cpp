@@ -10,6 +10,7 @@ using program::Kernel;
 using program::kLine;
 using program::Operand;
 using program::Space;
+using program::Step;
 
 int64_t whole_lines(int64_t size) { return (size + kLine - 1) / kLine * kLine; }
 
@@ -43,11 +44,20 @@ std::vector<Life> lives_of(const Program& program, size_t buffers) {
   return lives;
 }
 
-/// The buffer that an instruction would write its result over, if nothing reads it afterwards.
-int overwritten_by(const Instruction& instruction, const Operand* operands) {
-  if (instruction.kernel != Kernel::layer_back && instruction.kernel != Kernel::loss) return -1;
-  const int x = operands[1].buffer;
-  return std::ranges::count(operands, operands + instruction.operands, x, &Operand::buffer) == 1 ? x : -1;
+bool lie_alike_in_lanes(const Operand& a, const Operand& b) {
+  return a.space == Space::lanes && b.space == Space::lanes && a.offset == b.offset && a.first_line == b.first_line &&
+         a.lines == b.lines && std::ranges::equal(a.strides, b.strides);
+}
+
+/// Whether an instruction could write that result over that operand, if nothing reads it afterwards.
+bool may_overwrite(const Program& program, const Instruction& instruction, int result, int x) {
+  const auto operands = std::span(program.operands).subspan(instruction.first_operand, instruction.operands);
+  if (std::ranges::count(operands, operands[x].buffer, &Operand::buffer) > 1) return false;
+  if (instruction.kernel == Kernel::layer_back || instruction.kernel == Kernel::loss) return result == 0 && x == 1;
+  if (instruction.kernel != Kernel::map || !lie_alike_in_lanes(operands[result], operands[x])) return false;
+  const auto steps = std::span(program.steps).subspan(instruction.first_step, instruction.steps);
+  const auto reads = [&](const Step& step) { return std::ranges::count(step.operands, x) > 0; };
+  return std::none_of(std::ranges::find(steps, result, &Step::result) + 1, steps.end(), reads);
 }
 
 }  // namespace
@@ -64,9 +74,14 @@ MemoryPlan::MemoryPlan(const Program& program, const std::vector<Allocation>& bu
 
   for (size_t time = 0; const Instruction& instruction : program.instructions) {
     const Operand* operands = &program.operands[instruction.first_operand];
-    if (const int x = overwritten_by(instruction, operands); std::erase(ended[time], x) > 0) {
-      blocks_[operands[0].buffer] = blocks_[x];
-      std::erase(born[time], operands[0].buffer);
+    for (int result = 0; result < instruction.results; ++result) {
+      for (int x = instruction.results; x < instruction.operands; ++x) {
+        const int heir = operands[result].buffer;
+        if (std::ranges::count(born[time], heir) == 0 || !may_overwrite(program, instruction, result, x)) continue;
+        if (std::erase(ended[time], operands[x].buffer) == 0) continue;
+        blocks_[heir] = blocks_[operands[x].buffer];
+        std::erase(born[time], heir);
+      }
     }
     for (const int buffer : born[time]) take(buffer);
     for (const int buffer : ended[time++])
