@@ -96,6 +96,10 @@ ParameterGroups sparing_unused(const Members& members, const Losses& losses) {
 
 }  // namespace
 
+int64_t MemberPlan::points_after(int64_t done) const {
+  return done == steps ? divided_up(done, between_points) : done / between_points;
+}
+
 FitPlan plan_fit(StackState& state, const FitCall& call) {
   const FitOptions& options = call.options;
   FitPlan plan{call.data,
@@ -122,11 +126,11 @@ FitPlan plan_fit(StackState& state, const FitCall& call) {
   const Network& network = state.training.rbegin()->second->network;
   int64_t most_steps = 0;
   for (size_t position = 0; Member & member : state.members.all) {
-    const auto [steps, between] =
-        plan.members.emplace_back(plan_for(member, options, call.valid.has_value(), longest_epoch));
+    const MemberPlan own = plan.members.emplace_back(plan_for(member, options, call.valid.has_value(), longest_epoch));
+    const int64_t steps = own.steps;
     const auto first_step = static_cast<int64_t>(state.progress->members[position++].first_step);
     member.optimizer.schedule = schedule_of(options, member, steps, first_step);
-    plan.points = std::max<size_t>(plan.points, divided_up(steps, between));
+    plan.points = std::max<size_t>(plan.points, own.points_after(steps));
     state.work.add_training(network, static_cast<double>(steps) * member.batch_size, static_cast<double>(steps));
     most_steps = std::max(most_steps, steps);
   }

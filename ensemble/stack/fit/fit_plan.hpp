@@ -8,6 +8,9 @@ namespace manyfit {
 struct MemberPlan {
   int64_t steps;
   int64_t between_points;
+
+  /// Of its history, once so many steps are done. The last step always makes one.
+  int64_t points_after(int64_t done) const;
 };
 
 /// All that stays the same throughout a call of `fit`.

@@ -110,13 +110,12 @@ void check_progress(const StackState& state, const FitPlan& plan) {
   bool fits = progress.record_sums.size() == members.size() * plan.records &&
               progress.history.size() == members.size() * plan.series.size() * plan.points;
   for (size_t member = 0; member < members.size(); ++member) {
-    const auto [steps, between] = plan.members[member];
+    const int64_t steps = plan.members[member].steps;
     const FitProgress::OfMember& own = progress.members[member];
     const int64_t done = members[member].step - static_cast<int64_t>(own.first_step);
-    const int64_t points = (done + (done == steps ? between - 1 : 0)) / between;
     const bool is_at_point = members[member].epoch_loss.weight == 0;
     fits &= done >= 0 && (own.has_ended != 0 ? done <= steps && is_at_point : done < steps) &&
-            own.points == static_cast<double>(points);
+            own.points == static_cast<double>(plan.members[member].points_after(done));
   }
   if (!fits) refuse("The checkpoint is damaged: it does not fit its own call. Remove it to start again.");
 }

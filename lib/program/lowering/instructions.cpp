@@ -72,7 +72,7 @@ View InstructionList::allocate(const Shape& shape, bool in_lanes) {
 
 View InstructionList::constant(const std::vector<double>& numbers, const Shape& shape) {
   // A vector that straddles two cache lines costs two loads.
-  if (std::ssize(numbers) >= kLine) program_.constants.resize((program_.constants.size() + kLine - 1) / kLine * kLine);
+  if (std::ssize(numbers) >= kLine) program_.constants.resize(whole_lines(std::ssize(program_.constants)));
   const View view{kConstantsBuffer, std::ssize(program_.constants), dense_strides(shape)};
   program_.constants.insert(program_.constants.end(), numbers.begin(), numbers.end());
   return view;

@@ -9,6 +9,8 @@
 
 namespace manyfit::graph {
 
+constexpr int64_t whole_lines(int64_t size) { return (size + program::kLine - 1) / program::kLine * program::kLine; }
+
 struct Allocation {
   program::Space space;
   int64_t size = 0;  ///< for each row, if it has rows

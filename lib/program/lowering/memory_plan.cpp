@@ -7,12 +7,9 @@ namespace {
 
 using program::Instruction;
 using program::Kernel;
-using program::kLine;
 using program::Operand;
 using program::Space;
 using program::Step;
-
-int64_t whole_lines(int64_t size) { return (size + kLine - 1) / kLine * kLine; }
 
 /// In lanes, kernels work on whole squares of lines, and panels lie three lines further apart.
 int64_t room_for(const Allocation& buffer) {

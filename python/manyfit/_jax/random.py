@@ -10,7 +10,7 @@ import numpy as np
 
 from .._messages import InputError
 from .._trace import ops, special
-from .._trace.trace import MAX_INTEGER, Array, Shape, Value
+from .._trace.trace import MAX_INTEGER, Array, Shape, Trace, Value
 from .keys import Key, Keys, Word, fold_in, quickly_compiled
 from .layout import MOVES, unbroadcast
 from .rules import RULES, Equation, Item, rule
@@ -106,12 +106,7 @@ def _counted_leaves(x: Value) -> set[str]:
 
 
 def _is_of_step_alone(x: Value) -> bool:
-    seen, waiting = {x}, [x]
-    while waiting:
-        new = {each for each in waiting.pop().operands if each.varies} - seen
-        seen |= new
-        waiting += new
-    return {value.op for value in seen if not value.operands} == {"step"}
+    return {value.op for value in Trace(results=[x]).needed() if value.varies and not value.operands} == {"step"}
 
 
 def _derive(equation: Equation, keys: Sequence[Key], data: Value, derive: Callable[[Any, Any], Any]) -> Keys:

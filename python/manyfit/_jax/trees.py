@@ -79,23 +79,19 @@ def _name_of(entry: Any) -> str:
     return str(next((getattr(entry, field) for field in ("key", "name", "idx") if hasattr(entry, field)), entry))
 
 
-def _flax_variables(tree: Any) -> dict[Any, bool]:
-    """By its path, whether each variable of Flax NNX is trained: as there, only the Params, if there are any."""
-    nnx = sys.modules.get("flax.nnx")
-    if nnx is None:
-        return {}
-    nodes = jax.tree_util.tree_leaves_with_path(tree, is_leaf=lambda node: isinstance(node, nnx.Variable))
-    found = {path: isinstance(node, nnx.Param) for path, node in nodes if isinstance(node, nnx.Variable)}
-    return found if any(found.values()) else dict.fromkeys(found, True)
-
-
-def _flax_statistics(tree: Any) -> set[Any]:
-    """The paths of the batch statistics of Flax NNX."""
+def _nnx_paths(tree: Any, kind: str) -> set[Any]:
+    """Those of the variables of Flax NNX that are of that class."""
     nnx = sys.modules.get("flax.nnx")
     if nnx is None:
         return set()
-    nodes = jax.tree_util.tree_leaves_with_path(tree, is_leaf=lambda node: isinstance(node, nnx.BatchStat))
-    return {path for path, node in nodes if isinstance(node, nnx.BatchStat)}
+    nodes = jax.tree_util.tree_leaves_with_path(tree, is_leaf=lambda node: isinstance(node, nnx.Variable))
+    return {path for path, node in nodes if isinstance(node, getattr(nnx, kind))}
+
+
+def _flax_variables(tree: Any) -> dict[Any, bool]:
+    """By its path, whether each variable of Flax NNX is trained: as there, only the Params, if there are any."""
+    params = _nnx_paths(tree, "Param")
+    return {path: path in params or not params for path in _nnx_paths(tree, "Variable")}
 
 
 def in_evaluation(tree: Any) -> Any:
@@ -129,7 +125,7 @@ class Tree:
 
     def __init__(self, tree: Any, is_buffers: bool) -> None:
         found, self.structure = jax.tree_util.tree_flatten_with_path(tree)
-        flax_variables, flax_statistics = _flax_variables(tree), _flax_statistics(tree)
+        flax_variables, flax_statistics = _flax_variables(tree), _nnx_paths(tree, "BatchStat")
         self.statistics: set[str] = set()
         """The names of Flax's batch statistics."""
         self._nodes: list[Any] = []
