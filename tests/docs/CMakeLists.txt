@@ -15,4 +15,4 @@ foreach(name library graphs)
     EXPORT_COMPILE_COMMANDS OFF)  # clang-tidy's rules are not for a page of the manual
 endforeach()
 
-manyfit_pytest(docs FILES manual_test.py NEEDS pandas safetensors sklearn)
+manyfit_pytest(docs FILES manual_test.py text_test.py NEEDS pandas safetensors sklearn)

@@ -1,9 +1,7 @@
-"""Each page of the manual opens with its purpose and an example that works, and all its links lead somewhere.
+"""The examples of the manual and the README do what their pages say.
 
 A page's example is taken from its text, and run in an empty folder that has only `examples`. If it is in Python, the
 page's later examples are run with it. A new page needs a function marked with `@checks`, or an entry in NOT_RUN.
-
-MANYFIT_RENEW_DOCS=1 rewrites the lists of operations from the importers' tables.
 """
 
 import csv
@@ -15,22 +13,17 @@ import re
 import runpy
 import shutil
 import subprocess
-import textwrap
 import warnings
 from contextlib import redirect_stdout
-from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pytest
+from pages import FREE_FORM, PAGES, README, ROOT, blocks_of, each_of, opening_example
 
 import manyfit
 
-ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["MANYFIT_BUILD"])
-README = ROOT / "README.md"
-PAGES = sorted((ROOT / "docs").glob("*.md"))
 HOUSES, NEW_HOUSES = "examples/data/houses.csv", "examples/data/new_houses.csv"
 PATIENCE = 180  # seconds, so that only a hang takes longer
 GOOD_R2 = 0.9  # the houses' prices have a noise of 6%, which allows about 0.98
@@ -43,10 +36,7 @@ NOT_RUN = {
     "gpu-benchmark.md": ("it needs a GPU", "tests/bench/run_test.py"),
     "wheel.md": ("it builds a wheel", "tests/package/wheel_test.py"),
 }
-# Pages that need not open with a purpose and an example.
-FREE_FORM = {"architecture.md"}
 
-FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("SLURM_", "MANYFIT_MPI"))} | {
     "PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}",
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -55,26 +45,6 @@ ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.sta
     "OMPI_MCA_rmaps_base_oversubscribe": "1",  # two ranks on a machine of one core, in Open MPI 4
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",  # and in Open MPI 5
 }
-
-
-@dataclass
-class Example:
-    language: str
-    code: str
-    shown: str  # what the page says that it prints, in a block of `text` right after it
-    page: str
-
-
-def opening_example(text):
-    """Fails unless a title, a paragraph of purpose and an example come before the first section."""
-    opening = re.split(r"^## ", text, maxsplit=1, flags=re.MULTILINE)[0]
-    title, purpose, *_ = [*opening.split("\n\n"), ""]
-    assert re.fullmatch(r"# .+", title), "the page has no title"
-    assert re.match(r"[\w`]", purpose) and not purpose.startswith("```"), "no paragraph of purpose follows the title"
-    assert len(purpose.split()) >= 15, "the paragraph of purpose is too short to give one"
-    (language, code), (next_language, shown), *_ = [*FENCED.findall(opening), ("", ""), ("", "")]
-    assert language in {"sh", "python", "cpp"}, "no example comes before the first section"
-    return Example(language, code, shown if next_language == "text" else "", text)
 
 
 def shell(script, status=0):
@@ -113,10 +83,6 @@ def run(example, status=0):
     done = shell(example.code, status)
     assert_prints(done.stdout, example.shown)
     return done
-
-
-def blocks_of(text, language):
-    return [code for own, code in FENCED.findall(text) if own == language]
 
 
 def run_all_python(example, needs=()):
@@ -405,15 +371,6 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def each_of(pages):
-    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
-
-
-@each_of([page for page in PAGES if page.name not in FREE_FORM])
-def test_a_page_opens_with_its_purpose_and_an_example(page):
-    opening_example(page.read_text(encoding="utf-8"))
-
-
 @each_of([page for page in PAGES if page.name in CHECKS])
 @pytest.mark.usefixtures("in_empty_folder")
 def test_the_example_does_what_the_page_says(page):
@@ -450,76 +407,3 @@ def test_the_readmes_three_lines_train_a_users_module():
     models = python(three_lines, manyfit=manyfit, Net=net, F=torch.nn.functional, x=x, y=y)["models"]
     assert len(models) == 100
     assert np.mean([(model(x).argmax(1) == y).float().mean() for model in models]) > 0.9
-
-
-def test_the_architectures_rule_is_the_importers():
-    (excerpt,) = blocks_of((ROOT / "docs/architecture.md").read_text(encoding="utf-8"), "python")
-    assert excerpt in (ROOT / "python/manyfit/_torch/rules/activations.py").read_text(encoding="utf-8")
-
-
-@pytest.mark.parametrize("framework", ["torch", "jax"])
-def test_the_listed_operations_are_the_importers(framework):
-    pytest.importorskip(framework)
-    names = ", ".join(f"`{name}`" for name in import_module(f"manyfit._{framework}").operations())
-    listed = textwrap.fill(names, 124, break_on_hyphens=False)
-    page, mark = ROOT / "docs/tracing.md", f"<!-- manyfit._{framework}.operations() -->"
-    before, rest = page.read_text(encoding="utf-8").split(mark)
-    renewed = f"{before}{mark}\n\n{listed}\n\n{rest[rest.index('<!-- end -->') :]}"
-    if os.environ.get("MANYFIT_RENEW_DOCS") == "1":
-        page.write_text(renewed, encoding="utf-8")
-    assert page.read_text(encoding="utf-8") == renewed, "MANYFIT_RENEW_DOCS=1 makes this test rewrite the list"
-
-
-def prose_of(page):
-    return FENCED.sub("", page.read_text(encoding="utf-8"))
-
-
-def anchors_of(page):
-    """As GitHub makes them from the headings."""
-    headings = re.findall(r"^#+ (.+)", prose_of(page), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
-def links_of(page):
-    """Those within the project."""
-    links = re.findall(r"\]\(([^)]+)\)", re.sub(r"`[^`]*`", "", prose_of(page)))
-    return [link for link in links if not re.match(r"\w+:", link)]
-
-
-def broken_links(page):
-    def resolves(link):
-        path, _, anchor = link.partition("#")
-        target = page.parent / path if path else page
-        return target.exists() and (not anchor or anchor in anchors_of(target))
-
-    return [link for link in links_of(page) if not resolves(link)]
-
-
-@each_of([README, *PAGES])
-def test_links_and_anchors_resolve(page):
-    assert broken_links(page) == []
-
-
-def test_the_readme_links_to_every_page():
-    assert {f"docs/{page.name}" for page in PAGES} <= set(links_of(README))
-
-
-def test_a_broken_link_is_caught(tmp_path):
-    page = tmp_path / "a.md"
-    page.write_text("# A site's `own`\n\n[1](#a-sites-own) [2](a.md#comment) [3](b.md)\n\n```sh\n# comment\n```\n")
-    assert broken_links(page) == ["a.md#comment", "b.md"]
-
-
-@pytest.mark.parametrize(
-    ("parts", "fault"),
-    [
-        (["```sh\ntrue\n```"], "no paragraph of purpose"),
-        (["| A table |"], "no paragraph of purpose"),
-        (["Read on:", "```sh\ntrue\n```"], "too short"),
-        (["word " * 20], "no example"),
-        (["word " * 20, "## Section", "```sh\ntrue\n```"], "no example"),
-    ],
-)
-def test_a_bad_opening_is_caught(parts, fault):
-    with pytest.raises(AssertionError, match=fault):
-        opening_example("\n\n".join(["# Title", *parts]))
