@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <manyfit/detail/graph.hpp>
+
 #include "lib/core/fail.hpp"
 #include "lib/core/vectors.hpp"
 #include "lib/graph/elementwise.hpp"
@@ -95,8 +97,46 @@ Tensor concatenate(const std::vector<Tensor>& parts, int axis) {
   });
 }
 
+Tensor pad(const Tensor& x, int axis, int64_t before, int64_t after, double value) {
+  return explained("pad", {x}, [&] {
+    const size_t own = axis_in(x.shape(), axis);
+    if (before == 0 && after == 0) return x;
+    if (x.shape()[own] == kRows) refuse("the rows cannot be padded, since their count varies");
+    if (std::min(before, after) < -kMaxInteger || std::max(before, after) > kMaxInteger)
+      refuse("padding reaches 2^24 at most");
+    Tensors parts{x};
+    for (const bool is_after : {false, true}) {
+      Shape shape = x.shape();
+      shape[own] = is_after ? after : before;
+      if (shape[own] <= 0) continue;
+      const Tensor filler = constant(nodes_of(x), {{value}}, Shape(shape.size(), 1), x.type());
+      parts.insert(is_after ? parts.end() : parts.begin(), broadcast_to(filler, shape));
+    }
+    const Tensor padded = concatenate(parts, axis);
+    return slice(padded, axis, std::max<int64_t>(-before, 0), padded.shape()[own] + std::min<int64_t>(after, 0));
+  });
+}
+
 Tensor sum(const Tensor& x, const Axes& axes, bool keep_axes) { return reduced("sum", Op::sum, x, axes, keep_axes); }
 Tensor max(const Tensor& x, const Axes& axes, bool keep_axes) { return reduced("max", Op::max, x, axes, keep_axes); }
 Tensor min(const Tensor& x, const Axes& axes, bool keep_axes) { return -reduced("min", Op::max, -x, axes, keep_axes); }
 
 }  // namespace manyfit::graph
+
+namespace manyfit::detail {
+
+graph::Tensor windows(const graph::Tensor& x, int axis, int64_t taps, int64_t stride, int64_t dilation) {
+  return graph::explained("windows", {x}, [&] {
+    const auto own = static_cast<int64_t>(graph::axis_in(x.shape(), axis));
+    return apply(graph::Op::windows, {x}, {own, stride, dilation, taps});
+  });
+}
+
+graph::Tensor overlap_add(const graph::Tensor& x, int axis, int64_t length, int64_t stride, int64_t dilation) {
+  return graph::explained("overlap_add", {x}, [&] {
+    const auto own = static_cast<int64_t>(graph::axis_in(x.shape(), axis));
+    return apply(graph::Op::overlap_add, {x}, {own, stride, dilation, length});
+  });
+}
+
+}  // namespace manyfit::detail

@@ -9,6 +9,8 @@ namespace manyfit::graph {
 constexpr int kMaxRank = 8;
 constexpr int kMaxRowAxes = 2;
 constexpr size_t kMaxNodes = 200'000;
+/// Of one LSTM or GRU, whose program has instructions for each.
+constexpr int64_t kMaxRecurrentSteps = 10'000;
 constexpr size_t kMaxName = 200;
 /// Of any one tensor, for one row. With the rows, that still cannot overflow.
 constexpr int64_t kMaxValues = int64_t{1} << 40;

@@ -36,6 +36,8 @@ enum class Op : uint8_t {
   broadcast,
   transpose,
   slice,
+  windows,
+  overlap_add,
   concatenate,
   gather,
   scatter,

@@ -1,2 +1,3 @@
 target_sources(manyfit PRIVATE
-  activations.cpp blueprint.cpp composites.cpp layers.cpp losses.cpp operations.cpp rows.cpp scans.cpp)
+  activations.cpp blueprint.cpp composites.cpp convolution.cpp layers.cpp losses.cpp operations.cpp
+  recurrent.cpp rows.cpp scans.cpp)

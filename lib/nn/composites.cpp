@@ -13,7 +13,8 @@ const Composite* among(std::string_view name) {
 }  // namespace
 
 const Composite* named(std::string_view name) {
-  for (const Composite* each : {&kMatmul, &kMean, &kSoftmax, &kLayerNorm, &kDropout, &kScale, &kPeriodic, &kLookup}) {
+  for (const Composite* each : {&kMatmul, &kMean, &kSoftmax, &kLayerNorm, &kDropout, &kScale, &kPeriodic, &kLookup,
+                                &kConv, &kConvTranspose, &kMaxPool, &kAvgPool, &kLstm, &kGru}) {
     if (each->name == name) return each;
   }
   const Composite* activation = among<Activation>(name);

@@ -21,6 +21,16 @@ extern const Composite kScale;      ///< (x, weight, bias) {gain}
 extern const Composite kPeriodic;   ///< (x, frequency, phase, weight)
 extern const Composite kLookup;     ///< (x, table) {codes}
 
+// These have the attributes that `slides_of` reads.
+extern const Composite kConv;           ///< (x, weight)
+extern const Composite kConvTranspose;  ///< (x, weight)
+extern const Composite kMaxPool;        ///< (x)
+extern const Composite kAvgPool;        ///< (x)
+
+// These have the operands and results of detail::lstm and detail::gru, and {whether the last step comes first}.
+extern const Composite kLstm;
+extern const Composite kGru;
+
 const Composite& of(Activation activation);  ///< (x)
 const Composite& of(Loss loss);              ///< (outputs, y) {weighted, offset; the Objective's constants}
 

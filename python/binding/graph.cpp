@@ -72,6 +72,15 @@ void bind_operations(nb::module_ module) {
       .def("transpose", graph::transpose)
       .def("slice", graph::slice)
       .def("concatenate", graph::concatenate)
+      .def("pad", graph::pad)
+      .def("windows", detail::windows)
+      .def("overlap_add", detail::overlap_add)
+      .def("conv", graph::conv)
+      .def("conv_transpose", graph::conv_transpose)
+      .def("max_pool", graph::max_pool)
+      .def("avg_pool", graph::avg_pool)
+      .def("lstm", detail::lstm)
+      .def("gru", detail::gru)
       .def("take", graph::take)
       .def("gather", graph::take_along_axis)
       .def("scatter", detail::scatter_add)
@@ -91,6 +100,7 @@ void bind_graph(nb::module_& module) {
       .value("integer", Type::integer)
       .value("real", Type::real);
   nb::class_<Tensor>(module, "Tensor").def_prop_ro("shape", &Tensor::shape);
+  nb::class_<graph::Window>(module, "Window").def(nb::init<Shape, Shape, Shape, Shape, int64_t>());
   nb::class_<Graph>(module, "Graph")
       .def(nb::init<>())
       .def("input", &Graph::input)

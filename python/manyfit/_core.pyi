@@ -146,6 +146,9 @@ class Type(enum.Enum):
 class Tensor:
     shape: list[int]
 
+class Window:
+    def __init__(self, stride: _Shape, before: _Shape, after: _Shape, dilation: _Shape, groups: int, /) -> None: ...
+
 class Graph:
     def input(self, name: str, shape: _Shape, type: Type, /) -> Tensor: ...
     def parameter(self, name: str, shape: _Shape, /) -> Tensor: ...

@@ -15,9 +15,10 @@ size_t axis_at(const Node& node, size_t index, const Shape& shape) {
 }
 
 /// By Op.
-constexpr std::array kAll{&kVariable,     &kConstant,  &kFact,         &kArange,  &kRandom,    &kFunction,  &kCast,
-                          &kStopGradient, &kCotangent, &kWithGradient, &kReshape, &kBroadcast, &kTranspose, &kSlice,
-                          &kConcatenate,  &kGather,    &kScatter,      &kSum,     &kMax,       &kDot};
+constexpr std::array kAll{&kVariable,  &kConstant,     &kFact,      &kArange,       &kRandom,      &kFunction,
+                          &kCast,      &kStopGradient, &kCotangent, &kWithGradient, &kReshape,     &kBroadcast,
+                          &kTranspose, &kSlice,        &kWindows,   &kOverlapAdd,   &kConcatenate, &kGather,
+                          &kScatter,   &kSum,          &kMax,       &kDot};
 static_assert(kAll.size() == static_cast<size_t>(Op::composite));
 
 }  // namespace primitives

@@ -81,6 +81,7 @@ extern const Primitive kVariable, kConstant, kFact, kArange, kRandom;
 extern const Primitive kFunction, kCast;
 extern const Primitive kStopGradient, kCotangent, kWithGradient;
 extern const Primitive kReshape, kBroadcast, kTranspose, kSlice, kConcatenate;
+extern const Primitive kWindows, kOverlapAdd;
 extern const Primitive kGather, kScatter;
 extern const Primitive kSum, kMax, kDot;
 

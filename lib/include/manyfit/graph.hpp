@@ -63,6 +63,15 @@ struct Init {
   double normal = 0;
 };
 
+/// How a window slides over the last axes of a tensor. A list has a number for each of those axes, or one for all.
+struct Window {
+  Shape stride{};         ///< if left out, 1 for a convolution and the window's size for pooling
+  Shape padding{};        ///< on both sides
+  Shape padding_after{};  ///< if it differs from that before
+  Shape dilation{};
+  int64_t groups = 1;  ///< of a convolution's channels
+};
+
 /// One member's computation on one batch.
 class Graph {
  public:
@@ -81,6 +90,14 @@ class Graph {
   Tensor constant(const std::vector<float>& values, const Shape& shape, Type type = Type::real);
   /// A layer on x's last axis, as PyTorch's `Linear`, with the parameters NAME.weight [outputs, inputs] and NAME.bias.
   Tensor dense(const std::string& name, const Tensor& x, int64_t outputs);
+  // These are PyTorch's layers too, with its initial values and its names after NAME.
+  /// `Conv1d` or `Conv2d`, as the window's `size` has one number or two.
+  Tensor conv(const std::string& name, const Tensor& x, int64_t channels, const Shape& size, const Window& window = {});
+  /// Of [rows, channels, ...]. Training renews its running statistics, which serve everywhere else.
+  Tensor batch_norm(const std::string& name, const Tensor& x);
+  /// From [rows, steps, features] to [rows, steps, width]. One that is `reversed` begins at the last step.
+  Tensor lstm(const std::string& name, const Tensor& x, int64_t width, bool reversed = false);
+  Tensor gru(const std::string& name, const Tensor& x, int64_t width, bool reversed = false);
 
   /// The integers below `count`, which may be kRows.
   Tensor arange(int64_t count);
@@ -171,6 +188,8 @@ Tensor transpose(const Tensor& x, const std::vector<int>& order = {});
 /// From `start` up to `stop`, neither of which may be negative.
 Tensor slice(const Tensor& x, int axis, int64_t start, int64_t stop);
 Tensor concatenate(const std::vector<Tensor>& parts, int axis);
+/// With so many of `value` before and after. A count below zero cuts.
+Tensor pad(const Tensor& x, int axis, int64_t before, int64_t after, double value = 0);
 /// As in NumPy: `take(table, tokens, 0)` is an embedding. Indices count from 0. One in the data or a constant that
 /// is out of range is refused, and a computed one gives NaN.
 Tensor take(const Tensor& x, const Tensor& indices, int axis);
@@ -207,6 +226,20 @@ Tensor dropout(const Tensor& x);
 Tensor dropout(const Tensor& x, double rate);
 /// One for each of the integer `labels`. The logits have a further, last axis for the classes.
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels);
+/// Over [..., steps, features]: softmax(query key' / sqrt(features)) value. A query sees a key where `allowed`, which
+/// broadcasts to [..., queries, keys]. One that sees none gives zeros.
+Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& allowed = 1);
+
+// Over [..., channels, length] or [..., channels, height, width], with PyTorch's weights.
+
+/// The weights are [outputs, channels / groups, the window's size...].
+Tensor conv(const Tensor& x, const Tensor& weight, const Window& window = {});
+/// The weights are [channels, outputs / groups, the window's size...]. The padding is cut from the result.
+Tensor conv_transpose(const Tensor& x, const Tensor& weight, const Window& window = {});
+/// Over as many last axes as `size` has numbers. Of equal values, the first gets the gradient.
+Tensor max_pool(const Tensor& x, const Shape& size, const Window& window = {});
+/// Padding counts as zeros.
+Tensor avg_pool(const Tensor& x, const Shape& size, const Window& window = {});
 
 // Derivatives.
 

@@ -129,6 +129,7 @@ class Emitter {
       case Op::random:
         return add_places(id, {.kernel = Kernel::random, .stream = static_cast<uint32_t>(node.integers[0])});
       case Op::concatenate: return add_concatenation(id, node);
+      case Op::overlap_add: return add_overlap(id, node);
       case Op::gather: return add_gather(id, node);
       case Op::scatter: return add_scatter(id, node);
       case Op::dot: return add_product(id, node);
@@ -159,6 +160,23 @@ class Emitter {
     for (size_t i = 0; i < node.operands.size(); ++i) {
       list_.copy(stages_[id], shape(node, i), view(node, i), part);
       part.start += shape(node, i)[axis] * result.strides[axis];
+    }
+    return result;
+  }
+
+  View add_overlap(int id, const Node& node) {
+    const View result = allocate(id, node.shape);
+    list_.copy(stages_[id], node.shape, list_.constant({0}, {}), result);
+    const int64_t axis = node.integers[0] + 1;
+    View to = windows_of(result, node.integers, shape(node, 0));
+    View from = view(node, 0);
+    Shape loops = shape(node, 0);
+    for (int64_t taps = std::exchange(loops[axis], 1); taps > 0; --taps) {
+      const auto first_step = static_cast<int>(program_.steps.size());
+      program_.steps.push_back({Function::add, 0, {1, 2, 2}});
+      list_.add(stages_[id], {.kernel = Kernel::map, .steps = 1, .first_step = first_step}, loops, {to, to, from});
+      to.start += to.strides[axis];
+      from.start += from.strides[axis];
     }
     return result;
   }

@@ -51,7 +51,17 @@ std::optional<View> view_through(const Node& node, View view, const Shape& shape
     int64_t& stride = view.strides[node.integers[0]];
     view.start += node.integers[1] * stride;
     if (node.shape[node.integers[0]] == 1) stride = 0;
+  } else if (node.op == Op::windows) {
+    return windows_of(view, node.integers, node.shape);
   }
+  return view;
+}
+
+View windows_of(View view, const Integers& sliding, const Shape& windows) {
+  const int64_t axis = sliding[0];
+  const int64_t stride = view.strides[axis];
+  std::shift_right(view.strides.begin() + axis, view.strides.end(), 1);
+  for (const int64_t i : {0, 1}) view.strides[axis + i] = windows[axis + i] == 1 ? 0 : stride * sliding[1 + i];
   return view;
 }
 

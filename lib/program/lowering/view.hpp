@@ -20,7 +20,7 @@ struct View {
 };
 
 /// Whether the node only rearranges its operand.
-inline bool is_view(const Node& node) { return node.op >= Op::reshape && node.op <= Op::slice; }
+inline bool is_view(const Node& node) { return node.op >= Op::reshape && node.op <= Op::windows; }
 
 /// Row-major, but with the rows outermost, and room for `capacity` of them.
 Strides dense_strides(const Shape& shape, int64_t capacity = 1);
@@ -30,6 +30,9 @@ std::optional<Strides> reshaped(const Strides& strides, const Shape& from, const
 
 /// The view of a node that rearranges an operand with this view and shape. None if the elements would have to move.
 std::optional<View> view_through(const Node& node, View view, const Shape& shape);
+
+/// Windows of that shape, over a tensor with this view. `sliding` begins with the axis, the stride and the dilation.
+View windows_of(View view, const Integers& sliding, const Shape& windows);
 
 /// For a tensor of `own` rank among others of `rank`, to which it broadcasts.
 View aligned(View view, size_t own, size_t rank);

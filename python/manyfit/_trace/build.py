@@ -230,6 +230,21 @@ class Builder:
         tensor = _graph.concatenate([part.tensor for part in parts], _only_place(parts[0].axes, step.attribute))
         return Built(tensor, _with(joint, step.attribute, axes[step.attribute]))
 
+    def _pad_step(self, step: Step, axes: Axes, x: Built) -> Built:
+        axis, *rest = step.attribute
+        return Built(_graph.pad(x.tensor, _only_place(x.axes, axis), *rest), _with(x.axes, axis, axes[axis]))
+
+    def _windows_step(self, step: Step, axes: Axes, x: Built) -> Built:
+        axis, *rest = step.attribute
+        tensor = _graph.windows(x.tensor, _only_place(x.axes, axis), *rest)
+        return Built(tensor, (*x.axes[:axis], *axes[axis : axis + 2], *x.axes[axis + 1 :]))
+
+    def _overlap_add_step(self, step: Step, axes: Axes, x: Built) -> Built:
+        axis, *rest = step.attribute
+        _only_place(x.axes, axis + 1)
+        tensor = _graph.overlap_add(x.tensor, _only_place(x.axes, axis), *rest)
+        return Built(tensor, (*x.axes[:axis], axes[axis], *x.axes[axis + 2 :]))
+
     def _gather_step(self, step: Step, _: Axes, table: Built, indices: Built) -> Built:
         joint = _joint([_with(table.axes, step.attribute, (1,)), indices.axes])
         shape, axis = _table_among(joint, table.axes, step.attribute)
@@ -256,6 +271,28 @@ class Builder:
             right = _aligned(spread, (*batch, *spread.axes[len(b.axes) - 2 :]))
         return Built(_graph.matmul(left, right), (*batch, a.axes[-2], b.axes[-1]))
 
+    def _conv_step(self, step: Step, axes: Axes, x: Built, weight: Built) -> Built:
+        tensor = getattr(_graph, step.op)(x.tensor, weight.tensor, _core.Window(*step.attribute))
+        return Built(tensor, _with_last(x.axes, axes, len(weight.axes) - 1))
+
+    def _max_pool_step(self, step: Step, axes: Axes, x: Built) -> Built:
+        size, window = step.attribute
+        return Built(
+            getattr(_graph, step.op)(x.tensor, size, _core.Window(*window)), _with_last(x.axes, axes, len(size))
+        )
+
+    def _lstm_step(self, step: Step, axes: Axes, x: Built, *others: Built) -> Built:
+        leading = x.axes[:-2]
+        states = 2 if step.op == "lstm" else 1
+        first = [
+            _graph.broadcast(_aligned(each, (*leading, axes[-1])), _flat((*leading, axes[-1])))
+            for each in others[-states:]
+        ]
+        operands = [x.tensor, *(each.tensor for each in others[:-states]), *first]
+        return Built(getattr(_graph, step.op)(operands, step.attribute), _with_last(x.axes, axes, 2))
+
+    _conv_transpose_step, _avg_pool_step, _gru_step = _conv_step, _max_pool_step, _lstm_step
+
     def _layer_norm_step(self, step: Step, _: Axes, x: Built) -> Built:
         _only_place(x.axes, step.attribute)
         return x._replace(tensor=_graph.layer_norm(x.tensor))
@@ -267,6 +304,13 @@ class Builder:
 
 def _with(axes: Axes, axis: int, factors: Shape) -> Axes:
     return (*axes[:axis], factors, *axes[axis + 1 :])
+
+
+def _with_last(axes: Axes, others: Axes, count: int) -> Axes:
+    """For an operation on so many last axes, which keeps those before them as they are."""
+    for axis in range(len(axes) - count, len(axes)):
+        _only_place(axes, axis)
+    return (*axes[:-count], *others[-count:])
 
 
 def _table_among(joint: Axes, table: Axes, axis: int) -> tuple[Shape, int]:

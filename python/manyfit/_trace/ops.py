@@ -211,7 +211,9 @@ def slice_axis(x: Value, axis: int, start: int, stop: int, stride: int = 1) -> V
     """As range(start, stop, stride), which must not be empty, and must lie in the axis."""
     axis %= x.ndim
     places = range(start, stop, stride)
-    if len(places) > 1 and stride != 1:
+    if len(places) > 1 and stride > 1:
+        return squeeze(windows(slice_axis(x, axis, start, places[-1] + 1), axis, 1, stride), axis + 1)
+    if len(places) > 1 and stride < 0:
         return take(x, constant(x.trace, np.array(places)), axis)
     if len(places) == x.shape[axis]:
         return x
@@ -223,6 +225,28 @@ def concatenate(parts: Sequence[Value], axis: int) -> Value:
     axis %= values[0].ndim
     shape = _resized(values[0].shape, axis, builtins.sum(value.shape[axis] for value in values))
     return Value(values[0].trace, "concatenate", values, shape, values[0].kind, axis) if values[1:] else values[0]
+
+
+def pad(x: Value, axis: int, before: int, after: int, value: float = 0) -> Value:
+    """A count below zero cuts."""
+    axis %= x.ndim
+    shape = _resized(x.shape, axis, before + x.shape[axis] + after)
+    return Value(x.trace, "pad", (x,), shape, x.kind, (axis, before, after, value)) if before or after else x
+
+
+def windows(x: Value, axis: int, taps: int, stride: int = 1, dilation: int = 1) -> Value:
+    """The axis becomes [positions, taps]. Tap k of window p is element p * stride + k * dilation."""
+    axis %= x.ndim
+    positions = (x.shape[axis] - (taps - 1) * dilation - 1) // stride + 1
+    shape = (*x.shape[:axis], positions, taps, *x.shape[axis + 1 :])
+    return Value(x.trace, "windows", (x,), shape, x.kind, (axis, taps, stride, dilation))
+
+
+def overlap_add(x: Value, axis: int, length: int, stride: int = 1, dilation: int = 1) -> Value:
+    """The other way: this axis and the next become one of real zeros, plus each tap at its element."""
+    axis %= x.ndim
+    shape = (*x.shape[:axis], length, *x.shape[axis + 2 :])
+    return Value(x.trace, "overlap_add", (cast(x, "real"),), shape, "real", (axis, length, stride, dilation))
 
 
 def take_along_axis(x: Value, indices: Value, axis: int) -> Value:

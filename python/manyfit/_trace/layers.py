@@ -1,0 +1,75 @@
+"""Convolutions, pooling and recurrent layers, each of which is one node of a graph. Layouts are PyTorch's."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .ops import cast
+from .trace import Shape, Value
+
+
+class Window(NamedTuple):
+    """How a window slides over the last axes. Each tuple has a number for each of them. Padding below zero cuts."""
+
+    stride: Shape
+    before: Shape
+    after: Shape
+    dilation: Shape
+    groups: int = 1
+
+    def _along_axes(self, x: Value, size: Shape) -> list[tuple[int, int, int, int]]:
+        """The length, the window's span, the stride and all the padding."""
+        return [
+            (length, (taps - 1) * dilation + 1, stride, before + after)
+            for length, taps, stride, before, after, dilation in zip(
+                x.shape[-len(size) :], size, *self[:4], strict=True
+            )
+        ]
+
+    def positions(self, x: Value, size: Shape) -> Shape:
+        return tuple((length + added - span) // stride + 1 for length, span, stride, added in self._along_axes(x, size))
+
+    def lengths(self, x: Value, size: Shape) -> Shape:
+        """Of the tensor that has x's sizes for its positions."""
+        return tuple((length - 1) * stride + span - added for length, span, stride, added in self._along_axes(x, size))
+
+
+def _real(*values: Value) -> list[Value]:
+    return [cast(value, "real") for value in values]
+
+
+def conv(x: Value, weight: Value, window: Window) -> Value:
+    """x is [..., channels, one or two axes], and the weights [outputs, channels / groups, the window's size...]."""
+    shape = (*x.shape[: 1 - weight.ndim], weight.shape[0], *window.positions(x, weight.shape[2:]))
+    return Value(x.trace, "conv", _real(x, weight), shape, "real", window)
+
+
+def conv_transpose(x: Value, weight: Value, window: Window) -> Value:
+    """The weights are [channels, outputs / groups, the window's size...]. The padding is cut from the result."""
+    shape = (*x.shape[: 1 - weight.ndim], weight.shape[1] * window.groups, *window.lengths(x, weight.shape[2:]))
+    return Value(x.trace, "conv_transpose", _real(x, weight), shape, "real", window)
+
+
+def _pool(op: str, x: Value, size: Shape, window: Window) -> Value:
+    return Value(x.trace, op, _real(x), (*x.shape[: -len(size)], *window.positions(x, size)), "real", (size, window))
+
+
+def max_pool(x: Value, size: Shape, window: Window) -> Value:
+    """Over as many last axes as `size` has numbers. Of equal values, the first gets the gradient."""
+    return _pool("max_pool", x, size, window)
+
+
+def avg_pool(x: Value, size: Shape, window: Window) -> Value:
+    """Padding counts as zeros."""
+    return _pool("avg_pool", x, size, window)
+
+
+def lstm(x: Value, weights: Sequence[Value], h: Value, c: Value, reverse: bool = False) -> Value:
+    """x is [..., steps, features], and the weights are weight_ih, weight_hh and the sum of the biases. It gives
+    [..., steps + 1, width]: each step's h, and then the last c."""
+    shape = (*x.shape[:-2], x.shape[-2] + 1, h.shape[-1])
+    return Value(x.trace, "lstm", _real(x, *weights, h, c), shape, "real", reverse)
+
+
+def gru(x: Value, weights: Sequence[Value], h: Value, reverse: bool = False) -> Value:
+    """The weights are weight_ih, weight_hh, bias_ih and bias_hh. It gives each step's h."""
+    return Value(x.trace, "gru", _real(x, *weights, h), (*x.shape[:-1], h.shape[-1]), "real", reverse)
