@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <manyfit/detail/graph.hpp>
 #include <manyfit/graph.hpp>
 
 #include "lib/graph/axes.hpp"
@@ -26,7 +27,16 @@ struct Operands {
   int64_t m = a.shape()[1];
   int64_t n = a.shape()[2];
 
-  Tensor weight(const graph::Shape& shape) const { return graph.parameter("own", shape, {.uniform = 0.8}); }
+  Tensor weight(const graph::Shape& shape, const char* name = "own") const {
+    return graph.parameter(name, shape, {.uniform = 0.8});
+  }
+  /// Both, as two channels.
+  Tensor image() const { return reshape(graph::concatenate({a, b}, 1), {rows, 2, m, n}); }
+  /// For a recurrent layer of width 2 along a's last axis: x, two weights and a bias.
+  std::vector<Tensor> sequence(int64_t gates) const {
+    return {transpose(a), weight({2 * gates, m}), weight({2 * gates, 2}, "hidden"), weight({2 * gates}, "bias")};
+  }
+  Tensor state() const { return slice(mean(b, 1), 1, 0, 2); }
   /// From 0 to count - 1, in the shape of x.
   static Tensor indices(const Tensor& x, int64_t count) { return cast((tanh(x) + 1) * (0.499 * count), Type::integer); }
 };
@@ -95,6 +105,46 @@ inline std::vector<Operation> all_operations() {
          return matmul(matmul(x.a, w), transpose(w)) + matmul(x.b, matmul(w, transpose(w)));
        }},
       {"attention", [](X x) { return matmul(softmax(matmul(x.a, transpose(x.b)) / 4), x.b); }},
+      {"windows",
+       [](X x) {
+         const Tensor taps = detail::windows(pad(x.a, 2, 3, 1, 0.5), 2, 3, 2, 2);
+         const Tensor spread = detail::overlap_add(x.b, 1, 3 * x.m + x.n - 2, 3, 1);
+         return graph::concatenate({sum(square(taps), {1, 3}), spread}, 1);
+       }},
+      {"a convolution",
+       [](X x) {
+         const graph::Window window{.stride = {2}, .padding = {2}, .padding_after = {1}, .dilation = {2}};
+         return conv(x.a, x.weight({3, x.m, 3}), window) + x.weight({3, 1}, "bias") * mean(x.b, {1, 2}, true);
+       }},
+      {"a convolution in groups",
+       [](X x) {
+         return conv(x.image(), x.weight({4, 1, 2, 3}), {.stride = {1, 2}, .padding = {1}, .groups = 2});
+       }},
+      {"a transposed convolution",
+       [](X x) {
+         return conv_transpose(x.image(), x.weight({2, 2, 3, 2}), {{2, 1}, {0, 1}, {-1, 0}, {1, 2}}) / 2;
+       }},
+      {"max pooling",
+       [](X x) {
+         const Tensor overlapping = max_pool(x.b, {5}, {.stride = {2}, .padding = {2}});
+         return max_pool(x.image(), {2, 2}, {.padding = {1}}) * reshape(mean(overlapping, {1, 2}), {x.rows, 1, 1, 1});
+       }},
+      {"average pooling",
+       [](X x) {
+         return avg_pool(square(x.image()), {2, 3}, {.stride = {1, 2}, .padding = {1}});
+       }},
+      {"an LSTM",
+       [](X x) {
+         std::vector<Tensor> operands = x.sequence(4);
+         operands.insert(operands.end(), {x.state(), square(x.state())});
+         return detail::lstm(operands, false);
+       }},
+      {"a reversed GRU",
+       [](X x) {
+         std::vector<Tensor> operands = x.sequence(3);
+         operands.insert(operands.end(), {x.weight({6}, "hidden_bias"), x.state()});
+         return detail::gru(operands, true);
+       }},
       {"an embedding",
        [](X x) {
          return take(x.weight({4, 3}), x.indices(sum(x.a, 2), 4), 0) * slice(x.b, 2, 0, 1);
