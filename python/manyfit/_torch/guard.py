@@ -1,6 +1,7 @@
 """Watches PyTorch's Python functions for what no operator shows, such as numbers that leave for NumPy."""
 
 import math
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from torch.overrides import TorchFunctionMode
 
 from .._trace import ops
 from .recorder import Recorder, tensors_in
+from .recurrent import recurrent
 from .rules import LEAVES_PYTORCH, Unsupported
 from .tensors import has_value, is_plain, with_derivative_of
 
@@ -25,6 +27,7 @@ class Guard(TorchFunctionMode):
             **dict.fromkeys([getattr(tensor, name) for name in (*_TO_PYTHON, *_CONVERSIONS)], self._to_python),
             **dict.fromkeys([torch.tensor, torch.as_tensor, torch.asarray, tensor.new_tensor], self._from_list),
             **dict.fromkeys([tensor.backward, torch.autograd.backward], self._backward),
+            **dict.fromkeys([torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu], partial(recurrent, recorder)),
             tensor.register_hook: self._register_hook,
             tensor.data.__set__: self._set_data,
             tensor.__getitem__: self._get_item,

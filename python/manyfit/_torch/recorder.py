@@ -5,7 +5,7 @@ off what autograd knows of it, which gets `detach`, `no_grad` and `.data` right 
 """
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from types import FrameType
@@ -92,6 +92,7 @@ class Recorder(TorchDispatchMode):
         self.refused: InputError | None = None
         """It stands even if the user's code catches it, since that would take a path that PyTorch does not."""
         self._custom = CustomFunctions(self, twice_differentiable)
+        self._whole: set[Any] = set()
         self._is_decomposing = False
         self._name = ""
         self._strangers: dict[int, tuple[str, Line | None]] = {}
@@ -120,13 +121,19 @@ class Recorder(TorchDispatchMode):
         if not torch.is_grad_enabled():
             self._custom.remember(tensor, value)
             return ops.stop_gradient(value)
-        if isinstance(node, BackwardCFunction):
+        if isinstance(node, BackwardCFunction) and node not in self._whole:
             return self._custom.output(tensor)
         if node is not None or id(tensor) in self.trained:
             return value
         if isinstance(tensor, torch.nn.Parameter) and self.tensors.is_from_outside(tensor):
             self._strangers.setdefault(id(tensor), (self._name, self.trace.line))
         return ops.stop_gradient(value)
+
+    def bind_whole(self, results: Sequence[Any], formulas: Sequence[Value]) -> None:
+        """For the results of an autograd.Function that ran unseen, whose formulas have their own derivatives."""
+        for result, formula in zip(results, formulas, strict=True):
+            self.tensors.bind(result, formula)
+            self._whole.add(result.grad_fn)
 
     def check_trains_all(self, loss: Any) -> None:
         """A parameter from outside may serve as a constant, but no gradient may reach it."""

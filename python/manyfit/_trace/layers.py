@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .ops import cast
+from . import ops
 from .trace import Shape, Value
 
 
@@ -25,6 +25,9 @@ class Window(NamedTuple):
             )
         ]
 
+    def without_first_axis(self) -> "Window":
+        return Window(self.stride[1:], self.before[1:], self.after[1:], self.dilation[1:], self.groups)
+
     def positions(self, x: Value, size: Shape) -> Shape:
         return tuple((length + added - span) // stride + 1 for length, span, stride, added in self._along_axes(x, size))
 
@@ -34,7 +37,7 @@ class Window(NamedTuple):
 
 
 def _real(*values: Value) -> list[Value]:
-    return [cast(value, "real") for value in values]
+    return [ops.cast(value, "real") for value in values]
 
 
 def conv(x: Value, weight: Value, window: Window) -> Value:
@@ -61,6 +64,26 @@ def max_pool(x: Value, size: Shape, window: Window) -> Value:
 def avg_pool(x: Value, size: Shape, window: Window) -> Value:
     """Padding counts as zeros."""
     return _pool("avg_pool", x, size, window)
+
+
+def patches(x: Value, size: Shape, window: Window, padding: float = 0) -> Value:
+    """What the window sees. The axes that it slides over become [its size..., the positions...]."""
+    first = x.ndim - len(size)
+    for place, (taps, stride, before, after, dilation) in enumerate(zip(size, *window[:4], strict=True)):
+        axis = first + 2 * place
+        x = ops.windows(ops.pad(x, axis, before, after, padding), axis, taps, stride, dilation)
+        x = ops.moveaxis(x, axis + 1, first + place)
+    return x
+
+
+def sum_of_patches(x: Value, lengths: Shape, window: Window) -> Value:
+    """The other way: an image of these lengths, to which each patch is added at its position."""
+    first = x.ndim - 2 * len(lengths)
+    for place in reversed(range(len(lengths))):
+        (stride, before, after, dilation), axis = (numbers[place] for numbers in window[:4]), first + 2 * place
+        x = ops.moveaxis(x, first + place, axis + 1)
+        x = ops.pad(ops.overlap_add(x, axis, before + lengths[place] + after, stride, dilation), axis, -before, -after)
+    return x
 
 
 def lstm(x: Value, weights: Sequence[Value], h: Value, c: Value, reverse: bool = False) -> Value:

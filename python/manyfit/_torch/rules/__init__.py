@@ -1,9 +1,22 @@
 """A formula for each of PyTorch's operators, with PyTorch's own gradient at kinks and ties."""
 
-from . import activations, elementwise, factories, layers, lookups, losses, products, reductions, shapes  # noqa: F401
-from .table import BY_DECOMPOSITION, LEAVES_PYTORCH, RULES, Call, Rule, Unsupported, why_not
+from . import (  # noqa: F401
+    activations,
+    convolutions,
+    elementwise,
+    factories,
+    layers,
+    lookups,
+    losses,
+    pooling,
+    products,
+    reductions,
+    resampling,
+    shapes,
+)
+from .table import BY_DECOMPOSITION, LEAVES_PYTORCH, PACKED, RULES, Call, Rule, Unsupported, why_not
 
-__all__ = ["LEAVES_PYTORCH", "RULES", "Call", "Rule", "Unsupported", "operations", "why_not"]
+__all__ = ["LEAVES_PYTORCH", "PACKED", "RULES", "Call", "Rule", "Unsupported", "operations", "why_not"]
 
 
 def operations() -> list[str]:

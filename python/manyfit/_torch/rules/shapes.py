@@ -1,6 +1,6 @@
 """Views, and operators that only rearrange elements."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -104,9 +104,13 @@ def roll(x: Value, shifts: Sequence[int], axes: Sequence[int] = ()) -> Value:
 def unfold(x: Value, axis: int, size: int, step: int) -> Value:
     if not x.ndim:
         return with_an_axis(x)
-    axis %= x.ndim
-    starts = ops.arange(x.trace, (x.shape[axis] - size) // step + 1) * step
-    return ops.moveaxis(ops.take(x, ops.expand_dims(starts, 1) + ops.arange(x.trace, size), axis), axis + 1, -1)
+    return ops.moveaxis(ops.windows(x, axis, size, step), axis % x.ndim + 1, -1)
+
+
+@rule("unfold_backward")
+def unfold_backward(dy: Value, shape: Sequence[int], axis: int, _: int, step: int) -> Value:
+    axis %= len(shape)
+    return ops.overlap_add(ops.moveaxis(dy, -1, axis + 1), axis, shape[axis], step)
 
 
 @rule("as_strided")
@@ -123,35 +127,12 @@ def as_strided(call: Call, x: Value, shape: Sequence[int], strides: Sequence[int
     return ops.take(ops.reshape(x, [-1]), ops.constant(x.trace, places.numpy()), 0)
 
 
-# Margins.
-
-
-def _margins(widths: Sequence[int]) -> list[tuple[int, int, int]]:
-    """An axis, and the widths before and after it. PyTorch lists the last axis first."""
-    return [(-1 - place // 2, widths[place], widths[place + 1]) for place in range(0, len(widths), 2)]
-
-
 @rule("constant_pad_nd")
 def pad(x: Value, widths: Sequence[int], number: float = 0) -> Value:
-    for axis, before, after in _margins(widths):
-        x = indexing.pad(x, axis, before, after, number)
+    """PyTorch lists the last axis first."""
+    for place in range(0, len(widths), 2):
+        x = indexing.pad(x, -1 - place // 2, widths[place], widths[place + 1], number)
     return x
-
-
-def _padding(fold: Callable[[Value, int], Value]) -> Callable[[Value, Sequence[int]], Value]:
-    """`fold` brings places into the range from zero to its second argument."""
-
-    def apply(x: Value, widths: Sequence[int]) -> Value:
-        for axis, before, after in _margins(widths):
-            places = ops.arange(x.trace, before + x.shape[axis] + after) - before
-            x = ops.take(x, fold(places, x.shape[axis] - 1), axis)
-        return x
-
-    return apply
-
-
-rule("reflection_pad1d", "reflection_pad2d")(_padding(lambda at, last: last - ops.absolute(last - ops.absolute(at))))
-rule("replication_pad1d", "replication_pad2d")(_padding(lambda at, last: ops.minimum(ops.maximum(at, 0), last)))
 
 
 # Diagonals.

@@ -5,7 +5,7 @@ in place. It may leave the result's type, axes of size one and broadcasting to t
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from ..._trace import ops
@@ -68,6 +68,12 @@ def with_an_axis(x: Value) -> Value:
     return ops.reshape(x, x.shape or [1])
 
 
+def for_each(numbers: int | Sequence[int], axes: int) -> Shape:
+    """PyTorch lets one size, stride or padding stand for all axes."""
+    listed = (numbers,) if isinstance(numbers, int) else tuple(numbers)
+    return listed * axes if len(listed) == 1 else listed
+
+
 def rules(**functions: Callable[..., Any]) -> None:
     for name, function in functions.items():
         rule(name)(function)
@@ -76,8 +82,7 @@ def rules(**functions: Callable[..., Any]) -> None:
 BY_DECOMPOSITION = (
     *("elu_backward", "glu_backward", "hardsigmoid_backward", "hardswish_backward", "huber_loss_backward"),
     *("multi_margin_loss", "pixel_shuffle", "pixel_unshuffle", "renorm", "rot90", "smooth_l1_loss_backward"),
-    *("binary_cross_entropy_backward", "nll_loss_backward", "upsample_linear1d", "upsample_nearest1d"),
-    *("upsample_nearest2d", "upsample_bilinear2d"),
+    *("binary_cross_entropy_backward", "nll_loss_backward"),
 )
 """Tested operators that PyTorch itself writes in terms of those with rules. Any other is tried in the same way."""
 
@@ -89,8 +94,13 @@ SIZED_BY_VALUES = (
     "has a result whose size depends on the values of a tensor",
     "Keep the shape, and leave elements out with torch.where or a product, as in (errors * mask).sum() / mask.sum().",
 )
+PACKED = (
+    "works on packed sequences, whose shapes depend on the lengths in a batch",
+    "Give the layer the padded batch. Take each row's last output with out[torch.arange(len(out)), lengths - 1], and "
+    "leave the padding out of the loss with a mask. For the other direction, run a second layer on rows that are "
+    "reversed within their lengths.",
+)
 _SIZED_BY_VALUES = {"nonzero", "masked_select", "bincount", "_unique2", "unique_dim", "unique_consecutive"}
-_LAYERS = {"convolution": "a convolution", "pool": "pooling", "rnn_layer": "nn.LSTM"}
 
 
 def why_not(name: str) -> Unsupported:
@@ -98,11 +108,8 @@ def why_not(name: str) -> Unsupported:
         return Unsupported(*LEAVES_PYTORCH)
     if name in _SIZED_BY_VALUES or name == "repeat_interleave":
         return Unsupported(*SIZED_BY_VALUES)
-    if layers := next((kind for part, kind in _LAYERS.items() if part in name), None):
-        return Unsupported(
-            f"is how PyTorch runs {layers}, which manyfit cannot import yet",
-            "Write that layer from the operations that the manual lists, or apply it to the data before training.",
-        )
+    if name == "_pack_padded_sequence":
+        return Unsupported(*PACKED)
     return Unsupported(
         "is not among the operations that manyfit can import",
         "Write it with those that the manual lists. If it needs only the data, apply it to them before training.",

@@ -1,0 +1,149 @@
+"""Operators that give an image another size, one axis at a time: interpolation, adaptive pooling and margins."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from ..._trace import indexing, layers, ops
+from ..._trace.layers import Window
+from ..._trace.trace import Array, Shape, Value
+from .pooling import places_in_image, places_of_largest
+from .table import Call, rule
+
+
+class Taps(NamedTuple):
+    """Along one axis, result i is the sum over k of `weights[i, k] * x[places[i, k]]`."""
+
+    places: Array
+    weights: Array | None = None
+    """None where there is one tap, which is copied."""
+
+    def _weighted(self, x: Value, axis: int) -> Value:
+        if self.weights is None:
+            return x
+        return x * ops.constant(x.trace, self.weights.reshape(*self.weights.shape, *[1] * (x.ndim - axis - 2)))
+
+    def apply(self, x: Value, axis: int) -> Value:
+        length, size = x.shape[axis], len(self.places)
+        if self.weights is not None:
+            return ops.sum(self._weighted(ops.take(x, ops.constant(x.trace, self.places), axis), axis), axis + 1)
+        if size % length == 0 and np.array_equal(self.places[:, 0], np.arange(size) * length // size):
+            spread = ops.expand_dims(x, axis + 1)
+            repeated = ops.broadcast_to(spread, indexing.resized(spread.shape, axis + 1, size // length))
+            return ops.reshape(repeated, indexing.resized(x.shape, axis, size))
+        return ops.take(x, ops.constant(x.trace, self.places[:, 0]), axis)
+
+    def gradient(self, dy: Value, axis: int, length: int) -> Value:
+        zeros = ops.full(dy.trace, indexing.resized(dy.shape, axis, length), 0)
+        indices = [*[None] * axis, ops.constant(dy.trace, self.places)]
+        return indexing.add_at(zeros, indices, self._weighted(ops.expand_dims(dy, axis + 1), axis))
+
+
+TapsOf = Callable[..., Taps]
+"""From an axis counted from the image's first, its length, its new size and the operator's settings."""
+
+
+def _resampled(taps: TapsOf, axes: int, x: Value, shape: Shape, *settings: Any) -> Value:
+    for own, axis in enumerate(range(x.ndim - axes, x.ndim)):
+        x = taps(own, x.shape[axis], shape[axis], *settings).apply(x, axis)
+    return x
+
+
+def _gradient(taps: TapsOf, axes: int, dy: Value, shape: Shape, *settings: Any) -> Value:
+    for own, axis in enumerate(range(dy.ndim - axes, dy.ndim)):
+        dy = taps(own, shape[axis], dy.shape[axis], *settings).gradient(dy, axis, shape[axis])
+    return dy
+
+
+# Interpolation. PyTorch's own operator, applied to a ramp, says where each result is taken from.
+
+
+def _sources(operator: Any, length: int, size: int, *settings: Any) -> Array:
+    ramp = torch.arange(length, dtype=torch.float32, device="cpu")
+    return np.asarray(operator(ramp[None, None], [size], *settings)[0, 0])
+
+
+def _nearest(operator: Any) -> TapsOf:
+    def taps(axis: int, length: int, size: int, *scales: float | None) -> Taps:
+        return Taps(_sources(operator, length, size, *scales[axis : axis + 1]).astype(np.int64)[:, None])
+
+    return taps
+
+
+def _linear(axis: int, length: int, size: int, align_corners: bool, *scales: float | None) -> Taps:
+    sources = _sources(torch.ops.aten.upsample_linear1d, length, size, align_corners, *scales[axis : axis + 1])
+    lower = np.minimum(sources.astype(np.int64), length - 1)
+    part = sources - lower
+    return Taps(np.stack([lower, np.minimum(lower + 1, length - 1)], 1), np.stack([1 - part, part], 1))
+
+
+def _interpolation(name: str, axes: int, taps: TapsOf) -> None:
+    rule(name)(lambda call, x, _, *settings: _resampled(taps, axes, x, call.shape, *settings))
+    rule(f"{name}_backward")(lambda call, dy, _, __, *settings: _gradient(taps, axes, dy, call.shape, *settings))
+
+
+for _axes in (1, 2):
+    _interpolation(f"upsample_nearest{_axes}d", _axes, _nearest(torch.ops.aten.upsample_nearest1d))
+    _interpolation(f"_upsample_nearest_exact{_axes}d", _axes, _nearest(torch.ops.aten._upsample_nearest_exact1d))
+_interpolation("upsample_linear1d", 1, _linear)
+_interpolation("upsample_bilinear2d", 2, _linear)
+
+
+# Adaptive pooling.
+
+
+def _bins(_: int, length: int, size: int) -> Taps:
+    """A short bin repeats its last place, without weight."""
+    starts, stops = np.arange(size)[:, None] * length // size, -(-np.arange(1, size + 1)[:, None] * length // size)
+    places = starts + np.arange((stops - starts).max())
+    return Taps(np.minimum(places, stops - 1), (places < stops) / (stops - starts))
+
+
+def _side_by_side(x: Value, sizes: Sequence[int]) -> tuple[Value, Shape, Window]:
+    """x with its bins made equal and apart, their size, and a window that visits them."""
+    size = []
+    for axis, count in zip((-2, -1), sizes, strict=True):
+        places = _bins(0, x.shape[axis], count).places
+        size.append(places.shape[1])
+        x = Taps(places.reshape(-1, 1)).apply(x, x.ndim + axis)
+    return x, tuple(size), Window(tuple(size), (0, 0), (0, 0), (1, 1))
+
+
+@rule("_adaptive_avg_pool2d")
+def adaptive_avg_pool(call: Call, x: Value, sizes: Sequence[int]) -> Value:
+    if x.shape[-2] % sizes[0] or x.shape[-1] % sizes[1]:
+        return _resampled(_bins, 2, x, call.shape)
+    return layers.avg_pool(*_side_by_side(x, sizes))
+
+
+@rule("_adaptive_avg_pool2d_backward")
+def adaptive_avg_pool_backward(dy: Value, x: Value) -> Value:
+    return _gradient(_bins, 2, dy, x.shape)
+
+
+@rule("adaptive_max_pool2d")
+def adaptive_max_pool(x: Value, sizes: Sequence[int]) -> tuple[Value, Value]:
+    (bins, size, window), places = _side_by_side(x, sizes), _side_by_side(places_in_image(x, 2), sizes)[0]
+    return layers.max_pool(bins, size, window), places_of_largest(bins, places, size, window)
+
+
+# Margins that repeat the image.
+
+
+def _margins(name: str, fold: Callable[[Array, int], Array]) -> None:
+    """`fold` brings places into the range from zero to its second argument."""
+
+    def taps(axis: int, length: int, size: int, widths: Sequence[int]) -> Taps:
+        before = widths[-2 - 2 * axis]  # PyTorch lists the last axis first
+        return Taps(fold(np.arange(size)[:, None] - before, length - 1))
+
+    rule(f"{name}1d", f"{name}2d")(lambda call, x, widths: _resampled(taps, len(widths) // 2, x, call.shape, widths))
+    rule(f"{name}1d_backward", f"{name}2d_backward")(
+        lambda dy, x, widths: _gradient(taps, len(widths) // 2, dy, x.shape, widths)
+    )
+
+
+_margins("reflection_pad", lambda at, last: last - abs(last - abs(at)))
+_margins("replication_pad", lambda at, last: at.clip(0, last))
