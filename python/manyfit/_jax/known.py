@@ -10,6 +10,12 @@ from .._trace.trace import Array, Value
 
 _FUNCTIONS = "add subtract multiply divide power floor sqrt abs maximum minimum less less_equal equal where"
 
+
+def _places_of_taps(y: Value) -> Array:
+    axis, taps, stride, dilation = y.attribute
+    return np.add.outer(stride * np.arange(y.shape[axis]), dilation * np.arange(taps))
+
+
 _FORMULAS: dict[str, Callable[..., Any]] = {
     **{name: lambda y, *operands: getattr(np, y.op)(*operands) for name in _FUNCTIONS.split()},
     "constant": lambda y: y.attribute,
@@ -19,6 +25,7 @@ _FORMULAS: dict[str, Callable[..., Any]] = {
     "broadcast": lambda y, x: np.broadcast_to(x, y.shape),
     "transpose": lambda y, x: x.transpose(y.attribute),
     "slice": lambda y, x: x.take(y.attribute[1] + np.arange(y.shape[y.attribute[0]]), y.attribute[0]),
+    "windows": lambda y, x: x.take(_places_of_taps(y), y.attribute[0]),
     "concatenate": lambda y, *parts: np.concatenate(parts, y.attribute),
     "gather": lambda y, x, indices: np.take_along_axis(x, indices.astype(int), y.attribute),
 }

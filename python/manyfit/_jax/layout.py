@@ -40,7 +40,8 @@ def pieces(x: Value, axis: int, *ranges: tuple[int, int]) -> list[Value]:
 
 
 def flip(x: Value, axis: int) -> Value:
-    return ops.take(x, (x.shape[axis] - 1) - ops.arange(x.trace, x.shape[axis]), axis)
+    last = x.shape[axis] - 1
+    return ops.take(x, last - ops.arange(x.trace, last + 1), axis) if last else x
 
 
 @rule("copy", "device_put", "name", "optimization_barrier", "sharding_constraint", "random_clone")
@@ -114,9 +115,12 @@ def _reverse(equation: Equation, x: Value) -> Value:
     return x
 
 
-def _pad_axis(x: Value, filler: Value, axis: int, low: int, high: int, between: int) -> Value:
+def pad_axis(x: Value, filler: Value | float, axis: int, low: int, high: int, between: int = 0) -> Value:
+    """A width below zero cuts."""
+    value = filler if isinstance(filler, Value) else ops.constant(x.trace, filler, x.kind)
+
     def margin(beside: Value, axis: int, size: int) -> list[Value]:
-        return [ops.broadcast_to(filler, (*beside.shape[:axis], size, *beside.shape[axis + 1 :]))] if size > 0 else []
+        return [ops.broadcast_to(value, (*beside.shape[:axis], size, *beside.shape[axis + 1 :]))] if size > 0 else []
 
     if between:
         column = ops.expand_dims(x, axis + 1)
@@ -131,7 +135,7 @@ def _pad(equation: Equation, x: Value | None, filler: Value) -> Value:
     if x is None:
         return ops.broadcast_to(filler, equation.shape)
     for axis, widths in enumerate(equation["padding_config"]):
-        x = _pad_axis(x, filler, axis, *map(int, widths))
+        x = pad_axis(x, filler, axis, *map(int, widths))
     return x
 
 

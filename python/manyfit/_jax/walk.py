@@ -11,7 +11,7 @@ from .._messages import InputError
 from .._trace import ops
 from .._trace.source import Sample
 from .._trace.trace import MAX_INTEGER, Trace, Value
-from . import calls, elementwise, halves, indexing, layout, random, reductions  # noqa: F401 (they fill the table)
+from . import calls, convolution, elementwise, halves, indexing, layout, pooling, random, reductions  # noqa: F401
 from .keys import Key, Keys, is_key, words_of
 from .known import Known
 from .lines import line_of

@@ -29,8 +29,6 @@ CODE = {
     "Python integer": lambda w, x, key: [w, w][x.argmax()],
     "boolean mask.*jnp.where": lambda w, x, key: (w * x)[x > 0],
     "operation fft.*pass it as data": lambda w, x, key: jnp.abs(jnp.fft.fft(w)),
-    "operation conv_general_dilated, which convolve uses": lambda w, x, key: jnp.convolve(w, w),
-    "operation reduce_window_max": lambda w, x, key: lax.reduce_window(w, -np.inf, lax.max, (2,), (1,), "VALID"),
     "while loop.*scan": lambda w, x, key: w * lax.while_loop(lambda n: n < 9, jnp.exp, x[0, 0]),
     "1,000,000 turns.*vmap": lambda w, x, key: lax.fori_loop(0, 10**6, lambda _, w: jnp.sin(w), w),
     "pure_callback calls Python": lambda w, x, key: w * jax.pure_callback(np.sin, x, x),
