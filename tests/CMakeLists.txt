@@ -84,6 +84,6 @@ add_subdirectory(bench)
 
 # Never built: it tells clang-tidy how to read the files that only other builds compile.
 add_library(compiled_elsewhere OBJECT EXCLUDE_FROM_ALL
-  fuzz/fuzz_csv.cpp fuzz/fuzz_graph.cpp fuzz/fuzz_model.cpp fuzz/fuzz_numpy.cpp fuzz/fuzz_stack.cpp
-  fuzz/write_seeds.cpp instruction_sets/neon/one_thread.cpp package/consumer/consumer.cpp)
+  fuzz/fuzz_csv.cpp fuzz/fuzz_graph.cpp fuzz/fuzz_model.cpp fuzz/fuzz_network.cpp fuzz/fuzz_numpy.cpp
+  fuzz/fuzz_stack.cpp fuzz/write_seeds.cpp instruction_sets/neon/one_thread.cpp package/consumer/consumer.cpp)
 target_link_libraries(compiled_elsewhere PRIVATE manyfit test_support)

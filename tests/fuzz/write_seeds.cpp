@@ -1,4 +1,4 @@
-// Writes the inputs that fuzzing starts from into FOLDER/csv, numpy, model, graph and stack.
+// Writes the inputs that fuzzing starts from into FOLDER/csv, numpy, model, graph, stack and network.
 #include <cstdint>
 #include <fstream>
 #include <iostream>
@@ -76,6 +76,11 @@ Strings stack_seeds() {
   return {StoredStack(folder.path() / "stack").json.dump(), file.replace(file.find("checksum"), 1, "_")};
 }
 
+Strings network_seeds() {
+  return {"conv(4,3) batchnorm relu maxpool(2) residual(conv(4,2,1) residual(gelu)) avgpool(1) flatten dropout(0.25)",
+          "Embed(7, 4), transformer(2,6), layernorm, mean, dense(1048576)", "lstm(3) gru (2) leaky_relu() last"};
+}
+
 }  // namespace
 }  // namespace manyfit::test
 
@@ -90,4 +95,5 @@ int main(int argc, char** argv) {
   manyfit::test::write_all(folder / "model", manyfit::test::model_seeds());
   manyfit::test::write_all(folder / "graph", manyfit::test::graph_seeds());
   manyfit::test::write_all(folder / "stack", manyfit::test::stack_seeds());
+  manyfit::test::write_all(folder / "network", manyfit::test::network_seeds());
 }
