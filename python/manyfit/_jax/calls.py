@@ -1,4 +1,4 @@
-"""Primitives that hold a jaxpr of their own: calls, custom derivatives, branches and loops."""
+"""Primitives that hold a jaxpr of their own: calls, custom derivatives and branches."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -14,8 +14,7 @@ from .keys import Keys
 from .random import WHOLE_LAWS
 from .rules import Equation, Item, rule
 
-MAX_UNROLLED = 100_000
-"""Primitives, in all the turns of all loops."""
+CUSTOM_DERIVATIVES = ("custom_jvp_call", "custom_vjp_call", "call_hi_primitive")
 
 
 def _log_add_exp(a: Value, b: Value) -> Value:
@@ -77,11 +76,10 @@ _FUNCTIONS = {
 }
 
 
-def _body(equation: Equation) -> Any:
+def body_of(equation: Equation) -> Any:
     if composite := equation.parameters.get("_prim"):
-        return jax.make_jaxpr(lambda *flat: composite.expand(*composite.in_tree.unflatten(flat)))(
-            *equation.operand_types
-        )
+        expand = jax.make_jaxpr(lambda *flat: composite.expand(*composite.in_tree.unflatten(flat)))
+        return equation.once("body", lambda: expand(*equation.operand_types))
     return next(equation[name] for name in ("jaxpr", "call_jaxpr", "fun_jaxpr", "call") if name in equation.parameters)
 
 
@@ -94,7 +92,7 @@ def _library_function(body: Any) -> tuple[str, str]:
 
 
 def _whole(equation: Equation, name: str, operands: Sequence[Item]) -> Value | None:
-    function, steps = _FUNCTIONS[name], [Equation(equation.walk, each) for each in _body(equation).eqns]
+    function, steps = _FUNCTIONS[name], [Equation(equation.walk, each) for each in body_of(equation).eqns]
     if not steps or len(equation.original.outvars) > 1 or len(operands) != function.operands:
         return None
     names = [step.name for step in steps]
@@ -119,7 +117,7 @@ def _constant_draw(equation: Equation, operands: Sequence[Item]) -> list[Item] |
 
 @rule("jit", "eval_jaxpr", "remat2", "custom_vmap_call")
 def _call(equation: Equation, *operands: Item) -> Item:
-    body = _body(equation)
+    body = body_of(equation)
     name, module = _library_function(body)
     if name in _FUNCTIONS and (y := _whole(equation, name, operands)):
         return y
@@ -132,9 +130,9 @@ def _call(equation: Equation, *operands: Item) -> Item:
     return equation.walk.run(body, operands, name.strip("_"))
 
 
-@rule("custom_jvp_call", "custom_vjp_call", "call_hi_primitive")
+@rule(*CUSTOM_DERIVATIVES)
 def _call_with_derivative(equation: Equation, *operands: Item) -> Item:
-    body = _body(equation)
+    body = body_of(equation)
     name, _ = _library_function(body)
     if name in _FUNCTIONS and (y := _whole(equation, name, operands)):
         return y
@@ -146,10 +144,8 @@ def _call_with_derivative(equation: Equation, *operands: Item) -> Item:
     return results
 
 
-def _with_own_gradient(
-    equation: Equation, operands: Sequence[Item], places: Sequence[int], which: int, y: Value
-) -> Item:
-    """One result of a call, with what JAX's vjp of the call gives the operands at `places`."""
+def backward_of(equation: Equation, places: Sequence[int], which: int) -> Any:
+    """The jaxpr from the gradient by one result and the operands, to the gradients by the operands at `places`."""
 
     def pull_back(cotangent: Any, *arrays: Any) -> Any:
         def result(*varied: Any) -> Any:
@@ -158,7 +154,15 @@ def _with_own_gradient(
 
         return jax.vjp(result, *(arrays[place] for place in places))[1](cotangent)
 
-    backward = jax.make_jaxpr(pull_back)(equation.original.outvars[which].aval, *equation.operand_types)
+    types = [equation.original.outvars[which].aval, *equation.operand_types]
+    return equation.once((which, *places), lambda: jax.make_jaxpr(pull_back)(*types))
+
+
+def _with_own_gradient(
+    equation: Equation, operands: Sequence[Item], places: Sequence[int], which: int, y: Value
+) -> Item:
+    """One result of a call, with what JAX's vjp of the call gives the operands at `places`."""
+    backward = backward_of(equation, places, which)
     dy = ops.cotangent(y)
     equation.walk.is_in_gradient = True
     try:
@@ -190,57 +194,3 @@ def _branch(equation: Equation, which: Item, *operands: Item) -> list[Item]:
 
     results = [walk.run(branch, [guarded(x, place) for x in operands]) for place, branch in enumerate(branches)]
     return list(map(choose, *results))
-
-
-@rule("scan")
-def _scan(equation: Equation, *operands: Item) -> list[Item]:
-    """Unrolled. What is scanned over, or stacked, has one more axis outside the body than inside it."""
-    body, length, walk = equation["jaxpr"], int(equation["length"]), equation.walk
-    scanned = sum(outer.ndim > inner.ndim for outer, inner in zip(equation.operand_types, body.in_avals, strict=True))
-    outputs = [each.aval for each in equation.original.outvars]
-    carried = sum(outer.ndim == inner.ndim for outer, inner in zip(outputs, body.out_avals, strict=True))
-    fixed = len(operands) - scanned - carried
-
-    carry, turns = operands[fixed : fixed + carried], []
-    sequences = [_unstack(equation, operands[place], place) for place in range(fixed + carried, len(operands))]
-    for done, turn in enumerate(reversed(range(length)) if equation["reverse"] else range(length)):
-        before = walk.unrolled
-        results = walk.run(body, [*operands[:fixed], *carry, *(sequence[turn] for sequence in sequences)])
-        carry = tuple(results[:carried])
-        turns.append(results[carried:])
-        if not done and before + (walk.unrolled - before) * length > MAX_UNROLLED:
-            raise equation.refusal(
-                f"A scan or loop of {length:,} turns is too long to import: unrolled, it has more than "
-                f"{MAX_UNROLLED:,} operations.",
-                "Take fewer turns, or use jax.vmap if they do not depend on each other.",
-            )
-    in_order = turns[::-1] if equation["reverse"] else turns
-    stacked = [_stack(equation, [turn[n] for turn in in_order], aval) for n, aval in enumerate(outputs[carried:])]
-    return [*carry, *stacked]
-
-
-def _unstack(equation: Equation, x: Item, place: int) -> list[Item]:
-    length, shape = int(equation["length"]), equation.operand_types[place].shape[1:]
-    if isinstance(x, Keys):
-        size = len(x.elements) // length
-        return [Keys(x.elements[turn * size : (turn + 1) * size], shape) for turn in range(length)]
-    if not isinstance(x, Value):
-        return [x] * length
-    # A sequence is usually transposed for the scan, and is cut where it lay before, with the rows first.
-    order = x.attribute if x.op == "transpose" else range(x.ndim)
-    whole, axis = x.operands[0] if x.op == "transpose" else x, order[0]
-    rest = [own - (own > axis) for own in order[1:]]
-    return [ops.transpose(ops.squeeze(ops.slice_axis(whole, axis, n, n + 1), axis), rest) for n in range(length)]
-
-
-def _stack(equation: Equation, parts: Sequence[Item], aval: Any) -> Item:
-    if refused := next((part for part in parts if isinstance(part, InputError)), None):
-        return refused
-    if not parts or parts[0] is None:
-        return None
-    if all(isinstance(part, Keys) for part in parts):
-        return Keys([element for part in parts for element in part.elements], aval.shape)
-    if not all(isinstance(part, Value) for part in parts):
-        return equation.unknown("that stacks random bits")
-    axis = min(parts[0].ndim, 1)
-    return ops.moveaxis(ops.concatenate([ops.expand_dims(part, axis) for part in parts], axis), axis, 0)

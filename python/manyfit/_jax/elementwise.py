@@ -56,6 +56,12 @@ def _cube_root(x: Value) -> Value:
     return ops.power(_absolute(x), 1 / 3) * where(x < 0, -1, 1)
 
 
+def _sine_of_half_turns(x: Value) -> Value:
+    """sin(pi x), which is exactly zero at whole numbers."""
+    whole = ops.floor(x + 0.5)
+    return ops.sin(math.pi * (x - whole)) * (1 - 2 * (whole - 2 * ops.floor(whole / 2)))
+
+
 def _next_after(x: Value, goal: Value) -> Value:
     """A little over half a unit in the last place rounds to the neighbour. The engines have no subnormal numbers."""
     nudge = ops.maximum(ops.absolute(x) * (2**-24 + 2**-47), 2**-126)
@@ -121,6 +127,7 @@ _FORMULAS: dict[str, Callable[..., Value]] = {
     "sign": special.sign,
     "sin": ops.sin,
     "sinh": special.sinh,
+    "sinpi": _sine_of_half_turns,
     "sqrt": ops.sqrt,
     "square": lambda x: x * x,
     "stop_gradient": ops.stop_gradient,

@@ -14,7 +14,7 @@ import numpy as np
 from .._trace import ops, special
 from .._trace.trace import Shape, Value
 from .known import under_views
-from .layout import inverse, permute, pieces, spread, unbroadcast
+from .layout import inverse, is_stacked, permute, pieces, spread, unbroadcast
 from .rules import Equation, rule
 
 if TYPE_CHECKING:
@@ -143,11 +143,7 @@ def _paste(array: Value, block: Value, ranges: Sequence[tuple[int, int]], axis: 
 
 def _column(indices: Value, place: int) -> Value:
     """One of the indices that the last axis lists. It is not sliced from what JAX has just joined."""
-    if (
-        indices.op == "concatenate"
-        and indices.attribute == indices.ndim - 1
-        and len(indices.operands) == indices.shape[-1]
-    ):
+    if is_stacked(indices, indices.ndim - 1):
         return ops.squeeze(unbroadcast(indices.operands[place]), -1)
     bare = unbroadcast(indices)
     return ops.squeeze(bare if bare.shape[-1] == 1 else ops.slice_axis(bare, -1, place, place + 1), -1)
@@ -166,10 +162,24 @@ def _follow(at: _Addresses, indices: Value | None, numbers: Any) -> None:
             at.add(axis, start, None if axis in collapsed else next(unused_windows))
 
 
-def _take(array: Value, at: _Addresses) -> Value:
+def _repeats_each(table: _Table, numbers: Any) -> bool:
+    """Whether the index runs 0, 0, 1, 1 and so on, as in enlarging an image by the nearest pixel."""
+    count, length = table.entries.shape[table.axis], table.part[table.axis]
+    if numbers is None or not numbers.size == numbers.shape[table.axis] == length > count > 1 or length % count:
+        return False
+    return bool((numbers.ravel() == np.arange(length) // (length // count)).all())
+
+
+def _take(equation: Equation, array: Value, at: _Addresses) -> Value:
     table = _Table(array, at)
     taken = entries = table.entries
-    if at.indices:
+    if at.indices and _repeats_each(table, equation.walk.known(table.index)):
+        before, after = entries.shape[: table.axis + 1], entries.shape[table.axis + 1 :]
+        copies = ops.broadcast_to(
+            ops.expand_dims(entries, table.axis + 1), (*before, table.index.size // before[-1], *after)
+        )
+        taken = ops.reshape(copies, (*before[:-1], -1, *after))
+    elif at.indices:
         is_last = table.axis == entries.ndim - 1 and entries.op == "log_softmax" and entries.attribute == table.axis
         if is_last and table.index.shape == (*entries.shape[:-1], 1):
             taken = -ops.expand_dims(ops.cross_entropy(entries.operands[0], ops.squeeze(table.index, -1)), -1)
@@ -186,7 +196,7 @@ def _gather(equation: Equation, array: Value, indices: Value | None) -> Value:
     expects_outliers = filler == filler and abs(filler) < 2**31 - 1 if fills else mode == "CLIP" and numbers[1]
     at = _Addresses(equation, array.shape, equation.shape, mode == "CLIP", trusts_data=not expects_outliers)
     _follow(at, indices, numbers)
-    taken = _take(array, at)
+    taken = _take(equation, array, at)
     if at.inside is None:
         return taken
     outside = ops.constant(equation.trace, filler, equation.kind) if fills else ops.stop_gradient(taken)
@@ -203,7 +213,7 @@ def _window(equation: Equation, array: Value, part: Shape, starts: Sequence[Valu
 
 @rule("dynamic_slice")
 def _dynamic_slice(equation: Equation, array: Value, *starts: Value) -> Value:
-    return _take(array, _window(equation, array, equation.shape, starts))
+    return _take(equation, array, _window(equation, array, equation.shape, starts))
 
 
 @rule("dynamic_update_slice")

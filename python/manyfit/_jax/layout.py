@@ -39,7 +39,16 @@ def pieces(x: Value, axis: int, *ranges: tuple[int, int]) -> list[Value]:
     return [ops.slice_axis(x, axis, start, stop) for start, stop in ranges if start < stop]
 
 
+def is_stacked(x: Value, axis: int) -> bool:
+    """Whether it joins one operand for each place along the axis."""
+    return x.op == "concatenate" and x.attribute == axis and len(x.operands) == x.shape[axis]
+
+
 def flip(x: Value, axis: int) -> Value:
+    if x.op == "transpose":
+        return ops.transpose(flip(x.operands[0], x.attribute[axis]), x.attribute)
+    if is_stacked(x, axis):
+        return ops.concatenate(x.operands[::-1], axis)
     last = x.shape[axis] - 1
     return ops.take(x, last - ops.arange(x.trace, last + 1), axis) if last else x
 

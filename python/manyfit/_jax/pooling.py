@@ -51,6 +51,7 @@ def _sum(equation: Equation, x: Value) -> Value:
 @rule("reduce_window_max", "reduce_window_min")
 def _extreme(equation: Equation, x: Value) -> Value:
     pool, is_max = _Pool(equation), equation.name == "reduce_window_max"
+    equation.walk.lacks_gradient |= any(slide.dilation > 1 or slide.spacing > 1 for slide in pool.slides.values())
     y = ops.cast(pool.arranged(x), "real")
     y = y if is_max else -y
     for axis, slide in pool.slides.items():
@@ -68,6 +69,7 @@ def _extreme(equation: Equation, x: Value) -> Value:
 def _fold(equation: Equation, *operands: Value) -> list[Item]:
     """With the user's function, one tap after another."""
     pool, count = _Pool(equation), len(operands) // 2
+    equation.walk.lacks_gradient = True
     all_windows = list(map(pool.windows, operands[:count], operands[count:]))
     shape = tuple(size for axis, size in enumerate(all_windows[0].shape) if axis not in pool.taps)
     body = equation["jaxpr"]

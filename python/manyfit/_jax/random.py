@@ -241,12 +241,17 @@ def _normal(equation: Equation, keys: Keys) -> Value:
     return _draw(equation, keys, shape, _Law("normal", partial(special.normal, equation.trace), in_jax))
 
 
+def _broadcasts(own: Shape, shape: Shape) -> bool:
+    return len(own) <= len(shape) and all(size in (1, goal) for size, goal in zip(own[::-1], shape[::-1], strict=False))
+
+
 def _integers(equation: Equation, keys: Keys, low: Value, high: Value) -> Value:
     known = equation.walk.known if keys.is_constant else equation.walk.known_now
     least, beyond = known(low), known(high)
-    if least is None or beyond is None or (keys.shape and (low.shape or high.shape)):
+    shape = equation.shape[len(keys.shape) :]
+    if least is None or beyond is None or not (_broadcasts(low.shape, shape) and _broadcasts(high.shape, shape)):
         raise equation.refusal(
-            "jax.random.randint with bounds that depend on the data cannot be imported.",
+            "jax.random.randint with bounds that depend on the data, or differ under vmap, cannot be imported.",
             "Scale a draw of jax.random.uniform, and round it down.",
         )
     if max(np.abs(least).max(), np.abs(beyond).max()) > MAX_INTEGER:
@@ -254,7 +259,7 @@ def _integers(equation: Equation, keys: Keys, low: Value, high: Value) -> Value:
             f"jax.random.randint cannot be imported with bounds beyond {MAX_INTEGER:,}.",
             "To make keys, use jax.random.split.",
         )
-    shape, count = equation.shape[len(keys.shape) :], ops.maximum(high - low, 1)
+    count = ops.maximum(high - low, 1)
     bounds = {"minval": least.astype(np.int32), "maxval": beyond.astype(np.int32)}
     law = _Law(
         ("integers", least.tobytes(), beyond.tobytes()),

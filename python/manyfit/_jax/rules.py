@@ -1,6 +1,6 @@
 """The table from the names of JAX's primitives to the rules that import them, and what a rule is given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import jax.numpy as jnp
@@ -79,6 +79,13 @@ class Equation:
         bound = primitive.get_bind_params(self.parameters)
         functions, parameters = bound if isinstance(bound, tuple) else ((), bound)  # older versions give a pair
         return primitive.bind(*functions, *operands, **parameters)
+
+    def once(self, purpose: Hashable, make: Callable[[], Any]) -> Any:
+        """Keeps what is slow to make and needs no operands, since each turn of a loop meets the equation again."""
+        key = id(self.original), purpose
+        if key not in self.walk.kept:
+            self.walk.kept[key] = make(), self.original  # which must live on, or another could get its id
+        return self.walk.kept[key][0]
 
     def refusal(self, problem: str, way_out: str) -> InputError:
         return refusal(problem, self.trace.line, way_out)

@@ -6,6 +6,7 @@ import pkgutil
 import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -17,6 +18,7 @@ from .._trace import nesting, ops
 from .._trace.source import Members, Sample
 from .._trace.trace import Array, Reference, Trace, Value
 from . import signatures
+from .fingerprint import fingerprint
 from .indexing import guards_an_index
 from .keys import Keys, key_from, quickly_compiled
 from .lines import refusing_concrete_values
@@ -150,6 +152,11 @@ class JaxSource:
 
         operands = [*map(Leaf.item, self.leaves, trace.variables, sample.weights), *trace.inputs]
 
+        if digest := fingerprint(Walk(trace, sample), jaxpr):
+            trace.fingerprint = digest, repr(trace.structure), tuple(updates), sample.has_negative_data
+            if trace.fingerprint in sample.seen:
+                return trace
+
         def walked() -> Walk:
             walk = Walk(trace, sample)
             items = walk.run(jaxpr, [*operands, ops.step(trace), Keys.given("fresh", _KEY, "threefry2x32")])
@@ -159,13 +166,12 @@ class JaxSource:
             trace.updates = {place: value for place, value in new_values if value is not trace.variables[place]}
             return walk
 
-        if guards_an_index(walked()):
+        if guards_an_index(walk := walked()):
             trace.has_negative_data = True  # so no index is trusted, and each is wrapped and bounded as in JAX
             walked()
         if sample.training and self.params.statistics:
             self._check_statistics(trace)
-        wanted = [value.differentiable for value in trace.variables + trace.inputs]
-        trace.reference = lambda cotangents: _reference(trace, flat, arrays, counters, wanted, cotangents)
+        trace.reference = partial(_reference, trace, flat, arrays, counters, walk.lacks_gradient)
         return trace
 
     def _check_statistics(self, trace: Trace) -> None:
@@ -237,10 +243,11 @@ def _reference(
     function: Callable[..., Any],
     arrays: Sequence[Any],
     counters: Sequence[Any],
-    wanted: Sequence[bool],
+    lacks_gradient: bool,
     cotangents: Sequence[Array | None],
 ) -> Reference:
     """JAX's own values and gradients, from the user's function and not from the jaxpr."""
+    wanted = [value.differentiable for value in trace.variables + trace.inputs]
     seeds = {place: np.asarray(seed, np.float32) for place, seed in enumerate(cotangents) if seed is not None}
     seeds = {place: seed for place, seed in seeds.items() if trace.results[place].kind == "real"}
 
@@ -250,14 +257,16 @@ def _reference(
             return {place: jnp.asarray(results[place], jnp.float32) for place in seeds}, (results, updates)
 
         varied = {place: array for place, array in enumerate(arrays) if wanted[place]}
-        _, pull_back, (results, updates) = jax.vjp(seeded_results, varied, has_aux=True)
-        return (
-            results,
-            *pull_back({place: seed.reshape(results[place].shape) for place, seed in seeds.items()}),
-            updates,
-        )
+        try:
+            _, pull_back, (results, updates) = jax.vjp(seeded_results, varied, has_aux=True)
+            (gradients,) = pull_back({place: seed.reshape(results[place].shape) for place, seed in seeds.items()})
+        except (NotImplementedError, ValueError):
+            if not lacks_gradient:
+                raise
+            results, updates = function(arrays, *counters)
+            return results, [], updates
+        return results, [gradients.get(place) for place in range(len(arrays))], updates
 
     with jax.default_matmul_precision("highest"):
         results, gradients, updates = jax.device_get(quickly_compiled(run)(arrays, counters, seeds))
-    by_place = [gradients.get(place) for place in range(len(arrays))]
-    return Reference(results, by_place, {place: updates[place] for place in trace.updates})
+    return Reference(results, gradients, {place: updates[place] for place in trace.updates})

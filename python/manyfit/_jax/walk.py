@@ -1,6 +1,7 @@
 """Goes through a jaxpr, and has each primitive's rule add to a trace."""
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -11,7 +12,7 @@ from .._messages import InputError
 from .._trace import ops
 from .._trace.source import Sample
 from .._trace.trace import MAX_INTEGER, Trace, Value
-from . import calls, convolution, elementwise, halves, indexing, layout, pooling, random, reductions  # noqa: F401
+from . import calls, convolution, elementwise, halves, indexing, layout, loops, pooling, random, reductions  # noqa: F401
 from .keys import Key, Keys, is_key, words_of
 from .known import Known
 from .lines import line_of
@@ -47,7 +48,12 @@ class Walk:
         """The outermost function of JAX's that is being walked, to name in a refusal."""
         self.is_in_gradient = False
         """Of a custom derivative, which is not differentiated again. As a rule it calls its own function."""
-        self.unrolled = 0
+        self.lacks_gradient = False
+        """Whether it has met an operation that JAX cannot differentiate in reverse, though a graph can."""
+        self.kept: dict[Hashable, Any] = {}
+        """For `Equation.once`."""
+        self.counted: set[Value] = set()
+        """What the loops so far are known to need."""
 
     def constant(self, given: Any) -> Item:
         if hasattr(given, "dtype") and is_key(given):
@@ -68,22 +74,37 @@ class Walk:
 
     def run(self, closed: Any, operands: Sequence[Item], library_call: str = "") -> list[Item]:
         """The results of a jaxpr. A refusal takes the place of a result, since that may never be used."""
-        jaxpr, constants = getattr(closed, "jaxpr", closed), getattr(closed, "consts", ())
-        items = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*map(self.constant, constants), *operands], strict=True))
+        return self.rerun(closed, operands, {}, library_call)
+
+    def rerun(
+        self, closed: Any, operands: Sequence[Item], items: dict[Any, Item], library_call: str = ""
+    ) -> list[Item]:
+        """`items` is empty, or as the last run of this jaxpr left it. What no new operand reaches stays as it is."""
+        jaxpr, is_first = getattr(closed, "jaxpr", closed), not items
+        if is_first:
+            items.update(zip(jaxpr.constvars, map(self.constant, getattr(closed, "consts", ())), strict=True))
+        changed = {id(name) for name, x in zip(jaxpr.invars, operands, strict=True) if items.get(name) is not x}
+        items.update(zip(jaxpr.invars, operands, strict=True))
 
         def read(atom: Any) -> Item:
             if not isinstance(atom, Literal):
                 return items[atom]
-            return self.constant(atom.val if is_key(atom.aval) else np.asarray(atom.val, atom.aval.dtype))
+            if id(atom) not in items:  # a literal has no hash
+                items[id(atom)] = self.constant(
+                    atom.val if is_key(atom.aval) else np.asarray(atom.val, atom.aval.dtype)
+                )
+            return items[id(atom)]
 
         outer_line, outer_call = self.trace.line, self.library_call
         for original in jaxpr.eqns:
-            line = line_of(original)
-            self.trace.line, self.library_call = line or outer_line, "" if line else outer_call or library_call
-            results = self._apply(Equation(self, original), [read(atom) for atom in original.invars])
-            items.update(zip(original.outvars, results, strict=True))
+            if is_first or not changed.isdisjoint(map(id, original.invars)):
+                equation = Equation(self, original)
+                line = equation.once("line", partial(line_of, original))
+                self.trace.line, self.library_call = line or outer_line, "" if line else outer_call or library_call
+                results = self._apply(equation, [read(atom) for atom in original.invars])
+                items.update(zip(original.outvars, results, strict=True))
+                changed.update(map(id, original.outvars))
         self.trace.line, self.library_call = outer_line, outer_call
-        self.unrolled += len(jaxpr.eqns)
         return [read(atom) for atom in jaxpr.outvars]
 
     def _apply(self, equation: Equation, operands: list[Item]) -> list[Item]:
@@ -103,7 +124,7 @@ class Walk:
 
     def _follow_rule(self, equation: Equation, operands: list[Item]) -> Item:
         rule, outputs = RULES.get(equation.name), equation.original.outvars
-        if rule and rule.__module__ == calls.__name__:
+        if rule and rule.__module__ in (calls.__name__, loops.__name__):
             return rule(equation, *operands)
         for operand in operands:
             if isinstance(operand, InputError):

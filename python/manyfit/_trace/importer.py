@@ -7,7 +7,7 @@ that is needed must fit it. Otherwise each size gets a graph of its own.
 import re
 import traceback
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -27,6 +27,7 @@ ANY_ROWS = 0
 _PROBES = (11, 13, 17)
 """Primes that are seldom the size of another axis."""
 _MOST_KEPT = 16
+_MOST_SEEN = 8
 _ATTEMPTS = 2
 """On one batch, rounding may put a unit on the other side of a kink."""
 _OUT_OF_RANGE = re.compile("out of (bounds|range)|smaller than num_classes|must be non-negative")
@@ -75,8 +76,9 @@ def _failure(subject: Subject, sample: Sample, error: Exception) -> Error:
     )
 
 
-def _run(subject: Subject, rows: int, attempt: int = 0) -> _Run:
-    sample = subject.sample(rows, attempt)
+def _run(subject: Subject, rows: int, attempt: int = 0, seen: dict[Hashable, Listing] | None = None) -> _Run:
+    seen = seen or {}
+    sample = subject.sample(rows, attempt)._replace(seen=seen)
     try:
         try:
             trace = without_chance(lambda: subject.trace(sample), subject.function)
@@ -90,7 +92,7 @@ def _run(subject: Subject, rows: int, attempt: int = 0) -> _Run:
         raise
     except Exception as error:
         raise _failure(subject, sample, error) from error
-    return _Run(sample, trace, Listing(trace))
+    return _Run(sample, trace, seen.get(trace.fingerprint) or Listing(trace))
 
 
 @dataclass
@@ -109,6 +111,8 @@ class Importer(Generic[G]):
     _names: Sequence[str] = ()
     _fixed: dict[int, tuple[Listing, G | None]] = field(default_factory=dict)
     """By rows. None stands for the general graph, which has agreed with that listing."""
+    _seen: dict[Hashable, Listing] = field(default_factory=dict)
+    """The last few, by their traces' fingerprints."""
 
     def graphs(self, subject: Subject, sizes: Sequence[int]) -> dict[int, G]:
         """A graph for ANY_ROWS, or else one for each of `sizes`. It traces anew, and builds only what has changed."""
@@ -118,11 +122,14 @@ class Importer(Generic[G]):
         return graphs
 
     def _graphs(self, subject: Subject, sizes: Sequence[int]) -> dict[int, G]:
-        runs = {rows: _run(subject, rows) for rows in sizes}
+        runs = {rows: _run(subject, rows, seen=self._seen) for rows in sizes}
+        marked = [(run.trace.fingerprint, run.listing) for run in runs.values() if run.trace.fingerprint]
+        self._seen = dict([*self._seen.items(), *marked][-_MOST_SEEN:])
         self.network_inputs = runs[sizes[0]].trace.network_inputs
         self.last = runs[sizes[0]].listing
         if subject.names == self._names and (known := self._known(runs)):
             return known
+        runs = {rows: run if run.trace.results else _run(subject, rows) for rows, run in runs.items()}
         if subject.names != self._names:
             self._names, self._template, self._fixed = subject.names, None, {}
         kept = [(rows, entry) for rows, entry in self._fixed.items() if entry[1] is not None and rows not in runs]

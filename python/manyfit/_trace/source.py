@@ -1,6 +1,6 @@
 """What a stack asks of the framework that its members came from."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from .trace import Array, Trace, Variable
@@ -16,6 +16,8 @@ class Sample(NamedTuple):
     training: bool
     step: int = 0
     has_negative_data: bool = False
+    seen: Container[Hashable] = ()
+    """A trace with one of these fingerprints may be left without operations."""
 
 
 class Source(Protocol):

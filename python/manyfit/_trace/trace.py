@@ -1,7 +1,7 @@
 """What a function did to one member and one batch. Its shapes are plain numbers: `listing.py` finds the rows."""
 
 import linecache
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from math import prod
 from typing import Any, Literal, NamedTuple
@@ -132,6 +132,8 @@ class Trace:
     """Takes a gradient by each result, or None for zero. It is called at most once."""
     network_inputs: list[Array] | None = None
     """For a loss: arrays like those that it gave the network, if that is known."""
+    fingerprint: Hashable = None
+    """If two traces of a source have the same one, other than None, they have the same operations."""
 
     variables: list[Value] = field(default_factory=list)
     inputs: list[Value] = field(default_factory=list)
