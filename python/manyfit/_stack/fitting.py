@@ -18,7 +18,7 @@ from .._progress import ProgressBar
 from .._ranks import meet
 from .._row_sets import add_row_sets, is_splitter, split
 from .._trace.graphs import input_names, loss_graph
-from .._trace.importer import ANY_ROWS, Importer, Subject
+from .._trace.importer import ANY_ROWS, Importer, Subject, check_runs
 from .._trace.integers import warn_of_large_integers
 from .._trace.source import Sample
 from .._trace.trace import Array
@@ -88,7 +88,7 @@ class Fitter:
         self._importers = {mode: Importer(held.variables, loss_graph, is_loss=True) for mode in (True, False)}
         self._last: _Request | None = None
         self.notes: dict[str, Any] | None = json.loads(held.core.notes or "{}").get("loss")
-        """Of the loss that the library has: the names of its arrays, and whether it is a built-in one."""
+        """Of the loss that the library has: the names of its arrays, whether it is a built-in one, and its limits."""
 
     def take_loss_of(self, other: "Fitter") -> None:
         self._last, self.notes = other._last, other.notes
@@ -118,8 +118,13 @@ class Fitter:
             lengths = [len(train) for train, _ in pairs if len(train)] or lengths
             valid_lengths = valid_lengths or [len(rows) for _, rows in pairs if len(rows)]
 
+        sizes = _batch_sizes(lengths, given["batch_size"] or 64, drop_last) or {1}
+        if loss is None and 1 in sizes and self.notes and self.notes.get("fails_on_one_row"):
+            raise InputError(
+                f"The stack's loss fails in {held.framework} on a batch of one row, as batch normalisation does. "
+                "drop_last=True leaves out a last batch of one row."
+            )
         if loss is not None:
-            sizes = _batch_sizes(lengths, given["batch_size"] or 64, drop_last) or {1}
             training = self._losses(loss, arguments, sizes, True)
             validation = self._losses(loss, held_out or arguments, set(valid_lengths), False) if valid_lengths else {}
             held.core.set_losses(training, validation)
@@ -214,30 +219,27 @@ class Fitter:
             arrays[name] = values.reshape(shape) if is_built_in else values, lengths
         return arrays
 
-    def _losses(self, loss: Loss, arguments: Sequence[Argument], sizes: set[int], training: bool) -> Losses:
-        if isinstance(loss, str):
-            return {ANY_ROWS: self._built_in(loss, arguments[:-1], training)}
-        held, source = self._held, self._held.source
+    def _subject(self, loss: Loss, arguments: Sequence[Argument], training: bool) -> Subject:
+        """Of a built-in loss, the framework runs only the network."""
+        held, source, names = self._held, self._held.source, self._names(loss, len(arguments))
         assert source is not None
         sound_member, has_negatives = cache(held.sound_member), any(each.has_negatives for each in arguments)
+        given = arguments[:-1] if isinstance(loss, str) else arguments
 
         def sample(rows: int, attempt: int) -> Sample:
             member, weights = sound_member(attempt)
-            return Sample(
-                weights, [each.sample(member, rows, attempt) for each in arguments], training, 0, has_negatives
-            )
+            return Sample(weights, [each.sample(member, rows, attempt) for each in given], training, 0, has_negatives)
 
-        names = self._names(loss, len(arguments))
-        subject = Subject(
-            "The loss",
-            source.framework,
-            loss,
-            names,
-            partial(source.trace_loss, loss),
-            sample,
-            bool(arguments),
-            held.model_classes,
-        )
+        trace = source.trace_network if isinstance(loss, str) else partial(source.trace_loss, loss)
+        return Subject("The loss", source.framework, loss, names, trace, sample, bool(arguments), held.model_classes)
+
+    def _losses(self, loss: Loss, arguments: Sequence[Argument], sizes: set[int], training: bool) -> Losses:
+        if isinstance(loss, str):
+            graph = self._built_in(loss, arguments[:-1], training)
+            if 1 in sizes and self._networks.can_trace:
+                check_runs(self._subject(loss, arguments, training), 1)
+            return {ANY_ROWS: graph}
+        subject = self._subject(loss, arguments, training)
         importer, falling = self._importers[training], sorted(sizes, reverse=True)
         graphs = importer.graphs(
             subject, falling if len(falling) <= _MOST_TRACED_SIZES else [*falling[:2], *falling[-2:]]
@@ -259,12 +261,12 @@ class Fitter:
             Argument(each.sample(0, 16), own, 1) for each, own in zip(inputs, names_of_inputs(len(inputs)), strict=True)
         ]
         network = self._networks.find(few, training)
-        if not network.has_rows or len(network.outputs) > 1 or not network.outputs[0].has_rows or network.updates:
+        if not network.has_rows or len(network.outputs) > 1 or not network.outputs[0].has_rows:
             raise InputError(
-                f"The loss {name!r} takes a network that gives one array with the rows first, and changes no buffer. "
-                "For this one, write the loss as a function."
+                f"The loss {name!r} takes a network that gives one array with the rows first. For this one, "
+                "write the loss as a function."
             )
-        return network.compiled.with_loss(name)
+        return (network.updating() if network.updating else network.compiled).with_loss(name)
 
     def _remember(self, loss: Loss, arguments: Sequence[Argument], rows: int, training: Losses) -> None:
         is_built_in = isinstance(loss, str)
@@ -279,6 +281,14 @@ class Fitter:
         self._last = _Request(loss, few)
         if not is_built_in and (inputs := self._importers[True].network_inputs) is not None:
             self._networks.note_inputs(inputs, replaces=False)
+
+    def note_one_row(self) -> None:
+        """For a file, whose graph would take such a batch and make NaN of it."""
+        if self.notes and self._last and self._last.arguments and self._held.source:
+            try:
+                check_runs(self._subject(*self._last, True), 1)
+            except Error:
+                self.notes = self.notes | {"fails_on_one_row": True}
 
     def add_validation(self) -> None:
         """For a file, after which no loss can be traced. Without it, only validation is lacking there."""

@@ -48,6 +48,7 @@ def export(held: Held, networks: Networks, path: str | os.PathLike[str]) -> None
 def complete(held: Held, networks: Networks, fitter: Fitter) -> str | None:
     """Brings the library's graphs and notes up to date. It returns why there is no network, if there should be one."""
     fitter.add_validation()
+    fitter.note_one_row()
     network, problem = _network_for_file(held, networks)
     notes: dict[str, Any] = {"loss": fitter.notes}
     if held.framework:

@@ -1,14 +1,17 @@
 """Watches PyTorch's Python functions for what no operator shows, such as numbers that leave for NumPy."""
 
 import math
+import sys
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch.overrides import TorchFunctionMode
 
 from .._trace import ops
+from .offsets import Offsets
 from .recorder import Recorder, tensors_in
 from .recurrent import recurrent
 from .rules import LEAVES_PYTORCH, Unsupported
@@ -18,23 +21,31 @@ _TO_PYTHON = ("item", "tolist", "numpy", "data_ptr", "untyped_storage", "__array
 _CONVERSIONS = ("__bool__", "__int__", "__float__", "__index__")
 
 
+class CumulativeAverage(NamedTuple):
+    """Takes the place of `momentum=None`, with which batch normalisation would divide by its count in Python."""
+
+    module: Any
+
+
 class Guard(TorchFunctionMode):
     def __init__(self, recorder: Recorder) -> None:
         super().__init__()
         self._recorder = recorder
-        tensor = torch.Tensor
-        self._handlers = {
+        tensor, offsets = torch.Tensor, Offsets(recorder, self._varies)
+        self._handlers: dict[Any, Callable[..., Any]] = {
             **dict.fromkeys([getattr(tensor, name) for name in (*_TO_PYTHON, *_CONVERSIONS)], self._to_python),
             **dict.fromkeys([torch.tensor, torch.as_tensor, torch.asarray, tensor.new_tensor], self._from_list),
             **dict.fromkeys([tensor.backward, torch.autograd.backward], self._backward),
             **dict.fromkeys([torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu], partial(recurrent, recorder)),
             tensor.register_hook: self._register_hook,
             tensor.data.__set__: self._set_data,
-            tensor.__getitem__: self._get_item,
+            tensor.__getitem__: offsets.get_item,
+            tensor.__setitem__: offsets.set_item,
+            **dict.fromkeys([torch.narrow, tensor.narrow], offsets.narrow),
+            **dict.fromkeys([torch.roll, tensor.roll], offsets.roll),
             tensor.__deepcopy__: lambda _, x, memo: x.detach().clone().requires_grad_(x.requires_grad),
             tensor.fill_diagonal_: _fill_diagonal,
-            # Only an encoder asks, for a shortcut that it then does not take.
-            torch._nested_tensor_from_mask_left_aligned: lambda *_: False,
+            F.batch_norm: _batch_norm,
             F.embedding_bag: _embedding_bag,
             F.one_hot: self._one_hot,
             F.gaussian_nll_loss: self._with_checks,
@@ -55,12 +66,9 @@ class Guard(TorchFunctionMode):
 
     def _to_python(self, func: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
         if self._varies(tensor):
-            if func.__name__ == "__bool__":
-                raise Unsupported(
-                    "decides a branch by a tensor's value, which differs between members, batches or steps",
-                    "Compute both sides and choose with torch.where. Leave out assertions on values.",
-                )
-            raise Unsupported(*LEAVES_PYTORCH)
+            if sys._getframe(2).f_code.co_name == "_detect_is_causal_mask":
+                return False  # for a transformer this is only a shortcut, without which it applies the mask
+            raise self._recorder.why_not_in_python(tensor, is_branch=func.__name__ == "__bool__")
         return func(tensor, *args, **kwargs)
 
     def _from_list(self, func: Any, *args: Any, **kwargs: Any) -> Any:
@@ -93,19 +101,6 @@ class Guard(TorchFunctionMode):
         else:
             func(tensor, data)
 
-    def _get_item(self, func: Any, tensor: Any, key: Any) -> Any:
-        """PyTorch makes a Python number of an index without axes, as in `schedule[step]`."""
-        parts = key if isinstance(key, tuple) else (key,)
-        for place, part in enumerate(parts):
-            if isinstance(part, torch.Tensor) and not part.ndim and _axes_taken(part) and self._varies(part):
-                if any(each is Ellipsis for each in parts[:place]):
-                    axis = tensor.ndim - sum(map(_axes_taken, parts[place:]))
-                else:
-                    axis = sum(map(_axes_taken, parts[:place]))
-                picked = torch.ops.aten.index(tensor, [*[None] * axis, part])
-                return self._get_item(func, picked, (*parts[:place], *parts[place + 1 :]))
-        return func(tensor, key)
-
     def _one_hot(self, func: Any, tensor: Any, num_classes: int = -1) -> Any:
         if num_classes < 0 and self._varies(tensor):
             raise Unsupported("takes its width from the largest label of each batch", "Give it num_classes.")
@@ -137,6 +132,18 @@ def _fill_diagonal(func: Any, x: Any, fill_value: float, wrap: bool = False) -> 
     return x.masked_fill_(torch.eye(*x.shape, dtype=torch.bool), fill_value)
 
 
+def _batch_norm(func: Any, x: Any, *running: Any, momentum: Any, **options: Any) -> Any:
+    if not isinstance(momentum, CumulativeAverage):
+        return func(x, *running, momentum=momentum, **options)
+    if not options["training"] or running[0] is None:
+        return func(x, *running, momentum=0.0, **options)
+    of_batch = [torch.zeros_like(each) for each in running]
+    y = func(x, *of_batch, momentum=1.0, **options)
+    for old, new in zip(running, of_batch, strict=True):
+        old.data.add_((new - old) / momentum.module.num_batches_tracked)
+    return y
+
+
 def _embedding_bag(func: Any, index: Any, table: Any, **options: Any) -> Any:
     """For a bag in each row, which PyTorch would flatten."""
     if index.ndim != 2 or options["offsets"] is not None:
@@ -149,10 +156,3 @@ def _embedding_bag(func: Any, index: Any, table: Any, **options: Any) -> Any:
         return rows.where(counts, -math.inf).max(1).values.where(counts.any(1), 0)
     total = rows.where(counts, 0).sum(1)
     return total if options["mode"] == "sum" else total / counts.sum(1).clamp(min=1)
-
-
-def _axes_taken(part: Any) -> int:
-    """By one part of a subscript."""
-    if isinstance(part, torch.Tensor) and part.dtype is torch.bool:
-        return int(part.ndim)
-    return 0 if part is None or part is Ellipsis or isinstance(part, bool) else 1

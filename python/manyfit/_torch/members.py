@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.utils import parametrize
 
 from .._messages import InputError, notify
@@ -85,12 +84,6 @@ class _Member:
                 self._add(f"{prefix}{name}.", child)
 
     def check_importable(self) -> None:
-        for prefix, part in self.parts.items():
-            if isinstance(part, _BatchNorm) and part.momentum is None and part.track_running_stats and part.training:
-                raise InputError(
-                    f"`{prefix}momentum` of {self._name} is None, with which batch normalisation counts its steps in "
-                    "Python. Give it a number."
-                )
         by_address: dict[int, tuple[str, Any]] = {}
         for name, tensor in self.tensors.items():
             if problem := _problem_with(tensor):

@@ -19,8 +19,8 @@ from .._messages import InputError
 from .._trace import ops
 from .._trace.trace import Line, Trace, Value, refusal
 from .custom_functions import CustomFunctions
-from .rules import RULES, Call, Rule, Unsupported, why_not
-from .tensors import Tensors, has_value, kind_of, to_array
+from .rules import LEAVES_PYTORCH, RULES, Call, Rule, Unsupported, why_not
+from .tensors import Tensors, has_value, is_plain, kind_of, to_array
 
 SEED = 0x6D616E79
 """Of PyTorch's generator during a trace."""
@@ -31,6 +31,15 @@ _READ_ONLY_SHAPES = {"is_same_size", "_has_same_storage_numel", "_has_compatible
 _OWN_SEED = (
     "draws from a generator or a seed of its own, but a stack draws anew for each member and step",
     "Leave it out, and give the stack a `seed`. Draw numbers that are to stay fixed outside the loss.",
+)
+_BRANCHES = (
+    "decides a branch by a tensor's value, which differs between members, batches or steps",
+    "Compute both sides and choose with torch.where. Leave out assertions on values.",
+)
+_RANDOM_BRANCH = "Compute both sides and choose, as in torch.where(torch.rand(()) < 0.5, x.flip(-1), x)."
+_RANDOM_OFFSET = (
+    "Keep the draw in a tensor. With i = torch.randint(9, ()), both x[..., i : i + 32] and x.roll(i, -1) work, as does "
+    "arithmetic with it."
 )
 
 
@@ -134,6 +143,14 @@ class Recorder(TorchDispatchMode):
         for result, formula in zip(results, formulas, strict=True):
             self.tensors.bind(result, formula)
             self._whole.add(result.grad_fn)
+
+    def why_not_in_python(self, tensor: Any, is_branch: bool = False) -> Unsupported:
+        """For a tensor that varies. One that is only drawn is most likely there to augment the data."""
+        problem, way_out = _BRANCHES if is_branch else LEAVES_PYTORCH
+        parts = {each.op for each in Trace([self.tensors.read(tensor)]).needed()} if is_plain(tensor) else set()
+        if "uniform" in parts and not parts & {"input", "variable"}:
+            way_out = _RANDOM_BRANCH if is_branch else _RANDOM_OFFSET
+        return Unsupported(problem, way_out)
 
     def check_trains_all(self, loss: Any) -> None:
         """A parameter from outside may serve as a constant, but no gradient may reach it."""
@@ -255,8 +272,10 @@ class Recorder(TorchDispatchMode):
 
         if not func._schema.returns and not func._schema.is_mutable:  # an assertion
             return None
-        if operator.name == "_local_scalar_dense" and self.is_checking:
-            return None
+        if operator.name == "_local_scalar_dense":
+            if self.is_checking:
+                return None
+            raise self.why_not_in_python(args[0])
         if operator.is_in_place:
             func = getattr(getattr(torch.ops.aten, operator.name, None), func._overloadname, None)
         if operator.is_random or operator.outs or func not in decomposition_table or func._schema.is_mutable:

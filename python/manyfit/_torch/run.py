@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from .._messages import InputError
 from .._trace import ops
 from .._trace.source import Sample
 from .._trace.trace import Array, Reference, Trace, Variable
 from .copies import copy_module, like
-from .guard import Guard
+from .guard import CumulativeAverage, Guard
 from .leftovers import Held, Leftovers, carries, held_by
 from .recorder import SEED, Recorder
 from .rules import Unsupported
@@ -44,7 +45,9 @@ def _own_settings() -> Iterator[None]:
     """Whatever the caller has set, and without leaving a mark."""
     distribution, generator = torch.distributions.Distribution, torch.default_generator
     state, validates, threads = generator.get_state(), distribution._validate_args, torch.get_num_threads()
+    has_fast_path = torch.backends.mha.get_fastpath_enabled()
     generator.manual_seed(SEED)
+    torch.backends.mha.set_fastpath_enabled(False)  # where a transformer is one operator, on nested tensors
     distribution.set_default_validate_args(False)  # its checks branch on values
     torch.set_num_threads(1)  # OpenMP's others would spin on afterwards, on the cores that training needs
     try:
@@ -58,6 +61,7 @@ def _own_settings() -> Iterator[None]:
             yield
     finally:
         generator.set_state(state)
+        torch.backends.mha.set_fastpath_enabled(has_fast_path)
         distribution.set_default_validate_args(validates)
         torch.set_num_threads(threads)
 
@@ -130,6 +134,9 @@ class Run:
         model = copy_module(self._module, {id(each): new for each, new in own})
         if not (self._sample.training and model.training):  # which keeps the parts that the user put in `eval`
             model.train(self._sample.training)
+        for part in model.modules():
+            if isinstance(part, _BatchNorm) and part.momentum is None:
+                part.momentum = CumulativeAverage(part)
         return model, weights, stale
 
     def _inputs(self, weights: list[Any]) -> list[Any]:

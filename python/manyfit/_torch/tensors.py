@@ -121,6 +121,9 @@ class Tensors:
             alias.memory.value = value
         alias.value, alias.made_of = value, alias.memory.value
 
+    def protect(self, tensor: Any, reason: Unsupported) -> None:
+        self._find(tensor).memory.protection = reason
+
     def check_writable(self, tensor: Any) -> None:
         if protection := self._find(tensor).memory.protection:
             raise Unsupported(*protection.args)
@@ -193,6 +196,10 @@ def _written(whole: Value, views: tuple[View, ...], part: Value) -> Value:
         elif step.op == "slice":
             axis, start = step.attribute
             part = indexing.with_slice(before(source), axis, start, part)
+        elif step.op == "windows":
+            (axis, taps, stride, _), windows, part = step.attribute, part, before(source)
+            for tap in range(taps):
+                part = indexing.with_slice(part, axis, tap, indexing.select(windows, axis + 1, tap), stride)
         elif step.op == "gather":
             part = indexing.put_along_axis(before(source), step.operands[1], step.attribute, part)
         elif step.size == source.size:

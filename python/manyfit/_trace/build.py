@@ -182,7 +182,12 @@ class Builder:
         return Built(self.graph.arange(axes[0][_only_place(axes, 0)]), axes)
 
     def _uniform_step(self, _: Step, axes: Axes) -> Built:
-        return Built(self.graph.uniform(_flat(axes)), axes)
+        shape = _flat(axes)
+        if ROWS not in shape[1:]:
+            return Built(self.graph.uniform(shape), axes)
+        rows = shape.index(ROWS)  # which come first in a graph's draws
+        drawn = self.graph.uniform((ROWS, *shape[:rows], *shape[rows + 1 :]))
+        return Built(_graph.transpose(drawn, [*range(1, rows + 1), 0, *range(rows + 1, len(shape))]), axes)
 
     def _drawn_step(self, step: Step, _: Axes, x: Built) -> Built:
         if self._draws is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -27,9 +28,13 @@ def loss_graph(program: Listing | Template, variables: Sequence[Variable], names
     graph.loss(loss)
     for name, record in zip(listing.structure or (), records, strict=True):
         graph.record(name, record)
-    for variable, place in listing.updates.items():
-        graph.update(builder.variables[variable], builder.built[place].tensor)
-    return _core.Compiled(graph)
+    return _with_updates(builder)
+
+
+def _with_updates(builder: Builder) -> _core.Compiled:
+    for variable, place in builder.listing.updates.items():
+        builder.graph.update(builder.variables[variable], builder.built[place].tensor)
+    return _core.Compiled(builder.graph)
 
 
 class Part(NamedTuple):
@@ -63,6 +68,8 @@ class Network:
     updates: dict[int, Part] = field(default_factory=dict)
     """By variable. Their new values follow the outputs."""
     draws: bool = False
+    updating: Callable[[], _core.Compiled] | None = None
+    """If there are updates, it makes a graph that applies them itself, and so has only the outputs in its matrix."""
 
     @property
     def has_rows(self) -> bool:
@@ -115,6 +122,16 @@ def _in_columns(result: Built) -> _core.Tensor:
     return _graph.broadcast(_graph.reshape(real, (width,)), (ROWS, width))
 
 
+def _with_output(builder: Builder, places: Sequence[int]) -> Builder:
+    builder.graph.output(_graph.concatenate([_in_columns(builder.built[place]) for place in places], 1))
+    return builder
+
+
+def _updating(program: Listing | Template, variables: Sequence[Variable], names: Sequence[str]) -> _core.Compiled:
+    builder = Builder(program, variables, names)
+    return _with_updates(_with_output(builder, builder.listing.results))
+
+
 def network_graph(
     program: Listing | Template,
     variables: Sequence[Variable],
@@ -125,8 +142,7 @@ def network_graph(
     builder = Builder(program, variables, names, in_one_row=not is_general, draws=draws)
     listing = builder.listing
     places = [*listing.results, *listing.updates.values()]
-    builder.graph.output(_graph.concatenate([_in_columns(builder.built[place]) for place in places], 1))
-    compiled = _core.Compiled(builder.graph)
+    compiled = _core.Compiled(_with_output(builder, places).graph)
     parts = [Part(builder.shapes[place], listing.steps[place].kind) for place in places]
     return Network(
         compiled,
@@ -136,6 +152,7 @@ def network_graph(
         structure=listing.structure,
         updates=dict(zip(listing.updates, parts[len(listing.results) :], strict=True)),
         draws=any(step.op == "uniform" for step in listing.steps),
+        updating=partial(_updating, program, variables, names) if listing.updates else None,
     )
 
 

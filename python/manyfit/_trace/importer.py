@@ -95,6 +95,12 @@ def _run(subject: Subject, rows: int, attempt: int = 0, seen: dict[Hashable, Lis
     return _Run(sample, trace, seen.get(trace.fingerprint) or Listing(trace))
 
 
+def check_runs(subject: Subject, rows: int) -> None:
+    """Refuses a size of batch on which the framework itself fails."""
+    with warnings.catch_warnings(action="ignore"):
+        _run(subject, rows)
+
+
 @dataclass
 class Importer(Generic[G]):
     """For one function in one mode. `build` makes a graph of a listing or a template, with inputs of these names."""

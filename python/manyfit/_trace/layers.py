@@ -16,24 +16,24 @@ class Window(NamedTuple):
     dilation: Shape
     groups: int = 1
 
-    def _along_axes(self, x: Value, size: Shape) -> list[tuple[int, int, int, int]]:
+    def _along_axes(self, shape: Shape, size: Shape) -> list[tuple[int, int, int, int]]:
         """The length, the window's span, the stride and all the padding."""
         return [
             (length, (taps - 1) * dilation + 1, stride, before + after)
-            for length, taps, stride, before, after, dilation in zip(
-                x.shape[-len(size) :], size, *self[:4], strict=True
-            )
+            for length, taps, stride, before, after, dilation in zip(shape[-len(size) :], size, *self[:4], strict=True)
         ]
 
     def without_first_axis(self) -> "Window":
         return Window(self.stride[1:], self.before[1:], self.after[1:], self.dilation[1:], self.groups)
 
-    def positions(self, x: Value, size: Shape) -> Shape:
-        return tuple((length + added - span) // stride + 1 for length, span, stride, added in self._along_axes(x, size))
+    def positions(self, shape: Shape, size: Shape) -> Shape:
+        along = self._along_axes(shape, size)
+        return tuple((length + added - span) // stride + 1 for length, span, stride, added in along)
 
-    def lengths(self, x: Value, size: Shape) -> Shape:
-        """Of the tensor that has x's sizes for its positions."""
-        return tuple((length - 1) * stride + span - added for length, span, stride, added in self._along_axes(x, size))
+    def lengths(self, shape: Shape, size: Shape) -> Shape:
+        """Of the tensor that has the last sizes of this shape for its positions."""
+        along = self._along_axes(shape, size)
+        return tuple((length - 1) * stride + span - added for length, span, stride, added in along)
 
 
 def _real(*values: Value) -> list[Value]:
@@ -42,18 +42,20 @@ def _real(*values: Value) -> list[Value]:
 
 def conv(x: Value, weight: Value, window: Window) -> Value:
     """x is [..., channels, one or two axes], and the weights [outputs, channels / groups, the window's size...]."""
-    shape = (*x.shape[: 1 - weight.ndim], weight.shape[0], *window.positions(x, weight.shape[2:]))
+    shape = (*x.shape[: 1 - weight.ndim], weight.shape[0], *window.positions(x.shape, weight.shape[2:]))
     return Value(x.trace, "conv", _real(x, weight), shape, "real", window)
 
 
 def conv_transpose(x: Value, weight: Value, window: Window) -> Value:
     """The weights are [channels, outputs / groups, the window's size...]. The padding is cut from the result."""
-    shape = (*x.shape[: 1 - weight.ndim], weight.shape[1] * window.groups, *window.lengths(x, weight.shape[2:]))
+    shape = (*x.shape[: 1 - weight.ndim], weight.shape[1] * window.groups, *window.lengths(x.shape, weight.shape[2:]))
     return Value(x.trace, "conv_transpose", _real(x, weight), shape, "real", window)
 
 
 def _pool(op: str, x: Value, size: Shape, window: Window) -> Value:
-    return Value(x.trace, op, _real(x), (*x.shape[: -len(size)], *window.positions(x, size)), "real", (size, window))
+    return Value(
+        x.trace, op, _real(x), (*x.shape[: -len(size)], *window.positions(x.shape, size)), "real", (size, window)
+    )
 
 
 def max_pool(x: Value, size: Shape, window: Window) -> Value:

@@ -1,6 +1,7 @@
 """Functions of the operands below, which they name as their parameters. Each returns tensors, nested in any way."""
 
 import math
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -24,6 +25,9 @@ def operands():
         "cube": normal(2, 3, 4),
         "p": normal(3, 4).sigmoid(),
         "q": normal(3, 4).sigmoid(),
+        "images": normal(2, 4, 5, 7),
+        "waves": normal(2, 4, 9),
+        "w": normal(6, 4, 2, 3) / 8,
         # Kinks and ties.
         "k": torch.tensor([[0.0, 1, -1, 1], [3, -3, 0.5, -0.5], [0, 0, 0, 0]]),
         "t": torch.tensor([[0.0, 1, 2, -1], [3, 6, 0.5, 25], [-25, 0, 1.5, 2.5]]),
@@ -153,11 +157,6 @@ SHAPES = {
     "diagonals": lambda x, v, cube: (
         x.tril(), x.triu(1), x.diag(), x.diagonal(-1), cube.diagonal(1, 2, 1), v.diag(), v.diag(-1),
         x.diag_embed(1, 0, 2), x.trace(),
-    ),
-    "resampling": lambda cube: (
-        F.pixel_unshuffle(cube[:, :2], 2), F.pixel_shuffle(cube.view(4, 3, 2), 2),
-        [F.interpolate(cube, scale_factor=2, mode=mode) for mode in ("nearest", "linear")],
-        [F.interpolate(cube[None], scale_factor=2, mode=mode) for mode in ("nearest", "bilinear")],
     ),
     "scatters of slices": lambda x, y: (x.select_scatter(y[0], 0, -1), x.slice_scatter(y[:, :2], 1, 1, None, 2)),
     "numbers": lambda x, s: (
@@ -321,6 +320,91 @@ LAYERS = {
     ),
 }
 
+IMAGES = {
+    "convolutions of sequences": lambda waves, w: (
+        F.conv1d(waves, w[:, :, 0], w[:, 0, 0, 0]), F.conv1d(waves[0], w[:, :, 0], None, 2, 4, 2),
+        F.conv1d(waves, w[:, :2, :, 0], padding="same", groups=2), F.conv1d(waves, w[:4, :1, 0], None, 3, groups=4),
+    ),
+    "convolutions of images": lambda images, w: (
+        F.conv2d(images, w, w[:, 0, 0, 0], padding="valid"), F.conv2d(images[0], w, padding="same", dilation=(3, 1)),
+        F.conv2d(images, w[:, :2], None, (2, 3), (0, 4), (1, 2), 2), F.conv2d(images, w[..., :1, :1], stride=2),
+    ),
+    "transposed convolutions": lambda images, waves, w: (
+        F.conv_transpose1d(waves, w[:4, :, 0], w[0, :, 0, 0], 3, 1, 2), F.conv_transpose2d(images[0], w[:4]),
+        F.conv_transpose2d(images, w[:4, :3], None, (2, 1), (0, 2), (1, 1), 2, (1, 2)),
+    ),
+    "convolutions of volumes": lambda images, w: (
+        F.conv3d(images[None], w.view(3, 2, 4, 2, 3), w[:3, 0, 0, 0], (2, 1, 2), (1, 0, 1)),
+        F.conv3d(images[None], w.view(6, 1, 4, 2, 3)[:, :, :2], dilation=2, groups=2),
+        F.conv_transpose3d(images[None], w.view(2, 3, 4, 2, 3), None, 2, 1, (1, 0, 1), 2, 2),
+        slope(lambda a: F.conv3d(images[None], a.view(3, 2, 4, 2, 3), padding=1), w),
+    ),
+    "max pooling": lambda images, waves: (
+        F.max_pool1d(waves, 2), F.max_pool1d(waves.relu(), 5, 2, 2, ceil_mode=True, return_indices=True),
+        F.max_pool2d(images[0], 2), F.max_pool2d(images.round() + images - images.detach(), 3, 2, 1),
+        F.max_pool2d(images, (2, 3), (3, 1), 1, (1, 2), ceil_mode=True, return_indices=True),
+        F.max_unpool2d(*F.max_pool2d(images, 3, 2, return_indices=True), 3, 2),
+    ),
+    "average pooling": lambda images, waves: (
+        F.avg_pool1d(waves, 2), F.avg_pool1d(waves, 4, 3, 1, True, False), F.lp_pool2d(images, 2, 2),
+        [F.avg_pool2d(images, (2, 4), (2, 3), 1, ceil, counts) for ceil in (False, True) for counts in (False, True)],
+        F.avg_pool2d(images[0], 2, ceil_mode=True, divisor_override=3),
+    ),
+    "adaptive pooling": lambda images, waves: (
+        [F.adaptive_avg_pool2d(images, size) for size in (1, (5, 1), (3, 4), (10, None))],
+        [F.adaptive_max_pool2d(images.relu(), size, True) for size in (1, (3, 4), (10, None))],
+        each("adaptive_avg_pool1d adaptive_max_pool1d", waves, 4, among=F), F.adaptive_avg_pool1d(waves, 3),
+    ),
+    "pooling of volumes": lambda images: [
+        (function(images), slope(function, images))
+        for function in (
+            lambda a: F.max_unpool3d(*F.max_pool3d(a, 2, return_indices=True), 2),
+            lambda a: F.avg_pool3d(a[None], (2, 3, 2), 2, 1, True, False),
+            *(partial(f, output_size=(3, 2, 7)) for f in (F.adaptive_avg_pool3d, F.adaptive_max_pool3d)),
+        )
+    ],
+    "patches": lambda images: (
+        F.unfold(images, (2, 3), (2, 1), (1, 0), (1, 2)), F.unfold(images[0], 2),
+        changed(images, lambda a: a.unfold(-1, 2, 3).mul_(2)),
+        F.fold(F.unfold(images, 3, 1, 1, 2).sin(), (5, 7), 3, 1, 1, 2), F.fold(images[0].flatten(1), (6, 8), 2),
+    ),
+    "interpolation": lambda images, waves: (
+        [F.interpolate(x, mode=mode, **size) for x in (images, waves) for mode in ("nearest", "nearest-exact", "area")
+         for size in ({"scale_factor": 2}, {"scale_factor": 1.7}, {"size": 4})],
+        [F.interpolate(x, mode=mode, align_corners=aligned, **size)
+         for x, mode in ((images, "bilinear"), (waves, "linear")) for aligned in (False, True)
+         for size in ({"scale_factor": 1.7}, {"size": 4}, {"size": 1})],
+        F.pixel_shuffle(images, 2), F.pixel_unshuffle(images[0, :, :4, :6], 2),
+    ),
+    "offsets": lambda images, labels: (
+        images[..., labels[0] : labels[0] + 3, 1 + labels[1] : labels[1] + 6 : 2], images[1, labels[0] - 1 : labels[0]],
+        images[labels[1], :, labels[:1] - 5 : labels[:1] - 3], images.narrow(-1, labels[0], 4),
+        images.roll(labels[0] - 3, 2), torch.roll(images, shifts=(labels[0], 1), dims=(-1, 1)), images.roll(labels[0]),
+        assigned(images, (..., slice(labels[0], labels[0] + 9), slice(1, -labels[2])), 0),
+        assigned(images, (slice(None), slice(labels[0], None), 2), images.mean()),
+    ),
+    "derivatives of convolutions": lambda images, waves, w: (
+        slope(lambda a: F.conv1d(a, w[:, :, 0], None, 2, 1), waves),
+        slope(lambda a: F.conv2d(a, w[:, :2], None, (2, 3), (0, 4), (1, 2), 2), images),
+        slope(lambda a: F.conv2d(images, a[:, :2], a[:, 0, 0, 0], (2, 3), (0, 4), (1, 2), 2), w),
+        slope(lambda a: F.conv_transpose2d(images * a[0, 0, 0, 0], a[:4], None, (2, 1), 1, 1, 2, (1, 2)), w),
+        slope(lambda a: F.fold(F.unfold(a, 2).sin(), (5, 7), 2), images), slope(lambda a: a.unfold(2, 3, 2), images),
+    ),
+    "derivatives of pooling": lambda images, waves: (
+        slope(lambda a: F.max_pool2d(a, 3, 2, 1), images), slope(lambda a: F.max_pool1d(a, 2), waves),
+        slope(lambda a: F.avg_pool2d(a, (2, 4), 2, 1, True, False), images), slope(lambda a: F.avg_pool1d(a, 2), waves),
+        [slope(lambda a, f=f: f(a, (2, 3)), images) for f in (F.adaptive_avg_pool2d, F.adaptive_max_pool2d)],
+    ),
+    "derivatives of resampling": lambda images, waves: [
+        slope(function, x)
+        for x, linear in ((images, "bilinear"), (waves, "linear"))
+        for function in (
+            *(partial(F.interpolate, scale_factor=1.5, mode=mode) for mode in ("nearest", "nearest-exact", linear)),
+            *(partial(F.pad, pad=(2, 1, 0, 3)[: 2 * x.ndim - 4], mode=mode) for mode in ("reflect", "replicate")),
+        )
+    ],
+}
+
 LOSSES = {
     "regression": lambda k, t: (
         [reduced(name, k, t) for name in ("mse_loss", "l1_loss", "huber_loss", "smooth_l1_loss")],
@@ -386,6 +470,13 @@ DERIVATIVES = {
         slope(lambda a: F.batch_norm(a, None, None, v, training=True), x),
         slope(lambda a: F.batch_norm(a, p[0].detach(), p[1].detach(), v), x),
     ),
+    "of group norm and attention": lambda cube, v, mask: (
+        slope(lambda a: F.group_norm(a.mT, 2, v), cube),
+        *(torch.autograd.grad(y.sin().sum(), cube) for y in (
+            F.group_norm(cube.mT, 2, v), attended(cube, cube, is_causal=True),
+            attended(cube, cube[:1], attn_mask=mask[:, :3], enable_gqa=True),
+        )),
+    ),
     "of losses": lambda x, p, labels: (
         slope(lambda a: F.mse_loss(a, x.detach()), p), slope(lambda a: F.huber_loss(a, x.detach()), p),
         slope(lambda a: F.smooth_l1_loss(a, x.detach()), p), slope(lambda a: F.cross_entropy(a, labels), x),
@@ -402,7 +493,8 @@ DERIVATIVES = {
 }
 # fmt: on
 
-CASES = ARITHMETIC | ACTIVATIONS | SHAPES | IN_PLACE | INDEXING | REDUCTIONS | PRODUCTS | LAYERS | LOSSES | DERIVATIVES
+CASES = ARITHMETIC | ACTIVATIONS | SHAPES | IN_PLACE | INDEXING | REDUCTIONS | PRODUCTS
+CASES |= LAYERS | IMAGES | LOSSES | DERIVATIVES
 
 # Each draws 4,000 numbers or so. What it makes of them must have the same law in a stack.
 COUNT, WEIGHTS = 4000, torch.tensor([1.0, 0, 3, 4])

@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from stepping import stack_after
 from torch import nn
+from torch.nn.utils.rnn import pack_padded_sequence
 
 import manyfit
 
@@ -25,9 +26,16 @@ OPERATIONS = [
     (lambda model, y: np.exp(y.detach()), "array", "out of a tensor"),
     (lambda model, y: torch.tensor([y[0, 0], y[0, 1]]), "tensor", "torch.stack"),
     (lambda model, y: torch.equal(y, -y), "equal", "out of a tensor"),
-    (lambda model, y: y[: y.argmax()], "_local_scalar_dense", "out of a tensor"),
+    (lambda model, y: y.repeat(y.argmax(), 1), "_local_scalar_dense", "out of a tensor"),
+    (lambda model, y: y[: y.argmax()], "getitem", "fixed length"),
+    (lambda model, y: y[torch.randint(2, ()) : torch.randint(2, ()) + 3], "getitem", "fixed length"),
+    (lambda model, y: y.narrow(0, torch.randint(2, ()), 2).zero_(), "zero_", "clone"),
+    (lambda model, y: y.__setitem__(slice(y.argmax(), None), y[0]), "setitem", "torch.where"),
+    (lambda model, y: torch.randint(3, ()).item(), "item", "x[..., i : i + 32]"),
+    (lambda model, y: pack_padded_sequence(y, [4, 2]), "_pack_padded_sequence", "lengths - 1"),
+    (lambda model, y: pack_padded_sequence(y, y.argmax(0), False, False), "_pack_padded_sequence", "lengths - 1"),
     (lambda model, y: y if y.sum() > 0 else -y, "bool", "torch.where"),
-    (lambda model, y: y if torch.rand(()) > 0.5 else -y, "bool", "torch.where"),
+    (lambda model, y: y if torch.rand(()) > 0.5 else -y, "bool", "torch.where(torch.rand(()) < 0.5"),
     (lambda model, y: y[y > 0], "index", "mask.sum()"),
     (lambda model, y: y.nonzero(), "nonzero", "size depends"),
     (lambda model, y: y.unique(), "_unique2", "size depends"),
@@ -171,7 +179,6 @@ def test_members_that_differ_in_an_attribute_are_refused(first, second):
         (lambda: [changed(lambda m: m.register_buffer("a", torch.eye(2).to_sparse()))], "to_dense"),
         (lambda: [holding(), changed(lambda m: m[0].register_forward_hook(print))], "The hooks on `0` differ"),
         (lambda: [holding(lock=threading.Lock())], "`copy.deepcopy` fails"),
-        (lambda: [holding(norm=nn.BatchNorm1d(4, momentum=None))], "`0.norm.momentum`"),
         (lambda: [nn.Linear(4, 2, dtype=torch.complex64)], "is complex"),
         (lambda: [nn.Linear(4, 2, device="meta")], "meta device"),
     ],

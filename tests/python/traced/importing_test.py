@@ -70,14 +70,6 @@ def test_too_many_sizes_for_such_a_loss_are_refused():
         Stack.from_torch(perceptrons(12)).fit(lambda model, x: model(x)[1:].mean(), xs, epochs=1)
 
 
-def test_batch_normalisation_keeps_its_statistics():
-    modules = [nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4), nn.Linear(4, 2)) for _ in range(2)]
-    stack = assert_trains_as_a_loop(modules, mse, X, Y)
-    np.testing.assert_allclose(stack.predict(X)[1], stack.to_modules()[1].eval()(X).detach(), atol=1e-5)
-    with pytest.raises(InputError, match="drop_last=True"):
-        stack.fit(mse, X[:33], Y[:33], epochs=1, batch_size=16)
-
-
 @pytest.mark.parametrize("change", [{"scale": 1 + 1e-6}, {"bound": 1e6}, {"shift": torch.tensor([0.0, 1.0])}])
 def test_a_global_that_has_changed_counts_at_the_next_call(change):
     settings = {"scale": 1.0, "bound": 1e3, "shift": torch.tensor([1.0, 0.0])}

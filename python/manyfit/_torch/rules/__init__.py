@@ -2,12 +2,13 @@
 
 from . import (  # noqa: F401
     activations,
+    attention,
     convolutions,
     elementwise,
     factories,
-    layers,
     lookups,
     losses,
+    normalisations,
     pooling,
     products,
     reductions,

@@ -24,21 +24,23 @@ def _conv(x: Value, weight: Value, window: Window) -> Value:
         return layers.conv(x, weight, window)
     stride, before, after, dilation = (numbers[0] for numbers in window[:4])
     slabs = ops.moveaxis(ops.windows(ops.pad(x, 2, before, after), 2, weight.shape[2], stride, dilation), 2, 1)
-    images = ops.reshape(slabs, (*slabs.shape[:2], -1, *x.shape[3:]))
     flat = ops.reshape(weight, (weight.shape[0], -1, *weight.shape[3:]))
-    return ops.moveaxis(layers.conv(images, flat, window.without_first_axis()), 1, 2)
+    images = ops.reshape(slabs, (-1, flat.shape[1] * window.groups, *x.shape[3:]))
+    y = layers.conv(images, flat, window.without_first_axis())
+    return ops.moveaxis(ops.reshape(y, (*slabs.shape[:2], *y.shape[1:])), 1, 2)
 
 
 def _conv_transpose(x: Value, weight: Value, window: Window, lengths: Shape) -> Value:
     """`lengths` are the result's, which a stride leaves open."""
-    excess = zip(window.after, window.lengths(x, weight.shape[2:]), lengths, strict=True)
+    excess = zip(window.after, window.lengths(x.shape, weight.shape[2:]), lengths, strict=True)
     window = window._replace(after=tuple(after + usual - wanted for after, usual, wanted in excess))
     if weight.ndim < 5:
         return layers.conv_transpose(x, weight, window)
     stride, before, after, dilation = (numbers[0] for numbers in window[:4])
     flat = ops.reshape(weight, (weight.shape[0], -1, *weight.shape[3:]))
-    images = layers.conv_transpose(ops.moveaxis(x, 2, 1), flat, window.without_first_axis())
-    slabs = ops.moveaxis(ops.reshape(images, (*images.shape[:2], -1, weight.shape[2], *lengths[1:])), 1, 2)
+    images = ops.reshape(ops.moveaxis(x, 2, 1), (-1, x.shape[1], *x.shape[3:]))
+    y = layers.conv_transpose(images, flat, window.without_first_axis())
+    slabs = ops.moveaxis(ops.reshape(y, (x.shape[0], x.shape[2], -1, weight.shape[2], *lengths[1:])), 1, 2)
     return ops.pad(ops.overlap_add(slabs, 2, before + lengths[0] + after, stride, dilation), 2, -before, -after)
 
 
@@ -93,5 +95,5 @@ def fold(
     call: Call, x: Value, _: Numbers, size: Numbers, dilation: Numbers, padding: Numbers, stride: Numbers
 ) -> Value:
     window = _window(2, stride, padding, dilation)
-    positions = window.positions(ops.full(x.trace, call.shape, 0), tuple(size))
+    positions = window.positions(call.shape, tuple(size))
     return layers.sum_of_patches(ops.reshape(x, (*call.shape[:-2], *size, *positions)), call.shape[-2:], window)

@@ -43,7 +43,8 @@ def _integers(call: Call, x: Value, indices: Sequence[Value | None]) -> list[Val
         if index is None or index.kind != "boolean":
             found.append(index and indexing.from_start(index, x.shape[len(found)]))
         elif index.varies:
-            raise Unsupported(f"with a mask {SIZED_BY_VALUES[0]}", SIZED_BY_VALUES[1])
+            way_out = "To change some rows, as by a flip, write torch.where(mask[:, None], x.flip(-1), x)."
+            raise Unsupported(f"with a mask {SIZED_BY_VALUES[0]}", f"{SIZED_BY_VALUES[1]} {way_out}")
         else:
             found += [ops.constant(x.trace, each.numpy()) for each in tensor.nonzero(as_tuple=True)]
     return found

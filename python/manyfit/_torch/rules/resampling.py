@@ -9,8 +9,8 @@ import torch
 from ..._trace import indexing, layers, ops
 from ..._trace.layers import Window
 from ..._trace.trace import Array, Shape, Value
-from .pooling import places_in_image, places_of_largest
-from .table import Call, rule
+from .pooling import in_two_and_three_axes, places_in_image, places_of_largest
+from .table import Call, for_each, rule
 
 
 class Taps(NamedTuple):
@@ -101,31 +101,32 @@ def _bins(_: int, length: int, size: int) -> Taps:
     return Taps(np.minimum(places, stops - 1), (places < stops) / (stops - starts))
 
 
-def _side_by_side(x: Value, sizes: Sequence[int]) -> tuple[Value, Shape, Window]:
+def _side_by_side(x: Value, counts: Shape) -> tuple[Value, Shape, Window]:
     """x with its bins made equal and apart, their size, and a window that visits them."""
-    size = []
-    for axis, count in zip((-2, -1), sizes, strict=True):
+    size, axes = [], len(counts)
+    for axis, count in enumerate(counts, x.ndim - axes):
         places = _bins(0, x.shape[axis], count).places
         size.append(places.shape[1])
-        x = Taps(places.reshape(-1, 1)).apply(x, x.ndim + axis)
-    return x, tuple(size), Window(tuple(size), (0, 0), (0, 0), (1, 1))
+        x = Taps(places.reshape(-1, 1)).apply(x, axis)
+    return x, tuple(size), Window(tuple(size), (0,) * axes, (0,) * axes, (1,) * axes)
 
 
-@rule("_adaptive_avg_pool2d")
-def adaptive_avg_pool(call: Call, x: Value, sizes: Sequence[int]) -> Value:
-    if x.shape[-2] % sizes[0] or x.shape[-1] % sizes[1]:
-        return _resampled(_bins, 2, x, call.shape)
-    return layers.avg_pool(*_side_by_side(x, sizes))
+@in_two_and_three_axes("_adaptive_avg_pool{}d")
+def adaptive_avg_pool(call: Call, x: Value, _: Sequence[int], *, axes: int) -> Value:
+    if any(x.shape[axis] % call.shape[axis] for axis in range(-axes, 0)):
+        return _resampled(_bins, axes, x, call.shape)
+    return layers.avg_pool(*_side_by_side(x, call.shape[-axes:]))
 
 
-@rule("_adaptive_avg_pool2d_backward")
-def adaptive_avg_pool_backward(dy: Value, x: Value) -> Value:
-    return _gradient(_bins, 2, dy, x.shape)
+@in_two_and_three_axes("_adaptive_avg_pool{}d_backward")
+def adaptive_avg_pool_backward(dy: Value, x: Value, *, axes: int) -> Value:
+    return _gradient(_bins, axes, dy, x.shape)
 
 
-@rule("adaptive_max_pool2d")
-def adaptive_max_pool(x: Value, sizes: Sequence[int]) -> tuple[Value, Value]:
-    (bins, size, window), places = _side_by_side(x, sizes), _side_by_side(places_in_image(x, 2), sizes)[0]
+@in_two_and_three_axes("adaptive_max_pool{}d")
+def adaptive_max_pool(x: Value, counts: Sequence[int], *, axes: int) -> tuple[Value, Value]:
+    bins, size, window = _side_by_side(x, for_each(counts, axes))
+    places, *_ = _side_by_side(places_in_image(x, axes), for_each(counts, axes))
     return layers.max_pool(bins, size, window), places_of_largest(bins, places, size, window)
 
 

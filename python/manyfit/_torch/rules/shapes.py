@@ -113,6 +113,18 @@ def unfold_backward(dy: Value, shape: Sequence[int], axis: int, _: int, step: in
     return ops.overlap_add(ops.moveaxis(dy, -1, axis + 1), axis, shape[axis], step)
 
 
+def _with_last_axes(x: Value, sizes: Sequence[int], order: Sequence[int]) -> Value:
+    """The channels and the image, cut into five axes of these sizes and put in this order."""
+    first = x.ndim - 3
+    return ops.transpose(ops.reshape(x, (*x.shape[:first], *sizes)), [*range(first), *(first + at for at in order)])
+
+
+rules(
+    pixel_shuffle=lambda x, n: _with_last_axes(x, (-1, n, n, *x.shape[-2:]), (0, 3, 1, 4, 2)),
+    pixel_unshuffle=lambda x, n: _with_last_axes(x, (-1, x.shape[-2] // n, n, x.shape[-1] // n, n), (0, 2, 4, 1, 3)),
+)
+
+
 @rule("as_strided")
 def as_strided(call: Call, x: Value, shape: Sequence[int], strides: Sequence[int], offset: int | None = None) -> Value:
     tensor = call.arguments[0]

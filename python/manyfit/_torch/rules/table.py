@@ -81,7 +81,7 @@ def rules(**functions: Callable[..., Any]) -> None:
 
 BY_DECOMPOSITION = (
     *("elu_backward", "glu_backward", "hardsigmoid_backward", "hardswish_backward", "huber_loss_backward"),
-    *("multi_margin_loss", "pixel_shuffle", "pixel_unshuffle", "renorm", "rot90", "smooth_l1_loss_backward"),
+    *("multi_margin_loss", "renorm", "rot90", "smooth_l1_loss_backward"),
     *("binary_cross_entropy_backward", "nll_loss_backward"),
 )
 """Tested operators that PyTorch itself writes in terms of those with rules. Any other is tried in the same way."""
@@ -104,7 +104,7 @@ _SIZED_BY_VALUES = {"nonzero", "masked_select", "bincount", "_unique2", "unique_
 
 
 def why_not(name: str) -> Unsupported:
-    if name in ("_local_scalar_dense", "equal", "allclose"):
+    if name in ("equal", "allclose"):
         return Unsupported(*LEAVES_PYTORCH)
     if name in _SIZED_BY_VALUES or name == "repeat_interleave":
         return Unsupported(*SIZED_BY_VALUES)

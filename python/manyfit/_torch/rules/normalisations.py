@@ -1,13 +1,10 @@
-"""Normalisations and attention."""
+"""Normalisations."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 from ..._trace import indexing, ops
 from ..._trace.trace import Value
-from .activations import safe_softmax
-from .products import transposed
 from .table import Call, rule
 
 
@@ -67,6 +64,13 @@ def _all_but_channels(x: Value) -> list[int]:
     return [0, *range(2, x.ndim)]
 
 
+@rule("native_group_norm_backward")
+def group_norm_backward(dy: Value, x: Value, _: Value, scale: Value, weight: Value | None, *__: Any) -> Any:
+    dz, grouped = (ops.reshape(each, (*scale.shape, -1)) for each in (_affine(dy, _by_channel(x, weight), None), x))
+    dx, z = _through_standardizing(dz, grouped, [-1], ops.expand_dims(scale, -1))
+    return dx, ops.sum(dy * ops.reshape(z, x.shape), _all_but_channels(x)), ops.sum(dy, _all_but_channels(x))
+
+
 @rule("native_batch_norm")
 def batch_norm(
     call: Call,
@@ -108,25 +112,3 @@ def weight_norm(direction: Value, length: Value, axis: int = 0) -> tuple[Value, 
     others = [each for each in range(direction.ndim) if each != axis % direction.ndim]
     norm = ops.sqrt(ops.sum(direction * direction, others, keepdims=True))
     return direction * (length / norm), norm
-
-
-@rule("_scaled_dot_product_flash_attention_for_cpu")
-def attention(
-    query: Value,
-    key: Value,
-    value: Value,
-    dropout: float = 0,  # with which PyTorch takes another way
-    is_causal: bool = False,
-    attn_mask: Value | None = None,
-    scale: float | None = None,
-) -> tuple[Value, float]:
-    """Its second result is read only by PyTorch's own derivative."""
-    heads = query.shape[-3]
-    if key.shape[-3] != heads:  # groups of queries share a key and a value
-        owners = ops.cast(ops.arange(key.trace, heads) / (heads // key.shape[-3]), "integer")
-        key, value = ops.take(key, owners, -3), ops.take(value, owners, -3)
-    scores = ops.matmul(query, transposed(key)) * (query.shape[-1] ** -0.5 if scale is None else scale)
-    if is_causal:
-        scores = ops.where(indexing.places(scores, -1) <= indexing.places(scores, -2), scores, -math.inf)
-    weights = safe_softmax(scores + attn_mask, -1) if attn_mask else ops.softmax(scores, -1)
-    return ops.matmul(weights, value), math.nan
