@@ -1,6 +1,7 @@
 #include "lib/graph/gradient.hpp"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include <manyfit/detail/graph.hpp>
@@ -24,6 +25,31 @@ std::vector<bool> leading_to(Operands xs, const Nodes& nodes) {
     leads[id] = leads[id] || std::ranges::any_of(node.operands, [&](int operand) { return leads[operand]; });
   }
   return leads;
+}
+
+/// The gradients by slices of one tensor, by their {axis, start, stop}.
+using Slices = std::map<Integers, Tensor>;
+
+/// Takes out slices that lie side by side, and joins them, with zeros between. Were each padded to the whole, a loop
+/// over a sequence would cost the square of its length.
+Tensor take_joined(Slices& slices, const Tensor& whole) {
+  const int64_t axis = slices.begin()->first[0];
+  Tensors parts;
+  int64_t end = 0;
+  const auto fill_up_to = [&](int64_t start) {
+    Shape gap = whole.shape();
+    gap[axis] = start - end;
+    if (start > end) parts.push_back(zeros(nodes_of(whole), gap, whole.type()));
+  };
+  for (auto next = slices.begin(); next != slices.end() && next->first[0] == axis;
+       next = slices.lower_bound({axis, end})) {
+    fill_up_to(next->first[1]);
+    parts.push_back(next->second);
+    end = next->first[2];
+    slices.erase(next);
+  }
+  fill_up_to(whole.shape()[axis]);
+  return concatenate(parts, static_cast<int>(axis));
 }
 
 /// While it lives, composites give way to their definitions.
@@ -58,14 +84,21 @@ std::vector<std::optional<Tensor>> gradients(const Tensor& y, const Tensor& dy, 
   Nodes& nodes = nodes_of(y);
   const std::vector<bool> leads = leading_to(xs, nodes);
   std::vector<std::optional<Tensor>> found(leads.size());
+  std::map<int, Slices> sliced;
   const auto add = [&](int id, const std::optional<Tensor>& part) {
     if (part) found[id] = found[id] ? *found[id] + *part : *part;
   };
   if (leads[id_of(y)]) add(id_of(y), dy);
 
   for (int id = id_of(y); id >= 0; --id) {
+    for (auto own = sliced.extract(id); own && !own.mapped().empty();)
+      add(id, take_joined(own.mapped(), nodes.tensor(id)));
     if (!found[id]) continue;
     const Node& node = nodes[id];
+    if (node.op == Op::slice && leads[node.operands[0]]) {
+      const auto [entry, is_new] = sliced[node.operands[0]].emplace(node.integers, *found[id]);
+      if (!is_new) entry->second += *found[id];
+    }
     if (node.op == Op::composite) {
       if (!opaque) continue;  // it is one of xs
       const Tensor back = opaque(nodes.tensor(id), *found[id]);

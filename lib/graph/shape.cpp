@@ -79,6 +79,12 @@ Shape without_axes(const Shape& shape, const Integers& axes) {
   return rest;
 }
 
+std::vector<int> inverse_of(const Integers& order) {
+  std::vector<int> back(order.size());
+  for (int axis = 0; const int64_t source : order) back[source] = axis++;
+  return back;
+}
+
 Integers repeated_axes(const Shape& own, const Shape& whole) {
   const Shape padded = padded_to(whole.size(), own);
   Integers axes;

@@ -56,7 +56,7 @@ enum class Kernel : uint8_t {
   random,   ///< y = the stream's draw for that place
   map,      ///< results = steps(operands)
   reduce,   ///< y = x, combined by `function`
-  product,  ///< y = the sum of a * b
+  product,  ///< y = the sum of a * b. In lanes, a further operand may be added to it.
   gather,   ///< y = table, indices
   scatter,  ///< table += values, indices
 
@@ -98,6 +98,7 @@ struct Instruction {
   /// product: the longest loops along which only a varies, only b varies, and the sum runs; -1 for none. In lanes the
   /// rows are none of these, and b is in lanes.
   int m = -1, n = -1, k = -1;
+  bool adds = false;  ///< product: to what y holds. In lanes, several of its turns may then reach one element.
 
   int64_t entries = 0;  ///< gather, scatter: of the table, which may be kChunkRows
   int64_t entry_stride = 0;
@@ -107,6 +108,7 @@ struct Instruction {
   bool passes_back = false;  ///< layer_back: whether dx is wanted
   Slopes slopes{};           ///< of the layer's result, or of the feeder's
 
+  MANYFIT_INLINE bool adds_to_result(bool follows_chunk) const { return adds || (accumulates && follows_chunk); }
   MANYFIT_INLINE bool has_one_row_loop() const {
     return rank > 0 && extents[0] == kChunkRows && (rank == 1 || extents[1] != kChunkRows);
   }

@@ -60,7 +60,7 @@ class Listing {
   }
 
   std::string_view assignment() const {
-    return at_.results == 0 ? "" : at_.accumulates || at_.kernel == Kernel::scatter ? " += " : " = ";
+    return at_.results == 0 ? "" : at_.accumulates || at_.adds || at_.kernel == Kernel::scatter ? " += " : " = ";
   }
 
   std::string kernel() const {

@@ -70,10 +70,7 @@ struct Transpose : View {
     node.shape = collect<int64_t>(node.integers, [&](int64_t axis) { return shape[axis]; });
   }
   static std::optional<Tensor> backward(const Tensor& y, size_t /*only*/, const Tensor& dy) {
-    const Integers& order = node_of(y).integers;
-    std::vector<int> back(order.size());
-    for (int axis = 0; const int64_t source : order) back[source] = axis++;
-    return transpose(dy, back);
+    return transpose(dy, inverse_of(node_of(y).integers));
   }
   static void compute(const Arguments& in, Values& result) {
     Index source{};
@@ -84,7 +81,7 @@ struct Transpose : View {
   }
 };
 
-/// {axis, start, stop}
+/// {axis, start, stop}. All slices of a tensor have one derivative, which gradient.cpp joins from theirs.
 struct Slice : View {
   static constexpr auto kName = "slice";
 
@@ -99,19 +96,6 @@ struct Slice : View {
     if (start < 0 || start >= stop || stop > size)
       refuse("{} up to {} is not a part of an axis of {}", start, stop, size);
     size = stop - start;
-  }
-  static std::optional<Tensor> backward(const Tensor& y, size_t /*only*/, const Tensor& dy) {
-    const Integers& own = node_of(y).integers;
-    Tensors parts;
-    const auto add_zeros = [&](int64_t size) {
-      Shape shape = y.shape();
-      shape[own[0]] = size;
-      if (size > 0) parts.push_back(zeros(nodes_of(y), shape, y.type()));
-    };
-    add_zeros(own[1]);
-    parts.push_back(dy);
-    add_zeros(operand_of(y).shape()[own[0]] - own[2]);
-    return concatenate(parts, static_cast<int>(own[0]));
   }
   static void compute(const Arguments& in, Values& result) {
     for_each_index(result.shape, [&](const Index& index) {

@@ -6,6 +6,8 @@
 #include "lib/graph/rewrite.hpp"
 #include "lib/program/lowering/effects.hpp"
 #include "lib/program/lowering/fusion.hpp"
+#include "lib/program/lowering/placement.hpp"
+#include "lib/program/lowering/products.hpp"
 #include "lib/program/recognise.hpp"
 
 namespace manyfit::graph {
@@ -15,32 +17,6 @@ using program::Instruction;
 using program::Kernel;
 using program::Port;
 using program::Slopes;
-
-/// For each node, where its readers would have it. A parameter's gradient is best computed straight into its place, and
-/// what leads to it element by element, in the same order; such a wish names no buffer.
-std::vector<std::optional<View>> wishes_of(const Nodes& nodes, const std::vector<int>& needed) {
-  std::vector<std::optional<View>> wishes(nodes.size());
-  const auto wish = [&](int id, const View& view) { wishes[id] = wishes[id].value_or(view); };
-  for (const int id : std::vector(needed.rbegin(), needed.rend())) {
-    const Node& node = nodes[id];
-    if (node.is(effects::kGive))
-      wish(node.operands[0], {InstructionList::kGradientBuffer, node.integers[0], dense_strides(node.shape)});
-    if (!wishes[id]) continue;
-    View view = *wishes[id];
-    if (node.op == Op::transpose) {
-      for (size_t axis = 0; const int64_t source : node.integers) view.strides[source] = wishes[id]->strides[axis++];
-      wish(node.operands[0], view);
-    } else if (node.op == Op::reshape) {
-      if (const auto strides = reshaped(view.strides, node.shape, nodes[node.operands[0]].shape))
-        wish(node.operands[0], {view.buffer, view.start, *strides});
-    } else if (node.op == Op::function) {
-      for (const int operand : node.operands) {
-        if (nodes[operand].shape == node.shape) wish(operand, {.strides = view.strides});
-      }
-    }
-  }
-  return wishes;
-}
 
 /// For each node, how many gathers pick rows from it.
 std::vector<int> row_gathers_of(const Nodes& nodes, const std::vector<int>& needed) {
@@ -60,7 +36,7 @@ class Emitter {
         uses_(count_uses(effects)),
         row_gathers_(row_gathers_of(nodes_, needed_)),
         stages_(stages),
-        wishes_(wishes_of(nodes_, needed_)),
+        places_(places_of(effects, stages, list)),
         views_(nodes_.size()),
         program_(program),
         list_(list),
@@ -70,12 +46,14 @@ class Emitter {
     choose_slopes();
     for (const int id : needed_) {
       const Node& node = nodes_[id];
-      if (node.op == Op::function) {
+      if (node.op == Op::function && places_[id].sum < 0) {
         fusion_.add(id, stages_[id]);
         continue;
       }
-      for (const int operand : node.operands) fusion_.settle(operand);
-      views_[id] = node.op == Op::composite ? add_opaque(id, node) : add_primitive(id, node);
+      fusion_.settle(node.operands);
+      views_[id] = places_[id].sum >= 0       ? add_spread(id, node)
+                   : node.op == Op::composite ? add_opaque(id, node)
+                                              : add_primitive(id, node);
     }
     fusion_.settle_all();
     // The state changes last of all, since anything may have read it.
@@ -95,11 +73,13 @@ class Emitter {
 
   /// For a node that is computed in these loops.
   View allocate(int id, const Shape& loops) {
-    const std::optional<View>& wish = wishes_[id];
-    if (wish && wish->buffer >= 0) return *wish;
-    View made = list_.allocate(nodes_[id].shape, list_.runs_in_lanes(loops) && row_axes(nodes_[id].shape) == 1);
-    if (wish) made.strides = wish->strides;
-    return made;
+    const Shape& shape = nodes_[id].shape;
+    const bool in_lanes = list_.runs_in_lanes(loops) && row_axes(shape) == 1;
+    if (in_lanes != list_.runs_in_lanes(shape)) return list_.allocate(shape, in_lanes);
+    const auto& [view, host, sum] = places_[id];
+    if (!places_[id].is_shared()) return {list_.allocate(shape).buffer, 0, view.strides};
+    if (host >= 0 && !hosts_.contains(host)) hosts_[host] = list_.allocate(nodes_[host].shape).buffer;
+    return {host >= 0 ? hosts_[host] : view.buffer, view.start, view.strides};
   }
 
   void add_map(const Fused& fused) {
@@ -137,7 +117,7 @@ class Emitter {
     }
   }
 
-  /// An element's place is its position in a dense buffer, so these take no wish.
+  /// An element's place is its position in a dense buffer, so these have one of their own.
   View add_places(int id, const Instruction& instruction) {
     const View result = list_.allocate(nodes_[id].shape);
     list_.add(stages_[id], instruction, nodes_[id].shape, {result});
@@ -156,29 +136,37 @@ class Emitter {
   View add_concatenation(int id, const Node& node) {
     const View result = allocate(id, node.shape);
     const int64_t axis = node.integers[0];
-    View part = result;
-    for (size_t i = 0; i < node.operands.size(); ++i) {
-      list_.copy(stages_[id], shape(node, i), view(node, i), part);
-      part.start += shape(node, i)[axis] * result.strides[axis];
+    for (int64_t i = 0, start = 0; i < std::ssize(node.operands); start += shape(node, i++)[axis]) {
+      View part = result;
+      part.start += start * result.strides[axis];
+      if (shape(node, i)[axis] == 1) part.strides[axis] = 0;
+      if (view(node, i) != part) list_.copy(stages_[id], shape(node, i), view(node, i), part);
     }
     return result;
   }
 
+  /// A tap at a time, or a window at a time: neither reaches an element twice.
   View add_overlap(int id, const Node& node) {
     const View result = allocate(id, node.shape);
-    list_.copy(stages_[id], node.shape, list_.constant({0}, {}), result);
-    const int64_t axis = node.integers[0] + 1;
-    View to = windows_of(result, node.integers, shape(node, 0));
-    View from = view(node, 0);
+    list_.clear(stages_[id], node.shape, result);
+    View sum = windows_of(result, node.integers, shape(node, 0));
+    View term = view(node, 0);
     Shape loops = shape(node, 0);
-    for (int64_t taps = std::exchange(loops[axis], 1); taps > 0; --taps) {
-      const auto first_step = static_cast<int>(program_.steps.size());
-      program_.steps.push_back({Function::add, 0, {1, 2, 2}});
-      list_.add(stages_[id], {.kernel = Kernel::map, .steps = 1, .first_step = first_step}, loops, {to, to, from});
-      to.start += to.strides[axis];
-      from.start += from.strides[axis];
+    const int64_t axis = node.integers[0] + (loops[node.integers[0]] < loops[node.integers[0] + 1] ? 0 : 1);
+    for (int64_t left = std::exchange(loops[axis], 1); left > 0; --left) {
+      list_.add_to(stages_[id], loops, term, sum);
+      sum.start += sum.strides[axis];
+      term.start += term.strides[axis];
     }
     return result;
+  }
+
+  /// For a product that adds straight into an overlap_add, and for the nodes from there to that.
+  View add_spread(int id, const Node& node) {
+    if (!has_shared_factor(nodes_, node)) return allocate(id, node.shape);
+    const Shape& whole = nodes_[places_[id].sum].shape;
+    list_.clear(stages_[id], whole, allocate(places_[id].sum, whole));
+    return add_product(id, node);
   }
 
   View add_reduction(int id, const Node& node) {
@@ -190,8 +178,8 @@ class Emitter {
 
   View add_product(int id, const Node& node) {
     const Shape loops = broadcast_shapes(shape(node, 0), shape(node, 1));
-    View a = view(node, 0);
-    View b = view(node, 1);
+    View a = aligned(view(node, 0), shape(node, 0).size(), loops.size());
+    View b = aligned(view(node, 1), shape(node, 1).size(), loops.size());
     if (list_.runs_in_lanes(loops)) {
       const auto rows = std::ranges::find(loops, kRows) - loops.begin();
       if (b.strides[rows] == 0) std::swap(a, b);
@@ -201,9 +189,18 @@ class Emitter {
         if (!stays && !list_.is_in_lanes(*factor)) *factor = list_.copied(Stage::chunk, loops, *factor, true, false);
       }
     }
-    const View result = allocate(id, loops);
-    list_.add(stages_[id], {.kernel = Kernel::product}, loops, {result, a, b});
-    return result;
+    const bool in_place = adds_in_place(node);
+    std::vector views{in_place ? view(node, 2) : allocate(id, loops), a, b};
+    if (node.operands.size() == 3 && !in_place) views.push_back(addend_of(node));
+    list_.add(stages_[id], {.kernel = Kernel::product, .adds = in_place || places_[id].sum >= 0}, loops, views);
+    return views[0];
+  }
+
+  /// In lanes, unless it is the same in all rows.
+  View addend_of(const Node& product) {
+    const View& own = view(product, 2);
+    const bool varies = own.strides[std::ranges::find(product.shape, kRows) - product.shape.begin()] != 0;
+    return varies && !list_.is_in_lanes(own) ? list_.copied(Stage::chunk, product.shape, own, true, false) : own;
   }
 
   /// The table's own axis is no loop: the indices move along it.
@@ -225,7 +222,7 @@ class Emitter {
   View add_scatter(int id, const Node& node) {
     const int64_t axis = node.integers[0];
     const View result = allocate(id, node.shape[axis] == kRows ? Shape() : shape(node, 0));
-    list_.copy(stages_[id] == Stage::total ? Stage::before : stages_[id], node.shape, list_.constant({0}, {}), result);
+    list_.clear(stages_[id] == Stage::total ? Stage::before : stages_[id], node.shape, result);
     View table = result;
     const Instruction scatter = indexing(Kernel::scatter, table, node.shape, axis);
     list_.add(stages_[id], scatter, shape(node, 0), {table, view(node, 0), view(node, 1)});
@@ -311,7 +308,8 @@ class Emitter {
   std::vector<int> uses_;
   std::vector<int> row_gathers_;
   const std::vector<Stage>& stages_;
-  std::vector<std::optional<View>> wishes_;
+  std::vector<Place> places_;
+  std::map<int, int> hosts_;  ///< the buffer of each that has been begun
   std::vector<View> views_;
   Program& program_;
   InstructionList& list_;

@@ -142,15 +142,22 @@ void Fusion::add(int id, Stage stage) {
   queue_of_[id] = &queue;
 }
 
-void Fusion::settle(int id) {
-  if (queue_of_[id] == nullptr) return;
-  Queue& queue = *queue_of_[id];
-  // To store a few vectors costs less than to start another map.
-  constexpr int64_t kFewValues = 64;
-  if (count_of(queue.first.second, kFewValues) <= kFewValues) return settle_queue(queue);
-  std::vector<int> order;
-  take(id, queue, order);
-  emit_in_order(order, queue.first.first);
+void Fusion::settle(std::span<const int> ids) {
+  for (size_t first = 0; first < ids.size(); ++first) {
+    if (queue_of_[ids[first]] == nullptr) continue;
+    Queue& queue = *queue_of_[ids[first]];
+    // To store a few vectors costs less than to start another map.
+    constexpr int64_t kFewValues = 64;
+    if (count_of(queue.first.second, kFewValues) <= kFewValues) {
+      settle_queue(queue);
+      continue;
+    }
+    std::vector<int> order;
+    for (const int id : ids.subspan(first)) {
+      if (queue_of_[id] == &queue) take(id, queue, order);
+    }
+    emit_in_order(order, queue.first.first);
+  }
 }
 
 void Fusion::settle_all() {
@@ -166,7 +173,7 @@ void Fusion::settle_queue(Queue& queue) {
 void Fusion::take(int id, Queue& queue, std::vector<int>& order) {
   // Shapes and stages only grow from function to function, so another queue's node needs none of this one's.
   for (const int operand : nodes_[id].operands)
-    queue_of_[operand] == &queue ? take(operand, queue, order) : settle(operand);
+    queue_of_[operand] == &queue ? take(operand, queue, order) : settle({&operand, 1});
   std::erase(queue.second, id);
   queue_of_[id] = nullptr;
   order.push_back(id);

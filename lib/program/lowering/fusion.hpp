@@ -29,8 +29,8 @@ class Fusion {
       : nodes_(nodes), unread_(std::move(uses)), queue_of_(unread_.size()), emit_(std::move(emit)) {}
 
   void add(int id, Stage stage);
-  /// Sees to it that the node has been emitted.
-  void settle(int id);
+  /// Sees to it that these nodes have been emitted, and those of one shape together.
+  void settle(std::span<const int> ids);
   void settle_all();
 
  private:

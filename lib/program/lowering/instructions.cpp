@@ -104,6 +104,12 @@ void InstructionList::copy(Stage stage, const Shape& shape, const View& from, co
   add(stage, {.kernel = Kernel::map, .steps = 1, .first_step = first_step}, shape, {to, from});
 }
 
+void InstructionList::add_to(Stage stage, const Shape& shape, const View& term, const View& sum) {
+  const auto first_step = static_cast<int>(program_.steps.size());
+  program_.steps.push_back({Function::add, 0, {1, 2, 2}});
+  add(stage, {.kernel = Kernel::map, .steps = 1, .first_step = first_step}, shape, {sum, sum, term});
+}
+
 View InstructionList::copied(Stage stage, const Shape& shape, const View& from, bool in_lanes, bool fills) {
   Shape own = shape;
   for (size_t axis = 0; !fills && axis < own.size(); ++axis) {

@@ -33,6 +33,8 @@ class InstructionList {
   bool runs_in_lanes(const Shape& loops) const { return in_lanes_ && row_axes(loops) == 1; }
   bool is_in_lanes(const View& view) const { return buffers_[view.buffer].space == program::Space::lanes; }
 
+  Strides usual_strides(const Shape& shape) const { return dense_strides(shape, rows_); }
+
   View allocate(const Shape& shape, bool in_lanes);
   View allocate(const Shape& shape) { return allocate(shape, runs_in_lanes(shape)); }
   View constant(const std::vector<double>& numbers, const Shape& shape);
@@ -40,6 +42,8 @@ class InstructionList {
   /// `views` are the results and then the operands, each with a stride for each loop.
   void add(Stage stage, program::Instruction instruction, const Shape& loops, std::vector<View> views);
   void copy(Stage stage, const Shape& shape, const View& from, const View& to);
+  void add_to(Stage stage, const Shape& shape, const View& term, const View& sum);
+  void clear(Stage stage, const Shape& shape, const View& view) { copy(stage, shape, constant({0}, {}), view); }
   /// The same values in a buffer of their own, with dense strides. Those that are broadcast stay so, unless `fills`.
   View copied(Stage stage, const Shape& shape, const View& from, bool in_lanes, bool fills = true);
   /// The view itself if it is all of a buffer, as an allocation of that shape would be, and otherwise a copy.

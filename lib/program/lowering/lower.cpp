@@ -9,6 +9,7 @@
 #include "lib/program/lowering/emit.hpp"
 #include "lib/program/lowering/fusion.hpp"
 #include "lib/program/lowering/memory_plan.hpp"
+#include "lib/program/lowering/products.hpp"
 #include "lib/program/lowering/simplify.hpp"
 #include "lib/program/recognise.hpp"
 
@@ -175,7 +176,7 @@ class GoalGraph {
 /// has so few buffers that it need not ask.
 int64_t chunk_for(const Network& network, const Target& target, int64_t row_size) {
   constexpr int64_t kCachedNumbers = 1 << 17;
-  constexpr int64_t kFewestRows = 64;
+  constexpr int64_t kFewestRows = 32;
   const int64_t room = std::max(kCachedNumbers, 4 * static_cast<int64_t>(network.parameters()));
   int64_t chunk = target.chunk;
   while (target.in_lanes && network.chain() == nullptr && chunk > kFewestRows && chunk * row_size > room) chunk /= 2;
@@ -211,8 +212,8 @@ Program lower(const Network& network, Goal goal, const Target& target) {
   };
 
   Program program;
-  const graph::Tensors effects =
-      graph::with_cheap_values_repeated(graph::squeezed(graph::GoalGraph(network, goal, target, program).effects()));
+  graph::Tensors effects = graph::squeezed(graph::GoalGraph(network, goal, target, program).effects());
+  effects = graph::with_cheap_values_repeated(graph::with_addends(effects, target.in_lanes));
   const auto stages = effects.empty() ? std::vector<graph::Stage>() : graph::stages_of(effects);
   graph::InstructionList list(program, target.in_lanes, capacity_for(target.rows));
   if (!effects.empty())

@@ -95,6 +95,41 @@ Tensor simplified_reshape(const Tensor& x, const Shape& shape) {
   return broadcast_to(folded(reshaped_once(narrow, own)), shape);
 }
 
+/// A slice of a concatenation that takes whole parts, or lies in one, needs no others. So the steps of a sequence are
+/// joined only if something reads them together.
+Tensor simplified_slice(const Tensor& x, int axis, int64_t start, int64_t stop) {
+  const Node& node = node_of(x);
+  if (stop - start == x.shape()[axis]) return x;
+  if (node.op == Op::broadcast && operand_of(x).shape()[axis] == 1) {
+    Shape shape = x.shape();
+    shape[axis] = stop - start;
+    return broadcast_to(operand_of(x), shape);
+  }
+  if (node.op != Op::concatenate || node.integers[0] != axis) return folded(slice(x, axis, start, stop));
+  Tensors parts;
+  int64_t taken = 0;
+  for (int64_t i = 0, end = 0; end < stop; ++i) {
+    const int64_t first = std::exchange(end, end + (*Nodes::of(x))[node.operands[i]].shape[axis]);
+    if (first <= start && stop <= end) return simplified_slice(operand_of(x, i), axis, start - first, stop - first);
+    if (first < start || end > stop) continue;
+    parts.push_back(operand_of(x, i));
+    taken += end - first;
+  }
+  return taken == stop - start ? concatenate(parts, axis) : slice(x, axis, start, stop);
+}
+
+/// Windows that do not overlap need only be laid side by side.
+std::optional<Tensor> side_by_side(const Tensor& x, const Node& overlap) {
+  const auto axis = static_cast<int>(overlap.integers[0]);
+  const int64_t positions = x.shape()[axis];
+  const int64_t taps = x.shape()[axis + 1];
+  const int64_t stride = positions == 1 ? taps : overlap.integers[1];
+  if (taps > stride || (taps > 1 && overlap.integers[2] > 1) || stride > overlap.shape[axis]) return std::nullopt;
+  Shape joined = overlap.shape;
+  joined[axis] = positions * stride;
+  return pad(reshape(pad(x, axis + 1, 0, stride - taps), joined), axis, 0, overlap.shape[axis] - joined[axis]);
+}
+
 Tensor squeezed_function(Nodes& to, Node node, Operands operands) {
   const Shape wide = std::exchange(node.shape, without_units(node.shape));
   node.operands = collect<int>(operands, [&](const Tensor& operand) {
@@ -138,6 +173,9 @@ Tensors simplified(Operands results) {
       return zeros(*to, node.shape, node.type);
     if (node.op == Op::function) return simplified_function(*to, node, operands);
     if (node.op == Op::reshape) return simplified_reshape(operands[0], node.shape);
+    if (node.op == Op::slice)
+      return simplified_slice(operands[0], static_cast<int>(node.integers[0]), node.integers[1], node.integers[2]);
+    if (const auto laid = node.op == Op::overlap_add ? side_by_side(operands[0], node) : std::nullopt) return *laid;
     return folded(remake(*to, old, operands));
   });
 }

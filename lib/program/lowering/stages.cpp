@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/graph/rewrite.hpp"
+#include "lib/program/lowering/products.hpp"
 
 namespace manyfit::graph {
 namespace {
@@ -24,6 +25,13 @@ std::optional<std::vector<Stage>> stages_of(Operands results) {
     const auto reads = [&](Stage stage) {
       return std::ranges::any_of(node.operands, [&](int operand) { return stages[operand] == stage; });
     };
+    if (adds_in_place(node) && reads(Stage::chunk) && stages[node.operands[2]] == Stage::total) {
+      // It goes on with another's total, so only its factors count.
+      const auto is_known = [&](size_t factor) { return stages[node.operands[factor]] <= Stage::chunk; };
+      if (reaches_across_rows(nodes, node) || !is_known(0) || !is_known(1)) return std::nullopt;
+      stages[id] = Stage::total;
+      continue;
+    }
     const bool needs_total = reads(Stage::total) || reads(Stage::after);
     const bool has_rows = row_axes(node.shape) > 0;
     if (reaches_across_rows(nodes, node) || (needs_total && (has_rows || reads(Stage::chunk)))) return std::nullopt;

@@ -87,7 +87,7 @@ class FlatMachine {
   Line line(int operand, const Position& at, int axis) const {
     return {first(operand) + at.offset(strides(operand)), program::stride_along(strides(operand), axis)};
   }
-  bool continues() const { return at_->accumulates && first_row_ > 0; }
+  bool continues() const { return at_->adds_to_result(first_row_ > 0); }
 
   /// Calls `work(position, axis, length)` for each run of a long inner loop.
   void for_each_line(const auto& work) const {

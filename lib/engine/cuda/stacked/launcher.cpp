@@ -112,7 +112,7 @@ void Launcher::enqueue_contraction(const Instruction& instruction) const {
   const Tensors result = operand(instruction, 0);
   const program::Loops reduced = nest.take_reduced(result);
   contract({nest, reduced, result, operand(instruction, 1), multiplies ? operand(instruction, 2) : Tensors(),
-            !multiplies && instruction.function == Function::maximum, instruction.accumulates && pass.first_row > 0},
+            !multiplies && instruction.function == Function::maximum, instruction.adds_to_result(pass.first_row > 0)},
            stream);
 }
 
@@ -155,7 +155,7 @@ bool Launcher::enqueue_matrix_product(const Instruction& instruction) const {
   const std::array sizes{loops.take(m), loops.take(n), loops.take(k)};
   if (!result || !left || !right || loops.turns() > 1 || std::ranges::max(sizes) > INT_MAX) return false;
   products.enqueue({result->matrices, *left, *right, static_cast<int>(sizes[0]), static_cast<int>(sizes[1]),
-                    static_cast<int>(sizes[2]), instruction.accumulates && pass.first_row > 0},
+                    static_cast<int>(sizes[2]), instruction.adds_to_result(pass.first_row > 0)},
                    pass.count);
   return true;
 }

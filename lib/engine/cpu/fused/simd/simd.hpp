@@ -41,6 +41,14 @@ MANYFIT_INLINE void add_to(float* table, int stride, Vec entry, Vec value) {
   for (int lane = 0; lane < kLanes; ++lane) table[ptrdiff_t{entries[lane]} * stride] += added.lanes[lane];
 }
 
+/// Keeps the compiler from loading a factor again for each of its products, which would leave the loads no room.
+MANYFIT_INLINE Vec in_register(Vec value) {
+#if defined(__x86_64__) && !defined(MANYFIT_LANES)
+  asm("" : "+v"(value.lanes));
+#endif
+  return value;
+}
+
 /// Stores the first `count` lanes, or all if it is more.
 MANYFIT_INLINE void store_some(Vec values, float* to, int64_t count) {
   count >= kLanes ? values.store(to) : store_first(values, to, static_cast<int>(count));

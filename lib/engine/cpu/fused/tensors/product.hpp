@@ -1,6 +1,7 @@
-// The sum of a * b along any loops. Three of them make a matrix product, and the others repeat it.
+// The sum of a * b along any loops, with a flat result. Three of them make a matrix product, and the others repeat it.
 #pragma once
 
+#include "lib/engine/cpu/fused/tensors/deep_product.hpp"
 #include "lib/engine/cpu/fused/tensors/nest.hpp"
 #include "lib/engine/cpu/fused/tensors/strided_product.hpp"
 #include "lib/engine/cpu/fused/tensors/tensor_kernels.hpp"
@@ -37,16 +38,16 @@ class Product {
       return repeat(by_dots ? &Product::flat_by_dots : &Product::flat_by_tiles);
     }
     loops_.take(0);
-    if (y_.panel > 0) {
-      k_ = loops_.take(instruction_.k);
-      return repeat(a_->panel > 0 ? &Product::lane_by_lane : &Product::of_flat_and_lanes);
-    }
     n_ = loops_.take(instruction_.n);
     if (y_.m == 1 && m_ > 1) swap_factors();
     constexpr int kFewLines = 12;
-    if (b_->n == kPanel && n_ > kLanes && m_ > kFewLines) return repeat(&Product::across_rows_by_tiles);
-    frame_.clear_spare_lanes_of(instruction_, 1);
-    frame_.clear_spare_lanes_of(instruction_, 2);
+    // Transposing b pays where the sum is too short to repay adding up each result's lanes.
+    constexpr int kFewVectors = 32;
+    const int64_t positions = Loops(loops_).take_reduced(y_.strides).turns();
+    const bool is_deep = positions > 1 && positions * ceil_div(frame_.rows, kLanes) >= kFewVectors;
+    if (b_->n == kPanel && n_ > kLanes && m_ > kFewLines && !is_deep) return repeat(&Product::across_rows_by_tiles);
+    if (loops_.turns() > 1) return DeepProduct(frame_, instruction_).run();
+    for (const int factor : {1, 2}) clear_spare_lanes(Factor(frame_, instruction_, factor), instruction_, frame_.rows);
     repeat(&Product::across_rows_by_dots);
   }
 
@@ -95,50 +96,15 @@ class Product {
 
   void repeat(void (Product::*once)(const Turn&) const) {
     if (loops_.turns() == 1)
-      return (this->*once)({y_.first, a_->first, b_->first, instruction_.accumulates && frame_.continues});
+      return (this->*once)({y_.first, a_->first, b_->first, instruction_.adds_to_result(frame_.continues)});
     const Loops reduced = loops_.take_reduced(y_.strides);
     for (Position out(loops_); out; ++out) {
-      bool adds = instruction_.accumulates && frame_.continues;
+      bool adds = instruction_.adds_to_result(frame_.continues);
       for (Position in(reduced); in; ++in, adds = true) {
         const auto place = [&](const Matrix& of) {
           return of.first + (out.offset(of.strides) + in.offset(of.strides)) * of.unit;
         };
         (this->*once)({place(y_), place(*a_), place(*b_), adds});
-      }
-    }
-  }
-
-  /// As in a dense layer: a is the same for all rows.
-  void of_flat_and_lanes(const Turn& turn) const {
-    StridedProduct{.left = turn.a,
-                   .line_stride = a_->m,
-                   .depth_stride = a_->k,
-                   .right = {turn.b, b_->k, static_cast<int64_t>(b_->panel)},
-                   .depth = static_cast<int>(k_),
-                   .result = {turn.y, y_.m, static_cast<int64_t>(y_.panel)},
-                   .lanes = ceil_div(frame_.rows, kLanes) * kLanes,
-                   .adds = turn.adds}
-        .run(m_);
-  }
-
-  /// As in attention: each row has matrices of its own.
-  void lane_by_lane(const Turn& turn) const {
-    constexpr int kLines = 4;
-    for (int lane = 0; lane < frame_.rows; lane += kLanes) {
-      const auto in = [&](float* first, const Matrix& of) { return Panels{first, of.panel}.at(0, lane); };
-      for (int64_t line = 0; line < m_; line += kLines) {
-        with_count<kLines>(
-            smaller<int64_t>(m_ - line, kLines), [&](auto lines) __attribute__((always_inline)) {
-              float* y = in(turn.y, y_) + line * y_.m;
-              const float* a = in(turn.a, *a_) + line * a_->m;
-              const float* b = in(turn.b, *b_);
-              Tile<lines, 1> tile;
-              tile.each([&](int i, int /*v*/, Vec& sum) { sum = turn.adds ? Vec::load(y + i * y_.m) : Vec(0); });
-              for (int64_t k = 0; k < k_; ++k, a += a_->k, b += b_->k)
-                tile.each(
-                    [&](int i, int /*v*/, Vec& sum) { sum = mul_add(Vec::load(a + i * a_->m), Vec::load(b), sum); });
-              tile.each([&](int i, int /*v*/, Vec sum) { sum.store(y + i * y_.m); });
-            });
       }
     }
   }

@@ -2,9 +2,11 @@
 #include "lib/engine/cpu/fused/tensors/tensor_kernels.hpp"
 
 #include "lib/engine/cpu/fused/tensors/indexing.hpp"
+#include "lib/engine/cpu/fused/tensors/lanewise_product.hpp"
 #include "lib/engine/cpu/fused/tensors/map.hpp"
 #include "lib/engine/cpu/fused/tensors/product.hpp"
 #include "lib/engine/cpu/fused/tensors/reduce.hpp"
+#include "lib/engine/cpu/fused/tensors/shared_product.hpp"
 
 namespace manyfit::cpu::MANYFIT_ISA {
 namespace {
@@ -31,6 +33,12 @@ MANYFIT_INLINE void fill_by_place(const Frame& frame, const Instruction& instruc
   }
 }
 
+[[gnu::noinline]] void multiply(const Frame& frame, const Instruction& instruction) {
+  const auto is_in_lanes = [&](int index) { return frame.operand(instruction, index).space == program::Space::lanes; };
+  if (!is_in_lanes(0)) return Product(frame, instruction).run();
+  is_in_lanes(1) ? LanewiseProduct(frame, instruction).run() : SharedProduct(frame, instruction).run();
+}
+
 }  // namespace
 
 void run_tensor_kernel(const Frame& frame, const Instruction& instruction) {
@@ -45,7 +53,7 @@ void run_tensor_kernel(const Frame& frame, const Instruction& instruction) {
     case Kernel::reduce:
       return instruction.function == Function::add ? sum(frame, instruction)
                                                    : reduce<functions::Maximum>(frame, instruction, -__builtin_inff());
-    case Kernel::product: return Product(frame, instruction).run();
+    case Kernel::product: return multiply(frame, instruction);
     case Kernel::gather: return gather_entries(frame, instruction);
     case Kernel::scatter: return scatter_entries(frame, instruction);
     default: return Map(frame, instruction).run();
