@@ -241,9 +241,8 @@ class Fitter:
             return {ANY_ROWS: graph}
         subject = self._subject(loss, arguments, training)
         importer, falling = self._importers[training], sorted(sizes, reverse=True)
-        graphs = importer.graphs(
-            subject, falling if len(falling) <= _MOST_TRACED_SIZES else [*falling[:2], *falling[-2:]]
-        )
+        traced = falling if len(falling) <= _MOST_TRACED_SIZES else [*falling[:2], *falling[-2:]]
+        graphs = importer.graphs(subject, traced) if training else importer.graphs_for_many(subject, traced)
         if not arguments:
             return {ANY_ROWS: graphs[1]}
         if ANY_ROWS in graphs or set(graphs) == sizes:

@@ -17,7 +17,6 @@ from .._trace.trace import KINDS, Array, Kind, Shape, as_floats
 from .data import DTYPES, Argument, PerMember, to_numpy
 from .held import Held
 
-_MOST_TRACED_ROWS = 65_536
 _MOST_KEPT = 64
 
 
@@ -180,10 +179,7 @@ class Networks:
             is_resizable,
             held.model_classes,
         )
-        importer = self._importer(arguments, training)
-        ((traced_rows, network),) = importer.graphs(subject, [min(rows, _MOST_TRACED_ROWS)]).items()
-        if traced_rows not in (0, rows):
-            (network,) = importer.graphs(subject, [rows]).values()
+        (network,) = self._importer(arguments, training).graphs_for_many(subject, [rows]).values()
         self.note_inputs(sample(min(rows, 16) if network.has_rows else rows, 0).arrays, replaces=not training)
         return network
 

@@ -50,6 +50,16 @@ def users_line() -> Line | None:
     return Line(frame.f_code.co_filename, frame.f_lineno) if frame else None
 
 
+@contextmanager
+def without_onednn() -> Iterator[None]:
+    """Its LSTM is one operator with no formula, and its long sums lose more digits than the comparison allows."""
+    was_enabled, torch.backends.mkldnn.enabled = torch.backends.mkldnn.enabled, False
+    try:
+        yield
+    finally:
+        torch.backends.mkldnn.enabled = was_enabled
+
+
 def map_tensors(function: Callable[[Any], Any], nested: Any) -> Any:
     if isinstance(nested, torch.Tensor):
         return function(nested)

@@ -3,8 +3,7 @@
 Each layer and direction of an LSTM or a GRU becomes one step of the trace, whatever the length of the sequence.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -12,19 +11,9 @@ import torch.nn.functional as F
 
 from .._trace import indexing, layers, ops
 from .._trace.trace import Value
-from .recorder import Recorder, users_line
+from .recorder import Recorder, users_line, without_onednn
 from .rules import PACKED, Unsupported
-from .tensors import has_value, is_plain
-
-
-@contextmanager
-def _step_by_step() -> Iterator[None]:
-    """oneDNN's LSTM is a single operator with no formula."""
-    was_enabled, torch.backends.mkldnn.enabled = torch.backends.mkldnn.enabled, False
-    try:
-        yield
-    finally:
-        torch.backends.mkldnn.enabled = was_enabled
+from .tensors import has_value
 
 
 class _Recomputed(torch.autograd.Function):
@@ -40,7 +29,7 @@ class _Recomputed(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Any) -> Any:
         create_graph = torch.is_grad_enabled()
-        with torch.enable_grad(), _step_by_step():
+        with torch.enable_grad(), without_onednn():
             tensors = [each.view_as(each) for each in ctx.saved_tensors]  # apart, if one was made of another
             total = sum((y * dy).sum() for y, dy in zip(ctx.run(*tensors), gradients, strict=True))
             wanted = [each for each in tensors if each.requires_grad]
@@ -79,6 +68,17 @@ def _one_direction(
     return results
 
 
+def _is_transformed() -> bool:
+    """By `torch.func`, forward derivatives or `checkpoint`, each of which must see PyTorch's own operators."""
+    if torch._C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0:
+        return True
+    try:
+        with torch.autograd.graph.disable_saved_tensors_hooks(""):  # which fails if there are any
+            return False
+    except RuntimeError:
+        return True
+
+
 def recurrent(recorder: Recorder, func: Any, *arguments: Any) -> Any:
     """`func` is `torch.lstm`, `torch.gru`, `torch.rnn_tanh` or `torch.rnn_relu`."""
     if not isinstance(arguments[3], bool):
@@ -86,9 +86,8 @@ def recurrent(recorder: Recorder, func: Any, *arguments: Any) -> Any:
     x, first, weights, has_biases, depth, dropout, training, is_bidirectional, is_batch_first = arguments
     directions, count = 1 + is_bidirectional, 4 if has_biases else 2
     has_projections = len(weights) != depth * directions * count
-    is_transformed = not all(map(is_plain, (x, *weights))) or torch.autograd.forward_ad._current_level >= 0
-    if func not in (torch.lstm, torch.gru) or has_projections or is_transformed or not has_value(x):
-        with _step_by_step():
+    if func not in (torch.lstm, torch.gru) or has_projections or _is_transformed() or not has_value(x):
+        with without_onednn():
             return func(*arguments)
 
     x, lasts = x.transpose(0, 1) if is_batch_first else x, []

@@ -18,7 +18,7 @@ from .._trace.trace import Array, Reference, Trace, Variable
 from .copies import copy_module, like
 from .guard import CumulativeAverage, Guard
 from .leftovers import Held, Leftovers, carries, held_by
-from .recorder import SEED, Recorder
+from .recorder import SEED, Recorder, without_onednn
 from .rules import Unsupported
 from .tensors import from_array, has_value, to_array
 
@@ -224,7 +224,7 @@ def _watching_forward(model: Any) -> Iterator[list[list[Any] | None]]:
 def _reference(
     results: list[Any], wanted: list[Any], updated: dict[int, Array], gradients: Sequence[Array | None]
 ) -> Reference:
-    with _own_settings():
+    with _own_settings(), without_onednn():
         pairs = [(y, dy) for y, dy in zip(results, gradients, strict=True) if dy is not None and y.requires_grad]
         leaves = [each.requires_grad_() for each in wanted if each is not None]
         found = [None] * len(leaves)

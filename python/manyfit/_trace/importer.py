@@ -5,6 +5,7 @@ that is needed must fit it. Otherwise each size gets a graph of its own.
 """
 
 import re
+import sys
 import traceback
 import warnings
 from collections.abc import Callable, Hashable, Sequence
@@ -26,6 +27,7 @@ G = TypeVar("G")
 ANY_ROWS = 0
 _PROBES = (11, 13, 17)
 """Primes that are seldom the size of another axis."""
+_FEW_ROWS, _MOST_TRACED_VALUES = 128, 2**25
 _MOST_KEPT = 16
 _MOST_SEEN = 8
 _ATTEMPTS = 2
@@ -95,10 +97,15 @@ def _run(subject: Subject, rows: int, attempt: int = 0, seen: dict[Hashable, Lis
     return _Run(sample, trace, seen.get(trace.fingerprint) or Listing(trace))
 
 
+def _quiet_run(subject: Subject, rows: int) -> _Run:
+    """For a run beside those that the user has asked for."""
+    with warnings.catch_warnings(action="ignore"):
+        return _run(subject, rows)
+
+
 def check_runs(subject: Subject, rows: int) -> None:
     """Refuses a size of batch on which the framework itself fails."""
-    with warnings.catch_warnings(action="ignore"):
-        _run(subject, rows)
+    _quiet_run(subject, rows)
 
 
 @dataclass
@@ -126,6 +133,20 @@ class Importer(Generic[G]):
         graphs = self._graphs(subject, sizes)
         side_effects.check(lambda: _run(subject, sizes[-1]).listing)
         return graphs
+
+    def graphs_for_many(self, subject: Subject, sizes: Sequence[int]) -> dict[int, G]:
+        """The same for whole data sets. The framework would keep all that it computes of them, so it gets only as many
+        rows as are cheap, unless each size needs its own graph."""
+        most = self._affordable_rows(subject) if subject.is_resizable and max(sizes) > _FEW_ROWS else max(sizes)
+        graphs = self.graphs(subject, list(dict.fromkeys(min(rows, most) for rows in sizes)))
+        return graphs if ANY_ROWS in graphs or most >= max(sizes) else self.graphs(subject, sizes)
+
+    def _affordable_rows(self, subject: Subject) -> int:
+        try:
+            listing = self.last or _quiet_run(subject, _PROBES[0]).listing
+        except Error:
+            return sys.maxsize  # the user's own size decides what is an error
+        return max(_FEW_ROWS, _MOST_TRACED_VALUES // listing.values_of_a_row())
 
     def _graphs(self, subject: Subject, sizes: Sequence[int]) -> dict[int, G]:
         runs = {rows: _run(subject, rows, seen=self._seen) for rows in sizes}
@@ -170,9 +191,8 @@ class Importer(Generic[G]):
             return
         few, more, most = _PROBES
         try:
-            with warnings.catch_warnings(action="ignore"):
-                first, second = _run(subject, few), _run(subject, more)
-                third = None if set(runs) - {1, few, more} else _run(subject, most)
+            first, second = _quiet_run(subject, few), _quiet_run(subject, more)
+            third = None if set(runs) - {1, few, more} else _quiet_run(subject, most)
             template = Template(first.listing, few, second.listing, more)
             if third and not template.fits(third.listing, most):
                 return
@@ -196,9 +216,7 @@ class Importer(Generic[G]):
             self._fixed[1] = run.listing, None
 
     def _fixed_graph(self, subject: Subject, rows: int, run: _Run) -> G:
-        with warnings.catch_warnings(action="ignore"):
-            changed = run.listing.first_difference(_run(subject, rows).listing)
-        if changed:
+        if changed := run.listing.first_difference(_quiet_run(subject, rows).listing):
             problem = (
                 f"{subject.title} differs between two runs on one batch, as with NumPy's random numbers or a counter."
             )

@@ -1,7 +1,7 @@
 """A trace as plain data, and what traces at two sizes of a batch tell about all sizes."""
 
 from collections.abc import Callable
-from math import isclose, log, sqrt
+from math import isclose, log, prod, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +39,14 @@ class Listing:
         self.updates = {variable: places[value] for variable, value in trace.updates.items()}
         self.structure = trace.structure
         self.inputs = [(value.shape, value.kind) for value in trace.inputs]
+
+    def values_of_a_row(self) -> int:
+        """Roughly how many numbers are computed from each row of the inputs."""
+        sizes: dict[int, int] = {}
+        for place, step in enumerate(self.steps):
+            if step.op == "input" or any(operand in sizes for operand in step.operands):
+                sizes[place] = prod(step.shape)
+        return 1 + sum(sizes.values()) // self.inputs[0][0][0]
 
     def has_outline_of(self, other: "Listing") -> bool:
         """Whether only shapes and constants could tell them apart."""

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from stepping import assert_trains_alike, pytorch_after, stack_after
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 import manyfit
 
@@ -199,11 +200,24 @@ def test_a_loss_may_take_derivatives_through_it(name, loss):
     assert serves_any_rows(assert_trains_alike([make()], loss, torch.randn(3, *shape)))
 
 
-def test_torch_func_differentiates_a_recurrent_layer():
-    def loss(model, x):
-        return torch.func.grad(lambda each: wavy(model, each))(x).square().sum()
+@pytest.mark.parametrize(
+    ("layer", "loss"),
+    [
+        (nn.GRU, lambda model, x: torch.func.grad(lambda each: wavy(model, each))(x).square().sum()),
+        (nn.LSTM, lambda model, x: checkpoint(wavy, model, x, use_reentrant=False)),
+    ],
+)
+def test_a_recurrent_layer_may_run_under_a_transform(layer, loss):
+    assert_trains_alike([Net(whole_sequence, layer(6, 3))], loss, torch.randn(3, *SEQUENCE))
 
-    assert_trains_alike([NETWORKS["gru"][1]()], loss, torch.randn(3, *SEQUENCE))
+
+def test_a_language_model_may_have_its_steps_first():
+    def loss(model, tokens):
+        return F.cross_entropy(model(tokens[:, :-1].T).view(-1, 9), tokens[:, 1:].T.flatten(), ignore_index=0)
+
+    layers = nn.Embedding(9, 6), nn.LSTM(6, 3), nn.Linear(3, 9)
+    module = Net(lambda tokens, table, lstm, out: out(lstm(table(tokens))[0]), *layers)
+    assert serves_any_rows(assert_trains_alike([module], loss, torch.randint(9, (3, 7))))
 
 
 @pytest.mark.parametrize("layer", [nn.LSTM, nn.GRU])

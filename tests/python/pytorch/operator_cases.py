@@ -358,7 +358,7 @@ IMAGES = {
     "pooling of volumes": lambda images: [
         (function(images), slope(function, images))
         for function in (
-            lambda a: F.max_unpool3d(*F.max_pool3d(a, 2, return_indices=True), 2),
+            lambda a: F.max_unpool3d(*F.max_pool3d(a, 2, return_indices=True), 2, output_size=(4, 5, 7)),
             lambda a: F.avg_pool3d(a[None], (2, 3, 2), 2, 1, True, False),
             *(partial(f, output_size=(3, 2, 7)) for f in (F.adaptive_avg_pool3d, F.adaptive_max_pool3d)),
         )

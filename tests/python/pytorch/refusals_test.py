@@ -32,6 +32,7 @@ OPERATIONS = [
     (lambda model, y: y.narrow(0, torch.randint(2, ()), 2).zero_(), "zero_", "clone"),
     (lambda model, y: y.__setitem__(slice(y.argmax(), None), y[0]), "setitem", "torch.where"),
     (lambda model, y: torch.randint(3, ()).item(), "item", "x[..., i : i + 32]"),
+    (lambda model, y: F.interpolate(y[None], scale_factor=1.1), "upsample_nearest1d", "recompute_scale_factor"),
     (lambda model, y: pack_padded_sequence(y, [4, 2]), "_pack_padded_sequence", "lengths - 1"),
     (lambda model, y: pack_padded_sequence(y, y.argmax(0), False, False), "_pack_padded_sequence", "lengths - 1"),
     (lambda model, y: y if y.sum() > 0 else -y, "bool", "torch.where"),

@@ -146,6 +146,21 @@ def test_the_traces_do_not_grow_with_the_members():
     assert traces_for(20) == traces_for(200) < 12
 
 
+def test_a_large_set_is_traced_on_some_of_its_rows_unless_its_size_matters(monkeypatch):
+    monkeypatch.setattr("manyfit._trace.importer._MOST_TRACED_VALUES", 1000)
+    sizes, (x, y), (module,) = [], table(300), perceptrons(1)
+
+    def counting(model, x, y):
+        sizes.append(len(x))
+        return mse(model, x, y)
+
+    for loss in (counting, lambda model, x, y: mse(model, x[1:], y[1:])):
+        ours = Stack.from_torch([module]).evaluate(loss, x, y)
+        assert max(sizes) < len(x)
+        np.testing.assert_allclose(ours, loss(module, x, y).item(), rtol=1e-5)
+        sizes[:] = [0]
+
+
 def test_the_users_modules_and_random_numbers_stay_as_they_were():
     modules = perceptrons(dropout=0.5)
     before, state = [each.clone() for each in modules[0].parameters()], torch.get_rng_state()

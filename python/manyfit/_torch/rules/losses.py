@@ -72,7 +72,7 @@ def nll(scores: Value, labels: Value, weight: Value | None, reduction: int, igno
     losses = _negative_log_likelihoods(scores, labels)
     if not counts and not weight:
         return _reduced(losses, reduction), 0 if reduction == NONE else ops.count(losses)
-    weights = ops.take(weight, labels, 0) if weight else ops.full(scores.trace, labels.shape, 1)
+    weights = ops.take(weight, labels, 0) if weight else ops.constant(scores.trace, 1.0)
     losses = losses * weights if weight else losses
     if counts:
         losses, weights = where(counts, losses, 0), where(counts, weights, 0)

@@ -10,7 +10,7 @@ from ..._trace import indexing, layers, ops
 from ..._trace.layers import Window
 from ..._trace.trace import Array, Shape, Value
 from .pooling import in_two_and_three_axes, places_in_image, places_of_largest
-from .table import Call, for_each, rule
+from .table import Call, Unsupported, for_each, rule
 
 
 class Taps(NamedTuple):
@@ -67,7 +67,14 @@ def _sources(operator: Any, length: int, size: int, *settings: Any) -> Array:
 
 def _nearest(operator: Any) -> TapsOf:
     def taps(axis: int, length: int, size: int, *scales: float | None) -> Taps:
-        return Taps(_sources(operator, length, size, *scales[axis : axis + 1]).astype(np.int64)[:, None])
+        places = _sources(operator, length, size, *scales[axis : axis + 1]).astype(np.int64)
+        # At these two sizes, some of PyTorch's kernels ignore the factor, and so differ from their own derivatives.
+        if size in (length, 2 * length) and (places != np.arange(size) * length // size).any():
+            raise Unsupported(
+                f"scales {length} values to {size} by a factor for which PyTorch has two answers",
+                "Give `size`, or recompute_scale_factor=True.",
+            )
+        return Taps(places[:, None])
 
     return taps
 
