@@ -374,7 +374,8 @@ IMAGES = {
         [F.interpolate(x, mode=mode, align_corners=aligned, **size)
          for x, mode in ((images, "bilinear"), (waves, "linear")) for aligned in (False, True)
          for size in ({"scale_factor": 1.7}, {"size": 4}, {"size": 1})],
-        F.pixel_shuffle(images, 2), F.pixel_unshuffle(images[0, :, :4, :6], 2),
+        F.interpolate(images[:1, :1], size=6, mode="bicubic"), F.pixel_shuffle(images, 2),
+        F.pixel_unshuffle(images[0, :, :4, :6], 2),
     ),
     "offsets": lambda images, labels: (
         images[..., labels[0] : labels[0] + 3, 1 + labels[1] : labels[1] + 6 : 2], images[1, labels[0] - 1 : labels[0]],
@@ -397,10 +398,11 @@ IMAGES = {
     ),
     "derivatives of resampling": lambda images, waves: [
         slope(function, x)
-        for x, linear in ((images, "bilinear"), (waves, "linear"))
+        for x, linear in ((waves, "linear"), (images, "bilinear"), (images[None, :1, :2], "trilinear"))
         for function in (
             *(partial(F.interpolate, scale_factor=1.5, mode=mode) for mode in ("nearest", "nearest-exact", linear)),
-            *(partial(F.pad, pad=(2, 1, 0, 3)[: 2 * x.ndim - 4], mode=mode) for mode in ("reflect", "replicate")),
+            *(partial(F.pad, pad=(2, 1, 0, 3, 1, 1)[: 2 * x.ndim - 4], mode=mode)
+              for mode in ("reflect", "replicate")),
         )
     ],
 }

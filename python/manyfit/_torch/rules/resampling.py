@@ -91,11 +91,10 @@ def _interpolation(name: str, axes: int, taps: TapsOf) -> None:
     rule(f"{name}_backward")(lambda call, dy, _, __, *settings: _gradient(taps, axes, dy, call.shape, *settings))
 
 
-for _axes in (1, 2):
+for _axes, _name in enumerate(("linear", "bilinear", "trilinear"), 1):
     _interpolation(f"upsample_nearest{_axes}d", _axes, _nearest(torch.ops.aten.upsample_nearest1d))
     _interpolation(f"_upsample_nearest_exact{_axes}d", _axes, _nearest(torch.ops.aten._upsample_nearest_exact1d))
-_interpolation("upsample_linear1d", 1, _linear)
-_interpolation("upsample_bilinear2d", 2, _linear)
+    _interpolation(f"upsample_{_name}{_axes}d", _axes, _linear)
 
 
 # Adaptive pooling.
@@ -147,8 +146,9 @@ def _margins(name: str, fold: Callable[[Array, int], Array]) -> None:
         before = widths[-2 - 2 * axis]  # PyTorch lists the last axis first
         return Taps(fold(np.arange(size)[:, None] - before, length - 1))
 
-    rule(f"{name}1d", f"{name}2d")(lambda call, x, widths: _resampled(taps, len(widths) // 2, x, call.shape, widths))
-    rule(f"{name}1d_backward", f"{name}2d_backward")(
+    names = [f"{name}{axes}d" for axes in (1, 2, 3)]
+    rule(*names)(lambda call, x, widths: _resampled(taps, len(widths) // 2, x, call.shape, widths))
+    rule(*(f"{each}_backward" for each in names))(
         lambda dy, x, widths: _gradient(taps, len(widths) // 2, dy, x.shape, widths)
     )
 

@@ -82,7 +82,7 @@ def rules(**functions: Callable[..., Any]) -> None:
 BY_DECOMPOSITION = (
     *("elu_backward", "glu_backward", "hardsigmoid_backward", "hardswish_backward", "huber_loss_backward"),
     *("multi_margin_loss", "renorm", "rot90", "smooth_l1_loss_backward"),
-    *("binary_cross_entropy_backward", "nll_loss_backward"),
+    *("binary_cross_entropy_backward", "nll_loss_backward", "upsample_bicubic2d"),
 )
 """Tested operators that PyTorch itself writes in terms of those with rules. Any other is tried in the same way."""
 
