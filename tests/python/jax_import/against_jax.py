@@ -1,5 +1,7 @@
 """Holds a stack to JAX, which computes each expected value here in the test."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -19,6 +21,12 @@ def floats(*numbers):
 
 def quick(function):
     return jax.jit(function, compiler_options={"xla_backend_optimization_level": 0})
+
+
+def initial(net, *inputs, **keywords):
+    """Flax's variables, of two members. Drawing them with NumPy saves compiling the initialisers."""
+    shapes = jax.eval_shape(partial(net.init, **keywords), jax.random.key(0), *inputs)
+    return jax.tree.map(lambda leaf: np.abs(normal(2, *leaf.shape)) / 2 - 0.3 * (leaf.ndim > 1), shapes)
 
 
 def one_member(tree):

@@ -108,6 +108,7 @@ def related_keys(key, step):
     return {
         "same": [
             (draw(a), draw(random.clone(a))),
+            (draw(random.split(a, 4)[2]), jax.vmap(draw)(random.split(a, 4)[::2])[1]),
             (draw(b), draw(random.split(random.key_data(key))[1])),
             (draw(b), jax.vmap(draw)(keys)[1]),
             (draw(a), jax.vmap(draw)(jnp.stack([b, a, a]))[2]),

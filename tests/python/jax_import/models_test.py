@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from against_jax import PLAIN_SGD, assert_close, assert_trains_as_jax, member, normal, quick
+from against_jax import PLAIN_SGD, assert_close, assert_trains_as_jax, initial, member, normal, quick
 from jax import random
 
 from manyfit import InputError, Notice, Stack
@@ -140,12 +140,6 @@ class Regularised(nn.Module):
     def __call__(self, x, train):
         h = nn.relu(nn.BatchNorm(use_running_average=not train, momentum=0.5)(nn.Dense(40)(x)))
         return nn.Dense(2)(nn.Dropout(self.rate, deterministic=not train)(h))
-
-
-def initial(net, *inputs, **keywords):
-    """Of two members. Drawing them with NumPy saves compiling the initialisers."""
-    shapes = jax.eval_shape(partial(net.init, **keywords), KEYS[0], *inputs)
-    return jax.tree.map(lambda leaf: np.abs(normal(2, *leaf.shape)) / 2 - 0.3 * (leaf.ndim > 1), shapes)
 
 
 @pytest.mark.parametrize("net", [Transformer(), Recurrent()], ids=["transformer", "recurrent"])

@@ -210,6 +210,59 @@ INDICES = {
     "search": (lambda x: [jnp.searchsorted(KINKS, x, side) for side in ("left", "right")], TIED),
 }
 
+IMAGES, KERNELS, VOLUME = normal(2, 4, 7, 6), normal(6, 4, 3, 2), normal(2, 2, 4, 5, 3)
+UNEVEN = [(2, -1), (0, 3)]
+conv = lax.conv_general_dilated
+
+
+def with_gradients(function):
+    """They are then imported from JAX's own formulas, and differentiated again."""
+    return lambda *xs: [function(*xs), jax.grad(lambda xs: jnp.sin(function(*xs)).sum())(xs)]
+
+
+def pool(start, combine, **dilations):
+    return lambda x: lax.reduce_window(x, start, combine, (1, 1, 3, 2), (1, 1, 2, 1), "SAME", **dilations)
+
+
+def larger_of_pairs(a, b):
+    return jnp.maximum(a[0], b[0]), a[1] * b[1]
+
+
+CONVOLUTIONS = {
+    "plain": (lambda x, k: conv(x, k, (1, 1), "SAME"), IMAGES, KERNELS),
+    "uneven": (lambda x, k: conv(x, k, (2, 3), UNEVEN, rhs_dilation=(1, 2)), IMAGES, KERNELS),
+    "spaced": (lambda x, k: conv(x, k, (2, 1), UNEVEN, (3, 2), (2, 1)), IMAGES, KERNELS),
+    "groups": (lambda x, k: conv(x, k[:, :2], (1, 2), UNEVEN, (2, 1), feature_group_count=2), IMAGES, KERNELS),
+    "batch groups": (lambda x, k: conv(x, k, (1, 2), "VALID", batch_group_count=2), IMAGES, KERNELS),
+    "any order": (
+        lambda x, k: conv(x.T, k.T, (2, 1), UNEVEN, dimension_numbers=("HWCN", "HWIO", "WNHC")),
+        *(IMAGES, KERNELS),
+    ),
+    "transposed": (lambda x, k: lax.conv_transpose(x, k, (2,), "SAME", transpose_kernel=True), CUBE, normal(3, 2, 5)),
+    "three axes": (lambda x, k: conv(x, k, (2, 1, 1), "SAME"), VOLUME, normal(3, 2, 3, 2, 2)),
+    "no axes": (lambda x, k: conv(x, k, (), "VALID"), A, B.T),
+    "kernel for each": (jax.vmap(lambda x, k: conv(x[None], k[None], (1, 2), "SAME")), IMAGES, KERNELS[:2]),
+    "repeated kernel": (lambda x, k: conv(x, k[0] + 0 * k, (1, 1), "VALID"), IMAGES, KERNELS),
+}
+
+WINDOWS = {
+    **{name: (with_gradients(function), x / 3, k) for name, (function, x, k) in CONVOLUTIONS.items()},
+    "convolve": (lambda a, b: [jnp.convolve(a, b), jnp.correlate(b, a, "same")], KINKS, UNIT),
+    "patches": (lambda x: lax.conv_general_dilated_patches(x, (2, 3), (2, 1), "SAME"), IMAGES),
+    "ties": (lambda x: [pool(-np.inf, lax.max)(x), pool(np.inf, lax.min)(x)], np.round(IMAGES)),
+    "largest": (with_gradients(pool(-np.inf, lax.max)), IMAGES),
+    "smallest forwards": (lambda x: jax.jvp(pool(np.inf, lax.min), (x,), (jnp.sin(x),)), IMAGES),
+    "sums": (with_gradients(pool(0.0, lax.add, window_dilation=(1, 1, 2, 1))), IMAGES),
+    "spaced sums": (lambda x: lax.reduce_window(x, 0.0, lax.add, (2, 3), (1, 2), UNEVEN, (2, 3)), B),
+    "integers": (lambda n: lax.reduce_window(n, -(2**31), lax.max, (2,), (1,), "SAME"), WHOLE),
+    "dilated": (lambda x: pool(-np.inf, lax.max, window_dilation=(1, 1, 1, 2))(lax.stop_gradient(x)), IMAGES),
+    "any function": (lambda x: pool((-9.0, 1.0), larger_of_pairs)(lax.stop_gradient((x, x + 1))), IMAGES),
+    **{
+        method: (partial(jax.image.resize, shape=(6, 3, 7), method=method), CUBE)
+        for method in ("nearest", "linear", "cubic", "lanczos3")
+    },
+}
+
 CALLS = {
     "jit": (jax.jit(lambda x: jax.checkpoint(jnp.sin)(x) * KINKS), TIED),
     "custom vmap": (lambda x: x * doubled(lax.stop_gradient(x)), TIED),
@@ -232,13 +285,14 @@ CALLS = {
 
 RECENT = {
     "fma": (lambda a, b: (lax.fma(a, b, a), lax.fmuladd(a, b, b)), KINKS, TIED),
+    "sinpi": (lambda x: lax.sinpi(x), KINKS),
     "by name": (bound_by_name, KINKS, TIED),
 }
 """An older JAX cannot run these itself."""
 IS_RECENT = hasattr(lax, "fma")
 
 GROUPS = {"elementwise": ELEMENTWISE, "networks": NETWORKS, "axes": AXES, "indices": INDICES, "calls": CALLS}
-GROUPS["recent"] = RECENT if IS_RECENT else {}
+GROUPS |= {"windows": WINDOWS, "recent": RECENT if IS_RECENT else {}}
 
 
 @cache

@@ -30,7 +30,9 @@ CODE = {
     "boolean mask.*jnp.where": lambda w, x, key: (w * x)[x > 0],
     "operation fft.*pass it as data": lambda w, x, key: jnp.abs(jnp.fft.fft(w)),
     "while loop.*scan": lambda w, x, key: w * lax.while_loop(lambda n: n < 9, jnp.exp, x[0, 0]),
-    "1,000,000 turns.*vmap": lambda w, x, key: lax.fori_loop(0, 10**6, lambda _, w: jnp.sin(w), w),
+    "1,000,000 turns.*room for about 199,9.. turns.*vmap": lambda w, x, key: lax.fori_loop(
+        0, 10**6, lambda _, w: jnp.sin(w), w
+    ),
     "pure_callback calls Python": lambda w, x, key: w * jax.pure_callback(np.sin, x, x),
     "calls Python.*dict": lambda w, x, key: jax.debug.print("{}", w) or w,
     "bfloat16.*float32": lambda w, x, key: w.astype(jnp.bfloat16),
