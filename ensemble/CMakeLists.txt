@@ -7,7 +7,7 @@ target_sources(manyfit PRIVATE
   stack/fit/evaluate.cpp stack/fit/fit.cpp stack/fit/fit_call.cpp stack/fit/fit_data.cpp stack/fit/fit_loop.cpp
   stack/fit/fit_plan.cpp stack/fit/resuming.cpp
   search/searches.cpp search/selection.cpp search/space.cpp search/sweep.cpp search/trials.cpp
-  run/enrolment.cpp run/initial_model.cpp run/run.cpp run/warnings.cpp
+  run/enrolment.cpp run/initial_model.cpp run/member_network.cpp run/run.cpp run/warnings.cpp
   assessment/assess.cpp assessment/balance.cpp assessment/baseline.cpp assessment/conclusion.cpp assessment/diagnose.cpp
   assessment/held_out.cpp assessment/tempering.cpp
   prediction/evaluation.cpp prediction/head.cpp prediction/intervals.cpp prediction/metrics.cpp
@@ -16,6 +16,7 @@ target_sources(manyfit PRIVATE
   model/class_types.cpp model/model.cpp
   tabular/divided_rows.cpp tabular/folds.cpp tabular/global_batch.cpp tabular/history.cpp tabular/loss_options.cpp
   tabular/prepared_table.cpp tabular/recipe.cpp tabular/resampling.cpp tabular/split_scaling.cpp
+  tabular/channel_scaling.cpp tabular/network_options.cpp tabular/features/arrangement.cpp
   tabular/features/bounds.cpp tabular/features/choose.cpp tabular/features/domains.cpp tabular/features/encode.cpp
   tabular/features/features.cpp tabular/features/labels.cpp tabular/features/leaks.cpp tabular/features/matched.cpp
   tabular/features/scaling.cpp tabular/features/targets.cpp
@@ -23,8 +24,8 @@ target_sources(manyfit PRIVATE
   training/loop/monitor.cpp training/loop/trainer.cpp training/loop/wave.cpp
   training/placement/devices.cpp training/placement/placer.cpp training/placement/ranks.cpp
   training/state/flat_state.cpp training/state/learning_curve.cpp
-  training/data/split.cpp training/data/training_data.cpp
-  options/option_text.cpp)
+  training/data/outer_scaling.cpp training/data/split.cpp training/data/training_data.cpp
+  options/networks.cpp options/option_text.cpp)
 target_sources(manyfit_light PRIVATE
   run/checkpoint.cpp stack/file/reading.cpp stack/file/writing.cpp
   model/diagnostics.cpp model/tensors.cpp model/inspect_json.cpp model/leaderboard.cpp model/model_file.cpp

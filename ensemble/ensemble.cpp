@@ -197,6 +197,10 @@ Table detail::read_table_for(const Ensemble& model, std::span<const std::filesys
   return read_table(paths, options, model_of(model).features.encoding.name);
 }
 
+const std::map<std::string, detail::LayerRecords>& detail::layers_of(const Ensemble& model) {
+  return model_of(model).layers;
+}
+
 std::string detail::failure_after_training(const Ensemble& model) { return spell_settings(model_of(model).failure); }
 
 bool detail::is_model_file(const std::filesystem::path& path) { return looks_like_safetensors(path); }

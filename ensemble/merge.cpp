@@ -50,6 +50,7 @@ void add_members(Model& merged, const Model& part, std::vector<Network>& known) 
     merged.members.push_back(std::move(member));
   }
   merged.settings.insert(merged.settings.end(), part.settings.begin(), part.settings.end());
+  merged.layers.insert(part.layers.begin(), part.layers.end());
   merged.complete &= part.complete;
   if (part.engine != merged.engine) merged.engine = "mixed";
 }

@@ -10,7 +10,7 @@ namespace {
 
 /// A value that is the recipe's own may only have come from an earlier model's options.
 void warn_of_idle_settings(const Options& options, std::span<const MemberState> members, Monitor& monitor) {
-  const Options usual = with_recipe({.recipe = options.recipe}, {});
+  const Options usual = with_recipe({.recipe = options.recipe, .network = options.network}, {});
   for (const auto& [name, needs] : idle_settings(members)) {
     if (options.get(name) != usual.get(name)) monitor.tell("{} has no effect without {}.", setting(name), needs);
   }

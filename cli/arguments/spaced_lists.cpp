@@ -40,10 +40,11 @@ std::string written_properly(const Flag& flag, std::span<const std::string> item
     if (item.ends_with(',')) item.pop_back();
     if (item.empty()) continue;
     const bool repeats = flag.name == "vary" ? item.find('=') != std::string::npos : flag.adds_up && !flag.has_commas;
+    const bool has_layers = flag.name == "network" || (!values.empty() && values.back().starts_with("network="));
     if (values.empty() || repeats) {
       values.push_back(item);
     } else {
-      values.back() += (flag.has_commas ? "," : "/") + item;
+      values.back() += (flag.has_commas ? "," : has_layers ? " " : "/") + item;
     }
   }
   std::string text;

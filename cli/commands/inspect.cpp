@@ -1,4 +1,7 @@
+#include <algorithm>
+
 #include <manyfit/detail/inspect.hpp>
+#include <manyfit/detail/layers.hpp>
 #include <manyfit/ensemble.hpp>
 #include <manyfit/error.hpp>
 
@@ -14,10 +17,35 @@ namespace {
 
 constexpr size_t kMembersShown = 8;
 
+/// A network's pixels or steps take one line, with the range of them all.
+std::vector<ColumnRecord> columns_in_brief(const Ensemble& model) {
+  constexpr size_t kMostListed = 20;
+  const auto is_input = [](const ColumnRecord& column) { return column.role == "feature" && column.summary.mean; };
+  std::vector<ColumnRecord> columns = model.columns();
+  std::vector<ColumnRecord> inputs;
+  std::ranges::copy_if(columns, std::back_inserter(inputs), is_input);
+  if (detail::layers_of(model).empty() || inputs.size() <= kMostListed) return columns;
+  if (std::ranges::any_of(inputs, [](const ColumnRecord& own) { return own.summary.type != ColumnType::number; }))
+    return columns;
+
+  ColumnSummary all{inputs.front().summary.name + " to " + inputs.back().summary.name};
+  all.min = inputs.front().summary.min;
+  for (const auto& [own, role] : inputs) {
+    all.missing += own.missing;
+    all.mean = all.mean.value_or(0) + own.mean.value_or(0) / static_cast<double>(inputs.size());
+    all.min = std::min(all.min, own.min);
+    all.max = std::max(all.max, own.max);
+  }
+  std::erase_if(columns, is_input);
+  columns.insert(columns.begin(), {all, "feature"});
+  return columns;
+}
+
 void inspect_model(const Ensemble& model, const Arguments& arguments) {
   if (arguments.is_on("json")) return print(model.to_json() + "\n");
   print(counted(model.members(), "member") + ", trained on " + counted(model.rows(), "row") + ".\n\n");
-  print(describe_model(model) + "\n" + describe_settings(model) + "\n" + describe_columns(model.columns()) + "\n");
+  print(describe_model(model) + "\n" + describe_settings(model) + "\n" + describe_layers(model));
+  print(describe_columns(columns_in_brief(model)) + "\n");
   print(describe_members(model, arguments.is_on("per_member") ? model.members() : kMembersShown));
   print(describe_leaderboard(model.leaderboard(), arguments.is_on("per_member")) + describe_training_scores(model));
 }

@@ -6,6 +6,9 @@
 #include <map>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <manyfit/detail/layers.hpp>
 
 #include "cli/output/text.hpp"
 
@@ -126,6 +129,24 @@ std::string describe_settings(const Ensemble& model) {
     grid.add({name, join(seen, " / ")});
   }
   return grid.text();
+}
+
+std::string describe_layers(const Ensemble& model) {
+  std::string text;
+  for (const auto& [network, layers] : detail::layers_of(model)) {
+    Grid grid("llr");
+    grid.add({"layer", "output", "parameters"});
+    uint64_t total = 0;
+    for (const detail::LayerRecord& layer : layers) {
+      grid.add({std::string(size_t{2} * layer.depth, ' ') + layer.text,
+                fmt::format("{}", fmt::join(layer.shape, " x ")),
+                layer.parameters > 0 ? std::to_string(layer.parameters) : "-"});
+      total += layer.parameters;
+    }
+    grid.add({"in all", "", std::to_string(total)});
+    text += grid.text() + "\n";
+  }
+  return text;
 }
 
 std::string describe_members(const Ensemble& model, size_t most) {

@@ -14,6 +14,8 @@ size_t members_begun(const Ensemble& model);
 std::string describe_model(const Ensemble& model);
 /// The members' settings, with the values of those that differ.
 std::string describe_settings(const Ensemble& model);
+/// A table for each network that was given as text, with a blank line after it.
+std::string describe_layers(const Ensemble& model);
 /// The first `most` members, one to a row.
 std::string describe_members(const Ensemble& model, size_t most);
 

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "ensemble/prediction/predictor.hpp"
+#include "ensemble/training/data/outer_scaling.hpp"
 #include "lib/core/parallel.hpp"
 
 namespace manyfit {
@@ -98,7 +99,7 @@ void balance_set(Model& model, const Scoring& scoring, std::span<const size_t> m
     const bool shares_rows = member.has_stand_in_weights() && !(set == 0 && member.refitted);
     for (size_t later = shares_rows ? kSets : set + 1; later-- > set;) {
       if (done[position * kSets + later] || !std::ranges::equal(set_of(member, later), set_of(member, set))) continue;
-      const std::span bias = set_of(member, later).subspan(model.networks[member.network].chain()->layers.back().bias);
+      const std::span bias = set_of(member, later).subspan(offset_of_output_bias(model.networks[member.network]));
       std::ranges::transform(shifts, bias, bias.begin(), std::plus());
       done[position * kSets + later] = true;
     }

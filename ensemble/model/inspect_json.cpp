@@ -69,6 +69,9 @@ std::string inspect_json(const Model& model) {
             {"metrics", Json::object()},
             {"evaluations", Json::object()}};
   if (!model.engine_reason.empty()) json["engine_reason"] = model.engine_reason;
+  if (features.arrangement) json["input_shape"] = features.arrangement->shape;
+  for (const auto& [network, layers] : model.layers)
+    json["networks"].push_back({{"network", network}, {"layers", layers}});
   if (features.task == Task::classification) {
     for (size_t i = 0; i < features.targets.size(); ++i) json["classes"][features.target(i).name] = features.classes(i);
     json["temperature"] = model.temperature;

@@ -1,5 +1,7 @@
 #include "ensemble/model/model.hpp"
 
+#include <set>
+
 #include "lib/core/vectors.hpp"
 
 namespace manyfit {
@@ -47,6 +49,14 @@ void Model::drop_unused() {
     member.settings_index = *position;
   }
   settings = std::move(distinct);
+
+  std::set<Setting> predicting;
+  for (const MemberState& member : members) {
+    const Settings& own = settings[member.settings_index];
+    if (const auto network = own.find("network"); member.share > 0 && network != own.end())
+      predicting.insert(network->second);
+  }
+  std::erase_if(layers, [&](const auto& entry) { return !predicting.contains(entry.first); });
 }
 
 MemberRecord Model::record(size_t index) const {

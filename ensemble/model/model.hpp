@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <manyfit/detail/layers.hpp>
 #include <manyfit/results.hpp>
 
 #include "ensemble/model/diagnostics.hpp"
@@ -46,7 +47,8 @@ struct Model : MemberSet {
   uint32_t data_checksum = 0;
   bool complete = true;  ///< not cut short by a signal or a time limit
 
-  std::vector<Settings> settings;  ///< the distinct ones of the members
+  std::vector<Settings> settings;                      ///< the distinct ones of the members
+  std::map<std::string, detail::LayerRecords> layers;  ///< by the setting `network`
 
   /// For each regression target: the standard deviation of the noise in scaled units or, if the loss gives each row a
   /// scatter, what the root of that is multiplied by.

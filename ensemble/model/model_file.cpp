@@ -9,6 +9,7 @@
 #include "ensemble/model/stored_layers.hpp"
 #include "ensemble/model/stored_network.hpp"
 #include "ensemble/model/tensors.hpp"
+#include "ensemble/options/operations.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/graph/node.hpp"
 #include "lib/io/cells/text.hpp"
@@ -38,6 +39,7 @@ void model_fields(const auto& stored, auto& model) {
   stored.field("features", model.features);
   stored.field_if(!model.class_types.empty(), "class_types", model.class_types);
   stored.field("options", model.options);
+  stored.field_if(!model.layers.empty(), "layers", model.layers);
   stored.field("source", model.source);
   stored.field("recipe", model.recipe);
   stored.field("seed", model.seed);
@@ -153,6 +155,7 @@ void read_networks(const SafetensorsReader& file, const Json& stacks, int64_t ve
 Model model_from_json(const Json& json) {
   Model model;
   model_fields(JsonReader{json}, model);
+  add_newer_options(model.options);
   require(model.class_types.empty() || model.class_types.size() == model.features.targets.size(),
           "the classes' types do not fit the targets");
   require(model.temperature > 0, "the temperature is not above 0");

@@ -7,6 +7,13 @@
 namespace manyfit {
 namespace {
 
+void layer_fields(const auto& stored, auto& layer) {
+  stored.field("layer", layer.text);
+  stored.field("shape", layer.shape);
+  stored.field("parameters", layer.parameters);
+  stored.field("depth", layer.depth);
+}
+
 constexpr std::pair<const char*, double Distribution::*> kDistributionFields[]{
     {"mean", &Distribution::mean},     {"std", &Distribution::std},
     {"min", &Distribution::min},       {"lower_quartile", &Distribution::lower_quartile},
@@ -57,6 +64,14 @@ Settings settings_from_json(const Json& json) {
     }
   }
   return settings;
+}
+
+void detail::to_json(Json& json, const LayerRecord& layer) { layer_fields(JsonWriter{json}, layer); }
+
+void detail::from_json(const Json& json, LayerRecord& layer) {
+  constexpr int kDeepest = 1000;
+  layer_fields(JsonReader{json}, layer);
+  require(layer.depth <= kDeepest, "a layer is nested too deeply");
 }
 
 std::string to_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include <manyfit/detail/layers.hpp>
 #include <manyfit/results.hpp>
 
 #include "lib/io/json_fields.hpp"
@@ -33,6 +34,11 @@ void from_json(const Json& json, Leaderboard& leaderboard);
 
 Json settings_to_json(const Settings& settings);
 Settings settings_from_json(const Json& json);
+
+namespace detail {
+void to_json(Json& json, const LayerRecord& layer);
+void from_json(const Json& json, LayerRecord& layer);
+}  // namespace detail
 
 /// On one line. Bytes that are not UTF-8 are replaced, so that a stray one in a label cannot lose a model.
 std::string to_text(const Json& json);

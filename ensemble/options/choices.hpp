@@ -1,7 +1,9 @@
 // The choices that options offer beside those of lib/math and lib/engine, and the limits of their numbers.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include <manyfit/task.hpp>
 
@@ -22,6 +24,16 @@ inline Names names_of(Task /*tag*/) { return kNames<"regression", "classificatio
 /// `smooth`: robust inputs, which the network then clips smoothly; targets are standard, unless the loss is robust.
 enum class Scale : uint8_t { standard, robust, smooth, none };
 inline Names names_of(Scale /*tag*/) { return kNames<"standard", "robust", "smooth", "none">; }
+
+/// The axis of a row along which each place has a scaling of its own. Token ids have none.
+enum class Channels : uint8_t { last, first, none };
+inline Names names_of(Channels /*tag*/) { return kNames<"last", "first", "none">; }
+
+/// A row with one axis is one channel of steps to a convolution, and as many features to anything else.
+inline size_t count_channels(std::span<const int64_t> row_shape, Channels channels) {
+  if (channels == Channels::last) return row_shape.back();
+  return channels == Channels::first && row_shape.size() > 1 ? row_shape.front() : 1;
+}
 
 enum class Recipe : uint8_t { tuned, plain };
 inline Names names_of(Recipe /*tag*/) { return kNames<"tuned", "plain">; }

@@ -7,6 +7,7 @@
 #include <manyfit/detail/command_line.hpp>
 #include <manyfit/detail/options.hpp>
 
+#include "ensemble/options/networks.hpp"
 #include "ensemble/options/option_text.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/vectors.hpp"
@@ -29,6 +30,7 @@ struct Check {
   void operator()(std::integral auto number) const { (*this)(static_cast<double>(number)); }
   void operator()(std::string& text) const {
     if (!row.choices.empty()) text = row.choices[find_choice(setting(row.name), text, row.choices)];
+    if (row.canonical != nullptr) text = row.canonical(text);
   }
   void operator()(HeldOut& rows) const { (*this)(rows.fraction); }
   void operator()(std::filesystem::path& /*path*/) const {}
@@ -204,7 +206,9 @@ void fill_defaults(Options& options) {
   fill_by_optimizer(options.momentum, options.optimizer, {{"rmsprop", 0}}, usual.momentum);
   fill_by_optimizer(options.beta2, options.optimizer, {{"rmsprop", 0.99}}, usual.beta2);
   const auto given = list_lengths(options);
+  const bool is_perceptron = named_networks(options).empty();
   for (const OptionRow& row : option_table()) {
+    if (!is_perceptron && shapes_perceptron(row.name)) continue;
     if (row.fields.fill && !given.contains(std::string(row.name))) row.fields.fill(options);
   }
 }
@@ -234,9 +238,10 @@ Spelling spelled(const Options& options) {
     };
     if (spell(options) != spell(defaults)) all.emplace(row.name, spell(options));
   }
-  if (options.get("average") == "0") all.erase("average");  // so that it matches a file from before that option
   return all;
 }
+
+void add_newer_options(Spelling& stored) { stored.try_emplace("average", "0"); }
 
 std::string spell_switch(std::string_view name, std::string_view value) {
   return flag_of(name) + (value == "false" ? "=false" : "");

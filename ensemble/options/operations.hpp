@@ -45,7 +45,9 @@ std::map<std::string, size_t> list_lengths(const Options& options);
 /// By name, as `Options::set` takes them: all options that differ from the defaults and can be spelled.
 using Spelling = std::map<std::string, std::string>;
 Spelling spelled(const Options& options);
-/// The same without those that only decide the run.
+/// Completes the options of an older file with those that have come since, at the values that change nothing.
+void add_newer_options(Spelling& stored);
+/// As `spelled`, without those that only decide the run.
 Spelling defining_options(const Options& options);
 /// "--lr was 0.1, and is now 0.2"; empty if there is none.
 std::string first_difference(const Spelling& was, const Spelling& is);

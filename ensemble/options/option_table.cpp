@@ -1,6 +1,7 @@
 #include "ensemble/options/option_table.hpp"
 
 #include "ensemble/options/metric_names.hpp"
+#include "ensemble/options/networks.hpp"
 #include "lib/nn/layers.hpp"
 
 namespace manyfit {
@@ -43,7 +44,10 @@ std::vector<std::pair<std::string_view, std::vector<OptionRow>>> rows_by_group()
         {"exposure", &O::exposure, member, "COLUMN",
          "The same without the logarithm: the prediction is proportional to it"},
         choice<Task>("task", {&O::task, &R::task}, member, "By default the loss or the target decides"),
-        choice<Scale>("scale", {&O::scale, &R::scale}, member, "How inputs and targets are centred and scaled")}},
+        choice<Scale>("scale", {&O::scale, &R::scale}, member, "How inputs and targets are centred and scaled"),
+        {"input_shape", &O::input_shape, columns, "SIZE[,...]",
+         "Arranges each row's numbers for ⟦network⟧: 1,8,8 is an image with one channel",
+         range(1, 1e6, "from 1 to 1000000")}}},
       {"Members",
        {{"members", &O::members, run, "N",
          "Networks to train (default 8, or one for each fold). In a sweep, for each trial and fold (default 1)",
@@ -57,6 +61,9 @@ std::vector<std::pair<std::string_view, std::vector<OptionRow>>> rows_by_group()
         {"init", &O::init, member, "MODEL", "Start from this model's weights, with its networks and preprocessing"}}},
       {"Network",
        {choice<Recipe>("recipe", {&O::recipe, &R::recipe}, member, "The defaults of the options below"),
+        {"network", &O::network, network, "TEXT",
+         "The layers before the output, such as 'conv(16,3) relu flatten', in place of the rest of this group",
+         Limits(), Names(), canonical_network},
         {"hidden", Fields(&O::hidden, &R::hidden, &S::hidden), network, "W[,...]",
          "Widths of the hidden layers, or none", kWidth},
         choice<Activation>("activation", {&O::activation, &R::activation, &S::activation}, network,

@@ -67,9 +67,10 @@ struct Fields {
     to_stack = [=](const Options& from, StackOptions& to) { convert(from.*given, 0, to.*of_stack); };
   }
 
-  FieldOf<bool, int, uint64_t, std::string, std::vector<std::string>, std::vector<double>, std::optional<bool>,
-          std::optional<int>, std::optional<double>, std::optional<std::string>, std::filesystem::path, HeldOut,
-          std::vector<Vary>, PerMember<int>, PerMember<double>, PerMember<std::string>, PerMember<Widths>>
+  FieldOf<bool, int, uint64_t, std::string, std::vector<std::string>, std::vector<double>, std::vector<int64_t>,
+          std::optional<bool>, std::optional<int>, std::optional<double>, std::optional<std::string>,
+          std::filesystem::path, HeldOut, std::vector<Vary>, PerMember<int>, PerMember<double>, PerMember<std::string>,
+          PerMember<Widths>>
       option;
   std::function<void(const Options&, int id, Resolved&)> resolve;
   std::function<void(Options&)> fill;  ///< with the default of an option that is held per member
@@ -92,6 +93,7 @@ struct OptionRow {
   std::string_view help;
   Limits limits{};
   Names choices{};
+  std::string (*canonical)(std::string_view) = nullptr;  ///< checks a text, and spells it the usual way
   std::string_view group{};
 };
 

@@ -120,6 +120,14 @@ void parse(std::string_view option, std::string_view text, Widths& widths) {
   }
 }
 
+void parse(std::string_view option, std::string_view text, std::vector<int64_t>& shape) {
+  shape.clear();
+  for (const std::string& piece : split(text, ',')) {
+    if (read_all(piece, shape.emplace_back()) != std::errc())
+      refuse("{} takes the sizes of a row's axes, such as 1,8,8, not '{}'.", option, text);
+  }
+}
+
 void parse(std::string_view /*option*/, std::string_view text, std::filesystem::path& path) { path = text; }
 
 void parse(std::string_view option, std::string_view text, std::vector<Vary>& varied) {

@@ -25,6 +25,7 @@ void parse(std::string_view option, std::string_view text, std::string& value);
 void parse(std::string_view option, std::string_view text, std::vector<std::string>& names);
 void parse(std::string_view option, std::string_view text, std::vector<double>& numbers);
 void parse(std::string_view option, std::string_view text, Widths& widths);
+void parse(std::string_view option, std::string_view text, std::vector<int64_t>& shape);
 void parse(std::string_view option, std::string_view text, HeldOut& rows);
 void parse(std::string_view option, std::string_view text, std::filesystem::path& path);
 /// Adds one.

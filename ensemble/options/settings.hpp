@@ -15,9 +15,19 @@
 
 namespace manyfit {
 
+/// What a network asks of its data. The defaults are a perceptron's.
+struct NetworkNeeds {
+  Channels channels = Channels::last;
+  int64_t tokens = 0;       ///< its inputs are ids below this count; 0 if they are numbers
+  bool mixes_rows = false;  ///< in training, as batch normalisation does
+};
+
 /// One member's. The defaults are the textbook network of the `plain` recipe, and never change.
 struct MemberSettings {
   uint64_t seed = 0;
+
+  std::string network{};  ///< without one, the next group makes a perceptron
+  NetworkNeeds needs{};
 
   Widths hidden{64, 64};
   Activation activation = Activation::relu;
@@ -46,6 +56,14 @@ struct MemberSettings {
   int epochs = 100;
   int patience = 0;
   bool no_shuffle = false;
+
+  /// Whether an epoch leaves out its short last batch, whose statistics would be noise. Unless the rows are shuffled,
+  /// the same ones would be lost each time, so then only a lone row goes.
+  bool drops_last(size_t rows) const {
+    const auto full = static_cast<size_t>(batch_size);
+    const size_t rest = rows % full;
+    return needs.mixes_rows && rows > full && (rest == 1 || (!no_shuffle && 2 * rest < full));
+  }
 
   /// Whether training for more epochs would have taken the same steps so far.
   bool can_be_extended() const {

@@ -86,6 +86,7 @@ Checkpoint::Checkpoint(std::filesystem::path path) : path_(std::move(path)) {
                  {count_from<int>(json.at("stage")), json.at("search").get<Leaderboard>().trials,
                   json.at("cut").get<std::set<size_t>>()},
                  json.value("began_in_version", 1) == 1 ? Rules::version_1 : Rules::current};
+      add_newer_options(header_.options);
       const size_t rows = header_.members + count_from<uint32_t>(json.value("refits", Json(0U)));
       const size_t columns = version == 1 ? FlatState::kColumnsOfVersion1 : FlatState::kColumns;
       std::vector<double> table = file_ ? file_->read<double>("members", {rows, columns}) : std::vector<double>();

@@ -2,10 +2,10 @@
 
 #include <numeric>
 
+#include "ensemble/options/networks.hpp"
 #include "ensemble/options/operations.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/vectors.hpp"
-#include "lib/nn/losses.hpp"
 
 namespace manyfit {
 namespace {
@@ -20,28 +20,16 @@ size_t period_of_settings(const Options& options, size_t limit) {
   return period;
 }
 
-Blueprint blueprint_of(const MemberSettings& settings, const Features& features) {
-  return {.inputs = features.input_counts(),
-          .category_embedding = features.category_embedding,
-          .clips_inputs = features.scale == Scale::smooth,
-          .periodic = settings.periodic,
-          .learned_scale = static_cast<float>(settings.learned_scale),
-          .hidden = settings.hidden,
-          .activation = settings.activation,
-          .norm = settings.norm,
-          .block = settings.block,
-          .outputs = static_cast<int>(features.outputs())};
+MemberSettings member_settings(const Options& options, int id) {
+  MemberSettings settings = resolve(options, id);
+  if (!options.network) return settings;
+  settings.network = options.network[id];
+  settings.needs = needs_of(settings.network);
+  if (settings.needs.mixes_rows) settings.batch_size = std::max(settings.batch_size, 2);
+  return settings;
 }
 
 }  // namespace
-
-const Network& Enrolment::network_of(const MemberSettings& settings) const {
-  const Blueprint blueprint = blueprint_of(settings, model_.features);
-  if (const auto known = networks_.find(blueprint); known != networks_.end()) return known->second;
-  graph::Graph graph = blueprint.build();
-  add_loss(computation_of(graph), model_.features.objective);
-  return networks_.emplace(blueprint, graph).first->second;
-}
 
 std::vector<size_t> Enrolment::add(const Options& options, size_t count) {
   std::vector<MemberState>& members = model_.members;
@@ -57,16 +45,19 @@ std::vector<size_t> Enrolment::add(const Options& options, size_t count) {
     member.status = Status::stopped;
     member.train_rows = data_.split_of(member.id).train.size();
     if (!repeats) reassign(position, options);
+    if (member.settings->needs.mixes_rows && member.train_rows < 2)
+      refuse("Batch normalisation needs two training rows, and member {} has one. Use layernorm in its place.",
+             member.id);
   }
   return positions;
 }
 
-double Enrolment::parameters_of(const Options& options, size_t count) const {
+double Enrolment::parameters_of(const Options& options, size_t count) {
   const size_t period = period_of_settings(options, count);
   double sum = 0;
   for (size_t i = 0; i < period; ++i) {
     const auto id = static_cast<int>(first_id_ + model_.members.size() + i);
-    sum += static_cast<double>(network_of(resolve(options, id)).parameters());
+    sum += static_cast<double>(networks_.of(member_settings(options, id)).parameters());
   }
   return sum * static_cast<double>(count) / static_cast<double>(period);
 }
@@ -108,9 +99,9 @@ size_t Enrolment::adopt_refits() {
 
 void Enrolment::reassign(size_t member, const Options& options) {
   MemberState& state = model_.members[member];
-  state.settings = std::make_shared<MemberSettings>(resolve(options, state.id));
+  state.settings = std::make_shared<MemberSettings>(member_settings(options, state.id));
 
-  const Network& network = network_of(*state.settings);
+  const Network& network = networks_.of(*state.settings);
   state.network = std::ranges::find(model_.networks, network) - model_.networks.begin();
   if (state.network == model_.networks.size()) model_.networks.push_back(network);
 

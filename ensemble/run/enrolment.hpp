@@ -6,6 +6,7 @@
 #include <manyfit/options.hpp>
 
 #include "ensemble/model/model.hpp"
+#include "ensemble/run/member_network.hpp"
 #include "ensemble/training/data/training_data.hpp"
 
 namespace manyfit {
@@ -13,12 +14,13 @@ namespace manyfit {
 /// Turns options into a model's members, before they are trained. The options must be checked and complete.
 class Enrolment {
  public:
-  Enrolment(Model& model, const TrainingData& data, int first_id) : model_(model), data_(data), first_id_(first_id) {}
+  Enrolment(Model& model, const TrainingData& data, int first_id)
+      : model_(model), data_(data), first_id_(first_id), networks_(model) {}
 
   /// Adds `count` members with the next ids, and returns their positions.
   std::vector<size_t> add(const Options& options, size_t count);
   /// Of the next `count` members, were they given these options.
-  double parameters_of(const Options& options, size_t count) const;
+  double parameters_of(const Options& options, size_t count);
   /// The members so far, without refits.
   size_t size() const { return model_.members.size() - refits_.size(); }
 
@@ -34,12 +36,10 @@ class Enrolment {
   void inherit(size_t member, size_t parent, const Options& options);
 
  private:
-  const Network& network_of(const MemberSettings& settings) const;
-
   Model& model_;
   const TrainingData& data_;
   int first_id_;
-  mutable std::map<Blueprint, Network> networks_;  ///< most members share theirs, and one takes a while to make
+  MemberNetworks networks_;
   std::map<Settings, uint32_t> settings_indices_;
   std::map<size_t, size_t> refits_;  ///< by original
 };

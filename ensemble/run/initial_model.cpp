@@ -47,11 +47,8 @@ void InitialModel::check(const MemberSet& run, std::span<const size_t> members) 
         run.networks[member.network].for_prediction() == model_.networks[source.network].for_prediction()) {
       continue;
     }
-    refuse(
-        "Member {} would have other layers than member {} of the model given to ⟦init⟧. Leave out ⟦hidden⟧, "
-        "⟦activation⟧ "
-        "and their like.",
-        member.id, source.id);
+    refuse("Member {} would have other layers than member {} of the model given to ⟦init⟧. Leave out {}.", member.id,
+           source.id, member.settings->network.empty() ? "⟦hidden⟧, ⟦activation⟧ and their like" : "⟦network⟧");
   }
 }
 

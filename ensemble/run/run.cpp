@@ -87,12 +87,14 @@ std::vector<size_t> Run::enrol(std::span<const Options> options, size_t count, b
   constexpr double kMostForScoring = 48e6;
   const Policy& policy = trainer_.policy();
   const bool stops_early = std::ranges::max(table_.options().patience.values()) > 0;
-  const int copies = policy.copies(stops_early, pauses || policy.checkpoints) + 1 + (policy.refits ? 1 : 0);
+  const bool averages =
+      std::ranges::any_of(options, [](const Options& own) { return std::ranges::max(own.average.values()) > 0; });
+  const int copies = policy.copies(stops_early, pauses || policy.checkpoints, averages) + 1 + (policy.refits ? 1 : 0);
   const double needed = copies * bytes + std::min(2 * bytes, kMostForScoring);
   if (const auto free = static_cast<double>(available_memory()); needed > free) {
-    refuse(
-        "The weights of {} members take {}, the job needs {}, and {} is free. Use fewer members or a smaller ⟦hidden⟧.",
-        options.size() * count, format_bytes(bytes), format_bytes(needed), format_bytes(free));
+    refuse("The weights of {} members take {}, the job needs {}, and {} is free. Use fewer members or a smaller {}.",
+           options.size() * count, format_bytes(bytes), format_bytes(needed), format_bytes(free),
+           options[0].network ? "⟦network⟧" : "⟦hidden⟧");
   }
 
   std::vector<size_t> members;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ensemble/options/networks.hpp"
 #include "ensemble/options/operations.hpp"
 #include "ensemble/options/option_text.hpp"
 #include "ensemble/tabular/recipe.hpp"
@@ -21,6 +22,7 @@ const Settings& examples() {
   static const Settings kExamples = [] {
     Settings settings = settings_of(with_recipe({}), 0);
     settings["width"] = settings["depth"] = 1;
+    settings["network"] = "";
     return settings;
   }();
   return kExamples;
@@ -107,6 +109,10 @@ Space::Dimension Space::parse_dimension(const Vary& vary) {
   if (vary.values.empty())
     refuse("⟦vary⟧ has no values for {}. Give a list such as 1/2, or a range such as 1:2.", name);
   const Setting& example = examples().at(name);
+  if (name == "network") {
+    for (const std::string& network : named_networks({.vary = {vary}})) dimension.values.emplace_back(network);
+    return dimension;
+  }
   // Commas are not taken as slashes, since 0,01 may be one number.
   if (vary.values.find(',') != std::string::npos && !std::holds_alternative<Widths>(example)) {
     std::string mended = vary.values;

@@ -92,7 +92,7 @@ size_t Trials::rows_to_score() const {
 }
 
 Options Trials::options_of(const Settings& settings) const {
-  return with_settings(without_sweep(given_), settings, run_.table().options().hidden[0]);
+  return with_settings(without_sweep(given_), settings, resolve(run_.table().options()).hidden);
 }
 
 std::vector<size_t> Trials::add(const std::vector<Settings>& proposals, bool pauses) {
@@ -215,6 +215,9 @@ Ensemble Trials::finish(std::string_view search) {
     winner.per_device_batch.reset();
     winner.lr_scaling.reset();
   }
+  // Another trial's network may be why a table's columns were arranged.
+  if (const auto& arranged = model.features.arrangement; arranged && arranged->shape.size() == 1)
+    winner.input_shape = arranged->shape;
   winner.members = members_each_;
   winner.first_id = records_[order.front()].first_id;
   winner.time_limit = winner.memory_limit = std::nullopt;

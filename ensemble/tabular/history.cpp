@@ -29,6 +29,7 @@ Spelling meaning_of(const Features& features) {
                    {"scale", name_of(features.scale)},
                    {"category_embedding", std::to_string(features.category_embedding)},
                    {"loss", name_of(objective.loss)}};
+  if (features.arrangement) meaning["input_shape"] = fmt::format("{}", fmt::join(features.arrangement->shape, ","));
   if (objective.quantiles > 0)
     meaning["quantiles"] = fmt::format("{}", fmt::join(std::span(objective.levels, objective.quantiles), ","));
   if (const auto offset = features.offset_column())

@@ -6,11 +6,13 @@
 #include <manyfit/detail/atomic_file.hpp>
 #include <manyfit/detail/file_names.hpp>
 
+#include "ensemble/options/networks.hpp"
 #include "ensemble/tabular/divided_rows.hpp"
 #include "ensemble/tabular/features/bounds.hpp"
 #include "ensemble/tabular/features/targets.hpp"
 #include "ensemble/tabular/global_batch.hpp"
 #include "ensemble/tabular/loss_options.hpp"
+#include "ensemble/tabular/network_options.hpp"
 #include "ensemble/tabular/resampling.hpp"
 #include "ensemble/tabular/truth.hpp"
 #include "ensemble/training/placement/devices.hpp"
@@ -48,7 +50,8 @@ FeatureOptions feature_options(const Options& options, const Table& table) {
           .offset = options.offset,
           .exposure = options.exposure,
           .class_weight = options.class_weight,
-          .category_embedding = options.category_embedding.value_or(0)};
+          .category_embedding = options.category_embedding.value_or(0),
+          .arrangement = wanted_arrangement(options)};
 }
 
 double loss_of_zeros(const Features& features, const Dataset& data) {
@@ -79,6 +82,7 @@ PreparedTable::PreparedTable(Table table, const Options& options, const Notify& 
     : history_(std::move(history)), holdout_{.table_rows = table.rows()} {
   if (const RunSettings run = resolve(checked(options)); run.split == SplitBy::data)
     data_.row_devices = world().total(backend_requests(run).size());
+  check_networks(options);
   if (is_spread(data_of(table))) {
     if (!data_.divides_rows()) refuse_spread_table();
     // Every rank must gather the same cells in the same order: on one thread, and whether or not it tells its user.
@@ -103,6 +107,12 @@ PreparedTable::PreparedTable(Table table, const Options& options, const Notify& 
   if (data_.refit) data_.refit->row_weight = data_.mean_weight(data_.refit->train);
   options_ = completed(options);
   check_options(options, notify);
+}
+
+void PreparedTable::check_networks(const Options& given) const {
+  const Options settled = history_.fill(given);
+  refuse_misplaced_settings(given, !named_networks(settled).empty());
+  require_whole_batches(settled, data_.row_devices);
 }
 
 void PreparedTable::study(const Table& table, const Options& options, const Notify& notify) {
@@ -140,7 +150,9 @@ Options PreparedTable::with_own_recipe(const Options& options) const {
 }
 
 Options PreparedTable::completed(const Options& options) const {
+  check_networks(options);
   Options complete = with_global_batch(with_own_recipe(options), options, data_.row_devices);
+  require_prepared(options_, complete);
   if (!options.members && has_folds(options) && !history_.features && !history_.of_recipe.contains("members"))
     complete.members = data_.splits.size();
   if (!data_.validates() && std::ranges::max(complete.patience.values()) > 0) {
@@ -171,6 +183,10 @@ void PreparedTable::check_options(const Options& given, const Notify& notify) co
          "⟦label_smoothing⟧ lifts a rare class's probability far above its rate, and no temperature undoes that. For "
          "true probabilities, give ⟦label_smoothing=0⟧.");
   }
+  const auto mixes_rows = [](const std::string& network) { return needs_of(network).mixes_rows; };
+  if (std::ranges::count(options_.batch_size.values(), 1) > 0 &&
+      std::ranges::any_of(named_networks(options_), mixes_rows))
+    tell(notify, "Batch normalisation cannot learn from one row at a time, so ⟦batch_size=1⟧ is taken as 2.");
   if (given.per_device_batch)
     tell(notify, "{}", describe_global_batch(options_, given, data_.row_devices, data_.splits[0].train.size()));
 }

@@ -40,6 +40,7 @@ class PreparedTable {
   uint32_t checksum() const { return checksum_; }
 
  private:
+  void check_networks(const Options& given) const;
   /// All that reads the table's cells, but for encoding them.
   void study(const Table& table, const Options& options, const Notify& notify);
   Options with_own_recipe(const Options& options) const;

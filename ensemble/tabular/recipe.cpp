@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "ensemble/options/networks.hpp"
 #include "ensemble/options/operations.hpp"
 
 namespace manyfit {
@@ -46,13 +47,9 @@ void hold_out_by_size(Options& options, TableSize table) {
     unless_given(options.refit, true);
 }
 
-/// RealMLP (Holzmüller et al. 2024), cut down to a size at which eight members take seconds. docs/training.md has the
-/// rule in words.
-void fill_tuned(Options& options, TableSize table) {
+/// RealMLP (Holzmüller et al. 2024), cut down to a size at which eight members take seconds.
+void fill_for_perceptron(Options& options, TableSize table) {
   constexpr int kMostEmbeddedNumbers = 200;
-  hold_out_by_size(options, table);
-  const bool validates = has_folds(options) || options.bootstrap || (options.valid && options.valid.fraction != 0);
-  if (validates && is_in_time(options)) unless_given(options.refit, true);
   unless_given(options.scale, "smooth");
   unless_given(options.category_embedding, 8);
   unless_given(options.periodic, table.numbers <= kMostEmbeddedNumbers ? 16 : 0);
@@ -61,16 +58,40 @@ void fill_tuned(Options& options, TableSize table) {
   unless_given(options.activation, "mish");
   unless_given(options.dropout, 0.1);
   unless_given(options.dropout_fade, 0.5);
-  unless_given(options.temperature, table.task == Task::classification && validates ? 0 : 1);
-  unless_given(options.optimizer, "adamw");
   unless_given(options.lr, 0.008);
   unless_given(options.weight_decay, 0.04);
-  // Adam damps a large gradient that is rarer than its memory is long, which would bias the predictions.
-  unless_given(options.beta2, table.evenness >= kUneven ? 0.95 : table.evenness >= kVeryUneven ? 0.99 : 0.999);
   unless_given(options.schedule, "cyclic");
   unless_given(options.batch_size, std::clamp<size_t>(std::bit_floor(table.rows / 8), 16, 256));
   unless_given(options.epochs,
                std::lround(std::clamp(10'000 / std::sqrt(static_cast<double>(table.rows + 1)), 3.0, 128.0)));
+}
+
+/// The same for every network, so that a sweep over them compares only their layers.
+void fill_for_network(Options& options, TableSize table) {
+  unless_given(options.lr, 0.005);
+  unless_given(options.weight_decay, 0.05);
+  unless_given(options.schedule, "cosine");
+  unless_given(options.warmup, 1);
+  unless_given(options.clip, 1);
+  unless_given(options.batch_size, std::clamp<size_t>(std::bit_floor(table.rows / 32), 16, 128));
+  unless_given(options.epochs,
+               std::lround(std::clamp(1500 / std::sqrt(static_cast<double>(table.rows + 1)), 3.0, 100.0)));
+}
+
+/// docs/training.md has the rule in words.
+void fill_tuned(Options& options, TableSize table) {
+  hold_out_by_size(options, table);
+  const bool validates = has_folds(options) || options.bootstrap || (options.valid && options.valid.fraction != 0);
+  if (validates && is_in_time(options)) unless_given(options.refit, true);
+  if (named_networks(options).empty()) {
+    fill_for_perceptron(options, table);
+  } else {
+    fill_for_network(options, table);
+  }
+  unless_given(options.temperature, table.task == Task::classification && validates ? 0 : 1);
+  unless_given(options.optimizer, "adamw");
+  // Adam damps a large gradient that is rarer than its memory is long, which would bias the predictions.
+  unless_given(options.beta2, table.evenness >= kUneven ? 0.95 : table.evenness >= kVeryUneven ? 0.99 : 0.999);
   unless_given(options.patience, options.epochs);  // never stops, but goes back to the best epoch
 }
 

@@ -5,6 +5,7 @@
 
 #include "ensemble/tabular/features/labels.hpp"
 #include "ensemble/tabular/features/matched.hpp"
+#include "ensemble/tabular/network_options.hpp"
 #include "ensemble/tabular/split_scaling.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/vectors.hpp"
@@ -260,12 +261,13 @@ Resampling resample(const Table& table, const Options& options, Features& featur
   if (notify && !keys.label.empty() && options.init.empty())
     warn_of_unseen_classes(splits, keys.label, features, notify);
 
-  if (options.init.empty()) fit_scalings(table, features, rules, splits);
+  const ScalingPlan plan{rules, channels_of(options)};
+  if (options.init.empty()) fit_scalings(table, features, plan, splits);
 
   std::optional<Split> refit;
   if (options.refit == true) {
     refit = all_rows_of(splits, features.rows);
-    if (options.init.empty()) fit_own_scaling(table, features, rules, *refit);
+    if (options.init.empty()) fit_own_scaling(table, features, plan, *refit);
   }
   if (notify) warn_of_unscored_mean(splits, options, features.rows, notify);
   return {std::move(splits), std::move(test), std::move(calibration), std::move(refit)};

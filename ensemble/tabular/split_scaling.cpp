@@ -1,5 +1,6 @@
 #include "ensemble/tabular/split_scaling.hpp"
 
+#include "ensemble/tabular/channel_scaling.hpp"
 #include "lib/core/vectors.hpp"
 
 namespace manyfit {
@@ -28,27 +29,46 @@ std::vector<Rescale> rescale_to(std::span<const Scaling> own, const Features& fe
 
 std::vector<Scaling> scalings_of(const Features& of) { return collect<Scaling>(of.columns, &FeatureColumn::scaling); }
 
+/// `own` has the split's scaling of all columns but the arranged ones.
+void set_rescales(const Table& table, const Features& features, const ScalingPlan& plan, std::span<const Scaling> own,
+                  Split& split) {
+  if (!features.arrangement) {
+    split.rescales[Channels::last] = rescale_to(own, features);
+    return;
+  }
+  const ChannelStatistics statistics(table, features, split.train);
+  for (const Channels channels : plan.channels) {
+    std::vector<Scaling> scalings(own.begin(), own.end());
+    statistics.scale(channels, scalings);
+    split.rescales[channels] = rescale_to(scalings, features);
+  }
+}
+
 }  // namespace
 
-void fit_scalings(const Table& table, Features& features, Rules rules, std::span<Split> splits) {
-  features.fit_scaling(table, splits[0].train, rules);
-  if (splits.size() == 1) return;
+void fit_scalings(const Table& table, Features& features, const ScalingPlan& plan, std::span<Split> splits) {
+  features.fit_scaling(table, splits[0].train, plan.rules);
+  if (features.arrangement) {
+    ChannelStatistics(table, features, splits[0].train).fit_shared(features);
+  } else if (splits.size() == 1) {
+    return;
+  }
   std::vector<std::vector<Scaling>> scalings;
   for (Features own = features; const Split& split : splits) {
-    own.fit_scaling(table, split.train, rules);
+    own.fit_scaling(table, split.train, plan.rules);
     scalings.push_back(scalings_of(own));
     for (size_t column = 0; column < own.columns.size(); ++column) {
       if (own.columns[column].scaling.scale < features.columns[column].scaling.scale)
         features.columns[column] = own.columns[column];
     }
   }
-  for (size_t i = 0; i < splits.size(); ++i) splits[i].rescale = rescale_to(scalings[i], features);
+  for (size_t i = 0; i < splits.size(); ++i) set_rescales(table, features, plan, scalings[i], splits[i]);
 }
 
-void fit_own_scaling(const Table& table, const Features& features, Rules rules, Split& split) {
+void fit_own_scaling(const Table& table, const Features& features, const ScalingPlan& plan, Split& split) {
   Features own = features;
-  own.fit_scaling(table, split.train, rules);
-  split.rescale = rescale_to(scalings_of(own), features);
+  own.fit_scaling(table, split.train, plan.rules);
+  set_rescales(table, features, plan, scalings_of(own), split);
 }
 
 }  // namespace manyfit

@@ -148,6 +148,7 @@ class TableReader::State {
     rows_ += raw.rows();
     TableData table;
     table.origins = std::move(raw.origins);
+    table.row_shape = std::move(raw.row_shape);
     table.guesses = std::exchange(guesses_, {});
     table.read_for_model = true;
     Conventions conventions = conventions_;

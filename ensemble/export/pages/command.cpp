@@ -92,9 +92,7 @@ struct CommandRun {
   bool makes(int id, const Settings& settings) const {
     return id - first_id == members && std::ranges::all_of(settings, [&](const auto& setting) {
              const auto given = options.find(setting.first);
-             const std::string value = to_string(setting.second);
-             if (given != options.end()) return value_for(given->second, id) == value;
-             return setting.first == "average" && value == "0";  // which `spelled` leaves out
+             return given != options.end() && value_for(given->second, id) == to_string(setting.second);
            });
   }
 };

@@ -1,6 +1,8 @@
 // The report's page: what the model is, its cards in order, and how it was made.
 #include <set>
 
+#include <fmt/ranges.h>
+
 #include "ensemble/export/formats.hpp"
 #include "ensemble/export/pages/cards/cards.hpp"
 #include "ensemble/export/pages/command.hpp"
@@ -80,6 +82,30 @@ Html fact(std::string_view term, const Html& text) {
   return text.empty() ? Html() : Html("<dt>{}</dt><dd>{}</dd>\n", term, text);
 }
 
+Html layers_card(const Model& model) {
+  constexpr size_t kMostNetworks = 4;
+  if (model.layers.empty()) return {};
+  Html tables;
+  for (size_t shown = 0; const auto& [network, layers] : model.layers) {
+    if (++shown > kMostNetworks) break;
+    HtmlTable table({"Layer", "Output", "Parameters"});
+    double parameters = 0;
+    for (const detail::LayerRecord& layer : layers) {
+      const auto own = static_cast<double>(layer.parameters);
+      table.add({{R"(<span style="margin-left:{}em">{}</span>)", layer.depth, name(layer.text)},
+                 cell(fmt::format("{}", fmt::join(layer.shape, " × "))),
+                 cell(own > 0 ? whole(own) : "")});
+      parameters += own;
+    }
+    table.add({"In all", "", cell(whole(parameters))});
+    tables += table.html();
+  }
+  if (model.layers.size() > kMostNetworks)
+    tables +=
+        {R"(<p class="note"><code>manyfit inspect</code> lists all {} networks.</p>)", whole(model.layers.size())};
+  return card("Layers", tables);
+}
+
 Html making_card(const Model& model) {
   constexpr size_t kMostNames = 12;
   const Features& features = model.features;
@@ -92,7 +118,7 @@ Html making_card(const Model& model) {
                           model.seed});
   data += fact("Engine", {"{} on {}", name(model.engine), first_few(model.devices, 4)});
   Html settings;
-  for (const char* setting : {"hidden", "activation", "optimizer", "lr", "batch_size", "epochs"})
+  for (const char* setting : {"network", "hidden", "activation", "optimizer", "lr", "batch_size", "epochs"})
     settings += fact(setting, values_of(model, setting));
 
   const Reproduction reproduction = reproduction_of(model);
@@ -111,7 +137,7 @@ Html page_of(const Model& model) {
   for (const Html& own :
        {if_scored(headline_card), curves_card(model), if_scored(size_card), if_scored(calibration_card),
         if_scored(fit_card), leaderboard_card(model), settings_card(model), if_scored(breakdown_card),
-        if_scored(metrics_card), making_card(model)}) {
+        if_scored(metrics_card), layers_card(model), making_card(model)}) {
     cards += own;
   }
   return {R"(<!DOCTYPE html>

@@ -59,6 +59,7 @@ struct Options {
   std::optional<std::string> exposure{};
   std::optional<std::string> task{};
   std::optional<std::string> scale{};
+  std::vector<int64_t> input_shape{};  ///< of one row, for `network`
   /// The command's words for reading the table, such as {"X.npy", "--labels", "y.npy"}. The model keeps them, for the
   /// command that its report and notebook give.
   std::vector<std::string> source{};
@@ -72,6 +73,7 @@ struct Options {
 
   // Network
   std::string recipe = "tuned";
+  PerMember<std::string> network{};  ///< such as "conv(16,3) relu flatten", in place of the rest of this group
   PerMember<Widths> hidden{};
   PerMember<std::string> activation{};
   PerMember<double> dropout{};

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
+#include <utility>
 
+#include "ensemble/tabular/features/arrangement.hpp"
 #include "ensemble/tabular/features/matched.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/io/cells/text.hpp"
@@ -82,12 +84,16 @@ bool may_have_absurd_cells(const FeatureColumn& column, const Cells& cells) {
   return sample.size() < kRowsEach || reachable_from_core(sample).size() < sample.size();
 }
 
-/// The range of the other cells, if some of those in `rows` are absurd.
-std::optional<Range> range_without_absurd(const Cells& cells, const RowMask& rows) {
+std::vector<double> finite_values(const Cells& cells, const RowMask& rows) {
   std::vector<double> all;
   all_gather(cells).for_each([&](size_t row, double value) {
     if (std::isfinite(value) && (rows.empty() || rows[row] != 0)) all.push_back(value);
   });
+  return all;
+}
+
+/// The range of the other values, if some are absurd.
+std::optional<Range> range_without_absurd(std::vector<double> all) {
   if (all.empty()) return std::nullopt;
   std::ranges::sort(all);
   Sorted ordinary = all;
@@ -149,11 +155,29 @@ void warn_of_lone_weight(const FeatureColumn& column, const Cells& cells, const 
        column.max, excerpt(column.name));
 }
 
-RowMask rows_that_count(const Features& features, std::span<const Cells> cells) {
-  RowMask rows = rows_with_targets(features, cells);
-  if (const auto weight = features.weight_column())
-    all_gather(cells[*weight]).for_each([&](size_t row, double value) { rows[row] &= value > 0 ? 1 : 0; });
-  return rows;
+/// A pixel may be blank in all rows but one, so only its channel shows what is absurd. One warning serves for all.
+void bound_channels(Features& features, std::span<const Cells> cells, const Origins& origins, const Notify& notify) {
+  constexpr size_t kSample = 1 << 14;
+  bool has_told = false;
+  for (const std::vector<size_t>& channel : columns_by_channel(features, features.arrangement->channels)) {
+    std::vector<double> values = sample_of(channel, cells, {}, kSample);
+    for (const size_t i : channel) {
+      const FeatureColumn& column = features.columns[i];
+      if (column.missing < cells[i].rows()) values.insert(values.end(), {column.min, column.max});
+    }
+    const std::optional<Range> ordinary = range_without_absurd(std::move(values));
+    if (!ordinary) continue;
+    for (const size_t i : channel) {
+      FeatureColumn& column = features.columns[i];
+      column.ordinary = ordinary;
+      const bool is_absurd =
+          column.missing < cells[i].rows() && !(ordinary->holds(column.min) && ordinary->holds(column.max));
+      if (!is_absurd || std::exchange(has_told, true)) continue;
+      const Finding finding = describe(column, cells[i], {}, *ordinary, origins);
+      tell(notify, "{} It and its like are pulled in, so that the channel keeps its scale. {}", finding.cell,
+           finding.way_out);
+    }
+  }
 }
 
 }  // namespace
@@ -178,19 +202,22 @@ void bound_columns(Features& features, const Table& table, const Notify& notify)
   if (const auto weight = features.weight_column(); weight && notify)
     warn_of_lone_weight(features.columns[*weight], cells[*weight], data.origins, notify);
   if (features.scale == Scale::none) return;
-  const RowMask of_targets = rows_that_count(features, cells);
+  if (features.arrangement && features.arrangement->tokens == 0) bound_channels(features, cells, data.origins, notify);
+  const RowMask of_targets = rows_to_fit(features, cells, {});
   const RowMask all_rows;  // an input overflows whatever its row's weight
   size_t found = 0;
   for (size_t i = 0; i < cells.size(); ++i) {
     FeatureColumn& column = features.columns[i];
     const bool is_target = column.role == Role::target;
     if ((column.role != Role::feature && !is_target) || column.type == ColumnType::category) continue;
+    if (features.is_arranged(column)) continue;
     if (is_constant(column, cells[i])) {
       if (!is_target) column.ordinary = Range{column.min, column.min};
       continue;
     }
     const RowMask& rows = is_target ? of_targets : all_rows;
-    const auto ordinary = may_have_absurd_cells(column, cells[i]) ? range_without_absurd(cells[i], rows) : std::nullopt;
+    const auto ordinary =
+        may_have_absurd_cells(column, cells[i]) ? range_without_absurd(finite_values(cells[i], rows)) : std::nullopt;
     if (!ordinary) continue;
 
     const Finding finding = describe(column, cells[i], rows, *ordinary, data.origins);

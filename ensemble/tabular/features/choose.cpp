@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include "ensemble/tabular/features/arrangement.hpp"
 #include "ensemble/tabular/features/bounds.hpp"
 #include "ensemble/tabular/features/domains.hpp"
 #include "ensemble/tabular/features/features.hpp"
@@ -63,8 +64,9 @@ class Chooser {
     decide_task();
     decide_objective();
     find_usable_rows();
+    if (options_.arrangement) arrange(features_, columns_, table_, *options_.arrangement, notify_);
     describe_columns();
-    leave_out_useless_columns();
+    if (!features_.arrangement) leave_out_useless_columns();
     for (size_t i = 0; i < columns_.size(); ++i) {
       if (features_.columns[i].role != Role::ignored) prepare(features_.columns[i], columns_[i]);
     }
@@ -74,7 +76,11 @@ class Chooser {
       tell(notify_, "In {}, the {} commonest categories get an input each, and the others share one.",
            list_excerpts(capped_), kMostCategories);
     }
-    if (notify_) warn_of_leaks(features_, columns_, notify_);
+    if (features_.arrangement) {
+      warn_of_gaps();
+    } else if (notify_) {
+      warn_of_leaks(features_, columns_, notify_);
+    }
     return std::move(features_);
   }
 
@@ -229,7 +235,7 @@ class Chooser {
       FeatureColumn& column = features_.columns[i];
       column.type = columns_[i].type;
       column.missing = table_.rows() - whole[i].count;
-      column.has_indicator = column.role == Role::feature && usable[i].count < features_.rows;
+      column.has_indicator = column.role == Role::feature && !features_.arrangement && usable[i].count < features_.rows;
       present_.push_back(usable[i].count);
       if (column.role == Role::target && usable[i].count == 0)
         refuse("No row has a value for the target {}.", excerpt(column.name));
@@ -269,6 +275,14 @@ class Chooser {
       refuse("No column is left to learn from. {}", notice.empty() ? "The table needs one beside the target." : notice);
     }
     if (!notice.empty()) tell(notify_, "{}", notice);
+  }
+
+  void warn_of_gaps() const {
+    size_t missing = 0;
+    for (const FeatureColumn& column : features_.columns) missing += features_.is_arranged(column) ? column.missing : 0;
+    if (missing == 0) return;
+    tell(notify_, "The network's input lacks {}. Each gets the mean of its column, and the network is not told.",
+         counted(missing, "value"));
   }
 
   void check_magnitudes(const Column& column, double limit) const {

@@ -37,6 +37,17 @@ std::optional<Domain> domain_of(Role role, Loss loss) {
   }
 }
 
+void check_token_ids(const FeatureColumn& column, const Cells& cells, int64_t tokens, const RowMask& rows,
+                     const Origins& origins) {
+  all_gather(cells).for_each([&](size_t row, double value) {
+    if (value >= 0 && value < static_cast<double>(tokens) && value == std::floor(value)) return;
+    if (!rows.empty() && rows[row] == 0) return;
+    refuse("{} has {} in column {}, and the network's embed takes the whole numbers from 0 to {}.{}",
+           capitalised(origins.locate(row)), std::isnan(value) ? "no value" : fmt::format("{}", value),
+           excerpt(column.name), tokens - 1, std::isnan(value) ? " Fill short rows with an id of their own." : "");
+  });
+}
+
 }  // namespace
 
 void check_domains(const Features& features, std::span<const Cells> cells, const RowMask& rows,
@@ -48,6 +59,8 @@ void check_domains(const Features& features, std::span<const Cells> cells, const
     });
   for (size_t i = 0; i < cells.size(); ++i) {
     const FeatureColumn& column = features.columns[i];
+    if (features.is_arranged(column) && features.arrangement->tokens > 0)
+      check_token_ids(column, cells[i], features.arrangement->tokens, rows, origins);
     const std::optional<Domain> domain = domain_of(column.role, features.objective.loss);
     if (!domain && column.role != Role::target) continue;
     all_gather(cells[i]).for_each([&](size_t row, double value) {

@@ -1,4 +1,4 @@
-// The values that targets, weights and offsets may have.
+// The values that targets, weights, offsets and token ids may have.
 #pragma once
 
 #include <span>

@@ -6,6 +6,7 @@
 
 #include <manyfit/detail/command_line.hpp>
 
+#include "ensemble/tabular/features/arrangement.hpp"
 #include "ensemble/tabular/features/domains.hpp"
 #include "ensemble/tabular/features/features.hpp"
 #include "ensemble/tabular/features/matched.hpp"
@@ -103,6 +104,7 @@ class Encoder {
         targets_(matcher.what() == Encode::inputs ? 0 : features_.targets.size()),
         cells_(matcher.cells(whole(table))),
         counts_(static_cast<size_t>(thread_count())) {
+    if (features_.arrangement) require_axes(data_of(table), features_.arrangement->shape, "the network takes");
     encoded_.rows = table.rows();
     if (data_of(table).read_for_model) pass_on(table.guesses());
     encoded_.y_columns = features_.objective.columns_of_y(static_cast<int>(targets_));
@@ -220,6 +222,8 @@ class Encoder {
         total.missing += counts[i].missing;
         total.extreme += counts[i].extreme;
       }
+      // An arranged column has no indicator, whether or not training had gaps.
+      if (features_.is_arranged(features_.columns[i]) && features_.columns[i].missing > 0) total.missing = 0;
       if (total.unseen + total.missing + total.extreme == 0) continue;
       total.column = features_.columns[i].name;
       encoded_.surprises.columns.push_back(std::move(total));

@@ -28,6 +28,16 @@ namespace manyfit {
 enum class Role { feature, target, ignored, weight, offset, exposure };
 inline Names names_of(Role /*tag*/) { return kNames<"feature", "target", "ignored", "weight", "offset", "exposure">; }
 
+/// All features as one array for each row, as images and sequences are. They are numbers, in the table's order, and get
+/// no indicators. Each member scales them by channel, inside its network.
+struct Arrangement {
+  graph::Shape shape{};
+  Channels channels = Channels::last;  ///< along which the values are alike
+  int64_t tokens = 0;                  ///< they are ids below this count; 0 if they are any numbers
+
+  bool operator==(const Arrangement&) const = default;
+};
+
 struct FeatureOptions {
   std::vector<std::string> target{};  ///< Empty: the table's default targets.
   std::vector<std::string> ignore{};  ///< Also the columns with another job: groups and folds.
@@ -39,6 +49,9 @@ struct FeatureOptions {
   std::vector<std::string> class_weight{};  ///< "balanced", or each LABEL=WEIGHT.
   int category_embedding = 0;
   bool knows_classes = false;  ///< From an earlier model, so the table need not have two.
+  /// For a network that is given. Without a shape, an array keeps its own, and a table stays one if the channels are
+  /// last.
+  std::optional<Arrangement> arrangement{};
 };
 
 /// encoded = (value - shift) / scale, in double.
@@ -92,6 +105,7 @@ struct FeatureColumn {
   std::vector<double> class_weights{};  ///< Of a target, for each class; or empty.
   /// Of a column with absurd cells, the range of the others. Of a constant one, its value.
   std::optional<Range> ordinary{};
+  double channel_span = 0;  ///< Of an arranged column: how far apart the values of its channel lie.
 
   InputCounts inputs() const;
   double class_weight(double label) const {
@@ -165,16 +179,20 @@ struct Features {
   std::vector<std::string> missing_marks;
   std::string decimal;
   TextEncoding encoding;
+  std::optional<Arrangement> arrangement;
 
   /// Decides the task, each column's role, the classes and the categories. `fit_scaling` completes it.
   static Features choose(const Table& table, const FeatureOptions& options, const Notify& notify = {});
-  /// Fits scaling and fill values on some of the usable rows, counted from 0 in any order. Empty means all.
+  /// Fits scaling and fill values on some of the usable rows, counted from 0 in any order. Empty means all. It
+  /// passes over arranged columns.
   void fit_scaling(const Table& table, std::span<const uint32_t> usable_rows = {}, Rules rules = Rules::current);
   /// Chooses the unit in which this table's weights are encoded, so that they fit a float whatever their scale.
   void fit_weight_unit(const Table& table);
 
   InputCounts input_counts() const;
   size_t inputs() const { return input_counts().all(); }
+  graph::Shape row_shape() const { return arrangement ? arrangement->shape : graph::Shape{input_counts().all()}; }
+  bool is_arranged(const FeatureColumn& column) const { return arrangement && column.role == Role::feature; }
   /// For each of `columns`.
   std::vector<InputPlace> input_places() const;
   /// The network's.

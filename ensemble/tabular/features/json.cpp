@@ -39,6 +39,7 @@ void column_fields(const auto& stored, auto& column) {
   stored.field("scale", column.scaling.scale);
   stored.field("fill", column.fill);
   stored.field("ordinary", column.ordinary);
+  stored.field_if(column.channel_span > 0, "channel_span", column.channel_span);
   if (column.type == ColumnType::date) stored.field("periods", column.periods);
   stored.field_if(!column.unit.empty(), "unit", column.unit);
   stored.field_if(!column.date_order.empty(), "date_order", column.date_order);
@@ -62,7 +63,14 @@ void features_fields(const auto& stored, auto& features) {
   stored.field("missing_marks", features.missing_marks);
   stored.field("decimal", features.decimal);
   stored.field_if(!features.encoding.name.empty(), "encoding", features.encoding.name);
+  stored.field("arrangement", features.arrangement);
   stored.field("columns", features.columns);
+}
+
+void arrangement_fields(const auto& stored, auto& arrangement) {
+  stored.field("shape", arrangement.shape);
+  stored.choice("channels", arrangement.channels);
+  stored.field("tokens", arrangement.tokens);
 }
 
 void check_column(const FeatureColumn& column) {
@@ -70,15 +78,16 @@ void check_column(const FeatureColumn& column) {
   if (column.role == Role::ignored) return;
   const auto in_range = [](double value) { return std::abs(value) <= 2 * kMaxMagnitude; };
   const std::set<std::string_view> categories(column.categories.begin(), column.categories.end());
-  const bool sound = column.type != ColumnType::text && column.min <= column.max && column.scaling.scale > 0 &&
-                     std::ranges::all_of(std::initializer_list<double>{column.min, column.max, column.fill,
-                                                                       column.scaling.shift, column.scaling.scale},
-                                         in_range) &&
-                     column.periods.size() <= kMostPeriods &&
-                     std::ranges::all_of(column.periods, [](double period) { return period > 0; }) &&
-                     (column.date_order.empty() || column.date_order == "dmy" || column.date_order == "mdy" ||
-                      column.date_order == "ymd") &&
-                     categories.size() == column.categories.size() && categories.empty() != has_labels(column);
+  const bool sound =
+      column.type != ColumnType::text && column.min <= column.max && column.scaling.scale > 0 &&
+      std::ranges::all_of(std::initializer_list<double>{column.min, column.max, column.fill, column.scaling.shift,
+                                                        column.scaling.scale, column.channel_span},
+                          in_range) &&
+      column.periods.size() <= kMostPeriods &&
+      std::ranges::all_of(column.periods, [](double period) { return period > 0; }) &&
+      (column.date_order.empty() || column.date_order == "dmy" || column.date_order == "mdy" ||
+       column.date_order == "ymd") &&
+      categories.size() == column.categories.size() && categories.empty() != has_labels(column);
   const bool weighs = column.class_weights.empty() ||
                       (column.class_weights.size() == categories.size() && std::ranges::min(column.class_weights) > 0);
   const bool has_type =
@@ -95,6 +104,12 @@ void check(const Features& features) {
     check_column(column);
   }
   require(features.inputs() > 0, "there are no features");
+  if (features.arrangement) {
+    double values = features.arrangement->shape.empty() ? 0 : 1;
+    for (const int64_t size : features.arrangement->shape) values *= static_cast<double>(std::max<int64_t>(size, 0));
+    require(values == features.input_counts().numbers && values == static_cast<double>(features.inputs()),
+            "the input's shape does not fit the columns");
+  }
   require(features.decimal.empty() || features.decimal == "." || features.decimal == ",",
           "the decimal mark is unknown");
 
@@ -125,6 +140,9 @@ void from_json(const Json& json, Range& range) { range = {json.at(0).get<double>
 
 void to_json(Json& json, const FeatureColumn& column) { column_fields(JsonWriter{json}, column); }
 void from_json(const Json& json, FeatureColumn& column) { column_fields(JsonReader{json}, column); }
+
+void to_json(Json& json, const Arrangement& arrangement) { arrangement_fields(JsonWriter{json}, arrangement); }
+void from_json(const Json& json, Arrangement& arrangement) { arrangement_fields(JsonReader{json}, arrangement); }
 
 void to_json(Json& json, const Objective& objective) {
   objective_fields(JsonWriter{json}, objective, std::vector(objective.levels, objective.levels + objective.quantiles));

@@ -21,6 +21,19 @@ Places place_columns(const Schema& schema, const TableData& table) {
   return match_by_name(schema, names, "The table");
 }
 
+/// Narrows the usable rows to the chosen ones, which count only usable rows.
+RowMask narrow(RowMask usable, std::span<const uint32_t> chosen) {
+  if (chosen.empty()) return usable;
+  RowMask wanted(static_cast<size_t>(std::ranges::count(usable, 1)));
+  for (const uint32_t row : chosen) {
+    if (row >= wanted.size()) refuse("Row {} is not among the {} usable ones.", row, wanted.size());
+    wanted[row] = 1;
+  }
+  size_t next = 0;
+  for (uint8_t& row : usable) row = row != 0 ? wanted[next++] : 0;
+  return usable;
+}
+
 }  // namespace
 
 Matcher::Matcher(const Features& features, Encode what)
@@ -89,6 +102,13 @@ RowMask rows_with_targets(const Features& features, std::span<const Cells> cells
     });
   }
   return usable;
+}
+
+RowMask rows_to_fit(const Features& features, std::span<const Cells> cells, std::span<const uint32_t> usable_rows) {
+  RowMask rows = narrow(rows_with_targets(features, cells), usable_rows);
+  if (const auto weight = features.weight_column())
+    all_gather(cells[*weight]).for_each([&](size_t row, double value) { rows[row] &= value > 0 ? 1 : 0; });
+  return rows;
 }
 
 }  // namespace manyfit

@@ -61,5 +61,7 @@ Encoded encode(Matcher& matcher, const Table& table);
 
 /// The rows in which every target is present or, where weights can mask a missing one, any.
 RowMask rows_with_targets(const Features& features, std::span<const Cells> cells);
+/// Of the usable rows, counted from 0 in any order, those with a weight. Empty means all.
+RowMask rows_to_fit(const Features& features, std::span<const Cells> cells, std::span<const uint32_t> usable_rows);
 
 }  // namespace manyfit

@@ -9,7 +9,9 @@ namespace manyfit {
 
 inline Range widened(Range range, double reach) { return {range.low - reach, range.high + reach}; }
 
-inline double span_of(const FeatureColumn& column) { return std::max(column.max - column.min, column.scaling.scale); }
+inline double span_of(const FeatureColumn& column) {
+  return std::max({column.max - column.min, column.scaling.scale, column.channel_span});
+}
 
 /// Values beyond it are pulled in: they could overflow a network's sums, or are as absurd as some of training's. From a
 /// constant column nothing was learned, so it stays constant.

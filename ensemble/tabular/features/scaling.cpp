@@ -5,25 +5,11 @@
 #include "ensemble/tabular/features/bounds.hpp"
 #include "ensemble/tabular/features/matched.hpp"
 #include "ensemble/tabular/features/ranges.hpp"
-#include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
 #include "lib/math/statistics.hpp"
 
 namespace manyfit {
 namespace {
-
-/// Narrows the usable rows to the chosen ones, which count only usable rows.
-RowMask narrow(RowMask usable, std::span<const uint32_t> chosen) {
-  if (chosen.empty()) return usable;
-  RowMask wanted(static_cast<size_t>(std::ranges::count(usable, 1)));
-  for (const uint32_t row : chosen) {
-    if (row >= wanted.size()) refuse("Row {} is not among the {} usable ones.", row, wanted.size());
-    wanted[row] = 1;
-  }
-  size_t next = 0;
-  for (uint8_t& row : usable) row = row != 0 ? wanted[next++] : 0;
-  return usable;
-}
 
 /// A column that is mostly one value has no spread between its quartiles, and keeps its standard deviation.
 void make_robust(FeatureColumn& column, const Cells& cells, const RowMask& mask, Rules rules) {
@@ -55,9 +41,7 @@ void centre_offset(FeatureColumn& column, const Cells& cells, const RowMask& mas
 
 void Features::fit_scaling(const Table& table, std::span<const uint32_t> usable_rows, Rules rules) {
   std::vector<Cells> cells = match_cells(*this, data_of(table), Encode::inputs_and_targets);
-  RowMask mask = narrow(rows_with_targets(*this, cells), usable_rows);
-  if (const auto weight = weight_column())
-    all_gather(cells[*weight]).for_each([&](size_t row, double value) { mask[row] &= value > 0 ? 1 : 0; });
+  const RowMask mask = rows_to_fit(*this, cells, usable_rows);
   // A loss that shrugs off outliers is of little use if they set the scale.
   const bool robust_loss = is_robust(objective.loss);
   std::vector<size_t> scaled;
@@ -65,6 +49,7 @@ void Features::fit_scaling(const Table& table, std::span<const uint32_t> usable_
   for (size_t i = 0; i < columns.size(); ++i) {
     const Role role = columns[i].role;
     if (role == Role::ignored || role == Role::weight || columns[i].type == ColumnType::category) continue;
+    if (is_arranged(columns[i])) continue;
     if (const Range allowed = allowed_range(columns[i]); columns[i].ordinary)
       cells[i] = cells[i].transformed([&](double value) { return std::clamp(value, allowed.low, allowed.high); });
     scaled.push_back(i);

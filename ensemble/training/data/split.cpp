@@ -57,7 +57,7 @@ void halve(Split& split, const RowKeys& keys) {
 
 Split bootstrap(const Split& split, Random member) {
   const size_t count = split.train.size();
-  Split drawn{RowList(count), split.valid, split.rescale, split.halved, split.first_half};
+  Split drawn{RowList(count), split.valid, split.rescales, split.halved, split.first_half};
   std::vector<bool> in_bag(count);
   RandomBlock block{};
   for (size_t i = 0; i < count; ++i) {

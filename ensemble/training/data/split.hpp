@@ -2,8 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <span>
 #include <vector>
 
+#include "ensemble/options/choices.hpp"
 #include "lib/engine/member.hpp"
 
 namespace manyfit {
@@ -13,10 +16,15 @@ using RowList = std::vector<uint32_t>;
 struct Split {
   RowList train;
   RowList valid{};
-  std::vector<Rescale> rescale{};  ///< from the data's scaling to that of `train`; empty if they are the same
-  RowList halved{};                ///< `valid` again, as one half and then the other
-  uint32_t first_half = 0;         ///< how many rows it has
-  double row_weight = 1;           ///< the mean over `train`
+  /// From the data's scaling to that of `train`, for networks with these channels. None if the two are the same.
+  std::map<Channels, std::vector<Rescale>> rescales{};
+  RowList halved{};         ///< `valid` again, as one half and then the other
+  uint32_t first_half = 0;  ///< how many rows it has
+  double row_weight = 1;    ///< the mean over `train`
+
+  std::span<const Rescale> rescale(Channels channels) const {
+    return rescales.empty() ? std::span<const Rescale>() : rescales.at(channels);
+  }
 };
 
 /// What a division must respect. Each list is empty, or numbers something from 0 for every row of the dataset.

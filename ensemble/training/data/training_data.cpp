@@ -7,7 +7,7 @@ namespace manyfit {
 std::shared_ptr<const Split> TrainingData::rows_of(int id, bool for_refit) const {
   if (!bootstrap_seed) return {std::shared_ptr<void>(), &split_of(id, for_refit)};
   Split drawn = bootstrap(split_of(id, for_refit), {*bootstrap_seed, static_cast<uint32_t>(id)});
-  if (for_refit) drawn = {.train = std::move(drawn.train), .rescale = std::move(drawn.rescale)};
+  if (for_refit) drawn = {.train = std::move(drawn.train), .rescales = std::move(drawn.rescales)};
   drawn.row_weight = mean_weight(drawn.train);
   return std::make_shared<Split>(std::move(drawn));
 }

@@ -1,5 +1,6 @@
 #include "ensemble/training/loop/live_stack.hpp"
 
+#include "ensemble/training/data/outer_scaling.hpp"
 #include "ensemble/training/loop/blow_up.hpp"
 #include "ensemble/training/loop/engine_member.hpp"
 #include "ensemble/training/loop/monitor.hpp"
@@ -158,7 +159,7 @@ std::vector<float> LiveStack::read(size_t slot, Part part) const {
 }
 
 std::vector<float> LiveStack::in_common_scaling(size_t slot, std::vector<float> weights) const {
-  const std::vector<Rescale>& rescale = slots_[slot].rows->rescale;
+  const std::span<const Rescale> rescale = slots_[slot].rows->rescale(state(slot).settings->needs.channels);
   if (!rescale.empty()) absorb_scaling(rescale, engine_->network(), *data_, weights);
   return weights;
 }

@@ -14,7 +14,10 @@ struct Policy {
   std::vector<std::span<const float>> initial_weights{};  ///< if any, members take them in turn by id
 
   /// How often a member's weights are held outside its engine: as the result, any stand-ins and any parked vectors.
-  int copies(bool stops_early, bool pauses) const { return 1 + (refits || stops_early ? 2 : 0) + (pauses ? 4 : 0); }
+  int copies(bool stops_early, bool pauses, bool averages) const {
+    const int parked = averages ? 5 : 4;
+    return 1 + (refits || stops_early ? 2 : 0) + (pauses ? parked : 0);
+  }
 };
 
 }  // namespace manyfit

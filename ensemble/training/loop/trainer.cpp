@@ -61,8 +61,7 @@ size_t Trainer::bytes_to_come(const MemberSet& set, bool pauses) const {
     if (member.ended) continue;
     const size_t parameters = set.networks[member.network].parameters();
     const size_t held = member.weights.size() + member.stand_ins.size() + member.parked.size() * parameters;
-    const int copies =
-        policy_.copies(member.settings->patience > 0, pauses) + (pauses && member.settings->average > 0 ? 1 : 0);
+    const int copies = policy_.copies(member.settings->patience > 0, pauses, member.settings->average > 0);
     floats += std::max(copies * parameters, held) - held;
   }
   return sizeof(float) * floats;

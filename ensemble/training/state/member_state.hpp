@@ -63,7 +63,10 @@ struct MemberState {
   std::vector<std::vector<float>> parked{};  ///< by kParked, as far as it has any
 
   size_t batch_size() const { return std::min<size_t>(settings->batch_size, train_rows); }
-  int64_t steps_per_epoch() const { return static_cast<int64_t>((train_rows + batch_size() - 1) / batch_size()); }
+  int64_t steps_per_epoch() const {
+    return static_cast<int64_t>((train_rows + (settings->drops_last(train_rows) ? 0 : batch_size() - 1)) /
+                                batch_size());
+  }
   /// The epoch after which it pauses, to go through this fraction of its epochs.
   int epoch_at(double fraction) const {
     return std::max(1, static_cast<int>(std::lround(fraction * settings->epochs)));

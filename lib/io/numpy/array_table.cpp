@@ -139,6 +139,7 @@ TableData ArrayTable::read(size_t first, size_t count) const {
   for (size_t i = 0; i < names_.size(); ++i) table.columns[i].name = names_[i];
   table.default_targets = targets_;
   table.from_array = true;
+  if (arrays_.front().row_shape().size() > 1) table.row_shape = arrays_.front().row_shape();
   table.origins.begin_file(0, name_, "row");
   table.origins.add({0, first + 1});
   return table;

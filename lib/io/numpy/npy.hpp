@@ -21,6 +21,7 @@ class NpyArray {
   const std::string& name() const { return name_; }
   size_t rows() const { return rows_; }
   size_t columns() const { return columns_; }
+  std::vector<int64_t> row_shape() const { return {shape_.begin() + 1, shape_.end()}; }
   /// The memory that a row takes in a table.
   size_t row_bytes() const { return columns_ * (fits_float() ? sizeof(float) : sizeof(double)); }
 

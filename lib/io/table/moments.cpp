@@ -39,17 +39,6 @@ Moments moments_of_tile(Tile& tile, size_t count) {
           std::max({high[0][0], high[0][1], high[1][0], high[1][1]})};
 }
 
-/// Chan, Golub and LeVeque's rule for joining two samples.
-void merge(Moments& all, const Moments& part) {
-  const double fraction = static_cast<double>(part.count) / static_cast<double>(all.count + part.count);
-  const double step = part.mean - all.mean;
-  all.squares += part.squares + (static_cast<double>(all.count) * fraction * step) * step;
-  all.mean += step * fraction;
-  all.count += part.count;
-  all.min = std::min(all.min, part.min);
-  all.max = std::max(all.max, part.max);
-}
-
 /// Moves the values that count to the front of the tile.
 size_t keep_present(Tile& tile, size_t count, const uint8_t* mask) {
   size_t kept = 0;
@@ -64,12 +53,23 @@ size_t keep_present(Tile& tile, size_t count, const uint8_t* mask) {
 void add_tile(Moments& all, Tile& tile, size_t count, const uint8_t* mask) {
   // Most tiles are complete, and a missing value shows in the mean.
   if (mask == nullptr || std::find(mask, mask + count, 0) == mask + count) {
-    if (const Moments whole = moments_of_tile(tile, count); !std::isnan(whole.mean)) return merge(all, whole);
+    if (const Moments whole = moments_of_tile(tile, count); !std::isnan(whole.mean)) return all.merge(whole);
   }
-  if (const size_t kept = keep_present(tile, count, mask); kept > 0) merge(all, moments_of_tile(tile, kept));
+  if (const size_t kept = keep_present(tile, count, mask); kept > 0) all.merge(moments_of_tile(tile, kept));
 }
 
 }  // namespace
+
+/// Chan, Golub and LeVeque's rule.
+void Moments::merge(const Moments& part) {
+  const double fraction = static_cast<double>(part.count) / static_cast<double>(count + part.count);
+  const double step = part.mean - mean;
+  squares += part.squares + (static_cast<double>(count) * fraction * step) * step;
+  mean += step * fraction;
+  count += part.count;
+  min = std::min(min, part.min);
+  max = std::max(max, part.max);
+}
 
 std::vector<Moments> moments_of(std::span<const Cells* const> columns, const RowMask& mask) {
   // Neighbours in a row-major array fraction cache lines, so they are visited together.

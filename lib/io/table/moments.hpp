@@ -19,6 +19,8 @@ struct Moments {
   double min = std::numeric_limits<double>::infinity();
   double max = -std::numeric_limits<double>::infinity();
 
+  /// Joins another sample, which must not be empty.
+  void merge(const Moments& part);
   /// The population's standard deviation.
   double deviation() const { return count == 0 ? 0 : std::sqrt(squares / static_cast<double>(count)); }
 };

@@ -1,0 +1,62 @@
+#include "ensemble/tabular/network_options.hpp"
+
+#include <algorithm>
+
+#include "ensemble/options/networks.hpp"
+#include "lib/core/fail.hpp"
+#include "lib/core/vectors.hpp"
+
+namespace manyfit {
+namespace {
+
+std::vector<NetworkNeeds> needs_of_all(const Options& options) {
+  return collect<NetworkNeeds>(named_networks(options), needs_of);
+}
+
+}  // namespace
+
+std::optional<Arrangement> wanted_arrangement(const Options& options) {
+  if (named_networks(options).empty()) return std::nullopt;
+  Arrangement wanted{options.input_shape, Channels::none};
+  for (const NetworkNeeds& needs : needs_of_all(options)) {
+    if (needs.tokens > 0) wanted.tokens = wanted.tokens > 0 ? std::min(wanted.tokens, needs.tokens) : needs.tokens;
+    if (needs.tokens == 0 && wanted.channels != Channels::first) wanted.channels = needs.channels;
+  }
+  return wanted;
+}
+
+std::set<Channels> channels_of(const Options& options) {
+  std::set<Channels> all;
+  for (const NetworkNeeds& needs : needs_of_all(options)) all.insert(needs.channels);
+  return all.empty() ? std::set{Channels::last} : all;
+}
+
+void require_prepared(const Options& run, const Options& trial) {
+  const std::optional<Arrangement> prepared = wanted_arrangement(run);
+  const std::optional<Arrangement> wanted = wanted_arrangement(trial);
+  if (!wanted && !prepared) return;
+  if (!wanted) refuse("⟦vary⟧ lists networks, so each trial must name its network.");
+  if (!prepared || !std::ranges::includes(channels_of(run), channels_of(trial)) ||
+      (wanted->tokens > 0 && wanted->tokens < prepared->tokens)) {
+    refuse(
+        "The table was not prepared for the network '{}', which reads it in another way. List one like it in ⟦vary⟧.",
+        trial.get("network"));
+  }
+}
+
+void require_whole_batches(const Options& options, size_t row_devices) {
+  if (std::ranges::none_of(needs_of_all(options), &NetworkNeeds::mixes_rows)) return;
+  constexpr std::string_view kReason = "Batch normalisation takes its statistics from a whole batch, and";
+  if (row_devices > 1) {
+    refuse(
+        "{} ⟦split=data⟧ gives each device only a part of one. Use ⟦split=members⟧, or layernorm in place of "
+        "batchnorm.",
+        kReason);
+  }
+  if (options.accumulate > 1) {
+    refuse("{} ⟦accumulate⟧ takes one in parts. Use a smaller ⟦batch_size⟧, or layernorm in place of batchnorm.",
+           kReason);
+  }
+}
+
+}  // namespace manyfit

@@ -1,0 +1,23 @@
+// What the networks that a run names ask of its table.
+#pragma once
+
+#include <optional>
+#include <set>
+
+#include <manyfit/options.hpp>
+
+#include "ensemble/tabular/features/features.hpp"
+
+namespace manyfit {
+
+/// For FeatureOptions. Perceptrons want none.
+std::optional<Arrangement> wanted_arrangement(const Options& options);
+std::set<Channels> channels_of(const Options& options);
+
+/// Refuses the networks of `trial` unless a table that was prepared for those of `run` serves them too.
+void require_prepared(const Options& run, const Options& trial);
+
+/// Refuses to take a batch in parts for a network that mixes its rows.
+void require_whole_batches(const Options& options, size_t row_devices);
+
+}  // namespace manyfit
