@@ -110,12 +110,9 @@ class Offsets:
         parts = list(_with_axes(tensor, key))
         if not any(self._moves(part) for _, part in parts):
             return func(tensor, key, value)
-        is_simple = all(isinstance(part, int | slice) or part is Ellipsis for _, part in parts)
-        if (
-            not is_simple
-            or (isinstance(value, torch.Tensor) and value.ndim)
-            or any(part.step for _, part in parts if self._moves(part))
-        ):
+        is_basic = all(isinstance(part, int | slice) or part is Ellipsis for _, part in parts)
+        is_number = not (isinstance(value, torch.Tensor) and value.ndim)
+        if not (is_basic and is_number) or any(part.step for _, part in parts if self._moves(part)):
             raise Unsupported(
                 "writes to a slice whose place depends on the values of a tensor",
                 "Assign a single number to a plain slice, or choose with a mask: torch.where((places >= start) & "
@@ -127,8 +124,8 @@ class Offsets:
                 size = tensor.shape[axis]
                 later = sum(isinstance(each, int) for other, each in parts if other > axis)
                 places = torch.arange(size).view(-1, *[1] * (tensor.ndim - 1 - axis - later))
-                start, stop = (part.start, 0), (part.stop, size)
-                low, high = (_from_start(usual if end is None else end, size) for end, usual in (start, stop))
+                low = _from_start(0 if part.start is None else part.start, size)
+                high = _from_start(size if part.stop is None else part.stop, size)
                 mask = mask & (places >= low) & (places < high)
         tensor[tuple(slice(None) if self._moves(part) else part for _, part in parts)].masked_fill_(mask, value)
         return None

@@ -38,8 +38,8 @@ _BRANCHES = (
 )
 _RANDOM_BRANCH = "Compute both sides and choose, as in torch.where(torch.rand(()) < 0.5, x.flip(-1), x)."
 _RANDOM_OFFSET = (
-    "Keep the draw in a tensor. With i = torch.randint(9, ()), both x[..., i : i + 32] and x.roll(i, -1) work, as does "
-    "arithmetic with it."
+    "Keep the draw in a tensor. With i = torch.randint(9, ()), both x[..., i : i + 32] and x.roll([i], -1) work, as "
+    "does arithmetic with it."
 )
 
 

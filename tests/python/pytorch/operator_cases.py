@@ -380,7 +380,8 @@ IMAGES = {
     "offsets": lambda images, labels: (
         images[..., labels[0] : labels[0] + 3, 1 + labels[1] : labels[1] + 6 : 2], images[1, labels[0] - 1 : labels[0]],
         images[labels[1], :, labels[:1] - 5 : labels[:1] - 3], images.narrow(-1, labels[0], 4),
-        images.roll(labels[0] - 3, 2), torch.roll(images, shifts=(labels[0], 1), dims=(-1, 1)), images.roll(labels[0]),
+        images.roll([labels[0] - 3], 2), torch.roll(images, shifts=(labels[0], 1), dims=(-1, 1)),
+        images.roll((labels[0],)),
         assigned(images, (..., slice(labels[0], labels[0] + 9), slice(1, -labels[2])), 0),
         assigned(images, (slice(None), slice(labels[0], None), 2), images.mean()),
     ),
