@@ -1,4 +1,4 @@
-"""Times traced networks beside JAX's own programs, and a stack's start and memory."""
+"""Times traced networks beside JAX's own programs, a stack's start, and how its time and memory grow."""
 
 import argparse
 import json
@@ -6,20 +6,26 @@ import resource
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import manyfit
 from measurement import Measurement, print_table
 
-JOBS = ("fields", "superposition", "oscillators", "replicas")
-PEERS = ("vmap", "pmap", "threads")
+SIZED_JOBS = ("images", "signals", "forecasts", "tokens")
+JOBS = ("fields", "superposition", "oscillators", "replicas", *SIZED_JOBS)
+PEERS = ("vmap", "pmap", "threads", "steps")
+
+
+def in_own_process(module: str, *arguments: str) -> Any:
+    return json.loads(subprocess.check_output([sys.executable, "-m", module, *arguments], cwd=Path(__file__).parent))
 
 
 def measure(job: str, program: str) -> Measurement:
-    command = [sys.executable, "-m", "traced_jobs", job, program]
-    return Measurement(**json.loads(subprocess.check_output(command, cwd=Path(__file__).parent)))
+    return Measurement(**in_own_process("traced_jobs", job, program))
 
 
 def compare(jobs: list[str]) -> None:
@@ -35,6 +41,20 @@ def compare(jobs: list[str]) -> None:
         )
         rows.append([job, *speeds, ratio, *starts, *losses])
     print("Member steps a second. The loss is the first member's after one run.")
+    print_table(rows)
+
+
+def growth(jobs: Sequence[str]) -> None:
+    rows = [["Job", "Members", "Rows", "Length", "A step", "Grows", "First fit", "Later fit", "Memory"]]
+    for job in jobs:
+        usual = in_own_process("traced_jobs.growth", job, "members", "1")
+        larger = [(size, factor) for size in ("members", "rows", "length") for factor in ("4", "16")]
+        for found in (usual, *(in_own_process("traced_jobs.growth", job, *change) for change in larger)):
+            step = f"{1e3 * found['step']:,.1f} ms", f"{found['step'] / usual['step']:.1f}x"
+            fits = (f"{found[name]:.2f} s" for name in ("first_fit", "later_fit"))
+            rows.append([job, *map(str, found["sizes"]), *step, *fits, f"{found['memory'] / 1e6:,.0f} MB"])
+    print("A step is of all members. The fits have one step, and the first imports the loss.")
+    print("Memory is how far the peak rose, with JAX's compiler in it.")
     print_table(rows)
 
 
@@ -67,8 +87,14 @@ def start_and_memory(members: int = 1000) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run traced", description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of start, {', '.join(JOBS)}; all by default")
+    explanation = f"of start, {', '.join(JOBS)}; all by default. Or growth, and then any of the last four."
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=explanation)
     cases = parser.parse_args().cases or ["start", *JOBS]
+    if cases[0] == "growth":
+        if others := set(cases[1:]) - set(SIZED_JOBS):
+            parser.error(f"growth takes {', '.join(SIZED_JOBS)}, and not {others.pop()}")
+        growth(cases[1:] or SIZED_JOBS)
+        return
     if unknown := set(cases) - {"start", *JOBS}:
         parser.error(f"there is no case {unknown.pop()}")
     if "start" in cases:
