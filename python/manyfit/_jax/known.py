@@ -13,7 +13,7 @@ _FUNCTIONS = "add subtract multiply divide power floor sqrt abs maximum minimum 
 
 def _places_of_taps(y: Value) -> Array:
     axis, taps, stride, dilation = y.attribute
-    return np.add.outer(stride * np.arange(y.shape[axis]), dilation * np.arange(taps))
+    return np.asarray(stride * np.arange(y.shape[axis])[:, None] + dilation * np.arange(taps))
 
 
 _FORMULAS: dict[str, Callable[..., Any]] = {
