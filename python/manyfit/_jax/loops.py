@@ -51,8 +51,8 @@ def _count_new(results: Sequence[Item], counted: set[Value]) -> int:
 
 
 def _check_length(equation: Equation, each_turn: int) -> None:
-    length = int(equation["length"])
-    most = max((_MAX_OPERATIONS - len(equation.walk.counted)) // each_turn + 2, 0)
+    length, walk = int(equation["length"]), equation.walk
+    most = max((_MAX_OPERATIONS - max(len(walk.counted), walk.turns)) // each_turn + 2, 0)
     if length > most:
         raise equation.refusal(
             f"A scan or loop of {length:,} turns is too long to import. Unrolled, it has {each_turn:,} operations a "
@@ -60,6 +60,7 @@ def _check_length(equation: Equation, each_turn: int) -> None:
             "Cut the sequences into shorter windows, or let a strided convolution shorten them first. If the turns do "
             "not depend on each other, use jax.vmap, and for a linear recurrence jax.lax.associative_scan.",
         )
+    walk.turns += length
 
 
 def _element(x: Item, place: int) -> Item:

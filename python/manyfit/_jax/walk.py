@@ -54,6 +54,8 @@ class Walk:
         """For `Equation.once`."""
         self.counted: set[Value] = set()
         """What the loops so far are known to need."""
+        self.turns = 0
+        """Of all loops so far. It bounds those that add nothing, since they only hand on a refusal."""
 
     def constant(self, given: Any) -> Item:
         if hasattr(given, "dtype") and is_key(given):
