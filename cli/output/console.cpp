@@ -42,11 +42,21 @@ void write_result(std::string_view bytes) {
   throw Error(std::string("Cannot write to standard output: ") + std::strerror(errno) + ".");
 }
 
+/// A message is one line, unless it ends by quoting a text with carets under the mistake in it.
+std::string printable_message(std::string_view message) {
+  constexpr std::string_view kIndented = "\n  ";
+  const size_t carets = message.rfind(kIndented);
+  const bool points = message.ends_with('^') && carets != std::string_view::npos && carets > 0;
+  const size_t quote = points ? message.rfind(kIndented, carets - 1) : std::string_view::npos;
+  if (quote == std::string_view::npos) return printable(message);
+  return printable(message.substr(0, quote)) + printable(message.substr(quote), LineEnds::keep);
+}
+
 void write_message(const std::string& kind, const std::string& colour, std::string_view message) {
   show_status("");
   const bool coloured = has_status_line() && environment("NO_COLOR").empty();
   const std::string label = coloured ? "\033[1;" + colour + "m" + kind + ":\033[0m " : kind + ": ";
-  write_to(stderr, label + printable(message) + "\n");
+  write_to(stderr, label + printable_message(message) + "\n");
 }
 
 }  // namespace

@@ -18,10 +18,11 @@ namespace {
 /// The multiply-adds, or their like, for all members to predict one row.
 double cost_of_predicting(const Model& model) {
   constexpr size_t kPerOutput = 200;
-  size_t cost = 0;
+  const auto of_outputs = static_cast<double>(kPerOutput * model.features.outputs());
+  double cost = 0;
   for (const MemberState& member : model.members)
-    cost += member.weights.empty() ? 0 : member.weights.size() + kPerOutput * model.features.outputs();
-  return static_cast<double>(cost);
+    cost += member.weights.empty() ? 0 : cost_of_row(model.networks[member.network]) + of_outputs;
+  return cost;
 }
 
 /// The same for one validation row of each split, whose every output is then gone over many times.

@@ -7,28 +7,6 @@
 namespace manyfit::test {
 namespace {
 
-std::string bytes_of(const Ensemble& model) {
-  const TemporaryFile file("bytes.safetensors");
-  model.save(file.path);
-  std::ifstream stream(file.path, std::ios::binary);
-  return {std::istreambuf_iterator<char>(stream), {}};
-}
-
-/// Runs with a stop after every `rounds` rounds, and resumes until it is done.
-Ensemble in_pieces(const std::function<Ensemble(Table, const Options&, const Callbacks&)>& trainer, const Table& table,
-                   Options options, int rounds) {
-  const TemporaryFile checkpoint("pieces.checkpoint");
-  options.checkpoint = checkpoint.path;
-  options.resume = true;
-  for (int pieces = 1;; ++pieces) {
-    int asked = 0;
-    Ensemble model = trainer(table, options, {.should_stop = [&] { return ++asked > rounds; }});
-    if (asked > rounds) continue;
-    CHECK(pieces > 1);
-    return model;
-  }
-}
-
 Options watched() {
   Options options = quick();
   options.hidden = {Widths{12}, Widths{5, 4}};

@@ -105,11 +105,14 @@ void notice_misplaced_channels(const Shape& shape, const Notify& notify) {
 
 }  // namespace
 
+bool takes_arrays(const Arrangement& wanted, const TableData& table) {
+  return !wanted.shape.empty() || !table.row_shape.empty() || wanted.channels != Channels::last || wanted.tokens > 0;
+}
+
 void arrange(Features& features, std::span<Column> columns, const TableData& table, Arrangement wanted,
              const Notify& notify) {
   const bool is_given = !wanted.shape.empty();
   if (!is_given) wanted.shape = table.row_shape;
-  if (wanted.shape.empty() && wanted.channels == Channels::last && wanted.tokens == 0) return;
   leave_out_strangers(features, columns, wanted.shape, notify);
   if (wanted.shape.empty()) wanted.shape = {std::ssize(feature_columns(features))};
   require_count(features, wanted.shape, is_given);

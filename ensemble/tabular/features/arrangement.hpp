@@ -10,7 +10,10 @@
 
 namespace manyfit {
 
-/// Gives `features` the arrangement that is `wanted`, unless the table is to stay one. The columns in it become
+/// Whether the columns are to be arranged, or to stay a table.
+bool takes_arrays(const Arrangement& wanted, const TableData& table);
+
+/// Gives `features` the arrangement that is `wanted`. The columns in it become
 /// numbers, and those that it has no place for are refused, or left out as a table's would be.
 void arrange(Features& features, std::span<Column> columns, const TableData& table, Arrangement wanted,
              const Notify& notify);

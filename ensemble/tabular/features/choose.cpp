@@ -64,7 +64,7 @@ class Chooser {
     decide_task();
     decide_objective();
     find_usable_rows();
-    if (options_.arrangement) arrange(features_, columns_, table_, *options_.arrangement, notify_);
+    if (arranges()) arrange(features_, columns_, table_, *options_.arrangement, notify_);
     describe_columns();
     if (!features_.arrangement) leave_out_useless_columns();
     for (size_t i = 0; i < columns_.size(); ++i) {
@@ -85,6 +85,8 @@ class Chooser {
   }
 
  private:
+  bool arranges() const { return options_.arrangement && takes_arrays(*options_.arrangement, table_); }
+
   void assign_roles() {
     const NameIndex names = table_.index();
     for (const Column& column : columns_) features_.columns.push_back({column.name, Role::feature});
@@ -142,12 +144,23 @@ class Chooser {
     const std::set<double> values = distinct_values(target.cells, kFewValues);
     if (values.size() == 2) return Task::classification;
     const bool whole = std::ranges::all_of(values, [](double value) { return value == std::floor(value); });
-    if (whole && values.size() > 2 && values.size() <= kFewValues && 2 * values.size() <= table_.rows()) {
-      tell(notify_,
-           "The target {} has only {} different whole numbers, and is taken as a quantity. If they are "
-           "classes, give ⟦task=classification⟧.",
-           excerpt(target.name), values.size());
+    if (!whole || values.size() < 2 || values.size() > kFewValues || 2 * values.size() > table_.rows())
+      return Task::regression;
+    // The labels of images and sequences are most often class numbers. A table's are as often counts or ratings.
+    const double first = *values.begin();
+    if (arranges() && (first == 0 || first == 1) &&
+        *values.rbegin() == first + static_cast<double>(values.size()) - 1) {
+      tell(
+          notify_,
+          "The target {} has the whole numbers from {} to {}, which are taken as classes. If they are a quantity, give "
+          "⟦task=regression⟧.",
+          excerpt(target.name), first, *values.rbegin());
+      return Task::classification;
     }
+    tell(notify_,
+         "The target {} has only {} different whole numbers, and is taken as a quantity. If they are "
+         "classes, give ⟦task=classification⟧.",
+         excerpt(target.name), values.size());
     return Task::regression;
   }
 

@@ -95,6 +95,13 @@ auto weights_for_half(State& member, size_t half) {
                                        : std::span(member.weights);
 }
 
+/// The work of predicting one row, roughly in multiply-adds. A perceptron uses each parameter once. Other networks use
+/// theirs at every position or step, which shows in how many values they compute.
+inline double cost_of_row(const Network& network) {
+  constexpr size_t kUsualFanIn = 32;
+  return static_cast<double>(network.parameters() + (network.chain() != nullptr ? 0 : kUsualFanIn * network.units()));
+}
+
 /// The members of one run, their networks, and where they have trained. A member is known by its position here.
 struct MemberSet {
   std::vector<Network> networks;  ///< one for each stack
@@ -110,8 +117,9 @@ struct MemberSet {
   double step_cost(size_t member) const {
     constexpr size_t kUpdateInRows = 8;
     constexpr size_t kRowInParameters = 100;
-    return static_cast<double>(members[member].batch_size() + kUpdateInRows) *
-           static_cast<double>(parameters(member) + kRowInParameters);
+    return static_cast<double>(members[member].batch_size()) *
+               (cost_of_row(networks[members[member].network]) + kRowInParameters) +
+           static_cast<double>(kUpdateInRows * (parameters(member) + kRowInParameters));
   }
   double epoch_cost(size_t member) const {
     return members[member].train_rows / static_cast<double>(members[member].batch_size()) * step_cost(member);
