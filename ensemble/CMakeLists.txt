@@ -3,7 +3,7 @@ add_subdirectory(export)
 target_sources(manyfit PRIVATE
   devices.cpp ensemble.cpp merge.cpp train.cpp version.cpp
   stack/arrays.cpp stack/compiled_graph.cpp stack/engines.cpp stack/for_importers.cpp stack/members.cpp
-  stack/open_step.cpp stack/stack.cpp
+  stack/for_ensembles.cpp stack/open_step.cpp stack/stack.cpp
   stack/fit/evaluate.cpp stack/fit/fit.cpp stack/fit/fit_call.cpp stack/fit/fit_data.cpp stack/fit/fit_loop.cpp
   stack/fit/fit_plan.cpp stack/fit/resuming.cpp
   search/searches.cpp search/selection.cpp search/space.cpp search/sweep.cpp search/trials.cpp
@@ -24,7 +24,8 @@ target_sources(manyfit PRIVATE
   training/loop/monitor.cpp training/loop/trainer.cpp training/loop/wave.cpp
   training/placement/devices.cpp training/placement/placer.cpp training/placement/ranks.cpp
   training/state/flat_state.cpp training/state/learning_curve.cpp
-  training/data/outer_scaling.cpp training/data/split.cpp training/data/training_data.cpp
+  training/data/outer_scaling.cpp own/initial_values.cpp own/network_traits.cpp own/own_loss.cpp own/own_network.cpp
+  training/data/split.cpp training/data/training_data.cpp
   options/networks.cpp options/option_text.cpp)
 target_sources(manyfit_light PRIVATE
   run/checkpoint.cpp stack/file/reading.cpp stack/file/writing.cpp

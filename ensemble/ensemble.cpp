@@ -173,7 +173,7 @@ Options Ensemble::options() const {
 }
 
 std::string Ensemble::recipe() const { return model_->recipe; }
-std::string Ensemble::loss() const { return name_of(model_->features.objective.loss); }
+std::string Ensemble::loss() const { return model_->features.loss_name(); }
 double Ensemble::temperature() const { return model_->temperature; }
 std::string Ensemble::engine() const { return model_->engine; }
 std::string Ensemble::engine_reason() const { return model_->engine_reason; }

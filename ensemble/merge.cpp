@@ -3,7 +3,9 @@
 #include <manyfit/ensemble.hpp>
 
 #include "ensemble/assessment/assess.hpp"
+#include "ensemble/options/networks.hpp"
 #include "ensemble/options/operations.hpp"
+#include "ensemble/own/own_code.hpp"
 #include "ensemble/run/initial_model.hpp"
 #include "ensemble/training/placement/devices.hpp"
 #include "lib/core/fail.hpp"
@@ -96,6 +98,21 @@ Model joined(const std::vector<Ensemble>& models) {
   return merged;
 }
 
+/// The user's own networks and loss had a say in how the table was prepared, and the features show what they said.
+std::shared_ptr<const detail::OwnCode> stand_ins_for_code(const Model& model, const Options& options) {
+  const Features& features = model.features;
+  detail::OwnCode code{.loss_name = features.own_loss.name};
+  for (const std::string& network : features.arrangement ? named_networks(options) : std::vector<std::string>()) {
+    code.networks[network] = std::make_shared<const OwnNetwork>(
+        NetworkTraits{.row_shape = features.arrangement->shape,
+                      .has_channels_first = features.arrangement->channels == Channels::first,
+                      .reads_integers = features.arrangement->channels == Channels::none,
+                      .tokens = features.arrangement->tokens,
+                      .ends_linear = features.target_scaling != TargetScaling::none});
+  }
+  return std::make_shared<const detail::OwnCode>(std::move(code));
+}
+
 /// Predictions need some noise and tempering, so these are the parts' means.
 void estimate_uncertainty(Model& merged, const std::vector<Ensemble>& models) {
   merged.noise.resize(model_of(models.front()).noise.size());
@@ -121,6 +138,7 @@ Ensemble merge(const std::vector<Ensemble>& models, const MergeOptions& options)
   }
   if (options.data) {
     Options training = models.front().options();
+    training.own_code = stand_ins_for_code(merged, training);
     for (HeldOut* rows : {&training.valid, &training.test, &training.calibration})
       rows->read_options = options.read_options;
     // Models without any bounds may come from before there were such.

@@ -1,3 +1,4 @@
+#include <manyfit/detail/own_code.hpp>
 #include <manyfit/ensemble.hpp>
 
 #include "ensemble/run/run.hpp"
@@ -23,7 +24,7 @@ Ensemble train(Table table, const Options& options, const Callbacks& callbacks) 
     if (!options.get(name).empty()) refuse("{} is for sweep, not for train.", setting(name));
   }
   return on_threads(checked(options).threads, [&] {
-    Run run(std::move(table), options, callbacks);
+    Run run(std::move(table), detail::with_stack_files(options), callbacks);
     const Options& complete = run.table().options();
     Model& model = run.model();
     const size_t count = complete.members.value_or(0);

@@ -60,7 +60,7 @@ std::string inspect_json(const Model& model) {
             {"task", name_of(features.task)},
             {"targets", features.target_names()},
             {"recipe", model.recipe},
-            {"loss", name_of(features.objective.loss)},
+            {"loss", features.loss_name()},
             {"seed", model.seed},
             {"complete", model.complete},
             {"engine", model.engine},

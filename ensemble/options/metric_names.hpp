@@ -43,6 +43,9 @@ inline constexpr auto kMetricFields = std::to_array<MetricField>({
     {"balance", &Metrics::balance, "predicted total over actual total", Task::regression, Better::neither},
 });
 
+/// It ranks the trials of a loss that is a function. A model does not keep it among its metrics.
+inline constexpr MetricField kOwnLoss{"loss", nullptr, "the loss that was given", std::nullopt};
+
 /// Of those that can rank trials, which come first.
 inline std::span<const std::string_view> metric_names() {
   const auto ranks = [](const MetricField& field) { return field.better != Better::neither; };

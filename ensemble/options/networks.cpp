@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <array>
 
+#include "ensemble/options/option_text.hpp"
+#include "ensemble/own/own_code.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/vectors.hpp"
+#include "lib/io/cells/text.hpp"
 #include "lib/nn/text/network_text.hpp"
 
 namespace manyfit {
@@ -40,11 +43,36 @@ const Vary* find_varied(const Options& options, std::string_view name) {
   return found == options.vary.end() ? nullptr : &*found;
 }
 
+bool is_text(std::string_view network) {
+  return !names_stack_file(network) && !(network.starts_with('<') && network.ends_with('>'));
+}
+
 }  // namespace
 
-std::string canonical_network(std::string_view network) { return NetworkText(network).canonical(); }
+std::string canonical_network(std::string_view network) {
+  return is_text(network) ? NetworkText(network).canonical() : std::string(network);
+}
 
-NetworkNeeds needs_of(std::string_view network) {
+bool names_stack_file(std::string_view network) { return network.ends_with(kStackSuffix); }
+
+const OwnNetwork* own_network(const Options& options, std::string_view network) {
+  if (is_text(network)) return nullptr;
+  if (options.own_code) {
+    const auto found = options.own_code->networks.find(network);
+    if (found != options.own_code->networks.end()) return found->second.get();
+  }
+  refuse(
+      "The network {} is not at hand, since a model keeps only its name. Give the {} as ⟦network⟧, or list it in "
+      "⟦vary⟧.",
+      excerpt(network), names_stack_file(network) ? "file" : "function or the stack, in Python,");
+}
+
+NetworkNeeds needs_of(const Options& options, std::string_view network) {
+  if (const OwnNetwork* own = own_network(options, network)) {
+    const NetworkTraits& traits = own->traits();
+    const Channels of_numbers = traits.has_channels_first ? Channels::first : Channels::last;
+    return {traits.reads_integers ? Channels::none : of_numbers, traits.tokens, traits.mixes_rows};
+  }
   const NetworkText text(network);
   const Channels of_numbers = text.has_channels_first() ? Channels::first : Channels::last;
   return {text.tokens() > 0 ? Channels::none : of_numbers, text.tokens(), text.has_batch_norm()};

@@ -1,4 +1,4 @@
-// The option `network`. Only the first three functions know how its values are written.
+// The option `network`. A value is a text of layers, the file of a Stack, or the <name> of one that was supplied.
 #pragma once
 
 #include <string>
@@ -13,6 +13,8 @@
 
 namespace manyfit {
 
+class OwnNetwork;
+
 struct BuiltNetwork {
   graph::Graph graph;  ///< from the real input "x", [rows, a row's values], to [rows, outputs], without a loss
   detail::LayerRecords layers;
@@ -20,8 +22,11 @@ struct BuiltNetwork {
 
 /// The same for all spellings of one network. Refuses a mistake.
 std::string canonical_network(std::string_view network);
-NetworkNeeds needs_of(std::string_view network);
-/// Refuses a network that does not fit such rows.
+bool names_stack_file(std::string_view network);
+/// Null for a text, and for the "" of a perceptron. Refuses a name that the options have no network for.
+const OwnNetwork* own_network(const Options& options, std::string_view network);
+NetworkNeeds needs_of(const Options& options, std::string_view network);
+/// Of a text. Refuses a network that does not fit such rows.
 BuiltNetwork build_network(std::string_view network, const graph::Shape& row_shape, int outputs);
 
 /// The values that the options give `network`, in a sweep's `vary` or by themselves. None for perceptrons.

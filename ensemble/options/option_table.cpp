@@ -62,7 +62,8 @@ std::vector<std::pair<std::string_view, std::vector<OptionRow>>> rows_by_group()
       {"Network",
        {choice<Recipe>("recipe", {&O::recipe, &R::recipe}, member, "The defaults of the options below"),
         {"network", &O::network, network, "TEXT",
-         "The layers before the output, such as 'conv(16,3) relu flatten', in place of the rest of this group",
+         "The layers before the output, such as 'conv(16,3) relu flatten', or the .safetensors file of a Stack, in "
+         "place of the rest of this group",
          Limits(), Names(), canonical_network},
         {"hidden", Fields(&O::hidden, &R::hidden, &S::hidden), network, "W[,...]",
          "Widths of the hidden layers, or none", kWidth},

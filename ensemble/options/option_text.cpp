@@ -38,6 +38,12 @@ const char* list_hint(std::string_view text) {
   return text.find(',') == std::string_view::npos ? "" : " Where a list is allowed, slashes part its values: 1/2.";
 }
 
+/// Rather than a folder, which may be called "runs (old)".
+bool is_network(std::string_view piece) {
+  const size_t bracket = piece.find('(');
+  return piece.starts_with('<') || (bracket != std::string_view::npos && bracket > 0 && piece[bracket - 1] != ' ');
+}
+
 template <class T>
 void parse_whole(std::string_view option, std::string_view text, T& value) {
   const std::errc error = read_all(text, value);
@@ -65,6 +71,21 @@ std::string to_string(const Setting& setting) {
 std::optional<double> parse_number(std::string_view text) {
   double value = 0;
   return read_all(text, value) == std::errc() ? std::optional(value) : std::nullopt;
+}
+
+std::vector<std::string> split_by_member(std::string_view text) {
+  std::vector<std::string> values;
+  size_t path_start = 0;
+  for (const std::string& piece : split(text, '/')) {
+    values.push_back(piece);
+    if (trimmed(piece).ends_with(kStackSuffix)) {
+      values[path_start] = fmt::format("{}", fmt::join(std::span(values).subspan(path_start), "/"));
+      values.resize(++path_start);
+    } else if (is_network(piece)) {
+      path_start = values.size();
+    }
+  }
+  return values;
 }
 
 void parse(std::string_view option, std::string_view text, bool& value) {

@@ -13,7 +13,11 @@
 
 namespace manyfit {
 
+constexpr std::string_view kStackSuffix = ".safetensors";
+
 std::optional<double> parse_number(std::string_view text);
+/// A/B/C, for members in turn. The path of a stack's file keeps its slashes, from the last text with a bracket on.
+std::vector<std::string> split_by_member(std::string_view text);
 
 // Each refuses text of the wrong kind, and names `option` when it does.
 
@@ -41,7 +45,7 @@ void parse(std::string_view option, std::string_view text, std::optional<T>& val
 template <class T>
 void parse(std::string_view option, std::string_view text, PerMember<T>& value) {
   std::vector<T> values;
-  for (const std::string& piece : split(text, '/')) parse(option, piece, values.emplace_back());
+  for (const std::string& piece : split_by_member(text)) parse(option, piece, values.emplace_back());
   value = std::move(values);
 }
 

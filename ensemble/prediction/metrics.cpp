@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "ensemble/own/own_loss.hpp"
 #include "ensemble/prediction/probability_scores.hpp"
 #include "lib/math/loss.hpp"
 #include "lib/math/statistics.hpp"
@@ -64,6 +65,25 @@ Metrics probability_scores(const Features& features, const Forecasts& forecasts,
     if (with_auc) each[target].auc = area_under_curve(forecasts, truth, target);
   }
   return mean_of(each);
+}
+
+/// For classes it gets the logits that give the forecast's probabilities.
+double own_loss_of(const Features& features, const Head& head, std::span<const double> values, const Truth& truth) {
+  const auto logarithm = [](double probability) { return std::log(std::max(probability, 1e-30)); };
+  std::vector<double> outputs;
+  std::vector<double> y;
+  for (size_t row = 0; row < truth.rows; ++row) {
+    const std::span means = values.subspan(row * head.width, head.means);
+    for (size_t i = 0; i < features.outputs(); ++i) {
+      outputs.push_back(head.classes == 0 ? means[i]
+                        : head.objective.link() == Link::softmax
+                            ? logarithm(means[i])
+                            : logarithm(means[2 * i + 1]) - logarithm(means[2 * i]));
+    }
+    std::copy_n(&truth.values[row * head.targets], head.targets, std::back_inserter(y));
+    if (head.objective.weighted) std::copy_n(&truth.weights[row * head.targets], head.targets, std::back_inserter(y));
+  }
+  return features.own_loss.graph->of(std::move(outputs), std::move(y));
 }
 
 }  // namespace
@@ -164,6 +184,7 @@ double score_by(const MetricField& metric, const Features& features, std::span<c
                 const Truth& truth) {
   if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) return NAN;
   const Head head(features);
+  if (&metric == &kOwnLoss) return own_loss_of(features, head, values, truth);
   const auto field = metric.value;
   if (field != &Metrics::nll && field != &Metrics::crps && field != &Metrics::ece && field != &Metrics::auc) {
     return (summed_scores(features, {head, values}, truth, field == &Metrics::r2).*field).value_or(NAN);

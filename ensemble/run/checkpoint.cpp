@@ -15,7 +15,7 @@ constexpr int kCheckpointVersion = 2;
 
 /// The epochs are compared member by member, and a refit comes after all else.
 Spelling to_match(Spelling options) {
-  for (const char* name : {"epochs", "refit"}) options.erase(name);
+  for (const char* name : {"epochs", "refit", kCodeOption}) options.erase(name);
   return options;
 }
 
@@ -140,6 +140,8 @@ std::string Checkpoint::difference_from(const CheckpointHeader& now, std::span<c
     options["patience"] = was.at("patience");
   if (std::string difference = first_difference(to_match(header_.options), to_match(options)); !difference.empty())
     return difference;
+  const auto code_in = [](const Spelling& all) { return all.contains(kCodeOption) ? all.at(kCodeOption) : ""; };
+  if (code_in(header_.options) != code_in(now.options)) return "the code of its ⟦network⟧ or its ⟦loss⟧ has changed";
   if (header_.checksum != now.checksum)
     return "the table, a held-out one or the ⟦init⟧ model has other names or values";
   if (header_.search.trials.size() != trials)

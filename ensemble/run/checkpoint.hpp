@@ -11,6 +11,9 @@
 
 namespace manyfit {
 
+/// Among a header's options, the checksum of any networks and loss that are graphs of the user's own.
+constexpr const char* kCodeOption = "own_code";
+
 /// How far a sweep has come.
 struct SearchState {
   int stage = 0;  ///< the stages of halving or pbt that are behind it

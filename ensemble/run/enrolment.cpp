@@ -4,6 +4,7 @@
 
 #include "ensemble/options/networks.hpp"
 #include "ensemble/options/operations.hpp"
+#include "ensemble/own/own_code.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/vectors.hpp"
 
@@ -20,11 +21,14 @@ size_t period_of_settings(const Options& options, size_t limit) {
   return period;
 }
 
-MemberSettings member_settings(const Options& options, int id) {
+MemberSettings member_settings(const Options& options, const Features& features, int id) {
   MemberSettings settings = resolve(options, id);
-  if (!options.network) return settings;
-  settings.network = options.network[id];
-  settings.needs = needs_of(settings.network);
+  if (options.network) {
+    settings.network = options.network[id];
+    settings.needs = needs_of(options, settings.network);
+    if (const OwnNetwork* own = own_network(options, settings.network)) settings.dropout = own->dropout();
+  }
+  settings.needs.mixes_rows |= features.own_loss.graph && features.own_loss.graph->mixes_rows();
   if (settings.needs.mixes_rows) settings.batch_size = std::max(settings.batch_size, 2);
   return settings;
 }
@@ -41,23 +45,30 @@ std::vector<size_t> Enrolment::add(const Options& options, size_t count) {
   for (const size_t position : positions) {
     const bool repeats = position >= positions.front() + period;
     MemberState& member = members.emplace_back(repeats ? members[position - period] : MemberState());
-    member.id = first_id_ + static_cast<int>(position);
+    member.id = of_run_.first_id + static_cast<int>(position);
     member.status = Status::stopped;
     member.train_rows = data_.split_of(member.id).train.size();
     if (!repeats) reassign(position, options);
     if (member.settings->needs.mixes_rows && member.train_rows < 2)
       refuse("Batch normalisation needs two training rows, and member {} has one. Use layernorm in its place.",
              member.id);
+    give_initial_weights(member);
   }
   return positions;
+}
+
+/// Other networks know how their weights are drawn, and leave that to the engine.
+void Enrolment::give_initial_weights(MemberState& member) const {
+  if (const OwnNetwork* own = own_network(of_run_, member.settings->network); own != nullptr && of_run_.init.empty())
+    member.parked = {own->initial().of(model_.networks[member.network], member.settings->seed, member.id)};
 }
 
 double Enrolment::parameters_of(const Options& options, size_t count) {
   const size_t period = period_of_settings(options, count);
   double sum = 0;
   for (size_t i = 0; i < period; ++i) {
-    const auto id = static_cast<int>(first_id_ + model_.members.size() + i);
-    sum += static_cast<double>(networks_.of(member_settings(options, id)).parameters());
+    const auto id = static_cast<int>(of_run_.first_id + model_.members.size() + i);
+    sum += static_cast<double>(networks_.of(member_settings(options, model_.features, id)).parameters());
   }
   return sum * static_cast<double>(count) / static_cast<double>(period);
 }
@@ -78,6 +89,7 @@ size_t Enrolment::add_refit(size_t original, bool in_time_order) {
                             .settings = std::move(settings),
                             .train_rows = static_cast<uint32_t>(data_.split_of(from.id, true).train.size()),
                             .refit_of = original});
+  give_initial_weights(model_.members.back());
   return entry->second;
 }
 
@@ -99,7 +111,7 @@ size_t Enrolment::adopt_refits() {
 
 void Enrolment::reassign(size_t member, const Options& options) {
   MemberState& state = model_.members[member];
-  state.settings = std::make_shared<MemberSettings>(member_settings(options, state.id));
+  state.settings = std::make_shared<MemberSettings>(member_settings(options, model_.features, state.id));
 
   const Network& network = networks_.of(*state.settings);
   state.network = std::ranges::find(model_.networks, network) - model_.networks.begin();

@@ -14,8 +14,8 @@ namespace manyfit {
 /// Turns options into a model's members, before they are trained. The options must be checked and complete.
 class Enrolment {
  public:
-  Enrolment(Model& model, const TrainingData& data, int first_id)
-      : model_(model), data_(data), first_id_(first_id), networks_(model) {}
+  Enrolment(Model& model, const TrainingData& data, const Options& of_run)
+      : model_(model), data_(data), of_run_(of_run), networks_(model, of_run) {}
 
   /// Adds `count` members with the next ids, and returns their positions.
   std::vector<size_t> add(const Options& options, size_t count);
@@ -36,9 +36,11 @@ class Enrolment {
   void inherit(size_t member, size_t parent, const Options& options);
 
  private:
+  void give_initial_weights(MemberState& member) const;
+
   Model& model_;
   const TrainingData& data_;
-  int first_id_;
+  const Options& of_run_;
   MemberNetworks networks_;
   std::map<Settings, uint32_t> settings_indices_;
   std::map<size_t, size_t> refits_;  ///< by original

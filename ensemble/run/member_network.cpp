@@ -1,6 +1,7 @@
 #include "ensemble/run/member_network.hpp"
 
 #include "ensemble/options/networks.hpp"
+#include "ensemble/own/own_code.hpp"
 #include "ensemble/training/data/outer_scaling.hpp"
 #include "lib/nn/losses.hpp"
 
@@ -20,27 +21,37 @@ Blueprint blueprint_of(const MemberSettings& settings, const Features& features)
           .outputs = static_cast<int>(features.outputs())};
 }
 
-Network with_loss(graph::Computation network, const Objective& objective) {
-  add_loss(network, objective);
+Network with_loss(graph::Computation network, const Features& features) {
+  features.own_loss.graph ? features.own_loss.graph->add_to(network) : add_loss(network, features.objective);
   return Network(network);
+}
+
+/// Only with a built-in loss is it a chain, whose layers are known to absorb a scaling.
+Network perceptron(const Blueprint& blueprint, const Features& features) {
+  graph::Graph graph = blueprint.build();
+  if (!features.own_loss.graph) return with_loss(computation_of(graph), features);
+  return with_loss(with_outer_scaling(std::move(graph), {features.row_shape(), Channels::last, false}), features);
 }
 
 }  // namespace
 
 const Network& MemberNetworks::of(const MemberSettings& settings) {
   if (!settings.network.empty()) {
-    if (!from_text_.contains(settings.network)) from_text_.emplace(settings.network, from_text(settings));
-    return from_text_.at(settings.network);
+    if (!named_.contains(settings.network)) named_.emplace(settings.network, named(settings));
+    return named_.at(settings.network);
   }
   const Blueprint blueprint = blueprint_of(settings, model_.features);
-  if (!perceptrons_.contains(blueprint))
-    perceptrons_.emplace(blueprint, with_loss(computation_of(blueprint.build()), model_.features.objective));
+  if (!perceptrons_.contains(blueprint)) perceptrons_.emplace(blueprint, perceptron(blueprint, model_.features));
   return perceptrons_.at(blueprint);
 }
 
-Network MemberNetworks::from_text(const MemberSettings& settings) {
+Network MemberNetworks::named(const MemberSettings& settings) {
   const Features& features = model_.features;
-  BuiltNetwork built = build_network(settings.network, features.row_shape(), static_cast<int>(features.outputs()));
+  const auto outputs = static_cast<int>(features.outputs());
+  const OwnNetwork* own = own_network(of_run_, settings.network);
+  BuiltNetwork built = own != nullptr
+                           ? BuiltNetwork{own->build(features.row_shape(), features.objective, outputs), own->layers()}
+                           : build_network(settings.network, features.row_shape(), outputs);
   model_.layers[settings.network] = std::move(built.layers);
 
   const InputScaling inputs{features.row_shape(),
@@ -48,10 +59,10 @@ Network MemberNetworks::from_text(const MemberSettings& settings) {
                             features.scale == Scale::smooth};
   // Left as it is, a perceptron has the fastest kernels. But arranged columns are shared unscaled, and weights that had
   // absorbed all of their scaling could not be trained further.
-  if (!features.arrangement && !inputs.clips) {
+  if (!features.arrangement && !inputs.clips && !features.own_loss.graph) {
     if (const Network bare(built.graph); begins_and_ends_with_dense(bare)) return bare.with_loss(features.objective);
   }
-  return with_loss(with_outer_scaling(std::move(built.graph), inputs), features.objective);
+  return with_loss(with_outer_scaling(std::move(built.graph), inputs), features);
 }
 
 }  // namespace manyfit

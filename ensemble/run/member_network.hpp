@@ -3,6 +3,8 @@
 #include <map>
 #include <string>
 
+#include <manyfit/options.hpp>
+
 #include "ensemble/model/model.hpp"
 
 namespace manyfit {
@@ -11,17 +13,18 @@ namespace manyfit {
 /// theirs, and one takes a while to make, so each is kept.
 class MemberNetworks {
  public:
-  explicit MemberNetworks(Model& model) : model_(model) {}
+  MemberNetworks(Model& model, const Options& of_run) : model_(model), of_run_(of_run) {}
 
-  /// The model learns the layers of a network that is given as text.
+  /// The model learns the layers of a network that is no perceptron.
   const Network& of(const MemberSettings& settings);
 
  private:
-  Network from_text(const MemberSettings& settings);
+  Network named(const MemberSettings& settings);
 
   Model& model_;
+  const Options& of_run_;
   std::map<Blueprint, Network> perceptrons_;
-  std::map<std::string, Network> from_text_;
+  std::map<std::string, Network> named_;
 };
 
 }  // namespace manyfit

@@ -7,9 +7,12 @@
 
 #include "ensemble/assessment/conclusion.hpp"
 #include "ensemble/model/model_file.hpp"
+#include "ensemble/model/stored_network.hpp"
+#include "ensemble/own/own_code.hpp"
 #include "ensemble/prediction/prediction_csv.hpp"
 #include "ensemble/training/placement/devices.hpp"
 #include "lib/core/fail.hpp"
+#include "lib/io/bytes/crc.hpp"
 #include "lib/io/cells/text.hpp"
 
 namespace manyfit {
@@ -28,6 +31,19 @@ Spelling options_that_matter(const Options& options) {
 std::optional<Checkpoint> checkpoint_to_resume(const Options& options) {
   if (!options.resume || !has_contents(options.checkpoint)) return std::nullopt;
   return std::optional<Checkpoint>(std::in_place, options.checkpoint);
+}
+
+/// Options know the user's graphs only by their names.
+uint32_t checksum_of_code(const detail::OwnCode& code, const Features& features) {
+  uint32_t sum = 0;
+  const auto add = [&](const graph::Computation& computation) {
+    const auto [json, constants] = stored_graph(Network(computation));
+    const std::string text = json.dump();
+    sum = extend_crc(extend_crc(sum, text.data(), text.size()), constants.data(), constants.size());
+  };
+  for (const auto& [name, network] : code.networks) add(network->in_training());
+  if (features.own_loss.graph) add(features.own_loss.graph->computation());
+  return sum;
 }
 
 /// A member that finished goes on if it has more epochs now, unless its patience would have run out at that point.
@@ -54,7 +70,7 @@ Run::Run(Table table, const Options& options, const Callbacks& callbacks, bool i
       stored_(checkpoint_to_resume(options)),
       initial_(options.init),
       table_(std::move(table), options, callbacks.notify, initial_.added_to(stored_ ? stored_->history() : History())),
-      enrolment_(model_, table_.data(), options.first_id),
+      enrolment_(model_, table_.data(), table_.options()),
       trainer_(table_.data(), settings_,
                {.keeps_stand_ins = table_.history().rules == Rules::current,
                 .refits = table_.data().refit && table_.data().validates(),
@@ -70,6 +86,12 @@ Run::Run(Table table, const Options& options, const Callbacks& callbacks, bool i
   model_.seed = options.seed;
   model_.data_checksum = table_.checksum();
   model_.folds = table_.data().splits.size();
+  if (!options.own_code) return;
+  checksum_of_code_ = checksum_of_code(*options.own_code, model_.features);
+  for (const auto& [name, network] : options.own_code->networks) {
+    if (const std::string& remark = network->initial().remark(); !remark.empty() && options.init.empty())
+      monitor_.tell("The network {} {}.", excerpt(name), remark);
+  }
 }
 
 std::span<const TrialRecord> Run::stored_trials() const {
@@ -113,6 +135,7 @@ CheckpointHeader Run::header() const {
   const Options& options = table_.options();
   Spelling identifying = defining_options(options);
   identifying["first_id"] = std::to_string(options.first_id);
+  if (checksum_of_code_) identifying[kCodeOption] = std::to_string(*checksum_of_code_);
   for (const auto& [name, rows] :
        {std::pair{"valid", &options.valid}, {"test", &options.test}, {"calibration", &options.calibration}}) {
     if (!rows->fraction) identifying.erase(name);
@@ -217,7 +240,8 @@ Model Run::finish(Leaderboard leaderboard) {
   model_.devices = devices_of_all_ranks(std::move(model_.devices));
   conclude(model_, scoring(), table_.holdout(),
            {.temperature = options.temperature.value_or(1),
-            .balances = resolve(options).recipe == Recipe::tuned && table_.history().rules == Rules::current,
+            .balances = resolve(options).recipe == Recipe::tuned && table_.history().rules == Rules::current &&
+                        model_.features.target_scaling == TargetScaling::usual,
             .scores_all_rows = !options.oof.empty(),
             .has_checkpoint = !options.checkpoint.empty()},
            monitor_);

@@ -61,6 +61,7 @@ class Run {
   Enrolment enrolment_;
   Trainer trainer_;
   SearchState search_;
+  std::optional<uint32_t> checksum_of_code_;
   bool has_checkpoint_ = false;  ///< whether the file holds this run
 };
 

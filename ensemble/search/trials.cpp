@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <manyfit/detail/own_code.hpp>
+
 #include "ensemble/assessment/conclusion.hpp"
 #include "ensemble/options/operations.hpp"
 #include "ensemble/run/warnings.hpp"
@@ -36,6 +38,7 @@ bool fits(const MetricField& metric, const Features& features) {
 }
 
 const MetricField& metric_of(const Options& options, const Features& features) {
+  if (features.own_loss.graph && !options.metric) return kOwnLoss;
   const std::string name = options.metric.value_or(traits_of(features.objective.loss).metric);
   const MetricField& metric = kMetricFields[find_choice("⟦metric⟧", name, metric_names())];
   if (!fits(metric, features)) {
@@ -61,7 +64,7 @@ bool ranks_before(const TrialRecord& a, const TrialRecord& b, const MetricField&
 }  // namespace
 
 Trials::Trials(Table table, const Options& options, const Callbacks& callbacks)
-    : given_(for_sweep(options)),
+    : given_(detail::with_stack_files(for_sweep(options))),
       space_(given_.vary, given_.seed),
       settings_(resolve(given_)),
       run_(std::move(table), given_, callbacks, true),
@@ -73,7 +76,7 @@ Trials::Trials(Table table, const Options& options, const Callbacks& callbacks)
   for (const Split& split : data.splits) {
     const Truth truth(features, data.arrays, view_of(scoring_rows(split, rows_to_score())));
     const std::vector<double> guess(truth.rows * Head(features).width, 0.5);
-    if (std::isnan(score_by(metric_, features, guess, truth))) {
+    if (&metric_ != &kOwnLoss && std::isnan(score_by(metric_, features, guess, truth))) {
       refuse(
           "⟦metric={}⟧ needs targets that differ within the validation rows of every fold. Choose another metric, or "
           "hold out more rows.",

@@ -104,7 +104,11 @@ std::optional<Compiled> StackAccess::network() const {
   return state_.network ? std::optional(Compiled(state_.network)) : std::nullopt;
 }
 
-void StackAccess::set_network(const Compiled& network) const { state_.network = network.get(); }
+void StackAccess::set_network(const Compiled& network) const {
+  if (std::exchange(state_.network, network.get()) != network.get()) state_.training_network.reset();
+}
+
+void StackAccess::set_training_network(const Compiled& network) const { state_.training_network = network.get(); }
 
 void StackAccess::set_losses(const Losses& training, const Losses& validation) const {
   for (const auto& [from, to] : {std::pair(&training, &state_.training), std::pair(&validation, &state_.validation)}) {

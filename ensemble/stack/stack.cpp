@@ -86,6 +86,7 @@ StackState::StackState(Network layout, std::vector<Member> all, ParameterGroups 
 
 void StackState::take_graphs_of(const StackState& other) {
   network = other.network;
+  training_network = other.training_network;
   training = other.training;
   validation = other.validation;
   notes = other.notes;

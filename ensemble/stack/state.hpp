@@ -18,7 +18,8 @@ struct StackState {
   StackState(Network layout, std::vector<Member> all, ParameterGroups groups, RunSettings settings);
 
   Members members;
-  GraphPointer network;  ///< with an output, if there is one
+  GraphPointer network;           ///< with an output, if there is one
+  GraphPointer training_network;  ///< the same in training mode, where an importer's `network` has only the other
   Losses training;
   Losses validation;
   std::optional<Network> fitted;        ///< the training loss, as the last `fit` laid it out for its batches

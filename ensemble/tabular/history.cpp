@@ -57,6 +57,12 @@ Features History::adopt(const Features& chosen) const {
     refuse("The model given to ⟦init⟧ was trained otherwise: {}. Leave that setting out, or train without ⟦init⟧.",
            difference);
   }
+  if (adopted.own_loss != chosen.own_loss) {
+    refuse(
+        "The model given to ⟦init⟧ was trained with the loss {}, and this is {}. Give the same, or train without "
+        "⟦init⟧.",
+        adopted.loss_name(), chosen.loss_name());
+  }
   adopted.rows = chosen.rows;
   adopted.objective = chosen.objective;
   if (!chosen.encoding.name.empty()) adopted.encoding = chosen.encoding;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ensemble/options/networks.hpp"
+#include "ensemble/own/own_network.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/vectors.hpp"
 
@@ -10,14 +11,36 @@ namespace manyfit {
 namespace {
 
 std::vector<NetworkNeeds> needs_of_all(const Options& options) {
-  return collect<NetworkNeeds>(named_networks(options), needs_of);
+  return collect<NetworkNeeds>(named_networks(options),
+                               [&](const std::string& network) { return needs_of(options, network); });
+}
+
+std::vector<NetworkTraits> traits_of_own(const Options& options) {
+  std::vector<NetworkTraits> all;
+  for (const std::string& network : named_networks(options)) {
+    if (const OwnNetwork* own = own_network(options, network)) all.push_back(own->traits());
+  }
+  return all;
+}
+
+/// A graph has its input's shape built in. One that is flat leaves the choice to any texts beside it.
+graph::Shape shape_of_own(const Options& options) {
+  const std::vector<NetworkTraits> all = traits_of_own(options);
+  if (all.empty()) return {};
+  const graph::Shape shape =
+      std::ranges::max(all, {}, [](const NetworkTraits& own) { return own.row_shape.size(); }).row_shape;
+  return shape.size() > 1 || all.size() == named_networks(options).size() ? shape : graph::Shape();
 }
 
 }  // namespace
 
+bool takes_scaled_targets(const Options& options) {
+  return std::ranges::all_of(traits_of_own(options), &NetworkTraits::ends_linear);
+}
+
 std::optional<Arrangement> wanted_arrangement(const Options& options) {
   if (named_networks(options).empty()) return std::nullopt;
-  Arrangement wanted{options.input_shape, Channels::none};
+  Arrangement wanted{options.input_shape.empty() ? shape_of_own(options) : options.input_shape, Channels::none};
   for (const NetworkNeeds& needs : needs_of_all(options)) {
     if (needs.tokens > 0) wanted.tokens = wanted.tokens > 0 ? std::min(wanted.tokens, needs.tokens) : needs.tokens;
     if (needs.tokens == 0 && wanted.channels != Channels::first) wanted.channels = needs.channels;

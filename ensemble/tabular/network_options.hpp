@@ -13,6 +13,7 @@ namespace manyfit {
 /// For FeatureOptions. Perceptrons want none.
 std::optional<Arrangement> wanted_arrangement(const Options& options);
 std::set<Channels> channels_of(const Options& options);
+bool takes_scaled_targets(const Options& options);
 
 /// Refuses the networks of `trial` unless a table that was prepared for those of `run` serves them too.
 void require_prepared(const Options& run, const Options& trial);

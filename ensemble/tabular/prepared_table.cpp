@@ -56,9 +56,11 @@ FeatureOptions feature_options(const Options& options, const Table& table) {
 
 double loss_of_zeros(const Features& features, const Dataset& data) {
   const Objective& objective = features.objective;
+  if (features.own_loss.graph) return own_loss_of_zeros(features, data);
   if (objective.link() == Link::softmax) return std::log(static_cast<double>(features.outputs()));
   // On any member's own rows, whatever the others hold.
-  if (objective.loss == Loss::mse && (features.scale == Scale::standard || features.scale == Scale::smooth)) return 1;
+  const bool is_standard = features.scale == Scale::standard || features.scale == Scale::smooth;
+  if (objective.loss == Loss::mse && is_standard && features.target_scaling == TargetScaling::usual) return 1;
   std::vector<double> outputs(features.outputs());
   LossSum total;
   with_loss(objective, static_cast<int>(outputs.size()), [&](auto loss) {
@@ -124,6 +126,7 @@ void PreparedTable::study(const Table& table, const Options& options, const Noti
   size_ = {features_.rows, features_.input_counts().numbers, features_.task, evenness_of(features_, table)};
   options_ = with_own_recipe(options);
   set_constants(features_.objective, options_);
+  choose_own_loss(features_, options_);
   if (history_.features) features_ = history_.adopt(features_);
   size_.numbers = features_.input_counts().numbers;
   if (features_.rows > Permutation::kMaxSize) {
@@ -131,6 +134,7 @@ void PreparedTable::study(const Table& table, const Options& options, const Noti
   }
 
   Resampling rows = resample(table, options_, features_, history_.rules, notify);
+  trace_own_loss(features_, options_, data_.row_devices);
   data_.splits = std::move(rows.splits);
   data_.refit = std::move(rows.refit);
   if (options_.bootstrap) data_.bootstrap_seed = options_.seed;
@@ -183,7 +187,7 @@ void PreparedTable::check_options(const Options& given, const Notify& notify) co
          "⟦label_smoothing⟧ lifts a rare class's probability far above its rate, and no temperature undoes that. For "
          "true probabilities, give ⟦label_smoothing=0⟧.");
   }
-  const auto mixes_rows = [](const std::string& network) { return needs_of(network).mixes_rows; };
+  const auto mixes_rows = [&](const std::string& network) { return needs_of(options_, network).mixes_rows; };
   if (std::ranges::count(options_.batch_size.values(), 1) > 0 &&
       std::ranges::any_of(named_networks(options_), mixes_rows))
     tell(notify, "Batch normalisation cannot learn from one row at a time, so ⟦batch_size=1⟧ is taken as 2.");

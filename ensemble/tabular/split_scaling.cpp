@@ -14,6 +14,8 @@ std::vector<Rescale> rescale_to(std::span<const Scaling> own, const Features& fe
     // No weights could absorb a factor on a variance that comes from a softplus.
     if (features.objective.link() == Link::variance && features.columns[column].role == Role::target)
       wanted.scale = shared.scale;
+    // The user's loss has one scaling built in.
+    if (!features.own_loss.name.empty() && features.columns[column].role == Role::target) wanted = shared;
     return {static_cast<float>(shared.scale / wanted.scale), static_cast<float>(wanted.apply(shared.shift))};
   };
   std::vector<Rescale> rescale;

@@ -60,6 +60,9 @@ struct JsonWriter {
     if (present) field(key, value);
   }
   void choice(const char* key, auto value) const { json[key] = name_of(value); }
+  void choice_if(bool present, const char* key, auto value) const {
+    if (present) choice(key, value);
+  }
 };
 
 struct JsonReader {
@@ -81,6 +84,9 @@ struct JsonReader {
   template <class Enum>
   void choice(const char* key, Enum& value) const {
     value = parse_choice<Enum>(key, json.at(key).get<std::string>());
+  }
+  void choice_if(bool /*present*/, const char* key, auto& value) const {
+    if (json.contains(key)) choice(key, value);
   }
 };
 

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include <manyfit/detail/class_types.hpp>
+#include <manyfit/detail/layers.hpp>
 #include <manyfit/ensemble.hpp>
 #include <manyfit/export.hpp>
 
@@ -112,6 +113,7 @@ void bind_ensemble(nb::module_& module) {
       .def("save", &Ensemble::save, WithoutGil())
       .def("export", &export_to, arg("path"), arg("model_file"), arg("interval").none(), arg("uncertainty"),
            WithoutGil())
+      .def("has_axes", [](const Ensemble& model) { return !detail::layers_of(model).empty(); })
       .def("classifies", [](const Ensemble& model) { return model.task() == Task::classification; })
       .def("targets", &Ensemble::targets)
       .def("classes", &Ensemble::classes)

@@ -1,5 +1,6 @@
 #include <manyfit/detail/command_line.hpp>
 #include <manyfit/detail/options.hpp>
+#include <manyfit/detail/own_code.hpp>
 #include <manyfit/options.hpp>
 
 #include "python/binding/binding.hpp"
@@ -19,6 +20,32 @@ void add_row_set(Options& options, const Rows& train, const Rows& valid) {
 template <HeldOut Options::*kRows>
 void hold_out(Options& options, const Table& table) {
   options.*kRows = table;
+}
+
+/// One that may be copied and dropped without the GIL.
+std::shared_ptr<nb::object> shared(const nb::object& object) {
+  return {new nb::object(object), [](nb::object* own) {
+            const nb::gil_scoped_acquire held;
+            delete own;
+          }};
+}
+
+// The library calls these without the GIL. An exception passes through it, since no member has begun to train.
+
+void supply_network(Options& options, const std::string& name, Stack& stack, const nb::object& make) {
+  if (make.is_none()) return detail::supply_network(options, name, stack);
+  detail::supply_network(options, name, stack, [function = shared(make)](uint64_t seed, int id) {
+    const nb::gil_scoped_acquire held;
+    const auto values = nb::cast<Floats>((*function)(seed, id));
+    return std::vector(values.data(), values.data() + values.size());
+  });
+}
+
+void supply_loss(Options& options, const std::string& name, const nb::object& trace) {
+  detail::supply_loss(options, name, [function = shared(trace)](int outputs, int targets, bool has_labels) {
+    const nb::gil_scoped_acquire held;
+    return nb::cast<detail::Compiled>((*function)(outputs, targets, has_labels));
+  });
 }
 
 }  // namespace
@@ -44,6 +71,11 @@ void bind_options(nb::module_& module) {
       .def_ro("for_sweep", &OptionDescription::for_sweep)
       .def_ro("choices", &OptionDescription::choices);
   module.def("describe_options", &detail::describe_options);
+  module.def("split_networks", [](std::string_view text) {
+    Options options;
+    options.set("network", text);
+    return options.network.values();
+  });
   module.def("as_flag", &detail::as_flag);
   module.def("option_known_elsewhere_as", &detail::option_known_elsewhere_as);
 
@@ -53,6 +85,8 @@ void bind_options(nb::module_& module) {
       .def("set", &Options::set)
       .def("get", &Options::get)
       .def("add_row_set", &add_row_set)
+      .def("supply_network", &supply_network, nb::arg(), nb::arg(), nb::arg().none())
+      .def("supply_loss", &supply_loss)
       .def("set_valid", &hold_out<&Options::valid>)
       .def("set_test", &hold_out<&Options::test>)
       .def("set_calibration", &hold_out<&Options::calibration>);

@@ -157,6 +157,8 @@ void bind_graphs(nb::class_<Stack>& stack) {
   stack.def("network", [](Stack& own) { return StackAccess(own).network(); })
       .def("losses", [](Stack& own) { return StackAccess(own).losses(); })
       .def("set_network", [](Stack& own, const Compiled& network) { StackAccess(own).set_network(network); })
+      .def("set_training_network",
+           [](Stack& own, const Compiled& network) { StackAccess(own).set_training_network(network); })
       .def("set_losses", [](Stack& own, const detail::Losses& training,
                             const detail::Losses& validation) { StackAccess(own).set_losses(training, validation); })
       .def_prop_rw(

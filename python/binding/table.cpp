@@ -1,6 +1,6 @@
 #include <nanobind/stl/tuple.h>
 
-#include <manyfit/detail/default_targets.hpp>
+#include <manyfit/detail/array_columns.hpp>
 #include <manyfit/table.hpp>
 
 #include "python/binding/binding.hpp"
@@ -59,6 +59,8 @@ void bind_table(nb::module_& module) {
       .def("add_numbers", &add_numbers<double>, arg("names"), arg("values").noconvert())
       .def("add_categories", &add_categories, WithoutGil())
       .def("add_dates", &add_dates)
+      .def_prop_rw("row_shape", &detail::row_shape, &detail::set_row_shape)
+      .def("default_targets", &detail::default_targets)
       .def("set_default_targets", &detail::set_default_targets)
       .def("rows", &Table::rows)
       .def("names", &Table::names)

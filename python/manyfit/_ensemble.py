@@ -20,6 +20,7 @@ from ._labels import to_label_column
 from ._matching import Layout, found_among, positional_names
 from ._messages import InputError, notify
 from ._options import OPTIONS, check_names, document, from_library, spell, to_library
+from ._own import picklable
 from ._prediction import Prediction
 from ._progress import ProgressBar
 from ._request import TrainingRequest, is_sample_weight
@@ -55,7 +56,8 @@ def _level(interval: float | None) -> float | None:
 class Ensemble(BaseEstimator, ABC):
     """N networks that predict together: the base of `EnsembleRegressor` and `EnsembleClassifier`.
 
-    X is a NumPy array, a pandas, Polars or Arrow table, a dict of columns, or the path of a CSV or NumPy file.
+    X is a NumPy array, a pandas, Polars or Arrow table, a dict of columns, or the path of a CSV or NumPy file. With
+    `network`, an array may have any axes after the rows.
 
     Attributes
     ----------
@@ -177,7 +179,11 @@ class Ensemble(BaseEstimator, ABC):
 
     def __getstate__(self) -> Any:
         self._keep_row_sets()
-        return super().__getstate__()
+        state = super().__getstate__()
+        if not self.__sklearn_is_fitted__():
+            return state
+        # The members have their graphs, so a lambda need not keep them out of a pickle.
+        return state | {name: picklable(state[name]) for name in ("network", "loss", "vary")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(DEFAULTS | state)  # an older pickle lacks the newer options
@@ -241,7 +247,7 @@ class Ensemble(BaseEstimator, ABC):
         model = self._model
         if is_path(X):
             return model.read(existing(X), labelled=False)
-        inputs = Inputs(X, min_rows=0)
+        inputs = Inputs(X, keeps_axes=model.has_axes(), min_rows=0)
         names = self._layout.names_for(inputs.names, inputs.numbers, inputs.width)
         if names is None:
             raise InputError(

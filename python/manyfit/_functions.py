@@ -60,6 +60,8 @@ def _with_own_options(model: _core.Ensemble, file: Path | None = None) -> Fitted
     if is_sample_weight(options["weight"] or ""):
         options["weight"] = None
     report = json.loads(model.to_json())
+    if report["loss"].startswith("<"):  # a function's name, with which fit asks for that function
+        options["loss"] = report["loss"]
     if "trials" not in report:
         options |= {"members": len(report["members"]), "first_id": report["members"][0]["id"]}
     return estimator_for(model, options, file)

@@ -103,6 +103,9 @@ def parse(name: str, text: str) -> Any:
         return None
     if name == "class_weight" and text == "balanced":
         return text
+    if name == "network":
+        networks = _core.split_networks(text)
+        return networks if len(networks) > 1 else text
     if option.list or (option.per_member and "/" in text):
         return [_parse_one(option.type, piece) for piece in (split_names(text) if option.list else text.split("/"))]
     return _parse_one(option.type, text)
@@ -138,6 +141,10 @@ def _type_in_words(option: _core.OptionDescription) -> str:
     }[option.type]
     if option.name == "class_weight":
         return "'balanced' or dict"
+    if option.name == "network":
+        return "str, path of a Stack, Stack, or function that makes a torch module; or one for each member"
+    if option.name == "loss":
+        return "str, or function of outputs and targets"
     if option.per_member:
         return f"{one}, or one for each member"
     return f"{one}, or a list" if option.has_commas else one

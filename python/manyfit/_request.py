@@ -15,12 +15,14 @@ from ._columns import Numbers, to_array
 from ._labels import to_label_column
 from ._matching import Layout, folded, found_among, positional_names
 from ._messages import InputError, notify
-from ._options import OPTIONS, spell, split_names, to_library
+from ._options import OPTIONS, parse, spell, split_names, to_library
+from ._own import OwnCode
 from ._ranks import meet
 from ._row_sets import add_row_sets, is_splitter, split
 from ._tables import Converter, Inputs, Targets, existing, is_path
 
 _HELD_OUT = [name for name, option in OPTIONS.items() if option.type is _core.OptionType.held_out]
+_WITH_OTHER_JOBS = [name for name, option in OPTIONS.items() if option.names_columns and name != "categorical"]
 
 
 def is_sample_weight(name: str) -> bool:
@@ -38,11 +40,13 @@ class TrainingRequest:
         sample_weight: Any = None,
     ) -> None:
         meet()
-        self._values = {name: value for name, value in values.items() if value is not None and name != "quiet"}
+        self.own_code = OwnCode()
+        given = {name: value for name, value in values.items() if value is not None and name != "quiet"}
+        self._values = self.own_code.named(given)
         self._convert_target = convert_target
         self._target_columns: dict[str, Any] = {}
         split_files = values.get("split") == "data" and y is None and sample_weight is None
-        self.table = self._read(X, split_files) if is_path(X) else self._take(Inputs(X))
+        self.table = self._read(X, split_files) if is_path(X) else self._take(self._inputs(X))
         self._input_names = self.table.names()
         self._target_names: list[str] = []
         if y is not None:
@@ -53,6 +57,7 @@ class TrainingRequest:
             labels = next(iter(self._target_columns.values()), None) if y is None else y
             self._values["row_sets"] = split(splitter, X, labels, self.table.rows())
         self.options = self._options()
+        self.own_code.supply(self.options, self._row_shape())
         in_memory = "row_sets" in self._values or any(_is_table(self._values.get(name)) for name in _HELD_OUT)
         if is_path(X) and y is None and sample_weight is None and not in_memory:
             self.options.source = [os.fsdecode(X)]  # so that a report can give the command that does the same
@@ -68,6 +73,20 @@ class TrainingRequest:
     def _listed(self, option: str) -> list[str]:
         text = spell(option, self._values.get(option, ""))
         return split_names(text) if text else []
+
+    def _inputs(self, X: Any) -> Inputs:
+        varied = self._values.get("vary")
+        has_network = bool(self._values.keys() & {"network", "input_shape", "init"})
+        return Inputs(X, keeps_axes=has_network or (isinstance(varied, Mapping) and "network" in varied))
+
+    def _row_shape(self) -> tuple[int, ...]:
+        """As a network of the user's own gets it: all the columns that have no other job."""
+        if shape := parse("input_shape", self.options.get("input_shape")) or self.table.row_shape:
+            return tuple(shape)
+        names = self.table.names()
+        named = chain.from_iterable(map(self._listed, _WITH_OTHER_JOBS))
+        others = found_among([*named, *([] if self._listed("target") else self.table.default_targets())], names)
+        return (len(names) - len(others),)
 
     def _read(self, path: Any, split_files: bool) -> _core.Table:
         if not are_all_names(self._values):
@@ -131,7 +150,7 @@ class TrainingRequest:
 
     def _held_out(self, rows: Any) -> _core.Table:
         X, y = rows if isinstance(rows, tuple | list) and len(rows) == 2 else (rows, None)
-        inputs, known, targets = Inputs(X), self._input_names, self._target_names or self._listed("target")
+        inputs, known, targets = self._inputs(X), self._input_names, self._target_names or self._listed("target")
         features = known if y is None else [name for name in known if name not in targets]
         layout = Layout(features, features, targets, named=known != positional_names(len(known)))
         names = layout.names_for(inputs.names, inputs.numbers, inputs.width)

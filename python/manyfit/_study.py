@@ -32,7 +32,7 @@ class Study:
     def __init__(self, X: Any, y: Any = None, **options: Any) -> None:
         request = request_of(X, y, options, "Study()")
         self._options = options
-        self._typed = request.typed
+        self._typed, self._named = request.typed, request.own_code.named
         self._bar = ProgressBar(options.get("quiet", False))
         self._turn = Turn()
         self._study = _core.Study(request.table, request.options, notify, self._bar.callback)
@@ -52,7 +52,9 @@ class Study:
         proposals = list(proposals)
         if not proposals or not all(isinstance(proposal, Mapping) for proposal in proposals):
             raise InputError("run takes a list of one or more dicts, such as [{'lr': 0.001}, {'lr': 0.01}].")
-        spelled = [{name: spell(name, value) for name, value in proposal.items()} for proposal in proposals]
+        if any(callable(proposal.get("loss")) for proposal in proposals):
+            raise InputError("All trials have one loss. Give it to Study.")
+        spelled = [{name: spell(name, value) for name, value in self._named(own).items()} for own in proposals]
         meet()
         with self._turn, self._bar:
             trials = json.loads(self._study.run(spelled))["trials"]

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Container, Mapping, Sequence
 from itertools import groupby
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -65,9 +66,22 @@ def _names_among(keys: Sequence[object]) -> list[str] | None:
 def _to_matrix(data: Any, min_rows: int) -> NDArray[Any]:
     if type(data) is np.ndarray and data.ndim == 2 and data.size > 0 and data.dtype.kind == "f":
         return data  # scikit-learn's checks take longer than predicting a row
+    return np.asarray(check_array(data, dtype=None, ensure_all_finite=False, ensure_min_samples=min_rows))
+
+
+def _flattened(data: Any, keeps_axes: bool) -> tuple[Any, tuple[int, ...]]:
+    """An array of three axes or more as a matrix, with the shape that a row had. Anything else stays as it is."""
     if isinstance(data, list | tuple | np.ma.MaskedArray):
         data = to_array(data)
-    return np.asarray(check_array(data, dtype=None, ensure_all_finite=False, ensure_min_samples=min_rows))
+    if len(getattr(data, "shape", ())) < 3:
+        return data, ()
+    array = np.asarray(data)
+    if not keeps_axes:
+        raise InputError(
+            f"X has the shape {array.shape}, and a perceptron takes [rows, features]. Give a network, such as "
+            "network='conv(16,3) relu flatten', or flatten the rows with X.reshape(len(X), -1)."
+        )
+    return array.reshape(len(array), prod(array.shape[1:])), array.shape[1:]
 
 
 def _add_matrix(
@@ -89,12 +103,13 @@ def _add_matrix(
 
 
 class Inputs:
-    """X: a frame or a matrix."""
+    """X: a frame, a matrix or, for a network that `keeps_axes`, any array with the rows first."""
 
-    def __init__(self, data: Any, *, min_rows: int = 1) -> None:
+    def __init__(self, data: Any, *, keeps_axes: bool = False, min_rows: int = 1) -> None:
         self.names: list[str] | None = None
         self.numbers: list[int] | None = None  # the columns' labels, if all are integers
         self._matrix = None
+        self._row_shape: tuple[int, ...] = ()
         if (frame := _columns_of_frame(data)) is not None:
             if not frame:
                 raise InputError("X has no columns.")
@@ -103,6 +118,7 @@ class Inputs:
             self._columns = [column for _, column in frame]
             self.width = len(frame)
             return
+        data, self._row_shape = _flattened(data, keeps_axes)
         matrix = _to_matrix(data, min_rows)
         self.width = matrix.shape[1]
         if matrix.dtype.kind in "biuf":
@@ -125,6 +141,7 @@ class Inputs:
     ) -> _core.Table:
         """A column that is not needed may hold anything. `converters` are for the columns that hold labels."""
         table, converters = _core.Table(), converters or {}
+        table.row_shape = self._row_shape
         if self._matrix is not None:
             _add_matrix(table, self._matrix, names, converters)
             return table

@@ -1,5 +1,5 @@
 manyfit_pytest(python NEEDS pandas polars pyarrow safetensors sklearn
-  FILES interaction_test.py labels_test.py matching_test.py model_file_test.py options_test.py package_test.py
+  FILES axes_test.py interaction_test.py labels_test.py matching_test.py model_file_test.py options_test.py package_test.py
         prediction_test.py scikit_learn_test.py stack_format_test.py stack_test.py sweep_test.py
         tables_test.py)
 manyfit_pytest(python_torch FILES torch_test.py NEEDS torch LABELS slow)
@@ -8,3 +8,4 @@ manyfit_pytest(notebooks FILES notebooks_test.py NEEDS ipykernel matplotlib nbcl
 manyfit_pytest(python_pytorch_import FILES pytorch NEEDS scipy torch LABELS slow)
 manyfit_pytest(python_jax_import FILES jax_import NEEDS equinox flax jax optax LABELS slow)
 manyfit_pytest(python_traced FILES traced NEEDS jax onnxruntime optax sklearn torch LABELS slow)
+manyfit_pytest(python_own_code FILES own_code_test.py NEEDS onnxruntime safetensors sklearn torch LABELS slow)

@@ -10,6 +10,7 @@
 #include <manyfit/options.hpp>
 
 #include "ensemble/options/operations.hpp"
+#include "ensemble/options/option_text.hpp"
 
 namespace manyfit::pages {
 namespace {
@@ -60,6 +61,7 @@ Command training(const Model& model, const char* verb, Spelling options, const s
   add_reading(model, command);
   if (model.source.empty())
     options.try_emplace("target", Options{.target = model.features.target_names()}.get("target"));
+  if (!model.features.own_loss.name.empty()) options["loss"] = model.features.own_loss.name;
   if (model.engine == "stacked") options["engine"] = model.engine;
   for (const detail::OptionDescription& option : detail::describe_options()) {
     const auto given = options.find(option.name);
@@ -77,10 +79,9 @@ Command training(const Model& model, const char* verb, Spelling options, const s
 }
 
 /// The value of a list A/B/C that falls to this id.
-std::string_view value_for(std::string_view list, int id) {
-  for (auto skipped = id % (std::ranges::count(list, '/') + 1); skipped > 0; --skipped)
-    list.remove_prefix(list.find('/') + 1);
-  return list.substr(0, list.find('/'));
+std::string value_for(std::string_view list, int id) {
+  const std::vector<std::string> values = split_by_member(list);
+  return values[id % values.size()];
 }
 
 /// Consecutive members that one command makes.
@@ -154,6 +155,12 @@ void write_runs(const Model& model, Reproduction& reproduction) {
   write(merging, reproduction.lines);
 }
 
+bool has_python_code(const Model& model) {
+  return !model.features.own_loss.name.empty() || std::ranges::any_of(model.settings, [](const Settings& own) {
+    return own.contains("network") && to_string(own.at("network")).starts_with('<');
+  });
+}
+
 /// Trials that a study was given have no rule, but the best one's settings are known.
 void write_best_trial(const Model& model, Reproduction& reproduction) {
   const TrialRecord& best = model.leaderboard.trials.front();
@@ -188,6 +195,11 @@ Reproduction reproduction_of(const Model& model) {
     write_best_trial(model, reproduction);
   } else {
     write(training(model, "sweep", model.sweep_options, kResult), reproduction.lines);
+  }
+  if (has_python_code(model)) {
+    remarks +=
+        " A name in angle brackets stands for code in Python, which the command cannot take: give that and the "
+        "other flags as keywords of manyfit.train or manyfit.sweep.";
   }
   remarks += model.complete ? " With the fused CPU engine, the usual precision and the same kind of processor, the "
                               "weights are the same to the bit."

@@ -114,8 +114,8 @@ Html making_card(const Model& model) {
   data += fact("Left out", first_few(columns_with(Role::ignored, features), kMostNames));
   data += fact("Weights", first_few(columns_with(Role::weight, features), 1));
   data += fact("Members", fates_of(model));
-  data += fact("Recipe", {"{}, with the loss {} and the seed {}", name(model.recipe), name_of(features.objective.loss),
-                          model.seed});
+  data += fact("Recipe",
+               {"{}, with the loss {} and the seed {}", name(model.recipe), name(features.loss_name()), model.seed});
   data += fact("Engine", {"{} on {}", name(model.engine), first_few(model.devices, 4)});
   Html settings;
   for (const char* setting : {"network", "hidden", "activation", "optimizer", "lr", "batch_size", "epochs"})

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,10 @@
 #include <manyfit/table.hpp>
 
 namespace manyfit {
+
+namespace detail {
+struct OwnCode;
+}
 
 /// Rows that training does not see: a fraction of the training table, another table, or a file.
 struct HeldOut {
@@ -73,7 +78,8 @@ struct Options {
 
   // Network
   std::string recipe = "tuned";
-  PerMember<std::string> network{};  ///< such as "conv(16,3) relu flatten", in place of the rest of this group
+  PerMember<std::string>
+      network{};  ///< such as "conv(16,3) relu flatten", or the file of a Stack, in place of the rest
   PerMember<Widths> hidden{};
   PerMember<std::string> activation{};
   PerMember<double> dropout{};
@@ -150,6 +156,8 @@ struct Options {
   std::filesystem::path checkpoint{};
   std::optional<double> checkpoint_every{};
   bool resume = false;
+
+  std::shared_ptr<const detail::OwnCode> own_code{};  ///< what Python has traced for `network` and `loss`
 
   /// Sets an option from text, as the command line spells it: `set("hidden", "64,64")`, `set("lr", "0.001/0.01")`.
   /// A flag takes "true" or "false", and "vary" adds one NAME=VALUES. Refuses an unknown name and a value that makes no

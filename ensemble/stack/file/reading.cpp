@@ -89,6 +89,7 @@ struct Contents {
   std::vector<Member> members;
   ParameterGroups groups;
   GraphPointer network;
+  GraphPointer training_network;
   Losses training;
   Losses validation;
   std::optional<FitProgress> progress;
@@ -112,6 +113,13 @@ Contents contents_of(const SafetensorsReader& file, const Json& json) {
   const auto graph_at = [&](const Json& place) { return own.graphs.at(count_from<size_t>(place)); };
   if (json.contains("network")) own.network = graph_at(json.at("network"));
   require(!own.network || own.network->network.computation().output, "its network has no output");
+  if (json.contains("training_network")) {
+    own.training_network = graph_at(json.at("training_network"));
+    const Network& other = own.training_network->network;
+    require(own.network && other.computation().output && other.outputs() == own.network->network.outputs() &&
+                have_same_inputs(other, own.network->network),
+            "its network's two modes do not fit together");
+  }
   for (const auto& [key, losses] : {std::pair("training", &own.training), std::pair("validation", &own.validation)}) {
     for (const Json& entry : json.at(key)) {
       const GraphPointer& loss = (*losses)[count_from<uint32_t>(entry.at(0))] = graph_at(entry.at(1));
@@ -151,6 +159,7 @@ std::unique_ptr<StackState> read_stack(const std::filesystem::path& path, const 
   auto state =
       std::make_unique<StackState>(own.graphs[0]->network, std::move(own.members), std::move(own.groups), where);
   state->network = own.network;
+  state->training_network = own.training_network;
   state->training = std::move(own.training);
   state->validation = std::move(own.validation);
   state->progress = std::move(own.progress);

@@ -71,6 +71,7 @@ class StackWriter {
   void add_graphs() {
     place_of(members_.layout);
     if (state_.network) json_["network"] = place_of(state_.network->network);
+    if (state_.training_network) json_["training_network"] = place_of(state_.training_network->network);
     for (const auto& [key, losses] :
          {std::pair("training", &state_.training), std::pair("validation", &state_.validation)}) {
       Json list = Json::array();

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -36,6 +37,21 @@ struct Arrangement {
   int64_t tokens = 0;                  ///< they are ids below this count; 0 if they are any numbers
 
   bool operator==(const Arrangement&) const = default;
+};
+
+/// A loss of the user's own turns targets back into their units, and that must be `exact`. A network whose outputs are
+/// bounded may be able to reach them only as they are.
+enum class TargetScaling : uint8_t { usual, exact, none };
+inline Names names_of(TargetScaling /*tag*/) { return kNames<"usual", "exact", "none">; }
+
+class OwnLoss;
+
+/// A function that trains the members in place of the objective's loss. The objective still says what outputs mean.
+struct LossFunction {
+  std::string name{};                      ///< empty if there is none
+  std::shared_ptr<const OwnLoss> graph{};  ///< only while training
+
+  bool operator==(const LossFunction& other) const { return name == other.name; }
 };
 
 struct FeatureOptions {
@@ -180,6 +196,10 @@ struct Features {
   std::string decimal;
   TextEncoding encoding;
   std::optional<Arrangement> arrangement;
+  LossFunction own_loss;
+  TargetScaling target_scaling = TargetScaling::usual;
+
+  std::string loss_name() const { return own_loss.name.empty() ? name_of(objective.loss) : own_loss.name; }
 
   /// Decides the task, each column's role, the classes and the categories. `fit_scaling` completes it.
   static Features choose(const Table& table, const FeatureOptions& options, const Notify& notify = {});

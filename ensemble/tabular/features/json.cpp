@@ -58,6 +58,8 @@ void features_fields(const auto& stored, auto& features) {
   stored.choice("task", features.task);
   stored.choice("scale", features.scale);
   stored.field("loss", features.objective);
+  stored.field_if(!features.own_loss.name.empty(), "own_loss", features.own_loss.name);
+  stored.choice_if(features.target_scaling != TargetScaling::usual, "target_scaling", features.target_scaling);
   stored.field("category_embedding", features.category_embedding);
   stored.field("rows", features.rows);
   stored.field("missing_marks", features.missing_marks);

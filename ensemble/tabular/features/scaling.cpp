@@ -25,6 +25,16 @@ void make_robust(FeatureColumn& column, const Cells& cells, const RowMask& mask,
   if (middle.high - middle.low > 1e-30 * (all.high - all.low)) column.scaling.scale = middle.high - middle.low;
 }
 
+/// So that floats return from it as they were, zeros and whole numbers above all. A power of two changes no digit, and
+/// nor does subtracting a number that is within a factor of two (Sterbenz's lemma).
+void make_exact(FeatureColumn& column) {
+  const auto [mean, spread] = column.scaling;
+  const double shift = static_cast<float>(mean);
+  const auto is_near = [&](double value) { return value / shift >= 0.5 && value / shift <= 2; };
+  const bool shifts = is_near(column.min) && is_near(column.max);
+  column.scaling = {shifts ? shift : 0, std::ldexp(1, std::ilogb(shifts ? spread : std::hypot(mean, spread)))};
+}
+
 /// So that the exposure is 1 on average, and an output of zero means the target's mean.
 void centre_offset(FeatureColumn& column, const Cells& cells, const RowMask& mask) {
   const double largest = column.as_offset(column.max);
@@ -61,7 +71,9 @@ void Features::fit_scaling(const Table& table, std::span<const uint32_t> usable_
     FeatureColumn& column = columns[scaled[i]];
     const Moments& found = moments[i];
     // Seconds since 1970 are never of use as they are.
-    const bool as_it_is = scale == Scale::none && column.type == ColumnType::number;
+    const bool is_target = column.role == Role::target;
+    const bool as_it_is = (scale == Scale::none && column.type == ColumnType::number) ||
+                          (is_target && target_scaling == TargetScaling::none);
     const bool is_flat = rules == Rules::current && differ_by_rounding(found.min, found.max);
     const double spread = is_flat ? 0 : found.deviation();
     column.fill = found.count > 0 ? found.mean : column.ordinary ? column.ordinary->low : column.mean;
@@ -69,7 +81,9 @@ void Features::fit_scaling(const Table& table, std::span<const uint32_t> usable_
     if (as_it_is) return;
     if (column.shifts_outputs()) {
       centre_offset(column, *scaled_cells[i], mask);
-    } else if (column.role == Role::target && has_log_link(objective.loss)) {
+    } else if (is_target && target_scaling == TargetScaling::exact) {
+      make_exact(column);
+    } else if (is_target && has_log_link(objective.loss)) {
       column.scaling = {0, column.fill > 0 ? column.fill : 1};
     } else if (found.count > 0 &&
                (scale == Scale::robust || (scale == Scale::smooth && (column.role == Role::feature || robust_loss)))) {

@@ -2,7 +2,7 @@
 #include <set>
 #include <utility>
 
-#include <manyfit/detail/default_targets.hpp>
+#include <manyfit/detail/array_columns.hpp>
 #include <manyfit/table.hpp>
 
 #include "lib/core/fail.hpp"
@@ -93,6 +93,10 @@ TableData& data_of(Table& table) {
   return *table.data_;
 }
 
+std::vector<int64_t> detail::row_shape(const Table& table) { return data_of(table).row_shape; }
+void detail::set_row_shape(Table& table, std::vector<int64_t> shape) { data_of(table).row_shape = std::move(shape); }
+
+std::vector<std::string> detail::default_targets(const Table& table) { return data_of(table).default_targets; }
 void detail::set_default_targets(Table& table, std::vector<std::string> names) {
   data_of(table).default_targets = std::move(names);
 }

@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import _core
 from .._messages import Error, InputError
+from .._trace.build import ROWS
 from .._trace.graphs import Network, Part, input_names, network_graph
 from .._trace.importer import Importer, Subject
 from .._trace.listing import at_rows
@@ -143,6 +144,19 @@ class Networks:
         arguments = list(map(Argument, self.example, names_of_inputs(len(self.example)), [1] * len(self.example)))
         network = self._traced(arguments, False, None)
         return self._importer(arguments, False).general or network
+
+    def in_training(self) -> _core.Compiled | None:
+        """In training mode and with its updates, if in both modes it goes from one array to one, for any rows."""
+        if not self.can_trace or self.example is None or len(self.example) != 1 or not self.example[0].ndim:
+            return None
+        arguments = [Argument(Argument(self.example[0], "x", 1).sample(0, 16), "x", 1)]
+        if self._importer(arguments, False).general is None:
+            return None
+        self._traced(arguments, True, None)
+        network = self._importer(arguments, True).general
+        if network is None or [part.shape[:1] for part in network.outputs] != [(ROWS,)]:
+            return None
+        return network.updating() if network.updating else network.compiled
 
     def _importer(self, arguments: Sequence[Argument], training: bool) -> Importer[Network]:
         key = (training, *((each.of(0).shape[1:], each.kind) for each in arguments))

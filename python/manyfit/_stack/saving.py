@@ -3,6 +3,8 @@
 import json
 import os
 import tempfile
+import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +59,13 @@ def complete(held: Held, networks: Networks, fitter: Fitter) -> str | None:
             notes["network"] = to_notes(network)
     held.core.notes = json.dumps(notes)
     return problem
+
+
+def add_training_network(held: Held, networks: Networks) -> None:
+    """For an ensemble that is given the file. All else works without it."""
+    with suppress(Error), warnings.catch_warnings(action="ignore"):
+        if network := networks.in_training():
+            held.core.set_training_network(network)
 
 
 def held_from(core: _core.Stack, source: Source | None = None) -> Held:

@@ -371,6 +371,8 @@ class Stack:
         """With the network, the last loss and the optimizer's state. `manyfit.load` reads it."""
         with self._held as core:
             problem = self._complete()
+            if not problem:
+                saving.add_training_network(self._held, self._networks)
             core.save(path)
         if problem:
             notify(f"The stack is saved, but the file can predict only through load(path, like=...). {problem}")

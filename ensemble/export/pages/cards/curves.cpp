@@ -55,9 +55,10 @@ Html curves_plot(const Band& train, const Band& valid, const Features& features)
   Axis epochs = last > kManyEpochs ? Axis(1, last, Axis::Spacing::logarithmic) : Axis(0, last);
   epochs.keep_whole_ticks();
 
-  const bool scaled = features.task == Task::regression && features.scale != Scale::none;
+  const bool scaled = features.task == Task::regression && features.scale != Scale::none &&
+                      features.target_scaling == TargetScaling::usual;
   Plot plot(epochs, "epoch", Axis::around(losses, 8),
-            {"{} loss{}", name_of(features.objective.loss), scaled ? ", scaled" : ""});
+            {"{} loss{}", name(features.loss_name()), scaled ? ", scaled" : ""});
   plot.band(train.lower, train.upper, Ink::main);
   plot.band(valid.lower, valid.upper, Ink::second);
   plot.line(train.median, Ink::main);

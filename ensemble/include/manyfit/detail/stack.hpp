@@ -83,12 +83,15 @@ class StackAccess {
   static Stack make(const graph::Graph& variables, const StackOptions& options);
   static bool is_stack_file(const std::filesystem::path& path);
 
+  StackState& state() const { return state_; }
   std::vector<VariableInfo> variables() const;
   /// The importer's own text, which the file keeps.
   std::string& notes() const;
   /// For `predict` and the file.
   std::optional<Compiled> network() const;
   void set_network(const Compiled& network) const;
+  /// The same one in training mode, with its updates, for an ensemble that takes the stack's network.
+  void set_training_network(const Compiled& network) const;
   /// For `fit`, `evaluate` and the file.
   void set_losses(const Losses& training, const Losses& validation) const;
   std::pair<Losses, Losses> losses() const;
