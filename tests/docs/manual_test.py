@@ -214,6 +214,26 @@ def fits_the_sine(example):
     assert sine == pytest.approx(np.sin(x), abs=0.03)
 
 
+@checks("images-and-sequences.md")
+def every_network_learns_and_the_commands_run(example):
+    names = run_all_python(example, needs=["torch", "flax", "optax"])
+    images, labels, tokens = names["images"], names["labels"], (names["tokens"], names["lengths"])
+    assert names["model"].metrics_["test"]["accuracy"] > 0.95
+    for name in ("from_module", "from_stack"):
+        assert names[name].metrics_["valid"]["accuracy"] > 0.9, name
+    assert (names["stack"].predict(images / 16).argmax(-1) == labels).mean() > 0.85
+    assert (names["jax_stack"].predict(names["pictures"]).argmax(-1) == labels).mean() > 0.85
+    assert (names["readers"].predict(*tokens).argmax(-1) == names["has_more_ones"].numpy()).mean() > 0.9
+    names["stack"].fit(lambda model, x, y: names["loss"](model, names["flipped"](x), y), images / 16, labels, steps=1)
+
+    images, labels = images[:300], labels[:300]
+    for name, array in {"images": images, "labels": labels, "series": images[:, 0]}.items():
+        np.save(name, array)
+    header = ",".join([*(f"pixel{place}" for place in range(64)), "digit"])
+    np.savetxt("digits.csv", np.column_stack([images.reshape(-1, 64), labels]), "%d", ",", header=header, comments="")
+    assert "conv(8,3)" in shell("".join(blocks_of(example.page, "sh"))).stdout
+
+
 @checks("library.md")
 def the_program_trains_and_saves(example):
     rmse, price, spread = numbers_printed_by("library_example", example)
@@ -279,7 +299,8 @@ def fits_predicts_and_loads(example):
     assert names["model"].score(names["X"], names["y"]) > GOOD_R2
     np.testing.assert_array_equal(names["model"].predict(names["X"]), names["mean"])
     assert (names["std"] > 0).all()
-    names = run_all_python(example)
+    names = run_all_python(example, needs=["torch"])
+    assert 0.85 < np.mean(names["ceiling"].predict(names["sizes"]) > names["y"]) < 0.95
     assert names["details"].per_member.shape == (16, 800)
     assert np.isfinite(names["scores"]).all()
 

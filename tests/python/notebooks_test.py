@@ -17,6 +17,7 @@ PEERS = {
     "3_population": ["optuna"],
     "5_own_loss": ["torch"],
     "6_neural_fields": ["torch"],
+    "7_spread_over_seeds": ["torch"],
 }
 
 
@@ -24,8 +25,8 @@ def outputs_of(notebook):
     return [output for cell in notebook.cells for output in cell.get("outputs", [])]
 
 
-def test_all_six_are_kept_without_outputs():
-    assert len(NOTEBOOKS) == 6
+def test_all_seven_are_kept_without_outputs():
+    assert len(NOTEBOOKS) == 7
     assert not any(outputs_of(nbformat.read(path, 4)) for path in NOTEBOOKS)
 
 
