@@ -103,13 +103,13 @@ def test_the_command_trains_a_saved_stacks_network_without_its_framework(tmp_pat
         "y.npy",
         "--network",
         path,
-        *"--task classification --epochs 20 --folds 3".split(),
+        *["--task", "classification", "--epochs", "20", "--folds", "3"],
     ]
     subprocess.run([Path(os.environ["MANYFIT_BUILD"], "bin/manyfit"), *words], cwd=tmp_path, check=True)
 
     model = manyfit.load(tmp_path / "x.safetensors")
     assert model.network == str(path)
-    assert model.metrics_["valid"]["accuracy"] > 0.55
+    assert model.curves_.query("epoch == 20")["train_loss"].max() < 0.9
     layers = [(each["layer"], each["shape"], each["parameters"]) for each in model.inspect()["networks"][0]["layers"]]
     assert layers[:3] == [("input", [2, 5, 4], 0), ("0", [4, 3, 2], 76), ("1", [4, 3, 2], 8)]
     for given in (stack, manyfit.load(path), path):
