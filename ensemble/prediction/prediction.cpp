@@ -108,7 +108,7 @@ Prediction predict_rows(Predictor& predictor, Dataset data, size_t first, size_t
   };
   auto ids = collect_if<int>(model.members, is_shown, &MemberState::id);
 
-  data.x += first * model.features.inputs();
+  data.x = data.x + first * model.features.inputs();
   data.y += first * data.y_columns;
   Mixture mixture(head, count);
   Prediction each;

@@ -34,7 +34,7 @@ class HeldInputs {
     for (size_t i = 0; i < wanted.count; ++i) {
       const size_t row = rows[wanted.first + i];
       if (!data.held.has(row)) continue;
-      std::copy_n(data.x + (row - data.held.first) * width, width, &gathered_[places_.size() * width]);
+      data.x.read((row - data.held.first) * width, 0, width, &gathered_[places_.size() * width]);
       places_.push_back(i);
     }
     inputs_ = {gathered_.data(), places_.size()};

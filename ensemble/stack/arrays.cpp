@@ -1,6 +1,7 @@
 #include "ensemble/stack/arrays.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include <fmt/ranges.h>
@@ -19,23 +20,43 @@ size_t element_count(const ArrayShape& shape) {
 
 struct Given {
   Network::Place place;
-  const float* values;
+  const ArrayView* array;
   bool is_shared;
 };
 
+/// Whether there are bytes, and all else is whole numbers that a byte holds, as the labels of images often are.
+bool fit_in_bytes(const std::vector<Given>& arrays) {
+  const auto is_byte = [](float value) {
+    return !std::signbit(value) && value <= UINT8_MAX && value == std::floor(value);
+  };
+  return std::ranges::any_of(arrays, [](const Given& each) { return !each.array->bytes.empty(); }) &&
+         std::ranges::all_of(arrays,
+                             [&](const Given& each) { return std::ranges::all_of(each.array->values, is_byte); });
+}
+
 /// A shared array beside one of each member's own is repeated.
-InputArrays::Matrix side_by_side(const std::vector<Given>& arrays, size_t rows, size_t all_rows, size_t width) {
-  const bool is_shared = std::ranges::all_of(arrays, &Given::is_shared);
-  InputArrays::Matrix matrix{arrays.empty() ? nullptr : arrays[0].values, is_shared,
-                             (is_shared ? rows : all_rows) * width};
-  if (arrays.empty() || arrays[0].place.size == width) return matrix;
-  matrix.packed.resize(matrix.size);
-  for (const auto& [place, values, shared] : arrays) {
-    for (size_t row = 0; row < matrix.packed.size() / width; ++row)
-      std::copy_n(values + (shared ? row % rows : row) * place.size, place.size,
-                  &matrix.packed[row * width + place.offset]);
+template <class T>
+Numbers pack(const std::vector<Given>& arrays, size_t rows, size_t width, size_t size, std::vector<T>& to) {
+  to.resize(size);
+  for (const auto& [place, array, shared] : arrays) {
+    for (size_t row = 0; row < size / width; ++row)
+      numbers_of(*array).read((shared ? row % rows : row) * place.size, 0, place.size, &to[row * width + place.offset]);
   }
-  matrix.values = matrix.packed.data();
+  return Numbers(to.data());
+}
+
+InputArrays::Matrix side_by_side(const std::vector<Given>& arrays, size_t rows, size_t all_rows, size_t width,
+                                 bool takes_bytes) {
+  const bool is_shared = std::ranges::all_of(arrays, &Given::is_shared);
+  InputArrays::Matrix matrix{.is_shared = is_shared, .size = (is_shared ? rows : all_rows) * width};
+  if (arrays.empty()) return matrix;
+  if (arrays[0].place.size == width && (takes_bytes || arrays[0].array->bytes.empty())) {
+    matrix.values = numbers_of(*arrays[0].array);
+  } else if (takes_bytes && fit_in_bytes(arrays)) {
+    matrix.values = pack(arrays, rows, width, matrix.size, matrix.packed_bytes);
+  } else {
+    matrix.values = pack(arrays, rows, width, matrix.size, matrix.packed);
+  }
   return matrix;
 }
 
@@ -44,10 +65,16 @@ InputArrays::Matrix side_by_side(const std::vector<Given>& arrays, size_t rows, 
 Array zeros(ArrayShape shape) { return {std::vector<float>(element_count(shape)), std::move(shape)}; }
 
 void expect_shape(const ArrayView& array, const ArrayShape& shape, std::string_view what) {
+  if (!array.bytes.empty()) refuse("{} must be given as `values`. Only an input can be `bytes`.", what);
+  expect_input(array, shape, what);
+}
+
+void expect_input(const ArrayView& array, const ArrayShape& shape, std::string_view what) {
+  if (!array.values.empty() && !array.bytes.empty()) refuse("{} has both `values` and `bytes`. Give one.", what);
   if (array.shape != shape) refuse("{} must have the shape {}, not {}.", what, shape, array.shape);
-  if (array.values.size() != element_count(shape)) {
+  if (size_of(array) != element_count(shape)) {
     refuse("{} has the shape {}, which takes {} values, but {} were given.", what, shape, element_count(shape),
-           array.values.size());
+           size_of(array));
   }
 }
 
@@ -96,7 +123,7 @@ std::vector<size_t> lengths_of(const ArrayView& array, const graph::Shape& shape
   if (!array.lengths.empty()) {
     if (array.lengths.size() != members)
       refuse("{} has rows for {} members, and the stack has {}.", what, array.lengths.size(), members);
-    expect_shape(array, shape_after({std::reduce(array.lengths.begin(), array.lengths.end())}, shape), what);
+    expect_input(array, shape_after({std::reduce(array.lengths.begin(), array.lengths.end())}, shape), what);
     return array.lengths;
   }
   const bool shared = is_shared(array, shape);
@@ -106,7 +133,7 @@ std::vector<size_t> lengths_of(const ArrayView& array, const graph::Shape& shape
     refuse("{0} must have the shape [{1}] or [{2}, {1}], not {3}.", what, rest, members, array.shape);
   }
   const size_t rows = array.shape[shared ? 0 : 1];
-  expect_shape(array, shape_after(shared ? ArrayShape{rows} : ArrayShape{members, rows}, shape), what);
+  expect_input(array, shape_after(shared ? ArrayShape{rows} : ArrayShape{members, rows}, shape), what);
   return std::vector<size_t>(members, rows);  // NOLINT(modernize-return-braced-init-list): braces would list the two
 }
 
@@ -128,12 +155,13 @@ InputArrays::InputArrays(const Network& network, size_t members, const std::vect
              network.places()[inputs[0]].variable->name, *other);
     }
     (place.holder == Network::Holder::x ? for_x : for_y)
-        .push_back({place, arrays[i].values.data(), is_shared(arrays[i], variable.shape)});
+        .push_back({place, &arrays[i], is_shared(arrays[i], variable.shape)});
   }
   rows = lengths.empty() ? 0 : std::ranges::max(lengths);
   const size_t all_rows = std::reduce(lengths.begin(), lengths.end());
-  x = side_by_side(for_x, rows, all_rows, network.inputs());
-  y = side_by_side(for_y, rows, all_rows, network.y_columns());
+  x = side_by_side(for_x, rows, all_rows, network.inputs(), true);
+  y = side_by_side(for_y, rows, all_rows, network.y_columns(),
+                   network.chain() == nullptr && !network.objective().weighted);
 }
 
 }  // namespace manyfit

@@ -6,6 +6,7 @@
 
 #include <manyfit/stack.hpp>
 
+#include "lib/engine/numbers.hpp"
 #include "lib/program/network.hpp"
 
 namespace manyfit {
@@ -14,6 +15,12 @@ using ArrayShape = std::vector<size_t>;
 
 Array zeros(ArrayShape shape);
 void expect_shape(const ArrayView& array, const ArrayShape& shape, std::string_view what);
+/// The same for an input, which may have bytes.
+void expect_input(const ArrayView& array, const ArrayShape& shape, std::string_view what);
+inline size_t size_of(const ArrayView& input) { return input.values.size() + input.bytes.size(); }
+inline Numbers numbers_of(const ArrayView& input) {
+  return input.bytes.empty() ? Numbers(input.values.data()) : Numbers(input.bytes.data());
+}
 /// `leading`, and then the axes of `shape` that are not the rows.
 ArrayShape shape_after(ArrayShape leading, const graph::Shape& shape);
 
@@ -40,10 +47,11 @@ std::vector<size_t> lengths_of(const ArrayView& array, const graph::Shape& shape
 class InputArrays {
  public:
   struct Matrix {
-    const float* values = nullptr;
+    Numbers values{};
     bool is_shared = true;  ///< otherwise it has one member's rows after another's
     size_t size = 0;
     std::vector<float> packed{};  ///< unless it is one array as it came
+    std::vector<uint8_t> packed_bytes{};
   };
 
   /// Refuses arrays that do not fit the inputs. It borrows the arrays.

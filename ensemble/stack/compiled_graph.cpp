@@ -104,12 +104,15 @@ void CompiledGraph::check_values(size_t place, const ArrayView& array, size_t ba
   if (variable.type != graph::Type::real) {
     const auto most = static_cast<float>(variable.type == graph::Type::boolean ? 1 : graph::kMaxInteger);
     const float least = variable.type == graph::Type::boolean ? 0 : -most;
-    const auto wrong = std::ranges::find_if(
-        array.values, [&](float value) { return !(value >= least && value <= most && value == std::floor(value)); });
-    if (wrong != array.values.end()) {
+    const auto check = [&](auto values) {
+      const auto wrong = std::ranges::find_if(
+          values, [&](float value) { return !(value >= least && value <= most && value == std::floor(value)); });
+      if (wrong == values.end()) return;
       refuse("{} takes whole numbers from {:.0f} to {:.0f}, but its value number {} is {}.",
-             input_named(variable.name, given_in), least, most, wrong - array.values.begin(), *wrong);
-    }
+             input_named(variable.name, given_in), least, most, wrong - values.begin(), *wrong);
+    };
+    check(array.values);
+    if (most < UINT8_MAX) check(array.bytes);
   }
   if (indices_.contains(place)) check_indices(indices_.at(place), input_named(variable.name, given_in), array, batch);
 }
@@ -118,13 +121,13 @@ void CompiledGraph::check_indices(const Indices& indices, const std::string& wha
                                   size_t batch) {
   constexpr size_t kRowsAtOnce = 1 << 14;
   const size_t width = indices.extremes.inputs();
-  const size_t rows = array.values.size() / width;
+  const size_t rows = size_of(array) / width;
   const size_t at_once = std::min(rows, batch > 0 ? batch : kRowsAtOnce);
   const auto engine = choose_backend({"cpu"}, {indices.extremes}).make({indices.extremes, {}, {Member()}});
   std::vector<float> found(at_once * 2 * indices.choices.size());
   for (size_t done = 0; done < rows; done += at_once) {
     const size_t first = std::min(done, rows - at_once);
-    engine->forward(engine->all_slots(), {&array.values[first * width], at_once}, Mode::predicting, found);
+    engine->forward(engine->all_slots(), {numbers_of(array) + first * width, at_once}, Mode::predicting, found);
     for (size_t i = 0; i < found.size(); ++i) {
       const int64_t choices = indices.choices[i / 2 % indices.choices.size()];
       const float index = i % 2 == 0 ? found[i] : 0 - found[i];

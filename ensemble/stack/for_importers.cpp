@@ -20,16 +20,20 @@ Inputs inputs_of_call(const OpenCall& call, size_t members) {
   const bool is_shared = call.x.shape.size() == 2;
   const size_t rows = call.x.shape.size() < 2 ? 0 : call.x.shape.end()[-2];
   const auto width = static_cast<size_t>(network.inputs());
-  expect_shape(call.x, is_shared ? ArrayShape{rows, width} : ArrayShape{members, rows, width}, "The input");
+  expect_input(call.x, is_shared ? ArrayShape{rows, width} : ArrayShape{members, rows, width}, "The input");
   for (const size_t index : inputs_in_x(network)) {
     if (!call.graph.get()->limits_values(index)) continue;
     const Network::Place& place = network.places()[index];
+    if (place.size == width) {
+      call.graph.get()->check_values(index, call.x);
+      continue;
+    }
     Array own = zeros(is_shared ? ArrayShape{rows, place.size} : ArrayShape{members, rows, place.size});
     for (size_t row = 0; row < own.values.size() / place.size; ++row)
-      std::copy_n(&call.x.values[row * width + place.offset], place.size, &own.values[row * place.size]);
+      numbers_of(call.x).read(row * width, place.offset, place.size, &own.values[row * place.size]);
     call.graph.get()->check_values(index, own);
   }
-  return {call.x.values.data(), rows, is_shared};
+  return {numbers_of(call.x), rows, is_shared};
 }
 
 ArrayShape matrices(size_t members, size_t rows, int columns) { return {members, rows, static_cast<size_t>(columns)}; }

@@ -159,7 +159,8 @@ Buffer<float> StackState::apart(const std::function<void()>& pass) {
 
 Array Stack::forward(const ArrayView& x) {
   Array outputs = outputs_of(*state_, {x}, Mode::training, "forward()");
-  state_->input.values.assign(x.values.begin(), x.values.end());
+  state_->input.values.resize(size_of(x));
+  numbers_of(x).read(0, 0, size_of(x), state_->input.values.data());
   state_->input.shape = x.shape;
   return outputs;
 }

@@ -8,6 +8,7 @@
 
 #include "lib/core/parallel.hpp"
 #include "lib/devices/world.hpp"
+#include "lib/engine/checksum.hpp"
 #include "lib/io/bytes/crc.hpp"
 #include "lib/io/table/spread.hpp"
 
@@ -69,7 +70,7 @@ uint32_t checksum_of_inputs(const Dataset& data, size_t inputs) {
     size_t bytes;
   };
   const size_t values = std::min(data.rows, data.held.count) * inputs;
-  const Piece own{extend_crc(0, data.x, values), values * sizeof(float)};
+  const Piece own{extend_crc(0, data.x, values, inputs), values * sizeof(float)};
   uLong all = 0;
   for (const Piece piece : (data.is_divided() ? world() : alone()).gather(own))
     all = crc32_combine(all, piece.checksum, static_cast<z_off_t>(piece.bytes));

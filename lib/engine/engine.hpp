@@ -47,7 +47,7 @@ struct Segment {
 
 /// A batch that the caller supplies: [rows, inputs] for all members, or [slots, rows, inputs].
 struct Inputs {
-  const float* x;
+  Numbers x;
   size_t rows;
   bool shared = true;
 };

@@ -6,6 +6,7 @@
 
 #include "lib/core/permutation.hpp"
 #include "lib/core/random.hpp"
+#include "lib/engine/numbers.hpp"
 #include "lib/math/optimizer.hpp"
 
 namespace manyfit {
@@ -27,7 +28,7 @@ struct DataStart {
 /// The one copy of the data that all members share, row by row. It is borrowed, and must outlive the engine.
 struct Dataset {
   size_t rows = 0;
-  const float* x = nullptr;  ///< [rows, the network's inputs]
+  Numbers x{};               ///< [rows, the network's inputs]
   const float* y = nullptr;  ///< [rows, y_columns], as the network's loss says; a class is its number
   int y_columns = 0;
   /// Where the ranks divide the rows, each has all of y, and x starts at `held.first` and has only these.
@@ -35,8 +36,14 @@ struct Dataset {
   /// Where members have matrices of their own, of up to `rows` each: how many numbers all of them take.
   size_t x_size = 0;
   size_t y_size = 0;
+  /// In place of y, for a network that is no chain and whose loss has no weights.
+  const uint8_t* y_bytes = nullptr;
 
-  MANYFIT_INLINE Dataset from(DataStart start) const { return {rows, x + start.x, y + start.y, y_columns, held}; }
+  MANYFIT_INLINE Numbers y_numbers() const { return y_bytes != nullptr ? Numbers(y_bytes) : Numbers(y); }
+  MANYFIT_INLINE Dataset from(DataStart start) const {
+    const Numbers own_y = y_numbers() + start.y;
+    return {rows, x + start.x, own_y.floats, y_columns, held, 0, 0, own_y.bytes};
+  }
   MANYFIT_INLINE bool is_divided() const { return held.count != SIZE_MAX; }
 };
 

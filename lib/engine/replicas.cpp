@@ -44,12 +44,11 @@ class ReplicatedEngine final : public Engine {
       StackSpec own = spec();
       const DataStart start{(replica.held.first - all.held.first) * network().inputs(),
                             replica.held.first * all.y_columns};
-      own.data = {.rows = replica.held.count,
-                  .x = all.x + start.x,
-                  .y = all.y + start.y,
-                  .y_columns = all.y_columns,
-                  .x_size = all.x_size - std::min(all.x_size, start.x),
-                  .y_size = all.y_size - std::min(all.y_size, start.y)};
+      own.data = all.from(start);
+      own.data.rows = replica.held.count;
+      own.data.held = Dataset().held;
+      own.data.x_size = all.x_size - std::min(all.x_size, start.x);
+      own.data.y_size = all.y_size - std::min(all.y_size, start.y);
       own.lent = nullptr;
       for (Member& member : own.members) {
         member.batch_size = division.rows_at_once(std::min(member.batch_size, member.train.count), all_devices);
@@ -169,7 +168,7 @@ class ReplicatedEngine final : public Engine {
     double weight = 0;
     for (uint32_t place = 0; place < batch.size; ++place) {
       const size_t row = of.training_row(order, batch.first + place);
-      weight += objective.weight_of(data.y + row * data.y_columns, targets);
+      weight += objective.weighted ? objective.weight_of(data.y + row * data.y_columns, targets) : 1;
       for (Replica& replica : replicas_) {
         if (!replica.held.has(row)) continue;
         replica.shards[index].rows.push_back(row - replica.held.first);

@@ -1,4 +1,5 @@
 #include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
 
 #include <manyfit/detail/options.hpp>
 #include <manyfit/detail/stack.hpp>
@@ -14,11 +15,20 @@ using Result = nb::ndarray<nb::numpy, float>;
 using Step = std::optional<int64_t>;
 /// Each pattern, with its settings.
 using Groups = std::vector<std::pair<std::string, Options>>;
+using Bytes = nb::ndarray<const uint8_t, nb::c_contig, nb::device::cpu>;
+/// Floats come first, so that any other type is converted to those.
+using Input = std::variant<Floats, Bytes>;
 /// By name: the values, and the rows of each member if they have their own.
-using Data = std::map<std::string, std::pair<Floats, std::vector<size_t>>>;
+using Data = std::map<std::string, std::pair<Input, std::vector<size_t>>>;
 
 ArrayView view_of(const Floats& array) {
   return {{array.data(), array.size()}, {array.shape_ptr(), array.shape_ptr() + array.ndim()}};
+}
+
+ArrayView view_of(const Input& input) {
+  const Bytes* array = std::get_if<Bytes>(&input);
+  if (array == nullptr) return view_of(std::get<Floats>(input));
+  return {.shape = {array->shape_ptr(), array->shape_ptr() + array->ndim()}, .bytes = {array->data(), array->size()}};
 }
 
 NamedArrays views_of(const Data& data) {
@@ -117,7 +127,7 @@ void bind_passes(nb::class_<Stack>& stack) {
   stack
       .def(
           "predict",
-          [](Stack& own, const Compiled& graph, const Floats& x, std::optional<size_t> member) {
+          [](Stack& own, const Compiled& graph, const Input& x, std::optional<size_t> member) {
             return result_of([&] { return StackAccess(own).predict({graph, view_of(x)}, member); });
           },
           arg(), arg(), arg().none())

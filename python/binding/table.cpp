@@ -57,6 +57,7 @@ void bind_table(nb::module_& module) {
       .def(nb::init<>())
       .def("add_numbers", &add_numbers<float>, arg("names"), arg("values").noconvert())
       .def("add_numbers", &add_numbers<double>, arg("names"), arg("values").noconvert())
+      .def("add_numbers", &add_numbers<uint8_t>, arg("names"), arg("values").noconvert())
       .def("add_categories", &add_categories, WithoutGil())
       .def("add_dates", &add_dates)
       .def_prop_rw("row_shape", &detail::row_shape, &detail::set_row_shape)

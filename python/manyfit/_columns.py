@@ -22,7 +22,7 @@ class Numbers:
 
     def add_to(self, table: _core.Table, *names: str) -> None:
         values = self.values if self.values.ndim == 2 else self.values[:, None]
-        if values.dtype not in (np.float32, np.float64):
+        if values.dtype not in (np.float32, np.float64, np.uint8):
             values = values.astype(np.float32 if np.can_cast(values.dtype, np.float32) else np.float64)
         if not values.flags.aligned or any(stride < 0 or stride % values.itemsize for stride in values.strides):
             values = values.copy()

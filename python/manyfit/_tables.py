@@ -1,4 +1,4 @@
-"""Arrays and data frames as the library's tables. Floating-point numbers are read where they lie."""
+"""Arrays and data frames as the library's tables. Floats and bytes are read where they lie."""
 
 import os
 import re

@@ -46,7 +46,7 @@ graph::Graph recording_graph(bool has_total) {
 void check_records(Engine& engine, const Dataset& data, size_t slot, double times, bool training, double loss) {
   double sum = 0;
   double squares = 0;
-  for (const double x : std::span(data.x, data.rows)) {
+  for (const double x : std::span(data.x.floats, data.rows)) {
     sum += x;
     squares += x * x;
   }

@@ -30,12 +30,14 @@ namespace detail {
 class StackAccess;
 }
 
-/// Someone else's float32 numbers, in row-major order.
+/// Someone else's numbers, in row-major order.
 struct ArrayView {
-  std::span<const float> values;
+  std::span<const float> values{};
   std::vector<size_t> shape;
   /// For `fit` on rows of each member's own, one member's after another's: how many each has.
   std::vector<size_t> lengths{};
+  /// In place of `values`, for an input such as images. They are widened a batch at a time.
+  std::span<const uint8_t> bytes{};
 };
 
 struct Array {

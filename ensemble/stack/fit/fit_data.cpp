@@ -7,7 +7,7 @@
 
 #include "lib/core/fail.hpp"
 #include "lib/core/vectors.hpp"
-#include "lib/io/bytes/crc.hpp"
+#include "lib/engine/checksum.hpp"
 #include "lib/nn/rows.hpp"
 #include "lib/program/lowering/lower.hpp"
 #include "lib/program/recognise.hpp"
@@ -91,7 +91,7 @@ void FitData::choose_matrices(const NamedArrays& arrays) {
     if (in_x_.contains(name) && is_shared(arrays.at(name), place.variable->shape)) shared.push_back(name);
   }
   if (!arrays.empty() && (shared.empty() || shared.size() == arrays.size()))
-    shared = {std::ranges::max_element(arrays, {}, [](const auto& own) { return own.second.values.size(); })->first};
+    shared = {std::ranges::max_element(arrays, {}, [](const auto& own) { return size_of(own.second); })->first};
   for (const std::string& name : shared) in_x_[name] = true;
 }
 
@@ -116,10 +116,11 @@ Network FitData::laid_out(const CompiledGraph& graph, const std::string& form,
 Dataset FitData::dataset() const {
   return {.rows = lengths_.empty() ? 1 : std::ranges::max(lengths_),
           .x = arrays_->x.values,
-          .y = arrays_->y.values,
+          .y = arrays_->y.values.floats,
           .y_columns = any_->y_columns(),
           .x_size = arrays_->x.size,
-          .y_size = arrays_->y.size};
+          .y_size = arrays_->y.size,
+          .y_bytes = arrays_->y.values.bytes};
 }
 
 DataStart FitData::start_of(size_t member) const {
@@ -129,9 +130,8 @@ DataStart FitData::start_of(size_t member) const {
 
 uint32_t FitData::checksum() const {
   uint32_t crc = extend_crc(0, lengths_.data(), lengths_.size());
-  for (const InputArrays::Matrix* matrix : {&arrays_->x, &arrays_->y})
-    crc = extend_crc(crc, matrix->values, matrix->size);
-  return crc;
+  crc = extend_crc(crc, arrays_->x.values, arrays_->x.size, any_->inputs());
+  return extend_crc(crc, arrays_->y.values, arrays_->y.size, any_->y_columns());
 }
 
 bool FitData::is_specialised(size_t batch_size) const {

@@ -38,7 +38,7 @@ struct Guess {
 
 /// Someone else's numbers, in any layout. The strides count elements.
 struct ColumnsView {
-  std::variant<const float*, const double*> first;
+  std::variant<const float*, const double*, const uint8_t*> first;
   size_t rows = 0;
   size_t row_stride = 1;
   size_t column_stride = 0;

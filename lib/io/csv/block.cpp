@@ -59,7 +59,7 @@ class PieceParser {
       if (is_row()) add_row();
     }
     block_.numbers = pack_columns({matrix_.get(), block_.rows * number_columns_}, number_columns_);
-    for (const Chunk& chunk : block_.numbers) block_.bytes += sizeof chunk + chunk.rows * (chunk.doubles ? 8 : 4);
+    for (const Chunk& chunk : block_.numbers) block_.bytes += sizeof chunk + chunk.rows * chunk.cell_bytes();
     block_.bytes += block_.texts.size() * block_.rows * sizeof(float);
     for (size_t i = 0; i < uses_.size(); ++i) {
       if (misfit_[i]) block_.misfits.push_back(i);

@@ -166,7 +166,10 @@ void NpyArray::parse_type(std::string_view descr) {
   }
 }
 
-bool NpyArray::fits_float() const { return item_bytes_ <= 2 || (kind_ == 'f' && item_bytes_ == 4); }
+Storage NpyArray::storage() const {
+  if (kind_ == 'u' && item_bytes_ == 1) return Storage::bytes;
+  return item_bytes_ <= 2 || (kind_ == 'f' && item_bytes_ == 4) ? Storage::floats : Storage::doubles;
+}
 
 /// Columns are numbered as in C order, so that an array gives the same table whichever way it lies.
 size_t NpyArray::stored_column(size_t column) const {
@@ -193,19 +196,19 @@ void NpyArray::read_bytes(size_t first, size_t count, std::byte* bytes) const {
 
 Chunk NpyArray::read_numbers(size_t first, size_t count) const {
   const std::shared_ptr<std::byte> block = allocate_block(count * row_bytes());
-  if (kind_ == 'f' && (item_bytes_ == 4 || item_bytes_ == 8)) {
+  if (storage() == Storage::bytes || (kind_ == 'f' && (item_bytes_ == 4 || item_bytes_ == 8))) {
     read_bytes(first, count, block.get());
   } else {
     std::vector<std::byte> items(count * columns_ * item_bytes_);
     read_bytes(first, count, items.data());
     converter_for(kind_, item_bytes_)(items.data(), count * columns_, block.get());
   }
-  return {block, block.get(), count, fortran_order_ ? 1 : columns_, !fits_float()};
+  return {block, block.get(), count, fortran_order_ ? 1 : columns_, storage()};
 }
 
 Chunk NpyArray::column_of(Chunk block, size_t column) const {
   const size_t skipped = stored_column(column) * (fortran_order_ ? block.rows : 1);
-  block.data = static_cast<const std::byte*>(block.data) + skipped * (block.doubles ? sizeof(double) : sizeof(float));
+  block.data = static_cast<const std::byte*>(block.data) + skipped * block.cell_bytes();
   return block;
 }
 
@@ -230,8 +233,9 @@ void NpyArray::read_labels(size_t first, size_t count, std::span<Column> columns
 std::vector<Column> NpyArray::read(size_t first, size_t count) const {
   constexpr size_t kBlockBytes = size_t{1} << 21;
   constexpr size_t kFewestRows = 128;
-  const size_t block_rows =
-      std::max(kBlockBytes / (columns_ * std::max<size_t>(item_bytes_, sizeof(float))), kFewestRows);
+  const size_t usual_rows = kBlockBytes / (columns_ * std::max<size_t>(item_bytes_, sizeof(float)));
+  // Bytes stay in one block, in which an engine can read them.
+  const size_t block_rows = std::max(storage() == Storage::bytes ? count : usual_rows, kFewestRows);
   const size_t block_count = (count + block_rows - 1) / block_rows;
   const auto rows_of = [&](size_t block) { return std::min(block_rows, count - block * block_rows); };
   std::vector<Column> columns(columns_);

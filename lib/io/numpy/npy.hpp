@@ -23,7 +23,7 @@ class NpyArray {
   size_t columns() const { return columns_; }
   std::vector<int64_t> row_shape() const { return {shape_.begin() + 1, shape_.end()}; }
   /// The memory that a row takes in a table.
-  size_t row_bytes() const { return columns_ * (fits_float() ? sizeof(float) : sizeof(double)); }
+  size_t row_bytes() const { return columns_ * static_cast<size_t>(storage()); }
 
   /// Columns without names.
   std::vector<Column> read(size_t first, size_t count) const;
@@ -31,7 +31,7 @@ class NpyArray {
  private:
   void parse_header(std::string_view header);
   void parse_type(std::string_view descr);
-  bool fits_float() const;
+  Storage storage() const;
   size_t stored_column(size_t column) const;
   void read_bytes(size_t first, size_t count, std::byte* bytes) const;
   Chunk read_numbers(size_t first, size_t count) const;

@@ -39,14 +39,16 @@ void refuse_spread_table() {
 std::vector<Chunk> pack_columns(std::span<const double> matrix, size_t columns) {
   if (columns == 0) return {};
   const size_t rows = matrix.size() / columns;
-  const auto bytes_of = [&](const Chunk& chunk) { return (chunk.doubles ? rows : (rows + 1) / 2) * sizeof(double); };
+  const auto bytes_of = [&](const Chunk& chunk) {
+    return (chunk.storage == Storage::doubles ? rows : (rows + 1) / 2) * sizeof(double);
+  };
 
   std::vector<Chunk> chunks(columns);
   size_t bytes = 0;
   for (size_t column = 0; column < columns; ++column) {
-    for (size_t row = 0; row < rows && !chunks[column].doubles; ++row) {
-      chunks[column].doubles = !fits_float(matrix[row * columns + column]);
-    }
+    size_t fitting = 0;
+    while (fitting < rows && fits_float(matrix[fitting * columns + column])) ++fitting;
+    chunks[column].storage = fitting == rows ? Storage::floats : Storage::doubles;
     bytes += bytes_of(chunks[column]);
   }
 
@@ -54,8 +56,8 @@ std::vector<Chunk> pack_columns(std::span<const double> matrix, size_t columns) 
   std::byte* next = block.get();
   for (size_t column = 0; column < columns && rows > 0; ++column) {
     Chunk& chunk = chunks[column];
-    chunk = {block, next, rows, 1, chunk.doubles};
-    if (chunk.doubles) {
+    chunk = {block, next, rows, 1, chunk.storage};
+    if (chunk.storage == Storage::doubles) {
       copy_strided(&matrix[column], columns, rows, reinterpret_cast<double*>(next));
     } else {
       copy_strided(&matrix[column], columns, rows, reinterpret_cast<float*>(next));
@@ -67,7 +69,7 @@ std::vector<Chunk> pack_columns(std::span<const double> matrix, size_t columns) 
 
 Chunk pack_column(std::span<const double> values) { return pack_columns(values, 1).front(); }
 
-Chunk missing_chunk(size_t rows) { return {nullptr, &kMissing, rows, 0, true}; }
+Chunk missing_chunk(size_t rows) { return {nullptr, &kMissing, rows, 0, Storage::doubles}; }
 
 void Cells::append(Chunk chunk) {
   if (chunk.rows == 0) return;
@@ -100,7 +102,7 @@ Cells Cells::slice(size_t first, size_t last) const {
   for (auto i = static_cast<size_t>(std::ranges::upper_bound(ends_, first) - ends_.begin()); first < last; ++i) {
     Chunk chunk = chunks_[i];
     const size_t offset = (first - (ends_[i] - chunk.rows)) * chunk.stride;
-    chunk.data = static_cast<const std::byte*>(chunk.data) + offset * (chunk.doubles ? sizeof(double) : sizeof(float));
+    chunk.data = static_cast<const std::byte*>(chunk.data) + offset * chunk.cell_bytes();
     chunk.rows = std::min(last, ends_[i]) - first;
     first += chunk.rows;
     part.append(std::move(chunk));
@@ -126,10 +128,11 @@ void Cells::read_held(size_t first, std::span<double> values) const {
     const Chunk& chunk = chunks_[i];
     const size_t offset = (first + done - (ends_[i] - chunk.rows)) * chunk.stride;
     const size_t count = std::min(values.size(), ends_[i] - first) - done;
-    if (chunk.doubles) {
-      copy_strided(static_cast<const double*>(chunk.data) + offset, chunk.stride, count, &values[done]);
-    } else {
-      copy_strided(static_cast<const float*>(chunk.data) + offset, chunk.stride, count, &values[done]);
+    const auto copy = [&](const auto* cells) { copy_strided(cells + offset, chunk.stride, count, &values[done]); };
+    switch (chunk.storage) {
+      case Storage::bytes: copy(static_cast<const uint8_t*>(chunk.data)); break;
+      case Storage::floats: copy(static_cast<const float*>(chunk.data)); break;
+      case Storage::doubles: copy(static_cast<const double*>(chunk.data)); break;
     }
     done += count;
   }

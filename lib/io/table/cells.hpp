@@ -4,19 +4,25 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <vector>
 
 namespace manyfit {
 
+/// How cells are stored. Each has the value of its size.
+enum class Storage : uint8_t { bytes = 1, floats = 4, doubles = 8 };
+
 /// Consecutive cells in memory that `owner` keeps alive, usually along with the same rows of other columns.
 struct Chunk {
   std::shared_ptr<const void> owner;
   const void* data = nullptr;
   size_t rows = 0;
-  size_t stride = 1;     ///< In elements.
-  bool doubles = false;  ///< Otherwise floats.
+  size_t stride = 1;  ///< In elements.
+  Storage storage = Storage::floats;
+
+  size_t cell_bytes() const { return static_cast<size_t>(storage); }
 };
 
 /// Copies a row-major matrix into one block, with a chunk for each column: of floats, where that loses nothing.
@@ -66,6 +72,7 @@ class Cells : public CellPasses<Cells> {
   void append(const Cells& other);
   void drop_last();
   size_t rows() const { return ends_.empty() ? 0 : ends_.back(); }
+  std::span<const Chunk> chunks() const { return chunks_; }
 
   /// These cells as this rank's part of a longer column. `starts` has each rank's first row, and then the end.
   Cells spread(std::shared_ptr<const std::vector<size_t>> starts) const;

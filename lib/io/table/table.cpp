@@ -65,7 +65,7 @@ Column of_labels(std::string name, std::span<const double> codes, std::shared_pt
 Cells adopt(std::vector<double> values) {
   const auto owner = std::make_shared<const std::vector<double>>(std::move(values));
   Cells cells;
-  cells.append({owner, owner->data(), owner->size(), 1, true});
+  cells.append({owner, owner->data(), owner->size(), 1, Storage::doubles});
   return cells;
 }
 
@@ -159,7 +159,7 @@ Table& Table::add_matrix(std::vector<float> values, size_t columns) {
   table.from_array = true;
   table.columns.reserve(table.columns.size() + columns);
   const auto owner = std::make_shared<const std::vector<float>>(std::move(values));
-  Chunk chunk{owner, nullptr, rows, columns, false};
+  Chunk chunk{owner, nullptr, rows, columns, Storage::floats};
   for (size_t i = 0; i < columns; ++i) {
     if (rows > 0) chunk.data = owner->data() + i;
     table.columns.push_back({positional_name(i)});
@@ -174,7 +174,8 @@ Table& Table::add_columns_view(const std::vector<std::string>& names, const Colu
   check_fits(table, names.front(), view.rows, names.size());
   std::vector<Column> columns;
   std::set<std::string> seen;
-  Chunk chunk{view.owner, nullptr, view.rows, view.row_stride, std::holds_alternative<const double*>(view.first)};
+  const Storage storage = std::visit([](const auto* first) { return Storage{sizeof *first}; }, view.first);
+  Chunk chunk{view.owner, nullptr, view.rows, view.row_stride, storage};
   for (size_t i = 0; i < names.size(); ++i) {
     std::string name = names[i].empty() ? positional_name(table.columns.size() + i) : names[i];
     repair_as_windows_1252(name);

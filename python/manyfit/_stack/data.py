@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._messages import InputError
-from .._trace.trace import MAX_INTEGER, Array, Kind, as_floats, kind_of
+from .._trace.trace import MAX_INTEGER, Array, Kind, as_floats, as_input, kind_of
 
 DTYPES: dict[Kind, type] = {"boolean": np.bool_, "integer": np.int64, "real": np.float32}
 
@@ -127,15 +127,20 @@ class Argument:
         return np.array(own, DTYPES[self.kind])
 
     def stacked(self) -> Array:
-        """In float32: [rows, ...], or [N, rows, ...]."""
-        return as_floats(self.parts if self.is_own else self.of(0))
+        """In float32 or bytes: [rows, ...], or [N, rows, ...]."""
+        if isinstance(self.parts, list):
+            return np.asarray(self.parts, self._dtype())
+        return as_input(self.parts if self.is_own else self.of(0))
+
+    def _dtype(self) -> type:
+        return np.uint8 if all(part.dtype == np.uint8 for part in self.parts) else np.float32
 
     def for_fit(self, members: int) -> tuple[Array, list[int]]:
-        """In float32, with one member's rows after another's, and how many each has."""
+        """The same with one member's rows after another's, and how many each has."""
         if not self.is_own:
             return self.stacked(), []
         if isinstance(self.parts, list):
-            return np.concatenate(self.parts, dtype=np.float32), self.lengths(members)
+            return np.concatenate(self.parts, dtype=self._dtype()), self.lengths(members)
         lengths = self.lengths(members)
         return self.stacked().reshape(sum(lengths), *self.of(0).shape[1:]), lengths
 

@@ -14,7 +14,7 @@ from .._trace.graphs import Network, Part, input_names, network_graph
 from .._trace.importer import Importer, Subject
 from .._trace.listing import at_rows
 from .._trace.source import Sample
-from .._trace.trace import KINDS, Array, Kind, Shape, as_floats
+from .._trace.trace import KINDS, Array, Kind, Shape, as_input
 from .data import DTYPES, Argument, PerMember, to_numpy
 from .held import Held
 
@@ -70,7 +70,7 @@ class Networks:
                 marked.append(given)
                 continue
             if not hasattr(given, "requires_grad"):  # a tensor of PyTorch's may be wanted for its gradient
-                given = as_floats(given if isinstance(given, np.ndarray) else to_numpy(given, "The input"))
+                given = as_input(given if isinstance(given, np.ndarray) else to_numpy(given, "The input"))
             if given.ndim != len(part.shape):
                 if given.ndim != len(part.shape) + 1 or len(given) != self._held.members:
                     rest = ", ".join(["B", *map(str, part.shape[1:])])

@@ -11,7 +11,7 @@ from .._messages import InputError, notify
 from .._trace.graphs import Network
 from .._trace.listing import at_rows
 from .._trace.nesting import unflatten
-from .._trace.trace import Array, Shape, as_floats
+from .._trace.trace import Array, Shape, as_floats, as_input
 from .data import DTYPES, Argument, to_numpy
 from .held import Held
 from .networks import Networks, names_of_inputs, rows_of
@@ -86,7 +86,7 @@ class Passes:
         networks: dict[tuple[Shape, ...], Network] = {}
         outputs = []
         for member in members:
-            arrays, rows = [as_floats(each.of(member)) for each in arguments], rows_in(member)
+            arrays, rows = [as_input(each.of(member)) for each in arguments], rows_in(member)
             shapes = tuple(array.shape for array in arrays)
             if shapes not in networks:
                 fits = most is fewest and shapes == tuple(at_rows(part.shape, rows) for part in most.inputs)
@@ -106,7 +106,9 @@ class Passes:
         rows, own = rows_of(arguments), [each.is_own for each in arguments]
         keys = [self._held.keys[variable] for variable in network.updates]
         x = network.packed([each.stacked() for each in arguments], own, rows)
-        call = _Call(network, x, rows, own, {key: self._held.core.latest(key) for key in keys})
+        call = _Call(
+            network, as_floats(x) if training else x, rows, own, {key: self._held.core.latest(key) for key in keys}
+        )
         output = network.outputs[0]
         is_plain = network.structure == "leaf" and output.has_rows and output.kind == "real" and not keys
         if is_plain and network.read and _is_one_array(inputs):

@@ -12,7 +12,7 @@ from .. import _core
 from .._core import Type
 from .build import ROWS, Builder, Built, names_in_graph
 from .listing import Listing, NeedsFixedRowsError, Template, at_rows
-from .trace import Array, Kind, Shape, Variable, as_floats
+from .trace import Array, Kind, Shape, Variable, as_input
 
 _graph = _core.operations
 
@@ -82,7 +82,7 @@ class Network:
 
     def packed(self, arrays: Sequence[Array], own: Sequence[bool], rows: int) -> Array:
         """Those columns side by side, as the graph takes them."""
-        return as_floats(side_by_side(self.columns(arrays, own, rows), rows if self.has_rows else 1, np))
+        return as_input(side_by_side(self.columns(arrays, own, rows), rows if self.has_rows else 1, np))
 
     def results(self, matrices: Any, rows: int) -> list[Any]:
         """The outputs and then the updates, each with the members first."""

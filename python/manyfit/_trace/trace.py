@@ -166,3 +166,8 @@ class Trace:
 
 def as_floats(array: Any) -> NDArray[np.float32]:
     return np.asarray(array, np.float32, order="C")
+
+
+def as_input(array: Any) -> Array:
+    """Bytes stay bytes, which the engines widen a batch at a time."""
+    return np.asarray(array, order="C") if array.dtype == np.uint8 else as_floats(array)

@@ -220,7 +220,7 @@ class FusedEngine final : public HostEngine<float> {
     return network().is_reordered() ? learning_.size() * ((network().parameters() + 15) / 16 * 16) : 0;
   }
 
-  const float* rows_of(Inputs inputs, size_t index) const {
+  Numbers rows_of(Inputs inputs, size_t index) const {
     return inputs.x + (inputs.shared ? 0 : index * inputs.rows * network().inputs());
   }
 

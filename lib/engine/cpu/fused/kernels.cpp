@@ -119,11 +119,11 @@ LossSum validate(const Assignment& work) {
   return {Pass(work).learn(reader, {0, 0, valid.count}, 0, GradientSink(work.gradient)), weight};
 }
 
-void forward(const Assignment& work, const float* x, size_t batch_rows, RowRange rows, float* outputs) {
+void forward(const Assignment& work, const Numbers& x, size_t batch_rows, RowRange rows, float* outputs) {
   Pass(work).run({.x = x, .output = outputs}, batch_rows, rows, GradientSink(work.gradient));
 }
 
-void backward(const Assignment& work, const float* x, size_t rows, const float* output_gradient,
+void backward(const Assignment& work, const Numbers& x, size_t rows, const float* output_gradient,
               float* input_gradient) {
   Pass(work).run({.x = x, .output_gradient = output_gradient, .input_gradient = input_gradient}, rows, {0, rows},
                  GradientSink(work.gradient));

@@ -62,9 +62,10 @@ struct Kernels {
   void (*advance)(const Assignment&, int64_t steps);
   LossSum (*validate)(const Assignment&);
   /// Of some rows of a batch. `x` and `outputs` are the whole batch's.
-  void (*forward)(const Assignment&, const float* x, size_t batch_rows, RowRange rows, float* outputs);
+  void (*forward)(const Assignment&, const Numbers& x, size_t batch_rows, RowRange rows, float* outputs);
   /// `input_gradient` may be null.
-  void (*backward)(const Assignment&, const float* x, size_t rows, const float* output_gradient, float* input_gradient);
+  void (*backward)(const Assignment&, const Numbers& x, size_t rows, const float* output_gradient,
+                   float* input_gradient);
   double (*accumulate)(const Assignment&, const BatchShard&);
   void (*apply)(const Assignment&);
 };

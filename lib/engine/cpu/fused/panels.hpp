@@ -117,6 +117,39 @@ inline void gather(RowSource from, int first, int last, Panels to) {
   }
 }
 
+/// Some columns of some rows of a matrix of floats or bytes.
+struct Selection {
+  const Numbers& matrix;
+  size_t pitch;
+  const uint32_t* rows;
+  int column;
+  int width;
+
+  MANYFIT_INLINE void read(int row, int first, int count, float* to) const {
+    matrix.read(rows[row] * pitch, column + first, count, to);
+  }
+};
+
+/// Bytes are widened a tile at a time, on their way into the lanes.
+inline void gather_numbers(const Selection& from, int first, int last, Panels to) {
+  if (from.matrix.bytes == nullptr)
+    return gather(RowSource{from.matrix.floats + from.column, from.width, from.rows, from.pitch}, first, last, to);
+  constexpr int kCacheLine = 64;
+  float tile[kLanes][kCacheLine];
+  for (int lane = first; lane < last; lane += kLanes) {
+    const int rows = smaller(kLanes, last - lane);
+    for (int column = 0; column < from.width; column += kCacheLine) {
+      const int width = smaller(kCacheLine, from.width - column);
+      for (int i = 0; i < rows; ++i) {
+        const size_t upcoming = from.rows[smaller(lane + kLanes + i, last - 1)];
+        __builtin_prefetch(from.matrix.bytes + upcoming * from.pitch + from.column + column);
+        from.read(lane + i, column, width, tile[i]);
+      }
+      gather(RowSource{tile[0], width, kInOrder.rows, kCacheLine}, 0, rows, {to.at(column, lane), to.stride});
+    }
+  }
+}
+
 /// Writes the first `rows` lanes out as a row-major matrix.
 inline void scatter(Panels from, int rows, int width, float* to) {
   for (int lane = 0; lane < rows; lane += kLanes) {

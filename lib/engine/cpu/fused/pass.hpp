@@ -40,8 +40,8 @@ struct Layout {
 
 /// The matrices of a batch that the caller supplies.
 struct Ports {
-  const float* x = nullptr;
-  const float* y = nullptr;
+  Numbers x{};
+  Numbers y{};
   const float* output_gradient = nullptr;
   float* output = nullptr;
   float* input_gradient = nullptr;
@@ -74,7 +74,7 @@ class Pass {
     reader_ = &reader;
     first_place_ = batch.first;
     scale_ = scale;
-    return run({work_.data.x, work_.data.y}, batch.size, {0, batch.size}, sink);
+    return run({work_.data.x, work_.data.y_numbers()}, batch.size, {0, batch.size}, sink);
   }
 
   /// Runs it on some of a batch's rows, which must be all unless it gives only outputs.
@@ -149,34 +149,33 @@ class Pass {
     const bool in_lanes = result.space == program::Space::lanes;
     const auto width = static_cast<int>(in_lanes ? result.lines : result.strides[0]);
     const Port port = instruction.port;
-    const float* matrix = (port == Port::x   ? ports.x
-                           : port == Port::y ? ports.y
-                                             : ports.output_gradient) +
-                          instruction.column;
+    const Numbers matrix = port == Port::x ? ports.x : port == Port::y ? ports.y : ports.output_gradient;
     const size_t pitch = port == Port::x ? work_.inputs : port == Port::y ? work_.data.y_columns : work_.outputs;
     const Rescale* by = reader_ != nullptr ? work_.member->rescale : nullptr;
     if (by != nullptr) by += (port == Port::y ? work_.inputs : 0) + instruction.column;
     const Panels all = frame.buffer(instruction, 0);
     for (int done = 0; done < frame.rows; done += kChunk) {
       const int rows = smaller(frame.rows - done, kChunk);
-      const RowSource source =
-          reader_ != nullptr ? RowSource{matrix, width, reader_->at(first_place_ + first_row_ + done, rows), pitch}
-                             : RowSource{matrix + (first_row_ + done) * pitch, width, kInOrder.rows, pitch};
+      const Numbers from = reader_ != nullptr ? matrix : matrix + (first_row_ + done) * pitch;
+      const uint32_t* numbers =
+          reader_ != nullptr ? reader_->at(first_place_ + first_row_ + done, rows) : kInOrder.rows;
+      const Selection source{from, pitch, numbers, static_cast<int>(instruction.column), width};
       if (!in_lanes) {
         copy_rows(source, rows, by, all.data + static_cast<size_t>(done) * width);
         continue;
       }
-      parallel_for(
-          work_.threads, size_t{16} * width * rows, ceil_div(rows, kPanel), [&](int first, int last, int /*part*/) {
-            gather(source, first * kPanel, smaller(last * kPanel, rows), {all.panel(done / kPanel), all.stride});
-          });
+      parallel_for(work_.threads, size_t{16} * width * rows, ceil_div(rows, kPanel),
+                   [&](int first, int last, int /*part*/) {
+                     gather_numbers(source, first * kPanel, smaller(last * kPanel, rows),
+                                    {all.panel(done / kPanel), all.stride});
+                   });
     }
     if (in_lanes && by != nullptr) rescale(all, width, frame.rows, by);
   }
 
-  static void copy_rows(RowSource from, int rows, const Rescale* by, float* to) {
+  static void copy_rows(const Selection& from, int rows, const Rescale* by, float* to) {
     for (int row = 0; row < rows; ++row, to += from.width) {
-      __builtin_memcpy(to, from[row], from.width * sizeof(float));
+      from.read(row, 0, from.width, to);
       for (int i = 0; by != nullptr && i < from.width; ++i) to[i] = to[i] * by[i].scale + by[i].shift;
     }
   }

@@ -29,8 +29,9 @@ class RowReader {
     const size_t inputs = work_.inputs;
     const size_t columns = work_.data.y_columns;
     if (inputs > kShortRow || work_.data.rows * (inputs + columns) < kCachedNumbers) return;
+    if (work_.data.x.bytes != nullptr || work_.data.y_bytes != nullptr) return prefetch_bytes(first, count);
     for (uint32_t i = first - start_; i < smaller(first - start_ + count, known_); ++i) {
-      const float* row = work_.data.x + numbers_[i] * inputs;
+      const float* row = work_.data.x.floats + numbers_[i] * inputs;
       for (size_t column = 0; column < inputs; column += 16) __builtin_prefetch(row + column);
       __builtin_prefetch(work_.data.y + numbers_[i] * columns);
     }
@@ -42,6 +43,16 @@ class RowReader {
   static constexpr size_t kCachedNumbers = 1 << 20;
   /// Enough vectors at once to hide the latency of the shuffle's multiplications.
   static constexpr int kGroup = 4 * kLanes;
+
+  [[gnu::noinline]] void prefetch_bytes(uint32_t first, int count) const {
+    const auto ask = [](Numbers row) __attribute__((always_inline)) {
+      __builtin_prefetch(row.bytes != nullptr ? static_cast<const void*>(row.bytes) : row.floats);
+    };
+    for (uint32_t i = first - start_; i < smaller(first - start_ + count, known_); ++i) {
+      ask(work_.data.x + size_t{numbers_[i]} * work_.inputs);
+      ask(work_.data.y_numbers() + size_t{numbers_[i]} * work_.data.y_columns);
+    }
+  }
 
   [[gnu::noinline]] void look_up(uint32_t first) {
     start_ = first;

@@ -17,7 +17,7 @@ namespace manyfit::cpu {
 struct FlatBatch {
   /// Of each Port, with the width of its rows. Only the last two are written to.
   struct Matrix {
-    float* first = nullptr;
+    Numbers numbers{};
     size_t width = 0;
   };
 
@@ -128,8 +128,12 @@ class FlatMachine {
     if (rescale != nullptr) rescale += at_->column + (at_->port == program::Port::y ? batch_->ports[0].width : 0);
     T* own = first(0);
     for (size_t row = first_row_; row < first_row_ + rows_; ++row, own += width) {
-      float* theirs = matrix + (batch_->row_at ? batch_->row_at(row) : row) * pitch + at_->column;
-      at_->kernel == Kernel::load ? void(std::copy_n(theirs, width, own)) : void(std::copy_n(own, width, theirs));
+      const size_t start = (batch_->row_at ? batch_->row_at(row) : row) * pitch;
+      if (at_->kernel == Kernel::load) {
+        matrix.read(start, at_->column, width, own);
+      } else {
+        std::copy_n(own, width, const_cast<float*>(matrix.floats) + start + at_->column);
+      }
       for (int64_t i = 0; rescale != nullptr && i < width; ++i)
         own[i] = own[i] * T{rescale[i].scale} + T{rescale[i].shift};
     }

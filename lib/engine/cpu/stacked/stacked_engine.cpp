@@ -118,7 +118,7 @@ class StackedEngine final : public HostEngine<T> {
                        double loss_scale) const {
     const Dataset data = this->spec().data.from(of.data_start);
     return {.rows = rows,
-            .ports = {matrix(data.x, network().inputs()), matrix(data.y, data.y_columns)},
+            .ports = {matrix(data.x, network().inputs()), matrix(data.y_numbers(), data.y_columns)},
             .row_at = row_at,
             .loss_scale = loss_scale};
   }
@@ -132,8 +132,8 @@ class StackedEngine final : public HostEngine<T> {
              matrix(input_gradient, network().inputs(), first_row)}};
   }
 
-  static FlatBatch::Matrix matrix(const float* values, size_t width, size_t first_row = 0) {
-    return {values == nullptr ? nullptr : const_cast<float*>(values) + first_row * width, width};
+  static FlatBatch::Matrix matrix(Numbers numbers, size_t width, size_t first_row = 0) {
+    return {numbers + first_row * width, width};
   }
 
   void update(size_t slot) {

@@ -8,7 +8,7 @@
 
 namespace manyfit::cuda {
 
-DeviceEngine::DeviceEngine(StackSpec stack, const Device& device)
+DeviceEngine::DeviceEngine(StackSpec stack, const Device& device, bool reads_bytes)
     : Engine(std::move(stack)),
       device_(&device),
       state_(size(), network().parameters(), stream_),
@@ -17,8 +17,13 @@ DeviceEngine::DeviceEngine(StackSpec stack, const Device& device)
       norm_parts_(size() * kNormParts),
       updates_(size() * std::max<size_t>(1, spec().groups.count)),
       records_(size() * network().records()) {
-  data_.x = borrow(data_.x, data_.x_size > 0 ? data_.x_size : data_.rows * network().inputs());
-  data_.y = borrow(data_.y, data_.y_size > 0 ? data_.y_size : data_.rows * data_.y_columns);
+  const auto send = [&](Numbers host, size_t size, size_t width) {
+    return borrow_matrix(host, size > 0 ? size : data_.rows * width, width, reads_bytes);
+  };
+  data_.x = send(data_.x, data_.x_size, network().inputs());
+  const Numbers y = send(data_.y_numbers(), data_.y_size, data_.y_columns);
+  data_.y = y.floats;
+  data_.y_bytes = y.bytes;
   if (spec().groups.count > 0) send_groups();
   for (const Member& each : spec().members) {
     borrowed_.push_back({borrow(each.train.list, each.train.count), borrow(each.valid.list, each.valid.count),
@@ -43,6 +48,18 @@ const T* DeviceEngine::borrow(const T* host, size_t count) {
   if (host == nullptr || count == 0) return nullptr;
   copies_.push_back(shared_copy(*device_, stream_, std::as_bytes(std::span(host, count))));
   return reinterpret_cast<const T*>(copies_.back()->data());
+}
+
+Numbers DeviceEngine::borrow_matrix(Numbers host, size_t count, size_t width, bool reads_bytes) {
+  if (host.bytes == nullptr || count == 0) return borrow(host.floats, count);
+  if (!reads_bytes)
+    return reinterpret_cast<const float*>(
+        copies_.emplace_back(widened_copy(*device_, stream_, host, count, width))->data());
+  Numbers own(borrow(host.bytes, count));
+  if (host.palettes == nullptr) return own;
+  own.palettes = borrow(host.palettes, std::ranges::max(std::span(host.palette_starts, width)) + Numbers::kPaletteSize);
+  own.palette_starts = borrow(host.palette_starts, width);
+  return own;
 }
 
 void DeviceEngine::advance(std::span<const Segment> segments) {
@@ -235,8 +252,8 @@ void DeviceEngine::for_each_pass(MemberTasks tasks, size_t rows, size_t pass_row
 OpenBatch DeviceEngine::send_inputs(size_t tasks, Inputs inputs) {
   const size_t input_size = inputs.rows * network().inputs();
   const size_t output_size = inputs.rows * network().outputs();
-  const std::span x(inputs.x, (inputs.shared ? 1 : tasks) * input_size);
-  stream_.upload(x, inputs_.reserve(x.size()));
+  const size_t count = (inputs.shared ? 1 : tasks) * input_size;
+  upload_floats(stream_, inputs.x, count, network().inputs(), inputs_.reserve(count));
   return {.rows = inputs.rows,
           .inputs = {inputs_.data(), network().inputs(), inputs.shared ? 0 : input_size},
           .outputs = {outputs_.reserve(tasks * output_size), network().outputs(), output_size}};

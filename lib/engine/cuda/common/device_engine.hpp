@@ -23,8 +23,8 @@ inline bool has_fused_kernels(const Network& network) { return network.chain() !
 /// sends one task for each member, queues all its work, and waits once.
 class DeviceEngine : public Engine {
  public:
-  /// `device` must be selected.
-  DeviceEngine(StackSpec stack, const Device& device);
+  /// `device` must be selected. Unless the engine's kernels read bytes, the device's copy of the data has floats.
+  DeviceEngine(StackSpec stack, const Device& device, bool reads_bytes = false);
 
   /// The bytes of a member that trains, before an engine adds its own.
   static size_t member_bytes(const Network& network);
@@ -92,6 +92,7 @@ class DeviceEngine : public Engine {
 
   template <class T>
   const T* borrow(const T* host, size_t count);
+  Numbers borrow_matrix(Numbers host, size_t count, size_t width, bool reads_bytes);
   void take_steps(std::span<const Segment> longest_first);
   std::vector<MemberTask> send_tasks(Slots slots, std::span<const Segment> segments = {},
                                      std::span<const BatchShard> shards = {});

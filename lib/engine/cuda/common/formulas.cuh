@@ -29,17 +29,17 @@ __device__ inline uint32_t row_of(const MemberTask& task, const Pass& pass, Batc
                                 : listed_rows(task, pass)[batch.first + index];
 }
 
-/// One of the dataset's tables, as a member sees it.
+/// One of the dataset's tables of floats, as a member sees it.
 struct Table {
   const float* values;
   int width;
   const Rescale* rescale = nullptr;
 
   __device__ static Table inputs(const Dataset& data, int width, const Member& member) {
-    return {data.from(member.data_start).x, width, member.rescale};
+    return {data.x.floats + member.data_start.x, width, member.rescale};
   }
   __device__ static Table targets(const Dataset& data, int inputs, const Member& member) {
-    return {data.from(member.data_start).y, data.y_columns,
+    return {data.y + member.data_start.y, data.y_columns,
             member.rescale == nullptr ? nullptr : member.rescale + inputs};
   }
 

@@ -8,6 +8,7 @@
 #include "lib/engine/cuda/runtime/buffer.hpp"
 #include "lib/engine/cuda/runtime/device.hpp"
 #include "lib/engine/cuda/runtime/stream.hpp"
+#include "lib/engine/numbers.hpp"
 
 namespace manyfit::cuda {
 
@@ -16,6 +17,11 @@ using SharedCopy = std::shared_ptr<const DeviceBuffer<std::byte>>;
 /// A copy of `host` on `device`, which must be selected. It is known by its address: an engine's data is borrowed, so
 /// that memory keeps its contents for as long as any engine holds the copy.
 SharedCopy shared_copy(const Device& device, const Stream& stream, std::span<const std::byte> host);
+/// The same for the first `count` numbers of a matrix of bytes, which become floats.
+SharedCopy widened_copy(const Device& device, const Stream& stream, Numbers host, size_t count, size_t width);
+
+/// Copies the first `count` numbers of a matrix to the device, as floats.
+void upload_floats(const Stream& stream, Numbers host, size_t count, size_t width, float* to);
 
 /// The size of all copies that are now on `device`.
 size_t shared_bytes(const Device& device);

@@ -52,8 +52,10 @@ __global__ void __launch_bounds__(kMaxThreads) load_kernel(const RowLoad load) {
   const Team team = Team::block();
   const Pass& pass = load.pass;
   const MemberTask& task = pass.tasks[blockIdx.x];
-  const Table table = load.from_y ? Table::targets(load.data, load.inputs, task.member)
-                                  : Table::inputs(load.data, load.inputs, task.member);
+  const Dataset data = load.data.from(task.member.data_start);
+  const Numbers matrix = load.from_y ? data.y_numbers() : data.x;
+  const size_t pitch = load.from_y ? data.y_columns : load.inputs;
+  const Rescale* rescale = task.member.rescale;
   const Batch batch = batch_of(task, pass);
   const auto warps = static_cast<int>(gridDim.y) * team.warps();
   const int warp = static_cast<int>(blockIdx.y) * team.warps() + team.warp();
@@ -67,11 +69,12 @@ __global__ void __launch_bounds__(kMaxThreads) load_kernel(const RowLoad load) {
     for (int i = 0; i < kGatheredPerWarp; ++i) sources[i] = __shfl_sync(kAllLanes, own, i);
 
     for (int column = team.lane(); column < load.width; column += kWarp) {
-      const Rescale scaling = table.scaling(load.column + column);
+      const Rescale scaling =
+          rescale == nullptr ? Rescale{} : rescale[(load.from_y ? load.inputs : 0) + load.column + column];
       float values[kGatheredPerWarp];
 #pragma unroll
       for (int i = 0; i < kGatheredPerWarp; ++i)
-        values[i] = i < filled ? *table.at(sources[i], load.column + column) : 0;
+        values[i] = i < filled ? matrix.at(sources[i] * pitch, load.column + column) : 0;
 #pragma unroll
       for (int i = 0; i < kGatheredPerWarp; ++i) {
         if (first + i < pass.rows)

@@ -48,7 +48,7 @@ struct Loaded {
 class StackedEngine final : public DeviceEngine {
  public:
   StackedEngine(StackSpec stack, const Device& gpu, bool tf32)
-      : DeviceEngine(std::move(stack), gpu),
+      : DeviceEngine(std::move(stack), gpu, /*reads_bytes=*/true),
         products_(gpu, stream().handle(), tf32, cublas_workspace_bytes(network(), size())),
         batch_rows_(largest_batch()) {
     // Memory must run out here, if at all, where the caller can still choose fewer members.

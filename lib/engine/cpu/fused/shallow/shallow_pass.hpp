@@ -92,13 +92,22 @@ class ShallowPass {
     return reinterpret_cast<const Vec*>(work().weights) + group * (inputs_ + 1 + outputs_);
   }
 
+  [[gnu::noinline]] void widen_rows(const uint32_t* row_numbers) {
+    for (int row = 0; row < rows_; ++row) work().data.x.read(size_t{row_numbers[row]} * inputs_, 0, inputs_, x_[row]);
+  }
+
   /// Rows left over in the last vector repeat the last one, as they do in a Pass.
   template <int Inputs>
   [[gnu::noinline]] void find_hidden(const uint32_t* row_numbers) {
     constexpr size_t kBytes = Inputs * sizeof(float);
-    const float* x = work().data.x;
+    const Numbers x = work().data.x;
     const int rows = ceil_div(rows_, kLanes) * kLanes;
-    for (int row = 0; row < rows_; ++row) __builtin_memcpy(x_[row], x + size_t{row_numbers[row]} * Inputs, kBytes);
+    if (x.bytes != nullptr) {
+      widen_rows(row_numbers);
+    } else {
+      for (int row = 0; row < rows_; ++row)
+        __builtin_memcpy(x_[row], x.floats + size_t{row_numbers[row]} * Inputs, kBytes);
+    }
     if (const Rescale* by = work().member->rescale) {
       for (int row = 0; row < rows_; ++row) {
         for (int i = 0; i < Inputs; ++i) x_[row][i] = manyfit::mul_add(x_[row][i], by[i].scale, by[i].shift);
