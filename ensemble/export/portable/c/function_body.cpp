@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "ensemble/export/portable/c/helpers.hpp"
 #include "ensemble/export/portable/c/spelling.hpp"
+#include "lib/nn/composites.hpp"
 #include "lib/program/lowering/view.hpp"
 
 namespace manyfit::portable::c {
@@ -88,6 +90,7 @@ class Translator {
 
     for (size_t i = 0; i < outputs.size(); ++i)
       assign(port_view(graph.outputs[i], outputs[i]), graph.outputs[i].value, graph.outputs[i].value);
+    body_.code = code_of(statements_);
   }
 
   FunctionBody& result() { return body_; }
@@ -107,17 +110,19 @@ class Translator {
   }
 
   /// Statements that depend on a member wait for the loop that their sum opens.
-  void add_line(const Tensor& scope, const std::string& line) {
-    (graph_.members_of(scope) > 0 ? member_lines_ += "    " : body_.statements += "  ") += line + "\n";
+  void add(const Tensor& scope, Statement statement) {
+    (graph_.members_of(scope) > 0 ? of_members_ : statements_).push_back(std::move(statement));
+  }
+
+  void define(const Helper& helper) {
+    if (helper.calls != nullptr) define(*helper.calls);
+    if (!helpers_.insert(helper.name).second) return;
+    for (const char c : helper.source) c == '@' ? body_.helpers += prefix_ : body_.helpers += c;
   }
 
   std::string call(const Helper& helper, const auto&... arguments) {
-    const std::string name = fmt::format("{}_{}", prefix_, helper.name);
-    if (helpers_.insert(helper.name).second) {
-      std::string source(helper.source);
-      body_.helpers += source.replace(source.find('@'), 1, name);
-    }
-    return fmt::format("{}({})", name, fmt::join({fmt::to_string(arguments)...}, ", "));
+    define(helper);
+    return fmt::format("{}_{}({})", prefix_, helper.name, fmt::join({fmt::to_string(arguments)...}, ", "));
   }
 
   /// A table is added when a statement first reads it.
@@ -131,8 +136,9 @@ class Translator {
 
   // Statements stand in a loop for each axis that is longer than 1. That of axis k counts with ik. There is one row.
 
-  std::string at(const View& view, const Shape& loops, const std::string& further = "") const {
+  std::string at(const View& view, const Shape& loops, const std::string& further = "") {
     const Array& array = arrays_[view.buffer];
+    used_.insert(array.name);
     if (array.is_scalar) return array.name;
     std::vector<std::string> terms;
     if (view.start != 0) terms.push_back(std::to_string(view.start));
@@ -161,15 +167,16 @@ class Translator {
                        y.type() == Type::real ? "f" : "");
   }
 
-  /// The loops nest as `like` lies in memory.
-  void for_each(const Shape& loops, const Tensor& scope, const std::string& statement, const View& like = {}) {
+  /// An axis of greater `depth` has its loop further in.
+  void for_each(const Shape& loops, const Tensor& scope, const std::string& statement,
+                const graph::Strides& depth = {}) {
     graph::Integers order = graph::axes_in(loops, {});
-    std::ranges::stable_sort(order, std::greater(), [&](int64_t axis) { return like.strides[axis]; });
+    std::ranges::stable_sort(order, {}, [&](int64_t axis) { return depth[axis]; });
     std::string line;
     for (const int64_t axis : order) {
       if (loops[axis] > 1) line += fmt::format("for (int i{0} = 0; i{0} < {1}; ++i{0}) ", axis, loops[axis]);
     }
-    add_line(scope, line + statement);
+    add(scope, {line + statement, std::exchange(used_, {})});
   }
 
   void assign(const View& to, const Tensor& from, const Tensor& scope, std::string_view how = "=") {
@@ -178,10 +185,15 @@ class Translator {
 
   View declare(const Tensor& like, const Shape& shape, bool zeroed = false) {
     const std::string name = fmt::format("v{}", variables_++);
-    const int64_t size = graph::count_of(shape);
-    add_line(like, fmt::format("{} {}[{}]{};", type_name(like.type()), name, size, zeroed ? " = {0}" : ""));
-    body_.stack_bytes += size * (like.type() == Type::real || like.type() == Type::boolean ? 4 : 8);
+    add(like, {.declares = LocalArray{name, like.type(), graph::count_of(shape), zeroed}});
     return new_array({name}, shape);
+  }
+
+  /// In row-major order, for `reader`.
+  View copy_of(const Tensor& x, const Tensor& reader) {
+    const View dense = declare(reader, x.shape());
+    assign(dense, x, reader);
+    return dense;
   }
 
   View compute(const Tensor& y) {
@@ -189,11 +201,10 @@ class Translator {
     const Tensor x = operand_of(y);
     if (is_view(node)) {
       if (const std::optional<View> through = view_through(node, view_of(x), x.shape())) return *through;
-      const View dense = declare(y, x.shape());
-      assign(dense, x, y);
-      return *view_through(node, dense, x.shape());
+      return *view_through(node, copy_of(x, y), x.shape());
     }
-    const bool adds = node.op == Op::sum || node.op == Op::dot || node.op == Op::scatter || node.is(kSumOverMembers);
+    const bool adds = node.op == Op::sum || node.op == Op::dot || node.op == Op::scatter ||
+                      node.op == Op::overlap_add || node.is(kSumOverMembers);
     const View result = declare(y, y.shape(), adds);
     const auto set = [&](const std::string& value) {
       for_each(y.shape(), y, fmt::format("{} = {};", at(result, y.shape()), value));
@@ -203,11 +214,14 @@ class Translator {
       case Op::max: take_largest(result, y); break;
       case Op::dot: multiply(result, y); break;
       case Op::concatenate: assign_parts(result, y); break;
+      case Op::overlap_add: assign(windows_of(result, node.integers, x.shape()), x, y, "+="); break;
       case Op::gather: set(entry(view_of(x), x.shape(), y, y.shape())); break;
       case Op::scatter:
         for_each(x.shape(), y, fmt::format("{} += {};", entry(result, y.shape(), y, x.shape()), element(x, x.shape())));
         break;
-      case Op::composite: node.is(kFind) ? set(found(y)) : sum_members(result, x); break;
+      case Op::composite:
+        node.is(kFind) ? set(found(y)) : has_helper(node) ? recur(result, y) : sum_members(result, x);
+        break;
       default: set(expression(y));
     }
     return result;
@@ -221,16 +235,39 @@ class Translator {
         fmt::format("if ({1} > {0} || isnan((double){1})) {0} = {1};", at(result, x.shape()), element(x, x.shape())));
   }
 
-  /// Along a dense layer's matrix, the innermost loop has no sum across it, and compilers vectorise it without
-  /// -ffast-math.
+  /// The innermost loop runs along the result and has no sum across it, so compilers vectorise it without -ffast-math.
+  /// The sums come just outside, and so find that line of the result in the cache.
   void multiply(const View& result, const Tensor& y) {
     const Tensor a = operand_of(y);
     const Tensor b = operand_of(y, 1);
     const Shape loops = graph::broadcast_shapes(a.shape(), b.shape());
-    const Tensor& larger = graph::count_of(a.shape()) > graph::count_of(b.shape()) ? a : b;
+    graph::Strides depth{};
+    for (size_t axis = 0; axis < loops.size(); ++axis)
+      depth[axis] = result.strides[axis] == 0 ? 1 : result.strides[axis] == 1 ? 2 : 0;
     const std::string statement =
         fmt::format("{} += {} * {};", at(result, loops), element(a, loops), element(b, loops));
-    for_each(loops, y, statement, {.strides = graph::dense_strides(larger.shape())});
+    for_each(loops, y, statement, depth);
+  }
+
+  /// One call for each sequence.
+  void recur(const View& result, const Tensor& y) {
+    const Node& node = node_of(y);
+    const Shape sequences(y.shape().begin(), y.shape().end() - 2);
+    const size_t first_state = node.is(graph::composites::kLstm) ? 4 : 5;
+    std::vector<View> operands;
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      const Tensor x = operand_of(y, i);
+      const View& view = view_of(x);
+      operands.push_back(view.strides == graph::dense_strides(x.shape()) ? view : copy_of(x, y));
+    }
+    std::string arrays;
+    for (size_t i = 0; i < operands.size(); ++i)
+      arrays += fmt::format("&{}, ", at(operands[i], i == 0 || i >= first_state ? sequences : Shape()));
+    const Shape x = operand_of(y).shape();
+    for_each(sequences, y,
+             call(node.is(graph::composites::kLstm) ? kLstm : kGru, arrays + "&" + at(result, sequences),
+                  x[sequences.size()], x.back(), width_of(y), node.integers[0] != 0 ? 1 : 0) +
+                 ";");
   }
 
   void assign_parts(View to, const Tensor& y) {
@@ -274,15 +311,16 @@ class Translator {
 
   void sum_members(const View& result, const Tensor& x) {
     assign(result, x, x, "+=");
-    body_.statements +=
-        fmt::format("  for (int member = 0; member < {}; ++member) {{\n{}  }}\n", graph_.members_of(x), member_lines_);
-    member_lines_.clear();
+    add_loop(fmt::format("for (int member = 0; member < {}; ++member)", graph_.members_of(x)),
+             std::exchange(of_members_, {}), statements_);
   }
 
   const PredictionGraph& graph_;
   std::string prefix_;
   FunctionBody body_;
-  std::string member_lines_;
+  std::vector<Statement> statements_;
+  std::vector<Statement> of_members_;
+  std::set<std::string> used_;  ///< the arrays in the statement that is being written
   std::vector<Array> arrays_;
   std::unordered_map<int, View> views_;  ///< by node
   std::set<std::string_view> helpers_;
@@ -294,6 +332,11 @@ class Translator {
 FunctionBody body_of(const PredictionGraph& graph, const std::vector<std::string>& inputs,
                      const std::vector<std::string>& outputs, const std::string& prefix) {
   return std::move(Translator(graph, inputs, outputs, prefix).result());
+}
+
+bool has_helper(const Node& composite) {
+  return composite.type == Type::real &&
+         (composite.is(graph::composites::kLstm) || composite.is(graph::composites::kGru));
 }
 
 }  // namespace manyfit::portable::c

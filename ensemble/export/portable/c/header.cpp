@@ -56,7 +56,7 @@ class Header {
   explicit Header(const Export& what)
       : model_(what.model),
         prefix_(identifier(what.path.stem().string(), "model")),
-        graph_(model_, what.options, [](const graph::Node& /*any*/) { return false; }),
+        graph_(model_, what.options, has_helper),
         inputs_(graph_.inputs),
         outputs_(graph_.outputs),
         body_(body_of(graph_, inputs_.after(graph_.takes_array() ? "" : "input->"), outputs_.after("output."),
@@ -64,25 +64,61 @@ class Header {
 
   void write(detail::AtomicFile& file) const {
     const std::string declarations = (graph_.takes_array() ? "" : inputs_.as_struct(prefix_ + "_input")) +
-                                     outputs_.as_struct(prefix_ + "_output") + classes() + signature() + ";\n";
-    file.write(fmt::format("{0}#ifndef {1}\n#define {1}\n\n#include <math.h>\n#include <string.h>\n\n{2}", usage(),
-                           guard(declarations), declarations));
+                                     outputs_.as_struct(prefix_ + "_output") + classes() + prototypes();
+    file.write(fmt::format("{0}#ifndef {1}\n#define {1}\n\n#include <math.h>\n{3}#include <string.h>\n\n{2}", usage(),
+                           guard(declarations), declarations, has_workspace() ? "#include <stdlib.h>\n" : ""));
     file.write("\n// The rest is not for callers.\n\n");
     for (const FunctionBody::Table& table : body_.tables) write_table(table.name, table.values, file);
-    file.write(fmt::format("{}\n{} {{\n  {}_output output;\n{}  return output;\n}}\n\n#endif\n", body_.helpers,
-                           signature(), prefix_, body_.statements));
+    file.write(fmt::format("{}\n{} {{\n  {}_output output;\n{}  return output;\n}}\n{}\n#endif\n", body_.helpers,
+                           signature(has_workspace()), prefix_, body_.code.statements,
+                           has_workspace() ? with_malloc() : ""));
   }
 
  private:
-  std::string signature() const {
-    return fmt::format("static inline {0}_output {0}_predict({1})", prefix_,
-                       graph_.takes_array() ? fmt::format("const float x[{}]", width_of(graph_.inputs[0].value))
-                                            : fmt::format("const {}_input* input", prefix_));
+  bool has_workspace() const { return !body_.code.workspace.empty(); }
+
+  std::string signature(bool takes_workspace) const {
+    const std::string row = graph_.takes_array()
+                                ? fmt::format("const float x[{}]", graph::count_of(graph_.inputs[0].value.shape()))
+                                : fmt::format("const {}_input* input", prefix_);
+    return takes_workspace
+               ? fmt::format("static inline {0}_output {0}_predict_in({1}, {0}_workspace* work)", prefix_, row)
+               : fmt::format("static inline {0}_output {0}_predict({1})", prefix_, row);
+  }
+
+  std::string prototypes() const {
+    if (!has_workspace()) return signature(false) + ";\n";
+    return fmt::format(
+        "{1};\n\n// Its contents do not matter.\ntypedef struct {0}_workspace {{\n{2}}} {0}_workspace;\n\n{3};\n",
+        prefix_, signature(false), body_.code.workspace, signature(true));
+  }
+
+  std::string with_malloc() const {
+    return fmt::format(R"(
+{1} {{
+  {0}_workspace* const work = ({0}_workspace*)malloc(sizeof({0}_workspace));
+  if (!work) abort();
+  const {0}_output output = {0}_predict_in({2}, work);
+  free(work);
+  return output;
+}}
+)",
+                       prefix_, signature(false), graph_.takes_array() ? "x" : "input");
+  }
+
+  std::string memory_note() const {
+    const std::string size = format_bytes(static_cast<double>(body_.code.bytes));
+    if (!has_workspace()) return fmt::format("and allocates nothing\n// but about {} of stack.", size);
+    return fmt::format(
+        "between calls.\n// Each takes {1} from malloc, and aborts without. {0}_predict_in works in your memory "
+        "instead.\n//",
+        prefix_, size);
   }
 
   std::string example_row() const {
     const Port& first = graph_.inputs.front();
-    if (graph_.takes_array()) return fmt::format("float x[{}] = {{0}};  // {}", width_of(first.value), first.meaning);
+    if (graph_.takes_array())
+      return fmt::format("float x[{}] = {{0}};  // {}", graph::count_of(first.value.shape()), first.meaning);
     std::string lines = prefix_ + "_input input;";
     size_t field = 0;
     for (const FeatureColumn& column : model_.features.columns) {
@@ -103,24 +139,22 @@ class Header {
         "//     {prefix}_output output = {prefix}_predict({argument});\n"
         "//     {type} prediction = output.{field}{element};\n"
         "//\n"
-        "// It is C99 and C++11; link C with -lm. Threads may call it at once: it keeps no state and allocates "
-        "nothing\n"
-        "// but about {stack} of stack. A missing text may be NULL. A missing number is NaN, which -ffast-math would "
+        "// It is C99 and C++11; link C with -lm. Threads may call it at once: it keeps no state {memory}"
+        " A missing text may be NULL. A missing number is NaN, which -ffast-math would "
         "hide.\n\n",
         fmt::arg("targets", comment(list_excerpts(model_.features.target_names(), 3))),
         fmt::arg("networks", counted(std::ranges::count_if(model_.members, &MemberState::share), "neural network")),
         fmt::arg("row", example_row()), fmt::arg("prefix", prefix_),
         fmt::arg("argument", graph_.takes_array() ? "x" : "&input"),
         fmt::arg("type", type_name(prediction.value.type())), fmt::arg("field", outputs_.names.front()),
-        fmt::arg("element", prediction.is_list ? "[0]" : ""),
-        fmt::arg("stack", format_bytes(static_cast<double>(body_.stack_bytes))));
+        fmt::arg("element", prediction.is_list ? "[0]" : ""), fmt::arg("memory", memory_note()));
   }
 
   /// Unlike for unlike models, so that including two of one name is an error, and never gives the wrong one.
   std::string guard(const std::string& declarations) const {
     uint32_t checksum = 0;
     const auto add = [&](const auto& values) { checksum = extend_crc(checksum, values.data(), values.size()); };
-    add(prefix_ + declarations + body_.statements);
+    add(prefix_ + declarations + body_.code.statements);
     for (const MemberState& member : model_.members) add(member.weights);
     return fmt::format("MANYFIT_MODEL_{:08X}_H", checksum);
   }

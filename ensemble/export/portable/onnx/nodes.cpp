@@ -4,6 +4,7 @@
 #include <bit>
 #include <unordered_map>
 
+#include "ensemble/export/portable/onnx/layers.hpp"
 #include "ensemble/export/portable/onnx/schema.hpp"
 #include "lib/core/vectors.hpp"
 #include "lib/nn/composites.hpp"
@@ -143,6 +144,10 @@ class Translator : GraphWriter {
                      {integers_attribute("perm", lead(y) > 0 ? graph::with_axis(axes_of(y), 0, 0) : own)});
       case Op::slice:
         return apply("Slice", {name_of(x), integers({own[1]}), integers({own[2]}), integers({own[0] + lead(y)})});
+      case Op::windows:
+        return apply("Gather", {name_of(x), elements_under(own, y.shape())},
+                     {integer_attribute("axis", own[0] + lead(y))});
+      case Op::overlap_add: return overlapped(y);
       case Op::concatenate: return concatenated(y);
       case Op::gather: return gathered(y);
       case Op::scatter: return scattered(y);
@@ -152,6 +157,7 @@ class Translator : GraphWriter {
       case Op::dot: return apply("ReduceSum", {apply("Mul", operands(y)), integers(axes_of(y))});
       default: break;
     }
+    if (is_layer(node)) return layer(y);
     if (node.is(kFind)) return x.type() == Type::text ? found_text(y) : found_number(y);
     if (node.is(kSumOverMembers))
       return apply("ReduceSum", {name_of(x), integers({0})}, {integer_attribute("keepdims", 0)});
@@ -183,6 +189,44 @@ class Translator : GraphWriter {
     const auto parts = collect<Name>(indices(node_of(y).operands.size()),
                                      [&](size_t i) { return expanded(operand_of(y, i), y, operand_of(y, i).shape()); });
     return apply("Concat", parts, {integer_attribute("axis", axes_of(y)[0])});
+  }
+
+  /// [positions, taps]: the element under each tap of windows with this shape.
+  Name elements_under(const Integers& sliding, const Shape& windows) {
+    const int64_t axis = sliding[0];
+    const auto multiples = [&](int64_t step, const Shape& shape) {
+      return constant({collect<double>(indices(shape[0]), [&](size_t i) { return i * step; })}, Type::integer, shape);
+    };
+    return apply("Add", {multiples(sliding[1], {windows[axis], 1}), multiples(sliding[2], {windows[axis + 1]})});
+  }
+
+  Name overlapped(const Tensor& y) {
+    const Tensor windows = operand_of(y);
+    const Integers& sliding = node_of(y).integers;
+    const int64_t axis = sliding[0];
+    Shape flat = y.shape();
+    flat[axis] = windows.shape()[axis] * windows.shape()[axis + 1];
+    Shape along(flat.size(), 1);
+    along[axis] = flat[axis];
+    const Name elements = apply("Reshape", {elements_under(sliding, windows.shape()), integers(along)});
+    return added_into_zeros(y, y.shape(), axis, expanded(elements, along, y, flat), name_of(windows, flat));
+  }
+
+  Name added_into_zeros(const Tensor& like, const Shape& shape, int64_t axis, const Name& places, const Name& values) {
+    return apply("ScatterElements", {expanded(constant({{0}}, like.type(), {}), {}, like, shape), places, values},
+                 {integer_attribute("axis", axis + lead(like)), text_attribute("reduction", "add")});
+  }
+
+  Name layer(const Tensor& y) {
+    Layer own{y,
+              std::max<int64_t>(static_cast<int64_t>(graph_.members_of(y)), 1),
+              {},
+              lead(operand_of(y)) == 0 && can_share_input(node_of(y))};
+    for (size_t i = 0; i < node_of(y).operands.size(); ++i) {
+      const Tensor x = operand_of(y, i);
+      own.operands.push_back(i == 0 && own.shares_input ? name_of(x) : expanded(x, y, x.shape()));
+    }
+    return apply("Reshape", {write_layer(*this, own), integers(with_members(y, y.shape()))});
   }
 
   Name within(const Tensor& indices, const Shape& shape, int64_t entries) {
@@ -223,12 +267,8 @@ class Translator : GraphWriter {
     const int64_t axis = node_of(y).integers[0];
     Shape whole = values.shape();
     whole[axis] = y.shape()[axis];
-    const Name tables =
-        apply("ScatterElements",
-              {expanded(constant({{0}}, y.type(), {}), {}, y, whole),
-               expanded(within(indices, indices.shape(), whole[axis]), indices.shape(), y, values.shape()),
-               expanded(values, y, values.shape())},
-              {integer_attribute("axis", axis + lead(y)), text_attribute("reduction", "add")});
+    const Name places = expanded(within(indices, indices.shape(), whole[axis]), indices.shape(), y, values.shape());
+    const Name tables = added_into_zeros(y, whole, axis, places, expanded(values, y, values.shape()));
     const auto axes =
         collect<int64_t>(graph::repeated_axes(y.shape(), whole), [&](int64_t each) { return each + lead(y); });
     return axes.empty() ? tables : apply("ReduceSum", {tables, integers(axes)});
@@ -284,7 +324,7 @@ Nodes nodes_of(const PredictionGraph& graph) { return Translator(graph).result()
 
 bool has_operator(const Node& composite) {
   return operator_of(composite) != nullptr || composite.is(composites::kSoftmax) ||
-         composite.is(composites::kLayerNorm);
+         composite.is(composites::kLayerNorm) || is_layer(composite);
 }
 
 }  // namespace manyfit::portable::onnx

@@ -54,14 +54,27 @@ std::string raw_data(const std::vector<double>& numbers, Type type) {
 Name GraphWriter::apply(const char* op, const std::vector<Name>& inputs, const std::vector<Message>& attributes,
                         const char* domain, Name output) {
   if (output.empty()) output = new_name();
+  add_node(op, inputs, attributes, domain, {output});
+  return output;
+}
+
+std::vector<Name> GraphWriter::apply_many(const char* op, const std::vector<Name>& inputs,
+                                          const std::vector<Message>& attributes, size_t outputs) {
+  std::vector<Name> names(outputs);
+  for (Name& name : names) name = new_name();
+  add_node(op, inputs, attributes, "", names);
+  return names;
+}
+
+void GraphWriter::add_node(const char* op, const std::vector<Name>& inputs, const std::vector<Message>& attributes,
+                           const char* domain, const std::vector<Name>& outputs) {
   Message node;
   // Runtimes name the nodes that they fuse after these, and some refuse two of one name.
   node.text(node_proto::name, new_name()).text(node_proto::op_type, op).text(node_proto::domain, domain);
   for (const Name& input : inputs) node.text(node_proto::input, input);
-  node.text(node_proto::output, output);
+  for (const Name& output : outputs) node.text(node_proto::output, output);
   for (const Message& attribute : attributes) node.message(node_proto::attribute, attribute);
   graph_.message(graph_proto::node, node);
-  return output;
 }
 
 Name GraphWriter::constant(const graph::Constant& values, Type type, const Integers& shape) {

@@ -30,12 +30,18 @@ class GraphWriter {
   /// Adds an operator, and returns its output, which gets a name unless it has one.
   Name apply(const char* op, const std::vector<Name>& inputs, const std::vector<Message>& attributes = {},
              const char* domain = "", Name output = "");
+  /// For one with several outputs.
+  std::vector<Name> apply_many(const char* op, const std::vector<Name>& inputs, const std::vector<Message>& attributes,
+                               size_t outputs);
   Name constant(const graph::Constant& values, Type type, const Integers& shape);
   Name integers(const Integers& values);
 
   Message& graph() { return graph_; }
 
  private:
+  void add_node(const char* op, const std::vector<Name>& inputs, const std::vector<Message>& attributes,
+                const char* domain, const std::vector<Name>& outputs);
+
   Message graph_;
   Name prefix_;
   size_t count_ = 0;

@@ -1,28 +1,55 @@
 #include "ensemble/export/portable/prediction/prediction_graph.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
+
+#include <manyfit/detail/graph.hpp>
 
 #include "ensemble/export/portable/prediction/outputs.hpp"
 #include "lib/core/vectors.hpp"
 #include "lib/graph/evaluate.hpp"
 #include "lib/graph/rewrite.hpp"
+#include "lib/nn/composites.hpp"
+#include "lib/nn/convolution.hpp"
 #include "lib/program/lowering/simplify.hpp"
 
 namespace manyfit::portable {
+namespace {
+
+/// Max pooling. Its own definition also settles which of equals gets the gradient, in tensors as large as all windows.
+Tensor largest_in_windows(Tensor x, const graph::Node& call) {
+  const std::vector<graph::Slide> slides = slides_of(call);
+  for (auto axis = static_cast<int>(x.shape().size() - slides.size()); const graph::Slide& slide : slides) {
+    const Tensor padded = pad(x, axis, slide.before, slide.after, -INFINITY);
+    x = max(detail::windows(padded, axis, slide.size, slide.stride, slide.dilation), axis + 1);
+    ++axis;
+  }
+  return x;
+}
+
+graph::Tensors in_format(const graph::Tensors& values, HasOperator has_operator) {
+  const auto nodes = std::make_shared<graph::Nodes>();
+  nodes->keeps = has_operator;
+  return rewrite(values, [&](const Tensor& old, graph::Operands operands) {
+    const graph::Node& node = node_of(old);
+    return node.is(graph::composites::kMaxPool) && !has_operator(node) ? largest_in_windows(operands[0], node)
+                                                                       : remake(*nodes, old, operands);
+  });
+}
+
+}  // namespace
 
 PredictionGraph::PredictionGraph(const Model& model, const ExportOptions& options, HasOperator has_operator) {
   const auto nodes = std::make_shared<graph::Nodes>();
-  nodes->keeps = has_operator;
   const EncodedRow row = encode_row(model.features, *nodes);
   inputs = row.ports;
   outputs = output_ports(model, options, row, mix_members(model, row, options.uncertainty, variables_));
-  finish();
+  finish(has_operator);
 }
 
 PredictionGraph::PredictionGraph(const StackExport& stack, HasOperator has_operator) {
   const auto nodes = std::make_shared<graph::Nodes>();
-  nodes->keeps = has_operator;
   const graph::Computation own = in_mode(stack.network.for_prediction().computation(), {}, nodes);
   for (const graph::Tensor& each : own.variables) {
     const auto& variable = node_of(each).variable;
@@ -43,14 +70,14 @@ PredictionGraph::PredictionGraph(const StackExport& stack, HasOperator has_opera
     outputs.push_back({name, cast(reshape(part, shape), type), "", true});
     column += width;
   }
-  finish();
+  finish(has_operator);
 }
 
-void PredictionGraph::finish() {
+void PredictionGraph::finish(HasOperator has_operator) {
   graph::Tensors values;
   for (const std::vector<Port>* ports : {&inputs, &outputs})
     std::ranges::transform(*ports, std::back_inserter(values), &Port::value);
-  values = graph::simplified(values);
+  values = graph::simplified(in_format(values, has_operator));
   analyse(values);
 
   // A feature may be called y_std. It keeps its name, since callers know it by that.

@@ -59,8 +59,8 @@ class PredictionGraph {
     bool is_table = false;
   };
 
-  /// Simplifies what the ports compute, and gives each a name of its own.
-  void finish();
+  /// Writes what the ports compute in the format's operations, and gives each a name of its own.
+  void finish(HasOperator has_operator);
   void analyse(const graph::Tensors& results);
 
   MemberVariables variables_;
