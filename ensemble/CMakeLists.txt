@@ -17,9 +17,9 @@ target_sources(manyfit PRIVATE
   tabular/divided_rows.cpp tabular/folds.cpp tabular/global_batch.cpp tabular/history.cpp tabular/loss_options.cpp
   tabular/prepared_table.cpp tabular/recipe.cpp tabular/resampling.cpp tabular/split_scaling.cpp
   tabular/channel_scaling.cpp tabular/network_options.cpp tabular/features/arrangement.cpp
-  tabular/features/bounds.cpp tabular/features/choose.cpp tabular/features/domains.cpp tabular/features/encode.cpp
+  tabular/features/bounds.cpp tabular/features/choose.cpp tabular/features/domains.cpp tabular/features/encoding/encode.cpp
   tabular/features/features.cpp tabular/features/labels.cpp tabular/features/leaks.cpp tabular/features/matched.cpp
-  tabular/features/scaling.cpp tabular/features/targets.cpp
+  tabular/features/encoding/byte_inputs.cpp tabular/features/scaling.cpp tabular/features/targets.cpp
   training/loop/blow_up.cpp training/loop/curve_plan.cpp training/loop/engine_member.cpp training/loop/live_stack.cpp
   training/loop/monitor.cpp training/loop/trainer.cpp training/loop/wave.cpp
   training/placement/devices.cpp training/placement/placer.cpp training/placement/ranks.cpp

@@ -215,6 +215,7 @@ void PreparedTable::add_held_out_tables(const Notify& notify) {
 
   data_.arrays = encoded_.dataset();
   data_.bytes = (encoded_.x.size() + encoded_.y.size()) * sizeof(float);
+  if (encoded_.bytes) data_.bytes += std::min(encoded_.rows, encoded_.held.count) * features_.inputs();
   data_.trivial_loss = loss_of_zeros(features_, data_.arrays);
   checksum_ = work_out_checksum();
   if (data_.refit && valid_lacks_weights) weigh_like_training(data_.splits[0]);
@@ -240,8 +241,7 @@ RowList PreparedTable::append(const Table& table, std::string_view option, const
   if (rows.rows == 0) refuse("The table given to {} has no row with a target.", option);
   warn_of_surprises(rows, fmt::format("In the table given to {}", option), notify);
   if (data_.row_holders().rank() == data_.row_holders().size() - 1) {
-    encoded_.x.append((encoded_.rows - encoded_.held.first) * features_.inputs(),
-                      {rows.x.data(), rows.rows * features_.inputs()});
+    encoded_.append_inputs(rows, features_.inputs());
     if (encoded_.dataset().is_divided()) encoded_.held.count += rows.rows;
   }
   encoded_.y.append(encoded_.rows * encoded_.y_columns, {rows.y.data(), rows.rows * encoded_.y_columns});

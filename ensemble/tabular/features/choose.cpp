@@ -64,6 +64,7 @@ class Chooser {
     decide_task();
     decide_objective();
     find_usable_rows();
+    features_.keeps_bytes = options_.arrangement.has_value();
     if (arranges()) arrange(features_, columns_, table_, *options_.arrangement, notify_);
     describe_columns();
     if (!features_.arrangement) leave_out_useless_columns();

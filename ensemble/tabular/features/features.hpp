@@ -17,6 +17,7 @@
 #include <manyfit/task.hpp>
 
 #include "ensemble/options/choices.hpp"
+#include "ensemble/tabular/features/encoding/byte_inputs.hpp"
 #include "lib/core/memory.hpp"
 #include "lib/engine/member.hpp"
 #include "lib/io/table/schema.hpp"
@@ -157,7 +158,8 @@ enum class Encode {
 
 struct Encoded {
   size_t rows = 0;
-  Buffer<float> x;  ///< [rows, inputs], row-major.
+  Buffer<float> x;                  ///< [rows, inputs], row-major.
+  std::optional<ByteInputs> bytes;  ///< In place of x.
   /// As the Objective says, with targets as scaled numbers or as the class's index. Without targets, only any offset.
   Buffer<float> y;
   int y_columns = 0;
@@ -166,7 +168,9 @@ struct Encoded {
   Surprises surprises;
   RowRange held = Dataset().held;  ///< The rows that x has.
 
-  Dataset dataset() const { return {rows, x.data(), y.data(), y_columns, held}; }
+  Dataset dataset() const { return {rows, bytes ? bytes->numbers() : x.data(), y.data(), y_columns, held}; }
+  /// Adds the inputs of `more` after those that it holds. `width` is a row's.
+  void append_inputs(const Encoded& more, size_t width);
 };
 
 /// Where a feature's inputs start in a row, and its entries in the table of embeddings.
@@ -198,6 +202,8 @@ struct Features {
   std::optional<Arrangement> arrangement;
   LossFunction own_loss;
   TargetScaling target_scaling = TargetScaling::usual;
+  /// Whether inputs of bytes are widened only a batch at a time. The built-in perceptrons would be slower for it.
+  bool keeps_bytes = false;
 
   std::string loss_name() const { return own_loss.name.empty() ? name_of(objective.loss) : own_loss.name; }
 

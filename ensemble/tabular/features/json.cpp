@@ -66,6 +66,7 @@ void features_fields(const auto& stored, auto& features) {
   stored.field("decimal", features.decimal);
   stored.field_if(!features.encoding.name.empty(), "encoding", features.encoding.name);
   stored.field("arrangement", features.arrangement);
+  stored.field_if(features.keeps_bytes, "keeps_bytes", features.keeps_bytes);
   stored.field("columns", features.columns);
 }
 

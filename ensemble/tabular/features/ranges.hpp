@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cfloat>
 
 #include "ensemble/tabular/features/features.hpp"
 
@@ -18,6 +19,12 @@ inline double span_of(const FeatureColumn& column) {
 inline Range allowed_range(const FeatureColumn& column) {
   return column.ordinary ? widened(*column.ordinary, column.ordinary->high - column.ordinary->low)
                          : widened({column.min, column.max}, 1e6 * span_of(column));
+}
+
+inline float narrowed(double value) { return static_cast<float>(std::clamp<double>(value, -FLT_MAX, FLT_MAX)); }
+
+inline float encoded_number(double value, Range allowed, Scaling scaling) {
+  return narrowed(scaling.apply(std::clamp(value, allowed.low, allowed.high)));
 }
 
 /// Values beyond it are counted for a warning.

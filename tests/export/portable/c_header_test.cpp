@@ -187,6 +187,23 @@ int main(void) {
   CHECK(shell.output_of(kCompileC + "main.c -lm -o main && ./main") == ".NNNN");
 }
 
+TEST_CASE("A long sequence gets a loop, and a workspace that the caller may supply") {
+  const Shell shell;
+  export_model(exhibit_named("long_sequences").model, shell.path("series.h"));
+  const std::string header = shell.read("series.h");
+  CHECK(lines_of(header.substr(header.find("series_output output;"))).size() < 200);
+  shell.write("main.c", R"(#include <stdio.h>
+#include "series.h"
+static series_workspace work;
+int main(void) {
+  const float x[150] = {1, -1};
+  memset(&work, 0xFF, sizeof work);
+  printf("%d %d", series_predict_in(x, &work).y == series_predict(x).y, sizeof work < 3 * 2 * 150 * 150 * sizeof(float));
+}
+)");
+  CHECK(shell.output_of(kCompileC + "-O2 -Wframe-larger-than=4096 main.c -lm -o main && ./main") == "1 1");
+}
+
 TEST_CASE("Two models of one name cannot be taken for each other") {
   const Shell shell;
   for (const char* name : {"robust", "standard"}) {

@@ -183,12 +183,46 @@ std::vector<Cells> outputs_of(const Ensemble& model, const Prediction& predictio
   return expected.outputs;
 }
 
+/// Windows and operands that a format's own operators do not take as they are.
+std::vector<conformance::Operation> awkward_layers() {
+  using X = const conformance::Operands&;
+  return {
+      {"cutting",
+       [](X x) {
+         return conv(x.image(), x.weight({3, 2, 2, 2}), {{1, 2}, {-1, 4}, {3, -4}});
+       }},
+      {"a shared filter",
+       [](X x) {
+         return conv(x.a, x.graph.constant({1, -2, 3, 1}, {2, 1, 2}), {.groups = 2});
+       }},
+      {"leading axes",
+       [](X x) {
+         return transpose(conv(transpose(x.image(), {1, 0, 2, 3}), x.weight({3, 2, 2})), {1, 0, 2, 3});
+       }},
+      {"wide padding",
+       [](X x) {
+         return avg_pool(x.a, {2}, {{1}, {3}, {-1}});
+       }},
+      {"dilated pooling",
+       [](X x) {
+         return max_pool(x.image(), {2, 2}, {.padding = {1, 0}, .dilation = {1, 2}});
+       }},
+      {"sequences side by side",
+       [](X x) {
+         const graph::Tensor state = sin(slice(sum(x.image(), 2), 2, 0, 2));
+         return detail::lstm({transpose(x.image()), x.weight({8, x.m}), x.weight({8, 2}, "hidden"),
+                              x.weight({8}, "bias"), state, -state},
+                             true);
+       }},
+  };
+}
+
 /// Gives the members networks of their own: each operation that a model may hold, or its derivative.
-Ensemble with_every_operation(Model model, int order) {
+Ensemble with_operations(Model model, const std::vector<conformance::Operation>& operations, int order) {
   const MemberState like = model.members[0];
   model.members.clear();
   model.networks.clear();
-  for (const conformance::Operation& operation : conformance::all_operations()) {
+  for (const conformance::Operation& operation : operations) {
     graph::Graph graph;
     const graph::Tensor x = graph.input("x", {graph::kRows, static_cast<int64_t>(model.features.inputs())});
     graph.output(graph.dense("out", use_of(operation, graph, x, 2, 3, order), 1));
@@ -213,6 +247,7 @@ Exhibit exhibit(std::string name, Data data, const std::vector<Cells>& targets, 
       .members = 3, .recipe = "plain", .hidden = {7}, .lr = 0.01, .batch_size = 16, .epochs = 4, .threads = 1};
   for (const std::string& setting : settings)
     options.set(setting.substr(0, setting.find('=')), setting.substr(setting.find('=') + 1));
+  if (options.network) options.hidden = {};
   for (const Cells& target : targets) {
     options.target.push_back(target.name);
     data.train.push_back(target);
@@ -221,7 +256,8 @@ Exhibit exhibit(std::string name, Data data, const std::vector<Cells>& targets, 
   if (name == "marks") data_of(table).missing_marks = {"-200", "unknown"};
   Ensemble model = options.vary.empty() ? train(table, options) : sweep(table, options);
   if (name == "operations" || name == "derivatives")
-    model = with_every_operation(model_of(model), name == "operations" ? 0 : 1);
+    model = with_operations(model_of(model), conformance::all_operations(), name == "operations" ? 0 : 1);
+  if (name == "awkward_layers") model = with_operations(model_of(model), awkward_layers(), 0);
 
   const bool all = !model_of(model).conformal.scores.empty();
   const ExportOptions asked{.interval = all ? std::optional(0.8) : std::nullopt, .uncertainty = all};
@@ -246,7 +282,7 @@ void add_networks(std::vector<Exhibit>& all) {
   all.push_back(
       exhibit("embeddings", table, y, {"category_embedding=3", "periodic=4/0", "learned_scale=6", "dropout=0.1"}));
   all.push_back(exhibit("tuned", with_extremes(table), y, {"recipe=tuned", "members=8"}));
-  for (const char* name : {"operations", "derivatives"}) all.push_back(exhibit(name, table, y, {}));
+  for (const char* name : {"operations", "derivatives", "awkward_layers"}) all.push_back(exhibit(name, table, y, {}));
   all.push_back(exhibit("linear", table, y, {"members=1", "hidden=none"}));
   all.push_back(
       exhibit("narrow", {{table.train[0]}, {table.fresh[0]}}, y, {"hidden=1,1", "norm=layer/none", "periodic=1"}));
@@ -254,6 +290,38 @@ void add_networks(std::vector<Exhibit>& all) {
   all.push_back(exhibit("diverged", table, y, {"optimizer=sgd", "lr=0.01/1e6/0.02"}));
   all.push_back(
       exhibit("sweep", table, y, {"members=1", "folds=2", "vary=hidden=3/6,4/9", "vary=lr=0.01/0.03", "keep=greedy"}));
+}
+
+/// Images, sequences and token ids, of `width` values each.
+Data arrays(size_t width, const std::function<double(size_t row, int column)>& of) {
+  const auto matrix = [&](size_t rows, size_t first) {
+    Cells x = numbers("x", width * rows,
+                      [&](size_t i) { return static_cast<float>(of(first + i / width, static_cast<int>(i % width))); });
+    x.width = width;
+    return x;
+  };
+  return {{matrix(kRows, 0)}, {matrix(kNewRows, kRows)}, true};
+}
+
+void add_given_networks(std::vector<Exhibit>& all) {
+  const std::vector classes{label("y", {"0", "1", "2"})};
+  const auto pixel = [](size_t row, int column) { return 100 + (1 + column / 35) * 30 * wobble(row, column); };
+  Data images = arrays(105, pixel);
+  images.fresh[0].numbers[3] = NAN;
+  all.push_back(exhibit(
+      "images", images, classes,
+      {"network=conv(4,3) batchnorm relu maxpool(2) residual(conv(4,2)) avgpool(2)", "input_shape=3,5,7", "folds=3"}));
+  all.push_back(exhibit("sequences", arrays(21, pixel), {value("y")},
+                        {"network=lstm(11) gru(3) last/conv(5,3,2) gru(9) mean", "input_shape=7,3", "members=4"}));
+  const auto token = [](size_t row, int column) { return std::floor(5.5 + 5 * wobble(row, column)); };
+  all.push_back(exhibit("tokens", arrays(9, token), classes, {"network=embed(11,6) transformer(2,7) layernorm mean"}));
+  all.push_back(
+      exhibit("long_sequences", arrays(150, wobble), {value("y")},
+              {"network=dense(4) transformer(2,5) lstm(3) last", "input_shape=150,1", "members=2", "epochs=1"}));
+  Data named;
+  for (int column = 0; column < 6; ++column)
+    named = with_column(named, fmt::format("p{}", column), [=](size_t row) { return pixel(row, column); });
+  all.push_back(exhibit("named_pixels", named, classes, {"network=conv(2,2) relu", "input_shape=1,2,3"}));
 }
 
 void add_losses(std::vector<Exhibit>& all) {
@@ -306,6 +374,7 @@ void add_columns(std::vector<Exhibit>& all) {
 std::vector<Exhibit> gallery() {
   std::vector<Exhibit> all;
   add_networks(all);
+  add_given_networks(all);
   add_losses(all);
   add_columns(all);
   return all;

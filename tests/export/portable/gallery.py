@@ -25,9 +25,10 @@ class Exhibit:
         self.path = path
         self._facts = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
         self.is_array = self._facts["is_array"]
+        self.has_own_network = self._facts["has_own_network"]
         self.inputs = {name: array_of(cells) for name, cells in self._facts["inputs"].items()}
         if self.is_array:
-            self.inputs["x"] = self.inputs["x"].astype(np.float32)
+            self.inputs["x"] = self.inputs["x"].astype(np.float32).reshape(-1, *self._facts["row_shape"])
         self.outputs = {name: array_of(cells) for name, cells in self._facts["outputs"].items()}
 
     def check(self, name, actual):

@@ -30,7 +30,7 @@ class Npz(GalleryTest):
 
     def test_every_model_is_whole(self):
         for name, exhibit in self.exhibits.items():
-            if name in ("operations", "derivatives"):
+            if exhibit.has_own_network:
                 continue
             with self.subTest(name), np.load(exhibit.path, allow_pickle=False) as model:
                 outputs = predict(dict(model), columns_of(exhibit))
@@ -50,6 +50,12 @@ class Npz(GalleryTest):
                     self.assertEqual(model[f"stack{index}.{variable['name']}"].shape, (2, *variable["shape"]))
                 stored = [node["shape"] for node in stack["nodes"] if node["op"] == "constant" and "value" not in node]
                 self.assertEqual(len(model.get(f"constants.{index}", [])), sum(np.prod(shape) for shape in stored))
+
+    def test_an_image_network_has_its_state_and_its_scaling(self):
+        with np.load(self.exhibits["images"].path) as model:
+            self.assertEqual(model["stack0.conv.0.weight"].shape, (3, 4, 3, 3, 3))
+            self.assertEqual(model["stack0.batchnorm.0.running_var"].shape, (3, 4))
+            self.assertEqual(model["stack0.scaling.inputs.scale"].size, 3 * 3)
 
     def test_the_archive_is_sound(self):
         with zipfile.ZipFile(self.exhibits["tuned"].path) as archive:

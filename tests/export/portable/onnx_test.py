@@ -111,6 +111,12 @@ class Onnx(GalleryTest):
             for values in run(exhibit.path, exhibit.inputs | {column: cells}).values():
                 self.assertTrue(np.isnan(values[:4]).all() and np.isfinite(values[4:]).all())
 
+    def test_an_unknown_token_gives_nan(self):
+        ids = self.exhibits["tokens"].inputs["x"].copy()
+        ids[:4, 2] = [11, -1, 0.5, np.nan]
+        probabilities = run(self.exhibits["tokens"].path, {"x": ids})["y_p"]
+        self.assertTrue(np.isnan(probabilities[:4]).all() and np.isfinite(probabilities[4:]).all())
+
     def test_the_example_in_the_docs(self):
         self.manyfit("train", ROOT / "examples/data/houses.csv", "--target=price", "--epochs=2")
         self.manyfit("export", "houses.safetensors", "--out=houses.onnx")

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "ensemble/model/model.hpp"
 #include "tests/export/portable/gallery.hpp"
 
 namespace {
@@ -47,8 +48,14 @@ int main(int argc, char** argv) {
   for (const manyfit::test::Exhibit& exhibit : manyfit::test::gallery()) {
     export_model(exhibit.model, folder / (exhibit.name + extension),
                  extension == ".npz" ? manyfit::ExportOptions{} : exhibit.options);
+    const manyfit::Model& model = model_of(exhibit.model);
+    const auto& arrangement = model.features.arrangement;
+    const auto row_shape =
+        arrangement ? arrangement->shape : std::vector{static_cast<int64_t>(exhibit.inputs[0].width)};
     std::ofstream(folder / (exhibit.name + ".json"))
-        << fmt::format(R"({{"is_array": {}, "relative_tolerance": {}, "inputs": {}, "outputs": {}}})", exhibit.is_array,
+        << fmt::format(R"({{"is_array": {}, "row_shape": {}, "has_own_network": {}, )"
+                       R"("relative_tolerance": {}, "inputs": {}, "outputs": {}}})",
+                       exhibit.is_array, row_shape, model.networks[0].chain() == nullptr,
                        manyfit::test::Exhibit::kRelativeTolerance, json_of(exhibit.inputs), json_of(exhibit.outputs));
   }
 }

@@ -90,10 +90,14 @@ class LayerWriter {
     const Shape sequence = last_axes(operand_of(y_), 2);
     const int64_t steps = sequence[0];
     const auto width = static_cast<int64_t>(width_of(y_));
-    const Name by_step = transposed(layer_.operands[0], joined({members_, kBatch}, sequence), {0, 2, 1, 3});
-    const auto first_state = [&](size_t operand) {
-      return by_member(reshaped(layer_.operands[operand], {members_, kBatch, width}));
+    // On a batch without rows, ONNX Runtime ends the process.
+    const auto with_spare_row = [&](size_t operand, int64_t size) {
+      return writer_.apply(
+          "Pad", {reshaped(layer_.operands[operand], {members_, kBatch, size}), writer_.integers({0, 0, 0, 0, 1, 0})});
     };
+    const Name by_step =
+        transposed(with_spare_row(0, graph::count_of(sequence)), joined({members_, kBatch}, sequence), {0, 2, 1, 3});
+    const auto first_state = [&](size_t operand) { return by_member(with_spare_row(operand, width)); };
     // From PyTorch's order of gates to ONNX's: i, o, f, g, or z, r, n.
     const Integers order = is_lstm ? Integers{0, 3, 1, 2} : Integers{1, 0, 2};
     const int64_t units = std::ssize(order) * width;
@@ -126,6 +130,7 @@ class LayerWriter {
     }
     Name all = concatenated(hidden, 1);  // [steps, members, batch, width]
     if (is_lstm) all = concatenated({all, reshaped(concatenated(cells, 0), {1, members_, kBatch, width})}, 0);
+    all = writer_.apply("Slice", {all, writer_.integers({0}), writer_.integers({-1}), writer_.integers({2})});
     return writer_.apply("Transpose", {all}, {integers_attribute("perm", {1, 2, 0, 3})});
   }
 

@@ -7,7 +7,7 @@
 #include <numbers>
 #include <set>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "ensemble/tabular/features/domains.hpp"
 #include "ensemble/tabular/features/labels.hpp"
@@ -25,6 +25,8 @@ namespace {
 using Columns = std::vector<size_t>;
 
 bool is_needed(const FeatureColumn& column) { return column.role == Role::feature || column.shifts_outputs(); }
+
+int64_t tokens_of(const Features& features) { return features.arrangement ? features.arrangement->tokens : 0; }
 
 /// Which of a category column's flags or entries a cell chooses.
 struct Choices {
@@ -124,20 +126,28 @@ std::string meaning_of(const FeatureColumn& column) {
   return column.shifts_outputs() ? fmt::format("The {}, {}", name_of(column.role), range) : range + "; NaN if missing";
 }
 
+std::string meaning_of_array(const Features& features, const graph::Shape& shape) {
+  const std::string values = shape.size() > 1
+                                 ? fmt::format("An array of {} in row-major order", fmt::join(shape, " by "))
+                                 : fmt::format("The {} of the training array", counted(shape[0], "column"));
+  const int64_t tokens = tokens_of(features);
+  return values + (tokens > 0 ? fmt::format("; ids from 0 to {}", tokens - 1) : "; NaN if missing");
+}
+
 /// A row's cells, whether they come as an array or by name.
 class Row {
  public:
   Row(const Features& features, graph::Nodes& nodes) : features_(features) {
-    const auto input = [&](Type type, size_t width) {
-      const graph::Variable variable{graph::Role::input, "", {graph::kRows, static_cast<int64_t>(width)}, type};
+    const auto input = [&](Type type, const graph::Shape& row) {
+      const graph::Variable variable{graph::Role::input, "", graph::with_axis(row, 0, graph::kRows), type};
       return apply(nodes, {.op = graph::Op::variable, .variable = std::make_shared<graph::Variable>(variable)}, {});
     };
     const Columns array = array_columns(features);
     if (!array.empty()) {
       for (const size_t column : array) places_.emplace(column, places_.size());
-      ports_.push_back({"x", input(Type::real, array.size()),
-                        fmt::format("The {} of the training array; NaN if missing", counted(array.size(), "column")),
-                        true});
+      const bool has_axes = features.arrangement && array.size() == features.inputs();
+      const graph::Shape shape = has_axes ? features.row_shape() : graph::Shape{std::ssize(array)};
+      ports_.push_back({"x", input(Type::real, shape), meaning_of_array(features, shape), true});
       return;
     }
     for (size_t i = 0; i < features.columns.size(); ++i) {
@@ -145,7 +155,7 @@ class Row {
       if (!is_needed(column)) continue;
       places_.emplace(i, ports_.size());
       const Type type = column.type == ColumnType::category ? Type::text : Type::float64;
-      ports_.push_back({column.name, input(type, 1), meaning_of(column)});
+      ports_.push_back({column.name, input(type, {1}), meaning_of(column)});
     }
   }
 
@@ -177,7 +187,8 @@ class Row {
   bool is_array() const { return ports_.front().is_list; }
 
   Tensor cells_of(const Columns& columns) const {
-    if (is_array()) return pick(ports_.front().value, columns.size(), [&](size_t i) { return places_.at(columns[i]); });
+    if (is_array())
+      return pick(flattened(ports_.front().value), columns.size(), [&](size_t i) { return places_.at(columns[i]); });
     return join(collect<Tensor>(columns, [&](const size_t column) { return ports_[places_.at(column)].value; }));
   }
 
@@ -223,7 +234,9 @@ class Encoder {
 
   void add_numbers(const Columns& own, const Tensor& cells) {
     const auto each = [&](const std::function<double(const FeatureColumn&)>& of) {
-      return constants(cells, collect<double>(own, [&](const size_t column) { return of(columns_[column]); }));
+      const auto values = collect<double>(own, [&](const size_t column) { return of(columns_[column]); });
+      // The pixels of an image have much in common.
+      return std::ranges::count(values, values[0]) == std::ssize(values) ? Tensor(values[0]) : constants(cells, values);
     };
     const Tensor missing = is_nan(cells);
     const Tensor filled = where(missing, each(&FeatureColumn::fill), cells);
@@ -271,8 +284,16 @@ EncodedRow encode_row(const Features& features, graph::Nodes& nodes) {
     const bool is_exposure = column.role == Role::exposure;
     const Tensor offset = is_exposure ? log(cell) : cell;
     encoded.offset = cast((offset - column.scaling.shift) / column.scaling.scale, Type::real);
-    encoded.offset_is_usable =
+    encoded.is_usable =
         is_exposure ? (cell > 0) & (cell < kLargestExposure) : cell * cell <= kLargestOffset * kLargestOffset;
+  }
+  if (const int64_t tokens = tokens_of(features); tokens > 0) {
+    const Tensor ids =
+        cast(row.numbers(indices_where(features.columns.size(),
+                                       [&](size_t i) { return features.is_arranged(features.columns[i]); })),
+             Type::real);
+    const Tensor are_known = max(where((ids >= 0) & (ids < tokens) & equal(floor(ids), ids), 0.0, 1.0), 1, true) < 1;
+    encoded.is_usable = encoded.is_usable ? *encoded.is_usable & are_known : are_known;
   }
   return encoded;
 }

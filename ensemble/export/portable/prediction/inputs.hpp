@@ -12,8 +12,8 @@ struct EncodedRow {
   std::vector<Port> ports;
   Tensor inputs;  ///< of the networks
   std::optional<Tensor> offset{};
-  /// `predict` refuses a row whose offset is not.
-  std::optional<Tensor> offset_is_usable{};
+  /// `predict` refuses a row whose offset or token ids are not.
+  std::optional<Tensor> is_usable{};
 };
 
 EncodedRow encode_row(const Features& features, graph::Nodes& nodes);

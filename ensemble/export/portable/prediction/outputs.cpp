@@ -92,6 +92,7 @@ class Outputs {
  private:
   Tensor by_target(const std::function<double(size_t)>& of) const { return constants(mixed_.means, head_.targets, of); }
   Scaling scaling(size_t target) const { return model_.features.target(target).scaling; }
+  Tensor if_usable(const Tensor& x) const { return row_.is_usable ? where(*row_.is_usable, x, NAN) : x; }
 
   void add(const std::string& suffix, const Tensor& all, const std::string& meaning) {
     for (const Group& group : groups_)
@@ -103,7 +104,7 @@ class Outputs {
                     bool is_spread = false) {
     Tensor all = scaled * by_target([&](size_t target) { return scaling(target).scale; });
     if (!is_spread) all = all + by_target([&](size_t target) { return scaling(target).shift; });
-    if (row_.offset_is_usable) all = where(*row_.offset_is_usable, all, NAN);
+    all = if_usable(all);
     for (const Group& group : groups_) {
       bool narrow = true;
       for (size_t target = group.first; target < group.first + group.count; ++target)
@@ -163,8 +164,8 @@ class Outputs {
 
   void add_classes() {
     const size_t classes = head_.classes;
-    const Tensor& probabilities = mixed_.means;
-    const Tensor likeliest = argmax(in_runs(probabilities, classes));
+    const Tensor probabilities = if_usable(mixed_.means);
+    const Tensor likeliest = argmax(in_runs(mixed_.means, classes));
     for (const Group& group : groups_) {
       Tensor index = group.part_of(likeliest, head_.targets);
       if (group.count > 1)

@@ -1,6 +1,5 @@
 // Writes a table's rows as a network's inputs and targets.
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
 #include <numbers>
 
@@ -12,6 +11,7 @@
 #include "ensemble/tabular/features/matched.hpp"
 #include "ensemble/tabular/features/ranges.hpp"
 #include "lib/core/parallel.hpp"
+#include "lib/engine/in_floats.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/memory_budget.hpp"
 #include "lib/io/table/pages.hpp"
@@ -27,8 +27,6 @@ struct Slots {
 
   float& at(size_t row, size_t column) const { return first[row * stride + column]; }
 };
-
-float narrowed(double value) { return static_cast<float>(std::clamp<double>(value, -FLT_MAX, FLT_MAX)); }
 
 void encode_numbers(const FeatureColumn& column, InputPlace place, std::span<const double> values, Slots slots,
                     Surprises::Counts& counts) {
@@ -51,7 +49,7 @@ void encode_numbers(const FeatureColumn& column, InputPlace place, std::span<con
   const double fill = column.fill;
   for (size_t row = 0; row < values.size(); ++row) {
     const double value = std::isnan(values[row]) ? fill : values[row];
-    slots.at(row, place.number) = narrowed(scaling.apply(std::clamp(value, allowed.low, allowed.high)));
+    slots.at(row, place.number) = encoded_number(value, allowed, scaling);
   }
 
   // A missing date has no phase: both its sine and its cosine stay zero.
@@ -115,12 +113,10 @@ class Encoder {
 
   Encoded encode() {
     const size_t row_bytes = (inputs_ + encoded_.y_columns) * sizeof(float);
-    const size_t freed_bytes = features_.columns.size() * sizeof(float);
-    MemoryBudget().check(
-        static_cast<double>(encoded_.rows) * static_cast<double>(row_bytes - std::min(row_bytes, freed_bytes)),
-        fmt::format("Encoding {} as {}", counted(encoded_.rows, "row"), counted(inputs_, "input")));
-    encoded_.x = Buffer<float>(encoded_.rows * inputs_);
-    prefer_huge_pages(encoded_.x.data(), encoded_.x.size() * sizeof(float));
+    // To predict a few rows, palettes would take longer than floats.
+    if (features_.keeps_bytes && (targets_ > 0 || encoded_.rows > Numbers::kPaletteSize))
+      encoded_.bytes = ByteInputs::of(features_, cells_, encoded_.rows);
+    if (!encoded_.bytes) allocate_floats(row_bytes);
     encoded_.y = Buffer<float>(encoded_.rows * encoded_.y_columns);
 
     // A tile of the result stays in a core's cache while the columns are written into it, one after another.
@@ -141,6 +137,19 @@ class Encoder {
   }
 
  private:
+  void allocate_floats(size_t row_bytes) {
+    // A block of bytes is freed only at the end.
+    const auto is_freed = [](const Cells& cells) {
+      return cells.rows() == 0 || cells.chunks()[0].storage != Storage::bytes;
+    };
+    const size_t freed_bytes = std::ranges::count_if(cells_, is_freed) * sizeof(float);
+    MemoryBudget().check(
+        static_cast<double>(encoded_.rows) * static_cast<double>(row_bytes - std::min(row_bytes, freed_bytes)),
+        fmt::format("Encoding {} as {}", counted(encoded_.rows, "row"), counted(inputs_, "input")));
+    encoded_.x = Buffer<float>(encoded_.rows * inputs_);
+    prefer_huge_pages(encoded_.x.data(), encoded_.x.size() * sizeof(float));
+  }
+
   void pass_on(const std::vector<Guess>& guesses) {
     for (const Guess& guess : guesses) {
       encoded_.surprises.guesses.push_back(
@@ -171,10 +180,14 @@ class Encoder {
   void encode_tile(size_t first, size_t count, std::vector<Surprises::Counts>& counts) const {
     counts.resize(cells_.size());
     std::vector<double> values(count);
-    const Slots slots{encoded_.x.data() + first * inputs_, inputs_};
     for (size_t i = 0; i < cells_.size(); ++i) {
       const FeatureColumn& column = features_.columns[i];
       if (column.role != Role::feature) continue;
+      if (encoded_.bytes) {
+        encode_bytes(i, first, values, counts[i]);
+        continue;
+      }
+      const Slots slots{encoded_.x.data() + first * inputs_, inputs_};
       read(cells_[i], first, values);
       if (column.type == ColumnType::category) {
         encode_categories(column, places_[i], values, slots, counts[i]);
@@ -190,6 +203,18 @@ class Encoder {
       read(cells_[*offset], first, values);
       for (size_t row = 0; row < count; ++row)
         y.at(row, columns - 1) = narrowed(column.scaling.apply(column.as_offset(values[row])));
+    }
+  }
+
+  void encode_bytes(size_t column, size_t first, std::span<double> values, Surprises::Counts& counts) const {
+    const Range usual = usual_range(features_.columns[column]);
+    uint8_t* matrix = encoded_.bytes->to_fill();
+    if (matrix == nullptr && usual.holds(0) && usual.holds(UINT8_MAX)) return;
+    read(cells_[column], first, values);
+    for (size_t row = 0; row < values.size(); ++row) {
+      counts.extreme += usual.holds(values[row]) ? 0 : 1;
+      if (matrix != nullptr)
+        matrix[(first + row) * inputs_ + places_[column].number] = static_cast<uint8_t>(values[row]);
     }
   }
 
@@ -240,6 +265,18 @@ class Encoder {
 };
 
 }  // namespace
+
+void Encoded::append_inputs(const Encoded& more, size_t width) {
+  const size_t kept = (rows - held.first) * width;
+  if (bytes && more.bytes) return bytes->append(kept, {more.dataset().x.bytes, more.rows * width});
+  const auto add = [&](const Encoded& from, size_t count, size_t start) {
+    in_floats(from.dataset().x, count, width,
+              [&](std::span<const float> piece, size_t first) { x.append(start + first, piece); });
+  };
+  if (bytes) add(*this, kept, 0);
+  bytes.reset();
+  add(more, more.rows * width, kept);
+}
 
 Encoded Features::encode(Table table, Encode what) const {
   Matcher matcher(*this, what);
