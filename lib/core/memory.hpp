@@ -14,6 +14,9 @@ namespace manyfit {
 /// Bytes that this process can still take, within the machine's memory and the limits of its container and shell.
 size_t available_memory();
 
+/// For memory that is about to be written all over. It then takes far fewer page faults and entries of the TLB.
+void ask_for_huge_pages(void* start, size_t bytes);
+
 /// "1.5 GB".
 std::string format_bytes(double bytes);
 

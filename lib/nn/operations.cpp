@@ -44,7 +44,7 @@ Tensor shifted(const Tensor& x, int axis) { return x - stop_gradient(max(x, axis
 Tensor define_softmax(Operands operands, const Node& call) {
   const auto axis = static_cast<int>(axis_at(call, 0, operands[0].shape()));
   const Tensor weights = exp(shifted(operands[0], axis));
-  return weights / sum(weights, axis, true);
+  return weights * (1 / sum(weights, axis, true));
 }
 
 Tensor as_real(const Tensor& x) { return cast(x, std::max(x.type(), Type::real)); }

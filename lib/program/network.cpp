@@ -138,7 +138,7 @@ void Network::place_variables(Shared& shared, const std::vector<bool>& in_x) {
 }
 
 void Network::measure(const Shared& shared) {
-  const auto& [all, layers, objective, homes, first_other] = shared.recognised;
+  const auto& [all, layers, objective, has_wide_rows, homes, first_other] = shared.recognised;
   sizes_.objective = objective;
   for (size_t index = 0; index < homes.size(); ++index) {
     const Place& place = shared.places[index];

@@ -146,6 +146,21 @@ class LayerFinder {
   std::map<int, FoundLayer> found_;
 };
 
+bool has_wide_rows(const Nodes& nodes) {
+  constexpr int64_t kManyProducts = 1 << 16;
+  for (int id = 0; id < std::ssize(nodes); ++id) {
+    const Node& node = nodes[id];
+    if (!node.is(composites::kMatmul) || row_axes(node.shape) != 1) continue;
+    const Shape& left = nodes[node.operands[0]].shape;
+    const Shape& right = nodes[node.operands[1]].shape;
+    const bool are_matrices = std::min({left.back(), left.end()[-2], right.back()}) > 1;
+    if (are_matrices && row_axes(left) == 1 && row_axes(right) == 1 &&
+        count_of(node.shape) * left.back() >= kManyProducts)
+      return true;
+  }
+  return false;
+}
+
 void find_homes(const Tensors& variables, std::map<int, FoundLayer>& layers, Recognised& result) {
   std::vector<std::optional<Home>> homes(variables.size());
   size_t next = 0;
@@ -180,11 +195,14 @@ Recognised recognise(const Computation& computation) {
   const std::optional<FoundLoss> loss = computation.loss ? find_loss(*computation.loss) : std::nullopt;
   Computation source = computation;
   if (loss) source.loss = loss->outputs;
-  std::map<int, FoundLayer> layers = std::move(LayerFinder(source.results()).found());
 
-  Recognised result{computation};
+  Recognised result{.computation = computation,
+                    .objective = loss ? loss->objective : Objective(),
+                    .has_wide_rows = has_wide_rows(*computation.nodes)};
+  std::map<int, FoundLayer> layers;
+  if (!result.has_wide_rows) layers = std::move(LayerFinder(source.results()).found());
   find_homes(source.variables, layers, result);
-  if (layers.empty() && !loss) return result;
+  if (result.has_wide_rows || (layers.empty() && !loss)) return result;
   const auto nodes = std::make_shared<Nodes>();
   Tensors made(source.nodes->size());
   result.computation = rewrite(source, nodes, [&](const Tensor& old, Operands operands) {
@@ -198,7 +216,6 @@ Recognised recognise(const Computation& computation) {
     return made[id_of(old)] = apply(*nodes, call, {&made[id_of(entry->second.x)], 1});
   });
   if (loss) {
-    result.objective = loss->objective;
     result.computation.loss =
         apply(*nodes, {.op = Op::composite, .composite = &kernels::kLoss, .shape = loss->outputs.shape()},
               Tensors{*result.computation.loss, made[id_of(loss->y)]});

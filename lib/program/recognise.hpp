@@ -24,8 +24,12 @@ struct Recognised {
   /// With opaque nodes in place of what was found.
   Computation computation;
   std::vector<LayerKernel> layers{};
-  /// Of kernels::kLoss, if that is the loss.
+  /// Of the built-in loss, if it has one.
   Objective objective{};
+
+  /// Whether rows multiply large matrices of their own, as attention over a long sequence does. Those of a panel of
+  /// rows would not stay in cache, so the rows go one by one, and without these kernels.
+  bool has_wide_rows = false;
 
   /// By variable. The layers' parameters come first, then the other parameters, and then the state.
   std::vector<Home> homes{};

@@ -51,7 +51,10 @@ class HostEngine : public Engine {
     }
 
     T* of(int worker) {
-      if (all_[worker].size() < size_) all_[worker] = Buffer<T>::uninitialized(size_);
+      if (all_[worker].size() < size_) {
+        all_[worker] = Buffer<T>::uninitialized(size_);
+        ask_for_huge_pages(all_[worker].data(), size_ * sizeof(T));
+      }
       return all_[worker].data();
     }
 

@@ -46,11 +46,16 @@ class Emitter {
     choose_slopes();
     for (const int id : needed_) {
       const Node& node = nodes_[id];
+      if (is_waiting_view(id)) continue;
       if (node.op == Op::function && places_[id].sum < 0) {
+        std::vector<int> through_views;
+        std::ranges::copy_if(node.operands, std::back_inserter(through_views),
+                             [&](int each) { return is_waiting_view(each); });
+        prepare(through_views);
         fusion_.add(id, stages_[id]);
         continue;
       }
-      fusion_.settle(node.operands);
+      prepare(node.operands);
       views_[id] = places_[id].sum >= 0       ? add_spread(id, node)
                    : node.op == Op::composite ? add_opaque(id, node)
                                               : add_primitive(id, node);
@@ -65,6 +70,21 @@ class Emitter {
   }
 
  private:
+  /// A view waits for its first reader, so that the functions under all of that reader's operands can share a map.
+  bool is_waiting_view(int id) const { return is_view(nodes_[id]) && places_[id].sum < 0 && views_[id].buffer < 0; }
+
+  void prepare(const std::vector<int>& operands) {
+    std::vector<int> bases = operands;
+    std::vector<int> waiting;
+    for (int& id : bases) {
+      for (; is_waiting_view(id); id = nodes_[id].operands[0]) waiting.push_back(id);
+    }
+    fusion_.settle(bases);
+    for (auto id = waiting.rbegin(); id != waiting.rend(); ++id) {
+      if (is_waiting_view(*id)) views_[*id] = add_primitive(*id, nodes_[*id]);
+    }
+  }
+
   const View& view(const Node& node, size_t operand) const { return views_[node.operands[operand]]; }
   const Shape& shape(const Node& node, size_t operand) const { return nodes_[node.operands[operand]].shape; }
   View whole(const Node& node, size_t operand) {
@@ -163,7 +183,7 @@ class Emitter {
 
   /// For a product that adds straight into an overlap_add, and for the nodes from there to that.
   View add_spread(int id, const Node& node) {
-    if (!has_shared_factor(nodes_, node)) return allocate(id, node.shape);
+    if (node.operands.size() == 1) return allocate(id, node.shape);
     const Shape& whole = nodes_[places_[id].sum].shape;
     list_.clear(stages_[id], whole, allocate(places_[id].sum, whole));
     return add_product(id, node);
@@ -191,9 +211,34 @@ class Emitter {
     }
     const bool in_place = adds_in_place(node);
     std::vector views{in_place ? view(node, 2) : allocate(id, loops), a, b};
+    if (list_.layout() != Layout::plain && !list_.runs_in_lanes(loops)) transpose_weights(node, views);
     if (node.operands.size() == 3 && !in_place) views.push_back(addend_of(node));
     list_.add(stages_[id], {.kernel = Kernel::product, .adds = in_place || places_[id].sum >= 0}, loops, views);
     return views[0];
+  }
+
+  /// A flat product wants its weights to lie as its result does. Those that serve many are transposed once.
+  void transpose_weights(const Node& product, std::vector<View>& views) {
+    constexpr int kFewUses = 4;
+    const auto axis = std::ranges::find(views[0].strides, 1) - views[0].strides.begin();
+    if (axis == kMaxRank || product.shape[axis] < program::kLine / 2) return;
+    for (const size_t side : {0, 1}) {
+      const int id = product.operands[side];
+      View& weights = views[1 + side];
+      const bool serves_many = uses_[id] > kFewUses || list_.layout() == Layout::row_by_row;
+      if (weights.buffer != InstructionList::kWeightsBuffer || weights.strides[axis] <= 1 ||
+          views[2 - side].strides[axis] != 0 || !serves_many || row_axes(nodes_[id].shape) > 0) {
+        continue;
+      }
+      const auto [known, is_new] = transposed_.try_emplace({id, axis});
+      if (is_new) {
+        Strides hints = weights.strides;
+        hints[axis] = -1;
+        known->second = {list_.allocate(nodes_[id].shape).buffer, 0, dense_like(nodes_[id].shape, hints)};
+        list_.copy(stages_[id], nodes_[id].shape, weights, known->second);
+      }
+      weights = known->second;
+    }
   }
 
   /// In lanes, unless it is the same in all rows.
@@ -309,7 +354,8 @@ class Emitter {
   std::vector<int> row_gathers_;
   const std::vector<Stage>& stages_;
   std::vector<Place> places_;
-  std::map<int, int> hosts_;  ///< the buffer of each that has been begun
+  std::map<int, int> hosts_;                            ///< the buffer of each that has been begun
+  std::map<std::pair<int, int64_t>, View> transposed_;  ///< weights, by their node and innermost axis
   std::vector<View> views_;
   Program& program_;
   InstructionList& list_;

@@ -38,10 +38,15 @@ void arrange_loops(const Shape& loops, const std::vector<View>& views, Instructi
   }
 }
 
-/// Picks the three loops that make a matrix product. The rows are the longest, unless they are in the lanes.
-void find_matrices(Instruction& product, const Operand* operands, bool in_lanes) {
-  const auto length = [&](int axis) {
-    return axis < 0 ? 0 : product.extents[axis] == kRows ? INT64_MAX : product.extents[axis];
+/// Picks the three loops that make a matrix product. The rows are the longest, unless they are in the lanes, and so is
+/// a loop that lets whole vectors be stored.
+void find_matrices(Instruction& product, const Operand* operands, bool in_lanes, bool for_vectors) {
+  const auto length = [&](int axis) -> int64_t {
+    if (axis < 0) return 0;
+    const int64_t extent = product.extents[axis];
+    const bool fills_vectors =
+        for_vectors && operands[0].space != Space::lanes && operands[0].strides[axis] == 1 && extent >= kLine / 2;
+    return extent == kRows || fills_vectors ? INT64_MAX : extent;
   };
   for (int axis = in_lanes ? 1 : 0; axis < product.rank; ++axis) {
     const auto varies = [&](int operand) { return operands[operand].strides[axis] != 0; };
@@ -53,9 +58,9 @@ void find_matrices(Instruction& product, const Operand* operands, bool in_lanes)
 
 }  // namespace
 
-InstructionList::InstructionList(Program& program, bool in_lanes, int64_t rows)
+InstructionList::InstructionList(Program& program, Layout layout, int64_t rows)
     : program_(program),
-      in_lanes_(in_lanes),
+      layout_(layout),
       rows_(rows),
       buffers_{{Space::workspace}, {Space::weights}, {Space::gradient}, {Space::constants}} {}
 
@@ -65,8 +70,8 @@ View InstructionList::allocate(const Shape& shape, bool in_lanes) {
     refuse("A graph may compute 2^30 values for a row in one operation, and {} has more{}.", to_text(shape),
            pairs_rows ? " in a batch of this size" : "");
   }
-  buffers_.push_back(
-      {in_lanes ? Space::lanes : Space::workspace, count_of(shape) * (pairs_rows ? rows_ : 1), row_axes(shape) > 0});
+  buffers_.push_back({in_lanes ? Space::lanes : Space::workspace, count_of(shape) * (pairs_rows ? rows_ : 1),
+                      row_axes(shape) > 0 && layout_ != Layout::row_by_row});
   return {static_cast<int>(buffers_.size() - 1), 0, dense_strides(shape, rows_)};
 }
 
@@ -93,8 +98,12 @@ void InstructionList::add(Stage stage, Instruction instruction, const Shape& loo
                                                   : Operand{buffer.space, name, view.start});
   }
   Operand* operands = &program_.operands[instruction.first_operand];
-  arrange_loops(loops, views, instruction, operands);
-  if (instruction.kernel == Kernel::product) find_matrices(instruction, operands, in_lanes);
+  // A lone row is no loop, but to the kernels that ask which row it is.
+  Shape own = loops;
+  const bool asks = instruction.kernel <= Kernel::random && instruction.kernel != Kernel::report;
+  if (layout_ == Layout::row_by_row && !asks) std::ranges::replace(own, kRows, 1);
+  arrange_loops(own, views, instruction, operands);
+  if (instruction.kernel == Kernel::product) find_matrices(instruction, operands, in_lanes, layout_ != Layout::plain);
   stretches_[stage == Stage::before ? 0 : stage == Stage::after ? 2 : 1].push_back(instruction);
 }
 
@@ -122,7 +131,8 @@ View InstructionList::copied(Stage stage, const Shape& shape, const View& from, 
 
 View InstructionList::whole(Stage stage, const Shape& shape, const View& view) {
   const Allocation& buffer = buffers_[view.buffer];
-  const bool is_whole = view.start == 0 && view.strides == dense_strides(shape, rows_) && buffer.has_rows &&
+  const bool is_whole = view.start == 0 && view.strides == dense_strides(shape, rows_) &&
+                        view.buffer >= kFixedBuffers && buffer.has_rows == (layout_ != Layout::row_by_row) &&
                         buffer.size == count_of(shape) && is_in_lanes(view) == runs_in_lanes(shape);
   return is_whole ? view : copied(stage, shape, view, runs_in_lanes(shape));
 }

@@ -11,6 +11,13 @@ namespace manyfit::graph {
 
 constexpr int64_t whole_lines(int64_t size) { return (size + program::kLine - 1) / program::kLine * program::kLine; }
 
+/// How tensors with rows are laid out.
+enum class Layout : uint8_t {
+  plain,      ///< flat, for the stacked engines
+  lanes,      ///< with the rows in the vector lanes
+  row_by_row  ///< flat, one row at a time, with a row's own axes in the lanes
+};
+
 struct Allocation {
   program::Space space;
   int64_t size = 0;  ///< for each row, if it has rows
@@ -27,10 +34,12 @@ class InstructionList {
   static constexpr int kFixedBuffers = 4;
 
   /// `rows` matters only to tensors with two axes of rows.
-  InstructionList(Program& program, bool in_lanes, int64_t rows);
+  InstructionList(Program& program, Layout layout, int64_t rows);
+
+  Layout layout() const { return layout_; }
 
   /// Whether loops of this shape run with their rows in the lanes.
-  bool runs_in_lanes(const Shape& loops) const { return in_lanes_ && row_axes(loops) == 1; }
+  bool runs_in_lanes(const Shape& loops) const { return layout_ == Layout::lanes && row_axes(loops) == 1; }
   bool is_in_lanes(const View& view) const { return buffers_[view.buffer].space == program::Space::lanes; }
 
   Strides usual_strides(const Shape& shape) const { return dense_strides(shape, rows_); }
@@ -54,7 +63,7 @@ class InstructionList {
 
  private:
   Program& program_;
-  bool in_lanes_;
+  Layout layout_;
   int64_t rows_;
   std::vector<Allocation> buffers_;
   std::array<std::vector<program::Instruction>, 3> stretches_;

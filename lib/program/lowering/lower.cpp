@@ -213,14 +213,19 @@ Program lower(const Network& network, Goal goal, const Target& target) {
 
   Program program;
   graph::Tensors effects = graph::squeezed(graph::GoalGraph(network, goal, target, program).effects());
-  effects = graph::with_cheap_values_repeated(graph::with_addends(effects, target.in_lanes));
+  effects = graph::with_cheap_values_repeated(
+      graph::with_addends(effects, target.in_lanes && !network.recognised().has_wide_rows));
   const auto stages = effects.empty() ? std::vector<graph::Stage>() : graph::stages_of(effects);
-  graph::InstructionList list(program, target.in_lanes, capacity_for(target.rows));
+  const graph::Layout layout = !target.in_lanes                               ? graph::Layout::plain
+                               : stages && network.recognised().has_wide_rows ? graph::Layout::row_by_row
+                                                                              : graph::Layout::lanes;
+  graph::InstructionList list(program, layout, capacity_for(target.rows));
   if (!effects.empty())
     graph::emit(effects, stages ? *stages : std::vector(nodes_of(effects).size(), graph::Stage::chunk), program, list);
 
   const graph::MemoryPlan plan(program, list.finish());
-  if (stages) program.chunk = graph::chunk_for(network, target, plan.row_size());
+  if (stages)
+    program.chunk = layout == graph::Layout::row_by_row ? 1 : graph::chunk_for(network, target, plan.row_size());
   program.capacity = capacity_for(std::min(target.rows, program.chunk));
   plan.apply(program);
   return program;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lib/core/vectors.hpp"
 #include "lib/graph/rewrite.hpp"
 
 namespace manyfit::graph {
@@ -44,7 +45,19 @@ class Addends {
     if (uses_[id_of(x)] > 1) return std::nullopt;
     Tensor product = made_[id_of(x)];
     if (node_of(product).op == Op::reshape) product = operand_of(product);  // an earlier sum
+    if (is_outer_product(product)) product = as_dot(product);
     return node_of(product).op == Op::dot ? std::optional(Term{product, views}) : std::nullopt;
+  }
+
+  /// As a weight's gradient is, for a single row.
+  static bool is_outer_product(const Tensor& y) {
+    if (!node_of(y).is(Function::multiply) || y.shape().size() != 2 || row_axes(y.shape()) > 0) return false;
+    const int64_t left = count_of(operand_of(y).shape());
+    return left > 1 && left < count_of(y.shape()) && left * count_of(operand_of(y, 1).shape()) == count_of(y.shape());
+  }
+  static Tensor as_dot(const Tensor& y) {
+    const auto factor = [&](size_t i) { return reshape(operand_of(y, i), padded_to(2, operand_of(y, i).shape())); };
+    return Nodes::of(y)->add({.op = Op::dot, .operands = {id_of(factor(0)), id_of(factor(1))}, .shape = y.shape()});
   }
 
   Tensor adding(const Tensor& product, const Tensor& addend) {
@@ -83,6 +96,51 @@ class Addends {
   bool in_lanes_;
 };
 
+/// Whether a product would spend more on reading and writing its result than on its factors.
+bool is_shallow(const Tensor& product) {
+  constexpr int64_t kUsualRows = 32;
+  const auto size_of = [&](size_t factor) { return count_of(operand_of(product, factor).shape(), kUsualRows); };
+  return count_of(product.shape()) > 2 * (size_of(0) + size_of(1));
+}
+
+/// For the last of several shallow products that add in place: one deep product of their stacked factors.
+Tensor joined(const Tensor& last) {
+  constexpr size_t kFewProducts = 4;
+  if (!is_shallow(last) || last.shape().size() == kMaxRank) return last;
+  const auto is_alike = [&](const Tensor& other) {
+    return operand_of(other).shape() == operand_of(last).shape() && node_of(other).integers == node_of(last).integers &&
+           operand_of(other, 1).shape() == operand_of(last, 1).shape();
+  };
+  Tensors chain{last};
+  while (adds_in_place(node_of(chain.back())) && is_alike(operand_of(chain.back(), 2)))
+    chain.push_back(operand_of(chain.back(), 2));
+  if (chain.size() < kFewProducts) return last;
+
+  Node node{.op = Op::dot, .integers = {0}, .shape = with_axis(last.shape(), 0)};
+  for (const int64_t axis : node_of(last).integers) node.integers.push_back(axis + 1);
+  for (const size_t factor : {0, 1}) {
+    const Shape shape = with_axis(operand_of(last, factor).shape(), 0);
+    const auto parts =
+        collect<Tensor>(chain, [&](const Tensor& each) { return reshape(operand_of(each, factor), shape); });
+    node.operands.push_back(id_of(concatenate(parts, 0)));
+  }
+  const Tensor sum = reshape(Nodes::of(last)->add(std::move(node)), last.shape());
+  return adds_in_place(node_of(chain.back())) ? sum + operand_of(chain.back(), 2) : sum;
+}
+
+Tensors with_chains_joined(Operands results) {
+  const Nodes& nodes = nodes_of(results);
+  std::vector<bool> goes_on(nodes.size());
+  for (const int id : needed_by(results)) {
+    if (adds_in_place(nodes[id])) goes_on[nodes[id].operands[2]] = true;
+  }
+  const auto to = std::make_shared<Nodes>();
+  return rewrite(results, [&](const Tensor& old, Operands operands) {
+    const Tensor made = remake(*to, old, operands);
+    return adds_in_place(node_of(old)) && !goes_on[id_of(old)] ? joined(made) : made;
+  });
+}
+
 }  // namespace
 
 bool has_shared_factor(const Nodes& nodes, const Node& node) {
@@ -91,8 +149,10 @@ bool has_shared_factor(const Nodes& nodes, const Node& node) {
 }
 
 Tensors with_addends(Operands results, bool in_lanes) {
+  if (results.empty()) return {};
   Addends addends(results, in_lanes);
-  return rewrite(results, [&](const Tensor& old, Operands operands) { return addends.visit(old, operands); });
+  return with_chains_joined(
+      rewrite(results, [&](const Tensor& old, Operands operands) { return addends.visit(old, operands); }));
 }
 
 }  // namespace manyfit::graph

@@ -18,6 +18,21 @@ Strides dense_strides(const Shape& shape, int64_t capacity) {
   return strides;
 }
 
+Strides dense_like(const Shape& shape, Strides hints) {
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == kRows || hints[axis] == 0)
+      hints[axis] = shape[axis] == kRows || axis == 0 ? INT64_MAX : hints[axis - 1];
+  }
+  Integers order = axes_in(shape, {});
+  std::ranges::stable_sort(order, std::greater(), [&](int64_t axis) { return hints[axis]; });
+  Shape sorted;
+  for (const int64_t axis : order) sorted.push_back(shape[axis]);
+  const Strides dense = dense_strides(sorted);
+  Strides strides{};
+  for (size_t i = 0; const int64_t axis : order) strides[axis] = dense[i++];
+  return strides;
+}
+
 std::optional<Strides> reshaped(const Strides& strides, const Shape& from, const Shape& to) {
   Strides made{};
   // From the innermost axis out, `left` elements are `stride` apart and have no new axis yet.

@@ -25,6 +25,9 @@ inline bool is_view(const Node& node) { return node.op >= Op::reshape && node.op
 /// Row-major, but with the rows outermost, and room for `capacity` of them.
 Strides dense_strides(const Shape& shape, int64_t capacity = 1);
 
+/// Dense, with the axes in the order of `hints`. An axis without one goes just inside the axis before it.
+Strides dense_like(const Shape& shape, Strides hints);
+
 /// None if the elements would have to move.
 std::optional<Strides> reshaped(const Strides& strides, const Shape& from, const Shape& to);
 

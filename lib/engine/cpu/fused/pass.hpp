@@ -181,9 +181,11 @@ class Pass {
   }
 
   void store(const Instruction& instruction, const Frame& frame, const Ports& ports) const {
-    const auto width = static_cast<int>(frame.operand(instruction, 0).lines);
-    float* matrix = instruction.port == Port::output ? ports.output : ports.input_gradient;
-    scatter(frame.buffer(instruction, 0), frame.rows, width, matrix + first_row_ * width);
+    const program::Operand& own = frame.operand(instruction, 0);
+    const auto width = static_cast<int>(program::Loops(instruction, 1).turns());
+    float* rows = (instruction.port == Port::output ? ports.output : ports.input_gradient) + first_row_ * width;
+    if (own.space == program::Space::lanes) return scatter(frame.buffer(instruction, 0), frame.rows, width, rows);
+    __builtin_memcpy(rows, frame.flat(own), sizeof(float) * frame.rows * width);
   }
 
   const Assignment& work_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/engine/cpu/fused/tensors/nest.hpp"
+#include "lib/engine/cpu/fused/tensors/walk.hpp"
 
 namespace manyfit::cpu::MANYFIT_ISA {
 
@@ -52,39 +53,66 @@ template <class Combine>
     }
 
     float* to = y.at(out);
+    const bool goes_on = instruction.adds_to_result(frame.continues);
     if (across_lanes) {
-      const Vec so_far(instruction.accumulates && frame.continues ? *to : nothing);
+      const Vec so_far(goes_on ? *to : nothing);
       *to = combine(so_far, Vec(combine_lanes(combine(totals[0], totals[1]), combine))).lanes[0];
       continue;
     }
     const int lanes = nest.lanes_of(out[nest.axis]);
-    y.store(totals[0], to, lanes);
-    if (lanes > kLanes) y.store(totals[1], y.second(to), lanes - kLanes);
+    const auto put = [&](Vec total, float* vector, int real) __attribute__((always_inline)) {
+      y.store(goes_on ? combine(y.load(vector, real), total) : total, vector, real);
+    };
+    put(totals[0], to, lanes);
+    if (lanes > kLanes) put(totals[1], y.second(to), lanes - kLanes);
   }
 }
 
-/// For each of `lines` neighbouring lines, the sum over the rows. A square of them shares the adding up of the lanes.
-[[gnu::noinline]] inline void sum_rows(Panels x, int lines, int rows, bool adds, float* y) {
-  for (int line = 0; line < lines; line += kLanes) {
-    const int count = smaller(lines - line, kLanes);
-    Square sums;
-    unrolled<kLanes>([&](auto i) { sums[i] = Vec(0); });
-    for (int lane = 0; lane < rows; lane += kLanes) {
-      const Mask real = first_lanes(rows - lane);
-      const Vec* own = x.vector(line, lane);
-      unrolled<kLanes>([&](auto i) { sums[i] = select(real, sums[i] + own[i * kPanelVectors], sums[i]); });
+/// For each of `lines` neighbouring lines, the sum over the rows and `positions`. It reads x in the order of memory,
+/// with a vector of sums for each line in the cache, and a square of those shares the adding up of the lanes.
+[[gnu::noinline]] inline void sum_rows(const Frame& frame, const Factor& x, Walk<1>& positions, int64_t lines,
+                                       bool adds, float* y) {
+  constexpr int kMostLines = 16 * kLanes;
+  auto* sums = reinterpret_cast<Vec*>(frame.scratch);
+  for (int64_t first = 0; first < lines; first += kMostLines) {
+    const auto count = static_cast<int>(smaller<int64_t>(lines - first, kMostLines));
+    bool goes_on = adds;
+    int64_t terms = 0;
+    const auto hand_over = [&] {
+      for (int line = 0; line < count; line += kLanes) {
+        Square square;
+        unrolled<kLanes>([&](auto i) { square[i] = sums[smaller(line + i, count - 1)]; });
+        float* to = y + first + line;
+        const int own = smaller(count - line, kLanes);
+        store_first(goes_on ? row_sums(square) + load_first(to, own) : row_sums(square), to, own);
+      }
+      goes_on = true;
+      terms = 0;
+    };
+    for (int row = 0; row < frame.rows; row += kPanel) {
+      const Mask real[]{first_lanes(frame.rows - row), first_lanes(frame.rows - row - kLanes)};
+      const int second = row + kLanes < frame.rows ? kLanes : 0;
+      do {
+        const float* from = x.first + x.to_row(row) + positions.at[0] + first * kPanel;
+        for (int line = 0; line < count; ++line, from += kPanel) {
+          const Vec term = select(real[0], Vec::load(from), Vec(0)) + select(real[1], Vec::load(from + second), Vec(0));
+          sums[line] = terms > 0 ? sums[line] + term : term;
+        }
+        if (++terms == 4 * kTermsInRun) hand_over();
+      } while (positions.next());
     }
-    const Vec totals = row_sums(sums);
-    store_first(adds ? totals + load_first(y + line, count) : totals, y + line, count);
+    if (terms > 0) hand_over();
   }
 }
 
 /// For each of `width` neighbouring columns, the sum over `terms` lines that are `stride` apart.
-[[gnu::noinline]] inline void sum_columns(const float* x, int64_t stride, int terms, int64_t width, float* y) {
+[[gnu::noinline]] inline void sum_columns(const float* x, int64_t stride, int terms, int64_t width, bool adds,
+                                          float* y) {
   constexpr int kChains = 4;
   for (int64_t column = 0; column < width; column += kLanes) {
     const float* from = x + column;
     Vec sums[kChains]{};
+    if (adds) sums[0] = Vec::load(y + column);
     int term = 0;
     for (; term + kChains <= terms; term += kChains)
       unrolled<kChains>([&](auto i) { sums[i] = sums[i] + Vec::load(from + (term + i) * stride); });
@@ -97,18 +125,21 @@ template <class Combine>
 MANYFIT_INLINE void sum(const Frame& frame, const Instruction& instruction) {
   const program::Operand& y = frame.operand(instruction, 0);
   const program::Operand& x = frame.operand(instruction, 1);
-  const int64_t width = instruction.extents[1];
-  if (instruction.rank == 2 && y.space != program::Space::lanes && y.strides[0] == 0 && y.strides[1] == 1 &&
-      x.strides[1] == 1 && width > 0) {
-    float* to = frame.flat(y);
-    const int64_t terms = instruction.extents[0];
-    if (x.space == program::Space::lanes && x.first_line % kLanes == 0 && frame.rows <= kTermsInRun * kLanes) {
-      const Panels all = frame.buffer(instruction, 1);
-      return sum_rows({all.at(static_cast<int>(x.first_line), 0), all.stride}, static_cast<int>(width), frame.rows,
-                      instruction.accumulates && frame.continues, to);
+  const int last = instruction.rank - 1;
+  bool keeps_last = last > 0 && y.space != program::Space::lanes && y.strides[last] == 1 && x.strides[last] == 1;
+  for (int axis = 0; axis < last; ++axis) keeps_last &= y.strides[axis] == 0;
+  if (keeps_last && instruction.extents[last] > 0) {
+    const int64_t width = instruction.extents[last];
+    const bool adds = instruction.adds_to_result(frame.continues);
+    if (x.space == program::Space::lanes) {
+      const Factor terms(frame, instruction, 1);
+      Walk<1> positions;
+      for (int axis = 1; axis < last; ++axis) positions.add(instruction.extents[axis], &terms, axis);
+      return sum_rows(frame, terms, positions, width, adds, frame.flat(y));
     }
-    if (x.space == program::Space::workspace && terms > 0 && terms <= kTermsInRun * 4)
-      return sum_columns(frame.flat(x), x.strides[0], static_cast<int>(terms), width, to);
+    const int64_t terms = instruction.extents[0];
+    if (last == 1 && x.space == program::Space::workspace && terms > 0 && terms <= kTermsInRun * 4)
+      return sum_columns(frame.flat(x), x.strides[0], static_cast<int>(terms), width, adds, frame.flat(y));
   }
   reduce<functions::Add>(frame, instruction, 0);
 }

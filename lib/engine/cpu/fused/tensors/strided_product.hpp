@@ -20,19 +20,24 @@ struct Sheet {
   }
 };
 
+/// Terms of a sum that lie evenly apart, from these offsets in the two factors.
+struct Run {
+  int64_t left, right;
+  int length;
+};
+
 /// result(line, lane) = the sum over k of left(line, k) * right(k, lane). It reads whole vectors, and writes no more
 /// than `lanes`.
 struct StridedProduct {
   static constexpr int kNarrowLines = 8;
   static constexpr bool kSpills = false;
 
-  const float* left;
+  const float* left = nullptr;
   int64_t line_stride;
   int64_t depth_stride;
   Sheet right;
-  int depth;
-  /// For a left factor whose k lies in the lanes: from one panel to the next.
-  size_t panel_stride = 0;
+  const Run* runs;
+  int count = 0;  ///< of those
   Sheet result{};
   int lanes = 0;
   bool adds = false;
@@ -42,20 +47,19 @@ struct StridedProduct {
     Tile<Lines, Vectors> tile;
     tile.clear();
     const Sheet sums = result.from(line, panel);
-    Sheet factors = right.from(0, panel);
-    const int run = panel_stride > 0 ? kPanel : depth;
-    const float* first = left + line * line_stride;
-    for (int done = 0; done < depth; done += run, first += panel_stride) {
-      const float* own = first;
-      for (int k = smaller(run, depth - done); k > 0; --k, own += depth_stride, factors = factors.from(1, 0)) {
+    for (const Run* run = runs; run != runs + count; ++run) {
+      const float* own = left + line * line_stride + run->left;
+      Sheet factors = right.from(0, panel);
+      factors.first += run->right;
+      for (int k = run->length; k > 0; --k, own += depth_stride, factors = factors.from(1, 0)) {
         Vec row[Vectors];
         unrolled<Vectors>([&](auto v) { row[v] = Vec::load(factors.at(0, v)); });
         tile.each([&](int i, int v, Vec& sum) { sum = mul_add(Vec(own[i * line_stride]), row[v], sum); });
       }
     }
-    if (adds) tile.each([&](int i, int v, Vec& sum) { sum = sum + Vec::load(sums.at(i, v)); });
     const int last = lanes - panel * kPanel - (Vectors - 1) * kLanes;
     tile.each([&](int i, int v, Vec sum) __attribute__((always_inline)) {
+      if (adds) sum = sum + Vec::load(sums.at(i, v));  // only now, since lines may overlap
       v + 1 < Vectors ? sum.store(sums.at(i, v)) : store_some(sum, sums.at(i, v), last);
     });
   }
@@ -67,8 +71,8 @@ struct StridedProduct {
     const int vectors = ceil_div(lanes, kLanes);
     for (int done = 0; done < vectors; done += kWide) {
       with_count<kWide>(
-          smaller(vectors - done, kWide), [&](auto count) __attribute__((always_inline)) {
-            tile<1, count>(0, done / kPanelVectors);
+          smaller(vectors - done, kWide), [&](auto width) __attribute__((always_inline)) {
+            tile<1, width>(0, done / kPanelVectors);
           });
     }
   }
