@@ -7,15 +7,15 @@
 
 namespace manyfit::graph {
 
-std::vector<int> needed_by(Operands results) {
+std::vector<int> needed_by(Operands results, int first) {
   if (results.empty()) return {};
   const Nodes& nodes = nodes_of(results);
   // A bit for each node, so that a small part of a large graph is soon found.
   std::vector<uint64_t> waiting(nodes.size() / 64 + 1);
-  const auto await = [&](int id) { waiting[id / 64] |= uint64_t{1} << id % 64; };
+  const auto await = [&](int id) { waiting[id / 64] |= uint64_t{id >= first} << id % 64; };
   std::ranges::for_each(results, await, id_of);
   std::vector<int> ids;
-  for (auto word = static_cast<int>(waiting.size()); word-- > 0;) {
+  for (auto word = static_cast<int>(waiting.size()); word-- > first / 64;) {
     while (waiting[word] != 0) {
       const int bit = 63 - std::countl_zero(waiting[word]);
       waiting[word] ^= uint64_t{1} << bit;
@@ -37,19 +37,19 @@ std::vector<int> count_uses(Operands results) {
   return uses;
 }
 
-Tensors rewrite(Operands results, const Rule& rule) {
+Tensors rewrite(Operands results, const Rule& rule, int first) {
   if (results.empty()) return {};
   Nodes& nodes = nodes_of(results);
-  const std::vector<int> ids = needed_by(results);
+  const std::vector<int> ids = needed_by(results, first);
   Tensors made;
   made.reserve(ids.size());
-  const auto places = std::make_unique_for_overwrite<size_t[]>(ids.back() + 1);
-  const auto made_of = [&](int id) { return made[places[id]]; };
+  const auto places = std::make_unique_for_overwrite<size_t[]>(nodes.size() - first);
+  const auto made_of = [&](int id) { return id < first ? nodes.tensor(id) : made[places[id - first]]; };
   Tensors operands;
   for (const int id : ids) {
     operands.clear();
     std::ranges::transform(nodes[id].operands, std::back_inserter(operands), made_of);
-    places[id] = made.size();
+    places[id - first] = made.size();
     made.push_back(rule(nodes.tensor(id), operands));
   }
   return collect<Tensor>(results, [&](const Tensor& result) { return made_of(id_of(result)); });

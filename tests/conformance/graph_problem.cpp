@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <numeric>
 
 namespace manyfit::conformance {
@@ -10,6 +11,11 @@ std::vector<Backend> general_candidates() {
   std::vector<Backend> all = candidates();
   std::erase_if(all, [](const Backend& backend) { return backend.is_gpu() && backend.engine == EngineKind::fused; });
   return all;
+}
+
+uint32_t graphs_to_try(uint32_t usual) {
+  const char* asked = std::getenv("MANYFIT_RANDOM_GRAPHS");
+  return asked != nullptr ? std::stoul(asked) : usual;
 }
 
 GraphProblem::GraphProblem(const graph::Graph& graph, uint32_t rows, uint32_t members)

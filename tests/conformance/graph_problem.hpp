@@ -8,6 +8,8 @@ namespace manyfit::conformance {
 
 /// The candidates that run any graph themselves. A GPU's fused engine hands most over to its stacked one.
 std::vector<Backend> general_candidates();
+/// MANYFIT_RANDOM_GRAPHS asks for more.
+uint32_t graphs_to_try(uint32_t usual);
 
 /// Random data for one batch, and members that take it in order. Integer inputs are 0, 1 or 2.
 class GraphProblem {

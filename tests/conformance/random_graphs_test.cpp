@@ -1,6 +1,4 @@
 // Seeded random graphs, for the meetings of operations that nobody thought of.
-#include <cstdlib>
-
 #include "lib/core/parallel.hpp"
 #include "tests/conformance/graph_problem.hpp"
 #include "tests/conformance/operations.hpp"
@@ -49,7 +47,7 @@ class RandomGraph {
     const graph::Shape& shape = x.shape();
     const int axis = below(std::ssize(shape));
     const int64_t length = shape.empty() ? 1 : shape[axis];
-    switch (below(18)) {
+    switch (below(22)) {
       case 0: return tanh(x + any());
       case 1: return sin(x * any());
       case 2: return x / (2 + square(any()));
@@ -69,6 +67,11 @@ class RandomGraph {
       case 14: return take(x, Operands::indices(graph_.uniform({size()}) * 4 - 2, length == kRows ? 1 : length), axis);
       case 15: return tanh(gradient_of_sum(sin(any()), x)) + x;
       case 16: return broadcast_to(reshape(x, graph::with_axis(shape, axis)), graph::with_axis(shape, axis, size()));
+      case 17: return detail::windows(x, axis, 1 + below(3), 1 + below(3), 1 + below(2));
+      case 18: return tanh(detail::overlap_add(x, axis, length + below(2 * length + 3), 1 + below(2), 1 + below(2)));
+      case 19: return pad(x, axis, below(3), below(3) - 1, 0.5);
+      case 20:
+        return tanh(conv(x, parameter({size(), shape.size() < 2 ? 1 : shape.end()[-2], 2}), {.padding = {below(2)}}));
       default: return softmax(x, axis) + stop_gradient(x);
     }
   }
@@ -78,12 +81,6 @@ class RandomGraph {
   Graph graph_;
   graph::Tensors made_;
 };
-
-/// MANYFIT_RANDOM_GRAPHS asks for more.
-uint32_t graphs_to_try(uint32_t usual) {
-  const char* asked = std::getenv("MANYFIT_RANDOM_GRAPHS");
-  return asked != nullptr ? std::stoul(asked) : usual;
-}
 
 }  // namespace
 

@@ -44,10 +44,12 @@ struct WithGradient : LikeItsOperand {
   static std::optional<Tensor> backward(const Tensor& y, size_t operand, const Tensor& dy) {
     if (operand < 2 || operand % 2 != 0) return std::nullopt;
     const Tensor formula = operand_of(y, operand + 1);
-    return rewrite({&formula, 1}, [&](const Tensor& old, Operands operands) {
-      if (is_same(old, operand_of(y, 1))) return dy;
+    const Tensor cotangent = operand_of(y, 1);
+    const auto put_in = [&](const Tensor& old, Operands operands) {
+      if (is_same(old, cotangent)) return dy;
       return std::ranges::equal(operands, node_of(old).operands, {}, id_of) ? old : remake(nodes_of(y), old, operands);
-    })[0];
+    };
+    return rewrite({&formula, 1}, put_in, id_of(cotangent))[0];
   }
 };
 
