@@ -90,33 +90,39 @@ class LayerWriter {
     const Shape sequence = last_axes(operand_of(y_), 2);
     const int64_t steps = sequence[0];
     const auto width = static_cast<int64_t>(width_of(y_));
+    // tract ignores the attribute `direction`.
+    const auto in_order_of_work = [&](const Name& x, int64_t axis) {
+      if (node_.integers[0] == 0) return x;
+      return gathered(x, collect<int64_t>(indices(steps), [&](size_t step) { return steps - 1 - step; }), axis);
+    };
     // On a batch without rows, ONNX Runtime ends the process.
-    const auto with_spare_row = [&](size_t operand, int64_t size) {
-      return writer_.apply(
-          "Pad", {reshaped(layer_.operands[operand], {members_, kBatch, size}), writer_.integers({0, 0, 0, 0, 1, 0})});
+    const auto with_spare_row = [&](const Name& x, int64_t count, int64_t size) {
+      const Name zeros =
+          writer_.apply("Expand", {writer_.constant({{0}}, Type::real, {}), writer_.integers({count, 1, size})});
+      return concatenated({reshaped(x, {count, kBatch, size}), zeros}, 1);
     };
     const Name by_step =
-        transposed(with_spare_row(0, graph::count_of(sequence)), joined({members_, kBatch}, sequence), {0, 2, 1, 3});
-    const auto first_state = [&](size_t operand) { return by_member(with_spare_row(operand, width)); };
+        in_order_of_work(transposed(layer_.operands[0], joined({members_, kBatch}, sequence), {0, 2, 1, 3}), 1);
+    const auto first_state = [&](size_t operand) {
+      return by_member(with_spare_row(layer_.operands[operand], members_, width));
+    };
     // From PyTorch's order of gates to ONNX's: i, o, f, g, or z, r, n.
     const Integers order = is_lstm ? Integers{0, 3, 1, 2} : Integers{1, 0, 2};
     const int64_t units = std::ssize(order) * width;
     const auto gates = [&](size_t operand, const Shape& shape) {
       const Name apart = reshaped(layer_.operands[operand], {members_, std::ssize(order), kBatch});
-      const Name ordered = writer_.apply("Gather", {apart, writer_.integers(order)}, {integer_attribute("axis", 1)});
-      return reshaped(ordered, joined({members_, units}, shape));
+      return reshaped(gathered(apart, order, 1), joined({members_, units}, shape));
     };
     const Name biases = is_lstm ? writer_.apply("Pad", {gates(3, {}), writer_.integers({0, 0, 0, units})})
                                 : concatenated({gates(3, {}), gates(4, {})}, 1);
 
-    std::vector<std::vector<Name>> inputs{by_member(reshaped(by_step, {members_ * steps, kBatch, sequence[1]}), steps),
+    std::vector<std::vector<Name>> inputs{by_member(with_spare_row(by_step, members_ * steps, sequence[1]), steps),
                                           by_member(gates(1, {sequence[1]})),
                                           by_member(gates(2, {width})),
                                           by_member(biases),
                                           std::vector<Name>(members_),  // no lengths
                                           first_state(is_lstm ? 4 : 5)};
-    std::vector attributes{integer_attribute("hidden_size", width),
-                           text_attribute("direction", node_.integers[0] != 0 ? "reverse" : "forward")};
+    std::vector attributes{integer_attribute("hidden_size", width)};
     if (is_lstm) inputs.push_back(first_state(5));
     if (!is_lstm) attributes.push_back(integer_attribute("linear_before_reset", 1));
 
@@ -128,7 +134,7 @@ class LayerWriter {
       hidden.push_back(outputs.front());
       cells.push_back(outputs.back());
     }
-    Name all = concatenated(hidden, 1);  // [steps, members, batch, width]
+    Name all = in_order_of_work(concatenated(hidden, 1), 0);  // [steps, members, batch, width]
     if (is_lstm) all = concatenated({all, reshaped(concatenated(cells, 0), {1, members_, kBatch, width})}, 0);
     all = writer_.apply("Slice", {all, writer_.integers({0}), writer_.integers({-1}), writer_.integers({2})});
     return writer_.apply("Transpose", {all}, {integers_attribute("perm", {1, 2, 0, 3})});
@@ -141,6 +147,9 @@ class LayerWriter {
   }
   Name concatenated(const std::vector<Name>& parts, int64_t axis) {
     return writer_.apply("Concat", parts, {integer_attribute("axis", axis)});
+  }
+  Name gathered(const Name& x, const Integers& places, int64_t axis) {
+    return writer_.apply("Gather", {x, writer_.integers(places)}, {integer_attribute("axis", axis)});
   }
   /// Cuts the first axis, of which a member has `each`.
   std::vector<Name> by_member(const Name& x, int64_t each = 1) {
