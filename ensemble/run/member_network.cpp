@@ -3,6 +3,7 @@
 #include "ensemble/options/networks.hpp"
 #include "ensemble/own/own_code.hpp"
 #include "ensemble/training/data/outer_scaling.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/nn/losses.hpp"
 
 namespace manyfit {
@@ -26,11 +27,23 @@ Network with_loss(graph::Computation network, const Features& features) {
   return Network(network);
 }
 
+/// An exact scaling may have left the targets off centre. Then the outputs move, so that they still begin at the mean.
+Network with_scaling_and_loss(graph::Graph graph, const InputScaling& inputs, const Features& features) {
+  if (features.task == Task::regression && features.target_scaling == TargetScaling::exact &&
+      features.scale != Scale::none) {
+    const auto centres = collect<float>(features.targets, [&](size_t target) {
+      return features.columns[target].scaling.apply(features.columns[target].fill);
+    });
+    *computation_of(graph).output += graph.constant(centres, {std::ssize(centres)});
+  }
+  return with_loss(with_outer_scaling(std::move(graph), inputs), features);
+}
+
 /// Only with a built-in loss is it a chain, whose layers are known to absorb a scaling.
 Network perceptron(const Blueprint& blueprint, const Features& features) {
   graph::Graph graph = blueprint.build();
   if (!features.own_loss.graph) return with_loss(computation_of(graph), features);
-  return with_loss(with_outer_scaling(std::move(graph), {features.row_shape(), Channels::last, false}), features);
+  return with_scaling_and_loss(std::move(graph), {features.row_shape(), Channels::last, false}, features);
 }
 
 }  // namespace
@@ -62,7 +75,7 @@ Network MemberNetworks::named(const MemberSettings& settings) {
   if (!features.arrangement && !inputs.clips && !features.own_loss.graph) {
     if (const Network bare(built.graph); begins_and_ends_with_dense(bare)) return bare.with_loss(features.objective);
   }
-  return with_loss(with_outer_scaling(std::move(built.graph), inputs), features);
+  return with_scaling_and_loss(std::move(built.graph), inputs, features);
 }
 
 }  // namespace manyfit

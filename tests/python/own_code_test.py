@@ -181,6 +181,11 @@ def test_a_loss_sees_the_targets_own_units(network):
     assert model.inspect()["loss"] == "<pinball>"
 
 
+def test_outputs_begin_at_the_mean_under_a_loss_too():
+    y = np.append(Y[1:], 0)  # which rules out an exact shift
+    assert EnsembleRegressor(loss=pinball, epochs=0).fit(X, y).predict(X).mean() == pytest.approx(1000, abs=30)
+
+
 def test_zeros_and_whole_numbers_reach_the_loss_exactly():
     def counts_inexact(outputs, targets):
         return 0 * outputs + (targets != targets.round())
