@@ -26,19 +26,19 @@ Table images(bool is_flat = false, bool has_gap = false) {
   return table;
 }
 
-Options options_for(const std::string& settings) {
+Options options_for(const std::string& network) {
   Options options{.target = {"y"}, .members = 2, .batch_size = 32, .epochs = 2};
-  options.set("network", settings);
-  if (settings.starts_with("conv")) options.set("input_shape", "2,3,4");
+  options.set("network", network);
+  if (network.starts_with("conv")) options.set("input_shape", "2,3,4");
   return options;
 }
 
-const std::string kConvolution = "conv(3,3) relu flatten";
+const std::string kImageNetwork = "conv(3,3) relu flatten";
 
 }  // namespace
 
 TEST_CASE("Bytes give the model and the predictions that their floats give") {
-  const std::string network = GENERATE(kConvolution, "dense(5) relu");
+  const std::string network = GENERATE(kImageNetwork, "dense(5) relu");
   const std::string setting = GENERATE("folds=2", "devices=cpu:0,cpu:1", "valid=0.2");
   const bool is_awkward = GENERATE(false, true);
   CAPTURE(network, setting, is_awkward);
@@ -59,7 +59,7 @@ TEST_CASE("Bytes give the model and the predictions that their floats give") {
 TEST_CASE("A whole matrix of bytes is read where it lies") {
   const Table table = images<uint8_t>();
   const void* first = data_of(table).columns[0].cells.chunks()[0].data;
-  CHECK(PreparedTable(table, options_for(kConvolution), {}).data().arrays.x.bytes == first);
+  CHECK(PreparedTable(table, options_for(kImageNetwork), {}).data().arrays.x.bytes == first);
 }
 
 TEST_CASE("Validation rows may come in another type than training's") {

@@ -225,7 +225,8 @@ Ensemble with_operations(Model model, const std::vector<conformance::Operation>&
   for (const conformance::Operation& operation : operations) {
     graph::Graph graph;
     const graph::Tensor x = graph.input("x", {graph::kRows, static_cast<int64_t>(model.features.inputs())});
-    graph.output(graph.dense("out", use_of(operation, graph, x, 2, 3, order), 1));
+    // Without the sine, tract would divide the product among the parts of a concatenation, and fail on nested ones.
+    graph.output(graph.dense("out", sin(use_of(operation, graph, x, 2, 3, order)), 1));
     const Network network(graph);
     if (!predicts_row_by_row(network)) continue;
     for (int twice = 0; twice < 2; ++twice) {

@@ -69,9 +69,10 @@ class Onnx(GalleryTest):
 
     @unittest.skipUnless(find_spec("tract"), "tract is not installed")
     def test_every_model_predicts_the_same_in_tract(self):
-        """But for one, which tract 0.23 refuses: it fails to fold a product with a constant that fills all rows."""
+        """But for two. tract 0.23 fails to fold a product with a constant that fills all rows, and loses count of the
+        rows in a wide LSTM."""
         for name, exhibit in self.exhibits.items():
-            if name == "derivatives":
+            if name in ("derivatives", "sequences"):
                 continue
             with self.subTest(name):
                 for output, values in run_in_tract(exhibit.path, exhibit.inputs).items():
