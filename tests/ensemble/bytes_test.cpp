@@ -33,12 +33,12 @@ Options options_for(const std::string& network) {
   return options;
 }
 
-const std::string kImageNetwork = "conv(3,3) relu flatten";
+constexpr const char* kImageNetwork = "conv(3,3) relu flatten";
 
 }  // namespace
 
 TEST_CASE("Bytes give the model and the predictions that their floats give") {
-  const std::string network = GENERATE(kImageNetwork, "dense(5) relu");
+  const std::string network = GENERATE(as<std::string>(), kImageNetwork, "dense(5) relu");
   const std::string setting = GENERATE("folds=2", "devices=cpu:0,cpu:1", "valid=0.2");
   const bool is_awkward = GENERATE(false, true);
   CAPTURE(network, setting, is_awkward);
