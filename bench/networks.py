@@ -86,11 +86,14 @@ NETWORKS = {
     "digits": "conv(16,3) batchnorm relu flatten",
     "digits-deep": "conv(16,3) relu maxpool(2) conv(32,3) relu flatten dense(64) relu",
     "shapes": "conv(8,3) batchnorm relu conv(16,3) batchnorm relu maxpool(4) mean",
+    "shapes-wide": "conv(32,3) relu maxpool(2) conv(64,3) relu maxpool(2) flatten dense(256) relu",
     "blobs": "conv(8,3) relu maxpool(2) conv(8,3) relu mean",
     "adding": "gru(16) last",
     "demand": "lstm(16) last",
+    "demand-wide": "lstm(64) last dense(64) relu",
     "motifs": "embed(4,4) conv(16,7) relu maxpool(40)",
     "pointers": "embed(8,16) transformer(2,32) transformer(2,32) layernorm mean",
+    "pointers-wide": "embed(8,48) transformer(4,96) transformer(4,96) layernorm mean",
 }
 
 
@@ -122,7 +125,7 @@ def main() -> None:
     for task in arguments.tasks:
         runs = [measure(task, seed, arguments, flags) for seed in range(arguments.splits)]
         means = (f"{name} {statistics.fmean(run[name] for run in runs):<8.4g}" for name in runs[0])
-        print(f"{task:12}", *means, flush=True)
+        print(f"{task:14}", *means, flush=True)
 
 
 if __name__ == "__main__":

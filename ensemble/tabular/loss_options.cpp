@@ -44,6 +44,8 @@ void set_constants(Objective& objective, const Options& options) {
   std::ranges::copy(levels, objective.levels);
 }
 
+bool has_own_loss(const Options& options) { return options.own_code && !options.own_code->loss_name.empty(); }
+
 void choose_own_loss(Features& features, const Options& options) {
   if (options.own_code) features.own_loss.name = options.own_code->loss_name;
   if (features.task == Task::regression && !takes_scaled_targets(options)) {

@@ -17,6 +17,7 @@ void set_constants(Objective& objective, const Options& options);
 
 // For code of the user's own, in this order.
 
+bool has_own_loss(const Options& options);
 /// Names any such loss, and says how targets may be scaled for it and for the networks.
 void choose_own_loss(Features& features, const Options& options);
 /// Once the targets have their scaling. Refuses options that such a loss cannot serve.

@@ -124,6 +124,7 @@ void PreparedTable::study(const Table& table, const Options& options, const Noti
   if (history_.rules == Rules::current) bound_columns(features_, table, notify);
   features_.fit_weight_unit(table);
   size_ = {features_.rows, features_.input_counts().numbers, features_.task, evenness_of(features_, table)};
+  size_.suits_smoothing = features_.arrangement && !has_own_loss(options) && has_common_classes(features_, table);
   options_ = with_own_recipe(options);
   set_constants(features_.objective, options_);
   choose_own_loss(features_, options_);

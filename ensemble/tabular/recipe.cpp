@@ -58,8 +58,6 @@ void fill_for_perceptron(Options& options, TableSize table) {
   unless_given(options.activation, "mish");
   unless_given(options.dropout, 0.1);
   unless_given(options.dropout_fade, 0.5);
-  unless_given(options.lr, 0.008);
-  unless_given(options.weight_decay, 0.04);
   unless_given(options.schedule, "cyclic");
   unless_given(options.batch_size, std::clamp<size_t>(std::bit_floor(table.rows / 8), 16, 256));
   unless_given(options.epochs,
@@ -68,12 +66,10 @@ void fill_for_perceptron(Options& options, TableSize table) {
 
 /// The same for every network, so that a sweep over them compares only their layers.
 void fill_for_network(Options& options, TableSize table) {
-  unless_given(options.lr, 0.005);
-  unless_given(options.weight_decay, 0.05);
   unless_given(options.schedule, "cosine");
-  unless_given(options.warmup, 1);
+  unless_given(options.warmup, 0.5);
   unless_given(options.clip, 1);
-  unless_given(options.batch_size, std::clamp<size_t>(std::bit_floor(table.rows / 32), 16, 128));
+  unless_given(options.batch_size, std::clamp<size_t>(std::bit_floor(table.rows / 50), 16, 128));
   unless_given(options.epochs,
                std::lround(std::clamp(1500 / std::sqrt(static_cast<double>(table.rows + 1)), 3.0, 100.0)));
 }
@@ -89,7 +85,11 @@ void fill_tuned(Options& options, TableSize table) {
     fill_for_network(options, table);
   }
   unless_given(options.temperature, table.task == Task::classification && validates ? 0 : 1);
+  // Smoothed labels make a network doubt every row, so they need a temperature that is fitted.
+  if (table.suits_smoothing && options.temperature == 0) unless_given(options.label_smoothing, 0.1);
   unless_given(options.optimizer, "adamw");
+  unless_given(options.lr, 0.008);
+  unless_given(options.weight_decay, 0.04);
   // Adam damps a large gradient that is rarer than its memory is long, which would bias the predictions.
   unless_given(options.beta2, table.evenness >= kUneven ? 0.95 : table.evenness >= kVeryUneven ? 0.99 : 0.999);
   unless_given(options.patience, options.epochs);  // never stops, but goes back to the best epoch
@@ -104,6 +104,7 @@ Options with_recipe(Options options, TableSize table) {
 }
 
 bool is_of_recipe(const std::string& name) {
+  if (name == "average") return false;  // only the user chooses to have one
   return name == "valid" || name == "folds" || name == "refit" || spelled(with_recipe({})).contains(name);
 }
 

@@ -17,6 +17,8 @@ struct TableSize {
   Task task = Task::regression;
   /// From 0 to 1: about what fraction of the rows carry the loss, where weights are uneven or an event is rare.
   double evenness = 1;
+  /// Whether its rows are images or sequences of several classes, all of them common, for the built-in loss.
+  bool suits_smoothing = false;
 };
 
 /// Fills in every setting that was left out. Its patience presumes validation rows. How columns are encoded does not

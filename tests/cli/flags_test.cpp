@@ -20,11 +20,13 @@ const std::map<std::string, Choices> kCases{
     {"categorical", {{"categorical", "b"}}},
     {"task", {{"task", "classification"}, {"target", "kind"}}},
     {"scale", {{"scale", "robust"}}},
+    {"input_shape", {{"input_shape", "1,2"}, {"network", "conv(3,2)"}, {"ignore", "id,colour,kind"}}},
     {"members", {{"members", "1"}}},
     {"seed", {{"seed", "18446744073709551615"}}},
     {"first_id", {{"first_id", "1000"}}},
     {"bootstrap", {{"bootstrap", "true"}}},
     {"recipe", {{"recipe", "tuned"}}},
+    {"network", {{"network", "dense(4) batchnorm relu/dense(3) residual(dense(3) tanh)"}}},
     {"hidden", {{"hidden", "none/5/7,3"}}},
     {"activation", {{"activation", "gelu/sine"}}},
     {"dropout", {{"dropout", "0.3"}}},
@@ -110,7 +112,7 @@ TEST_CASE("With each option in turn, a model that is saved and loaded in a new p
     std::string command = sweeps ? "manyfit sweep small.csv" : "manyfit train small.csv";
     for (const auto& [name, value] : choices) {
       options.set(name, name == "init" || name == "checkpoint" ? shell.path(value).string() : value);
-      command.append(" --").append(name).append("=").append(value);
+      command.append(" --").append(name).append("='").append(value).append("'");
     }
     const Table table = read_table(shell.path("small.csv"), {.categorical = options.categorical});
     std::string never_saved;

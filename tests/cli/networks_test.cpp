@@ -35,7 +35,10 @@ TEST_CASE("an array of images is trained on, inspected, predicted and reported")
   shell.output_of("manyfit export x.safetensors --out x.html && manyfit export x.safetensors --out x.ipynb");
   CHECK_THAT(shell.read("x.html"), mentions("3 × 2 × 2") && mentions("--network"));
 
+  shell.output_of("mv x.npy first.npy");
   write_arrays(shell, "4, 4, 2", 32);
+  shell.write_array("both.npy", "(120,)", std::vector<float>(120, 0.5));
+  CHECK_THAT(shell.run("manyfit train first.npy x.npy --labels both.npy --network flatten").err, mentions("scramble"));
   CHECK_THAT(shell.run("manyfit predict x.safetensors x.npy").err, mentions("4,4,2") && mentions("moveaxis"));
 }
 

@@ -10,7 +10,7 @@
 namespace manyfit::test {
 namespace {
 
-constexpr const char* kConvolution = "conv(3,3) batchnorm relu maxpool(2)";
+constexpr const char* kConvolutional = "conv(3,3) batchnorm relu maxpool(2)";
 constexpr const char* kRecurrent = "gru(4) last";
 constexpr const char* kTokens = "embed(5,3) mean";
 
@@ -60,7 +60,7 @@ auto close_to(const std::vector<double>& values, double margin) {
 TEST_CASE("a member of any network does not know its neighbours, and is saved whole") {
   const Table table = make_series(70);
   Options options =
-      with_network(GENERATE(as<std::string>{}, kConvolution, kRecurrent, kTokens, "transformer(2,4) mean"));
+      with_network(GENERATE(as<std::string>{}, kConvolutional, kRecurrent, kTokens, "transformer(2,4) mean"));
   options.average = GENERATE(0.0, 0.9);
   const Ensemble model = train(table, options);
   CHECK(weights_of(model, 1) == trained_alone(table, options, 1));
@@ -77,7 +77,7 @@ TEST_CASE("the saved members predict as they were validated, whatever each fold'
   const Table table =
       make_series(80, [](size_t /*row*/, size_t column, double value) { return 30 * value + (column < 6 ? 0 : 500); });
   Options options =
-      with_network(GENERATE(as<std::string>{}, kConvolution, kRecurrent, "dense(4) relu", "layernorm dense(4)"));
+      with_network(GENERATE(as<std::string>{}, kConvolutional, kRecurrent, "dense(4) relu", "layernorm dense(4)"));
   if (options.network[0].find("dense") != std::string::npos && GENERATE(false, true)) options.input_shape = {};
   options.scale = GENERATE(as<std::string>{}, "standard", "smooth", "none");
   options.recipe = "plain";
@@ -106,12 +106,12 @@ TEST_CASE("scaling is by channel, from a member's own training rows") {
     options.row_sets = {{indices(30), indices(10, 30)}, {indices(30, 10), indices(10)}};
     return values_of(train(table, options), 0, "scaling.inputs.scale");
   };
-  const std::vector<float> first = scale_of(make_series(40), kConvolution);
+  const std::vector<float> first = scale_of(make_series(40), kConvolutional);
   CHECK(first.size() == 2);
   CHECK(scale_of(make_series(40), kRecurrent).size() == 6);
   CHECK(scale_of(make_series(40), kTokens).empty());
-  CHECK(scale_of(with_cell(40, 35, 0, 50), kConvolution) == first);
-  const std::vector<float> changed = scale_of(with_cell(40, 5, 0, 50), kConvolution);
+  CHECK(scale_of(with_cell(40, 35, 0, 50), kConvolutional) == first);
+  const std::vector<float> changed = scale_of(with_cell(40, 5, 0, 50), kConvolutional);
   CHECK(changed[0] < first[0] / 2);
   CHECK(changed[1] == first[1]);
 }
@@ -130,7 +130,7 @@ TEST_CASE("a pixel that was always blank stays in the image, and counts in new o
   const auto blank = [](size_t /*row*/, size_t column, double value) { return column == 3 ? 0 : 60 * value; };
   Listener listener;
   const Table table = make_series(60, blank);
-  const Ensemble model = train(table, with_network(kConvolution), listener.callbacks);
+  const Ensemble model = train(table, with_network(kConvolutional), listener.callbacks);
   const Table inked = make_series(60, [](size_t /*row*/, size_t /*column*/, double value) { return 60 * value; });
   CHECK(model.predict(inked, {.notify = listener.callbacks.notify}).mean != model.predict(table).mean);
   CHECK(listener.heard.empty());
@@ -141,7 +141,7 @@ TEST_CASE("gaps and absurd cells in a network's input get one warning each") {
     return row == 3 ? -99999 : row == 7 || column == 11 ? NAN : value;
   });
   Listener listener;
-  const Ensemble model = train(table, with_network(kConvolution), listener.callbacks);
+  const Ensemble model = train(table, with_network(kConvolutional), listener.callbacks);
   CHECK_THAT(listener.heard, mentions("lacks 210 values") && mentions("-99999"));
   CHECK(std::ranges::count(listener.heard, '\n') == 2);
   CHECK(values_of(model, 0, "scaling.inputs.scale")[0] > 0.3);
@@ -149,7 +149,7 @@ TEST_CASE("gaps and absurd cells in a network's input get one warning each") {
 }
 
 TEST_CASE("columns that do not make the input's shape are refused") {
-  Options options = with_network(kConvolution);
+  Options options = with_network(kConvolutional);
   Table table = make_series(40);
   table.add_column("id", column_of(40, [](size_t row) { return row; }));
   CHECK(train(table, options).columns().back().role == "ignored");
@@ -158,6 +158,8 @@ TEST_CASE("columns that do not make the input's shape are refused") {
                     mentions("takes 12 numbers") && mentions("13 columns") && mentions("⟦ignore⟧"));
   options.ignore = {"x0"};
   CHECK_THROWS_WITH(train(table, options), mentions("'dark'") && mentions("only numbers"));
+  options.categorical = {"x1"};
+  CHECK_THROWS_WITH(train(table, options), mentions("⟦categorical⟧ names 'x1'"));
 }
 
 TEST_CASE("an array keeps its axes, and one with others is refused") {
@@ -166,7 +168,7 @@ TEST_CASE("an array keeps its axes, and one with others is refused") {
     data_of(table).row_shape = std::move(shape);
     return table;
   };
-  Options options = with_network(kConvolution);
+  Options options = with_network(kConvolutional);
   const Ensemble shaped = train(array({2, 6}), options);
   CHECK_THROWS_WITH(train(array({6, 2}), options), mentions("scramble"));
   CHECK_THROWS_WITH(shaped.predict(array({6, 2})), mentions("6,2") && mentions("2,6"));
@@ -227,17 +229,17 @@ TEST_CASE("the rows may be split, unless the network normalises its batches") {
   options.devices = "cpu:0,cpu:1";
   options.split = "data";
   CHECK_THAT(train(table, options).predict(table).mean, close_to(whole, 0.01));
-  options.network = kConvolution;
+  options.network = kConvolutional;
   CHECK_THROWS_WITH(train(table, options), mentions("whole batch") && mentions("⟦split=members⟧"));
 }
 
 TEST_CASE("a sweep's trials may read the same columns in different ways") {
   const Table table = make_series(60);
-  Options options = with_network(kConvolution);
+  Options options = with_network(kConvolutional);
   options.network = {};
   options.members = 1;
   options.keep = "all";
-  const std::vector<std::string> networks{kConvolution, kRecurrent, "dense(3) relu"};
+  const std::vector<std::string> networks{kConvolutional, kRecurrent, "dense(3) relu"};
   options.vary = {{"network", fmt::format("{}", fmt::join(networks, "/"))}};
   const Ensemble model = sweep(table, options);
   for (int id = 0; id < 6; ++id)
@@ -251,19 +253,19 @@ TEST_CASE("a sweep's trials may read the same columns in different ways") {
 
   Study study(table, with_network(kRecurrent));
   CHECK(study.run({{{"network", "lstm(2) mean"}}})[0].score);
-  CHECK_THROWS_WITH(study.run({{{"network", kConvolution}}}), mentions("not prepared"));
+  CHECK_THROWS_WITH(study.run({{{"network", kConvolutional}}}), mentions("not prepared"));
 }
 
 TEST_CASE("runs and searches over networks resume to the same model") {
   const Table table = make_series(70);
-  Options options = with_network(kConvolution);
+  Options options = with_network(kConvolutional);
   options.refit = true;
   options.average = 0.8;
   CHECK(bytes_of(in_pieces(train, table, options, 3)) == bytes_of(train(table, options)));
 
   options.network = {};
   options.members = 1;
-  options.vary = {{"network", fmt::format("{}/{}", kConvolution, kRecurrent)}, {"lr", "0.003/0.03"}};
+  options.vary = {{"network", fmt::format("{}/{}", kConvolutional, kRecurrent)}, {"lr", "0.003/0.03"}};
   options.search = GENERATE(as<std::string>{}, "halving", "pbt");
   options.stages = 2;
   CHECK(bytes_of(in_pieces(sweep, table, options, 3)) == bytes_of(sweep(table, options)));
@@ -271,7 +273,7 @@ TEST_CASE("runs and searches over networks resume to the same model") {
 
 TEST_CASE("a model of such networks can be trained further, and merged") {
   const Table table = make_series(80, [](size_t /*row*/, size_t /*column*/, double value) { return 50 * value; });
-  Options options = with_network(GENERATE(as<std::string>{}, kConvolution, "flatten dense(8) relu"));
+  Options options = with_network(GENERATE(as<std::string>{}, kConvolutional, "flatten dense(8) relu"));
   const Ensemble whole = train(table, options);
   const TemporaryFile file("network.safetensors");
   whole.save(file.path);

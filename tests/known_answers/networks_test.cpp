@@ -98,6 +98,28 @@ TEST_CASE("attention tells which of two tokens comes first") {
   CHECK(model.evaluate(table_of(500, draws, tokens)).metrics.accuracy > 0.95);
 }
 
+TEST_CASE("smoothed labels still give true probabilities, and a rare class is not smoothed") {
+  const double handicap = GENERATE(0.0, 5.0);
+  Numbers best_losses;
+  // The logits of three classes are 0 and the sums of two channels.
+  const auto example = [&](Draws& draws) {
+    const Numbers x = noise(6, draws);
+    const Numbers odds{1, std::exp(x[0] + x[1] + x[2]), std::exp(x[3] + x[4] + x[5] - handicap)};
+    const double total = odds[0] + odds[1] + odds[2];
+    const double draw = total * draws.uniform();
+    const size_t label = (draw > odds[0] ? 1 : 0) + (draw > odds[0] + odds[1] ? 1 : 0);
+    best_losses.push_back(std::log(total / odds[label]));
+    return Example{x, static_cast<double>(label)};
+  };
+  Draws draws(5);
+  const Ensemble model = train(table_of(1500, draws, example), with_network("conv(8,3) relu", {2, 3}));
+  CHECK(model.options().label_smoothing == (handicap == 0 ? 0.1 : 0));
+  best_losses.clear();
+  const Metrics metrics = model.evaluate(table_of(5000, draws, example)).metrics;
+  CHECK(metrics.log_loss.value() < average(best_losses) + 0.02);
+  CHECK(metrics.ece.value() < 0.035);
+}
+
 TEST_CASE("a network that can learn noise by heart is not scored as if it had learned") {
   const bool classes = GENERATE(false, true);
   const auto nothing = [classes](Draws& draws) {

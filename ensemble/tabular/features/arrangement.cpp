@@ -117,20 +117,22 @@ void arrange(Features& features, std::span<Column> columns, const TableData& tab
   if (wanted.shape.empty()) wanted.shape = {std::ssize(feature_columns(features))};
   require_count(features, wanted.shape, is_given);
   for (const size_t i : feature_columns(features)) make_numbers(columns[i], table);
-  require_axes(table, wanted.shape, "⟦input_shape⟧ is");
+  require_axes(table, wanted.shape);
   if (!is_given && wanted.channels == Channels::first) notice_misplaced_channels(wanted.shape, notify);
   features.arrangement = std::move(wanted);
 }
 
-void require_axes(const TableData& table, const Shape& shape, std::string_view whose) {
-  if (table.row_shape.empty() || values_in(table.row_shape) != values_in(shape)) return;
-  const std::set<double> given = strides_of(table.row_shape);
-  const std::set<double> wanted = strides_of(shape);
-  if (std::ranges::includes(given, wanted) || std::ranges::includes(wanted, given)) return;
-  refuse(
-      "The array's rows have the shape {}, and {} {}, which would scramble them. Put the axes in that order first, "
-      "as numpy.moveaxis does.",
-      spelled(table.row_shape), whose, spelled(shape));
+void require_axes(const TableData& table, const Shape& shape) {
+  for (const Shape* own : {&table.row_shape, &table.unlike_row_shape}) {
+    if (own->empty() || values_in(*own) != values_in(shape)) continue;
+    const std::set<double> given = strides_of(*own);
+    const std::set<double> wanted = strides_of(shape);
+    if (std::ranges::includes(given, wanted) || std::ranges::includes(wanted, given)) continue;
+    refuse(
+        "An array's rows have the shape {}, and the network takes {}, which would scramble them. Put the axes in that "
+        "order first, as numpy.moveaxis does.",
+        spelled(*own), spelled(shape));
+  }
 }
 
 std::vector<std::vector<size_t>> columns_by_channel(const Features& features, Channels channels) {

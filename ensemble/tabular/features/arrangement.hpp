@@ -19,7 +19,7 @@ void arrange(Features& features, std::span<Column> columns, const TableData& tab
              const Notify& notify);
 
 /// Refuses an array whose axes are not those of `shape`, but for some that are joined.
-void require_axes(const TableData& table, const graph::Shape& shape, std::string_view whose);
+void require_axes(const TableData& table, const graph::Shape& shape);
 
 /// For each channel, the positions of its columns among `features.columns`.
 std::vector<std::vector<size_t>> columns_by_channel(const Features& features, Channels channels);

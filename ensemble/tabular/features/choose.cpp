@@ -65,7 +65,7 @@ class Chooser {
     decide_objective();
     find_usable_rows();
     features_.keeps_bytes = options_.arrangement.has_value();
-    if (arranges()) arrange(features_, columns_, table_, *options_.arrangement, notify_);
+    if (arranges()) arrange_columns();
     describe_columns();
     if (!features_.arrangement) leave_out_useless_columns();
     for (size_t i = 0; i < columns_.size(); ++i) {
@@ -239,6 +239,15 @@ class Chooser {
       tell(notify_, "Left out {} with a missing target {}, starting with {}; {} remain.",
            counted(table_.rows() - features_.rows, "row"), targets, table_.origins.locate(first), features_.rows);
     }
+  }
+
+  void arrange_columns() {
+    for (const size_t i : table_.index().require_all(options_.categorical, "⟦categorical⟧")) {
+      if (features_.columns[i].role != Role::feature) continue;
+      refuse("⟦categorical⟧ names {}, and this network's input takes only numbers. Drop that, or ⟦ignore⟧ the column.",
+             excerpt(columns_[i].name));
+    }
+    arrange(features_, columns_, table_, *options_.arrangement, notify_);
   }
 
   void describe_columns() {

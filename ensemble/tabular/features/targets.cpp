@@ -97,4 +97,15 @@ double evenness_of(const Features& features, const Table& table) {
   return sum / static_cast<double>(features.targets.size());
 }
 
+bool has_common_classes(const Features& features, const Table& table) {
+  constexpr size_t kManyRows = 50;
+  if (features.objective.link() != Link::softmax || features.objective.weighted) return false;
+  std::vector<size_t> counts(features.classes().size());
+  const std::vector<Cells> cells = match_cells(features, data_of(table), Encode::inputs_and_targets);
+  all_gather(cells[features.targets[0]]).for_each([&](size_t /*row*/, double label) {
+    if (!std::isnan(label)) ++counts[static_cast<size_t>(label)];
+  });
+  return counts.size() > 2 && std::ranges::min(counts) >= std::max(kManyRows, features.rows / counts.size() / 4);
+}
+
 }  // namespace manyfit

@@ -23,4 +23,7 @@ void warn_of_leaks(const Features& features, std::span<const Column> columns, co
 /// event of rate p, and little where a few rows have most of the weight or of the total.
 double evenness_of(const Features& features, const Table& table);
 
+/// Whether there are three classes or more, each with many rows and none far rarer than the rest. Not under weights.
+bool has_common_classes(const Features& features, const Table& table);
+
 }  // namespace manyfit

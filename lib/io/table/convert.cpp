@@ -313,6 +313,7 @@ TableData concatenate(std::vector<TableData> parts) {
   for (const TableData& part : rest) {
     all.origins.append(part.origins, rows);
     rows += part.rows();
+    if (!part.row_shape.empty() && part.row_shape != all.row_shape) all.unlike_row_shape = part.row_shape;
     for (const Guess& guess : part.guesses) all.note(guess);
   }
   for (size_t i = 0; i < all.columns.size() && !rest.empty(); ++i) {

@@ -83,9 +83,10 @@ struct TableData {
   std::string encoding;                      ///< Empty unless the user named it.
   std::string garbled;                       ///< A sample of the text that Windows-1252 was assumed for, if any was.
   RepeatedNames repeated;
-  std::vector<int64_t> row_shape;  ///< Of an array of features with three axes or more: all but the first.
-  bool from_array = false;         ///< Whether c1, c2, ... are the columns of a matrix.
-  bool read_for_model = false;     ///< Then the guesses are only those that a user of predictions has to hear.
+  std::vector<int64_t> row_shape;         ///< Of an array of features with three axes or more: all but the first.
+  std::vector<int64_t> unlike_row_shape;  ///< Of a later file's array, if it has other axes.
+  bool from_array = false;                ///< Whether c1, c2, ... are the columns of a matrix.
+  bool read_for_model = false;            ///< Then the guesses are only those that a user of predictions has to hear.
 
   size_t rows() const { return columns.empty() ? 0 : columns.front().cells.rows(); }
   std::vector<std::string> names() const;

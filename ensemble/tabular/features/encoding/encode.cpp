@@ -102,7 +102,7 @@ class Encoder {
         targets_(matcher.what() == Encode::inputs ? 0 : features_.targets.size()),
         cells_(matcher.cells(whole(table))),
         counts_(static_cast<size_t>(thread_count())) {
-    if (features_.arrangement) require_axes(data_of(table), features_.arrangement->shape, "the network takes");
+    if (features_.arrangement) require_axes(data_of(table), features_.arrangement->shape);
     encoded_.rows = table.rows();
     if (data_of(table).read_for_model) pass_on(table.guesses());
     encoded_.y_columns = features_.objective.columns_of_y(static_cast<int>(targets_));
