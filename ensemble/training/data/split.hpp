@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "ensemble/options/choices.hpp"
+#include "ensemble/options/settings.hpp"
 #include "lib/engine/member.hpp"
 
 namespace manyfit {
