@@ -54,7 +54,7 @@ enum class Kernel : uint8_t {
   report,   ///< the batch's loss, or a record, += all of x
   arange,   ///< y = each element's place in the batch
   random,   ///< y = the stream's draw for that place
-  map,      ///< results = steps(operands)
+  map,      ///< results = steps(operands). In lanes, a step may add to a result that stays along some loops.
   reduce,   ///< y = x, combined by `function`
   product,  ///< y = the sum of a * b. In lanes, a further operand may be added to it.
   gather,   ///< y = table, indices

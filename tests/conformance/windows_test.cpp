@@ -80,6 +80,14 @@ TEST_CASE("seeded random convolutions and pools agree with their definitions") {
   }
 }
 
+TEST_CASE("batch normalisation after a convolution is right, with its sums inside its maps") {
+  const auto build = [](Graph& graph) {
+    const Tensor x = graph.conv("conv", learned_input(graph, {2, 4, 3}), 13, {3, 2}, {.padding = {1}});
+    return max_pool(tanh(graph.batch_norm("norm", x)), {2, 2});
+  };
+  for (const uint32_t rows : {3, 37}) check_layers(build, rows);
+}
+
 TEST_CASE("of equal values in a window, the first gets the gradient") {
   for (const int64_t taps : {2, 6}) {
     Graph graph;

@@ -119,7 +119,7 @@ TEST_CASE("a map writes over an operand, but only once no later step reads it") 
 TEST_CASE("a wide row goes in smaller chunks, which stay in cache") {
   Graph graph;
   graph.loss(mean(sin(graph.input("x", {kRows, 4000}) * graph.parameter("gain", {}))));
-  CHECK(lowered(graph).chunk == 64);
+  CHECK(lowered(graph).chunk == 32);
 }
 
 }  // namespace manyfit::graph

@@ -135,7 +135,7 @@ uint32_t FitData::checksum() const {
 }
 
 bool FitData::is_specialised(size_t batch_size) const {
-  constexpr size_t kFewRows = 4;  // they would leave most of the vector lanes empty
+  constexpr size_t kFewRows = 10;  // they would leave much of a panel empty
   return is_fixed() || (batch_size <= kFewRows && !keeps_output_ && has_matrices_in_row(*any_));
 }
 

@@ -47,11 +47,16 @@ class Emitter {
     for (const int id : needed_) {
       const Node& node = nodes_[id];
       if (is_waiting_view(id)) continue;
+      if (joins_map(id, node)) {
+        fusion_.add(id, stages_[node.operands[0]]);
+        open_sums_.push_back(id);
+        continue;
+      }
       if (node.op == Op::function && places_[id].sum < 0) {
-        std::vector<int> through_views;
-        std::ranges::copy_if(node.operands, std::back_inserter(through_views),
-                             [&](int each) { return is_waiting_view(each); });
-        prepare(through_views);
+        std::vector<int> stored;
+        std::ranges::copy_if(node.operands, std::back_inserter(stored),
+                             [&](int each) { return nodes_[each].op != Op::function; });
+        prepare(stored);
         fusion_.add(id, stages_[id]);
         continue;
       }
@@ -79,9 +84,42 @@ class Emitter {
     for (int& id : bases) {
       for (; is_waiting_view(id); id = nodes_[id].operands[0]) waiting.push_back(id);
     }
+    if (std::ranges::find_first_of(bases, open_sums_) != bases.end()) close_sums();
     fusion_.settle(bases);
     for (auto id = waiting.rbegin(); id != waiting.rend(); ++id) {
       if (is_waiting_view(*id)) views_[*id] = add_primitive(*id, nodes_[*id]);
+    }
+  }
+
+  /// For each channel, a sum over rows and positions, as batch normalisation has many of. The map that computes its
+  /// terms adds up the positions, so that the terms need not be stored.
+  bool joins_map(int id, const Node& node) const {
+    constexpr int64_t kFewPositions = 4;
+    constexpr int64_t kManyPositions = 4096;  // for one float to add up
+    if (node.op != Op::sum || !fusion_.waits(node.operands[0]) || nodes_[node.operands[0]].op != Op::function)
+      return false;
+    if (!list_.runs_in_lanes(shape(node, 0)) || row_axes(node.shape) > 0 || places_[id].sum >= 0) return false;
+    const Strides& strides = places_[node.operands[0]].view.strides;
+    const auto innermost = std::ranges::find(strides, 1) - strides.begin();
+    const int64_t positions = count_of(shape(node, 0)) / count_of(node.shape);
+    return innermost < kMaxRank && node.shape[innermost] > 1 && positions >= kFewPositions &&
+           positions <= kManyPositions;
+  }
+
+  /// Of such a sum, before the rows are added up.
+  Shape by_row(int sum) const {
+    Shape own = nodes_[sum].shape;
+    const Shape& terms = loops_of(nodes_, sum);
+    own[std::ranges::find(terms, kRows) - terms.begin()] = kRows;
+    return own;
+  }
+
+  /// All at once, so that they share maps. None of them needs another, which would have been closed for it.
+  void close_sums() {
+    fusion_.settle(open_sums_);
+    for (const int id : std::exchange(open_sums_, {})) {
+      const View of_rows = std::exchange(views_[id], allocate(id, by_row(id)));
+      list_.add(stages_[id], {.kernel = Kernel::reduce, .function = Function::add}, by_row(id), {views_[id], of_rows});
     }
   }
 
@@ -103,10 +141,14 @@ class Emitter {
   }
 
   void add_map(const Fused& fused) {
-    const Shape& loops = nodes_[fused.results[0]].shape;
+    const Shape& loops = loops_of(nodes_, fused.results[0]);
     std::vector<View> views;
     views.reserve(fused.results.size() + fused.inputs.size());
-    for (const int id : fused.results) views.push_back(views_[id] = allocate(id, loops));
+    for (const int id : fused.results) {
+      const bool is_sum = nodes_[id].op == Op::sum;
+      views.push_back(views_[id] = is_sum ? list_.allocate(by_row(id)) : allocate(id, loops));
+      if (is_sum) list_.clear(fused.stage, by_row(id), views_[id]);
+    }
     for (const int id : fused.inputs) views.push_back(aligned(views_[id], nodes_[id].shape.size(), loops.size()));
     const Instruction map{.kernel = Kernel::map,
                           .results = static_cast<int>(fused.results.size()),
@@ -211,23 +253,29 @@ class Emitter {
     }
     const bool in_place = adds_in_place(node);
     std::vector views{in_place ? view(node, 2) : allocate(id, loops), a, b};
-    if (list_.layout() != Layout::plain && !list_.runs_in_lanes(loops)) transpose_weights(node, views);
+    if (list_.layout() != Layout::plain) transpose_weights(node, loops, views);
     if (node.operands.size() == 3 && !in_place) views.push_back(addend_of(node));
     list_.add(stages_[id], {.kernel = Kernel::product, .adds = in_place || places_[id].sum >= 0}, loops, views);
     return views[0];
   }
 
-  /// A flat product wants its weights to lie as its result does. Those that serve many are transposed once.
-  void transpose_weights(const Node& product, std::vector<View>& views) {
+  /// A flat product wants its weights to lie as its result does. In lanes, large ones should lie along the sum, to be
+  /// read in the order of memory. Weights that serve many products are transposed so, once.
+  void transpose_weights(const Node& product, const Shape& loops, std::vector<View>& views) {
     constexpr int kFewUses = 4;
-    const auto axis = std::ranges::find(views[0].strides, 1) - views[0].strides.begin();
-    if (axis == kMaxRank || product.shape[axis] < program::kLine / 2) return;
+    constexpr int64_t kLargeWeights = 1 << 15;
+    const bool in_lanes = list_.runs_in_lanes(loops);
+    if (in_lanes && product.integers.size() != 1) return;
+    const int64_t axis =
+        in_lanes ? product.integers[0] : std::ranges::find(views[0].strides, 1) - views[0].strides.begin();
+    if (axis == kMaxRank || loops[axis] < program::kLine / 2) return;
     for (const size_t side : {0, 1}) {
-      const int id = product.operands[side];
       View& weights = views[1 + side];
+      const int id = product.operands[weights == view(product, 0) ? 0 : 1];
       const bool serves_many = uses_[id] > kFewUses || list_.layout() == Layout::row_by_row;
-      if (weights.buffer != InstructionList::kWeightsBuffer || weights.strides[axis] <= 1 ||
-          views[2 - side].strides[axis] != 0 || !serves_many || row_axes(nodes_[id].shape) > 0) {
+      const bool gains = in_lanes ? count_of(nodes_[id].shape) >= kLargeWeights : views[2 - side].strides[axis] == 0;
+      if (weights.buffer != InstructionList::kWeightsBuffer || weights.strides[axis] <= 1 || !serves_many || !gains ||
+          row_axes(nodes_[id].shape) > 0) {
         continue;
       }
       const auto [known, is_new] = transposed_.try_emplace({id, axis});
@@ -356,6 +404,7 @@ class Emitter {
   std::vector<Place> places_;
   std::map<int, int> hosts_;                            ///< the buffer of each that has been begun
   std::map<std::pair<int, int64_t>, View> transposed_;  ///< weights, by their node and innermost axis
+  std::vector<int> open_sums_;                          ///< that have joined maps, and still have their rows apart
   std::vector<View> views_;
   Program& program_;
   InstructionList& list_;

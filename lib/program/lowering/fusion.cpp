@@ -44,15 +44,17 @@ std::vector<Call> calls_of(const Nodes& nodes, const std::vector<int>& members, 
   std::vector<Call> calls;
   for (const int id : members) {
     const Node& node = nodes[id];
+    Call next =
+        node.op == Op::sum ? Call{id, Function::add, {node.operands[0], id}} : Call{id, node.function, node.operands};
     if (!calls.empty() && reads[calls.back().result] == 1) {
       Call& last = calls.back();
-      const size_t side = std::ranges::find(node.operands, last.result) - node.operands.begin();
-      if (const auto pair = side < 2 ? pair_of(last.function, node.function, side) : std::nullopt) {
-        last = {id, *pair, {last.operands[0], last.operands[1], node.operands[1 - side]}};
+      const size_t side = std::ranges::find(next.operands, last.result) - next.operands.begin();
+      if (const auto pair = side < 2 ? pair_of(last.function, next.function, side) : std::nullopt) {
+        last = {id, *pair, {last.operands[0], last.operands[1], next.operands[1 - side]}};
         continue;
       }
     }
-    calls.push_back({id, node.function, node.operands});
+    calls.push_back(std::move(next));
   }
   return calls;
 }
@@ -136,7 +138,7 @@ Tensors with_cheap_values_repeated(Operands results) {
 }
 
 void Fusion::add(int id, Stage stage) {
-  Queue& queue = *queues_.try_emplace({stage, nodes_[id].shape}).first;
+  Queue& queue = *queues_.try_emplace({stage, loops_of(nodes_, id)}).first;
   if (queue.second.size() == kMostWaiting) settle_queue(queue);
   queue.second.push_back(id);
   queue_of_[id] = &queue;

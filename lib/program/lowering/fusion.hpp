@@ -21,6 +21,11 @@ struct Fused {
   std::vector<program::Step> steps{};
 };
 
+/// The shape that a map with this node in it runs over.
+inline const Shape& loops_of(const Nodes& nodes, int id) {
+  return nodes[nodes[id].op == Op::sum ? nodes[id].operands[0] : id].shape;
+}
+
 /// Nodes come in their order, and wait with those of their shape and stage. When something else needs one, it is
 /// emitted with the waiting nodes that it is made of. The others wait on, for a map in which they need not be stored.
 class Fusion {
@@ -28,7 +33,9 @@ class Fusion {
   Fusion(const Nodes& nodes, std::vector<int> uses, std::function<void(const Fused&)> emit)
       : nodes_(nodes), unread_(std::move(uses)), queue_of_(unread_.size()), emit_(std::move(emit)) {}
 
+  /// A function, or a sum of one that waits. The map adds that sum's terms to its result, which is also an operand.
   void add(int id, Stage stage);
+  bool waits(int id) const { return queue_of_[id] != nullptr; }
   /// Sees to it that these nodes have been emitted, and those of one shape together.
   void settle(std::span<const int> ids);
   void settle_all();

@@ -22,8 +22,12 @@ void arrange_loops(const Shape& loops, const std::vector<View>& views, Instructi
   for (int64_t axis = 0; axis < std::ssize(loops); ++axis) {
     if (loops[axis] != 1) order.push_back(axis);
   }
-  // A reduction follows its operand, whose every loop moves.
-  const View& leader = views[instruction.kernel == Kernel::reduce || instruction.kernel == Kernel::scatter ? 1 : 0];
+  // A sum follows its terms, whose every loop moves.
+  const auto still_loops = [](const View& view) { return std::ranges::count(view.strides, 0); };
+  const View& leader =
+      instruction.kernel == Kernel::map
+          ? *std::ranges::min_element(views, {}, still_loops)
+          : views[instruction.kernel == Kernel::reduce || instruction.kernel == Kernel::scatter ? 1 : 0];
   std::ranges::stable_sort(order, std::greater(),
                            [&](int64_t axis) { return loops[axis] == kRows ? INT64_MAX : leader.strides[axis]; });
 

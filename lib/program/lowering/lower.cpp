@@ -176,10 +176,11 @@ class GoalGraph {
 /// has so few buffers that it need not ask.
 int64_t chunk_for(const Network& network, const Target& target, int64_t row_size) {
   constexpr int64_t kCachedNumbers = 1 << 17;
-  constexpr int64_t kFewestRows = 32;
-  const int64_t room = std::max(kCachedNumbers, 4 * static_cast<int64_t>(network.parameters()));
+  const auto parameters = static_cast<int64_t>(network.parameters());
+  const int64_t fewest_rows = parameters < kCachedNumbers ? 32 : 64;  // each chunk reads all the weights
+  const int64_t room = std::max(kCachedNumbers, 4 * parameters);
   int64_t chunk = target.chunk;
-  while (target.in_lanes && network.chain() == nullptr && chunk > kFewestRows && chunk * row_size > room) chunk /= 2;
+  while (target.in_lanes && network.chain() == nullptr && chunk > fewest_rows && chunk * row_size > room) chunk /= 2;
   return chunk;
 }
 
@@ -212,13 +213,15 @@ Program lower(const Network& network, Goal goal, const Target& target) {
   };
 
   Program program;
-  graph::Tensors effects = graph::squeezed(graph::GoalGraph(network, goal, target, program).effects());
-  effects = graph::with_cheap_values_repeated(
-      graph::with_addends(effects, target.in_lanes && !network.recognised().has_wide_rows));
+  const bool has_wide_rows = network.recognised().has_wide_rows;
+  graph::Tensors effects = graph::GoalGraph(network, goal, target, program).effects();
+  if (target.in_lanes && !has_wide_rows) effects = graph::with_short_reductions_unrolled(effects);
+  effects = graph::with_addends(graph::squeezed(effects), target.in_lanes && !has_wide_rows);
+  effects = graph::with_cheap_values_repeated(effects);
   const auto stages = effects.empty() ? std::vector<graph::Stage>() : graph::stages_of(effects);
-  const graph::Layout layout = !target.in_lanes                               ? graph::Layout::plain
-                               : stages && network.recognised().has_wide_rows ? graph::Layout::row_by_row
-                                                                              : graph::Layout::lanes;
+  const graph::Layout layout = !target.in_lanes          ? graph::Layout::plain
+                               : stages && has_wide_rows ? graph::Layout::row_by_row
+                                                         : graph::Layout::lanes;
   graph::InstructionList list(program, layout, capacity_for(target.rows));
   if (!effects.empty())
     graph::emit(effects, stages ? *stages : std::vector(nodes_of(effects).size(), graph::Stage::chunk), program, list);

@@ -1,6 +1,7 @@
 #include "lib/program/lowering/simplify.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "lib/core/vectors.hpp"
@@ -177,6 +178,32 @@ Tensors simplified(Operands results) {
       return simplified_slice(operands[0], static_cast<int>(node.integers[0]), node.integers[1], node.integers[2]);
     if (const auto laid = node.op == Op::overlap_add ? side_by_side(operands[0], node) : std::nullopt) return *laid;
     return folded(remake(*to, old, operands));
+  });
+}
+
+Tensors with_short_reductions_unrolled(Operands results) {
+  constexpr int64_t kFewTerms = 4;
+  const auto to = std::make_shared<Nodes>(true);
+  return rewrite(results, [&](const Tensor& old, Operands operands) {
+    const Node& node = node_of(old);
+    const bool is_short = (node.op == Op::sum || node.op == Op::max) && row_axes(node.shape) == 1 &&
+                          row_axes(operands[0].shape()) == 1 &&
+                          count_of(operands[0].shape()) <= kFewTerms * count_of(node.shape);
+    if (!is_short) return remake(*to, old, operands);
+    Tensors terms{operands[0]};
+    for (const int64_t axis : node.integers) {
+      for (const Tensor& whole : std::exchange(terms, {})) {
+        for (int64_t i = 0; i < whole.shape()[axis]; ++i)
+          terms.push_back(slice(whole, static_cast<int>(axis), i, i + 1));
+      }
+    }
+    const Node combine{
+        .op = Op::function, .function = node.op == Op::sum ? Function::add : Function::maximum, .shape = node.shape};
+    return std::accumulate(terms.begin() + 1, terms.end(), terms[0], [&](const Tensor& total, const Tensor& term) {
+      Node step = combine;
+      step.operands = {id_of(total), id_of(term)};
+      return to->add(std::move(step));
+    });
   });
 }
 

@@ -171,7 +171,7 @@ class JaxSource:
             walked()
         if sample.training and self.params.statistics:
             self._check_statistics(trace)
-        trace.reference = partial(_reference, trace, flat, arrays, counters, walk.lacks_gradient)
+        trace.reference = partial(_reference, trace, flat, arrays, counters, walk.lacks_gradient, sample.is_retry)
         return trace
 
     def _check_statistics(self, trace: Trace) -> None:
@@ -244,9 +244,14 @@ def _reference(
     arrays: Sequence[Any],
     counters: Sequence[Any],
     lacks_gradient: bool,
+    eagerly: bool,
     cotangents: Sequence[Array | None],
 ) -> Reference:
-    """JAX's own values and gradients, from the user's function and not from the jaxpr."""
+    """JAX's own values and gradients, from the user's function and not from the jaxpr.
+
+    Compiled, they come sooner. But XLA may compute a value twice and round it differently, and then the gradient of a
+    maximum, which looks for an equal value, goes astray.
+    """
     wanted = [value.differentiable for value in trace.variables + trace.inputs]
     seeds = {place: np.asarray(seed, np.float32) for place, seed in enumerate(cotangents) if seed is not None}
     seeds = {place: seed for place, seed in seeds.items() if trace.results[place].kind == "real"}
@@ -268,5 +273,7 @@ def _reference(
         return results, [gradients.get(place) for place in range(len(arrays))], updates
 
     with jax.default_matmul_precision("highest"):
-        results, gradients, updates = jax.device_get(quickly_compiled(run)(arrays, counters, seeds))
+        results, gradients, updates = jax.device_get(
+            (run if eagerly else quickly_compiled(run))(arrays, counters, seeds)
+        )
     return Reference(results, gradients, {place: updates[place] for place in trace.updates})

@@ -80,7 +80,7 @@ def _failure(subject: Subject, sample: Sample, error: Exception) -> Error:
 
 def _run(subject: Subject, rows: int, attempt: int = 0, seen: dict[Hashable, Listing] | None = None) -> _Run:
     seen = seen or {}
-    sample = subject.sample(rows, attempt)._replace(seen=seen)
+    sample = subject.sample(rows, attempt)._replace(seen=seen, is_retry=attempt > 0)
     try:
         try:
             trace = without_chance(lambda: subject.trace(sample), subject.function)

@@ -18,6 +18,8 @@ class Sample(NamedTuple):
     has_negative_data: bool = False
     seen: Container[Hashable] = ()
     """A trace with one of these fingerprints may be left without operations."""
+    is_retry: bool = False
+    """Whether the comparison has failed on another sample, so that the reference should take no short cut."""
 
 
 class Source(Protocol):
