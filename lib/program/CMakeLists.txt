@@ -1,4 +1,6 @@
 target_sources(manyfit PRIVATE
   chain.cpp network.cpp program.cpp recognise.cpp
-  lowering/emit.cpp lowering/fusion.cpp lowering/instructions.cpp lowering/lower.cpp lowering/memory_plan.cpp
-  lowering/placement.cpp lowering/products.cpp lowering/simplify.cpp lowering/stages.cpp lowering/view.cpp)
+  lowering/instructions.cpp lowering/lower.cpp lowering/memory_plan.cpp lowering/products.cpp lowering/simplify.cpp
+  lowering/stages.cpp lowering/view.cpp
+  lowering/emit/emit.cpp lowering/emit/fusion.cpp lowering/emit/layer_calls.cpp lowering/emit/placement.cpp
+  lowering/emit/product_calls.cpp)

@@ -102,7 +102,10 @@ std::string Program::to_text() const {
     for (const Instruction& instruction : stretch) text += Listing(*this, instruction).line();
   };
   add("before the rows", before());
-  add(mixes_rows() ? "for the whole batch" : fmt::format("for each chunk of up to {} rows", chunk), for_each_chunk());
+  add(mixes_rows() ? "for the whole batch"
+      : chunk == 1 ? "for each row"
+                   : fmt::format("for each chunk of up to {} rows", chunk),
+      for_each_chunk());
   add("after the rows", after());
   return text;
 }

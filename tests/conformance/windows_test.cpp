@@ -114,7 +114,7 @@ TEST_CASE("a recurrent weight's gradient is right, summed in place or as one pro
   }
 }
 
-TEST_CASE("attention is right with the rows in the lanes, and row by row") {
+TEST_CASE("attention is right with the rows in the lanes, and one row at a time") {
   for (const auto& [rows, steps] : {std::pair<uint32_t, int64_t>{19, 7}, {4, 61}}) {
     CAPTURE(rows, steps);
     const auto build = [count = steps](Graph& graph) {

@@ -116,6 +116,32 @@ TEST_CASE("a map writes over an operand, but only once no later step reads it") 
   CHECK(operands[1].offset == operands[2].offset);
 }
 
+TEST_CASE("a loop over a sequence takes work and memory in proportion to its steps") {
+  const bool in_lanes = GENERATE(false, true);
+  const auto cost = [&](int64_t steps) {
+    Graph graph;
+    graph.loss(mean(graph.gru("second", graph.lstm("first", graph.input("x", {kRows, steps, 3}), 8), 8)));
+    const Program program = lower(Network(graph), Goal::train, {.in_lanes = in_lanes, .rows = 32});
+    int64_t turns = 0;
+    for (const program::Instruction& each : program.instructions) turns += program::Loops(each, 32).turns();
+    return std::pair(static_cast<double>(turns), static_cast<double>(program.workspace));
+  };
+  const auto [work, memory] = cost(20);
+  const auto [more_work, more_memory] = cost(200);
+  CHECK(more_work < 10.5 * work);
+  CHECK(more_memory < 10.5 * memory);
+}
+
+TEST_CASE("no window of a convolution is stored, on the way forward or back") {
+  const auto workspace = [](int64_t taps) {
+    Graph graph;
+    const Tensor x = graph.conv("first", graph.input("x", {kRows, 3, 400}), 8, {1});
+    graph.loss(mean(square(graph.conv("second", tanh(x), 8, {taps}, {.padding = {taps / 2}}))));
+    return static_cast<double>(lowered(graph).workspace);
+  };
+  CHECK(workspace(31) < 1.3 * workspace(3));
+}
+
 TEST_CASE("a wide row goes in smaller chunks, which stay in cache") {
   Graph graph;
   graph.loss(mean(sin(graph.input("x", {kRows, 4000}) * graph.parameter("gain", {}))));

@@ -75,7 +75,7 @@ View InstructionList::allocate(const Shape& shape, bool in_lanes) {
            pairs_rows ? " in a batch of this size" : "");
   }
   buffers_.push_back({in_lanes ? Space::lanes : Space::workspace, count_of(shape) * (pairs_rows ? rows_ : 1),
-                      row_axes(shape) > 0 && layout_ != Layout::row_by_row});
+                      row_axes(shape) > 0 && layout_ != Layout::single_rows});
   return {static_cast<int>(buffers_.size() - 1), 0, dense_strides(shape, rows_)};
 }
 
@@ -105,7 +105,7 @@ void InstructionList::add(Stage stage, Instruction instruction, const Shape& loo
   // A lone row is no loop, but to the kernels that ask which row it is.
   Shape own = loops;
   const bool asks = instruction.kernel <= Kernel::random && instruction.kernel != Kernel::report;
-  if (layout_ == Layout::row_by_row && !asks) std::ranges::replace(own, kRows, 1);
+  if (layout_ == Layout::single_rows && !asks) std::ranges::replace(own, kRows, 1);
   arrange_loops(own, views, instruction, operands);
   if (instruction.kernel == Kernel::product) find_matrices(instruction, operands, in_lanes, layout_ != Layout::plain);
   stretches_[stage == Stage::before ? 0 : stage == Stage::after ? 2 : 1].push_back(instruction);
@@ -136,7 +136,7 @@ View InstructionList::copied(Stage stage, const Shape& shape, const View& from, 
 View InstructionList::whole(Stage stage, const Shape& shape, const View& view) {
   const Allocation& buffer = buffers_[view.buffer];
   const bool is_whole = view.start == 0 && view.strides == dense_strides(shape, rows_) &&
-                        view.buffer >= kFixedBuffers && buffer.has_rows == (layout_ != Layout::row_by_row) &&
+                        view.buffer >= kFixedBuffers && buffer.has_rows == (layout_ != Layout::single_rows) &&
                         buffer.size == count_of(shape) && is_in_lanes(view) == runs_in_lanes(shape);
   return is_whole ? view : copied(stage, shape, view, runs_in_lanes(shape));
 }

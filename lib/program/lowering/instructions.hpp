@@ -13,9 +13,9 @@ constexpr int64_t whole_lines(int64_t size) { return (size + program::kLine - 1)
 
 /// How tensors with rows are laid out.
 enum class Layout : uint8_t {
-  plain,      ///< flat, for the stacked engines
-  lanes,      ///< with the rows in the vector lanes
-  row_by_row  ///< flat, one row at a time, with a row's own axes in the lanes
+  plain,       ///< flat, for the stacked engines
+  lanes,       ///< with the rows in the vector lanes
+  single_rows  ///< flat, one row at a time, with a row's own axes in the lanes
 };
 
 struct Allocation {

@@ -6,8 +6,8 @@
 #include "lib/graph/gradient.hpp"
 #include "lib/graph/rewrite.hpp"
 #include "lib/program/lowering/effects.hpp"
-#include "lib/program/lowering/emit.hpp"
-#include "lib/program/lowering/fusion.hpp"
+#include "lib/program/lowering/emit/emit.hpp"
+#include "lib/program/lowering/emit/fusion.hpp"
 #include "lib/program/lowering/memory_plan.hpp"
 #include "lib/program/lowering/products.hpp"
 #include "lib/program/lowering/simplify.hpp"
@@ -220,7 +220,7 @@ Program lower(const Network& network, Goal goal, const Target& target) {
   effects = graph::with_cheap_values_repeated(effects);
   const auto stages = effects.empty() ? std::vector<graph::Stage>() : graph::stages_of(effects);
   const graph::Layout layout = !target.in_lanes          ? graph::Layout::plain
-                               : stages && has_wide_rows ? graph::Layout::row_by_row
+                               : stages && has_wide_rows ? graph::Layout::single_rows
                                                          : graph::Layout::lanes;
   graph::InstructionList list(program, layout, capacity_for(target.rows));
   if (!effects.empty())
@@ -228,7 +228,7 @@ Program lower(const Network& network, Goal goal, const Target& target) {
 
   const graph::MemoryPlan plan(program, list.finish());
   if (stages)
-    program.chunk = layout == graph::Layout::row_by_row ? 1 : graph::chunk_for(network, target, plan.row_size());
+    program.chunk = layout == graph::Layout::single_rows ? 1 : graph::chunk_for(network, target, plan.row_size());
   program.capacity = capacity_for(std::min(target.rows, program.chunk));
   plan.apply(program);
   return program;

@@ -204,3 +204,17 @@ def test_crops_and_flips_take_each_place_equally_often(for_each_row):
     assert_close([history[f"part {n}"].mean() for n in range(12)], [1 / 12] * 12, atol=0.02)
     assert (history["largest"] < 0.5).all() if for_each_row else (history["largest"] == 1).all()
     assert_one_graph_serves_any_rows(stack)
+
+
+def test_a_maximum_after_batch_statistics_keeps_one_graph_for_any_rows():
+    """Compiled lightly, JAX's own gradient of this goes astray, and the comparison must not believe it."""
+
+    def loss(params, x):
+        h = lax.conv_general_dilated(x, params["w"], (1,), "SAME", dimension_numbers=("NHC", "HIO", "NHC"))
+        h = (h - h.mean((0, 1))) * lax.rsqrt(h.var((0, 1)) + 1e-5) * params["gain"] + params["bias"]
+        return jnp.mean(jnp.sin(jax.nn.relu(h).reshape(len(x), -1, 2, 32).max(2)))
+
+    params = {"w": normal(1, 7, 4, 32), "gain": 1 + normal(1, 32) / 9, "bias": normal(1, 32, seed=1) / 9}
+    stack = Stack.from_jax(params, apply=None)
+    stack.fit(loss, normal(20, 128, 4), steps=1, quiet=True)
+    assert "[rows, 128, 32, 4, 7]" in stack._held.core.program().replace("7, 4]", "4, 7]")

@@ -17,7 +17,7 @@ MANYFIT_INLINE void fill_by_place(const Frame& frame, const Instruction& instruc
   if (result.space != program::Space::lanes) {
     float* values = frame.spaces[0] + result.offset;
     const auto count = static_cast<uint32_t>(Loops(instruction, 1).turns());
-    const uint32_t first = instruction.has_one_row_loop() ? frame.places[0] * count : 0;  // going row by row
+    const uint32_t first = instruction.has_one_row_loop() ? frame.places[0] * count : 0;  // of a single row
     for (uint32_t place = 0; place < count; ++place) values[place] = value_at(first + place);
     return;
   }

@@ -1,4 +1,4 @@
-#include "lib/program/lowering/fusion.hpp"
+#include "lib/program/lowering/emit/fusion.hpp"
 
 #include <algorithm>
 

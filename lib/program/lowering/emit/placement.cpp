@@ -1,4 +1,4 @@
-#include "lib/program/lowering/placement.hpp"
+#include "lib/program/lowering/emit/placement.hpp"
 
 #include <algorithm>
 
