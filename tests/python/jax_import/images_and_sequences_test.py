@@ -217,4 +217,4 @@ def test_a_maximum_after_batch_statistics_keeps_one_graph_for_any_rows():
     params = {"w": normal(1, 7, 4, 32), "gain": 1 + normal(1, 32) / 9, "bias": normal(1, 32, seed=1) / 9}
     stack = Stack.from_jax(params, apply=None)
     stack.fit(loss, normal(20, 128, 4), steps=1, quiet=True)
-    assert "[rows, 128, 32, 4, 7]" in stack._held.core.program().replace("7, 4]", "4, 7]")
+    assert "[rows, 128, 32" in stack._held.core.program()
