@@ -6,6 +6,7 @@
 #include "lib/graph/rewrite.hpp"
 #include "lib/nn/composites.hpp"
 #include "lib/nn/layers.hpp"
+#include "lib/program/lowering/view.hpp"
 
 namespace manyfit::graph {
 namespace {
@@ -146,19 +147,32 @@ class LayerFinder {
   std::map<int, FoundLayer> found_;
 };
 
-bool has_wide_rows(const Nodes& nodes) {
+/// Whether a node is a large image, or a product of a row's own large matrices.
+bool is_wide(const Nodes& nodes, const Node& node) {
+  constexpr int64_t kLargeImage = 1 << 17;
   constexpr int64_t kManyProducts = 1 << 16;
+  if (node.is(composites::kConv) || node.is(composites::kConvTranspose)) return count_of(node.shape) >= kLargeImage;
+  if (!node.is(composites::kMatmul)) return false;
+  const Shape& left = nodes[node.operands[0]].shape;
+  const Shape& right = nodes[node.operands[1]].shape;
+  return row_axes(left) == 1 && row_axes(right) == 1 && std::min({left.back(), left.end()[-2], right.back()}) > 1 &&
+         count_of(node.shape) * left.back() >= kManyProducts;
+}
+
+/// Each row then reads all the weights, so they must be fewer than its own values.
+bool has_wide_rows(const Nodes& nodes) {
+  bool has_any = false;
+  int64_t values = 0;
+  int64_t weights = 0;
   for (int id = 0; id < std::ssize(nodes); ++id) {
     const Node& node = nodes[id];
-    if (!node.is(composites::kMatmul) || row_axes(node.shape) != 1) continue;
-    const Shape& left = nodes[node.operands[0]].shape;
-    const Shape& right = nodes[node.operands[1]].shape;
-    const bool are_matrices = std::min({left.back(), left.end()[-2], right.back()}) > 1;
-    if (are_matrices && row_axes(left) == 1 && row_axes(right) == 1 &&
-        count_of(node.shape) * left.back() >= kManyProducts)
-      return true;
+    if (row_axes(node.shape) != 1 || is_view(node)) continue;
+    has_any |= is_wide(nodes, node);
+    values += count_of(node.shape);
+    for (const int operand : node.operands)
+      weights += node.op == Op::composite && row_axes(nodes[operand].shape) == 0 ? count_of(nodes[operand].shape) : 0;
   }
-  return false;
+  return has_any && weights <= values;
 }
 
 void find_homes(const Tensors& variables, std::map<int, FoundLayer>& layers, Recognised& result) {

@@ -27,8 +27,8 @@ struct Recognised {
   /// Of the built-in loss, if it has one.
   Objective objective{};
 
-  /// Whether rows multiply large matrices of their own, as attention over a long sequence does. Those of a panel of
-  /// rows would not stay in cache, so the rows go one by one, and without these kernels.
+  /// Whether a row is as much as a cache holds, as a large image or attention over a long sequence is. The rows then go
+  /// one at a time if they can, and so without these kernels.
   bool has_wide_rows = false;
 
   /// By variable. The layers' parameters come first, then the other parameters, and then the state.

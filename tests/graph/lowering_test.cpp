@@ -142,6 +142,19 @@ TEST_CASE("no window of a convolution is stored, on the way forward or back") {
   CHECK(workspace(31) < 1.3 * workspace(3));
 }
 
+TEST_CASE("a large image goes by itself, unless its weights are larger still, or its batch is normalised") {
+  const auto chunk = [](int64_t units, bool normalises) {
+    Graph graph;
+    const Tensor maps = graph.conv("conv", graph.input("x", {kRows, 1, 128, 128}), 8, {1, 1});
+    const Tensor y = normalises ? graph.batch_norm("norm", maps) : maps;
+    graph.loss(mean(square(graph.dense("head", reshape(y, {kRows, count_of(y.shape())}), units))));
+    return lowered(graph).chunk;
+  };
+  CHECK(chunk(1, false) == 1);
+  CHECK(chunk(10, false) > 1);
+  CHECK(chunk(1, true) == Program::kWholeBatch);
+}
+
 TEST_CASE("a wide row goes in smaller chunks, which stay in cache") {
   Graph graph;
   graph.loss(mean(sin(graph.input("x", {kRows, 4000}) * graph.parameter("gain", {}))));

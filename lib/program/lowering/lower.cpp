@@ -172,6 +172,12 @@ class GoalGraph {
   Tensors effects_;
 };
 
+Layout layout_for(const Network& network, const Target& target, Operands effects) {
+  if (!target.in_lanes) return Layout::plain;
+  return network.recognised().has_wide_rows && !effects.empty() && stages_of(effects) ? Layout::single_rows
+                                                                                      : Layout::lanes;
+}
+
 /// In lanes, few enough rows for their buffers to stay in a core's cache, unless the weights leave it anyway. A chain
 /// has so few buffers that it need not ask.
 int64_t chunk_for(const Network& network, const Target& target, int64_t row_size) {
@@ -213,15 +219,12 @@ Program lower(const Network& network, Goal goal, const Target& target) {
   };
 
   Program program;
-  const bool has_wide_rows = network.recognised().has_wide_rows;
   graph::Tensors effects = graph::GoalGraph(network, goal, target, program).effects();
-  if (target.in_lanes && !has_wide_rows) effects = graph::with_short_reductions_unrolled(effects);
-  effects = graph::with_addends(graph::squeezed(effects), target.in_lanes && !has_wide_rows);
-  effects = graph::with_cheap_values_repeated(effects);
+  const graph::Layout layout = graph::layout_for(network, target, effects);
+  const bool in_lanes = layout == graph::Layout::lanes;
+  if (in_lanes) effects = graph::with_short_reductions_unrolled(effects);
+  effects = graph::with_cheap_values_repeated(graph::with_addends(graph::squeezed(effects), in_lanes));
   const auto stages = effects.empty() ? std::vector<graph::Stage>() : graph::stages_of(effects);
-  const graph::Layout layout = !target.in_lanes          ? graph::Layout::plain
-                               : stages && has_wide_rows ? graph::Layout::single_rows
-                                                         : graph::Layout::lanes;
   graph::InstructionList list(program, layout, capacity_for(target.rows));
   if (!effects.empty())
     graph::emit(effects, stages ? *stages : std::vector(nodes_of(effects).size(), graph::Stage::chunk), program, list);
