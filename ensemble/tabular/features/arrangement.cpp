@@ -24,12 +24,11 @@ double values_in(const Shape& shape) {
   return std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies<double>());
 }
 
-/// Where a row is cut when it is unfolded into these axes.
-std::set<double> strides_of(const Shape& shape) {
-  std::set<double> strides{1};
-  for (auto axis = shape.rbegin(); axis != shape.rend(); ++axis)
-    strides.insert(*strides.rbegin() * static_cast<double>(*axis));
-  return strides;
+/// How many pieces a row is in, after each of these axes has cut it.
+std::set<double> cuts_of(const Shape& shape) {
+  std::set<double> pieces{1};
+  for (const int64_t size : shape) pieces.insert(*pieces.rbegin() * static_cast<double>(size));
+  return pieces;
 }
 
 std::vector<size_t> feature_columns(const Features& features) {
@@ -125,8 +124,8 @@ void arrange(Features& features, std::span<Column> columns, const TableData& tab
 void require_axes(const TableData& table, const Shape& shape) {
   for (const Shape* own : {&table.row_shape, &table.unlike_row_shape}) {
     if (own->empty() || values_in(*own) != values_in(shape)) continue;
-    const std::set<double> given = strides_of(*own);
-    const std::set<double> wanted = strides_of(shape);
+    const std::set<double> given = cuts_of(*own);
+    const std::set<double> wanted = cuts_of(shape);
     if (std::ranges::includes(given, wanted) || std::ranges::includes(wanted, given)) continue;
     refuse(
         "An array's rows have the shape {}, and the network takes {}, which would scramble them. Put the axes in that "
