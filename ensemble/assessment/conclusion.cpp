@@ -21,7 +21,7 @@ double cost_of_predicting(const Model& model) {
   const auto of_outputs = static_cast<double>(kPerOutput * model.features.outputs());
   double cost = 0;
   for (const MemberState& member : model.members)
-    cost += member.weights.empty() ? 0 : cost_of_row(model.networks[member.network]) + of_outputs;
+    cost += member.weights.empty() ? 0 : model.networks[member.network].cost_of_row() + of_outputs;
   return cost;
 }
 

@@ -7,14 +7,14 @@
 namespace manyfit {
 namespace {
 
-// For each parameter and row.
+// For each multiply-add of a prediction.
 constexpr double kForwardFlops = 2;
 constexpr double kTrainingFlops = 6;
 
 }  // namespace
 
 void Work::add_training(const Network& network, double rows, double steps) {
-  flops += kTrainingFlops * static_cast<double>(network.parameters()) * rows;
+  flops += kTrainingFlops * network.cost_of_row() * rows;
   member_steps += steps;
 }
 
@@ -28,7 +28,7 @@ void Work::add_stack(const Network& network, double steps, bool may_fuse) {
 
 void Work::add_calls(const Network& network, const Calls& calls) {
   const double rows = calls.count * calls.members * calls.rows;
-  flops += (calls.backward ? kTrainingFlops : kForwardFlops) * static_cast<double>(network.parameters()) * rows;
+  flops += (calls.backward ? kTrainingFlops : kForwardFlops) * network.cost_of_row() * rows;
   member_steps += calls.count * calls.members;
   // The host waits for each call, which costs either engine about as much as the stacked one's launches.
   stacked_layer_steps += calls.count * static_cast<double>(network.depth());

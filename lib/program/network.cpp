@@ -59,6 +59,20 @@ void check_limits(const graph::Nodes& nodes) {
   }
 }
 
+/// Of a node with rows, for one of them.
+double multiply_adds_of(const graph::Nodes& nodes, const Node& node) {
+  namespace composites = graph::composites;
+  const auto shape = [&](size_t operand) -> const graph::Shape& { return nodes[node.operands[operand]].shape; };
+  const auto size = [](const graph::Shape& of) { return static_cast<double>(count_of(of)); };
+  if (node.is(composites::kMatmul)) return size(node.shape) * size({shape(0).back()});
+  if (node.op == graph::Op::dot) return size(graph::broadcast_shapes(shape(0), shape(1)));
+  if (node.is(composites::kConv)) return size(node.shape) * size(shape(1)) / size({shape(1)[0]});
+  if (node.is(composites::kConvTranspose)) return size(shape(0)) * size(shape(1)) / size({shape(1)[0]});
+  if (node.is(composites::kLstm) || node.is(composites::kGru))
+    return size(shape(0)) / size({shape(0).back()}) * (size(shape(1)) + size(shape(2)));
+  return graph::is_view(node) || node.variable ? 0 : size(node.shape);
+}
+
 /// In squares of a cache line a side: the lines of a whole column may all fall in one set of the cache.
 void copy_transposed(const float* from, size_t rows, size_t columns, float* to) {
   constexpr size_t kSide = 16;
@@ -152,7 +166,9 @@ void Network::measure(const Shared& shared) {
       ++sizes_.depth;
     if (graph::row_axes(node.shape) > 0 && !node.variable && !node.is(graph::kernels::kLoss))
       sizes_.units += count_of(node.shape);
+    if (!shared.chain && graph::row_axes(node.shape) > 0) sizes_.cost_of_row += multiply_adds_of(*all.nodes, node);
   }
+  sizes_.cost_of_row += static_cast<double>(sizes_.parameters);
   sizes_.units += sizes_.inputs;
 }
 

@@ -69,6 +69,8 @@ class Network {
   /// Roughly, the numbers that one row has on its way to the output, and the layers that it passes.
   size_t units() const { return sizes_.units; }
   size_t depth() const { return sizes_.depth; }
+  /// The work of predicting one row, roughly in multiply-adds. A perceptron uses each parameter once.
+  double cost_of_row() const { return sizes_.cost_of_row; }
   /// Whether its layer kernels want the parameters in another order than a member's vector has.
   bool is_reordered() const { return sizes_.is_reordered; }
 
@@ -94,6 +96,7 @@ class Network {
     size_t trained = 0;
     size_t units = 0;
     size_t depth = 0;
+    double cost_of_row = 0;
     bool is_reordered = false;
   };
 

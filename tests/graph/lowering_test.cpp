@@ -155,6 +155,13 @@ TEST_CASE("a large image goes by itself, unless its weights are larger still, or
   CHECK(chunk(1, true) == Program::kWholeBatch);
 }
 
+TEST_CASE("a row's cost counts a weight at each position and step") {
+  Graph graph;
+  const Tensor maps = graph.conv("conv", graph.input("x", {kRows, 20, 104}), 30, {5});
+  graph.output(graph.lstm("cell", transpose(maps), 10));
+  CHECK(Network(graph).cost_of_row() == Approx(100 * (20 * 30 * 5 + 40 * (30 + 10))).epsilon(0.03));
+}
+
 TEST_CASE("a wide row goes in smaller chunks, which stay in cache") {
   Graph graph;
   graph.loss(mean(sin(graph.input("x", {kRows, 4000}) * graph.parameter("gain", {}))));

@@ -177,7 +177,7 @@ void LiveStack::validate_the_rest() {
   double rows = 0;
   for (const Slot& own : slots_) rows += static_cast<double>(own.rows->valid.size());
   // The loss of a member that was cut short is not worth a wait.
-  const bool hurries = rows * cost_of_row(engine_->network()) > kQuickWork;
+  const bool hurries = rows * engine_->network().cost_of_row() > kQuickWork;
   const auto slots = indices_where(size(), [&](size_t slot) {
     return !(hurries && is_running(slot)) && !state(slot).best_epoch && !slots_[slot].rows->valid.empty();
   });

@@ -95,13 +95,6 @@ auto weights_for_half(State& member, size_t half) {
                                        : std::span(member.weights);
 }
 
-/// The work of predicting one row, roughly in multiply-adds. A perceptron uses each parameter once. Other networks use
-/// theirs at every position or step, which shows in how many values they compute.
-inline double cost_of_row(const Network& network) {
-  constexpr size_t kUsualFanIn = 32;
-  return static_cast<double>(network.parameters() + (network.chain() != nullptr ? 0 : kUsualFanIn * network.units()));
-}
-
 /// The members of one run, their networks, and where they have trained. A member is known by its position here.
 struct MemberSet {
   std::vector<Network> networks;  ///< one for each stack
@@ -118,7 +111,7 @@ struct MemberSet {
     constexpr size_t kUpdateInRows = 8;
     constexpr size_t kRowInParameters = 100;
     return static_cast<double>(members[member].batch_size()) *
-               (cost_of_row(networks[members[member].network]) + kRowInParameters) +
+               (networks[members[member].network].cost_of_row() + kRowInParameters) +
            static_cast<double>(kUpdateInRows * (parameters(member) + kRowInParameters));
   }
   double epoch_cost(size_t member) const {

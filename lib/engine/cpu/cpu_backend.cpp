@@ -32,7 +32,7 @@ size_t wave_size(const Workload& workload, size_t member_bytes, size_t running_b
   if (member_bytes > free) {
     refuse(
         "Training takes {} for the results and {} for each member in progress, and {} is free. "
-        "Use fewer members, a smaller ⟦hidden⟧ or a smaller ⟦batch_size⟧.",
+        "Use fewer members, a smaller network or a smaller ⟦batch_size⟧.",
         format_bytes(static_cast<double>(result_bytes)),
         format_bytes(static_cast<double>(member_bytes + running_bytes)), format_bytes(static_cast<double>(available)));
   }
