@@ -52,9 +52,10 @@ FitLoop::FitLoop(StackState& state, const FitPlan& plan, FitProgress& progress, 
   constexpr double kFirstRoundWork = 2e8;
   state.fitted.reset();
   place_members();
+  const double row_work = state.training.rbegin()->second->network.cost_of_row();
   double step_work = 0;
   for (size_t member = 0; member < members_.size(); ++member) {
-    step_work += (members_.all[member].batch_size + 8.0) * (static_cast<double>(members_.length()) + 100);
+    step_work += (members_.all[member].batch_size + 8.0) * (row_work + 100);
     monitor.expect(static_cast<double>(plan.members[member].steps));
     monitor.set_elsewhere(member, member < device_starts_.front() || member >= device_starts_.back());
     if (progress.members[member].has_ended != 0) monitor.note(member, 1, NAN, plan.valid != nullptr);
