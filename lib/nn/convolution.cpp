@@ -21,10 +21,9 @@ using Slides = std::vector<Slide>;
 constexpr size_t kNumbersOfSlide = 5;
 
 /// The last axes of x become [positions, taps] each.
-Tensor all_windows(Tensor x, const Slides& slides, double padding) {
-  need(x.shape().size() >= slides.size(), "the window has more axes than the tensor");
+Tensor all_windows(Tensor x, const Slides& slides) {
   const auto first = static_cast<int>(x.shape().size() - slides.size());
-  for (int axis = first; const Slide& slide : slides) x = pad(x, axis++, slide.before, slide.after, padding);
+  for (int axis = first; const Slide& slide : slides) x = pad(x, axis++, slide.before, slide.after);
   for (int axis = first; const Slide& slide : slides) {
     x = detail::windows(x, axis, slide.size, slide.stride, slide.dilation);
     axis += 2;
@@ -79,7 +78,7 @@ Tensor define_conv(Operands operands, const Node& call) {
   const Shape& weight = operands[1].shape();
   if (axes.channels != weight[1] * axes.groups)
     refuse("the weights are for {} channels, and not {}", weight[1] * axes.groups, axes.channels);
-  const Tensor windows = all_windows(operands[0], axes.slides, 0);
+  const Tensor windows = all_windows(operands[0], axes.slides);
   Shape positions;
   Integers summed{axes.first_channel_axis() + 1};
   for (size_t i = 0; i < axes.slides.size(); ++i) {
@@ -133,27 +132,29 @@ Tensor first_largest(const Tensor& x, int axis) {
   return sum(where(equal(places, first), x, 0), axis, true) + where(equal(largest, largest), 0, largest);
 }
 
-/// {the axes of taps}, among the windows of `slides`.
-Integers tap_axes(const Tensor& windows, const Slides& slides) {
-  return collect<int64_t>(indices(slides.size()),
-                          [&](size_t i) { return windows.shape().size() - 2 * (slides.size() - i) + 1; });
+/// An axis at a time, from the last, so that a window costs the sum of its sides and not their product. `combine` takes
+/// a tensor and the axis of its taps.
+Tensor pooled_along_axes(Tensor x, const Slides& slides, double padding, const auto& combine) {
+  need(x.shape().size() >= slides.size(), "the window has more axes than the tensor");
+  auto axis = static_cast<int>(x.shape().size());
+  for (auto slide = slides.rbegin(); slide != slides.rend(); ++slide) {
+    x = pad(x, --axis, slide->before, slide->after, padding);
+    x = combine(detail::windows(x, axis, slide->size, slide->stride, slide->dilation), axis + 1);
+    x = reshape(x, without_axes(x.shape(), {axis + 1}));
+  }
+  return x;
 }
 
 Tensor define_max_pool(Operands operands, const Node& call) {
-  const Slides slides = slides_of(call);
-  Tensor y = all_windows(operands[0], slides, -INFINITY);
-  const Integers taps = tap_axes(y, slides);
-  for (size_t i = taps.size(); i-- > 0;) y = first_largest(y, static_cast<int>(taps[i]));
-  return reshape(y, without_axes(y.shape(), taps));
+  return pooled_along_axes(operands[0], slides_of(call), -INFINITY, first_largest);
 }
 
 Tensor define_avg_pool(Operands operands, const Node& call) {
   const Slides slides = slides_of(call);
-  const Tensor windows = all_windows(operands[0], slides, 0);
-  const Integers taps = tap_axes(windows, slides);
   double count = 1;
   for (const Slide& slide : slides) count *= static_cast<double>(slide.size);
-  return reshape(reduce(Op::sum, windows, taps), without_axes(windows.shape(), taps)) * (1 / count);
+  const auto add_up = [](const Tensor& windows, int taps) { return sum(windows, taps, true); };
+  return pooled_along_axes(operands[0], slides, 0, add_up) * (1 / count);
 }
 
 Integers attributes_of(const Shape& sizes, const Window& window, const Shape& usual_strides) {

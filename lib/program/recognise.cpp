@@ -149,7 +149,7 @@ class LayerFinder {
 
 /// Whether a node is a large image, or a product of a row's own large matrices.
 bool is_wide(const Nodes& nodes, const Node& node) {
-  constexpr int64_t kLargeImage = 1 << 17;
+  constexpr int64_t kLargeImage = 1 << 16;
   constexpr int64_t kManyProducts = 1 << 16;
   if (node.is(composites::kConv) || node.is(composites::kConvTranspose)) return count_of(node.shape) >= kLargeImage;
   if (!node.is(composites::kMatmul)) return false;

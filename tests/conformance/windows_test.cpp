@@ -88,6 +88,15 @@ TEST_CASE("batch normalisation after a convolution is right, with its sums insid
   for (const uint32_t rows : {3, 37}) check_layers(build, rows);
 }
 
+TEST_CASE("group normalisation is right, whose channels change places in memory") {
+  const auto build = [](Graph& graph) {
+    const Tensor x = graph.conv("first", learned_input(graph, {2, 21}), 18, {3});
+    const Tensor groups = layer_norm(reshape(x, {kRows, 3, 6 * 19}));
+    return graph.conv("second", reshape(groups, x.shape()), 17, {2});
+  };
+  for (const uint32_t rows : {2, 18}) check_layers(build, rows);
+}
+
 TEST_CASE("of equal values in a window, the first gets the gradient") {
   for (const int64_t taps : {2, 6}) {
     Graph graph;

@@ -136,7 +136,8 @@ uint32_t FitData::checksum() const {
 
 bool FitData::is_specialised(size_t batch_size) const {
   constexpr size_t kFewRows = 10;  // they would leave much of a panel empty
-  return is_fixed() || (batch_size <= kFewRows && !keeps_output_ && has_matrices_in_row(*any_));
+  if (is_fixed()) return true;
+  return batch_size <= kFewRows && !keeps_output_ && has_matrices_in_row(*any_) && !trains_on_single_rows(*any_);
 }
 
 Network FitData::network_for(size_t rows, size_t batch_size) const {

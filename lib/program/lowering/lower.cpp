@@ -209,6 +209,10 @@ bool predicts_row_by_row(const Network& network) {
          std::ranges::none_of(lowered.operands, is_fact);
 }
 
+bool trains_on_single_rows(const Network& network) {
+  return network.recognised().has_wide_rows && network.program(Goal::train, {.in_lanes = true})->chunk == 1;
+}
+
 Goal costliest_goal(const Network& network) { return network.has_loss() ? Goal::train : Goal::backward_to_inputs; }
 
 Program lower(const Network& network, Goal goal, const Target& target) {

@@ -12,5 +12,7 @@ Program lower(const Network& network, Goal goal, const Target& target);
 bool predicts_row_by_row(const Network& network);
 /// Of those that it has: the one to reckon memory by.
 Goal costliest_goal(const Network& network);
+/// Whether the fused CPU engine takes its batch one row at a time.
+bool trains_on_single_rows(const Network& network);
 
 }  // namespace manyfit

@@ -7,6 +7,7 @@
 #include "lib/engine/cpu/fused/tensors/product.hpp"
 #include "lib/engine/cpu/fused/tensors/reduce.hpp"
 #include "lib/engine/cpu/fused/tensors/shared_product.hpp"
+#include "lib/engine/cpu/fused/tensors/transposed_copy.hpp"
 
 namespace manyfit::cpu::MANYFIT_ISA {
 namespace {
@@ -57,7 +58,10 @@ void run_tensor_kernel(const Frame& frame, const Instruction& instruction) {
     case Kernel::product: return multiply(frame, instruction);
     case Kernel::gather: return gather_entries(frame, instruction);
     case Kernel::scatter: return scatter_entries(frame, instruction);
-    default: return Map(frame, instruction).run();
+    default:
+      const bool only_copies =
+          instruction.steps == 1 && frame.code.steps[instruction.first_step].function == Function::copy;
+      if (!only_copies || !copies_transposed(frame, instruction)) Map(frame, instruction).run();
   }
 }
 
