@@ -8,6 +8,7 @@
 
 #include <manyfit/detail/atomic_file.hpp>
 #include <manyfit/detail/command_line.hpp>
+#include <manyfit/detail/own_code.hpp>
 #include <manyfit/devices.hpp>
 #include <manyfit/error.hpp>
 
@@ -52,6 +53,7 @@ std::vector<fs::path> inputs_of(const Arguments& arguments, const Options& optio
     inputs.emplace_back(arguments.text(flag.name));
   inputs.emplace_back(arguments.text("config"));
   inputs.insert(inputs.end(), {options.valid.file, options.test.file, options.calibration.file, options.init});
+  for (const std::string& network : detail::stack_files(options)) inputs.emplace_back(network);
   std::erase(inputs, fs::path());
   return inputs;
 }

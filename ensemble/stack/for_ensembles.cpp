@@ -58,9 +58,15 @@ void supply_loss(Options& options, const std::string& name, TraceLoss trace) {
   };
 }
 
+std::vector<std::string> stack_files(const Options& options) {
+  std::vector<std::string> names = named_networks(options);
+  std::erase_if(names, std::not_fn(names_stack_file));
+  return names;
+}
+
 Options with_stack_files(Options options) {
-  for (const std::string& name : named_networks(options)) {
-    if (!names_stack_file(name) || (options.own_code && options.own_code->networks.contains(name))) continue;
+  for (const std::string& name : stack_files(options)) {
+    if (options.own_code && options.own_code->networks.contains(name)) continue;
     if (!std::filesystem::exists(name)) refuse("⟦network⟧ names the file {}, which is not there.", excerpt(name));
     if (!StackAccess::is_stack_file(name))
       refuse("⟦network⟧ takes the file of a Stack, and {} is none. ⟦init⟧ goes on from a table's model.",

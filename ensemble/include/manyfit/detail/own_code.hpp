@@ -23,7 +23,9 @@ using TraceLoss = std::function<Compiled(int outputs, int targets, bool has_labe
 void supply_network(Options& options, const std::string& name, Stack& stack, MakeMember make = {});
 /// In place of the loss that the task would choose.
 void supply_loss(Options& options, const std::string& name, TraceLoss trace);
-/// Supplies the networks of the files that the options name.
+/// The files of stacks that the options name as networks.
+std::vector<std::string> stack_files(const Options& options);
+/// Supplies their networks.
 Options with_stack_files(Options options);
 
 }  // namespace manyfit::detail
