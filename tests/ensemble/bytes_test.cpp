@@ -1,4 +1,6 @@
 // Images of bytes stay bytes, and give the model that their floats give.
+#include <fstream>
+
 #include "ensemble/tabular/prepared_table.hpp"
 #include "lib/io/table/table_data.hpp"
 #include "tests/ensemble/tables.hpp"
@@ -60,6 +62,27 @@ TEST_CASE("A whole matrix of bytes is read where it lies") {
   const Table table = images<uint8_t>();
   const void* first = data_of(table).columns[0].cells.chunks()[0].data;
   CHECK(PreparedTable(table, options_for(kImageNetwork), {}).data().arrays.x.bytes == first);
+}
+
+TEST_CASE("A large file of bytes is one matrix, whose blocks can be freed one by one") {
+  const TemporaryFile file("bytes.npy");
+  const std::string header = "{'descr': '|u1', 'fortran_order': False, 'shape': (50000, 24), }\n";
+  std::string pixels(50'000 * kWidth, 0);
+  for (size_t i = 0; i < pixels.size(); ++i) pixels[i] = static_cast<char>(1 + i % 127);
+  std::ofstream(file.path, std::ios::binary)
+      << "\x93NUMPY\1" << '\0' << static_cast<char>(header.size()) << '\0' << header << pixels;
+  Table table = read_table(file.path);
+  table.add_column("y", random_column(50'000, 1, 0));
+  Cells cells = data_of(table).columns[0].cells;
+  REQUIRE(cells.chunks().size() > 1);
+  CHECK(PreparedTable(table, options_for(kImageNetwork), {}).data().arrays.x.bytes == cells.chunks()[0].data);
+
+  const std::weak_ptr<const void> first = cells.chunks()[0].owner;
+  const size_t next = cells.chunks()[0].rows;
+  table = Table();
+  cells.release_before(next);
+  CHECK(first.expired());
+  CHECK(*static_cast<const char*>(cells.chunks()[1].data) == pixels[next * kWidth]);
 }
 
 TEST_CASE("Validation rows may come in another type than training's") {

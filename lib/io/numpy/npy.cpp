@@ -194,8 +194,7 @@ void NpyArray::read_bytes(size_t first, size_t count, std::byte* bytes) const {
     swap_bytes({bytes, count * columns_ * item_bytes_}, kind_ == 'U' ? sizeof(char32_t) : item_bytes_);
 }
 
-Chunk NpyArray::read_numbers(size_t first, size_t count) const {
-  const std::shared_ptr<std::byte> block = allocate_block(count * row_bytes());
+Chunk NpyArray::read_numbers(size_t first, size_t count, const std::shared_ptr<std::byte>& block) const {
   if (storage() == Storage::bytes || (kind_ == 'f' && (item_bytes_ == 4 || item_bytes_ == 8))) {
     read_bytes(first, count, block.get());
   } else {
@@ -233,9 +232,9 @@ void NpyArray::read_labels(size_t first, size_t count, std::span<Column> columns
 std::vector<Column> NpyArray::read(size_t first, size_t count) const {
   constexpr size_t kBlockBytes = size_t{1} << 21;
   constexpr size_t kFewestRows = 128;
-  const size_t usual_rows = kBlockBytes / (columns_ * std::max<size_t>(item_bytes_, sizeof(float)));
-  // Bytes stay in one block, in which an engine can read them.
-  const size_t block_rows = std::max(storage() == Storage::bytes ? count : usual_rows, kFewestRows);
+  constexpr size_t kMostBlocksOfBytes = 16;  // each column lists every block, which beside bytes would take much room
+  const size_t block_rows = std::max({kBlockBytes / (columns_ * std::max<size_t>(item_bytes_, sizeof(float))),
+                                      kFewestRows, storage() == Storage::bytes ? count / kMostBlocksOfBytes + 1 : 0});
   const size_t block_count = (count + block_rows - 1) / block_rows;
   const auto rows_of = [&](size_t block) { return std::min(block_rows, count - block * block_rows); };
   std::vector<Column> columns(columns_);
@@ -251,9 +250,13 @@ std::vector<Column> NpyArray::read(size_t first, size_t count) const {
     return columns;
   }
 
+  // Blocks of bytes lie end to end, so that an engine can read them as one matrix. Each can still be freed by itself.
+  const auto matrix = storage() == Storage::bytes ? allocate_block(count * row_bytes()) : nullptr;
   std::vector<Chunk> blocks(block_count);
   parallel_for(block_count, [&](size_t block, int /*worker*/) {
-    blocks[block] = read_numbers(first + block * block_rows, rows_of(block));
+    const size_t bytes = rows_of(block) * row_bytes();
+    const auto room = matrix ? part_of_block(matrix, block * block_rows * row_bytes(), bytes) : allocate_block(bytes);
+    blocks[block] = read_numbers(first + block * block_rows, rows_of(block), room);
   });
   for (size_t column = 0; column < columns_; ++column) {
     for (const Chunk& block : blocks) columns[column].cells.append(column_of(block, column));

@@ -34,7 +34,7 @@ class NpyArray {
   Storage storage() const;
   size_t stored_column(size_t column) const;
   void read_bytes(size_t first, size_t count, std::byte* bytes) const;
-  Chunk read_numbers(size_t first, size_t count) const;
+  Chunk read_numbers(size_t first, size_t count, const std::shared_ptr<std::byte>& block) const;
   void read_labels(size_t first, size_t count, std::span<Column> columns,
                    std::span<const std::shared_ptr<Dictionary>> labels) const;
   Chunk column_of(Chunk block, size_t column) const;

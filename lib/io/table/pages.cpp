@@ -56,6 +56,15 @@ std::shared_ptr<std::byte> allocate_block(size_t bytes) {
   return {region.cut(mapped), [mapped](std::byte* block) { munmap(block, mapped); }};
 }
 
+std::shared_ptr<std::byte> part_of_block(std::shared_ptr<std::byte> block, size_t offset, size_t bytes) {
+  std::byte* const part = block.get() + offset;
+  return {part, [kept = std::move(block), bytes](void* start) {
+            const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+            size_t left = bytes;
+            if (std::align(page, page, start, left) != nullptr) madvise(start, left / page * page, MADV_DONTNEED);
+          }};
+}
+
 void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] size_t bytes) {
 #ifdef MADV_HUGEPAGE
   if (std::align(kHugePageBytes, kHugePageBytes, start, bytes) != nullptr) {

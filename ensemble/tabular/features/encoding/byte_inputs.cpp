@@ -12,16 +12,21 @@
 namespace manyfit {
 namespace {
 
-/// The matrix whose columns these are, if it has no others and has an owner.
+/// The matrix whose columns these are, if it has no others and all its rows have owners.
 std::shared_ptr<const uint8_t> matrix_of(std::span<const Cells* const> columns) {
-  const Chunk& first = columns[0]->chunks()[0];
-  const auto* start = static_cast<const uint8_t*>(first.data);
+  const auto blocks =
+      std::make_shared<const std::vector<Chunk>>(columns[0]->chunks().begin(), columns[0]->chunks().end());
+  const auto* start = static_cast<const uint8_t*>(blocks->front().data);
   for (size_t i = 0; i < columns.size(); ++i) {
     const std::span<const Chunk> own = columns[i]->chunks();
-    if (own.size() > 1 || own[0].stride != columns.size() || own[0].data != start + i || own[0].owner != first.owner)
-      return nullptr;
+    if (own.size() != blocks->size()) return nullptr;
+    for (size_t block = 0, row = 0; block < own.size(); row += own[block++].rows) {
+      const bool is_in_place =
+          own[block].stride == columns.size() && own[block].data == start + row * columns.size() + i;
+      if (!is_in_place || !own[block].owner || own[block].owner != (*blocks)[block].owner) return nullptr;
+    }
   }
-  return first.owner ? std::shared_ptr<const uint8_t>(first.owner, start) : nullptr;
+  return {blocks, start};
 }
 
 }  // namespace
