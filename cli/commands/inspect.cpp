@@ -1,5 +1,8 @@
 #include <algorithm>
 
+#include <fmt/ranges.h>
+
+#include <manyfit/detail/array_columns.hpp>
 #include <manyfit/detail/inspect.hpp>
 #include <manyfit/detail/layers.hpp>
 #include <manyfit/ensemble.hpp>
@@ -17,14 +20,12 @@ namespace {
 
 constexpr size_t kMembersShown = 8;
 
-/// A network's pixels or steps take one line, with the range of them all.
-std::vector<ColumnRecord> columns_in_brief(const Ensemble& model) {
+/// Pixels or steps take one line, with the range of them all.
+std::vector<ColumnRecord> in_brief(std::vector<ColumnRecord> columns, const auto& is_input) {
   constexpr size_t kMostListed = 20;
-  const auto is_input = [](const ColumnRecord& column) { return column.role == "feature" && column.summary.mean; };
-  std::vector<ColumnRecord> columns = model.columns();
   std::vector<ColumnRecord> inputs;
   std::ranges::copy_if(columns, std::back_inserter(inputs), is_input);
-  if (detail::layers_of(model).empty() || inputs.size() <= kMostListed) return columns;
+  if (inputs.size() <= kMostListed) return columns;
   if (std::ranges::any_of(inputs, [](const ColumnRecord& own) { return own.summary.type != ColumnType::number; }))
     return columns;
 
@@ -37,7 +38,7 @@ std::vector<ColumnRecord> columns_in_brief(const Ensemble& model) {
     all.max = std::max(all.max, own.max);
   }
   std::erase_if(columns, is_input);
-  columns.insert(columns.begin(), {all, "feature"});
+  columns.insert(columns.begin(), {all, inputs.front().role});
   return columns;
 }
 
@@ -45,7 +46,9 @@ void inspect_model(const Ensemble& model, const Arguments& arguments) {
   if (arguments.is_on("json")) return print(model.to_json() + "\n");
   print(counted(model.members(), "member") + ", trained on " + counted(model.rows(), "row") + ".\n\n");
   print(describe_model(model) + "\n" + describe_settings(model) + "\n" + describe_layers(model));
-  print(describe_columns(columns_in_brief(model)) + "\n");
+  const auto is_input = [](const ColumnRecord& column) { return column.role == "feature" && column.summary.mean; };
+  const bool has_network = !detail::layers_of(model).empty();
+  print(describe_columns(has_network ? in_brief(model.columns(), is_input) : model.columns()) + "\n");
   print(describe_members(model, arguments.is_on("per_member") ? model.members() : kMembersShown));
   print(describe_leaderboard(model.leaderboard(), arguments.is_on("per_member")) + describe_training_scores(model));
 }
@@ -54,8 +57,14 @@ void inspect_table(const Table& table, const Arguments& arguments) {
   if (arguments.is_on("json")) return print(detail::inspect_json(table) + "\n");
   std::vector<ColumnRecord> columns;
   for (ColumnSummary& column : table.summary()) columns.push_back({std::move(column), ""});
-  print(counted(table.rows(), "row") + ", " + counted(table.columns(), "column") + ".\n\n");
-  print(describe_columns(columns));
+  const std::vector<int64_t> shape = detail::row_shape(table);
+  const std::vector<std::string> labels = detail::default_targets(table);
+  const auto is_input = [&](const ColumnRecord& column) {
+    return column.summary.mean && std::ranges::count(labels, column.summary.name) == 0;
+  };
+  print(counted(table.rows(), "row") + (shape.empty() ? "" : fmt::format(" of the shape {}", fmt::join(shape, " x "))) +
+        ", " + counted(table.columns(), "column") + ".\n\n");
+  print(describe_columns(shape.empty() ? columns : in_brief(columns, is_input)));
   if (!table.guesses().empty()) print("\nGuesses:\n");
   for (const Guess& guess : table.guesses()) print("  " + describe_guess(guess) + "\n");
 }

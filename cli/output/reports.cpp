@@ -34,6 +34,14 @@ std::string task_of(const Ensemble& model) {
                      first_few(classes, kNamesShown));
 }
 
+/// ", as 3 x 7 x 5", if a network takes the features on several axes.
+std::string arrangement_of(const Ensemble& model) {
+  for (const auto& [network, layers] : detail::layers_of(model)) {
+    if (layers.front().shape.size() > 1) return fmt::format(", as {}", fmt::join(layers.front().shape, " x "));
+  }
+  return "";
+}
+
 bool never_began(const MemberRecord& member) {
   return member.status == Status::stopped && member.share == 0 && !member.train_loss && !member.valid_loss;
 }
@@ -102,8 +110,13 @@ std::string describe_model(const Ensemble& model) {
   const std::vector<std::string> ignored = names_with_role(columns, "ignored");
   Grid grid("ll");
   grid.add({"target", task_of(model)});
-  grid.add({"features", counted(names_with_role(columns, "feature").size(), "column") +
+  grid.add({"features", counted(names_with_role(columns, "feature").size(), "column") + arrangement_of(model) +
                             (ignored.empty() ? "" : "; left out: " + first_few(ignored, kNamesShown))});
+  for (size_t count = 0; const auto& [network, layers] : detail::layers_of(model)) {
+    if (++count <= kNamesShown) grid.add({count == 1 ? "network" : "", network});
+    if (count == kNamesShown + 1)
+      grid.add({"", fmt::format("and {} more", detail::layers_of(model).size() - kNamesShown)});
+  }
   grid.add({"members", fates_of(model)});
   grid.add({"engine", model.engine() + " on " + join(model.devices(), ", ")});
   if (!model.engine_reason().empty()) grid.add({"", model.engine_reason()});
@@ -125,6 +138,7 @@ std::string describe_settings(const Ensemble& model) {
   grid.add({"loss", model.loss()});
   if (model.task() == Task::classification) grid.add({"temperature", figure(model.temperature())});
   for (auto& [name, seen] : values) {
+    if (name == "network" && seen.size() == 1) continue;  // describe_model has it
     if (seen.size() > kNamesShown) seen.back() = "...";
     grid.add({name, join(seen, " / ")});
   }

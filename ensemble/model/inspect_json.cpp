@@ -1,5 +1,6 @@
 #include "ensemble/model/inspect_json.hpp"
 
+#include <manyfit/detail/array_columns.hpp>
 #include <manyfit/detail/inspect.hpp>
 
 #include "ensemble/model/results_json.hpp"
@@ -99,6 +100,7 @@ std::string inspect_json(const Model& model) {
 
 std::string detail::inspect_json(const Table& table) {
   Json json{{"rows", table.rows()}, {"columns", Json::array()}, {"guesses", Json::array()}};
+  if (const std::vector<int64_t> shape = row_shape(table); !shape.empty()) json["input_shape"] = shape;
   for (const ColumnSummary& column : table.summary()) json["columns"].push_back(column_to_json(column));
   for (const Guess& guess : table.guesses()) {
     json["guesses"].push_back(

@@ -6,6 +6,7 @@
 #include "ensemble/own/network_traits.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/graph/evaluate.hpp"
+#include "lib/graph/gradient.hpp"
 #include "lib/graph/rewrite.hpp"
 #include "lib/nn/rows.hpp"
 
@@ -80,18 +81,36 @@ OwnLoss::OwnLoss(const Network& traced, Encoding encoding) : encoding_(std::move
   loss_ = compacted(computation_of(graph));
 }
 
-void OwnLoss::add_to(Computation& network) const {
-  const Tensor y = declare(network, *node_of(loss_.variables[1]).variable);
-  network.loss = applied(loss_, *loss_.loss, *network.output, y);
+OwnLoss OwnLoss::with_gain(double factor) const {
+  OwnLoss same = *this;
+  same.gain_ = factor;
+  return same;
 }
 
-double OwnLoss::of(std::vector<double> outputs, std::vector<double> y) const {
-  const Objective& objective = encoding_.objective;
+void OwnLoss::add_to(Computation& network) const {
+  const Tensor y = declare(network, *node_of(loss_.variables[1]).variable);
+  const Tensor loss = applied(loss_, *loss_.loss, *network.output, y);
+  const auto amplified = [&](const Tensor& dy) { return std::vector{dy * gain_}; };
+  network.loss = gain_ == 1 ? loss : with_gradient(loss, {loss}, amplified);
+}
+
+std::vector<double> OwnLoss::evaluated(const Tensor& result, const std::vector<double>& outputs,
+                                       const std::vector<double>& y) const {
   const size_t rows = outputs.size() / encoding_.outputs;
   graph::Leaves leaves{.values_of = [&](const graph::Variable& input) { return input.name == "y" ? y : outputs; }};
   leaves.facts[static_cast<size_t>(graph::Fact::rows)] = static_cast<double>(rows);
-  const std::vector<double> losses = graph::evaluate({&*loss_.loss, 1}, leaves)[0].numbers;
+  return graph::evaluate({&result, 1}, leaves)[0].numbers;
+}
 
+std::vector<double> OwnLoss::gradient(const std::vector<double>& outputs, const std::vector<double>& y) const {
+  const Computation copy = compacted(loss_);  // differentiation adds nodes
+  const Tensor losses = copy.loss->shape().empty() ? *copy.loss * fact(*copy.nodes, graph::Fact::rows) : *copy.loss;
+  return evaluated(gradient_of_sum(losses, copy.variables[0]), outputs, y);
+}
+
+double OwnLoss::of(const std::vector<double>& outputs, const std::vector<double>& y) const {
+  const Objective& objective = encoding_.objective;
+  const std::vector<double> losses = evaluated(*loss_.loss, outputs, y);
   const auto targets = static_cast<size_t>(objective.targets(encoding_.outputs));
   double weight = objective.weighted ? 0 : static_cast<double>(losses.size());
   for (size_t i = 0; objective.weighted && i < y.size(); ++i)

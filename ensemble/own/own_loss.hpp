@@ -30,14 +30,23 @@ class OwnLoss {
   /// From the inputs "outputs" and "y".
   const graph::Computation& computation() const { return loss_; }
 
+  /// The same loss, whose gradient in training is `factor` times as large.
+  OwnLoss with_gain(double factor) const;
+
   /// Gives a network this loss, with a new input for y.
   void add_to(graph::Computation& network) const;
   /// Of these rows, as one batch. Weights count only in proportion.
-  double of(std::vector<double> outputs, std::vector<double> y) const;
+  double of(const std::vector<double>& outputs, const std::vector<double>& y) const;
+  /// By the outputs, of the sum of these rows' losses.
+  std::vector<double> gradient(const std::vector<double>& outputs, const std::vector<double>& y) const;
 
  private:
+  std::vector<double> evaluated(const graph::Tensor& result, const std::vector<double>& outputs,
+                                const std::vector<double>& y) const;
+
   Encoding encoding_;
   graph::Computation loss_;
+  double gain_ = 1;
   bool mixes_rows_ = false;
   bool is_by_target_ = false;
 };

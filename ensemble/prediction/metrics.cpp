@@ -83,7 +83,7 @@ double own_loss_of(const Features& features, const Head& head, std::span<const d
     std::copy_n(&truth.values[row * head.targets], head.targets, std::back_inserter(y));
     if (head.objective.weighted) std::copy_n(&truth.weights[row * head.targets], head.targets, std::back_inserter(y));
   }
-  return features.own_loss.graph->of(std::move(outputs), std::move(y));
+  return features.own_loss.graph->of(outputs, y);
 }
 
 }  // namespace

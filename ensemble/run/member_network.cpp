@@ -3,6 +3,7 @@
 #include "ensemble/options/networks.hpp"
 #include "ensemble/own/own_code.hpp"
 #include "ensemble/training/data/outer_scaling.hpp"
+#include "lib/core/fail.hpp"
 #include "lib/core/vectors.hpp"
 #include "lib/nn/losses.hpp"
 
@@ -27,14 +28,18 @@ Network with_loss(graph::Computation network, const Features& features) {
   return Network(network);
 }
 
-/// An exact scaling may have left the targets off centre. Then the outputs move, so that they still begin at the mean.
+/// An exact scaling leaves the targets off centre, and up to twice too wide. The outputs make up for both, so that the
+/// layers learn what they would under a built-in loss.
 Network with_scaling_and_loss(graph::Graph graph, const InputScaling& inputs, const Features& features) {
   if (features.task == Task::regression && features.target_scaling == TargetScaling::exact &&
       features.scale != Scale::none) {
     const auto centres = collect<float>(features.targets, [&](size_t target) {
       return features.columns[target].scaling.apply(features.columns[target].fill);
     });
-    *computation_of(graph).output += graph.constant(centres, {std::ssize(centres)});
+    const auto spreads =
+        collect<float>(features.targets, [&](size_t target) { return features.columns[target].spread; });
+    graph::Tensor& output = *computation_of(graph).output;
+    output = output * graph.constant(spreads, {std::ssize(spreads)}) + graph.constant(centres, {std::ssize(centres)});
   }
   return with_loss(with_outer_scaling(std::move(graph), inputs), features);
 }
@@ -44,6 +49,16 @@ Network perceptron(const Blueprint& blueprint, const Features& features) {
   graph::Graph graph = blueprint.build();
   if (!features.own_loss.graph) return with_loss(computation_of(graph), features);
   return with_scaling_and_loss(std::move(graph), {features.row_shape(), Channels::last, false}, features);
+}
+
+/// Where a run has several networks, a refusal says which.
+BuiltNetwork built_from_text(const std::string& text, const Features& features, const Options& of_run) {
+  try {
+    return build_network(text, features.row_shape(), static_cast<int>(features.outputs()));
+  } catch (const InputError& misfit) {
+    if (named_networks(of_run) == std::vector{text}) throw;
+    refuse("The network '{}' does not fit. {}", text, misfit.what());
+  }
 }
 
 }  // namespace
@@ -64,7 +79,7 @@ Network MemberNetworks::named(const MemberSettings& settings) {
   const OwnNetwork* own = own_network(of_run_, settings.network);
   BuiltNetwork built = own != nullptr
                            ? BuiltNetwork{own->build(features.row_shape(), features.objective, outputs), own->layers()}
-                           : build_network(settings.network, features.row_shape(), outputs);
+                           : built_from_text(settings.network, features, of_run_);
   model_.layers[settings.network] = std::move(built.layers);
 
   const InputScaling inputs{features.row_shape(),

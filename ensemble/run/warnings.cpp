@@ -40,10 +40,12 @@ void account_for_failures(std::span<const MemberState> members, Scale scale, Mon
   size_t unstarted = 0;
   size_t usable = 0;
   int most_epochs = 0;
+  bool lacks_clip = false;
   for (const MemberState& member : members) {
     if (member.refit_of) break;
     if (member.status == Status::diverged) {
       diverged.push_back(member.id);
+      lacks_clip |= member.settings->clip == 0 || member.settings->clip > 1;
     } else if (!member.weights.empty()) {
       ++usable;
       most_epochs = std::max(most_epochs, member.epochs);
@@ -52,7 +54,7 @@ void account_for_failures(std::span<const MemberState> members, Scale scale, Mon
     }
   }
   const std::string way_out = fmt::format(
-      "Try a lower ⟦lr⟧ or ⟦clip=1⟧{}.",
+      "Try a lower ⟦lr⟧{}{}.", lacks_clip ? " or ⟦clip=1⟧" : "",
       scale == Scale::standard || scale == Scale::smooth ? "" : ", or ⟦scale=standard⟧ if the table has large values");
   if (usable == 0) fail("Every member diverged: the loss grew without bound. {}", way_out);
   if (diverged.size() == 1) {

@@ -6,6 +6,7 @@
 #include "ensemble/own/own_network.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/vectors.hpp"
+#include "lib/nn/text/network_text.hpp"
 
 namespace manyfit {
 namespace {
@@ -30,6 +31,42 @@ graph::Shape shape_of_own(const Options& options) {
   const graph::Shape shape =
       std::ranges::max(all, {}, [](const NetworkTraits& own) { return own.row_shape.size(); }).row_shape;
   return shape.size() > 1 || all.size() == named_networks(options).size() ? shape : graph::Shape();
+}
+
+/// Those that take one side of a row for the channels, and run along the other.
+std::vector<NetworkText> texts_with_positions(const Options& options) {
+  std::vector<NetworkText> texts;
+  for (const std::string& network : named_networks(options)) {
+    if (own_network(options, network) != nullptr) continue;
+    if (NetworkText text(network); text.follows_positions() && text.tokens() == 0) texts.push_back(std::move(text));
+  }
+  return texts;
+}
+
+constexpr int64_t kMostColours = 4;
+constexpr int64_t kLeastSide = 8;
+
+void doubt_channels_first(const graph::Shape& row, const Notify& notify) {
+  if (row.size() == 3 && row[2] <= kMostColours && row[0] > kMostColours) {
+    tell(notify,
+         "The rows have the shape {0},{1},{2}, like images with their channels last, but conv and pooling take the "
+         "channels first: here {0} of them. For such images, begin ⟦network⟧ with the word transpose.",
+         row[0], row[1], row[2]);
+  } else if (row.size() == 2 && row[0] >= kLeastSide && 2 * row[0] >= row[1]) {
+    tell(notify,
+         "The rows have the shape {0},{1}, which conv and pooling take as {0} channels of {1} steps. For series of {0} "
+         "steps, begin ⟦network⟧ with the word transpose. For grey images, give ⟦input_shape=1,{0},{1}⟧. "
+         "⟦input_shape={0},{1}⟧ says that it is meant.",
+         row[0], row[1]);
+  }
+}
+
+void doubt_channels_last(const graph::Shape& row, const Notify& notify) {
+  if (row.size() != 2 || row[0] > kMostColours || row[1] < 2 * kLeastSide) return;
+  tell(notify,
+       "The rows have the shape {0},{1}, which ⟦network⟧ takes as {0} steps of {1} features. For series of {1} steps, "
+       "begin it with the word transpose. ⟦input_shape={0},{1}⟧ says that it is meant.",
+       row[0], row[1]);
 }
 
 }  // namespace
@@ -80,6 +117,23 @@ void require_whole_batches(const Options& options, size_t row_devices) {
     refuse("{} ⟦accumulate⟧ takes one in parts. Use a smaller ⟦batch_size⟧, or layernorm in place of batchnorm.",
            kReason);
   }
+}
+
+void notice_misread_axes(const Options& options, const graph::Shape& row, const Notify& notify) {
+  const std::vector<NetworkText> texts = texts_with_positions(options);
+  const auto first = std::ranges::find(texts, true, &NetworkText::has_channels_first);
+  const auto last = std::ranges::find(texts, false, &NetworkText::has_channels_first);
+  if (row.size() == 2 && first != texts.end() && last != texts.end()) {
+    tell(notify,
+         "The networks disagree about which axis is time. '{2}' reads {1} steps of {0} channels, and '{3}' reads {0} "
+         "steps of {1}. The word transpose, at the start of a text, makes it read the other way.",
+         row[0], row[1], first->canonical(), last->canonical());
+    return;
+  }
+  // A shape that the user gave is meant, and so is a transpose.
+  const auto unturned = std::ranges::find(texts, false, &NetworkText::begins_with_transpose);
+  if (unturned == texts.end() || !options.input_shape.empty() || !shape_of_own(options).empty()) return;
+  unturned->has_channels_first() ? doubt_channels_first(row, notify) : doubt_channels_last(row, notify);
 }
 
 }  // namespace manyfit

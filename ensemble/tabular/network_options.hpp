@@ -21,4 +21,7 @@ void require_prepared(const Options& run, const Options& trial);
 /// Refuses to take a batch in parts for a network that mixes its rows.
 void require_whole_batches(const Options& options, size_t row_devices);
 
+/// Warns of texts that seem to take the wrong axis of such rows for the channels. They would train, and badly.
+void notice_misread_axes(const Options& options, const graph::Shape& row, const Notify& notify);
+
 }  // namespace manyfit

@@ -105,6 +105,7 @@ PreparedTable::PreparedTable(Table table, const Options& options, const Notify& 
   }
   holdout_.positions = std::move(encoded_.positions);
   add_held_out_tables(notify);
+  level_own_loss(features_, data_.arrays, data_.splits[0].train, notify);
   for (Split& split : data_.splits) split.row_weight = data_.mean_weight(split.train);
   if (data_.refit) data_.refit->row_weight = data_.mean_weight(data_.refit->train);
   options_ = completed(options);
@@ -121,6 +122,7 @@ void PreparedTable::study(const Table& table, const Options& options, const Noti
   FeatureOptions wanted = feature_options(with_recipe(history_.fill(options)), table);
   wanted.knows_classes = history_.features.has_value();
   features_ = Features::choose(table, wanted, notify);
+  if (features_.arrangement) notice_misread_axes(history_.fill(options), features_.arrangement->shape, notify);
   if (history_.rules == Rules::current) bound_columns(features_, table, notify);
   features_.fit_weight_unit(table);
   size_ = {features_.rows, features_.input_counts().numbers, features_.task, evenness_of(features_, table)};
@@ -135,7 +137,7 @@ void PreparedTable::study(const Table& table, const Options& options, const Noti
   }
 
   Resampling rows = resample(table, options_, features_, history_.rules, notify);
-  trace_own_loss(features_, options_, data_.row_devices);
+  trace_own_loss(features_, options_, data_.row_devices, notify);
   data_.splits = std::move(rows.splits);
   data_.refit = std::move(rows.refit);
   if (options_.bootstrap) data_.bootstrap_seed = options_.seed;

@@ -77,7 +77,9 @@ class TableReader::State {
           schema_, csv_ ? NameIndex(names, csv_->layout().garbled, csv_->layout().repeated) : NameIndex(names), name_);
       return;
     }
-    places_ = match_by_position(schema_, positional, labels.empty() ? own_labels : labels.size(), name_);
+    const size_t targets = labels.empty() ? own_labels : labels.size();
+    places_ = array_ ? match_array(schema_, positional, array_->read(0, 0).row_shape, targets, name_)
+                     : match_by_position(schema_, positional, targets, name_);
     for (std::optional<size_t>& place : places_) {
       if (place && *place >= positional && !labels.empty()) *place += width - positional;
     }

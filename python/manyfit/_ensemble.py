@@ -250,6 +250,7 @@ class Ensemble(BaseEstimator, ABC):
         inputs = Inputs(X, keeps_axes=model.has_axes(), min_rows=0)
         names = self._layout.names_for(inputs.names, inputs.numbers, inputs.width)
         if names is None:
+            inputs.require_rows_of(self.inspect().get("input_shape"))
             raise InputError(
                 f"X has {inputs.width} features, but {type(self).__name__} is expecting {self.n_features_in_} features "
                 "as input."

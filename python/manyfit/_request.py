@@ -155,6 +155,7 @@ class TrainingRequest:
         layout = Layout(features, features, targets, named=known != positional_names(len(known)))
         names = layout.names_for(inputs.names, inputs.numbers, inputs.width)
         if names is None:
+            inputs.require_rows_of(self.table.row_shape, "The held-out X")
             raise InputError(f"Held-out rows have {inputs.width} columns without names, and X has {len(features)}.")
         table = self._to_table(inputs, names, found_among([*known, *targets], names))
         if y is not None:

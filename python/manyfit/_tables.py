@@ -69,6 +69,17 @@ def _to_matrix(data: Any, min_rows: int) -> NDArray[Any]:
     return np.asarray(check_array(data, dtype=None, ensure_all_finite=False, ensure_min_samples=min_rows))
 
 
+def _refuse_ragged(data: Any) -> None:
+    if not (isinstance(data, list | tuple) or (getattr(data, "ndim", 0) == 1 and data.dtype == object)):
+        return
+    lengths = {len(row) for row in data if isinstance(row, list | tuple) or getattr(row, "ndim", 0) > 0}
+    if len(lengths) > 1:
+        raise InputError(
+            f"The rows of X have lengths from {min(lengths)} to {max(lengths)}, and all need the same. Pad short "
+            "sequences at the start; for tokens, with an id of its own."
+        )
+
+
 def _flattened(data: Any, keeps_axes: bool) -> tuple[Any, tuple[int, ...]]:
     """An array of three axes or more as a matrix, with the shape that a row had. Anything else stays as it is."""
     if isinstance(data, list | tuple | np.ma.MaskedArray):
@@ -118,6 +129,8 @@ class Inputs:
             self._columns = [column for _, column in frame]
             self.width = len(frame)
             return
+        if keeps_axes:
+            _refuse_ragged(data)
         data, self._row_shape = _flattened(data, keeps_axes)
         matrix = _to_matrix(data, min_rows)
         self.width = matrix.shape[1]
@@ -125,6 +138,19 @@ class Inputs:
             self._matrix = matrix
         else:
             self._columns = list(matrix.T)
+
+    def require_rows_of(self, wanted: Sequence[int] | None, name: str = "X") -> None:
+        """An array for a network is told its shape, which says more than a count of columns."""
+        given = tuple(self._row_shape or [self.width])
+        if not wanted or self._matrix is None or prod(given) == prod(wanted):
+            return
+        shape = (len(self._matrix), *given)
+        hint = " An axis is missing." if len(given) < sum(size > 1 for size in wanted) else ""
+        if shape == tuple(wanted):
+            hint = " For a single row, add the rows' axis: X[None]."
+        raise InputError(
+            f"{name} has the shape {shape}, and the model takes (rows, {', '.join(map(str, wanted))}).{hint}"
+        )
 
     def columns_among(self, names: list[str], wanted: Container[str]) -> dict[str, Any]:
         """As they were given. A matrix of numbers has none with a type of its own."""

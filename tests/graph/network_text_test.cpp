@@ -47,6 +47,7 @@ TEST_CASE("a mistake in a network's text is refused with its place") {
   refuses("residual()", "residual takes layers");
   refuses("dropout(1)", "from 0 to below 1");
   refuses("relu embed(4,2)", "must be the first layer");
+  refuses("relu transpose", "must come first");
   refuses("⟦lr⟧",
           "no layer '???lr??"
           "?'");
@@ -71,6 +72,18 @@ TEST_CASE("each layer finds the channels where the last one left them") {
   CHECK(NetworkText("residual(batchnorm)").has_batch_norm());
 }
 
+TEST_CASE("transpose says that the input has its channels on the other side") {
+  CHECK(shapes_of("transpose conv(16,5) mean", {24, 3}) == "[3, 24][16, 24][16][2]");
+  CHECK(shapes_of("transpose conv(4,3)", {7, 5, 3}) == "[3, 7, 5][4, 7, 5][2]");
+  CHECK(shapes_of("transpose dense(4) lstm(8) last", {3, 24}) == "[24, 3][24, 4][24, 8][8][2]");
+  CHECK_FALSE(NetworkText("transpose conv(4,3)").has_channels_first());
+  CHECK(NetworkText("transpose lstm(4)").has_channels_first());
+}
+
+TEST_CASE("token ids may have an axis of one") {
+  CHECK(shapes_of("embed(11,3) gru(4) last", GENERATE(Shape{7, 1}, Shape{1, 7})) == "[7, 3][7, 4][4][2]");
+}
+
 TEST_CASE("the summary counts each parameter once") {
   const auto [graph, layers] = NetworkText("embed(9,4) residual(transformer(2,6) batchnorm) gru(3) last").build({5}, 2);
   size_t parameters = 0;
@@ -91,7 +104,16 @@ TEST_CASE("a layer that does not fit is refused with the shapes") {
   refuses("relu residual(dense(5))", {3}, "residual(dense(5)), cannot take [3]. Its layers give [5]");
   refuses("transformer(4,8)", {5, 6}, "4 heads must divide the 6 features");
   refuses("transformer(1,8)", {5, 1}, "a single feature");
-  refuses("conv(1048576,1048576)", {1, 8, 8}, "2^40");
+  refuses("conv(8,1001)", {3, 7, 5}, "cannot take [3, 7, 5]. Its window of [1001, 1001] is far larger than the [7, 5]");
+  CHECK_NOTHROW(NetworkText("conv(8,7)").build({3, 1, 1}, 2));
+  refuses("transpose conv(4,3)", {64}, "⟦input_shape=64,1⟧");
+  for (const std::string layer : {"lstm(2)", "transformer(2,2)"}) {
+    refuses(layer, {30'000, 2}, layer + ", cannot take [30000, 2]");
+    refuses(layer, {30'000, 2}, "avgpool(30) or with a stride: transpose conv(16,30,30)");
+    for (const std::string advised : {"avgpool(30) ", "transpose conv(16,30,30) "})
+      CHECK_NOTHROW(Network(NetworkText(advised + layer).build({30'000, 2}, 2).graph));
+  }
+  refuses("conv(1048576,1048576)", {2, 1 << 20}, "2^40");
 }
 
 }  // namespace manyfit

@@ -209,6 +209,33 @@ def test_spellings_of_the_squared_error_train_as_mse_does():
             np.testing.assert_allclose(predictions(loss, sample_weight), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
+def test_the_scale_of_a_loss_does_not_matter(optimizer):
+    def predictions(loss, unit):
+        model = EnsembleRegressor(network="dense(4) tanh", loss=loss, optimizer=optimizer, members=2, epochs=5)
+        model.fit(X, Y * unit)
+        return model.predict(X) / unit, model.members_["valid_loss"]
+
+    expected, losses = predictions(F.mse_loss, 1)
+    for loss, unit, factor in [(F.mse_loss, 2**-30, 2**-60), (lambda a, b: 2.0**20 * (a - b) ** 2, 1, 2**20)]:
+        predicted, own = predictions(loss, unit)
+        np.testing.assert_allclose(predicted, expected, rtol=1e-5)
+        np.testing.assert_allclose(own, losses * factor, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("loss", "y", "message"),
+    [
+        (F.mse_loss, Y.astype(float) + 1e9, r"too coarse .* Subtract its mean"),
+        (F.mse_loss, Y * 1e-22, "too small for float32"),
+        (lambda a, b: ((a - b[:, 0]) ** 2).mean(), Y, r"\[rows, 1\] was broadcast against \[rows\]"),
+    ],
+)
+def test_a_loss_that_cannot_do_what_it_seems_to_is_noticed(loss, y, message):
+    with pytest.warns(Notice, match=message):
+        EnsembleRegressor(loss=loss, hidden=[], members=1, epochs=1).fit(X, y)
+
+
 def test_a_loss_that_compares_rows_takes_whole_batches():
     def ranking(outputs, targets):
         return F.softplus(-(outputs - outputs.t()) * (targets - targets.t()).sign()).mean() / outputs.std()
@@ -219,6 +246,14 @@ def test_a_loss_that_compares_rows_takes_whole_batches():
         model.fit(X, Y, sample_weight=np.arange(300))
     with pytest.raises(InputError, match="cannot take one in parts"):
         model.set_params(accumulate=2).fit(X, Y)
+
+
+def test_a_loss_that_pairs_rows_on_purpose_keeps_its_targets_axis():
+    def cox(outputs, targets):
+        return ((outputs.exp().t() * (targets.t() >= targets)).sum(1).log() - outputs[:, 0]).mean()
+
+    model = EnsembleRegressor(network=mlp, loss=cox, members=1, epochs=10).fit(X, Y - 1000)
+    assert np.corrcoef(model.predict(X), Y)[0, 1] < -0.9
 
 
 def test_missing_targets_need_a_loss_for_each():

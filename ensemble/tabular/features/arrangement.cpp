@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <set>
 
 #include <fmt/ranges.h>
 
@@ -11,6 +10,7 @@
 #include "lib/core/vectors.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/table/convert.hpp"
+#include "lib/io/table/match.hpp"
 
 namespace manyfit {
 namespace {
@@ -22,13 +22,6 @@ std::string spelled(const Shape& shape) { return fmt::format("{}", fmt::join(sha
 /// In double, since the sizes are the user's.
 double values_in(const Shape& shape) {
   return std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies<double>());
-}
-
-/// How many pieces a row is in, after each of these axes has cut it.
-std::set<double> cuts_of(const Shape& shape) {
-  std::set<double> pieces{1};
-  for (const int64_t size : shape) pieces.insert(*pieces.rbegin() * static_cast<double>(size));
-  return pieces;
 }
 
 std::vector<size_t> feature_columns(const Features& features) {
@@ -54,13 +47,19 @@ void leave_out_strangers(Features& features, std::span<const Column> columns, co
 }
 
 /// Numbers such as 007 were read as codes.
-void make_numbers(Column& column, const TableData& table) {
+void make_numbers(Column& column, const TableData& table, int64_t tokens) {
   constexpr std::string_view kWayOut = "Leave the column out with ⟦ignore⟧";
   column.identifier = false;
   if (column.type == ColumnType::date)
     refuse("The column {} holds dates, and the network's input takes only numbers. {}.", excerpt(column.name), kWayOut);
   if (!column.labels) return;
   const Reading numbers = read_numbers(*column.labels, "", conventions_of({.missing = table.missing_marks}, nullptr));
+  if (!numbers.strays.empty() && tokens > 0) {
+    refuse(
+        "{}, and the network's embed takes ids. Map each letter or word to a whole number from 0 to {}. {} if it has "
+        "no tokens.",
+        point_at(column, numbers.strays[0], table.origins), tokens - 1, kWayOut);
+  }
   if (!numbers.strays.empty()) {
     refuse("{}, and the network's input takes only numbers. {}, or correct the cell.",
            point_at(column, numbers.strays[0], table.origins), kWayOut);
@@ -82,26 +81,6 @@ void require_count(const Features& features, const Shape& shape, bool is_given) 
                                                  : "Give an ⟦input_shape⟧ whose sizes multiply to that.");
 }
 
-/// Such arrays train without complaint, and badly. A shape that the user gave is meant.
-void notice_misplaced_channels(const Shape& shape, const Notify& notify) {
-  constexpr int64_t kMostColours = 4;
-  constexpr int64_t kLeastSide = 8;
-  if (shape.size() == 3 && shape[2] <= kMostColours && shape[0] > kMostColours) {
-    tell(notify,
-         "The rows have the shape {0}, like images with their channels last, but conv and pooling take the channels "
-         "first: here {1} of them. {2}",
-         spelled(shape), shape[0],
-         shape[2] == 1 ? fmt::format("For grey images, give ⟦input_shape=1,{},{}⟧.", shape[0], shape[1])
-                       : "For such images, use numpy.moveaxis(x, -1, 1) in place of x.");
-  } else if (shape.size() == 2 && shape[0] >= kLeastSide && 2 * shape[0] >= shape[1]) {
-    tell(notify,
-         "The rows have the shape {0},{1}, which conv and pooling take as {0} channels of {1} steps. For grey images, "
-         "give ⟦input_shape=1,{0},{1}⟧. For series of {0} steps, use numpy.swapaxes(x, 1, 2) in place of x. "
-         "⟦input_shape={0},{1}⟧ says that it is meant.",
-         shape[0], shape[1]);
-  }
-}
-
 }  // namespace
 
 bool takes_arrays(const Arrangement& wanted, const TableData& table) {
@@ -115,23 +94,14 @@ void arrange(Features& features, std::span<Column> columns, const TableData& tab
   leave_out_strangers(features, columns, wanted.shape, notify);
   if (wanted.shape.empty()) wanted.shape = {std::ssize(feature_columns(features))};
   require_count(features, wanted.shape, is_given);
-  for (const size_t i : feature_columns(features)) make_numbers(columns[i], table);
+  for (const size_t i : feature_columns(features)) make_numbers(columns[i], table, wanted.tokens);
   require_axes(table, wanted.shape);
-  if (!is_given && wanted.channels == Channels::first) notice_misplaced_channels(wanted.shape, notify);
   features.arrangement = std::move(wanted);
 }
 
 void require_axes(const TableData& table, const Shape& shape) {
-  for (const Shape* own : {&table.row_shape, &table.unlike_row_shape}) {
-    if (own->empty() || values_in(*own) != values_in(shape)) continue;
-    const std::set<double> given = cuts_of(*own);
-    const std::set<double> wanted = cuts_of(shape);
-    if (std::ranges::includes(given, wanted) || std::ranges::includes(wanted, given)) continue;
-    refuse(
-        "An array's rows have the shape {}, and the network takes {}, which would scramble them. Put the axes in that "
-        "order first, as numpy.moveaxis does.",
-        spelled(*own), spelled(shape));
-  }
+  refuse_scrambling(table.row_shape, shape, "The array");
+  refuse_scrambling(table.unlike_row_shape, shape, "A file after the first");
 }
 
 std::vector<std::vector<size_t>> columns_by_channel(const Features& features, Channels channels) {

@@ -25,6 +25,7 @@ void Surprises::add(const Surprises& other) {
   for (const std::string& guess : other.guesses) {
     if (guesses.size() < kMostShown && std::ranges::find(guesses, guess) == guesses.end()) guesses.push_back(guess);
   }
+  undivided = std::max(undivided, other.undivided);
   std::map<std::string, size_t> places;
   for (size_t i = 0; i < columns.size(); ++i) places.emplace(columns[i].column, i);
   for (const Counts& more : other.columns) {
@@ -57,6 +58,12 @@ std::string Surprises::message() const {
   describe(&Counts::extreme, "far outside the training range");
   if (!message.empty())
     message = fmt::format("Some rows are unlike the training data, so trust their predictions less: {}.", message);
+  if (undivided > 0) {
+    message += fmt::format(
+        "{}The inputs are fractions between -1 and 1, and training had whole numbers up to {}. Give them in the units "
+        "of training: the model scales them itself.",
+        message.empty() ? "" : " ", undivided);
+  }
   if (guesses.empty()) return message;
   return fmt::format("{}{}In reading: {}.", message, message.empty() ? "" : " ", fmt::join(guesses, "; "));
 }
@@ -102,6 +109,7 @@ std::vector<std::string> Features::target_names() const {
 
 Schema Features::schema(Encode what) const {
   Schema schema{{}, missing_marks, decimal, encoding.name};
+  if (arrangement) schema.row_shape = arrangement->shape;
   for (const FeatureColumn& column : columns) {
     const bool is_target = column.role == Role::target;
     const bool labelled = what == Encode::inputs_and_targets;

@@ -123,6 +123,7 @@ struct FeatureColumn {
   /// Of a column with absurd cells, the range of the others. Of a constant one, its value.
   std::optional<Range> ordinary{};
   double channel_span = 0;  ///< Of an arranged column: how far apart the values of its channel lie.
+  double spread = 1;        ///< Of a target whose scaling is exact: the standard deviation that is left, from 1 to 2.
 
   InputCounts inputs() const;
   double class_weight(double label) const {
@@ -145,6 +146,8 @@ struct Surprises {
   std::vector<Counts> columns;
   /// What a TableReader skipped or had to assume.
   std::vector<std::string> guesses;
+  /// The largest input of training, if that had whole numbers and these are fractions, as of pixels divided by 255.
+  double undivided = 0;
 
   void add(const Surprises& other);
   /// One warning with the counts; empty when there is nothing to say.

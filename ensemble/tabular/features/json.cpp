@@ -40,6 +40,7 @@ void column_fields(const auto& stored, auto& column) {
   stored.field("fill", column.fill);
   stored.field("ordinary", column.ordinary);
   stored.field_if(column.channel_span > 0, "channel_span", column.channel_span);
+  stored.field_if(column.spread != 1, "spread", column.spread);
   if (column.type == ColumnType::date) stored.field("periods", column.periods);
   stored.field_if(!column.unit.empty(), "unit", column.unit);
   stored.field_if(!column.date_order.empty(), "date_order", column.date_order);
@@ -82,7 +83,8 @@ void check_column(const FeatureColumn& column) {
   const auto in_range = [](double value) { return std::abs(value) <= 2 * kMaxMagnitude; };
   const std::set<std::string_view> categories(column.categories.begin(), column.categories.end());
   const bool sound =
-      column.type != ColumnType::text && column.min <= column.max && column.scaling.scale > 0 &&
+      column.type != ColumnType::text && column.min <= column.max && column.scaling.scale > 0 && column.spread >= 1 &&
+      column.spread <= 2 &&
       std::ranges::all_of(std::initializer_list<double>{column.min, column.max, column.fill, column.scaling.shift,
                                                         column.scaling.scale, column.channel_span},
                           in_range) &&

@@ -16,7 +16,7 @@ Places place_columns(const Schema& schema, const TableData& table) {
   while (positional < names.size() && names[positional] == positional_name(positional)) ++positional;
   const size_t labels = table.default_targets.size();
   if (table.from_array && positional > 0 && positional + labels == names.size()) {
-    return match_by_position(schema, positional, labels, "The table");
+    return match_array(schema, positional, table.row_shape, labels, "The table");
   }
   return match_by_name(schema, names, "The table");
 }

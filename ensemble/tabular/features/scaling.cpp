@@ -33,6 +33,7 @@ void make_exact(FeatureColumn& column) {
   const auto is_near = [&](double value) { return value / shift >= 0.5 && value / shift <= 2; };
   const bool shifts = is_near(column.min) && is_near(column.max);
   column.scaling = {shifts ? shift : 0, std::ldexp(1, std::ilogb(spread))};
+  column.spread = spread / column.scaling.scale;
 }
 
 /// So that the exposure is 1 on average, and an output of zero means the target's mean.

@@ -1,6 +1,11 @@
 #include "lib/io/table/match.hpp"
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
+#include <set>
+
+#include <fmt/ranges.h>
 
 #include "lib/core/fail.hpp"
 #include "lib/core/vectors.hpp"
@@ -17,6 +22,13 @@ std::vector<std::string> absent_names(const Schema& schema, const Places& places
     if (!places[i] && schema.columns[i].need == Need::required) absent.push_back(schema.columns[i].name);
   }
   return absent;
+}
+
+/// How many pieces a row is in, after each of these axes has cut it. In double, since the sizes are the user's.
+std::set<double> cuts_of(const std::vector<int64_t>& shape) {
+  std::set<double> pieces{1};
+  for (const int64_t size : shape) pieces.insert(*pieces.rbegin() * static_cast<double>(size));
+  return pieces;
 }
 
 }  // namespace
@@ -75,6 +87,36 @@ Places match_by_position(const Schema& schema, size_t count, size_t labels, std:
     refuse("{} has no column for the target {}. For an array, give ⟦labels⟧.", table, list_excerpts(absent));
   }
   return places;
+}
+
+Places match_array(const Schema& schema, size_t count, const std::vector<int64_t>& row_shape, size_t labels,
+                   std::string_view table) {
+  const std::vector<int64_t>& wanted = schema.row_shape;
+  const size_t values = std::accumulate(wanted.begin(), wanted.end(), size_t{1}, std::multiplies<size_t>());
+  // A matrix may also have the columns that training left out, and the targets.
+  const size_t most = row_shape.empty() ? schema.columns.size() : values;
+  if (!wanted.empty() && (count < values || count > most)) {
+    const std::vector given = row_shape.empty() ? std::vector{static_cast<int64_t>(count)} : row_shape;
+    refuse("{} has rows of the shape {}, and the model takes {}.{}", table, fmt::join(given, ","),
+           fmt::join(wanted, ","),
+           std::ssize(given) < std::ssize(wanted) - std::ranges::count(wanted, 1)
+               ? " An axis is missing. The first is for the rows, so a single one is given as x[None]."
+               : "");
+  }
+  refuse_scrambling(row_shape, wanted, table);
+  return match_by_position(schema, count, labels, table);
+}
+
+void refuse_scrambling(const std::vector<int64_t>& row_shape, const std::vector<int64_t>& wanted,
+                       std::string_view table) {
+  const std::set<double> given = cuts_of(row_shape);
+  const std::set<double> taken = cuts_of(wanted);
+  if (*given.rbegin() != *taken.rbegin() || std::ranges::includes(given, taken) || std::ranges::includes(taken, given))
+    return;
+  refuse(
+      "{} has rows of the shape {}, and the network takes {}, which would scramble them. Put the axes in that order "
+      "first, as numpy.moveaxis does.",
+      table, fmt::join(row_shape, ","), fmt::join(wanted, ","));
 }
 
 }  // namespace manyfit

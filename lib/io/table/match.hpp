@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,5 +25,12 @@ inline Places match_by_name(const Schema& schema, const std::vector<std::string>
 /// For `count` columns without names: all of training's, all but the targets, or only those that the model uses.
 /// `labels` more columns follow them, which are the targets.
 Places match_by_position(const Schema& schema, size_t count, size_t labels, std::string_view table);
+/// The same for an array. `row_shape` is as in TableData.
+Places match_array(const Schema& schema, size_t count, const std::vector<int64_t>& row_shape, size_t labels,
+                   std::string_view table);
+
+/// Refuses rows with as many values as are `wanted`, on axes that are not the same but for some that are joined.
+void refuse_scrambling(const std::vector<int64_t>& row_shape, const std::vector<int64_t>& wanted,
+                       std::string_view table);
 
 }  // namespace manyfit

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,7 @@ struct Schema {
   std::vector<std::string> missing{};  ///< The extra marks of a missing value.
   std::string decimal{};               ///< Settles numbers such as 1,234 where the new file does not.
   std::string encoding{};              ///< Of a new file that does not show its own.
+  std::vector<int64_t> row_shape{};    ///< Of the inputs, if a network takes them as one array.
 };
 
 }  // namespace manyfit

@@ -8,6 +8,7 @@
 #include <fmt/ranges.h>
 
 #include "lib/core/fail.hpp"
+#include "lib/graph/limits.hpp"
 #include "lib/graph/node.hpp"
 #include "lib/nn/activations.hpp"
 
@@ -110,6 +111,7 @@ class Builder {
     const std::string name = fmt::format("{}.{}", name_of(layer.word), counts_[layer.word]++);
     const Shape& sizes = layer.sizes;
     switch (layer.word) {
+      case Word::transpose: return transposed(in);
       case Word::dense: return like_in(graph_.dense(name, in.x, sizes[0]));
       case Word::conv: return convolution(name, in, sizes[0], sizes[1], sizes.size() > 2 ? sizes[2] : 1);
       case Word::maxpool: return pooling(graph::max_pool, in, sizes[0]);
@@ -118,8 +120,8 @@ class Builder {
       case Word::mean: return like_in(mean_of_positions(in));
       case Word::last: return like_in(last_step(as_steps(in)));
       case Word::embed: return like_in(embedding(name, in.x, sizes[0], sizes[1]));
-      case Word::lstm: return {graph_.lstm(name, as_steps(in), sizes[0]), false};
-      case Word::gru: return {graph_.gru(name, as_steps(in), sizes[0]), false};
+      case Word::lstm: return {graph_.lstm(name, as_recurrent_steps(in), sizes[0]), false};
+      case Word::gru: return {graph_.gru(name, as_recurrent_steps(in), sizes[0]), false};
       case Word::transformer: return {transformer(name, as_steps(in), sizes[0], sizes[1]), false};
       case Word::batchnorm: return in.through(true, [&](const Tensor& x) { return graph_.batch_norm(name, x); });
       case Word::layernorm: return in.through(false, [&](const Tensor& x) { return normalised(name, x); });
@@ -146,12 +148,42 @@ class Builder {
     return in.laid_out(false);
   }
 
+  Tensor as_recurrent_steps(const Signal& in) const {
+    const Tensor x = as_steps(in);
+    if (x.shape()[1] > graph::kMaxRecurrentSteps)
+      refuse("It can go through {} steps at most. {}", graph::kMaxRecurrentSteps, how_to_shorten(x.shape()[1]));
+    return x;
+  }
+
+  std::string how_to_shorten(int64_t steps) const {
+    constexpr int64_t kComfortableSteps = 1000;
+    // At the start of the text, a convolution would take the steps for channels.
+    return fmt::format("Shorten the sequence before it, as with avgpool({0}) or with a stride: {1}conv(16,{0},{0}).",
+                       std::max<int64_t>(2, (steps - 1) / kComfortableSteps + 1),
+                       summaries_.empty() ? "transpose " : "");
+  }
+
+  Signal transposed(const Signal& in) const {
+    need_positions(in, graph::kMaxRank, "channels and positions");
+    return {in.laid_out(!in.has_channels_first), !in.has_channels_first};
+  }
+
   /// Padded as by PyTorch's "same": of an odd number of zeros, the greater half comes after.
   Signal convolution(const std::string& name, const Signal& in, int64_t channels, int64_t size, int64_t stride) {
     need_image(in);
     const graph::Window window{.stride = {stride}, .padding = {(size - 1) / 2}, .padding_after = {size / 2}};
-    return in.through(
-        true, [&](const Tensor& x) { return graph_.conv(name, x, channels, Shape(in.rank() - 1, size), window); });
+    return in.through(true, [&](const Tensor& x) {
+      constexpr int64_t kLargestUsual = 11;  // a deep network may bring such a kernel to a single position
+      const Shape positions(x.shape().begin() + 2, x.shape().end());
+      const Shape kernel(positions.size(), size);
+      if (size > std::max(kLargestUsual, 2 * std::ranges::max(positions))) {
+        refuse(
+            "Its window of {} is far larger than the {} positions, and would mostly see padding. Use a smaller one, or "
+            "see whether the channels are on the other side, which transpose says.",
+            graph::to_text(kernel), graph::to_text(positions));
+      }
+      return graph_.conv(name, x, channels, kernel, window);
+    });
   }
 
   Signal pooling(decltype(graph::max_pool)* pool, const Signal& in, int64_t size) const {
@@ -178,7 +210,9 @@ class Builder {
 
   static Tensor last_step(const Tensor& x) { return flattened(slice(x, 1, x.shape()[1] - 1, x.shape()[1])); }
 
-  Tensor embedding(const std::string& name, const Tensor& ids, int64_t tokens, int64_t width) {
+  /// Ids of [steps, 1] are a sequence too, not an image.
+  Tensor embedding(const std::string& name, Tensor ids, int64_t tokens, int64_t width) {
+    if (std::ranges::max(ids.shape()) == graph::count_of(ids.shape())) ids = flattened(ids);
     return take(graph_.parameter(name + ".weight", {tokens, width}, {.normal = 1}), cast(ids, graph::Type::integer), 0);
   }
 
@@ -217,9 +251,14 @@ class Builder {
       refuse("Its {} heads must divide the {} features, as they would in [{}, {}]. Put dense({}) before it.", heads,
              width, x.shape()[1], 8 * heads, 8 * heads);
     }
+    // A score passes through several operations, and all count towards what a graph may compute.
+    constexpr double kMostScores = static_cast<double>(graph::kMaxComputedValues) / 8;
+    const int64_t steps = x.shape()[1];
+    scores_ += static_cast<double>(heads) * static_cast<double>(steps) * static_cast<double>(steps);
+    if (scores_ > kMostScores)
+      refuse("Each head scores every pair of steps, and {} steps make too many. {}", steps, how_to_shorten(steps));
     // Positions start about as large as the features, so that attention can tell them apart from the first step.
-    if (counts_[Word::transformer] == 1)
-      x += graph_.parameter("positions.weight", {x.shape()[1], width}, {.normal = 0.5});
+    if (counts_[Word::transformer] == 1) x += graph_.parameter("positions.weight", {steps, width}, {.normal = 0.5});
     x += self_attention(name + ".self_attn", normalised(name + ".norm1", x), heads);
     const Tensor inner = relu(graph_.dense(name + ".linear1", normalised(name + ".norm2", x), hidden));
     return x + graph_.dense(name + ".linear2", inner, width);
@@ -228,6 +267,7 @@ class Builder {
   graph::Graph graph_;
   Tensor input_;
   std::map<Word, int> counts_;
+  double scores_ = 0;  ///< of all attention so far, for one row
   std::vector<LayerSummary> summaries_;
 };
 

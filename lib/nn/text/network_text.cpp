@@ -1,6 +1,7 @@
 #include "lib/nn/text/network_text.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "lib/nn/text/builder.hpp"
 
@@ -23,18 +24,10 @@ std::vector<Word> words_of(const text::Layers& layers) {
   return words;
 }
 
-}  // namespace
-
-NetworkText::NetworkText(std::string_view text) : layers_(text::parse(text)) {}
-
-std::string NetworkText::canonical() const { return to_text(layers_); }
-
-int64_t NetworkText::tokens() const { return layers_.front().word == Word::embed ? layers_.front().sizes.front() : 0; }
-
 /// The first layer that is made for one of the layouts decides. Pooling serves both, and alone it is for images.
-bool NetworkText::has_channels_first() const {
-  bool pools = false;
-  for (const Word word : words_of(layers_)) {
+std::optional<bool> wants_channels_first(const text::Layers& layers) {
+  std::optional<bool> wish;
+  for (const Word word : words_of(layers)) {
     switch (word) {
       case Word::conv: return true;
       case Word::embed:
@@ -43,12 +36,28 @@ bool NetworkText::has_channels_first() const {
       case Word::transformer:
       case Word::last: return false;
       case Word::maxpool:
-      case Word::avgpool: pools = true; break;
+      case Word::avgpool: wish = true; break;
       default: break;
     }
   }
-  return pools;
+  return wish;
 }
+
+}  // namespace
+
+NetworkText::NetworkText(std::string_view text) : layers_(text::parse(text)) {}
+
+std::string NetworkText::canonical() const { return to_text(layers_); }
+
+int64_t NetworkText::tokens() const { return layers_.front().word == Word::embed ? layers_.front().sizes.front() : 0; }
+
+bool NetworkText::has_channels_first() const {
+  return wants_channels_first(layers_).value_or(false) != begins_with_transpose();
+}
+
+bool NetworkText::follows_positions() const { return wants_channels_first(layers_).has_value(); }
+
+bool NetworkText::begins_with_transpose() const { return layers_.front().word == Word::transpose; }
 
 bool NetworkText::has_batch_norm() const { return std::ranges::count(words_of(layers_), Word::batchnorm) > 0; }
 

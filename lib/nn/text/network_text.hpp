@@ -37,6 +37,9 @@ class NetworkText {
   int64_t tokens() const;
   /// Whether a row's channels are its first axis, as before a convolution, rather than its last.
   bool has_channels_first() const;
+  /// Whether some layer runs along the positions, so that it matters which axes those are.
+  bool follows_positions() const;
+  bool begins_with_transpose() const;
   bool has_batch_norm() const;
 
   /// Refuses a layer that does not fit what it gets.

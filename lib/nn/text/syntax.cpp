@@ -39,9 +39,9 @@ Usage usage_of(Word word) {
 
 /// What other libraries call the same layers, where that is too far from our word for `suggest`.
 constexpr std::pair<std::string_view, Word> kOtherNames[]{
-    {"linear", Word::dense},          {"fc", Word::dense},     {"convolution", Word::conv}, {"pool", Word::maxpool},
-    {"embedding", Word::embed},       {"rnn", Word::gru},      {"bn", Word::batchnorm},     {"norm", Word::layernorm},
-    {"attention", Word::transformer}, {"skip", Word::residual}};
+    {"linear", Word::dense},          {"fc", Word::dense},      {"convolution", Word::conv}, {"pool", Word::maxpool},
+    {"embedding", Word::embed},       {"rnn", Word::gru},       {"bn", Word::batchnorm},     {"norm", Word::layernorm},
+    {"attention", Word::transformer}, {"skip", Word::residual}, {"permute", Word::transpose}};
 
 std::string advice_for(const std::string& unknown) {
   for (const auto& [other, word] : kOtherNames) {
@@ -124,6 +124,8 @@ class Parser {
     Layer made = without_arguments(word);
     if (++count_ > kMaxLayers) mistake(word, fmt::format("a network may have {} layers at most.", kMaxLayers));
     if (made.word == Word::embed && count_ > 1) mistake(word, "embed reads token ids, so it must be the first layer.");
+    if (made.word == Word::transpose && count_ > 1)
+      mistake(word, "transpose is for the input, so it must come first. Later layers find the channels by themselves.");
     if (made.word == Word::residual) {
       made.inner = branch(word, depth + 1);
     } else {

@@ -32,12 +32,13 @@ enum class Word : uint8_t {
   layernorm,
   dropout,
   residual,
+  transpose,
   activation
 };
 /// An activation goes by its own name.
 inline Names names_of(Word /*tag*/) {
   return kNames<"dense", "conv", "maxpool", "avgpool", "flatten", "mean", "last", "embed", "lstm", "gru", "transformer",
-                "batchnorm", "layernorm", "dropout", "residual">;
+                "batchnorm", "layernorm", "dropout", "residual", "transpose">;
 }
 
 struct Layer {

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._messages import InputError
+from .._messages import InputError, notify
 from .._trace.build import ROWS, Builder
 from .._trace.importer import ANY_ROWS, Importer, Subject
 from .._trace.listing import Listing, Template
@@ -24,7 +24,7 @@ _RESULT = "The loss must return one number, or one array with the rows first, an
 
 class _Traced(NamedTuple):
     graph: _core.Compiled
-    pairs_rows: bool
+    crosses_rows: bool
 
 
 def trace_loss(loss: Loss, outputs: int, targets: int, has_labels: bool) -> _core.Compiled:
@@ -32,9 +32,17 @@ def trace_loss(loss: Loss, outputs: int, targets: int, has_labels: bool) -> _cor
     errors = []
     for source_of in _frameworks(loss):
         try:
-            return _with_fitting_targets(source_of(loss), loss, outputs, targets, has_labels)
+            traced = _with_fitting_targets(source_of(loss), loss, outputs, targets, has_labels)
         except InputError as error:
             errors.append(error)
+            continue
+        if traced.crosses_rows and _core.rank() == 0:
+            notify(
+                "loss combines each row's outputs with the targets of all rows, in an array of [rows, rows]. Unless "
+                "that is meant, [rows, 1] was broadcast against [rows], as in outputs - targets[:, 0]. Give both the "
+                "same shape."
+            )
+        return traced.graph
     wanted = "the classes' numbers [rows]" if has_labels else f"targets [rows, {targets}]"
     raise InputError(f"{errors[0]}\nloss is given outputs [rows, {outputs}] and {wanted}.") from errors[0]
 
@@ -80,21 +88,21 @@ def _in_jax(loss: Loss) -> Source:
     return members_of(unused, lambda _, outputs, targets: loss(outputs, targets), None).source
 
 
-def _with_fitting_targets(source: Source, loss: Loss, outputs: int, targets: int, has_labels: bool) -> _core.Compiled:
+def _with_fitting_targets(source: Source, loss: Loss, outputs: int, targets: int, has_labels: bool) -> _Traced:
     """Code that drops the outputs' last axis expects targets without one, or it would pair each row with all."""
     if has_labels or targets > 1:
-        return _trace(source, loss, outputs, () if has_labels else (targets,), has_labels).graph
+        return _trace(source, loss, outputs, () if has_labels else (targets,), has_labels)
     traced, errors = [], []
     for shape in ((1,), ()):
         try:
             traced.append(_trace(source, loss, outputs, shape, False))
         except InputError as error:
             errors.append(error)
-        if traced and not traced[-1].pairs_rows:
-            return traced[-1].graph
+        if traced and not traced[-1].crosses_rows:
+            return traced[-1]
     if not traced:
         raise errors[0]
-    return traced[0].graph
+    return traced[0]
 
 
 def _trace(source: Source, loss: Loss, outputs: int, of_targets: Shape, has_labels: bool) -> _Traced:
@@ -120,6 +128,26 @@ def _graph(program: Listing | Template, variables: Sequence[Variable], names: Se
         builder.graph.output(reshape(results[0], (ROWS, -prod(shape))))
     else:
         builder.graph.loss(reshape(results[0], ()))
-    return _Traced(
-        _core.Compiled(builder.graph), any(list(each.tensor.shape).count(ROWS) > 1 for each in builder.built)
-    )
+    return _Traced(_core.Compiled(builder.graph), _crosses_rows(builder))
+
+
+def _crosses_rows(builder: Builder) -> bool:
+    """Whether each row's outputs meet all rows' targets, as by a slip in broadcasting.
+
+    A ranking loss pairs rows too, but it first pairs outputs with outputs, or targets with targets.
+    """
+    outputs, targets = range(2)
+    reads: list[set[int]] = []
+    pairing: set[int] = set()  # the steps with a value of its own for each two rows, which a mere broadcast lacks
+    for place, (step, built) in enumerate(zip(builder.listing.steps, builder.built, strict=True)):
+        sides = [reads[operand] for operand in step.operands if reads[operand]]
+        reads.append({step.attribute} if step.op == "input" else set().union(*sides))
+        if list(built.tensor.shape).count(ROWS) < 2:
+            continue
+        if pairing.isdisjoint(step.operands):
+            if {targets} in sides and outputs in reads[place]:
+                return True
+            if len(sides) < 2:
+                continue
+        pairing.add(place)
+    return False

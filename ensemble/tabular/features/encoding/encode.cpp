@@ -11,6 +11,7 @@
 #include "ensemble/tabular/features/matched.hpp"
 #include "ensemble/tabular/features/ranges.hpp"
 #include "lib/core/parallel.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/engine/in_floats.hpp"
 #include "lib/io/cells/text.hpp"
 #include "lib/io/memory_budget.hpp"
@@ -88,6 +89,23 @@ void encode_categories(const FeatureColumn& column, InputPlace place, std::span<
   }
 }
 
+/// For Surprises::undivided. Such values lie within the range of training, so no single one is a surprise.
+double largest_if_divided(const Features& features, std::span<const Cells> cells) {
+  constexpr double kLeastLevels = 15;
+  const auto is_fraction = [](double value) { return value > std::floor(value); };
+  const auto inputs = indices_where(cells.size(), [&](size_t i) { return features.is_arranged(features.columns[i]); });
+  double largest = 0;
+  for (const size_t i : inputs) {
+    if (is_fraction(features.columns[i].min) || is_fraction(features.columns[i].max)) return 0;
+    largest = std::max(largest, features.columns[i].max);
+  }
+  const auto any_cell = [&](auto holds) {
+    return std::ranges::any_of(inputs, [&](size_t i) { return cells[i].find(holds) < cells[i].rows(); });
+  };
+  if (largest < kLeastLevels || any_cell([](double value) { return std::abs(value) > 1; })) return 0;
+  return any_cell(is_fraction) ? largest : 0;
+}
+
 const TableData& whole(const Table& table) {
   if (is_spread(data_of(table))) refuse_spread_table();
   return data_of(table);
@@ -109,6 +127,7 @@ class Encoder {
     const RowMask usable = targets_ > 0 ? rows_with_targets(features_, cells_) : RowMask();
     check_domains(features_, cells_, usable, data_of(table).origins);
     if (targets_ > 0) keep_rows(usable);
+    if (features_.arrangement) encoded_.surprises.undivided = largest_if_divided(features_, cells_);
   }
 
   Encoded encode() {
@@ -138,11 +157,9 @@ class Encoder {
 
  private:
   void allocate_floats(size_t row_bytes) {
-    // A block of bytes is freed only at the end.
-    const auto is_freed = [](const Cells& cells) {
-      return cells.rows() == 0 || cells.chunks()[0].storage != Storage::bytes;
-    };
-    const size_t freed_bytes = std::ranges::count_if(cells_, is_freed) * sizeof(float);
+    size_t freed_bytes = 0;
+    for (const Cells& cells : cells_)
+      freed_bytes += cells.rows() > 0 && cells.chunks()[0].storage == Storage::bytes ? 1 : sizeof(float);
     MemoryBudget().check(
         static_cast<double>(encoded_.rows) * static_cast<double>(row_bytes - std::min(row_bytes, freed_bytes)),
         fmt::format("Encoding {} as {}", counted(encoded_.rows, "row"), counted(inputs_, "input")));
