@@ -21,6 +21,7 @@ _FORMULAS: dict[str, Callable[..., Any]] = {
     "constant": lambda y: y.attribute,
     "arange": lambda y: np.arange(y.size),
     "cast": lambda y, x: x != 0 if y.kind == "boolean" else np.trunc(x) if y.kind == "integer" else x,
+    "wrap": lambda y, x: y.attribute.wrap(x),
     "reshape": lambda y, x: x.reshape(y.shape),
     "broadcast": lambda y, x: np.broadcast_to(x, y.shape),
     "transpose": lambda y, x: x.transpose(y.attribute),

@@ -10,6 +10,7 @@ from jax.extend.core import Literal
 
 from .._messages import InputError
 from .._trace import ops
+from .._trace.integers import Range, wrapped
 from .._trace.source import Sample
 from .._trace.trace import MAX_INTEGER, Trace, Value
 from . import calls, convolution, elementwise, halves, indexing, layout, loops, pooling, random, reductions  # noqa: F401
@@ -147,4 +148,23 @@ class Walk:
             return [None] * len(outputs)
         if None in operands and not equation.name.startswith(_TAKE_EMPTY):
             raise equation.unknown("on an array without elements")
-        return rule(equation, *operands)
+        return _in_own_type(equation, operands, rule(equation, *operands))
+
+
+def _in_own_type(equation: Equation, operands: list[Item], result: Item) -> Item:
+    """Types of 32 bits and more reach beyond the integers that a stack keeps exact, unless they pass below zero."""
+    if not isinstance(result, Value) or result.kind != "integer" or equation.kind != "integer":
+        return result
+    is_unsigned_difference = equation.dtype.kind == "u" and equation.name in ("sub", "neg")
+    if equation.dtype.itemsize > 2 and not is_unsigned_difference:
+        return result
+    limits = Range.of_type(equation.dtype)
+    if equation.name == "convert_element_type" and operands[0].kind == "real":  # which saturates
+        return ops.minimum(ops.maximum(result, limits.least), limits.most)
+    pairs = zip(operands, equation.operand_types, strict=True)
+    fitting = [
+        x
+        for x, own in pairs
+        if isinstance(x, Value) and own.dtype.kind in "iu" and limits.holds(Range.of_type(own.dtype))
+    ]
+    return wrapped(result, limits, fitting)

@@ -19,7 +19,7 @@ from .._torch.attributes import HOOKS
 from .._torch.source import TorchSource
 from .._trace.graphs import Network, side_by_side
 from .._trace.nesting import unflatten
-from .._trace.trace import Array, Kind, as_floats
+from .._trace.trace import Array, as_floats
 from .data import PerMember
 from .held import Held
 
@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 _DTYPES = {"boolean": torch.bool, "integer": torch.int64, "real": torch.float32}
 
 
-def _kind_of(tensor: Any) -> Kind:
-    return "real" if tensor.is_floating_point() else "boolean" if tensor.dtype == torch.bool else "integer"
+def _traced_type(tensor: Any) -> np.dtype[Any]:
+    return np.dtype(np.float32 if tensor.is_floating_point() else str(tensor.dtype).removeprefix("torch."))
 
 
 def _floats(tensor: Any) -> Array:
@@ -148,7 +148,7 @@ class StackModule(nn.Module):
 
     def _network(self, tensors: Sequence[Any], own: Sequence[bool]) -> Network:
         stack = self._stack
-        shapes = [(tuple(each.shape[is_own:]), _kind_of(each)) for each, is_own in zip(tensors, own, strict=True)]
+        shapes = [(tuple(each.shape[is_own:]), _traced_type(each)) for each, is_own in zip(tensors, own, strict=True)]
         for each, is_own in zip(tensors, own, strict=True):
             if is_own and len(each) != stack.members:
                 raise InputError(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._messages import InputError
+from .._trace.integers import Range
 from .._trace.trace import MAX_INTEGER, Array, Kind, as_floats, as_input, kind_of
 
 DTYPES: dict[Kind, type] = {"boolean": np.bool_, "integer": np.int64, "real": np.float32}
@@ -87,9 +88,8 @@ class Argument:
             raise InputError(f"{name} is per_member data for {len(self.parts)} members, and the stack has {members}.")
 
         first = self.parts[0]
-        self.kind, self.has_negatives = kind_of(first), False
-        self.largest = 0
-        """The size of its largest integer."""
+        self.kind, self.range = kind_of(first), Range(0, 0)
+        """Of its integers, and zero."""
         for member, part in enumerate(self.parts if isinstance(self.parts, list) else ()):
             if (part.ndim, part.shape[1:]) != (first.ndim, first.shape[1:]):
                 raise InputError(
@@ -99,13 +99,15 @@ class Argument:
             self.kind = max(self.kind, kind_of(part), key=list(DTYPES).index)
         for block in (self.parts if isinstance(self.parts, list) else [self.parts]) * (self.kind == "integer"):
             least, most = int(np.min(block, initial=0)), int(np.max(block, initial=0))
-            self.has_negatives |= least < 0
-            self.largest = max(self.largest, -least, most)
-            if self.largest > MAX_INTEGER:
+            self.range = Range(min(least, self.range.least), max(most, self.range.most))
+            if self.range.size > MAX_INTEGER:
                 raise InputError(
                     f"{name} has the integer {max(least, most, key=abs)}, and a stack's reach {MAX_INTEGER}. Number "
                     "its values from 0, or give it as floats."
                 )
+        is_uniform = not isinstance(self.parts, list) or len({part.dtype for part in self.parts}) == 1
+        self.dtype = np.dtype(first.dtype.type if self.kind == "integer" and is_uniform else DTYPES[self.kind])
+        """What it is traced in. Integers keep their type, since arithmetic in a narrow one wraps around."""
 
     def of(self, member: int) -> Array:
         return np.asarray(self.parts[member if self.is_own else 0])
@@ -124,7 +126,7 @@ class Argument:
         if rows is not None:
             own = own if len(own) else np.zeros((1, *own.shape[1:]))
             own = own[(np.arange(rows) + attempt * rows) % len(own)]
-        return np.array(own, DTYPES[self.kind])
+        return np.array(own, self.dtype)
 
     def stacked(self) -> Array:
         """In float32 or bytes: [rows, ...], or [N, rows, ...]."""

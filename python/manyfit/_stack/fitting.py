@@ -131,7 +131,7 @@ class Fitter:
             self._remember(loss, arguments, max(sizes), training)
             if not isinstance(loss, str) and (listing := self._importers[True].last):
                 last_step = steps + (given["epochs"] or 0) * -(-max(lengths, default=1) // max(sizes)) - 1
-                warn_of_large_integers(listing, [each.largest for each in arguments], last_step)
+                warn_of_large_integers(listing, [each.range for each in arguments], last_step)
         if given["checkpoint"] is not None:
             before_checkpoint()
         is_built_in = bool(self.notes and self.notes["is_built_in"])
@@ -223,7 +223,7 @@ class Fitter:
         """Of a built-in loss, the framework runs only the network."""
         held, source, names = self._held, self._held.source, self._names(loss, len(arguments))
         assert source is not None
-        sound_member, has_negatives = cache(held.sound_member), any(each.has_negatives for each in arguments)
+        sound_member, has_negatives = cache(held.sound_member), any(each.range.least < 0 for each in arguments)
         given = arguments[:-1] if isinstance(loss, str) else arguments
 
         def sample(rows: int, attempt: int) -> Sample:
@@ -276,7 +276,7 @@ class Fitter:
             for each in arguments
         ]
         for own, whole in zip(few, arguments, strict=True):
-            own.has_negatives = whole.has_negatives
+            own.range = whole.range
         self._last = _Request(loss, few)
         if not is_built_in and (inputs := self._importers[True].network_inputs) is not None:
             self._networks.note_inputs(inputs, replaces=False)

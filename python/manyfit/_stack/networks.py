@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -14,7 +15,7 @@ from .._trace.graphs import Network, Part, input_names, network_graph
 from .._trace.importer import Importer, Subject
 from .._trace.listing import at_rows
 from .._trace.source import Sample
-from .._trace.trace import KINDS, Array, Kind, Shape, as_input
+from .._trace.trace import KINDS, Array, Shape, as_input
 from .data import DTYPES, Argument, PerMember, to_numpy
 from .held import Held
 
@@ -34,12 +35,12 @@ def _of_library(compiled: _core.Compiled) -> Network:
 
 
 def to_notes(network: Network) -> dict[str, Any]:
-    return {"inputs": network.inputs, "read": network.read, "outputs": network.outputs, "structure": network.structure}
+    return {name: getattr(network, name) for name in ("inputs", "dtypes", "read", "outputs", "structure")}
 
 
 def _from_notes(compiled: _core.Compiled, notes: dict[str, Any]) -> Network:
     inputs, outputs = ([Part(tuple(shape), kind) for shape, kind in notes[key]] for key in ("inputs", "outputs"))
-    return Network(compiled, inputs, notes["read"], outputs, notes["structure"], draws=True)
+    return Network(compiled, inputs, notes["read"], outputs, notes["structure"], draws=True, dtypes=notes.get("dtypes"))
 
 
 class Networks:
@@ -83,13 +84,13 @@ class Networks:
     def forget(self) -> None:
         self._kept.clear()
 
-    def kept(self, inputs: Sequence[tuple[Shape, Kind]], training: bool) -> Network | None:
+    def kept(self, inputs: Sequence[tuple[Shape, np.dtype[Any]]], training: bool) -> Network | None:
         """What `find` gave for such inputs."""
         return self._kept.get((training, *inputs))
 
     def find(self, arguments: Sequence[Argument], training: bool, member: int | None = None) -> Network:
         """It traces anew. `member` is the one whose shapes count, where they differ."""
-        inputs = [(each.of(member or 0).shape, each.kind) for each in arguments]
+        inputs = [(each.of(member or 0).shape, each.dtype) for each in arguments]
         network = (
             self._traced(arguments, training, member) if self.can_trace else self._stored(arguments, training, member)
         )
@@ -117,8 +118,10 @@ class Networks:
         if stored is None or not self.can_trace:
             return True
         rows = 7
+        dtypes: Sequence[Any] = stored.dtypes or [DTYPES[part.kind] for part in stored.inputs]
         arrays: list[Array] = [
-            rng.random(at_rows(part.shape, rows)).astype(DTYPES[part.kind]) for part in stored.inputs
+            rng.random(at_rows(part.shape, rows)).astype(dtype)
+            for part, dtype in zip(stored.inputs, dtypes, strict=True)
         ]
         arguments = list(map(Argument, arrays, names_of_inputs(len(arrays)), [1] * len(arrays)))
         try:
@@ -143,7 +146,8 @@ class Networks:
             return self.stored
         arguments = list(map(Argument, self.example, names_of_inputs(len(self.example)), [1] * len(self.example)))
         network = self._traced(arguments, False, None)
-        return self._importer(arguments, False).general or network
+        network = self._importer(arguments, False).general or network
+        return replace(network, dtypes=[each.dtype.name for each in arguments])
 
     def in_training(self) -> _core.Compiled | None:
         """In training mode and with its updates, if in both modes it goes from one array to one, for any rows."""
@@ -159,7 +163,7 @@ class Networks:
         return network.updating() if network.updating else network.compiled
 
     def _importer(self, arguments: Sequence[Argument], training: bool) -> Importer[Network]:
-        key = (training, *((each.of(0).shape[1:], each.kind) for each in arguments))
+        key = (training, *((each.of(0).shape[1:], each.dtype) for each in arguments))
         if key not in self._importers:
             self._importers[key] = Importer(self._held.variables, network_graph, is_loss=False)
         return self._importers[key]

@@ -124,7 +124,7 @@ class Passes:
         arguments = self.arguments(inputs)
         if _is_ragged(arguments):
             raise InputError("In a loop of your own, all members have equally many rows. Pad them, or use fit.")
-        network = self._networks.kept([(each.of(0).shape, each.kind) for each in arguments], True)
+        network = self._networks.kept([(each.of(0).shape, each.dtype) for each in arguments], True)
         return self._call_of(network or self._networks.find(arguments, True), inputs, arguments, True)
 
     def forward(self, inputs: Sequence[Any]) -> Any:

@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch.overrides import TorchFunctionMode
 
 from .._trace import ops
+from .narrow import call_again_widened
 from .offsets import Offsets
 from .recorder import Recorder, tensors_in
 from .recurrent import recurrent
@@ -53,12 +54,18 @@ class Guard(TorchFunctionMode):
         }
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        try:
+            return self._call(func, *args, **(kwargs or {}))
+        except (RuntimeError, IndexError) as error:
+            return call_again_widened(error, partial(self._call, func), func.__name__, args, kwargs or {})
+
+    def _call(self, func: Any, /, *args: Any, **kwargs: Any) -> Any:
         handler = self._handlers.get(func)
         if handler is None:
-            return func(*args, **(kwargs or {}))
+            return func(*args, **kwargs)
         name = func.__name__
         with self._recorder.refusing(".data =" if name == "__set__" else name.strip("_")):
-            return handler(func, *args, **(kwargs or {}))
+            return handler(func, *args, **kwargs)
 
     def _varies(self, tensor: Any) -> bool:
         with torch._C._DisableTorchDispatch():
@@ -66,7 +73,7 @@ class Guard(TorchFunctionMode):
 
     def _to_python(self, func: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
         if self._varies(tensor):
-            if sys._getframe(2).f_code.co_name == "_detect_is_causal_mask":
+            if sys._getframe(3).f_code.co_name == "_detect_is_causal_mask":
                 return False  # for a transformer this is only a shortcut, without which it applies the mask
             raise self._recorder.why_not_in_python(tensor, is_branch=func.__name__ == "__bool__")
         return func(tensor, *args, **kwargs)

@@ -10,6 +10,7 @@ import torch
 
 from .._trace import ops
 from .._trace.trace import Value
+from .narrow import without_bytes
 from .recorder import Recorder
 from .rules import Unsupported
 from .tensors import has_value, is_plain
@@ -89,6 +90,7 @@ class Offsets:
         return picked
 
     def get_item(self, func: Any, tensor: Any, key: Any) -> Any:
+        key = without_bytes(tensor, key)
         picked, rest, is_view = tensor, [], True
         for axis, part in _with_axes(tensor, key):
             if self._moves(part):
@@ -107,6 +109,7 @@ class Offsets:
 
     def set_item(self, func: Any, tensor: Any, key: Any, value: Any) -> Any:
         """A number goes under a mask, which also cuts a patch off at the edges as a slice does."""
+        key = without_bytes(tensor, key)
         parts = list(_with_axes(tensor, key))
         if not any(self._moves(part) for _, part in parts):
             return func(tensor, key, value)

@@ -17,8 +17,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from .._messages import InputError
 from .._trace import ops
+from .._trace.integers import Range, wrapped
 from .._trace.trace import Line, Trace, Value, refusal
 from .custom_functions import CustomFunctions
+from .narrow import WRAPPING
 from .rules import LEAVES_PYTORCH, RULES, Call, Rule, Unsupported, why_not
 from .tensors import Tensors, has_value, is_plain, kind_of, to_array
 
@@ -28,6 +30,7 @@ SEED = 0x6D616E79
 _NOT_THE_USERS = frozenset({"torch", "manyfit", "numpy", *sys.stdlib_module_names})
 _NO_PART_OF_A_FORMULA = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking", "generator"}
 _READ_ONLY_SHAPES = {"is_same_size", "_has_same_storage_numel", "_has_compatible_shallow_copy_type"}
+_COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge"}
 _OWN_SEED = (
     "draws from a generator or a seed of its own, but a stack draws anew for each member and step",
     "Leave it out, and give the stack a `seed`. Draw numbers that are to stay fixed outside the loss.",
@@ -206,14 +209,19 @@ class Recorder(TorchDispatchMode):
             raise Unsupported(*_OWN_SEED)
 
         seen: list[Value | None] = []
+        narrow: list[tuple[Value | None, Range]] = []
 
         def read(tensor: Any) -> Value | None:
             seen.append(self.operand(tensor) if has_value(tensor) else None)
+            if tensor.dtype in WRAPPING:
+                narrow.append((seen[-1], WRAPPING[tensor.dtype]))
             return seen[-1]
 
         keywords = {k: v for k, v in kwargs.items() if k not in _NO_PART_OF_A_FORMULA and k not in operator.outs}
         operands, options = map_tensors(read, args), map_tensors(read, keywords)
         varies = operator.is_random or any(each.varies for each in seen if each)
+        if narrow and operator.name in _COMPARISONS and isinstance(operands[1], int):
+            operands[1] = narrow[0][1].wrap(operands[1])  # PyTorch gives the number the tensor's type
 
         formulas = self._decompose(operator, func, args, kwargs) if varies and not operator.rule else None
         result = func(*args, **kwargs)
@@ -234,18 +242,22 @@ class Recorder(TorchDispatchMode):
                     raise
         if formulas is None:  # all its operands are constants, so any operator will do
             constants = map_tensors(lambda each: has_value(each) and ops.constant(self.trace, to_array(each)), result)
-            self._bind(result, constants, written)
+            self._bind(result, constants, written, narrow)
         elif operator.is_view and operator.rule:
             self._bind_views(operator.rule, call, operands, options, formulas)
         else:
-            self._bind(result, formulas, written)
+            self._bind(result, formulas, written, narrow)
         return result
 
-    def _bind(self, result: Any, formulas: Any, written: list[Any]) -> None:
+    def _bind(self, result: Any, formulas: Any, written: list[Any], narrow: list[tuple[Value | None, Range]]) -> None:
+        """`narrow` has the operands whose types wrap, each with its limits."""
         for output, formula in zip(_listed(result), _listed(formulas), strict=True):
             if output is not None and has_value(output):
+                value = self._conformed(formula, output)
+                if limits := WRAPPING.get(output.dtype):
+                    value = wrapped(value, limits, [each for each, own in narrow if limits.holds(own)])
                 is_old = any(output is each for each in written)
-                (self._overwrite if is_old else self.tensors.bind)(output, self._conformed(formula, output))
+                (self._overwrite if is_old else self.tensors.bind)(output, value)
 
     def _pass(self, operator: _Operator, result: Any, source: Any) -> Any:
         if operator.name == "lift_fresh":  # which follows `torch.tensor` and `torch.from_numpy`

@@ -18,6 +18,7 @@ from .._trace.trace import Array, Reference, Trace, Variable
 from .copies import copy_module, like
 from .guard import CumulativeAverage, Guard
 from .leftovers import Held, Leftovers, carries, held_by
+from .narrow import NARROW
 from .recorder import SEED, Recorder, without_onednn
 from .rules import Unsupported
 from .tensors import from_array, has_value, to_array
@@ -119,7 +120,7 @@ class Run:
                 trace.results = [recorder.operand(each) for each in results]
                 updated = self._updates(recorder, model) if self._sample.training else {}
         if is_loss and calls and calls[0] is not None:
-            trace.network_inputs = [to_array(each) for each in calls[0]]
+            trace.network_inputs = [each.numpy() if each.dtype in NARROW else to_array(each) for each in calls[0]]
         after = held_by(model, names)
         return _Recording(recorder, results, updated, weights, leaves, Leftovers(model, before, after), after)
 

@@ -204,6 +204,12 @@ class Builder:
     def _cast_step(self, step: Step, _: Axes, x: Built) -> Built:
         return x._replace(tensor=_graph.cast(x.tensor, Type[step.kind]))
 
+    def _wrap_step(self, step: Step, _: Axes, x: Built) -> Built:
+        least, most = step.attribute
+        number, count = _Formulas(self.graph, _graph.cast(x.tensor, Type.real)), most - least + 1
+        turns = ((number - least) / count).floor()
+        return x._replace(tensor=_graph.cast((number - turns * count).tensor, Type.integer))
+
     def _activation_step(self, step: Step, _: Axes, x: Built) -> Built:
         return x._replace(tensor=_graph.activation(x.tensor, step.attribute))
 
@@ -326,7 +332,7 @@ def _table_among(joint: Axes, table: Axes, axis: int) -> tuple[Shape, int]:
 
 
 class _Formulas:
-    """A tensor with the arithmetic that a template's formulas use."""
+    """A tensor with arithmetic, as a template's formulas need."""
 
     def __init__(self, graph: _core.Graph, tensor: Tensor) -> None:
         self._graph, self.tensor = graph, tensor
@@ -346,5 +352,6 @@ class _Formulas:
     def __rtruediv__(self, other: Any) -> "_Formulas": return self._apply(_graph.divide, other, self)
     def sqrt(self) -> "_Formulas": return self._apply(_graph.sqrt, self)
     def log(self) -> "_Formulas": return self._apply(_graph.log, self)
-    def rounded(self) -> "_Formulas": return self._apply(_graph.floor, self + 0.5)
+    def floor(self) -> "_Formulas": return self._apply(_graph.floor, self)
+    def rounded(self) -> "_Formulas": return (self + 0.5).floor()
     # fmt: on

@@ -70,6 +70,8 @@ class Network:
     draws: bool = False
     updating: Callable[[], _core.Compiled] | None = None
     """If there are updates, it makes a graph that applies them itself, and so has only the outputs in its matrix."""
+    dtypes: list[str] | None = None
+    """For a file: NumPy's names of the types that the inputs were traced in."""
 
     @property
     def has_rows(self) -> bool:

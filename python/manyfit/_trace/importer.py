@@ -17,6 +17,7 @@ import numpy as np
 from .._messages import Error
 from .chance import WAY_OUT, is_the_users, without_chance
 from .compare import disagreement
+from .integers import check_wrapping
 from .listing import Listing, NeedsFixedRowsError, Template
 from .side_effects import SideEffects
 from .source import Sample
@@ -78,18 +79,36 @@ def _failure(subject: Subject, sample: Sample, error: Exception) -> Error:
     )
 
 
+def _traced(subject: Subject, sample: Sample) -> tuple[Sample, Trace]:
+    """Where the framework rejects a narrow type of integers, one such array is widened, or else all of them."""
+    narrow = [place for place, each in enumerate(sample.arrays) if each.dtype.kind in "iu" and each.dtype != np.int64]
+
+    def with_wide(places: Sequence[int]) -> tuple[Sample, Trace]:
+        own = sample._replace(arrays=[a.astype(np.int64) if at in places else a for at, a in enumerate(sample.arrays)])
+        return own, without_chance(lambda: subject.trace(own), subject.function)
+
+    for places in [[], *([each] for each in reversed(narrow) if narrow[1:])] if narrow else []:
+        try:
+            return with_wide(places)
+        except (Error, MemoryError, Warning):
+            raise
+        except Exception:
+            continue
+    return with_wide(narrow)
+
+
 def _run(subject: Subject, rows: int, attempt: int = 0, seen: dict[Hashable, Listing] | None = None) -> _Run:
     seen = seen or {}
     sample = subject.sample(rows, attempt)._replace(seen=seen, is_retry=attempt > 0)
     try:
         try:
-            trace = without_chance(lambda: subject.trace(sample), subject.function)
+            sample, trace = _traced(subject, sample)
         except (IndexError, RuntimeError) as error:
             if isinstance(error, Error) or not _OUT_OF_RANGE.search(str(error)):
                 raise
             # The library looks at all the data's indices, and names the array and the row.
-            sample = sample._replace(arrays=[np.zeros_like(a) if a.dtype.kind == "i" else a for a in sample.arrays])
-            trace = subject.trace(sample)
+            sample = sample._replace(arrays=[np.zeros_like(a) if a.dtype.kind in "iu" else a for a in sample.arrays])
+            sample, trace = _traced(subject, sample)
     except (Error, MemoryError, Warning):
         raise
     except Exception as error:
@@ -156,6 +175,7 @@ class Importer(Generic[G]):
         self.last = runs[sizes[0]].listing
         if subject.names == self._names and (known := self._known(runs)):
             return known
+        check_wrapping(runs[sizes[0]].listing, runs[sizes[0]].sample.arrays)
         runs = {rows: run if run.trace.results else _run(subject, rows) for rows, run in runs.items()}
         if subject.names != self._names:
             self._names, self._template, self._fixed = subject.names, None, {}

@@ -12,7 +12,7 @@ class Sample(NamedTuple):
     weights: Sequence[Array]
     """In float32, one for each variable."""
     arrays: Sequence[Array]
-    """In float32, int64 or bool."""
+    """In float32, bool, or the data's own type of integers."""
     training: bool
     step: int = 0
     has_negative_data: bool = False
