@@ -124,6 +124,12 @@ class Recorder(TorchDispatchMode):
     def _should_skip_dynamo(cls) -> bool:
         return False  # or the first operator would import the compiler, which takes seconds
 
+    def release(self) -> None:
+        """Frees the tensors of the run at once, which cycles would keep until the collector comes."""
+        self.tensors.clear()
+        self._custom = CustomFunctions(self, twice_differentiable=False)
+        self._whole.clear()
+
     @contextmanager
     def refusing(self, name: str) -> Iterator[None]:
         try:

@@ -91,6 +91,7 @@ class Run:
         wanted = [each if v.trained else None for v, each in zip(self._variables, run.weights, strict=True)]
         wanted += [each if each.requires_grad else None for each in run.leaves]
         run.recorder.trace.reference = partial(_reference, run.results, wanted, run.updated)
+        run.recorder.release()
         return run.recorder.trace
 
     def _record(self, evaluate: Evaluate, is_loss: bool, left: Leftovers | None = None) -> _Recording:
@@ -185,6 +186,8 @@ class Run:
         again = self._record(evaluate, is_loss, left)
         if names := left.needed_by(again.recorder.trace) or left.counters(again.held):
             raise carries(names[0])
+        again.recorder.release()
+        again.recorder.trace.release()
         first, second = [*results, *run.updated.values()], [*map(to_array, again.results), *again.updated.values()]
         if len(first) != len(second) or not all(map(_agree, first, second)):
             raise carries(next(iter(left.held)))

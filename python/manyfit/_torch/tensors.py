@@ -98,6 +98,10 @@ class Tensors:
         passes is decided where the tensor is used."""
         self._add(replace(self._find(base), tensor=tensor, family=id(tensor)))
 
+    def clear(self) -> None:
+        self._aliases.clear()
+        self._by_address.clear()
+
     def __iter__(self) -> Iterator[Any]:
         """The latest first."""
         return (alias.tensor for alias in reversed(list(self._aliases.values())))

@@ -57,15 +57,6 @@ def _joint(all_axes: Sequence[Axes]) -> Axes:
     return tuple(joint)
 
 
-def _aligned(x: Built, joint: Axes) -> Tensor:
-    """Ready to broadcast. One without rows stays as bare as it can, since a layer's kernel looks for its bias so."""
-    own = ((1,),) * (len(joint) - len(x.axes)) + x.axes
-    shape = _flat(tuple((1,) * len(theirs) if mine == (1,) else mine for mine, theirs in zip(own, joint, strict=True)))
-    if ROWS not in shape and prod(shape) == prod(shape[len(shape) - len(_flat(x.axes)) :]):
-        shape = shape[len(shape) - len(_flat(x.axes)) :]
-    return _graph.reshape(x.tensor, shape)
-
-
 def _reshaped(axes: Axes, shape: Shape) -> Axes:
     stretches = [1]  # how many values lie before, between and after the rows
     for size in _flat(axes):
@@ -106,7 +97,7 @@ def declare(graph: _core.Graph, variables: Sequence[Variable]) -> list[Tensor]:
 
 class Builder:
     """With a template the graph serves any rows. Otherwise it serves those of the listing, which are the graph's rows
-    too, unless all of them go `in_one_row`. `draws` take the place of the random numbers."""
+    too, unless all of them go `in_one_row`. A template's do that for so many `rows`. `draws` take the place of the random numbers."""
 
     def __init__(
         self,
@@ -115,8 +106,9 @@ class Builder:
         input_names: Sequence[str],
         in_one_row: bool = False,
         draws: Sequence[Array] | None = None,
+        rows: int = ROWS,
     ) -> None:
-        self.graph = _core.Graph()
+        self.graph, self._rows = _core.Graph(), rows
         self._template = program if isinstance(program, Template) else None
         self.listing = listing = program.listing if isinstance(program, Template) else program
         self.shapes = self._template.shapes if self._template else [step.shape for step in listing.steps]
@@ -136,16 +128,18 @@ class Builder:
                 raise refusal(str(error), step.line, "Write that step in another way.") from None
 
     def _input(self, name: str, shape: Shape, kind: Type, in_one_row: bool) -> Built:
-        tensor = self.graph.input(name, (ROWS, *(shape if in_one_row else shape[1:])), kind)
-        if self._template:
-            return Built(tensor, tuple(map(_usual, (ROWS, *shape[1:]))))
+        own = (ROWS, *shape[1:]) if self._template else shape
+        tensor = self.graph.input(name, (ROWS, *(self._sized(own) if in_one_row else shape[1:])), kind)
+        if self._template and not in_one_row:
+            return Built(tensor, tuple(map(_usual, own)))
         rows = _graph.take(tensor, self.graph.arange(1 if in_one_row else shape[0]), 0)
-        return Built(_graph.reshape(rows, shape), tuple(map(_usual, shape)))
+        return Built(self._reshape(rows, own), tuple(map(_usual, own)))
 
     def _build(self, place: int, step: Step, x: list[Built]) -> Built:
         axes = tuple(map(_usual, self.shapes[place]))
         if self._template and place in self._template.formulas:
-            rows = _Formulas(self.graph, _graph.cast(self.graph.rows(), Type.real))
+            count = self.graph.rows() if self._rows == ROWS else self.graph.constant(as_floats(self._rows), Type.real)
+            rows = _Formulas(self.graph, _graph.cast(count, Type.real))
             number = self._template.formulas[place](rows, _Formulas)
             return Built(_graph.cast((number if step.kind == "real" else number.rounded()).tensor, Type[step.kind]), ())
         if step.op in ("softmax", "log_softmax", "cumsum", "cumprod", "argsort"):
@@ -156,12 +150,28 @@ class Builder:
         if special:
             return special(step, axes, *x)
         joint = _joint([each.axes for each in x])
-        return Built(getattr(_graph, step.op)(*(_aligned(each, joint) for each in x)), joint)
+        return Built(getattr(_graph, step.op)(*(self._aligned(each, joint) for each in x)), joint)
+
+    def _sized(self, shape: Shape) -> Shape:
+        return at_rows(shape, self._rows)
+
+    def _reshape(self, tensor: Tensor, shape: Shape) -> Tensor:
+        return _graph.reshape(tensor, self._sized(shape))
+
+    def _aligned(self, x: Built, joint: Axes) -> Tensor:
+        """Ready to broadcast. One without rows stays as bare as it can, since a layer's kernel looks for its bias so."""
+        own = ((1,),) * (len(joint) - len(x.axes)) + x.axes
+        shape = _flat(
+            tuple((1,) * len(theirs) if mine == (1,) else mine for mine, theirs in zip(own, joint, strict=True))
+        )
+        if ROWS not in shape and prod(shape) == prod(shape[len(shape) - len(_flat(x.axes)) :]):
+            shape = shape[len(shape) - len(_flat(x.axes)) :]
+        return self._reshape(x.tensor, shape)
 
     def _reduced(self, step: Step, x: Built) -> Built:
         places = [place for axis in step.attribute for place in _places(x.axes, axis)]
         axes = tuple((1,) if axis in step.attribute else factors for axis, factors in enumerate(x.axes))
-        return Built(_graph.reshape(getattr(_graph, step.op)(x.tensor, places), _flat(axes)), axes)
+        return Built(self._reshape(getattr(_graph, step.op)(x.tensor, places), _flat(axes)), axes)
 
     # Leaves.
 
@@ -179,10 +189,10 @@ class Builder:
         return Built(self.graph.step(), axes)
 
     def _arange_step(self, _: Step, axes: Axes) -> Built:
-        return Built(self.graph.arange(axes[0][_only_place(axes, 0)]), axes)
+        return Built(self.graph.arange(self._sized(axes[0])[_only_place(axes, 0)]), axes)
 
     def _uniform_step(self, _: Step, axes: Axes) -> Built:
-        shape = _flat(axes)
+        shape = self._sized(_flat(axes))
         if ROWS not in shape[1:]:
             return Built(self.graph.uniform(shape), axes)
         rows = shape.index(ROWS)  # which come first in a graph's draws
@@ -192,7 +202,7 @@ class Builder:
     def _drawn_step(self, step: Step, _: Axes, x: Built) -> Built:
         if self._draws is None:
             return x._replace(tensor=_graph.stop_gradient(x.tensor))
-        shape, drawn = _flat(x.axes), as_floats(next(self._draws))
+        shape, drawn = self._sized(_flat(x.axes)), as_floats(next(self._draws))
         rows = round((drawn.size / abs(prod(shape))) ** (1 / max(shape.count(ROWS), 1)))
         tensor = self.graph.constant(drawn.reshape(at_rows(shape, rows)), Type[step.kind])
         for axis in (axis for axis, size in enumerate(shape) if size == ROWS):
@@ -220,12 +230,12 @@ class Builder:
 
     def _reshape_step(self, _: Step, axes: Axes, x: Built) -> Built:
         own = _reshaped(x.axes, tuple(prod(factors) for factors in axes))
-        return Built(_graph.reshape(x.tensor, _flat(own)), own)
+        return Built(self._reshape(x.tensor, _flat(own)), own)
 
     def _broadcast_step(self, _: Step, axes: Axes, x: Built) -> Built:
         own = ((1,),) * (len(axes) - len(x.axes)) + x.axes
         joint = tuple(usual if factors == (1,) else factors for factors, usual in zip(own, axes, strict=True))
-        return Built(_graph.broadcast(_aligned(x, joint), _flat(joint)), joint)
+        return Built(_graph.broadcast(self._aligned(x, joint), self._sized(_flat(joint))), joint)
 
     def _transpose_step(self, step: Step, _: Axes, x: Built) -> Built:
         order = [place for axis in step.attribute for place in _places(x.axes, axis)]
@@ -259,15 +269,15 @@ class Builder:
     def _gather_step(self, step: Step, _: Axes, table: Built, indices: Built) -> Built:
         joint = _joint([_with(table.axes, step.attribute, (1,)), indices.axes])
         shape, axis = _table_among(joint, table.axes, step.attribute)
-        return Built(_graph.gather(_graph.reshape(table.tensor, shape), _aligned(indices, joint), axis), joint)
+        return Built(_graph.gather(self._reshape(table.tensor, shape), self._aligned(indices, joint), axis), joint)
 
     def _scatter_step(self, step: Step, axes: Axes, values: Built, indices: Built) -> Built:
         joint = _joint([values.axes, indices.axes])
         own = tuple(usual if usual == (1,) else factors for usual, factors in zip(axes, joint, strict=True))
         own = _with(own, step.attribute, axes[step.attribute])
         shape, axis = _table_among(joint, own, step.attribute)
-        tensor = _graph.scatter(values.tensor, _aligned(indices, joint), axis, shape)
-        return Built(_graph.reshape(tensor, _flat(own)), own)
+        tensor = _graph.scatter(values.tensor, self._aligned(indices, joint), axis, self._sized(shape))
+        return Built(self._reshape(tensor, _flat(own)), own)
 
     # Parts of networks.
 
@@ -275,11 +285,11 @@ class Builder:
         _only_place(a.axes, len(a.axes) - 1)
         _only_place(b.axes, len(b.axes) - 1)
         batch = _joint([a.axes[:-2], b.axes[:-2]])
-        left = _aligned(a, (*batch, *a.axes[-2:]))
+        left = self._aligned(a, (*batch, *a.axes[-2:]))
         right = b.tensor
         if len(b.axes) > 2:
             spread = Built(b.tensor, (*b.axes[:-2], *[(1,)] * (len(a.axes[-2]) - 1), *b.axes[-2:]))
-            right = _aligned(spread, (*batch, *spread.axes[len(b.axes) - 2 :]))
+            right = self._aligned(spread, (*batch, *spread.axes[len(b.axes) - 2 :]))
         return Built(_graph.matmul(left, right), (*batch, a.axes[-2], b.axes[-1]))
 
     def _conv_step(self, step: Step, axes: Axes, x: Built, weight: Built) -> Built:
@@ -296,7 +306,7 @@ class Builder:
         leading = x.axes[:-2]
         states = 2 if step.op == "lstm" else 1
         first = [
-            _graph.broadcast(_aligned(each, (*leading, axes[-1])), _flat((*leading, axes[-1])))
+            _graph.broadcast(self._aligned(each, (*leading, axes[-1])), self._sized(_flat((*leading, axes[-1]))))
             for each in others[-states:]
         ]
         operands = [x.tensor, *(each.tensor for each in others[:-states]), *first]

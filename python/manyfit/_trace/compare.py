@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._options import to_library
-from .build import declare
+from .build import ROWS, declare
 from .graphs import Network, network_graph
 from .listing import Listing, Template, draws_of
 from .source import Sample
@@ -80,17 +80,21 @@ def disagreement(
     names: Sequence[str],
     sample: Sample,
     is_loss: bool,
+    rows: int = ROWS,
 ) -> str | None:
-    """What differs by more than rounding, if anything does. `trace` is of this sample."""
+    """What differs by more than rounding, if anything does. `trace` is of this sample.
+
+    A template may be given the sample's `rows`. It then lies flat, where a graph for any rows has room for 32 of them.
+    """
     rng = np.random.default_rng(0)
     by_results: list[Array | None] = [
         as_floats(rng.uniform(0.5, 1.5, result.shape)) if result.kind == "real" and not (is_loss and place) else None
         for place, result in enumerate(trace.results)
     ]
-    network = network_graph(program, variables, names, draws_of(trace))
-    ours = _in_engine(network, variables, sample, by_results, "fp32")
+    network = network_graph(program, variables, names, draws_of(trace), rows)
     assert trace.reference is not None
-    theirs = trace.reference(by_results)
+    theirs, trace.reference = trace.reference(by_results), None  # which frees its memory for the engine
+    ours = _in_engine(network, variables, sample, by_results, "fp32")
     listed = partial(_tensors, trace=trace, variables=variables, is_loss=is_loss)
     expected = list(listed(theirs))
     is_finite = all(np.isfinite(_wide(result)).all() for result in theirs.results)

@@ -139,16 +139,18 @@ def network_graph(
     variables: Sequence[Variable],
     names: Sequence[str],
     draws: Sequence[Array] | None = None,
+    rows: int = ROWS,
 ) -> Network:
-    is_general = isinstance(program, Template)
-    builder = Builder(program, variables, names, in_one_row=not is_general, draws=draws)
+    """A template's graph takes any rows, or else so many `rows`."""
+    is_template = isinstance(program, Template)
+    builder = Builder(program, variables, names, not is_template or rows != ROWS, draws, rows)
     listing = builder.listing
     places = [*listing.results, *listing.updates.values()]
     compiled = _core.Compiled(_with_output(builder, places).graph)
-    parts = [Part(builder.shapes[place], listing.steps[place].kind) for place in places]
+    parts = [Part(at_rows(builder.shapes[place], rows), listing.steps[place].kind) for place in places]
     return Network(
         compiled,
-        inputs=[Part((ROWS, *shape[1:]) if is_general else shape, kind) for shape, kind in listing.inputs],
+        inputs=[Part((rows, *shape[1:]) if is_template else shape, kind) for shape, kind in listing.inputs],
         read=[place for place, (*_, is_read) in enumerate(compiled.inputs()) if is_read],
         outputs=parts[: len(listing.results)],
         structure=listing.structure,

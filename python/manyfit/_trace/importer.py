@@ -9,26 +9,30 @@ import sys
 import traceback
 import warnings
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from .._messages import Error
+from .build import ROWS
 from .chance import WAY_OUT, is_the_users, without_chance
 from .compare import disagreement
 from .integers import check_wrapping
-from .listing import Listing, NeedsFixedRowsError, Template
+from .listing import Listing, NeedsFixedRowsError, Template, at_rows
 from .side_effects import SideEffects
 from .source import Sample
-from .trace import Array, Line, Trace, Variable, refusal
+from .trace import Array, Line, Shape, Trace, Variable, refusal
 
 G = TypeVar("G")
 
 ANY_ROWS = 0
 _PROBES = (11, 13, 17)
 """Primes that are seldom the size of another axis."""
-_FEW_ROWS, _MOST_TRACED_VALUES = 128, 2**25
+_SMALL_PROBES = (2, 3, 4)
+"""For a few large rows. They are tried first, since a rule may take a short cut where two axes are alike."""
+_MOST_TRACED_VALUES = 2**23
 _MOST_KEPT = 16
 _MOST_SEEN = 8
 _ATTEMPTS = 2
@@ -56,6 +60,11 @@ class _Run(NamedTuple):
     sample: Sample
     trace: Trace
     listing: Listing
+
+    def listed(self) -> "_Run":
+        """For one that is not compared, or no longer. Its trace may hold all that the framework has computed."""
+        self.trace.release()
+        return self
 
 
 def _described(name: str, array: Array) -> str:
@@ -116,15 +125,23 @@ def _run(subject: Subject, rows: int, attempt: int = 0, seen: dict[Hashable, Lis
     return _Run(sample, trace, seen.get(trace.fingerprint) or Listing(trace))
 
 
-def _quiet_run(subject: Subject, rows: int) -> _Run:
+def _quiet_run(subject: Subject, rows: int, attempt: int = 0) -> _Run:
     """For a run beside those that the user has asked for."""
     with warnings.catch_warnings(action="ignore"):
-        return _run(subject, rows)
+        return _run(subject, rows, attempt)
+
+
+def _listing(subject: Subject, rows: int) -> Listing:
+    return _quiet_run(subject, rows).listed().listing
+
+
+def _has_large_rows(listing: Listing) -> bool:
+    return _PROBES[1] * listing.values_of_a_row() > _MOST_TRACED_VALUES
 
 
 def check_runs(subject: Subject, rows: int) -> None:
     """Refuses a size of batch on which the framework itself fails."""
-    _quiet_run(subject, rows)
+    _listing(subject, rows)
 
 
 @dataclass
@@ -150,25 +167,27 @@ class Importer(Generic[G]):
         """A graph for ANY_ROWS, or else one for each of `sizes`. It traces anew, and builds only what has changed."""
         side_effects = SideEffects(subject.title, [subject.function, *subject.model_classes])
         graphs = self._graphs(subject, sizes)
-        side_effects.check(lambda: _run(subject, sizes[-1]).listing)
+        side_effects.check(lambda: _run(subject, sizes[-1]).listed().listing)
         return graphs
 
     def graphs_for_many(self, subject: Subject, sizes: Sequence[int]) -> dict[int, G]:
         """The same for whole data sets. The framework would keep all that it computes of them, so it gets only as many
         rows as are cheap, unless each size needs its own graph."""
-        most = self._affordable_rows(subject) if subject.is_resizable and max(sizes) > _FEW_ROWS else max(sizes)
+        are_fixed = all(rows in self._fixed and self._fixed[rows][1] is not None for rows in sizes)
+        is_many = subject.is_resizable and max(sizes) > _SMALL_PROBES[-1] and not are_fixed
+        most = self._affordable_rows(subject) if is_many else max(sizes)
         graphs = self.graphs(subject, list(dict.fromkeys(min(rows, most) for rows in sizes)))
         return graphs if ANY_ROWS in graphs or most >= max(sizes) else self.graphs(subject, sizes)
 
     def _affordable_rows(self, subject: Subject) -> int:
         try:
-            listing = self.last or _quiet_run(subject, _PROBES[0]).listing
+            listing = self.last or _listing(subject, _SMALL_PROBES[0])
         except Error:
             return sys.maxsize  # the user's own size decides what is an error
-        return max(_FEW_ROWS, _MOST_TRACED_VALUES // listing.values_of_a_row())
+        return max(_SMALL_PROBES[-1], _MOST_TRACED_VALUES // listing.values_of_a_row())
 
     def _graphs(self, subject: Subject, sizes: Sequence[int]) -> dict[int, G]:
-        runs = {rows: _run(subject, rows, seen=self._seen) for rows in sizes}
+        runs = {rows: _run(subject, rows, seen=self._seen).listed() for rows in sizes}
         marked = [(run.trace.fingerprint, run.listing) for run in runs.values() if run.trace.fingerprint]
         self._seen = dict([*self._seen.items(), *marked][-_MOST_SEEN:])
         self.network_inputs = runs[sizes[0]].trace.network_inputs
@@ -176,18 +195,17 @@ class Importer(Generic[G]):
         if subject.names == self._names and (known := self._known(runs)):
             return known
         check_wrapping(runs[sizes[0]].listing, runs[sizes[0]].sample.arrays)
-        runs = {rows: run if run.trace.results else _run(subject, rows) for rows, run in runs.items()}
         if subject.names != self._names:
             self._names, self._template, self._fixed = subject.names, None, {}
         kept = [(rows, entry) for rows, entry in self._fixed.items() if entry[1] is not None and rows not in runs]
         self._fixed = dict(kept[-_MOST_KEPT:])
         self._generalise(subject, runs)
-        if self.is_loss and self._template and 1 in runs and not self._template.fits(runs[1].listing, 1):
-            self._try_general_on_one_row(subject, runs[1])
+        if self._template and 1 in runs and not self._template.fits(runs[1].listing, 1):
+            self._try_general_on_one_row(subject, runs[1].listing)
         if known := self._known(runs):
             return known
         for rows, run in runs.items():
-            self._fixed[rows] = run.listing, self._fixed_graph(subject, rows, run)
+            self._fixed[rows] = run.listing, self._fixed_graph(subject, rows, run.listing)
         return self._known(runs)
 
     def _known(self, runs: dict[int, _Run]) -> dict[int, G]:
@@ -209,34 +227,55 @@ class Importer(Generic[G]):
         self._template = self.general = None
         if not subject.is_resizable:
             return
-        few, more, most = _PROBES
+        rows = max(runs)
+        is_large = rows < _PROBES[1] and _has_large_rows(runs[rows].listing)
+        for probes in (_SMALL_PROBES, _PROBES) if is_large else (_PROBES,):
+            with suppress(NeedsFixedRowsError, Error):  # the user's own size decides what is an error
+                self._template, self.general = self._through(subject, probes, runs, *known)
+                return
+
+    def _through(
+        self, subject: Subject, probes: Sequence[int], runs: dict[int, _Run], known: Template | None, graph: G | None
+    ) -> tuple[Template, G | None]:
+        """The template through the first two sizes and its graph, which may be the known ones."""
+        few, more, most = probes
+        third = None if set(runs) - {1, few, more} else _listing(subject, most)
+        second = runs[more].listing if more in runs else _listing(subject, more)
+        first = _quiet_run(subject, few)
         try:
-            first, second = _quiet_run(subject, few), _quiet_run(subject, more)
-            third = None if set(runs) - {1, few, more} else _quiet_run(subject, most)
-            template = Template(first.listing, few, second.listing, more)
-            if third and not template.fits(third.listing, most):
-                return
-            if known[0] and known[0].fits(first.listing, few) and known[0].fits(second.listing, more):
-                self._template, self.general = known
-                return
+            template = Template(first.listing, few, second, more)
+            # The user's sizes decide on a template through large probes. One through small ones may be a coincidence.
+            witnesses = {rows: run.listing for rows, run in runs.items() if rows > 1 and probes is _SMALL_PROBES}
+            if not all(template.fits(each, rows) for rows, each in (witnesses | {most: third}).items() if each):
+                raise NeedsFixedRowsError
+            if known and known.fits(first.listing, few) and known.fits(second, more):
+                return known, graph
             graph = self.build(template, self.variables, subject.names)
-        except (NeedsFixedRowsError, Error):
-            return  # the user's own size decides what is an error
-        if self._disagreement(subject, template, few, first) is None:
-            self._template, self.general = template, graph
+            if self._disagreement(subject, template, few, first):
+                raise NeedsFixedRowsError
+            return template, graph
+        finally:
+            first.listed()
 
-    def _try_general_on_one_row(self, subject: Subject, run: _Run) -> None:
+    def _try_general_on_one_row(self, subject: Subject, listing: Listing) -> None:
         """Frameworks take other paths where an axis is 1, which seldom means anything."""
-        assert self._template
-        draws = [[s.op == "drawn" for s in each.steps].count(True) for each in (run.listing, self._template.listing)]
-        outline = [(each.structure, list(each.updates)) for each in (run.listing, self._template.listing)]
-        if draws[0] != draws[1] or outline[0] != outline[1]:
-            return
-        if not self._disagreement(subject, self._template, 1, _run(subject, 1)):
-            self._fixed[1] = run.listing, None
+        template = self._template
+        assert template
 
-    def _fixed_graph(self, subject: Subject, rows: int, run: _Run) -> G:
-        if changed := run.listing.first_difference(_quiet_run(subject, rows).listing):
+        def outline(each: Listing, shapes: Sequence[Shape]) -> object:
+            results = [(at_rows(shapes[place], 1), each.steps[place].kind) for place in each.results]
+            return each.structure, results, list(each.updates), [step.op for step in each.steps].count("drawn")
+
+        if outline(listing, [step.shape for step in listing.steps]) != outline(template.listing, template.shapes):
+            return
+        if any(listing.steps[place].kind != "real" for place in listing.results):  # which could agree by chance
+            return
+        if not self._disagreement(subject, template, 1, _quiet_run(subject, 1)):
+            self._fixed[1] = listing, None
+
+    def _fixed_graph(self, subject: Subject, rows: int, listing: Listing) -> G:
+        run = _quiet_run(subject, rows)
+        if changed := listing.first_difference(run.listing):
             problem = (
                 f"{subject.title} differs between two runs on one batch, as with NumPy's random numbers or a counter."
             )
@@ -252,11 +291,12 @@ class Importer(Generic[G]):
         return graph
 
     def _disagreement(self, subject: Subject, program: Listing | Template, rows: int, run: _Run) -> str | None:
-        found = None
+        found, fixed = None, rows if isinstance(program, Template) and _has_large_rows(run.listing) else ROWS
         for attempt in range(_ATTEMPTS):
+            run = _quiet_run(subject, rows, attempt) if attempt else run
             with warnings.catch_warnings(action="ignore"):
-                run = _run(subject, rows, attempt) if attempt else run
-                found = disagreement(program, run.trace, self.variables, subject.names, run.sample, self.is_loss)
+                found = disagreement(program, run.trace, self.variables, subject.names, run.sample, self.is_loss, fixed)
+            run.listed()
             if found is None:
                 break
         return found

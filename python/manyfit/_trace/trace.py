@@ -151,6 +151,10 @@ class Trace:
             self.inputs.append(Value(self, "input", (), array.shape, kind_of(array), place))
             self.inputs[-1].differentiable = by_inputs and kind_of(array) == "real"
 
+    def release(self) -> None:
+        """Frees the framework's arrays at once. A trace and its values form cycles, which would wait for the collector."""
+        self.results, self.updates, self.variables, self.inputs, self.reference = [], {}, [], [], None
+
     def needed(self) -> list[Value]:
         """All that the results and updates are made of, each after its operands."""
         ordered: dict[Value, None] = {}

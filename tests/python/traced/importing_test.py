@@ -1,6 +1,8 @@
 """What is imported is what was written, at every size of a batch and at every call."""
 
+import gc
 import random
+import weakref
 
 import numpy as np
 import pytest
@@ -159,6 +161,43 @@ def test_a_large_set_is_traced_on_some_of_its_rows_unless_its_size_matters(monke
         assert max(sizes) < len(x)
         np.testing.assert_allclose(ours, loss(module, x, y).item(), rtol=1e-5)
         sizes[:] = [0]
+
+
+def test_a_few_large_rows_are_traced_on_few_and_each_run_is_freed(monkeypatch):
+    monkeypatch.setattr("manyfit._trace.importer._MOST_TRACED_VALUES", 100)
+    sizes, outputs, (x, y) = [], [], table(2)
+
+    def watched(model, x, y):
+        assert all(each() is None for each in outputs)
+        sizes.append(len(x))
+        outputs.append(weakref.ref(out := model(x)))
+        return (out.reshape(-1) - y.reshape(-1)).square().sum() / (len(x) - 1)
+
+    modules = perceptrons()
+    stack = Stack.from_torch(modules, **SGD)
+    gc.disable()
+    try:
+        stack.fit(watched, x, y, steps=1)
+    finally:
+        gc.enable()
+    assert max(sizes) == 4
+    assert list(stack._held.core.losses()[0]) == [0]  # one graph for any rows
+    assert_trains_as_a_loop(modules, mse, x, y, batch_size=2)
+
+
+def test_a_row_alone_is_predicted_to_the_bit_as_in_a_batch():
+    layer, x = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), torch.randn(6, 5, 8)
+    stack = Stack.from_torch([layer], devices="cpu")
+    np.testing.assert_array_equal(stack.predict(x[-1:]), stack.predict(x)[:, -1:])
+
+
+def test_a_row_alone_keeps_a_shape_of_its_own():
+    class Squeezing(nn.Linear):
+        def forward(self, x):
+            return super().forward(x).squeeze()
+
+    stack = Stack.from_torch([Squeezing(3, 2)])
+    assert [stack.predict(X[:rows]).shape for rows in (5, 1)] == [(1, 5, 2), (1, 2)]
 
 
 def test_the_users_modules_and_random_numbers_stay_as_they_were():
