@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch.overrides import TorchFunctionMode
 
 from .._trace import ops
+from .ctc import ctc_loss
 from .narrow import call_again_widened
 from .offsets import Offsets
 from .recorder import Recorder, tensors_in
@@ -48,6 +49,7 @@ class Guard(TorchFunctionMode):
             tensor.fill_diagonal_: _fill_diagonal,
             F.batch_norm: _batch_norm,
             F.embedding_bag: _embedding_bag,
+            F.ctc_loss: ctc_loss,
             F.one_hot: self._one_hot,
             F.gaussian_nll_loss: self._with_checks,
             F.cross_entropy: self._cross_entropy,

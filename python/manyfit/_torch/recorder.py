@@ -261,7 +261,7 @@ class Recorder(TorchDispatchMode):
             if output is not None and has_value(output):
                 value = self._conformed(formula, output)
                 if limits := WRAPPING.get(output.dtype):
-                    value = wrapped(value, limits, [each for each, own in narrow if limits.holds(own)])
+                    value = wrapped(value, limits, [each for each, own in narrow if each and limits.holds(own)])
                 is_old = any(output is each for each in written)
                 (self._overwrite if is_old else self.tensors.bind)(output, value)
 

@@ -97,7 +97,8 @@ def declare(graph: _core.Graph, variables: Sequence[Variable]) -> list[Tensor]:
 
 class Builder:
     """With a template the graph serves any rows. Otherwise it serves those of the listing, which are the graph's rows
-    too, unless all of them go `in_one_row`. A template's do that for so many `rows`. `draws` take the place of the random numbers."""
+    too, unless all of them go `in_one_row`. A template can do that too, for so many `rows`. `draws` take the
+    place of the random numbers."""
 
     def __init__(
         self,
@@ -159,7 +160,7 @@ class Builder:
         return _graph.reshape(tensor, self._sized(shape))
 
     def _aligned(self, x: Built, joint: Axes) -> Tensor:
-        """Ready to broadcast. One without rows stays as bare as it can, since a layer's kernel looks for its bias so."""
+        """Ready to broadcast. One without rows stays as bare as it can: a layer's kernel looks for its bias so."""
         own = ((1,),) * (len(joint) - len(x.axes)) + x.axes
         shape = _flat(
             tuple((1,) * len(theirs) if mine == (1,) else mine for mine, theirs in zip(own, joint, strict=True))

@@ -1,4 +1,4 @@
-"""Integers that wrap around in a narrow type, and those that grow too large for the floats that engines keep them in."""
+"""Integers that wrap around in a narrow type, and those too large for the floats that engines keep them in."""
 
 from collections.abc import Container, Iterator, Sequence
 from math import prod
@@ -72,7 +72,7 @@ def wrapped(x: Value, limits: Range, fitting: Container[Value]) -> Value:
 
 def _range_of(step: Step, operands: Sequence[Range | None], inputs: Sequence[Range], last_step: int) -> Range | None:
     if step.op == "input":
-        return inputs[step.attribute]
+        return inputs[int(step.attribute)]
     if step.op in ("step", "arange"):
         return Range(0, last_step if step.op == "step" else prod(step.shape) - 1)
     if step.op == "constant":

@@ -152,7 +152,7 @@ class Trace:
             self.inputs[-1].differentiable = by_inputs and kind_of(array) == "real"
 
     def release(self) -> None:
-        """Frees the framework's arrays at once. A trace and its values form cycles, which would wait for the collector."""
+        """Frees the framework's arrays at once. A trace and its values form cycles, which wait for the collector."""
         self.results, self.updates, self.variables, self.inputs, self.reference = [], {}, [], [], None
 
     def needed(self) -> list[Value]:
