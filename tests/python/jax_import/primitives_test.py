@@ -242,7 +242,7 @@ CONVOLUTIONS = {
     "three axes": (lambda x, k: conv(x, k, (2, 1, 1), "SAME"), VOLUME, normal(3, 2, 3, 2, 2)),
     "no axes": (lambda x, k: conv(x, k, (), "VALID"), A, B.T),
     "kernel for each": (jax.vmap(lambda x, k: conv(x[None], k[None], (1, 2), "SAME")), IMAGES, KERNELS[:2]),
-    "repeated kernel": (lambda x, k: conv(x, k[0] + 0 * k, (1, 1), "VALID"), IMAGES, KERNELS),
+    "repeated kernel": (lambda x, k: conv(x / 8, k[0] + 0 * k, (1, 1), "VALID") / 8, IMAGES, KERNELS),
 }
 
 WINDOWS = {
