@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 
 from .._trace import ops
 from .ctc import ctc_loss
-from .narrow import call_again_widened
+from .narrow import NARROW, call_again_widened
 from .offsets import Offsets
 from .recorder import Recorder, tensors_in
 from .recurrent import recurrent
@@ -124,7 +124,7 @@ class Guard(TorchFunctionMode):
 
     def _cross_entropy(self, func: Any, logits: Any, target: Any, **options: Any) -> Any:
         """With smoothing PyTorch divides by the count of labels that are not ignored, which would join the rows."""
-        smoothing = options["label_smoothing"]
+        smoothing, target = options["label_smoothing"], target.long() if target.dtype in NARROW else target
         is_simple = all(options[name] is None for name in ("weight", "size_average", "reduce"))
         if 0 < smoothing <= 1 and is_simple and options["ignore_index"] < 0 and options["reduction"] == "mean":
             with torch._C._DisableTorchDispatch():
