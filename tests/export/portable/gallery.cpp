@@ -306,7 +306,10 @@ Data arrays(size_t width, const std::function<double(size_t row, int column)>& o
 
 void add_given_networks(std::vector<Exhibit>& all) {
   const std::vector classes{label("y", {"0", "1", "2"})};
-  const auto pixel = [](size_t row, int column) { return 100 + (1 + column / 35) * 30 * wobble(row, column); };
+  const auto pixel = [](size_t row, int column) {
+    const int channel = column / 35;
+    return 100 + (1 + channel) * 30 * wobble(row, column);
+  };
   Data images = arrays(105, pixel);
   images.fresh[0].numbers[3] = NAN;
   all.push_back(exhibit(

@@ -47,8 +47,9 @@ __global__ void __launch_bounds__(kMaxThreads) start_kernel(const __grid_constan
   reinterpret_cast<int*>(facts)[kOwnRows] = static_cast<int>(batch.size);
 }
 
-/// Each warp works out a few row numbers, one in each lane, and then copies those rows together.
-__global__ void __launch_bounds__(kMaxThreads) load_kernel(const RowLoad load) {
+/// Each warp works out a few row numbers, one in each lane, and then copies those rows together. Two blocks to
+/// a multiprocessor leave it the registers for that.
+__global__ void __launch_bounds__(kMaxThreads, 2) load_kernel(const RowLoad load) {
   const Team team = Team::block();
   const Pass& pass = load.pass;
   const MemberTask& task = pass.tasks[blockIdx.x];
