@@ -19,6 +19,7 @@ using graph::Node;
 using graph::Role;
 using graph::Shape;
 using graph::Tensor;
+using graph::without_units;
 
 bool is_input(const Tensor& variable) { return node_of(variable).is(Role::input); }
 const std::string& name_of(const Tensor& variable) { return node_of(variable).variable->name; }
@@ -52,11 +53,6 @@ std::optional<std::string> stale_state(const Computation& training, const Comput
     if (in_training[id_of(*same)] == 0) return name_of(state);
   }
   return std::nullopt;
-}
-
-Shape without_units(Shape shape) {
-  std::erase(shape, 1);
-  return shape;
 }
 
 Shape row_of(const Tensor& x) {

@@ -79,6 +79,11 @@ Shape without_axes(const Shape& shape, const Integers& axes) {
   return rest;
 }
 
+Shape without_units(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
 std::vector<int> inverse_of(const Integers& order) {
   std::vector<int> back(order.size());
   for (int axis = 0; const int64_t source : order) back[source] = axis++;

@@ -34,6 +34,8 @@ Integers axes_in(const Shape& shape, const Axes& axes);
 Shape padded_to(size_t rank, Shape shape);
 Shape with_axis(Shape shape, size_t axis, int64_t size = 1);
 Shape without_axes(const Shape& shape, const Integers& axes);
+/// Without its axes of 1.
+Shape without_units(Shape shape);
 /// The order of axes that undoes a transposition.
 std::vector<int> inverse_of(const Integers& order);
 /// The axes along which a tensor of `own` shape is repeated to fill `whole`.

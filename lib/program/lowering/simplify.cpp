@@ -72,11 +72,6 @@ Tensor simplified_function(Nodes& to, const Node& node, Operands operands) {
   return broadcast_to(folded(reshape(result, padded_to(node.shape.size(), result.shape()))), node.shape);
 }
 
-Shape without_units(Shape shape) {
-  std::erase(shape, 1);
-  return shape;
-}
-
 /// One reshape in the place of two.
 Tensor reshaped_once(const Tensor& x, const Shape& shape) {
   return reshape(node_of(x).op == Op::reshape ? operand_of(x) : x, shape);
