@@ -139,11 +139,7 @@ TargetScore score_of(const Forecasts& forecasts, const Truth& truth, size_t targ
 std::vector<ClassTally> tallies_of(const Forecasts& forecasts, const Truth& truth, size_t target) {
   std::vector<ClassTally> tallies(forecasts.head().classes);
   truth.for_each(target, [&](size_t row, double value, double weight) {
-    const auto label = static_cast<size_t>(value);
-    const size_t guess = forecasts.likeliest(row, target);
-    tallies[label].actual += weight;
-    tallies[guess].predicted += weight;
-    if (guess == label) tallies[label].correct += weight;
+    tally(tallies, static_cast<size_t>(value), forecasts.likeliest(row, target), weight);
   });
   return tallies;
 }

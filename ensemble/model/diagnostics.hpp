@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -50,6 +51,13 @@ struct ClassTally {
   double predicted = 0;
   double correct = 0;
 };
+
+/// Counts a row of the class `label` that was given the class `guess`.
+inline void tally(std::span<ClassTally> tallies, size_t label, size_t guess, double weight) {
+  tallies[label].actual += weight;
+  tallies[guess].predicted += weight;
+  tallies[label].correct += guess == label ? weight : 0;
+}
 
 struct Confusion {
   static constexpr size_t kMostClasses = 10;

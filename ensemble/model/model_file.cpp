@@ -19,7 +19,7 @@
 namespace manyfit {
 namespace {
 
-constexpr int kFormatVersion = 3;
+constexpr int kFormatVersion = 4;
 constexpr int kFirstWithGraphs = 3;
 constexpr const char* kMetadataKey = "manyfit";
 constexpr const char* kCurves = "curves";
@@ -55,9 +55,15 @@ void model_fields(const auto& stored, auto& model) {
 
 // Writing.
 
+/// The oldest whose readers get the model right. docs/model-file.md lists what needs which.
+int version_for(const Model& model) {
+  const bool needs_4 = is_one_of(model.leaderboard.metric, {"average_precision", "f1", "balanced_accuracy"});
+  return needs_4 ? 4 : kFirstWithGraphs;
+}
+
 /// Adds the tensors of the graphs' constants to `constants`, by name.
 Json metadata_of(const Model& model, std::map<std::string, std::vector<float>>& constants) {
-  Json json{{"format_version", kFormatVersion}, {"conformal", {{"exact", model.conformal.exact}}}};
+  Json json{{"format_version", version_for(model)}, {"conformal", {{"exact", model.conformal.exact}}}};
   model_fields(JsonWriter{json}, model);
   if (model.diagnostics) json["diagnostics"] = diagnostics_to_json(*model.diagnostics);
   if (!model.leaderboard.trials.empty()) {

@@ -23,6 +23,8 @@ struct MetricField {
 
   bool is_for(Task other) const { return task.value_or(other) == other; }
   bool higher_is_better() const { return better == Better::higher; }
+  /// Whether it takes sorting the rows by their probabilities.
+  bool ranks_rows() const { return value == &Metrics::auc || value == &Metrics::average_precision; }
 };
 
 inline constexpr auto kMetricFields = std::to_array<MetricField>({
@@ -36,6 +38,11 @@ inline constexpr auto kMetricFields = std::to_array<MetricField>({
     {"accuracy", &Metrics::accuracy, "fraction of classes right", Task::classification, Better::higher},
     {"log_loss", &Metrics::log_loss, "cross-entropy of the probabilities", Task::classification},
     {"auc", &Metrics::auc, "area under the ROC curve", Task::classification, Better::higher},
+    {"average_precision", &Metrics::average_precision, "mean precision over all recalls", Task::classification,
+     Better::higher},
+    {"f1", &Metrics::f1, "harmonic mean of precision and recall", Task::classification, Better::higher},
+    {"balanced_accuracy", &Metrics::balanced_accuracy, "mean recall of the classes", Task::classification,
+     Better::higher},
     {"ece", &Metrics::ece, "calibration error", std::nullopt},
     {"coverage", &Metrics::coverage, "fraction of rows in their interval or set", std::nullopt, Better::neither},
     {"interval_width", &Metrics::interval_width, "mean width of the intervals", Task::regression, Better::neither},

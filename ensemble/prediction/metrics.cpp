@@ -54,15 +54,15 @@ Metrics summed_scores(const Features& features, const Forecasts& forecasts, cons
   return errors.metrics(features, with_r2 ? target_variances(truth) : std::vector<double>(truth.targets));
 }
 
-Metrics probability_scores(const Features& features, const Forecasts& forecasts, const Truth& truth, bool with_auc) {
+Metrics probability_scores(const Features& features, const Forecasts& forecasts, const Truth& truth, bool ranks) {
   std::vector<Metrics> each(truth.targets);
   for (size_t target = 0; target < each.size(); ++target) {
     if (features.task == Task::regression) {
       each[target] = gaussian_scores(forecasts, truth, target, features.target(target).scaling.scale);
       continue;
     }
+    if (ranks) each[target] = ranking_scores(forecasts, truth, target);
     each[target].ece = class_calibration_error(forecasts, truth, target);
-    if (with_auc) each[target].auc = area_under_curve(forecasts, truth, target);
   }
   return mean_of(each);
 }
@@ -91,6 +91,7 @@ double own_loss_of(const Features& features, const Head& head, std::span<const d
 template <class T>
 void ErrorSums::add(const Head& head, std::span<const T> forecasts, const Truth& truth, size_t first_row) {
   targets_.resize(head.targets);
+  tallies_.resize(head.targets * head.classes);
   for (size_t target = 0; target < head.targets; ++target) {
     Sums sums = targets_[target];
     size_t cell = first_row * head.targets + target;
@@ -102,9 +103,10 @@ void ErrorSums::add(const Head& head, std::span<const T> forecasts, const Truth&
       sums.weight += weight;
       if (head.classes > 0) {
         const T* own = row + target * head.classes;
-        const T* of_label = own + static_cast<size_t>(value);
-        sums.correct += std::max_element(own, own + head.classes) == of_label ? weight : 0;
-        sums.own -= weight * std::log(std::max<double>(*of_label, kLeastProbability));
+        const auto label = static_cast<size_t>(value);
+        const size_t guess = std::max_element(own, own + head.classes) - own;
+        tally(std::span(tallies_).subspan(target * head.classes), label, guess, weight);
+        sums.own -= weight * std::log(std::max<double>(own[label], kLeastProbability));
       } else {
         sums.squared += weight * square(row[target] - value);
         sums.absolute += weight * std::abs(row[target] - value);
@@ -124,10 +126,11 @@ Metrics ErrorSums::metrics(const Features& features, std::span<const double> var
   const Objective& objective = features.objective;
   std::vector<Metrics> each;
   for (size_t target = 0; target < targets_.size(); ++target) {
-    const auto [weight, squared, absolute, own, correct, predicted, actual] = targets_[target];
+    const auto [weight, squared, absolute, own, predicted, actual] = targets_[target];
     if (weight == 0) continue;
     if (features.task == Task::classification) {
-      each.push_back({.accuracy = correct / weight, .log_loss = own / weight});
+      const size_t classes = tallies_.size() / targets_.size();
+      each.emplace_back(label_scores(std::span(tallies_).subspan(target * classes, classes))).log_loss = own / weight;
       continue;
     }
     const double unit = features.target(target).scaling.scale;
@@ -139,6 +142,21 @@ Metrics ErrorSums::metrics(const Features& features, std::span<const double> var
     if (has_log_link(objective.loss)) metrics.deviance = std::pow(unit, 2 - variance_power(objective)) * own / weight;
   }
   return mean_of(each);
+}
+
+Metrics label_scores(std::span<const ClassTally> tallies) {
+  double correct = 0;
+  double all = 0;
+  Mean f1;
+  Mean recall;
+  for (const ClassTally& own : tallies) {
+    const bool counts = tallies.size() > 2 || &own == &tallies.back();
+    if (counts && own.actual + own.predicted > 0) f1.add(2 * own.correct / (own.actual + own.predicted));
+    if (own.actual > 0) recall.add(own.correct / own.actual);
+    correct += own.correct;
+    all += own.actual;
+  }
+  return {.accuracy = correct / all, .f1 = f1.value(), .balanced_accuracy = recall.value()};
 }
 
 std::vector<double> target_variances(const Truth& truth) {
@@ -186,11 +204,11 @@ double score_by(const MetricField& metric, const Features& features, std::span<c
   const Head head(features);
   if (&metric == &kOwnLoss) return own_loss_of(features, head, values, truth);
   const auto field = metric.value;
-  if (field != &Metrics::nll && field != &Metrics::crps && field != &Metrics::ece && field != &Metrics::auc) {
+  if (field != &Metrics::nll && field != &Metrics::crps && field != &Metrics::ece && !metric.ranks_rows()) {
     return (summed_scores(features, {head, values}, truth, field == &Metrics::r2).*field).value_or(NAN);
   }
   const std::vector<double> noise = fit_noise({head, values}, truth);
-  return (probability_scores(features, {head, values, noise}, truth, field == &Metrics::auc).*field).value_or(NAN);
+  return (probability_scores(features, {head, values, noise}, truth, metric.ranks_rows()).*field).value_or(NAN);
 }
 
 double weighted_quantile(std::vector<std::pair<double, double>> values, double level) {

@@ -6,6 +6,7 @@
 
 #include <manyfit/results.hpp>
 
+#include "ensemble/model/diagnostics.hpp"
 #include "ensemble/options/metric_names.hpp"
 #include "ensemble/prediction/forecasts.hpp"
 #include "ensemble/tabular/truth.hpp"
@@ -19,7 +20,8 @@ class ErrorSums {
   template <class T>
   void add(const Head& head, std::span<const T> forecasts, const Truth& truth, size_t first_row = 0);
 
-  /// rmse, mae, r2, balance and the loss's own, or accuracy and log_loss. `variances` are those of the true targets.
+  /// rmse, mae, r2, balance and the loss's own; or log_loss and those of `label_scores`. `variances` are those of the
+  /// true targets.
   Metrics metrics(const Features& features, std::span<const double> variances) const;
 
  private:
@@ -28,12 +30,16 @@ class ErrorSums {
     double squared = 0;
     double absolute = 0;
     double own = 0;  ///< pinball, deviance or log_loss
-    double correct = 0;
     double predicted = 0;
     double actual = 0;
   };
   std::vector<Sums> targets_;
+  std::vector<ClassTally> tallies_;  ///< for each class of each target
 };
+
+/// accuracy, f1 and balanced_accuracy, from the tallies of one target's classes. As in scikit-learn, a class that no
+/// row has counts for f1 only if it is predicted, and never for balanced_accuracy.
+Metrics label_scores(std::span<const ClassTally> tallies);
 
 std::vector<double> target_variances(const Truth& truth);
 

@@ -21,6 +21,7 @@ class Ranking {
     std::ranges::sort(own_);
     double before = 0;
     for (auto& [probability, weight] : own_) before += std::exchange(weight, before);
+    others_.resize(own_.size());
     own_.emplace_back(INFINITY, before);
   }
 
@@ -30,14 +31,31 @@ class Ranking {
     const auto tied = std::ranges::lower_bound(own_.begin(), own_.end() - 1, probability, {}, &Entry::first);
     const auto above = std::ranges::upper_bound(tied, own_.end() - 1, probability, {}, &Entry::first);
     wins_.add(1 - (tied->second + above->second) / 2 / own_.back().second, weight);
+    others_[above - own_.begin() - 1] += weight;
   }
 
   /// The chance that a row of the class scores above a row of another, ties counting half.
   std::optional<double> area() const { return wins_.value(); }
 
+  /// The mean, over the rows of the class, of the precision among all rows that score at least as high.
+  std::optional<double> average_precision() const {
+    Mean precision;
+    double others = 0;
+    size_t end = others_.size();  // of the run of equal probabilities
+    for (size_t i = end; i-- > 0;) {
+      others += others_[i];
+      if (i > 0 && own_[i - 1].first == own_[i].first) continue;
+      const double found = own_.back().second - own_[i].second;
+      if (found > 0) precision.add(found / (found + others), own_[end].second - own_[i].second);
+      end = i;
+    }
+    return precision.value();
+  }
+
  private:
   using Entry = std::pair<double, double>;
   std::vector<Entry> own_;
+  std::vector<double> others_;  ///< the weight of the other rows from each entry's probability up to the next one's
   Mean wins_;
 };
 
@@ -57,7 +75,7 @@ size_t probability_bin(double probability) {
   return probability < 0.5 ? inward : kProbabilityBins - 1 - inward;
 }
 
-std::optional<double> area_under_curve(const Forecasts& forecasts, const Truth& truth, size_t target) {
+Metrics ranking_scores(const Forecasts& forecasts, const Truth& truth, size_t target) {
   const size_t classes = forecasts.head().classes;
   const size_t first = classes == 2 ? 1 : 0;
   std::vector<Ranking> rankings(classes);
@@ -73,8 +91,12 @@ std::optional<double> area_under_curve(const Forecasts& forecasts, const Truth& 
     }
   });
   Mean area;
-  for (const Ranking& ranking : rankings) area.add(ranking.area());
-  return area.value();
+  Mean precision;
+  for (const Ranking& ranking : rankings) {
+    area.add(ranking.area());
+    precision.add(ranking.average_precision());
+  }
+  return {.auc = area.value(), .average_precision = precision.value()};
 }
 
 std::optional<double> class_calibration_error(const Forecasts& forecasts, const Truth& truth, size_t target) {

@@ -10,8 +10,9 @@
 
 namespace manyfit {
 
-/// Under the ROC curve; with more than two classes, the mean of each against the rest. Empty if only one occurs.
-std::optional<double> area_under_curve(const Forecasts& forecasts, const Truth& truth, size_t target);
+/// auc and average_precision, of the second of two classes. With more, they are the means of each class that occurs
+/// against the rest. auc is empty if only one occurs.
+Metrics ranking_scores(const Forecasts& forecasts, const Truth& truth, size_t target);
 
 /// Fifteen equal bins, with the two at the ends halved ten times over: 0.1% and 5% must not cancel in one bin.
 constexpr size_t kProbabilityBins = 35;

@@ -33,6 +33,20 @@ TEST_CASE("the area under the curve counts ties as half, and needs both classes"
   CHECK_FALSE(scores_of_two_classes(second, {1, 1, 1, 1}).auc);
 }
 
+TEST_CASE("average precision takes tied rows together, and f1 is that of the second class") {
+  const std::vector<double> second{0.1, 0.4, 0.4, 0.8};
+  const Metrics scores = scores_of_two_classes(second, {0, 0, 1, 1}, {1, 3});
+  CHECK(scores.average_precision.value() == Approx((1 + 2.0 / 5) / 2));
+  CHECK(scores.f1.value() == Approx(2.0 / 3));
+  CHECK(scores.balanced_accuracy == 0.75);
+
+  const Metrics without_second = scores_of_two_classes({0.1, 0.4}, {0, 0});
+  CHECK_FALSE(without_second.average_precision);
+  CHECK_FALSE(without_second.f1);
+  CHECK(without_second.balanced_accuracy == 1);
+  CHECK(scores_of_two_classes({0.1, 0.6}, {0, 0}).f1 == 0);
+}
+
 TEST_CASE("calibration error is the gap between confidence and accuracy in each bin") {
   CHECK(scores_of_two_classes({0.25, 0.25, 0.75, 0}, {0, 1, 0, 0}).ece.value() == Approx((2.25 - 1) / 4));
 }

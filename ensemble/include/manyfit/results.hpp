@@ -65,7 +65,9 @@ struct Metrics {
   std::optional<double> nll{}, crps{};          ///< of a Gaussian with the predicted `mean` and `std`
   std::optional<double> pinball{}, deviance{};  ///< under the quantile loss, and the losses with a log link
   std::optional<double> accuracy{}, log_loss{}, auc{};
-  std::optional<double> ece{};                                     ///< the calibration error
+  std::optional<double> average_precision{}, f1{};  ///< of the second of two classes; of more, the mean over them
+  std::optional<double> balanced_accuracy{};        ///< the mean over the classes of the fraction that is found
+  std::optional<double> ece{};                      ///< the calibration error
   std::optional<double> coverage{}, interval_width{}, set_size{};  ///< of the conformal intervals or sets
   std::optional<double> balance{};  ///< the predicted total over the actual one, of counts and amounts
 
