@@ -9,10 +9,10 @@ target_sources(manyfit PRIVATE
   search/searches.cpp search/selection.cpp search/space.cpp search/sweep.cpp search/trials.cpp
   run/enrolment.cpp run/initial_model.cpp run/member_network.cpp run/run.cpp run/warnings.cpp
   assessment/assess.cpp assessment/balance.cpp assessment/baseline.cpp assessment/conclusion.cpp assessment/diagnose.cpp
-  assessment/held_out.cpp assessment/tempering.cpp
+  assessment/held_out.cpp assessment/tempering.cpp assessment/threshold_rows.cpp
   prediction/evaluation.cpp prediction/head.cpp prediction/intervals.cpp prediction/metrics.cpp
   prediction/prediction.cpp prediction/prediction_csv.cpp prediction/predictor.cpp prediction/predictor_pool.cpp
-  prediction/probability_scores.cpp
+  prediction/probability_scores.cpp prediction/thresholds.cpp
   model/class_types.cpp model/model.cpp
   tabular/divided_rows.cpp tabular/folds.cpp tabular/global_batch.cpp tabular/history.cpp tabular/loss_options.cpp
   tabular/prepared_table.cpp tabular/recipe.cpp tabular/resampling.cpp tabular/split_scaling.cpp
@@ -26,7 +26,7 @@ target_sources(manyfit PRIVATE
   training/state/flat_state.cpp training/state/learning_curve.cpp
   training/data/outer_scaling.cpp own/initial_values.cpp own/network_traits.cpp own/own_loss.cpp own/own_network.cpp
   training/data/split.cpp training/data/training_data.cpp
-  options/networks.cpp options/option_text.cpp)
+  options/networks.cpp options/option_text.cpp options/threshold_rule.cpp)
 target_sources(manyfit_light PRIVATE
   run/checkpoint.cpp stack/file/reading.cpp stack/file/writing.cpp
   model/diagnostics.cpp model/tensors.cpp model/inspect_json.cpp model/leaderboard.cpp model/model_file.cpp

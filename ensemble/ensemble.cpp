@@ -9,6 +9,7 @@
 #include "ensemble/prediction/prediction.hpp"
 #include "ensemble/prediction/prediction_csv.hpp"
 #include "ensemble/prediction/predictor_pool.hpp"
+#include "ensemble/tabular/features/targets.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
 #include "lib/io/csv/writer.hpp"
@@ -42,6 +43,15 @@ std::string reminder_of_header(const Model& model, const ReadOptions& options) {
                      flag[1]);
 }
 
+std::vector<double> thresholds_of(const Features& features, const PredictOptions& options) {
+  if (!options.threshold) return {};
+  require_two_classes(features);
+  if (!(*options.threshold > 0 && *options.threshold < 1))
+    refuse("⟦threshold⟧ must be above 0 and below 1, not {}.", *options.threshold);
+  std::vector thresholds(features.targets.size(), *options.threshold);
+  return thresholds;
+}
+
 Extras extras_of(const Model& model, const PredictOptions& options) {
   if (options.logits && model.features.task != Task::classification)
     refuse("A regression has no logits. Leave out ⟦logits⟧: ⟦per_member⟧ gives each member's own values.");
@@ -49,6 +59,7 @@ Extras extras_of(const Model& model, const PredictOptions& options) {
     refuse("⟦logits⟧ needs ⟦per_member⟧: each member has its own, and the ensemble mixes their probabilities.");
   if (options.all_members && !options.per_member) refuse("⟦all_members⟧ needs ⟦per_member⟧.");
   Extras extras{.per_member = options.per_member, .logits = options.logits, .all_members = options.all_members};
+  extras.thresholds = thresholds_of(model.features, options);
   if (!options.interval) return extras;
   extras.intervals.emplace(model.conformal, *options.interval);
   if (!model.conformal.exact) {
@@ -91,16 +102,23 @@ void Ensemble::predict_csv(const std::vector<std::filesystem::path>& data,
   with_predictor(*predictors_, options, 0, [&](Predictor& predictor, Matcher& /*of_inputs*/) {
     member_ids = predict_rows(predictor, {}, 0, 0, extras).member_ids;
   });
-  const PredictionCsv columns(features,
-                              {options.interval.has_value(), options.uncertainty, member_ids, options.logits});
-  columns.write_header(csv);
+  Schema schema = features.schema(Encode::inputs);
+  schema.id = read_options.id.empty() ? features.id : read_options.id;
 
-  const size_t rows_at_once = std::max<size_t>(1, kCellsAtOnce / columns.columns());
+  bool lacks_ids = false;
   with_threads(options.threads, [&] {
-    TableReader reader(data, features.schema(Encode::inputs), read_options);
+    TableReader reader(data, schema, read_options);
+    std::optional<Table> table = reader.next();
+    const PredictionCsv columns(features,
+                                {options.interval.has_value(), options.uncertainty, member_ids, options.logits},
+                                table && data_of(*table).ids ? schema.id : "");
+    columns.write_header(csv);
+    const size_t rows_at_once = std::max<size_t>(1, kCellsAtOnce / columns.columns());
     // A stream's length is unknown, so `auto` weighs the rows so far.
-    for (size_t seen = 0; auto table = reader.next();) {
+    for (size_t seen = 0; table; table = reader.next()) {
       seen += table->rows();
+      const std::shared_ptr<const Ids> ids = data_of(*table).ids;
+      lacks_ids |= !ids && !schema.id.empty();
       with_predictor(*predictors_, options, seen, [&](Predictor& predictor, Matcher& matcher) {
         const Encoded rows = encode(matcher, *table);
         table.reset();
@@ -108,7 +126,8 @@ void Ensemble::predict_csv(const std::vector<std::filesystem::path>& data,
         for (size_t first = 0; first < rows.rows; first += rows_at_once) {
           const Prediction prediction =
               predict_rows(predictor, rows.dataset(), first, std::min(rows_at_once, rows.rows - first), extras);
-          for (size_t row = 0; row < prediction.rows; ++row) columns.write_row(prediction, row, csv);
+          for (size_t row = 0; row < prediction.rows; ++row)
+            columns.write_row(prediction, row, csv, id_at(ids.get(), first + row));
           write(csv.text());
           csv.clear();
         }
@@ -116,6 +135,11 @@ void Ensemble::predict_csv(const std::vector<std::filesystem::path>& data,
     }
   });
   if (!csv.text().empty()) write(csv.text());
+  if (lacks_ids) {
+    tell(options.notify,
+         "The table lacks '{}', the id of training, so its predictions have none. ⟦id⟧ names another column.",
+         schema.id);
+  }
   warn(options, surprises.message());
   if (csv.guarded() > 0) {
     tell(options.notify,
@@ -129,6 +153,7 @@ Evaluation Ensemble::evaluate(const Table& table, const PredictOptions& options)
   Features features = model_->features;
   features.objective.weighted |= features.targets.size() > 1;  // so that a row counts for the targets that it has
   features.fit_weight_unit(table);
+  const std::vector<double> thresholds = thresholds_of(features, options);
   Evaluation evaluation;
   with_predictor(*predictors_, options, table.rows(), [&](Predictor& predictor, Matcher& /*of_inputs*/) {
     const Encoded rows = features.encode(table, Encode::inputs_and_targets);
@@ -136,7 +161,7 @@ Evaluation Ensemble::evaluate(const Table& table, const PredictOptions& options)
     if (rows.rows < table.rows())
       tell(options.notify, "{} rows without a target were left out.", table.rows() - rows.rows);
     warn(options, rows.surprises.message());
-    const ScoredRows scored = score_rows(predictor, rows.dataset(), {static_cast<uint32_t>(rows.rows)});
+    const ScoredRows scored = score_rows(predictor, rows.dataset(), {static_cast<uint32_t>(rows.rows)}, {}, thresholds);
     evaluation = summarize(*model_, scored, options.interval ? options.interval : usual_interval(*model_));
     for (const auto& [member, metrics] : scored.scores.members)
       evaluation.members[model_->members[member].id] = metrics;
@@ -175,6 +200,7 @@ Options Ensemble::options() const {
 std::string Ensemble::recipe() const { return model_->recipe; }
 std::string Ensemble::loss() const { return model_->features.loss_name(); }
 double Ensemble::temperature() const { return model_->temperature; }
+std::vector<double> Ensemble::thresholds() const { return model_->thresholds; }
 std::string Ensemble::engine() const { return model_->engine; }
 std::string Ensemble::engine_reason() const { return model_->engine_reason; }
 std::vector<std::string> Ensemble::devices() const { return model_->devices; }
@@ -202,6 +228,8 @@ const std::map<std::string, detail::LayerRecords>& detail::layers_of(const Ensem
 }
 
 std::string detail::failure_after_training(const Ensemble& model) { return spell_settings(model_of(model).failure); }
+
+std::string detail::id_of(const Ensemble& model) { return model_of(model).features.id; }
 
 bool detail::is_model_file(const std::filesystem::path& path) { return looks_like_safetensors(path); }
 

@@ -6,6 +6,7 @@
 #include "ensemble/options/networks.hpp"
 #include "ensemble/options/operations.hpp"
 #include "ensemble/own/own_code.hpp"
+#include "ensemble/prediction/thresholds.hpp"
 #include "ensemble/run/initial_model.hpp"
 #include "ensemble/training/placement/devices.hpp"
 #include "lib/core/fail.hpp"
@@ -113,9 +114,10 @@ std::shared_ptr<const detail::OwnCode> stand_ins_for_code(const Model& model, co
   return std::make_shared<const detail::OwnCode>(std::move(code));
 }
 
-/// Predictions need some noise and tempering, so these are the parts' means.
+/// Predictions need some noise, tempering and thresholds, so these are the parts' means.
 void estimate_uncertainty(Model& merged, const std::vector<Ensemble>& models) {
   merged.noise.resize(model_of(models.front()).noise.size());
+  merged.thresholds.resize(merged.features.threshold.is_given() ? merged.features.targets.size() : 0);
   merged.temperature = 0;
   for (const Ensemble& part : models) {
     const double share = static_cast<double>(part.members()) / static_cast<double>(merged.members.size());
@@ -124,7 +126,11 @@ void estimate_uncertainty(Model& merged, const std::vector<Ensemble>& models) {
     merged.logit_shifts.resize(std::max(merged.logit_shifts.size(), shifts.size()));
     for (size_t i = 0; i < shifts.size(); ++i) merged.logit_shifts[i] += share * shifts[i];
     for (size_t i = 0; i < merged.noise.size(); ++i) merged.noise[i] += share * model_of(part).noise[i];
+    const std::vector<double>& thresholds = model_of(part).thresholds;
+    for (size_t i = 0; i < merged.thresholds.size(); ++i)
+      merged.thresholds[i] += share * (thresholds.empty() ? 0.5 : thresholds[i]);
   }
+  if (merged.features.threshold.probability) merged.thresholds = given_thresholds(merged.features);  // to the digit
 }
 
 }  // namespace
@@ -158,8 +164,9 @@ Ensemble merge(const std::vector<Ensemble>& models, const MergeOptions& options)
   } else {
     estimate_uncertainty(merged, models);
     tell(options.notify,
-         "The merged model has no metrics and no intervals, and its noise and temperature are the parts' means. With "
-         "⟦data⟧, all are worked out again.");
+         "The merged model has no metrics and no intervals, and its {} are the parts' means. With "
+         "⟦data⟧, all are worked out again.",
+         merged.features.threshold.chooses() ? "temperature and threshold" : "noise and temperature");
   }
   merged.devices = devices_of_parts(models);
   return to_ensemble(std::move(merged));

@@ -122,7 +122,8 @@ def predict_classes(model: Arrays, loss: Any, outputs: Array, shares: Array) -> 
     logits = np.stack([0 * outputs, outputs], axis=-1) if binary else outputs[:, :, None]
     probabilities = np.tensordot(shares, np.exp(logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)), 1)
     rows, targets, _ = probabilities.shape
-    labels = model["classes"].reshape(targets, -1)[np.arange(targets), probabilities.argmax(-1)]
+    chosen = probabilities[..., 1] >= model["thresholds"] if "thresholds" in model else probabilities.argmax(-1)
+    labels = model["classes"].reshape(targets, -1)[np.arange(targets), chosen.astype(int)]
     return {"": labels, "_p": probabilities.reshape(rows, -1)}
 
 
@@ -149,6 +150,13 @@ def predict_values(model: Arrays, loss: Any, outputs: Array, shares: Array) -> d
     return results
 
 
+def from_logarithms(results: dict[str, Array]) -> dict[str, Array]:
+    """The median and the quantiles of the target itself, and the standard deviation of a lognormal."""
+    variance = results["_std"] ** 2
+    values = {name: np.exp(logarithms) for name, logarithms in results.items()}
+    return values | {"_std": values[""] * np.exp(variance / 2) * np.sqrt(np.expm1(variance))}
+
+
 def predict(model: Arrays, table: Mapping[str, Any]) -> dict[str, Array]:
     """The columns of `manyfit predict`, by what follows the target's name."""
     metadata = json.loads(model["metadata"].item())
@@ -162,4 +170,5 @@ def predict(model: Arrays, table: Mapping[str, Any]) -> dict[str, Array]:
             cells = np.asarray(table[column["name"]], dtype=float)[:, None]
             outputs += (np.log(cells) if column["role"] == "exposure" else cells) - column["shift"]
     finish = predict_classes if features["task"] == "classification" else predict_values
-    return finish(model, features["loss"], outputs, shares)
+    results = finish(model, features["loss"], outputs, shares)
+    return from_logarithms(results) if features["columns"][features["targets"][0]].get("logarithmic") else results

@@ -43,6 +43,16 @@ std::optional<size_t> count_from(const Arguments& arguments, std::string_view fl
   return count;
 }
 
+std::optional<double> number_from(const Arguments& arguments, std::string_view flag, const std::string& expected) {
+  if (!arguments.has(flag)) return std::nullopt;
+  const std::string text = arguments.text(flag);
+  const char* end = text.data() + text.size();
+  double number = 0;
+  if (text.empty() || fast_float::from_chars(text.data(), end, number).ptr != end)
+    throw InputError(detail::flag_of(flag) + " takes " + expected + ", not '" + text + "'.");
+  return number;
+}
+
 }  // namespace
 
 Flags concatenate(std::initializer_list<Flags> groups) {
@@ -133,23 +143,26 @@ Table read_data(const Arguments& arguments) {
   options.categorical = columns_from(arguments, "categorical");
   options.ignore = columns_from(arguments, "ignore");
   const Options training = options_from(arguments);
+  options.id = training.id.value_or("");
   options.split_files = training.split == "data";
   if (training.init.empty()) return read_table(arguments.paths("data"), options);
-  return detail::read_table_for(load(training.init), arguments.paths("data"), options);
+  const Ensemble initial = load(training.init);
+  options.id = training.id.value_or(initial.options().id.value_or(""));
+  return detail::read_table_for(initial, arguments.paths("data"), options);
 }
 
 Flags predicting_flags() { return option_flags({"devices", "engine", "threads"}); }
 
+Flags threshold_flags() {
+  return {{"threshold", "Output", "P",
+           "For two classes: predict the second from this probability on, whatever the model's is"}};
+}
+
 PredictOptions predict_options_from(const Arguments& arguments) {
   const Options where = options_from(arguments);
   PredictOptions options{.devices = where.devices, .engine = where.engine, .threads = where.threads, .notify = warn};
-  if (arguments.has("interval")) {
-    const std::string text = arguments.text("interval");
-    const char* end = text.data() + text.size();
-    if (text.empty() || fast_float::from_chars(text.data(), end, options.interval.emplace()).ptr != end) {
-      throw InputError("--interval takes a fraction such as 0.9, not '" + text + "'.");
-    }
-  }
+  options.interval = number_from(arguments, "interval", "a fraction such as 0.9");
+  options.threshold = number_from(arguments, "threshold", "a probability such as 0.2, once the model is trained");
   return options;
 }
 

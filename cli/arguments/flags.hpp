@@ -31,6 +31,7 @@ ReadOptions read_options_from(const Arguments& arguments, std::string_view label
 Table read_data(const Arguments& arguments);
 
 Flags predicting_flags();
+Flags threshold_flags();
 PredictOptions predict_options_from(const Arguments& arguments);
 
 /// --json and --quiet.

@@ -27,7 +27,8 @@ Command evaluate_command() {
   return {.name = "evaluate",
           .summary = "Score the ensemble and its members on a table that has the targets",
           .operands = {model_operand(), data_operand()},
-          .flags = concatenate({own, output_flags(), labels_flags(), reading_flags(), predicting_flags()}),
+          .flags = concatenate(
+              {own, threshold_flags(), output_flags(), labels_flags(), reading_flags(), predicting_flags()}),
           .examples = {{"The ensemble against its mean member", "houses.safetensors sold.csv"},
                        {"On arrays, for a script", "model.safetensors X.npy --labels y.npy --json"}},
           .run = run_evaluate};

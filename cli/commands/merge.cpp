@@ -17,6 +17,7 @@ Table read_as_in_training(const Arguments& arguments, const Ensemble& model) {
   ReadOptions options = read_options_from(arguments);
   options.categorical = model.options().categorical;
   options.ignore = model.options().ignore;
+  options.id = model.options().id.value_or("");
   return detail::read_table_for(model, arguments.paths("data"), options);
 }
 

@@ -1,5 +1,6 @@
 #include <manyfit/detail/atomic_file.hpp>
 #include <manyfit/detail/file_names.hpp>
+#include <manyfit/detail/inspect.hpp>
 #include <manyfit/ensemble.hpp>
 
 #include "cli/arguments/flags.hpp"
@@ -19,11 +20,13 @@ void write_csv(const Ensemble& model, const Arguments& arguments, bool guard_for
   options.logits = arguments.is_on("logits");
   options.all_members = arguments.is_on("all_members");
   options.no_formula_guard = !guard_formulas;
-  model.predict_csv(arguments.paths("data"), write, options, read_options_from(arguments));
+  ReadOptions reading = read_options_from(arguments);
+  reading.id = arguments.text("id");
+  model.predict_csv(arguments.paths("data"), write, options, reading);
 }
 
 void print_json(const Ensemble& model, const Arguments& arguments) {
-  std::vector<std::string> label_columns;
+  std::vector<std::string> label_columns{arguments.has("id") ? arguments.text("id") : detail::id_of(model)};
   for (const std::string& target : model.targets()) {
     if (model.task() == Task::classification) label_columns.insert(label_columns.end(), {target, target + "_set"});
   }
@@ -56,6 +59,7 @@ void run_predict(const Arguments& arguments) {
 Command predict_command() {
   const Flags own{
       {"out", "Output", "FILE", "Write the CSV there, whole or not at all, instead of to standard output", 'o'},
+      {"id", "Output", "COLUMN", "Copy this column first into the output, as it is spelled. By default training's"},
       {"interval", "Output", "LEVEL",
        "Add a conformal interval, or a set of classes, that covers this fraction of rows"},
       {"uncertainty", "Output", "",
@@ -68,7 +72,7 @@ Command predict_command() {
       .name = "predict",
       .summary = "Write a model's predictions as CSV, one row for each row of a table",
       .operands = {model_operand(), data_operand()},
-      .flags = concatenate({own, output_flags(), reading_flags(), predicting_flags()}),
+      .flags = concatenate({own, threshold_flags(), output_flags(), reading_flags(), predicting_flags()}),
       .examples = {{"Columns are matched by name", "houses.safetensors new.csv"},
                    {"With bounds that nine rows in ten stay within", "houses.safetensors new.csv --interval 0.9"},
                    {"Every member's answer, into a file", "houses.safetensors new.csv --per-member --out prices.csv"}},

@@ -84,7 +84,9 @@ void yield_standard_output(const Arguments& arguments, std::string_view flag) {
 }
 
 /// They come before training, when a wrong one has cost nothing yet.
-void note_guesses(const Table& table, const std::vector<std::string>& ignored) {
+void note_guesses(const Table& table, const Options& options) {
+  std::vector<std::string> ignored = options.ignore;
+  if (options.id) ignored.push_back(*options.id);
   constexpr size_t kMost = 6;
   size_t count = 0;
   for (const Guess& guess : table.guesses()) {
@@ -164,7 +166,7 @@ TrainedModel train_and_save(const Arguments& arguments, const Trainer& trainer) 
   }
 
   Table table = read_data(arguments);
-  if (speaks) note_guesses(table, options.ignore);
+  if (speaks) note_guesses(table, options);
   const Ensemble model = train_with_progress(std::move(table), options, trainer, quiet || !speaks);
   defer_interruptions();
   if (speaks) save_somewhere(model, path);

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <manyfit/detail/inspect.hpp>
 #include <manyfit/detail/layers.hpp>
 
 #include "cli/output/text.hpp"
@@ -25,6 +26,11 @@ std::vector<std::string> names_with_role(const std::vector<ColumnRecord>& column
   return names;
 }
 
+bool has_chosen_threshold(const Ensemble& model) {
+  const std::string rule = model.options().threshold.value_or("");
+  return !model.thresholds().empty() && (rule == "f1" || rule == "balanced_accuracy");
+}
+
 std::string task_of(const Ensemble& model) {
   const std::string targets = first_few(model.targets(), kNamesShown);
   if (model.task() == Task::regression) return targets + " (regression)";
@@ -32,6 +38,19 @@ std::string task_of(const Ensemble& model) {
   const std::vector<std::string> classes = model.classes();
   return fmt::format("{} ({}: {})", targets, counted(classes.size(), "class", "classes"),
                      first_few(classes, kNamesShown));
+}
+
+/// "0.21 for the class yes, chosen for f1 on held-out rows"
+std::string thresholds_of(const Ensemble& model) {
+  const std::vector<std::string> targets = model.targets();
+  std::vector<std::string> each;
+  for (const double threshold : model.thresholds()) {
+    const size_t target = each.size();
+    each.push_back(targets.size() > 1 ? fmt::format("{} for {}", figure(threshold), targets[target])
+                                      : fmt::format("{} for the class {}", figure(threshold), model.classes().back()));
+  }
+  return first_few(each, kNamesShown) +
+         (has_chosen_threshold(model) ? ", chosen for " + *model.options().threshold + " on held-out rows" : "");
 }
 
 /// ", as 3 x 7 x 5", if a network takes the features on several axes.
@@ -110,6 +129,9 @@ std::string describe_model(const Ensemble& model) {
   const std::vector<std::string> ignored = names_with_role(columns, "ignored");
   Grid grid("ll");
   grid.add({"target", task_of(model)});
+  if (model.options().log_target) grid.add({"predicts", "the median, not the mean, since it learned the logarithm"});
+  if (!model.thresholds().empty()) grid.add({"threshold", thresholds_of(model)});
+  if (!detail::id_of(model).empty()) grid.add({"id", detail::id_of(model)});
   grid.add({"features", counted(names_with_role(columns, "feature").size(), "column") + arrangement_of(model) +
                             (ignored.empty() ? "" : "; left out: " + first_few(ignored, kNamesShown))});
   for (size_t count = 0; const auto& [network, layers] : detail::layers_of(model)) {
@@ -242,6 +264,8 @@ std::string describe_training_scores(const Ensemble& model) {
       text += "  These rows were used for selecting, which flatters the scores.\n";
       if (!model.evaluations().contains("test")) text += "  --test sets rows aside for untouched ones.\n";
     }
+    if (found->first == "valid" && has_chosen_threshold(model))
+      text += "  Each tenth of these rows got its classes from a threshold that the others chose.\n";
     if (found->first == "valid" && any_refitted(model))
       text += "  These scores are from before the members were refitted, with these rows too.\n";
     // The most honest rows come last. More members always fit the training rows better, which says nothing.

@@ -6,6 +6,7 @@
 #include "ensemble/assessment/diagnose.hpp"
 #include "ensemble/assessment/tempering.hpp"
 #include "ensemble/prediction/intervals.hpp"
+#include "ensemble/prediction/thresholds.hpp"
 
 namespace manyfit {
 namespace {
@@ -41,9 +42,36 @@ Conformal calibrate_intervals(const Model& model, const Scoring& scoring, const 
   return {holdout.exchangeable, conformal_scores(model.features, forecasts, forecasts, scored.truth)};
 }
 
+/// They were scored before there was a threshold.
+void forget_label_scores(MemberScores& scores) {
+  const auto forget = [](Metrics& metrics) {
+    metrics.accuracy = metrics.f1 = metrics.balanced_accuracy = std::nullopt;
+  };
+  for (auto& [member, metrics] : scores.members) forget(metrics);
+  for (auto& [size, ensembles] : scores.by_size) std::ranges::for_each(ensembles, forget);
+}
+
+/// On the validation rows, whose own labels are then cross-fitted, or else on the calibration rows.
+void choose_thresholds(Model& model, const Scoring& scoring, const Holdout& holdout, HeldOutScores& held_out) {
+  const ThresholdMetric metric = model.features.threshold.metric;
+  if (!held_out.validated) {
+    if (holdout.calibration.empty()) return;
+    const ScoredRows scored = score_with_all(model, scoring, holdout.calibration);
+    model.thresholds = best_thresholds(metric, forecasts_of(model, scored.mixture), scored.truth);
+    held_out = score_held_out(model, scoring);
+    return;
+  }
+  ScoredRows& scored = held_out.scored;
+  const Forecasts forecasts = forecasts_of(model, scored.mixture);
+  model.thresholds = best_thresholds(metric, forecasts, scored.truth);
+  if (model.thresholds.empty()) return;
+  scored.thresholds = cross_fitted_thresholds(metric, forecasts, scored.truth);
+  forget_label_scores(scored.scores);
+}
+
 void keep_diagnostics(Model& model, const Scoring& scoring, const char* name, const RowList& rows,
                       const ScoredRows& scored) {
-  model.diagnostics = diagnose(model.features, forecasts_of(model, scored.mixture), scored.truth);
+  model.diagnostics = diagnose(model.features, forecasts_of(model, scored.mixture, scored.thresholds), scored.truth);
   model.diagnostics->scored_on = name;
   model.diagnostics->baseline = score_baseline(model.features, scoring.data, rows, scored.truth);
 }
@@ -54,6 +82,7 @@ void forget_assessment(Model& model, double temperature) {
   model.temperature = temperature > 0 ? temperature : 1;
   model.logit_shifts.clear();
   model.noise.assign(model.features.task == Task::regression ? model.features.targets.size() : 0, 1);
+  model.thresholds = given_thresholds(model.features);
   model.conformal = {};
   model.evaluations.clear();
   model.diagnostics.reset();
@@ -88,6 +117,7 @@ HeldOutScores fit_spread(Model& model, const Scoring& scoring, double temperatur
 void assess(Model& model, const Scoring& scoring, const Holdout& holdout, double temperature) {
   HeldOutScores held_out = fit_spread(model, scoring, temperature);
   model.conformal = calibrate_intervals(model, scoring, holdout, held_out.validated);
+  if (model.features.threshold.chooses()) choose_thresholds(model, scoring, holdout, held_out);
 
   const char* name = held_out.validated ? "valid" : "train";
   Evaluation& scores = model.evaluations[name] = summarize(model, held_out.scored);
@@ -105,7 +135,7 @@ void assess(Model& model, const Scoring& scoring, const Holdout& holdout, double
   if (!held_out.validated) return;
   for (uint32_t& row : held_out.rows) row = holdout.position_of(row);
   model.out_of_fold = {holdout.table_rows, std::move(held_out.rows),
-                       std::make_shared<Mixture>(std::move(held_out.scored.mixture))};
+                       std::make_shared<Mixture>(std::move(held_out.scored.mixture)), holdout.ids};
 }
 
 }  // namespace manyfit

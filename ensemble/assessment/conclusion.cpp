@@ -35,6 +35,7 @@ double cost_of_assessing(const Model& model) {
 /// Weighing each row by its precision favours the small values of a skewed amount.
 void warn_of_imbalance(const Model& model, Monitor& monitor) {
   constexpr double kLeastBalance = 0.9;
+  if (model.features.log_target()) return;  // medians are not meant to add up
   const double balance = model.evaluations.at(model.diagnostics->scored_on).metrics.balance.value_or(1);
   if (traits_of(model.features.objective.loss).aim != Aim::precision_weighted_mean || balance >= kLeastBalance) return;
   monitor.tell(
@@ -81,16 +82,21 @@ void write_out_of_fold(const Model& model, const std::filesystem::path& path, Mo
   const size_t rows = model.out_of_fold.table_rows;
   detail::AtomicFile file(path);
   CsvWriter csv;
-  const PredictionCsv columns(model.features);
+  const PredictionCsv columns(model.features, {}, model.features.id);
   columns.write_header(csv);
   for (size_t first = 0, block = kCellsAtOnce / columns.columns() + 1; first < rows; first += block) {
     if (check_cancel) check_cancel();
     const Prediction prediction = out_of_fold_prediction(model, {first, std::min(block, rows - first)});
-    for (size_t row = 0; row < prediction.rows; ++row) columns.write_row(prediction, row, csv);
+    for (size_t row = 0; row < prediction.rows; ++row)
+      columns.write_row(prediction, row, csv, id_at(model.out_of_fold.ids.get(), first + row));
     file.write(csv.text());
     csv.clear();
   }
   file.commit();
+  if (csv.guarded() > 0) {
+    monitor.tell("{} cells of {} that a spreadsheet would run as formulas were given a leading apostrophe.",
+                 csv.guarded(), path.string());
+  }
   if (const size_t empty = rows - model.out_of_fold.positions.size(); empty > 0) {
     monitor.tell("{} of the {} rows of {} are empty: no member validated on them.", empty, rows, path.string());
   }

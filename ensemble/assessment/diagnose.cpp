@@ -92,17 +92,17 @@ std::vector<Outcome> trend_of(std::vector<Outcome> pairs) {
   return averaged(std::move(groups));
 }
 
-FitGrid fit_of(const Forecasts& forecasts, const Truth& truth, size_t target, Scaling scaling) {
+FitGrid fit_of(const Forecasts& forecasts, const Truth& truth, size_t target, const FeatureColumn& column) {
   constexpr size_t kSide = FitGrid::kSide;
   constexpr size_t kMostSortedRows = 1 << 16;
   const size_t stride = 1 + truth.rows / kMostSortedRows;
-  const auto predicted = [&](size_t row) { return scaling.invert(forecasts.mean(row, target)); };
+  const auto predicted = [&](size_t row) { return column.decoded(forecasts.mean(row, target)); };
   std::vector<Outcome> pairs;
   std::vector<double> values;
   size_t seen = 0;
   truth.for_each(target, [&](size_t row, double value, double weight) {
     if (seen++ % stride != 0) return;
-    pairs.push_back({predicted(row), scaling.invert(value), weight});
+    pairs.push_back({predicted(row), column.decoded(value), weight});
     values.insert(values.end(), {pairs.back().claimed, pairs.back().observed});
   });
   if (pairs.empty()) return {};
@@ -114,7 +114,7 @@ FitGrid fit_of(const Forecasts& forecasts, const Truth& truth, size_t target, Sc
   const auto place = [&fit](double value) { return std::floor((value - fit.low) / (fit.high - fit.low) * kSide); };
   truth.for_each(target, [&](size_t row, double value, double weight) {
     const double x = place(predicted(row));
-    const double y = place(scaling.invert(value));
+    const double y = place(column.decoded(value));
     const bool inside = std::min(x, y) >= 0 && std::max(x, y) < kSide;
     (inside ? counts[static_cast<size_t>(x * kSide + y)] : fit.rows_outside) += weight;
   });
@@ -129,7 +129,7 @@ FitGrid fit_of(const Forecasts& forecasts, const Truth& truth, size_t target, Sc
 TargetScore score_of(const Forecasts& forecasts, const Truth& truth, size_t target, double unit, double variance) {
   Mean squared;
   truth.for_each(target, [&](size_t row, double value, double weight) {
-    squared.add(square(value - forecasts.mean(row, target)), weight);
+    squared.add(square(truth.linear(target, value) - truth.linear(target, forecasts.mean(row, target))), weight);
   });
   const std::optional<double> error = squared.value();
   if (!error) return {};
@@ -139,7 +139,7 @@ TargetScore score_of(const Forecasts& forecasts, const Truth& truth, size_t targ
 std::vector<ClassTally> tallies_of(const Forecasts& forecasts, const Truth& truth, size_t target) {
   std::vector<ClassTally> tallies(forecasts.head().classes);
   truth.for_each(target, [&](size_t row, double value, double weight) {
-    tally(tallies, static_cast<size_t>(value), forecasts.likeliest(row, target), weight);
+    tally(tallies, static_cast<size_t>(value), forecasts.predicted_class(row, target), weight);
   });
   return tallies;
 }
@@ -155,7 +155,7 @@ Confusion confusion_of(const Forecasts& forecasts, const Truth& truth, const std
   Confusion confusion{shown, std::vector(side, std::vector<double>(side))};
   const auto place = [&](size_t label) { return std::ranges::find(shown, label) - shown.begin(); };
   truth.for_each(0, [&](size_t row, double label, double weight) {
-    confusion.rows[place(static_cast<size_t>(label))][place(forecasts.likeliest(row, 0))] += weight;
+    confusion.rows[place(static_cast<size_t>(label))][place(forecasts.predicted_class(row, 0))] += weight;
   });
   return confusion;
 }
@@ -168,9 +168,10 @@ Diagnostics diagnose(const Features& features, const Forecasts& forecasts, const
   if (features.task == Task::regression) {
     const std::vector<double> variances = target_variances(rows);
     for (size_t target = 0; target < rows.targets; ++target) {
-      const Scaling scaling = features.target(target).scaling;
-      diagnostics.target_scores.push_back(score_of(forecasts, rows, target, scaling.scale, variances[target]));
-      if (target < FitGrid::kMostTargets) diagnostics.fits.push_back(fit_of(forecasts, rows, target, scaling));
+      const FeatureColumn& column = features.target(target);
+      diagnostics.target_scores.push_back(
+          score_of(forecasts, rows, target, column.linear_scaling().scale, variances[target]));
+      if (target < FitGrid::kMostTargets) diagnostics.fits.push_back(fit_of(forecasts, rows, target, column));
     }
   } else if (rows.targets == 1) {
     diagnostics.tallies = tallies_of(forecasts, rows, 0);

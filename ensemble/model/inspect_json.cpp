@@ -50,7 +50,8 @@ std::vector<ColumnRecord> column_records(const Features& features) {
     } else {
       summary.distinct = column.distinct;
     }
-    records.push_back({summary, name_of(column.role)});
+    records.push_back(
+        {summary, column.role == Role::ignored && column.name == features.id ? "id" : name_of(column.role)});
   }
   return records;
 }
@@ -77,6 +78,10 @@ std::string inspect_json(const Model& model) {
     for (size_t i = 0; i < features.targets.size(); ++i) json["classes"][features.target(i).name] = features.classes(i);
     json["temperature"] = model.temperature;
   }
+  for (size_t i = 0; i < model.thresholds.size(); ++i) json["threshold"][features.target(i).name] = model.thresholds[i];
+  if (features.threshold.chooses()) json["threshold_metric"] = name_of(features.threshold.metric);
+  if (features.log_target()) json.update({{"log_target", true}, {"prediction", "median"}});
+  if (!features.id.empty()) json["id"] = features.id;
   json["exact_coverage"] = model.conformal.scores.empty() ? Json() : Json(model.conformal.exact);
   for (const ColumnRecord& column : column_records(features))
     json["columns"].emplace_back(column_to_json(column.summary))["role"] = column.role;

@@ -19,6 +19,7 @@
 namespace manyfit {
 
 class Mixture;
+struct Ids;
 
 inline Names names_of(Status /*tag*/) { return kNames<"finished", "stopped", "pruned", "diverged">; }
 
@@ -56,6 +57,8 @@ struct Model : MemberSet {
   double temperature = 1;
   /// Added to the logits after the temperature; empty, or one for each of the network's outputs.
   std::vector<double> logit_shifts;
+  /// For each target, the probability from which its second class is predicted. Without them, the likeliest is.
+  std::vector<double> thresholds;
   Conformal conformal;
   std::map<std::string, Evaluation> evaluations;
   std::optional<Diagnostics> diagnostics;  ///< whenever there are evaluations
@@ -68,6 +71,7 @@ struct Model : MemberSet {
     size_t table_rows = 0;
     std::vector<uint32_t> positions{};  ///< of the predicted rows in the table, rising
     std::shared_ptr<const Mixture> mixture{};
+    std::shared_ptr<const Ids> ids{};  ///< of the table's rows, for the file
   };
   OutOfFold out_of_fold;
   /// What failed after training, if anything did. It is not saved either.

@@ -58,6 +58,8 @@ void model_fields(const auto& stored, auto& model) {
 /// The oldest whose readers get the model right. docs/model-file.md lists what needs which.
 int version_for(const Model& model) {
   const bool needs_4 = is_one_of(model.leaderboard.metric, {"average_precision", "f1", "balanced_accuracy"});
+  const Features& features = model.features;
+  if (!features.id.empty() || features.threshold.is_given() || features.log_target()) return 4;
   return needs_4 ? 4 : kFirstWithGraphs;
 }
 

@@ -32,7 +32,7 @@ std::vector<std::pair<std::string, double>> Metrics::named() const {
 
 void to_json(Json& json, const Metrics& metrics) {
   json = Json::object();
-  const Task task = metrics.accuracy ? Task::classification : Task::regression;
+  const Task task = metrics.log_loss ? Task::classification : Task::regression;
   for (const MetricField& field : kMetricFields) {
     if (field.is_for(task)) json[std::string(field.name)] = or_null(metrics.*field.value);
   }

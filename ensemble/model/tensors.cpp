@@ -120,6 +120,13 @@ void add_noise_and_shifts(const ModelTensors& tensors, Model& model) {
   model.logit_shifts.assign(shifts.begin(), shifts.end());
 }
 
+void add_thresholds(const ModelTensors& tensors, Model& model) {
+  const bool decides = model.features.threshold.is_given() && length_of(tensors.reals, "thresholds") > 0;
+  const auto thresholds = amounts_of(tensors, "thresholds", decides ? model.features.targets.size() : 0);
+  require(std::ranges::all_of(thresholds, [](double threshold) { return threshold <= 1; }), "a threshold is above 1");
+  model.thresholds.assign(thresholds.begin(), thresholds.end());
+}
+
 void add_conformal_scores(const ModelTensors& tensors, Model& model) {
   const size_t total = length_of(tensors.reals, "conformal.scores");
   if (total == 0 && length_of(tensors.integers, "conformal.counts") == 0) return;
@@ -162,6 +169,7 @@ ModelTensors tensors_of(const Model& model) {
   put_members(model.members, tensors);
   tensors.reals["noise"] = model.noise;
   tensors.reals["logit_shifts"] = model.logit_shifts;
+  tensors.reals["thresholds"] = model.thresholds;
   for (const std::vector<double>& scores : model.conformal.scores) {
     tensors.integers["conformal.counts"].push_back(std::ssize(scores));
     std::ranges::copy(scores, std::back_inserter(tensors.reals["conformal.scores"]));
@@ -174,6 +182,7 @@ ModelTensors tensors_of(const Model& model) {
 void add_tensors(const ModelTensors& tensors, Model& model) {
   add_member_records(tensors, model);
   add_noise_and_shifts(tensors, model);
+  add_thresholds(tensors, model);
   add_conformal_scores(tensors, model);
   if (model.diagnostics) add_diagnostics(tensors, model.features, *model.diagnostics);
 }

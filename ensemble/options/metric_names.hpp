@@ -23,6 +23,10 @@ struct MetricField {
 
   bool is_for(Task other) const { return task.value_or(other) == other; }
   bool higher_is_better() const { return better == Better::higher; }
+  /// Whether it judges the predicted classes, which a threshold decides.
+  bool judges_labels() const {
+    return value == &Metrics::accuracy || value == &Metrics::f1 || value == &Metrics::balanced_accuracy;
+  }
   /// Whether it takes sorting the rows by their probabilities.
   bool ranks_rows() const { return value == &Metrics::auc || value == &Metrics::average_precision; }
 };

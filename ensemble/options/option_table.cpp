@@ -2,6 +2,7 @@
 
 #include "ensemble/options/metric_names.hpp"
 #include "ensemble/options/networks.hpp"
+#include "ensemble/options/threshold_rule.hpp"
 #include "lib/nn/layers.hpp"
 
 namespace manyfit {
@@ -37,6 +38,8 @@ std::vector<std::pair<std::string_view, std::vector<OptionRow>>> rows_by_group()
        {{"target", &O::target, member, "COLUMN[,...]", "What to predict"},
         {"ignore", &O::ignore, columns, "COLUMN[,...]", "Columns to leave out"},
         {"categorical", &O::categorical, columns, "COLUMN[,...]", "Columns to treat as categories, whatever they hold"},
+        {"id", &O::id, columns, "COLUMN",
+         "No feature, but copied first into the predictions and ⟦oof⟧, as it is spelled"},
         {"weight", &O::weight, member, "COLUMN", "How much each row counts, in training and in the metrics"},
         {"class_weight", &O::class_weight, member, "balanced|CLASS=W[,...]", "How much each class counts in training"},
         {"offset", &O::offset, member, "COLUMN",
@@ -45,6 +48,8 @@ std::vector<std::pair<std::string_view, std::vector<OptionRow>>> rows_by_group()
          "The same without the logarithm: the prediction is proportional to it"},
         choice<Task>("task", {&O::task, &R::task}, member, "By default the loss or the target decides"),
         choice<Scale>("scale", {&O::scale, &R::scale}, member, "How inputs and targets are centred and scaled"),
+        {"log_target", &O::log_target, member, "",
+         "Learn the logarithm of a target above 0. Predictions are then medians, in the target's units"},
         {"input_shape", &O::input_shape, columns, "SIZE[,...]",
          "Arranges each row's numbers for ⟦network⟧: 1,8,8 is an image with one channel",
          range(1, 1e6, "from 1 to 1000000")}}},
@@ -144,6 +149,10 @@ std::vector<std::pair<std::string_view, std::vector<OptionRow>>> rows_by_group()
         {"temperature", &O::temperature, member, "T",
          "Divides the members' logits; 0 fits it, and each class's rate, on the validation rows",
          range(0, 1000, "from 0 to 1000")},
+        {"threshold", &O::threshold, member, "P|f1|balanced_accuracy",
+         "For two classes: the probability from which the second is predicted, or the metric that it should maximise "
+         "on held-out rows",
+         Limits(), Names(), canonical_threshold},
         {"oof", &O::oof, run, "FILE", "Write each row's prediction by the members that validated on it, as CSV"},
         {"time_limit", Fields(&O::time_limit, &R::time_limit), run, "SECONDS",
          "Stop then, and keep what has been learned", kPositive}}},

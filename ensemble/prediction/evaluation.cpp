@@ -37,9 +37,10 @@ class SizeCurve {
 
 void score_pieces(const Model& model, std::span<const size_t> members, const Truth& truth,
                   const std::function<void(const Predictor::Take&)>& run,
-                  const std::function<void(size_t, size_t, const Mixture&)>& mixed, MemberScores& scores) {
+                  const std::function<void(size_t, size_t, const Mixture&)>& mixed, MemberScores& scores,
+                  std::span<const double> thresholds) {
   const Features& features = model.features;
-  const Head head(features);
+  const Head head(features, thresholds.empty() ? model.thresholds : thresholds);
   double shares = 0;
   for (const size_t member : members) shares += model.members[member].share;
 
@@ -69,21 +70,23 @@ void score_pieces(const Model& model, std::span<const size_t> members, const Tru
     scores.by_size[ensemble.first].push_back(sums.metrics(features, variances));
 }
 
-ScoredRows score_rows(Predictor& predictor, const Dataset& data, Rows rows, const CancelCheck& check_cancel) {
+ScoredRows score_rows(Predictor& predictor, const Dataset& data, Rows rows, const CancelCheck& check_cancel,
+                      std::span<const double> thresholds) {
   const Model& model = predictor.model();
   const size_t width = predictor.head().width;
   ScoredRows scored{Truth(model.features, data, rows, check_cancel), Mixture::compact(predictor.head(), rows.count)};
+  scored.thresholds.assign(thresholds.begin(), thresholds.end());
   score_pieces(
       model, predictor.members(), scored.truth, [&](const Predictor::Take& take) { predictor.run(data, rows, take); },
       [&](size_t first_row, size_t count, const Mixture& block) {
         scored.mixture.blend(first_row * width, block, 0, count * width, 1);
       },
-      scored.scores);
+      scored.scores, thresholds);
   return scored;
 }
 
-Forecasts forecasts_of(const Model& model, const Mixture& mixture) {
-  return {Head(model.features), mixture, model.noise};
+Forecasts forecasts_of(const Model& model, const Mixture& mixture, std::span<const double> thresholds) {
+  return {Head(model.features, thresholds.empty() ? model.thresholds : thresholds), mixture, model.noise};
 }
 
 std::optional<double> usual_interval(const Model& model) {
@@ -92,7 +95,7 @@ std::optional<double> usual_interval(const Model& model) {
 }
 
 Evaluation summarize(const Model& model, const ScoredRows& scored, std::optional<double> interval) {
-  const Forecasts forecasts = forecasts_of(model, scored.mixture);
+  const Forecasts forecasts = forecasts_of(model, scored.mixture, scored.thresholds);
   Evaluation evaluation{
       .rows = scored.truth.rows, .interval = interval, .metrics = score(model.features, forecasts, scored.truth)};
   if (interval) {

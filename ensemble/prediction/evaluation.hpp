@@ -19,18 +19,21 @@ struct ScoredRows {
   Truth truth;
   Mixture mixture;
   MemberScores scores{};
+  std::vector<double> thresholds{};  ///< as in Head, if the rows are not labelled by the model's
 };
 
 /// Scores `members` on the rows of `truth`, as `run` brings their pieces in a Predictor's order, and adds them to
 /// `scores`. Each block of rows goes to `mixed(first_row, rows, block)`, mixed in proportion to the members' shares.
 void score_pieces(const Model& model, std::span<const size_t> members, const Truth& truth,
                   const std::function<void(const Predictor::Take&)>& run,
-                  const std::function<void(size_t, size_t, const Mixture&)>& mixed, MemberScores& scores);
+                  const std::function<void(size_t, size_t, const Mixture&)>& mixed, MemberScores& scores,
+                  std::span<const double> thresholds = {});
 
-/// The predictor's members judge all rows.
-ScoredRows score_rows(Predictor& predictor, const Dataset& data, Rows rows, const CancelCheck& check_cancel = {});
+/// The predictor's members judge all rows. Here and around, any `thresholds` take the place of the model's.
+ScoredRows score_rows(Predictor& predictor, const Dataset& data, Rows rows, const CancelCheck& check_cancel = {},
+                      std::span<const double> thresholds = {});
 
-Forecasts forecasts_of(const Model& model, const Mixture& mixture);
+Forecasts forecasts_of(const Model& model, const Mixture& mixture, std::span<const double> thresholds = {});
 
 /// All but each member's own scores. With a level, also those of its intervals.
 Evaluation summarize(const Model& model, const ScoredRows& scored, std::optional<double> interval = {});

@@ -48,6 +48,12 @@ class Forecasts {
       return std::ranges::max_element(own) - own.begin();
     });
   }
+  /// The likeliest class, unless the head has thresholds.
+  size_t predicted_class(size_t row, size_t target) const {
+    return with_values([&](auto values) {
+      return head_.predicted_class(&values[row * head_.width + target * head_.classes], row, target);
+    });
+  }
 
  private:
   double at(size_t row, size_t place) const {

@@ -24,14 +24,15 @@ float softmax(std::span<float> values) {
 
 }  // namespace
 
-Head::Head(const Features& features)
+Head::Head(const Features& features, std::span<const double> borrowed_thresholds)
     : objective(features.objective),
       targets(features.targets.size()),
       classes(features.classes().size()),
       means(targets * std::max<size_t>(classes, 1)),
       has_scatter(classes > 0 || objective.parts() > 1 || has_log_link(objective.loss)),
       levels(objective.quantiles),
-      width(means + (has_scatter ? targets : 0) + targets * levels) {}
+      width(means + (has_scatter ? targets : 0) + targets * levels),
+      thresholds(borrowed_thresholds) {}
 
 size_t Head::median_level() const { return std::ranges::find(objective.levels, 0.5F) - objective.levels; }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <utility>
@@ -22,7 +23,7 @@ struct Tempering {
 struct Head {
   static constexpr float kLeastScatter = 1e-12F;  ///< of quantiles
 
-  explicit Head(const Features& features);
+  explicit Head(const Features& features, std::span<const double> borrowed_thresholds = {});
 
   Objective objective;
   size_t targets;
@@ -31,6 +32,15 @@ struct Head {
   bool has_scatter;  ///< otherwise the noise is the same in all rows
   size_t levels;
   size_t width;  ///< of a forecast
+  /// As in Model, or else one for each target of each row.
+  std::span<const double> thresholds;
+
+  /// The class that a row is given, from the probabilities of one target's classes.
+  template <class T>
+  size_t predicted_class(const T* probabilities, size_t row, size_t target) const {
+    if (thresholds.empty()) return std::max_element(probabilities, probabilities + classes) - probabilities;
+    return probabilities[1] >= thresholds[(row * targets + target) % thresholds.size()] ? 1 : 0;
+  }
 
   size_t scatter_at(size_t target) const { return means + target; }
   size_t quantiles_at(size_t target) const { return width - (targets - target) * levels; }

@@ -68,7 +68,7 @@ std::vector<std::vector<double>> conformal_scores(const Features& features, cons
       const double score = erring.head().classes > 0
                                ? score_of_class(erring, row, target, static_cast<size_t>(value))
                                : score_of_value(value, erring.mean(row, target), reach_of(spreading, row, target),
-                                                features.target(target).scaling);
+                                                features.target(target).linear_scaling());
       scores.push_back(std::fmin(score, FLT_MAX));
     });
     all.push_back(thinned(std::move(scores)));
@@ -121,7 +121,8 @@ Metrics Intervals::score(const Features& features, const Forecasts& forecasts, c
       if (classes == 0) {
         const auto [lower, upper] = bounds(forecasts, row, target);
         covered.add(value >= lower && value <= upper ? 1 : 0);
-        return size.add((upper - lower) * features.target(target).scaling.scale);
+        return size.add((truth.linear(target, upper) - truth.linear(target, lower)) *
+                        features.target(target).linear_scaling().scale);
       }
       double count = 0;
       for (size_t label = 0; label < classes; ++label) count += has_class(forecasts, row, target, label) ? 1 : 0;

@@ -6,6 +6,7 @@
 
 #include "ensemble/own/own_loss.hpp"
 #include "ensemble/prediction/probability_scores.hpp"
+#include "ensemble/prediction/thresholds.hpp"
 #include "lib/math/loss.hpp"
 #include "lib/math/statistics.hpp"
 
@@ -16,11 +17,12 @@ constexpr double kLeastProbability = 1e-15;  // keeps one certain mistake from m
 
 /// The pinball loss or the deviance of one target; 0 under other losses.
 template <class T>
-double own_loss(const Head& head, const T* forecast, size_t target, double value) {
+double own_loss(const Head& head, const T* forecast, const Truth& truth, size_t target, double value) {
   const Objective& objective = head.objective;
   if (objective.link() == Link::quantiles) {
     std::array<double, Objective::kMaxQuantiles> quantiles{};
-    std::copy_n(forecast + head.quantiles_at(target), head.levels, quantiles.begin());
+    for (size_t i = 0; i < head.levels; ++i)
+      quantiles[i] = truth.linear(target, forecast[head.quantiles_at(target) + i]);
     return losses::Quantile{objective.levels, objective.quantiles}(Strided<double>{quantiles.data()}, value, 0.0);
   }
   if (!has_log_link(objective.loss)) return 0;
@@ -32,9 +34,10 @@ double own_loss(const Head& head, const T* forecast, size_t target, double value
 std::optional<double> balance_of(const FeatureColumn& target, double predicted, double actual) {
   constexpr double kMostRefunds = 0.5;
   constexpr double kRounding = 1e-6;
-  const double total = target.scaling.invert(actual);
-  const bool is_amount = -target.min <= kMostRefunds * target.max && total > kRounding * std::abs(target.scaling.shift);
-  return is_amount ? std::optional(target.scaling.invert(predicted) / total) : std::nullopt;
+  const Scaling scaling = target.linear_scaling();
+  const double total = scaling.invert(actual);
+  const bool is_amount = -target.min <= kMostRefunds * target.max && total > kRounding * std::abs(scaling.shift);
+  return is_amount ? std::optional(scaling.invert(predicted) / total) : std::nullopt;
 }
 
 /// The squared error, per unit of scatter, beyond which a row is an outlier: some six deviations of Gaussian noise.
@@ -58,7 +61,7 @@ Metrics probability_scores(const Features& features, const Forecasts& forecasts,
   std::vector<Metrics> each(truth.targets);
   for (size_t target = 0; target < each.size(); ++target) {
     if (features.task == Task::regression) {
-      each[target] = gaussian_scores(forecasts, truth, target, features.target(target).scaling.scale);
+      each[target] = gaussian_scores(forecasts, truth, target, features.target(target));
       continue;
     }
     if (ranks) each[target] = ranking_scores(forecasts, truth, target);
@@ -97,22 +100,23 @@ void ErrorSums::add(const Head& head, std::span<const T> forecasts, const Truth&
     size_t cell = first_row * head.targets + target;
     for (const T* row = forecasts.data(); row != forecasts.data() + forecasts.size();
          row += head.width, cell += head.targets) {
-      const double value = truth.values[cell];
+      const double value = truth.linear(target, truth.values[cell]);
       const double weight = truth.weights[cell];
       if (weight == 0) continue;
       sums.weight += weight;
       if (head.classes > 0) {
         const T* own = row + target * head.classes;
         const auto label = static_cast<size_t>(value);
-        const size_t guess = std::max_element(own, own + head.classes) - own;
+        const size_t guess = head.predicted_class(own, cell / head.targets, target);
         tally(std::span(tallies_).subspan(target * head.classes), label, guess, weight);
         sums.own -= weight * std::log(std::max<double>(own[label], kLeastProbability));
       } else {
-        sums.squared += weight * square(row[target] - value);
-        sums.absolute += weight * std::abs(row[target] - value);
-        sums.predicted += weight * row[target];
+        const double predicted = truth.linear(target, row[target]);
+        sums.squared += weight * square(predicted - value);
+        sums.absolute += weight * std::abs(predicted - value);
+        sums.predicted += weight * predicted;
         sums.actual += weight * value;
-        if (head.width > head.targets) sums.own += weight * own_loss(head, row, target, value);
+        if (head.width > head.targets) sums.own += weight * own_loss(head, row, truth, target, value);
       }
     }
     targets_[target] = sums;
@@ -133,7 +137,7 @@ Metrics ErrorSums::metrics(const Features& features, std::span<const double> var
       each.emplace_back(label_scores(std::span(tallies_).subspan(target * classes, classes))).log_loss = own / weight;
       continue;
     }
-    const double unit = features.target(target).scaling.scale;
+    const double unit = features.target(target).linear_scaling().scale;
     Metrics& metrics =
         each.emplace_back(Metrics{.rmse = unit * std::sqrt(squared / weight), .mae = unit * absolute / weight});
     if (variances[target] > 0) metrics.r2 = 1 - squared / weight / variances[target];
@@ -164,9 +168,10 @@ std::vector<double> target_variances(const Truth& truth) {
   for (size_t target = 0; target < truth.targets; ++target) {
     Mean mean;
     Mean variance;
-    truth.for_each(target, [&](size_t /*row*/, double value, double weight) { mean.add(value, weight); });
+    truth.for_each(target,
+                   [&](size_t /*row*/, double value, double weight) { mean.add(truth.linear(target, value), weight); });
     truth.for_each(target, [&, centre = mean.value().value_or(0)](size_t /*row*/, double value, double weight) {
-      variance.add(square(value - centre), weight);
+      variance.add(square(truth.linear(target, value) - centre), weight);
     });
     variances.push_back(variance.value().value_or(0));
   }
@@ -204,6 +209,12 @@ double score_by(const MetricField& metric, const Features& features, std::span<c
   const Head head(features);
   if (&metric == &kOwnLoss) return own_loss_of(features, head, values, truth);
   const auto field = metric.value;
+  if (metric.judges_labels()) {
+    const std::vector<double> thresholds = features.threshold.chooses()
+                                               ? best_thresholds(features.threshold.metric, {head, values}, truth)
+                                               : given_thresholds(features);
+    return (summed_scores(features, {Head(features, thresholds), values}, truth, false).*field).value_or(NAN);
+  }
   if (field != &Metrics::nll && field != &Metrics::crps && field != &Metrics::ece && !metric.ranks_rows()) {
     return (summed_scores(features, {head, values}, truth, field == &Metrics::r2).*field).value_or(NAN);
   }

@@ -41,6 +41,7 @@ class ErrorSums {
 /// row has counts for f1 only if it is predicted, and never for balanced_accuracy.
 Metrics label_scores(std::span<const ClassTally> tallies);
 
+/// In the units of Truth::linear.
 std::vector<double> target_variances(const Truth& truth);
 
 /// For Model::noise: what makes the noise's variance add up to the squared errors. The Gaussian loss has learned it,
@@ -50,7 +51,8 @@ std::vector<double> fit_noise(const Forecasts& forecasts, const Truth& truth);
 /// All but those of intervals.
 Metrics score(const Features& features, const Forecasts& forecasts, const Truth& truth);
 
-/// One metric of forecasts without disagreement, whose noise is fitted on these rows. NaN if it cannot be had.
+/// One metric of forecasts without disagreement, whose noise and any thresholds are fitted on these rows. NaN if it
+/// cannot be had.
 double score_by(const MetricField& metric, const Features& features, std::span<const double> values,
                 const Truth& truth);
 

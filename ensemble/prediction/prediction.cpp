@@ -18,18 +18,41 @@ void add_classes(const Forecasts& forecasts, size_t row, size_t target, Predicti
     prediction.mean.push_back(probability);
     entropy -= probability > 0 ? probability * std::log(probability) : 0;
   }
-  prediction.label.push_back(static_cast<int>(target * forecasts.head().classes + forecasts.likeliest(row, target)));
+  prediction.label.push_back(
+      static_cast<int>(target * forecasts.head().classes + forecasts.predicted_class(row, target)));
   prediction.entropy.push_back(std::max(entropy, 0.0));
   prediction.mutual_information.push_back(std::max(entropy - forecasts.scatter(row, target), 0.0));
 }
 
-void add_value(const Forecasts& forecasts, size_t row, size_t target, Scaling scaling, Prediction& prediction) {
-  prediction.mean.push_back(scaling.invert(forecasts.mean(row, target)));
-  prediction.std.push_back(scaling.scale * forecasts.std(row, target));
-  prediction.std_model.push_back(scaling.scale * std::sqrt(forecasts.model_variance(row, target)));
-  prediction.std_noise.push_back(scaling.scale * std::sqrt(forecasts.noise_variance(row, target)));
+/// Standard deviations in the target's units.
+struct Spread {
+  double whole;
+  double model;
+  double noise;
+};
+
+Spread spread_of(const Forecasts& forecasts, size_t row, size_t target, const FeatureColumn& column) {
+  const double unit = column.scaling.scale;
+  const double model = forecasts.model_variance(row, target);
+  const double noise = forecasts.noise_variance(row, target);
+  if (!column.logarithmic) return {unit * forecasts.std(row, target), unit * std::sqrt(model), unit * std::sqrt(noise)};
+  // A lognormal's variance, parted by the law of total variance.
+  const double of_model = unit * unit * model;
+  const double of_noise = unit * unit * noise;
+  const double mean = column.decoded(forecasts.mean(row, target)) * std::exp((of_model + of_noise) / 2);
+  return {mean * std::sqrt(std::expm1(of_model + of_noise)), mean * std::sqrt(std::expm1(of_model)),
+          mean * std::sqrt(std::exp(of_model) * std::expm1(of_noise))};
+}
+
+void add_value(const Forecasts& forecasts, size_t row, size_t target, const FeatureColumn& column,
+               Prediction& prediction) {
+  const Spread spread = spread_of(forecasts, row, target, column);
+  prediction.mean.push_back(column.decoded(forecasts.mean(row, target)));
+  prediction.std.push_back(spread.whole);
+  prediction.std_model.push_back(spread.model);
+  prediction.std_noise.push_back(spread.noise);
   for (const double quantile : forecasts.quantiles(row, target))
-    prediction.quantiles.push_back(scaling.invert(quantile));
+    prediction.quantiles.push_back(column.decoded(quantile));
 }
 
 /// Puts one member's forecasts in the place that starts at `first_row` of the per-member rows.
@@ -39,10 +62,13 @@ void add_member(const Model& model, const Head& head, std::span<const float> val
   const Forecasts own(head, wide, model.noise);
   for (size_t row = 0, cell = first_row * head.means; row < own.rows(); ++row) {
     for (size_t output = 0; output < head.means; ++output, ++cell) {
-      const Scaling scaling = head.classes > 0 ? Scaling{} : model.features.target(output).scaling;
-      prediction.per_member[cell] = scaling.invert(own.mean(row, output));
-      if (head.classes == 0)
-        prediction.per_member_std[cell] = scaling.scale * std::sqrt(own.noise_variance(row, output));
+      if (head.classes > 0) {
+        prediction.per_member[cell] = own.mean(row, output);
+        continue;
+      }
+      const FeatureColumn& column = model.features.target(output);
+      prediction.per_member[cell] = column.decoded(own.mean(row, output));
+      prediction.per_member_std[cell] = spread_of(own, row, output, column).noise;
     }
   }
 }
@@ -67,16 +93,16 @@ void add_intervals(const Features& features, const Forecasts& forecasts, const I
       }
       if (head.classes > 0) continue;
       const auto [lower, upper] = intervals.bounds(forecasts, row, target);
-      prediction.lower.push_back(features.target(target).scaling.invert(lower));
-      prediction.upper.push_back(features.target(target).scaling.invert(upper));
+      prediction.lower.push_back(features.target(target).decoded(lower));
+      prediction.upper.push_back(features.target(target).decoded(upper));
     }
   }
 }
 
 /// Without any extras.
-Prediction to_prediction(const Model& model, const Mixture& mixture) {
+Prediction to_prediction(const Model& model, const Mixture& mixture, std::span<const double> thresholds = {}) {
   const Features& features = model.features;
-  const Forecasts forecasts = forecasts_of(model, mixture);
+  const Forecasts forecasts = forecasts_of(model, mixture, thresholds);
   const bool classes = features.task == Task::classification;
   Prediction prediction{.rows = forecasts.rows(), .quantile_levels = quantile_levels(features.objective)};
   if (!classes) prediction.outputs = features.target_names();
@@ -86,7 +112,7 @@ Prediction to_prediction(const Model& model, const Mixture& mixture) {
   for (size_t row = 0; row < prediction.rows; ++row) {
     for (size_t target = 0; target < features.targets.size(); ++target) {
       classes ? add_classes(forecasts, row, target, prediction)
-              : add_value(forecasts, row, target, features.target(target).scaling, prediction);
+              : add_value(forecasts, row, target, features.target(target), prediction);
     }
   }
   return prediction;
@@ -137,7 +163,7 @@ Prediction predict_rows(Predictor& predictor, Dataset data, size_t first, size_t
   };
   predictor.run(data, {static_cast<uint32_t>(count)}, mix, keep_logits);
 
-  Prediction prediction = to_prediction(model, mixture);
+  Prediction prediction = to_prediction(model, mixture, extras.thresholds);
   if (extras.intervals) add_intervals(model.features, forecasts_of(model, mixture), *extras.intervals, prediction);
   prediction.member_ids = std::move(ids);
   prediction.per_member = std::move(each.per_member);

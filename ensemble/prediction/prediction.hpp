@@ -15,6 +15,7 @@ struct Extras {
   bool per_member = false;
   bool logits = false;
   bool all_members = false;
+  std::vector<double> thresholds{};  ///< in place of the model's
 };
 
 /// Of `count` rows of the data, from `first`.

@@ -6,6 +6,7 @@
 
 #include "ensemble/prediction/prediction.hpp"
 #include "lib/core/fail.hpp"
+#include "lib/io/table/table_data.hpp"
 
 namespace manyfit {
 
@@ -13,11 +14,14 @@ bool suits_float(Scaling scaling) {
   return std::abs(scaling.shift) <= 1e4 * scaling.scale && scaling.scale >= 1e-30 && scaling.scale <= 1e30;
 }
 
-PredictionCsv::PredictionCsv(const Features& features, const Extras& extras) {
+std::string_view id_at(const Ids* ids, size_t row) { return ids != nullptr ? ids->cells[row] : std::string_view(); }
+
+PredictionCsv::PredictionCsv(const Features& features, const Extras& extras, std::string id) : id_(std::move(id)) {
   for (size_t target = 0; target < features.targets.size(); ++target) {
     features.task == Task::regression ? add_values(features, target, extras) : add_classes(features, target, extras);
   }
   for (std::set<std::string_view> seen; const Column& column : columns_) {
+    if (column.name == id_) refuse("The predictions have a column '{}' of their own. Name another for ⟦id⟧.", id_);
     if (!seen.insert(column.name).second) {
       refuse("Two columns of the predictions would be called '{}'. Rename that target in the table, and train on it.",
              column.name);
@@ -26,11 +30,13 @@ PredictionCsv::PredictionCsv(const Features& features, const Extras& extras) {
 }
 
 void PredictionCsv::write_header(CsvWriter& csv) const {
+  if (!id_.empty()) csv.add(id_);
   for (const Column& column : columns_) csv.add(column.name);
   csv.end_row();
 }
 
-void PredictionCsv::write_row(const Prediction& prediction, size_t row, CsvWriter& csv) const {
+void PredictionCsv::write_row(const Prediction& prediction, size_t row, CsvWriter& csv, std::string_view id) const {
+  if (!id_.empty()) csv.add(id);
   for (const Column& column : columns_) column.write(prediction, row, csv);
   csv.end_row();
 }
@@ -38,7 +44,7 @@ void PredictionCsv::write_row(const Prediction& prediction, size_t row, CsvWrite
 void PredictionCsv::add_values(const Features& features, size_t target, const Extras& extras) {
   const size_t targets = features.targets.size();
   const std::string& name = features.target(target).name;
-  const Scaling values = features.target(target).scaling;
+  const Scaling values = features.target(target).linear_scaling();
   const Scaling spreads{0, values.scale};
   add_number(name, &Prediction::mean, targets, target, values);
   add_number(name + "_std", &Prediction::std, targets, target, spreads);

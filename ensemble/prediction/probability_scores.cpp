@@ -64,6 +64,16 @@ size_t bin_of(double fraction) {
   return static_cast<size_t>(std::fmin(fraction * Bins, Bins - 1));
 }
 
+double normal_cdf(double z) { return std::erfc(-z / std::numbers::sqrt2) / 2; }
+
+/// Baran and Lerch 2015. `spread` is the standard deviation of the logarithm.
+double lognormal_crps(double value, double median, double spread) {
+  const double z = std::log(value / median) / spread;
+  const double mean = median * std::exp(spread * spread / 2);
+  return value * (2 * normal_cdf(z) - 1) -
+         2 * mean * (normal_cdf(z - spread) - normal_cdf(-spread / std::numbers::sqrt2));
+}
+
 }  // namespace
 
 size_t probability_bin(double probability) {
@@ -121,11 +131,12 @@ std::optional<double> class_calibration_error(const Forecasts& forecasts, const 
   return total > 0 ? std::optional(worst / total) : std::nullopt;
 }
 
-Metrics gaussian_scores(const Forecasts& forecasts, const Truth& truth, size_t target, double unit) {
+Metrics gaussian_scores(const Forecasts& forecasts, const Truth& truth, size_t target, const FeatureColumn& column) {
   using std::numbers::inv_sqrtpi;
   using std::numbers::pi;
   using std::numbers::sqrt2;
   constexpr size_t kBins = 20;
+  const double unit = column.scaling.scale;
   Mean nll;
   Mean crps;
   std::array<double, kBins> bins{};
@@ -134,9 +145,16 @@ Metrics gaussian_scores(const Forecasts& forecasts, const Truth& truth, size_t t
     const double spread = forecasts.std(row, target);
     const double z = std::abs(value - forecasts.mean(row, target)) / spread;
     const double level = std::erf(z / sqrt2);  // of the central interval that just reaches the value
-    nll.add((std::log(2 * pi) + z * z) / 2 + std::log(unit * spread), weight);
-    crps.add(unit * spread * (z * level + inv_sqrtpi * (sqrt2 * std::exp(-z * z / 2) - 1)),
-             weight);  // Gneiting et al. 2005
+    const double of_gaussian = (std::log(2 * pi) + z * z) / 2 + std::log(unit * spread);
+    if (column.logarithmic) {
+      nll.add(of_gaussian + column.scaling.invert(value), weight);
+      crps.add(lognormal_crps(column.decoded(value), column.decoded(forecasts.mean(row, target)), unit * spread),
+               weight);
+    } else {
+      nll.add(of_gaussian, weight);
+      // Gneiting et al. 2005
+      crps.add(unit * spread * (z * level + inv_sqrtpi * (sqrt2 * std::exp(-z * z / 2) - 1)), weight);
+    }
     bins[bin_of<kBins>(level)] += weight;
     total += weight;
   });

@@ -23,7 +23,8 @@ size_t probability_bin(double probability);
 std::optional<double> class_calibration_error(const Forecasts& forecasts, const Truth& truth, size_t target);
 
 /// nll, crps and ece of a Gaussian with the forecast's mean and spread. Here ece is the mean gap between the level of a
-/// central interval and the fraction of rows in it, over the levels 0.05, 0.1, ... 0.95. `unit` is the target's scale.
-Metrics gaussian_scores(const Forecasts& forecasts, const Truth& truth, size_t target, double unit);
+/// central interval and the fraction of rows in it, over the levels 0.05, 0.1, ... 0.95. Where a logarithm is learned,
+/// they are those of the lognormal distribution.
+Metrics gaussian_scores(const Forecasts& forecasts, const Truth& truth, size_t target, const FeatureColumn& column);
 
 }  // namespace manyfit

@@ -21,6 +21,7 @@ History InitialModel::added_to(History history) const {
 
   Spelling& known = history.of_model = meaning_of(model_.features);
   known["members"] = std::to_string(model_.members.size());
+  if (model_.options.contains("threshold")) known["threshold"] = model_.options.at("threshold");
   for (const std::string& name : options_deciding(Decides::columns)) {
     if (model_.options.contains(name)) known[name] = model_.options.at(name);
   }

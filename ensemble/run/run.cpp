@@ -6,6 +6,7 @@
 #include <manyfit/detail/rescue.hpp>
 
 #include "ensemble/assessment/conclusion.hpp"
+#include "ensemble/assessment/threshold_rows.hpp"
 #include "ensemble/model/model_file.hpp"
 #include "ensemble/model/stored_network.hpp"
 #include "ensemble/own/own_code.hpp"
@@ -77,7 +78,9 @@ Run::Run(Table table, const Options& options, const Callbacks& callbacks, bool i
                 .checkpoints = !options.checkpoint.empty(),
                 .extends = !options.checkpoint.empty() && !is_sweep,
                 .initial_weights = table_.history().weights}) {
-  const PredictionCsv columns(table_.features());  // a clash of names is better found now than at the first prediction
+  // A clash of names is better found now than at the first prediction.
+  const PredictionCsv columns(table_.features(), {}, table_.features().id);
+  check_threshold_rows(table_, callbacks.notify);
   monitor_.decide_with(table_.data().row_holders());
   model_.features = table_.features();
   model_.options = defining_options(without_sweep(table_.options()));
@@ -250,6 +253,11 @@ Model Run::finish(Leaderboard leaderboard) {
             .scores_all_rows = !options.oof.empty(),
             .has_checkpoint = !options.checkpoint.empty()},
            monitor_);
+  if (model_.features.threshold.chooses() && model_.thresholds.empty()) {
+    monitor_.tell(
+        "No ⟦threshold⟧ was chosen, for want of scored rows with both classes, so the likelier class is predicted. To "
+        "predict, you can still give a probability.");
+  }
   if (!model_.leaderboard.trials.empty()) {
     model_.sweep_options = given_;
     for (MemberState& member : model_.members) member.stand_ins = std::vector<float>();  // a sweep cannot be merged

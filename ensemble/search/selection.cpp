@@ -39,7 +39,9 @@ void select_greedily(Trials& trials, std::span<const size_t> order) {
   const size_t values = truth.rows * width;
 
   // Only the better trials take part: the rest cost time, and add little but chances to overfit.
-  const bool is_slow = trials.metric().ranks_rows() || &trials.metric() == &kOwnLoss;
+  const bool is_slow = trials.metric().ranks_rows() ||
+                       (trials.metric().judges_labels() && model.features.threshold.chooses()) ||
+                       &trials.metric() == &kOwnLoss;
   const size_t budget = is_slow ? 1 << 20 : 1 << 24;
   const size_t most_candidates = std::clamp<size_t>(budget / values, 16, 256);
   std::vector<size_t> members;

@@ -39,7 +39,7 @@ bool fits(const MetricField& metric, const Features& features) {
 
 const MetricField& metric_of(const Options& options, const Features& features) {
   if (features.own_loss.graph && !options.metric) return kOwnLoss;
-  const std::string name = options.metric.value_or(traits_of(features.objective.loss).metric);
+  const std::string name = options.metric.value_or(features.usual_metric());
   const MetricField& metric = kMetricFields[find_choice("⟦metric⟧", name, metric_names())];
   if (!fits(metric, features)) {
     const auto suits = [&](const MetricField& field) { return fits(field, features); };

@@ -4,6 +4,7 @@
 
 #include <fmt/ranges.h>
 
+#include "ensemble/tabular/features/targets.hpp"
 #include "lib/core/fail.hpp"
 
 namespace manyfit {
@@ -29,6 +30,7 @@ Spelling meaning_of(const Features& features) {
                    {"scale", name_of(features.scale)},
                    {"category_embedding", std::to_string(features.category_embedding)},
                    {"loss", name_of(objective.loss)}};
+  if (features.log_target()) meaning["log_target"] = "true";
   if (features.arrangement) meaning["input_shape"] = fmt::format("{}", fmt::join(features.arrangement->shape, ","));
   if (objective.quantiles > 0)
     meaning["quantiles"] = fmt::format("{}", fmt::join(std::span(objective.levels, objective.quantiles), ","));
@@ -65,7 +67,13 @@ Features History::adopt(const Features& chosen) const {
   }
   adopted.rows = chosen.rows;
   adopted.objective = chosen.objective;
+  adopted.threshold = chosen.threshold;
+  adopted.id = chosen.id;
+  const auto id = std::ranges::find(adopted.columns, chosen.id, &FeatureColumn::name);
+  if (id != adopted.columns.end() && id->role == Role::feature)
+    refuse("The model given to ⟦init⟧ learns from '{}', so it cannot be ⟦id⟧.", chosen.id);
   if (!chosen.encoding.name.empty()) adopted.encoding = chosen.encoding;
+  if (adopted.threshold.is_given()) require_two_classes(adopted);
   adopt_bounds(chosen, adopted);
   for (size_t i = 0; i < adopted.targets.size(); ++i) {
     FeatureColumn& target = adopted.columns[adopted.targets[i]];

@@ -113,6 +113,10 @@ void choose_own_loss(Features& features, const Options& options) {
   } else if (!features.own_loss.name.empty()) {
     features.target_scaling = TargetScaling::exact;
   }
+  if (!features.own_loss.name.empty() && features.log_target())
+    refuse(
+        "A function as ⟦loss⟧ gets the targets in their own units. Leave out ⟦log_target⟧, and take the logarithms "
+        "there.");
   if (!features.own_loss.name.empty() && (implied_loss(options) || options.label_smoothing > 0)) {
     refuse(
         "A function as ⟦loss⟧ takes no ⟦quantiles⟧, ⟦huber_delta⟧, ⟦tweedie_power⟧ or ⟦label_smoothing⟧. Write that "

@@ -20,6 +20,7 @@
 #include "lib/core/parallel.hpp"
 #include "lib/devices/world.hpp"
 #include "lib/io/bytes/crc.hpp"
+#include "lib/io/table/identifiers.hpp"
 #include "lib/io/table/spread.hpp"
 #include "lib/io/table_reader.hpp"
 #include "lib/math/loss.hpp"
@@ -51,7 +52,10 @@ FeatureOptions feature_options(const Options& options, const Table& table) {
           .exposure = options.exposure,
           .class_weight = options.class_weight,
           .category_embedding = options.category_embedding.value_or(0),
-          .arrangement = wanted_arrangement(options)};
+          .arrangement = wanted_arrangement(options),
+          .id = options.id,
+          .log_target = options.log_target,
+          .threshold = options.threshold ? parse_threshold(*options.threshold) : ThresholdRule()};
 }
 
 double loss_of_zeros(const Features& features, const Dataset& data) {
@@ -72,6 +76,8 @@ double loss_of_zeros(const Features& features, const Dataset& data) {
   });
   return objective.link() == Link::variance ? std::max(total.mean(), 1.0) : total.mean();  // that one can be negative
 }
+
+bool is_table(const HeldOut& rows) { return rows && !rows.fraction; }
 
 void warn_of_surprises(const Encoded& rows, std::string_view where, const Notify& notify) {
   const std::string message = rows.surprises.message();
@@ -95,6 +101,7 @@ PreparedTable::PreparedTable(Table table, const Options& options, const Notify& 
   } else {
     study(table, options, notify);
   }
+  if (writes_ids() && !is_table(options_.valid)) holdout_.ids = ids_of(data_of(table), features_.id);
   encoded_ = data_.row_holders().size() > 1 ? encode_among_ranks(features_, std::move(table))
                                             : features_.encode(std::move(table), Encode::inputs_and_targets);
   if (history_.features) warn_of_surprises(encoded_, "For the model given to ⟦init⟧", notify);
@@ -199,10 +206,10 @@ void PreparedTable::check_options(const Options& given, const Notify& notify) co
 }
 
 void PreparedTable::add_held_out_tables(const Notify& notify) {
-  const auto is_table = [](const HeldOut& rows) { return rows && !rows.fraction; };
   bool valid_lacks_weights = false;
   if (is_table(options_.valid)) {
-    const Table valid = table_of(options_.valid);
+    const Table valid = table_of(options_.valid, writes_ids());
+    if (writes_ids()) holdout_.ids = ids_of(data_of(valid), features_.id);
     holdout_.table_rows = valid.rows();
     Split& split = data_.splits[0];
     split.valid = append(valid, "⟦valid⟧", notify);
@@ -232,8 +239,9 @@ void PreparedTable::weigh_like_training(const Split& split) {
   }
 }
 
-Table PreparedTable::table_of(const HeldOut& held_out) const {
+Table PreparedTable::table_of(HeldOut held_out, bool with_ids) const {
   if (held_out.table) return *held_out.table;
+  held_out.read_options.id = with_ids ? features_.id : "";
   return TableReader({held_out.file}, features_.schema(Encode::inputs_and_targets), held_out.read_options).read_all();
 }
 

@@ -8,6 +8,8 @@
 
 namespace manyfit {
 
+struct Ids;
+
 /// The rows that are there only to be scored, and what scoring needs to know of all that were held out.
 struct Holdout {
   RowList test{};
@@ -15,9 +17,10 @@ struct Holdout {
   int repeats = 1;           ///< how often each row validates
   bool exchangeable = true;  ///< the rows come neither in groups nor in time order
 
-  size_t table_rows = 0;  ///< of the table that the validation rows come from
-  size_t in_place = 0;    ///< so many rows of the arrays are where their table had them
-  RowList positions{};    ///< of the others in their tables
+  size_t table_rows = 0;             ///< of the table that the validation rows come from
+  size_t in_place = 0;               ///< so many rows of the arrays are where their table had them
+  RowList positions{};               ///< of the others in their tables
+  std::shared_ptr<const Ids> ids{};  ///< of that table's rows, if they are to be written
 
   uint32_t position_of(uint32_t row) const { return row < in_place ? row : positions[row - in_place]; }
 };
@@ -47,7 +50,8 @@ class PreparedTable {
   void add_held_out_tables(const Notify& notify);
   /// Adds a table's rows to the arrays, and returns where they are.
   RowList append(const Table& table, std::string_view option, const Notify& notify);
-  Table table_of(const HeldOut& held_out) const;
+  Table table_of(HeldOut held_out, bool with_ids = false) const;
+  bool writes_ids() const { return !options_.oof.empty() && !features_.id.empty(); }
   /// Gives each validation row the mean weight of a training row, for a refit on both.
   void weigh_like_training(const Split& split);
   uint32_t work_out_checksum() const;

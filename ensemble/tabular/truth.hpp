@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <vector>
 
@@ -22,6 +23,8 @@ struct Truth {
   void append(const Features& features, const Dataset& data, Rows more) {
     targets = features.targets.size();
     rows += more.count;
+    for (size_t target = log_scales.size(); features.log_target() && target < targets; ++target)
+      log_scales.push_back(features.target(target).scaling.scale);
     const bool weighted = static_cast<size_t>(data.y_columns) >= 2 * targets + (features.objective.offset ? 1 : 0);
     for (uint32_t i = 0; i < more.count; ++i) {
       const float* y = data.y + size_t{more[i]} * data.y_columns;
@@ -43,11 +46,17 @@ struct Truth {
     }
   }
 
+  /// An encoded value or forecast, in the units of FeatureColumn::linear_scaling. Errors are measured in those.
+  double linear(size_t target, double encoded) const {
+    return log_scales.empty() ? encoded : std::expm1(log_scales[target] * encoded) / log_scales[target];
+  }
+
   size_t rows = 0;
   size_t targets = 0;
   std::vector<float> values;
   std::vector<float> weights;
-  CancelCheck check_cancel;  ///< with one, only the thread that made it may call for_each
+  std::vector<double> log_scales;  ///< for each target, if the values are scaled logarithms
+  CancelCheck check_cancel;        ///< with one, only the thread that made it may call for_each
 };
 
 }  // namespace manyfit

@@ -7,6 +7,7 @@
 #include "lib/core/fail.hpp"
 #include "lib/io/csv/block.hpp"
 #include "lib/io/numpy/array_table.hpp"
+#include "lib/io/table/identifiers.hpp"
 #include "lib/io/table/match.hpp"
 
 namespace manyfit {
@@ -71,6 +72,7 @@ class TableReader::State {
   void match(std::vector<std::string> names, size_t positional, size_t own_labels,
              const std::vector<std::string>& labels) {
     const size_t width = names.size();
+    id_ = place_of_id(schema_, options_, NameIndex(names), positional);
     if (positional == 0) {
       names.insert(names.end(), labels.begin(), labels.end());
       places_ = match_by_name(
@@ -99,6 +101,7 @@ class TableReader::State {
                          !conventions_.doubts_points();
       uses_[*places_[i]] = plain ? Use::number : Use::text;
     }
+    if (id_) uses_[*id_] = Use::text;
   }
 
   std::optional<TableData> next_array_rows() {
@@ -112,10 +115,10 @@ class TableReader::State {
   Block parse(Piece& piece, std::vector<Use>& uses) {
     if (const std::string garbled = csv_->decode(piece); !garbled.empty() && !std::exchange(told_of_garbling_, true))
       guesses_.push_back(garbling_guess(garbled));
-    Block block = parse_piece(piece, csv_->layout(), uses, BlankRows::keep);
+    Block block = parse_piece(piece, csv_->layout(), uses, BlankRows::keep, id_);
     if (block.misfits.empty()) return block;
     for (const size_t field : block.misfits) uses[field] = Use::text;
-    return parse_piece(piece, csv_->layout(), uses, BlankRows::keep);
+    return parse_piece(piece, csv_->layout(), uses, BlankRows::keep, id_);
   }
 
   std::optional<TableData> next_text_rows() {
@@ -137,6 +140,8 @@ class TableReader::State {
         column.cells.append(uses[i] == Use::number ? std::move(*numbers++) : missing_chunk(block.rows));
       }
     }
+    if (id_)
+      table.ids = std::make_shared<Ids>(Ids{options_.id.empty() ? schema_.id : options_.id, std::move(block.ids)});
     table.origins.begin_file(0, name_, "line");
     for (const Origins::Mark& mark : block.marks) table.origins.add(mark);
     skipped_.add(block.skipped);
@@ -151,6 +156,7 @@ class TableReader::State {
     TableData table;
     table.origins = std::move(raw.origins);
     table.row_shape = std::move(raw.row_shape);
+    if (id_) table.ids = raw.ids ? raw.ids : spelled_as_ids(raw.columns[*id_]);
     table.guesses = std::exchange(guesses_, {});
     table.read_for_model = true;
     Conventions conventions = conventions_;
@@ -183,6 +189,7 @@ class TableReader::State {
   std::optional<ArrayTable> array_;
   size_t array_row_ = 0;
   Places places_;
+  std::optional<size_t> id_;
   std::vector<Use> uses_;
   Conventions conventions_;
   std::vector<std::optional<DateOrder>> date_orders_;

@@ -67,19 +67,22 @@ PredictOptions predict_options(const Options& where, std::optional<double> inter
 }
 
 nb::dict predict(const Ensemble& model, const Table& table, const Options& where, std::optional<double> interval,
-                 bool per_member, bool logits, bool all_members, nb::object notify) {
+                 bool per_member, bool logits, bool all_members, std::optional<double> threshold, nb::object notify) {
   Listener listener(std::move(notify));
   PredictOptions options = predict_options(where, interval, listener);
   options.per_member = per_member;
   options.logits = logits;
   options.all_members = all_members;
+  options.threshold = threshold;
   return to_dict(listener.run([&] { return model.predict(table, options); }));
 }
 
 std::string evaluate(const Ensemble& model, const Table& table, const Options& where, std::optional<double> interval,
-                     nb::object notify) {
+                     std::optional<double> threshold, nb::object notify) {
   Listener listener(std::move(notify));
-  return listener.run([&] { return model.evaluate(table, predict_options(where, interval, listener)).to_json(); });
+  PredictOptions options = predict_options(where, interval, listener);
+  options.threshold = threshold;
+  return listener.run([&] { return model.evaluate(table, options).to_json(); });
 }
 
 Table read_file(const Ensemble& model, const fs::path& path, bool labelled) {
@@ -106,8 +109,9 @@ void bind_ensemble(nb::module_& module) {
       .def_ro("role", &ColumnRecord::role);
   nb::class_<Ensemble>(module, "Ensemble")
       .def("predict", &predict, arg("table"), arg("where"), arg("interval").none(), arg("per_member"), arg("logits"),
-           arg("all_members"), arg("notify"))
-      .def("evaluate", &evaluate, arg("table"), arg("where"), arg("interval").none(), arg("notify"))
+           arg("all_members"), arg("threshold").none(), arg("notify"))
+      .def("evaluate", &evaluate, arg("table"), arg("where"), arg("interval").none(), arg("threshold").none(),
+           arg("notify"))
       .def("out_of_fold", [](const Ensemble& model) { return to_dict(model.out_of_fold()); })
       .def("read", &read_file, arg("path"), arg("labelled"), WithoutGil())
       .def("save", &Ensemble::save, WithoutGil())
@@ -117,6 +121,7 @@ void bind_ensemble(nb::module_& module) {
       .def("classifies", [](const Ensemble& model) { return model.task() == Task::classification; })
       .def("targets", &Ensemble::targets)
       .def("classes", &Ensemble::classes)
+      .def("thresholds", &Ensemble::thresholds)
       .def("class_types", &detail::class_types)
       .def("with_class_types", &detail::with_class_types, WithoutGil())
       .def("columns", &Ensemble::columns)

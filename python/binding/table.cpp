@@ -44,9 +44,11 @@ std::vector<std::tuple<std::string, nb::object>> notable_guesses(const Table& ta
 }
 
 Table read(const std::filesystem::path& path, std::vector<std::string> categorical, std::vector<std::string> ignore,
-           bool split_files) {
-  return read_table(path,
-                    {.categorical = std::move(categorical), .ignore = std::move(ignore), .split_files = split_files});
+           bool split_files, std::string id) {
+  return read_table(path, {.categorical = std::move(categorical),
+                           .ignore = std::move(ignore),
+                           .split_files = split_files,
+                           .id = std::move(id)});
 }
 
 }  // namespace

@@ -49,8 +49,8 @@ quiet : bool
 _SWEEP_OPTIONS = [name for name, option in OPTIONS.items() if option.for_sweep]
 
 
-def _level(interval: float | None) -> float | None:
-    return None if interval is None else float(interval)
+def _level(fraction: float | None) -> float | None:
+    return None if fraction is None else float(fraction)
 
 
 class Ensemble(BaseEstimator, ABC):
@@ -107,6 +107,7 @@ class Ensemble(BaseEstimator, ABC):
         per_member: bool = False,
         logits: bool = False,
         all_members: bool = False,
+        threshold: float | None = None,
     ) -> Prediction:
         """The prediction with its uncertainty.
 
@@ -114,9 +115,12 @@ class Ensemble(BaseEstimator, ABC):
 
         `per_member` adds each member's own. With `logits`, those take the place of its probabilities. With
         `all_members`, one that diverged or was not kept has its place too, with NaN, so that no position shifts.
+
+        For two classes, `threshold` is the probability from which the second is the label, in place of the model's.
         """
         of_members = bool(per_member), bool(logits), bool(all_members)
-        flat = self._model.predict(self._table_of(X), self._where(), _level(interval), *of_members, notify)
+        table = self._table_of(X)
+        flat = self._model.predict(table, self._where(), _level(interval), *of_members, _level(threshold), notify)
         return self._shaped(flat, interval is not None)
 
     def out_of_fold(self) -> Prediction:
@@ -126,13 +130,15 @@ class Ensemble(BaseEstimator, ABC):
         """
         return self._shaped(self._model.out_of_fold(), False)
 
-    def evaluate(self, X: Any, y: Any = None, *, interval: float | None = None) -> dict[str, Any]:
+    def evaluate(
+        self, X: Any, y: Any = None, *, interval: float | None = None, threshold: float | None = None
+    ) -> dict[str, Any]:
         """Scores of the ensemble and of its members, as `manyfit evaluate --json` gives them.
 
-        Without y, the targets are columns of X.
+        Without y, the targets are columns of X. `threshold` takes the place of the model's.
         """
         table = self._labelled_table_of(X, y)
-        return dict(json.loads(self._model.evaluate(table, self._where(), _level(interval), notify)))
+        return dict(json.loads(self._model.evaluate(table, self._where(), _level(interval), _level(threshold), notify)))
 
     def inspect(self) -> dict[str, Any]:
         """Columns, members, scores and any trials, as `manyfit inspect --json` gives them."""

@@ -35,7 +35,10 @@ class EnsembleRegressor(RegressorMixin, Ensemble):
     @overload
     def predict(self, X: Any, return_std: Literal[True]) -> tuple[Floats, Floats]: ...
     def predict(self, X: Any, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
-        """The members' mean, [rows] or [rows, targets], and if asked for, the predictive standard deviation."""
+        """The members' mean, [rows] or [rows, targets], and if asked for, the predictive standard deviation.
+
+        With `log_target` the prediction is a median.
+        """
         prediction = self.predict_details(X)
         return (prediction.mean, cast(Floats, prediction.std)) if return_std else prediction.mean
 
@@ -71,8 +74,16 @@ class EnsembleClassifier(ClassifierMixin, Ensemble):
     _task = "classification"
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The likeliest class, [rows] or [rows, targets]."""
+        """The likeliest class, or the one that `threshold` decides: [rows] or [rows, targets]."""
         return cast(NDArray[Any], self.predict_details(X).label)
+
+    @property
+    def threshold_(self) -> Any:
+        """The probability from which the second class is predicted; with several targets, an array of them."""
+        thresholds = self._model.thresholds()
+        if not thresholds:
+            raise AttributeError("This model predicts the likeliest class. Give threshold, such as threshold='f1'.")
+        return thresholds[0] if len(thresholds) == 1 else np.array(thresholds)
 
     def predict_proba(self, X: Any) -> Any:
         """[rows, classes]; with several targets, a list of those."""

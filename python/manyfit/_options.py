@@ -103,6 +103,8 @@ def parse(name: str, text: str) -> Any:
         return None
     if name == "class_weight" and text == "balanced":
         return text
+    if name == "threshold":
+        return _parse_one(OptionType.number, text)
     if name == "network":
         networks = _core.split_networks(text)
         return networks if len(networks) > 1 else text
@@ -120,7 +122,7 @@ def _parse_one(kind: OptionType, text: str) -> Any:
         try:
             return float(text)
         except ValueError:
-            pass  # a held-out file
+            pass  # a held-out file, or the metric of a threshold
     return text
 
 
@@ -141,6 +143,8 @@ def _type_in_words(option: _core.OptionDescription) -> str:
     }[option.type]
     if option.name == "class_weight":
         return "'balanced' or dict"
+    if option.name == "threshold":
+        return "float, 'f1' or 'balanced_accuracy'"
     if option.name == "network":
         return "str, path of a Stack, Stack, or function that makes a torch module; or one for each member"
     if option.name == "loss":

@@ -19,7 +19,7 @@ class Prediction:
     __module__ = "manyfit"
 
     mean: Floats
-    """[rows] in the target's units, or the probabilities [rows, classes]."""
+    """[rows] in the target's units, or the probabilities [rows, classes]. With `log_target`, medians."""
 
     std: Floats | None = None
     """[rows]: the predictive standard deviation. Its square is the sum of the next two's."""
@@ -32,7 +32,7 @@ class Prediction:
     """[rows, levels], under the quantile loss."""
 
     label: NDArray[Any] | None = None
-    """[rows]: the likeliest class."""
+    """[rows]: the likeliest class, or the one that a threshold decides."""
     entropy: Floats | None = None
     """[rows], in nats."""
     mutual_information: Floats | None = None

@@ -90,12 +90,13 @@ class TrainingRequest:
 
     def _read(self, path: Any, split_files: bool) -> _core.Table:
         if not are_all_names(self._values):
-            names = _core.read_table(existing(path), [], [], split_files).names()
+            names = _core.read_table(existing(path), [], [], split_files, "").names()
             self._values = with_column_names(self._values, names, None)
-        table = _core.read_table(existing(path), self._listed("categorical"), self._listed("ignore"), split_files)
+        ignored, id_column = self._listed("ignore"), self._values.get("id", "")
+        table = _core.read_table(existing(path), self._listed("categorical"), ignored, split_files, id_column)
         self._values = with_column_names(self._values, table.names(), None)
         for column, guess in table.notable_guesses():
-            if column not in self._listed("ignore") and _core.rank() == 0:
+            if column not in [*ignored, id_column or None] and _core.rank() == 0:
                 notify(f"{path}: {guess}." if not column else f"{path}, column {column!r}: {guess}.")
         return table
 
@@ -106,11 +107,11 @@ class TrainingRequest:
         return self._to_table(inputs, names, set(names))
 
     def _to_table(self, inputs: Inputs, names: list[str], used: set[str]) -> _core.Table:
-        with_labels = ["categorical", "group", "fold_column"]
+        with_labels = ["categorical", "group", "fold_column", "id"]
         if self._values.get("task") == "classification":
             with_labels.append("target")
         labelled = found_among(chain.from_iterable(map(self._listed, with_labels)), names)
-        needed = used - found_among(self._listed("ignore"), names)
+        needed = used - found_among(self._listed("ignore"), names) | found_among(self._listed("id"), names)
         converters = dict.fromkeys(labelled, to_label_column)
         return inputs.to_table(names, needed.__contains__, converters=converters)
 

@@ -113,6 +113,9 @@ Html making_card(const Model& model) {
   data += fact("Features", first_few(columns_with(Role::feature, features), kMostNames));
   data += fact("Left out", first_few(columns_with(Role::ignored, features), kMostNames));
   data += fact("Weights", first_few(columns_with(Role::weight, features), 1));
+  if (features.log_target()) data += fact("Predicts", "the median, since it learned the logarithm");
+  data += fact("Threshold",
+               first_few(collect<std::string>(model.thresholds, [](double own) { return figure(own); }), kMostNames));
   data += fact("Members", fates_of(model));
   data += fact("Recipe",
                {"{}, with the loss {} and the seed {}", name(model.recipe), name(features.loss_name()), model.seed});

@@ -56,6 +56,7 @@ void add_targets(const Model& model, NpzWriter& npz) {
     std::ranges::copy(model.features.classes(i), std::back_inserter(classes));
   }
   add_scaling("target.", targets, npz);
+  if (!model.thresholds.empty()) npz.add("thresholds", model.thresholds);
   if (classes.empty()) return npz.add("noise", model.noise);
   npz.add("classes", classes);
   npz.add("temperature", model.temperature);

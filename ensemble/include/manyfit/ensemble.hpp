@@ -38,6 +38,9 @@ struct PredictOptions {
   // With `per_member`.
   bool logits = false;       ///< in place of each member's probabilities, which are their softmax
   bool all_members = false;  ///< one that diverged or was not kept has its place too, with NaN
+
+  /// For two classes, in place of the model's: the probability from which the second is predicted.
+  std::optional<double> threshold{};
 };
 
 struct Model;
@@ -49,7 +52,8 @@ class Ensemble {
  public:
   /// Columns are matched by name, and others are passed over.
   Prediction predict(const Table& table, const PredictOptions& options = {}) const;
-  /// Predicts in constant memory, and hands the CSV text to `write` piece by piece.
+  /// Predicts in constant memory, and hands the CSV text to `write` piece by piece. Its first column is
+  /// ReadOptions::id, or else any id of training.
   void predict_csv(const std::vector<std::filesystem::path>& data, const std::function<void(std::string_view)>& write,
                    const PredictOptions& options = {}, const ReadOptions& read_options = {}) const;
   /// Scores the rows whose targets are present.
@@ -74,6 +78,8 @@ class Ensemble {
   std::string loss() const;
   /// What the members' logits are divided by.
   double temperature() const;
+  /// For each target, the probability from which its second class is predicted. Empty if the likeliest is.
+  std::vector<double> thresholds() const;
   /// Where it was trained.
   std::string engine() const;
   /// Why that engine was chosen; empty if it is the usual one.

@@ -58,12 +58,14 @@ struct Options {
   std::vector<std::string> target{};
   std::vector<std::string> ignore{};
   std::vector<std::string> categorical{};
+  std::optional<std::string> id{};  ///< read the table with ReadOptions::id too, so that `oof` has it as it is spelled
   std::optional<std::string> weight{};
   std::vector<std::string> class_weight{};  ///< {"balanced"}, or each LABEL=WEIGHT
   std::optional<std::string> offset{};
   std::optional<std::string> exposure{};
   std::optional<std::string> task{};
   std::optional<std::string> scale{};
+  bool log_target = false;
   std::vector<int64_t> input_shape{};  ///< of one row, for `network`
   /// The command's words for reading the table, such as {"X.npy", "--labels", "y.npy"}. The model keeps them, for the
   /// command that its report and notebook give.
@@ -129,6 +131,7 @@ struct Options {
   HeldOut test{};
   HeldOut calibration{};
   std::optional<double> temperature{};
+  std::optional<std::string> threshold{};  ///< a probability such as "0.2", or "f1" or "balanced_accuracy"
   std::filesystem::path oof{};
   std::optional<double> time_limit{};
 

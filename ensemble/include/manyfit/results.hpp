@@ -19,7 +19,7 @@ namespace manyfit {
 /// A column of the training table, and what became of it.
 struct ColumnRecord {
   ColumnSummary summary;
-  std::string role;  ///< "feature", "target", "ignored", "weight", "offset" or "exposure"
+  std::string role;  ///< "feature", "target", "ignored", "id", "weight", "offset" or "exposure"
 };
 
 /// A member's settings, by the names of their options.
@@ -133,7 +133,8 @@ struct Leaderboard {
   std::string to_json() const;
 };
 
-/// One row for each row of the table. An output is a target, or a class; several targets have two classes each.
+/// One row for each row of the table. An output is a target, or a class; several targets have two classes each. Under
+/// `log_target`, `mean` holds medians.
 struct Prediction {
   size_t rows = 0;
   std::vector<std::string> outputs{};  ///< the targets' names, or the classes
@@ -147,7 +148,7 @@ struct Prediction {
   std::vector<double> quantiles{};  ///< [rows, targets, levels], under the quantile loss
 
   // Classification, [rows, targets].
-  std::vector<int> label{};                  ///< the likeliest class, as a position in `outputs`
+  std::vector<int> label{};                  ///< the likeliest class or the threshold's, as a position in `outputs`
   std::vector<double> entropy{};             ///< in nats
   std::vector<double> mutual_information{};  ///< the part of it that is disagreement between the members
 

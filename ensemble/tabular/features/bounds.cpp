@@ -210,7 +210,7 @@ void bound_columns(Features& features, const Table& table, const Notify& notify)
     FeatureColumn& column = features.columns[i];
     const bool is_target = column.role == Role::target;
     if ((column.role != Role::feature && !is_target) || column.type == ColumnType::category) continue;
-    if (features.is_arranged(column)) continue;
+    if (features.is_arranged(column) || column.logarithmic) continue;  // a logarithm pulls any tail in
     if (is_constant(column, cells[i])) {
       if (!is_target) column.ordinary = Range{column.min, column.min};
       continue;

@@ -63,6 +63,7 @@ class Chooser {
     assign_roles();
     decide_task();
     decide_objective();
+    check_log_target(features_);
     find_usable_rows();
     features_.keeps_bytes = options_.arrangement.has_value();
     if (arranges()) arrange_columns();
@@ -72,6 +73,8 @@ class Chooser {
       if (features_.columns[i].role != Role::ignored) prepare(features_.columns[i], columns_[i]);
     }
     if (!options_.class_weight.empty()) weigh_classes(features_, options_.class_weight, class_counts());
+    features_.threshold = options_.threshold;
+    if (options_.threshold.is_given()) require_two_classes(features_);
     check_values();
     if (!capped_.empty()) {
       tell(notify_, "In {}, the {} commonest categories get an input each, and the others share one.",
@@ -97,6 +100,11 @@ class Chooser {
       columns_[i].type = ColumnType::category;
       columns_[i].identifier = false;
     }
+    if (options_.id) {
+      FeatureColumn& id = features_.columns[names.require(*options_.id, "⟦id⟧")];
+      id.role = Role::ignored;
+      features_.id = id.name;
+    }
     features_.targets =
         names.require_all(options_.target.empty() ? table_.default_targets : options_.target, "⟦target⟧");
     if (features_.targets.empty()) {
@@ -106,8 +114,10 @@ class Chooser {
     for (const size_t i : features_.targets) {
       FeatureColumn& column = features_.columns[i];
       if (column.role == Role::target) refuse("⟦target⟧ names {} twice.", excerpt(column.name));
+      if (column.name == features_.id) refuse("{} cannot be both a target and the ⟦id⟧.", excerpt(column.name));
       if (column.role == Role::ignored) refuse("{} cannot be both a target and ignored.", excerpt(column.name));
       column.role = Role::target;
+      column.logarithmic = options_.log_target;
     }
     if (options_.offset && options_.exposure) refuse("⟦offset⟧ is the logarithm of ⟦exposure⟧. Give one of the two.");
     assign(names, options_.weight, Role::weight);
@@ -173,6 +183,8 @@ class Chooser {
       features_.task = *options_.task;
     } else if (options_.loss) {
       features_.task = classifies(*options_.loss) ? Task::classification : Task::regression;
+    } else if (options_.log_target) {
+      features_.task = columns_[features_.targets[0]].labels ? Task::classification : Task::regression;
     } else {
       features_.task = labels    ? Task::classification
                        : several ? Task::regression

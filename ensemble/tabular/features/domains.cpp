@@ -13,8 +13,8 @@ struct Domain {
   std::string rule;
 };
 
-std::optional<Domain> domain_of(Role role, Loss loss) {
-  switch (role) {
+std::optional<Domain> domain_of(const FeatureColumn& column, Loss loss) {
+  switch (column.role) {
     case Role::weight:
       return Domain{[](double value) { return value >= 0 && std::isfinite(value); },
                     "⟦weight⟧ needs a finite number from 0 up in every row"};
@@ -26,6 +26,11 @@ std::optional<Domain> domain_of(Role role, Loss loss) {
       return Domain{[](double value) { return value > 0 && value < kLargestExposure; },
                     "⟦exposure⟧ needs a number above 0 and below 1e30 in every row"};
     case Role::target:
+      if (column.logarithmic) {
+        return Domain{[](double value) { return !(value <= 0); },
+                      "⟦log_target⟧ needs targets above 0. In its place, ⟦loss=tweedie⟧ allows zeros among amounts, "
+                      "and ⟦loss=poisson⟧ among counts"};
+      }
       if (traits_of(loss).support == Support::above_zero) {
         return Domain{[](double value) { return !(value <= 0); },
                       fmt::format("⟦loss={}⟧ needs targets above 0. ⟦loss=tweedie⟧ allows zeros", name_of(loss))};
@@ -61,7 +66,7 @@ void check_domains(const Features& features, std::span<const Cells> cells, const
     const FeatureColumn& column = features.columns[i];
     if (features.is_arranged(column) && features.arrangement->tokens > 0)
       check_token_ids(column, cells[i], features.arrangement->tokens, rows, origins);
-    const std::optional<Domain> domain = domain_of(column.role, features.objective.loss);
+    const std::optional<Domain> domain = domain_of(column, features.objective.loss);
     if (!domain && column.role != Role::target) continue;
     all_gather(cells[i]).for_each([&](size_t row, double value) {
       if (!rows.empty() && rows[row] == 0) return;

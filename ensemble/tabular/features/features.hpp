@@ -17,6 +17,7 @@
 #include <manyfit/task.hpp>
 
 #include "ensemble/options/choices.hpp"
+#include "ensemble/options/threshold_rule.hpp"
 #include "ensemble/tabular/features/encoding/byte_inputs.hpp"
 #include "lib/core/memory.hpp"
 #include "lib/engine/member.hpp"
@@ -69,6 +70,9 @@ struct FeatureOptions {
   /// For a network that is given. Without a shape, an array keeps its own, and a table stays one if the channels are
   /// last.
   std::optional<Arrangement> arrangement{};
+  std::optional<std::string> id{};
+  bool log_target = false;
+  ThresholdRule threshold{};
 };
 
 /// encoded = (value - shift) / scale, in double.
@@ -122,9 +126,18 @@ struct FeatureColumn {
   std::vector<double> class_weights{};  ///< Of a target, for each class; or empty.
   /// Of a column with absurd cells, the range of the others. Of a constant one, its value.
   std::optional<Range> ordinary{};
-  double channel_span = 0;  ///< Of an arranged column: how far apart the values of its channel lie.
-  double spread = 1;        ///< Of a target whose scaling is exact: the standard deviation that is left, from 1 to 2.
+  double channel_span = 0;   ///< Of an arranged column: how far apart the values of its channel lie.
+  double spread = 1;         ///< Of a target whose scaling is exact: the standard deviation that is left, from 1 to 2.
+  bool logarithmic = false;  ///< Of a target: `scaling` and `fill` are those of its logarithm.
 
+  /// A target's value as it is before scaling.
+  double learned(double value) const { return logarithmic ? std::log(value) : value; }
+  /// From what a network gives to the target's units.
+  double decoded(double encoded) const {
+    return logarithmic ? std::exp(scaling.invert(encoded)) : scaling.invert(encoded);
+  }
+  /// The tangent of `decoded` at 0, which says how large the target's values and their differences are.
+  Scaling linear_scaling() const { return logarithmic ? Scaling{decoded(0), decoded(0) * scaling.scale} : scaling; }
   InputCounts inputs() const;
   double class_weight(double label) const {
     return class_weights.empty() ? 1 : class_weights[static_cast<size_t>(label)];
@@ -207,7 +220,14 @@ struct Features {
   TargetScaling target_scaling = TargetScaling::usual;
   /// Whether inputs of bytes are widened only a batch at a time. The built-in perceptrons would be slower for it.
   bool keeps_bytes = false;
+  std::string id;  ///< The name of an ignored column, or empty.
+  ThresholdRule threshold;
 
+  bool log_target() const { return target(0).logarithmic; }
+  /// The metric that the loss aims at. nll judges the logarithms as their squared error does.
+  const char* usual_metric() const {
+    return log_target() && objective.loss == Loss::mse ? "nll" : traits_of(objective.loss).metric;
+  }
   std::string loss_name() const { return own_loss.name.empty() ? name_of(objective.loss) : own_loss.name; }
 
   /// Decides the task, each column's role, the classes and the categories. `fit_scaling` completes it.

@@ -41,6 +41,7 @@ void column_fields(const auto& stored, auto& column) {
   stored.field("ordinary", column.ordinary);
   stored.field_if(column.channel_span > 0, "channel_span", column.channel_span);
   stored.field_if(column.spread != 1, "spread", column.spread);
+  stored.field_if(column.logarithmic, "logarithmic", column.logarithmic);
   if (column.type == ColumnType::date) stored.field("periods", column.periods);
   stored.field_if(!column.unit.empty(), "unit", column.unit);
   stored.field_if(!column.date_order.empty(), "date_order", column.date_order);
@@ -68,6 +69,9 @@ void features_fields(const auto& stored, auto& features) {
   stored.field_if(!features.encoding.name.empty(), "encoding", features.encoding.name);
   stored.field("arrangement", features.arrangement);
   stored.field_if(features.keeps_bytes, "keeps_bytes", features.keeps_bytes);
+  stored.field_if(!features.id.empty(), "id", features.id);
+  stored.field("threshold", features.threshold.probability);
+  stored.choice_if(features.threshold.chooses(), "threshold_metric", features.threshold.metric);
   stored.field("columns", features.columns);
 }
 
@@ -136,6 +140,14 @@ void check(const Features& features) {
     require(count >= 2 && count <= (features.objective.link() == Link::softmax ? kMaxClasses : 2),
             "the classes do not fit the task");
   }
+  const auto fits_log_target = [&](const FeatureColumn& column) {
+    return column.logarithmic == (column.role == Role::target && features.log_target());
+  };
+  require(std::ranges::all_of(features.columns, fits_log_target) && !(features.log_target() && has_log_link(loss)),
+          "the logarithms do not fit the targets");
+  const double threshold = features.threshold.probability.value_or(0.5);
+  require(threshold > 0 && threshold < 1 && (!features.threshold.is_given() || features.classes().size() == 2),
+          "the threshold is impossible");
 }
 
 }  // namespace

@@ -63,6 +63,9 @@ void Features::fit_scaling(const Table& table, std::span<const uint32_t> usable_
     if (is_arranged(columns[i])) continue;
     if (const Range allowed = allowed_range(columns[i]); columns[i].ordinary)
       cells[i] = cells[i].transformed([&](double value) { return std::clamp(value, allowed.low, allowed.high); });
+    // Only a row without weight, which is not fitted, can have a value that has no logarithm.
+    if (columns[i].logarithmic)
+      cells[i] = cells[i].transformed([](double value) { return value > 0 ? std::log(value) : kMissing; });
     scaled.push_back(i);
     scaled_cells.push_back(&cells[i]);
   }
@@ -77,7 +80,7 @@ void Features::fit_scaling(const Table& table, std::span<const uint32_t> usable_
                           (is_target && target_scaling == TargetScaling::none);
     const bool is_flat = rules == Rules::current && differ_by_rounding(found.min, found.max);
     const double spread = is_flat ? 0 : found.deviation();
-    column.fill = found.count > 0 ? found.mean : column.ordinary ? column.ordinary->low : column.mean;
+    column.fill = found.count > 0 ? found.mean : column.ordinary ? column.ordinary->low : column.learned(column.mean);
     column.scaling = as_it_is ? Scaling{} : Scaling{column.fill, spread > 0 ? spread : 1};
     if (as_it_is) return;
     if (column.shifts_outputs()) {

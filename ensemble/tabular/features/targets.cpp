@@ -56,6 +56,24 @@ void weigh_classes(Features& features, std::span<const std::string> request,
   for (size_t i = 0; !balance && i < request.size(); ++i) weigh_label(features, request[i]);
 }
 
+void check_log_target(const Features& features) {
+  if (!features.log_target()) return;
+  if (features.task == Task::classification)
+    refuse("⟦log_target⟧ is for numbers, and the target {} is taken as classes. Leave it out.",
+           excerpt(features.target(0).name));
+  if (has_log_link(features.objective.loss)) {
+    refuse("⟦loss={}⟧ learns the logarithm of the mean already. Leave out ⟦log_target⟧, or the loss for the median.",
+           name_of(features.objective.loss));
+  }
+}
+
+void require_two_classes(const Features& features) {
+  const size_t count = features.classes().size();
+  if (count == 2) return;
+  refuse("⟦threshold⟧ decides between two classes, and the target {} {}. Leave it out.",
+         excerpt(features.target(0).name), count == 0 ? "is a quantity" : fmt::format("has {}", count));
+}
+
 double evenness_of(const Features& features, const Table& table) {
   const std::vector<Cells> cells = match_cells(features, data_of(table), Encode::inputs_and_targets);
   std::vector<double> row_weights;
@@ -71,7 +89,7 @@ double evenness_of(const Features& features, const Table& table) {
     const auto for_each_cell = [&](auto use) {
       all_gather(cells[target]).for_each([&](size_t row, double value) {
         const double weight = row_weights.empty() ? 1 : row_weights[row];
-        if (!std::isnan(value) && weight > 0) use(value, weight * column.class_weight(value));
+        if (!std::isnan(value) && weight > 0) use(column.learned(value), weight * column.class_weight(value));
       });
     };
     // The weighted total, or the weight of each class.

@@ -15,6 +15,12 @@ namespace manyfit {
 void weigh_classes(Features& features, std::span<const std::string> request,
                    std::span<const std::vector<size_t>> counts);
 
+/// Refuses a task or a loss for which a target's logarithm has no meaning.
+void check_log_target(const Features& features);
+
+/// Refuses targets for which a threshold has no meaning.
+void require_two_classes(const Features& features);
+
 /// Warns of each feature that all but equals a target, judged on a sample of the rows. Such a feature is usually made
 /// from the target, and gives a score that new data will not repeat. `columns` lies parallel to `features.columns`.
 void warn_of_leaks(const Features& features, std::span<const Column> columns, const Notify& notify);

@@ -108,6 +108,8 @@ struct ReadOptions {
   bool split_files = false;
   std::optional<size_t> skip_rows{};    ///< How many lines stand above the table in each text file, blank ones too.
   std::optional<size_t> header_rows{};  ///< How many rows the header has; 0 for none.
+  /// A column whose cells are not judged, and are kept as they are spelled, for Options::id and `predict_csv`.
+  std::string id{};
 };
 
 /// Reads delimited text (gzipped or not), .npy or .npz. "-" is standard input, and a folder is all its tables.

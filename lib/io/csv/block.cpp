@@ -21,7 +21,8 @@ size_t blank_tail(std::string_view text, char delimiter) {
 
 class PieceParser {
  public:
-  PieceParser(const Piece& piece, const Layout& layout, std::span<const Use> uses, BlankRows blank_rows)
+  PieceParser(const Piece& piece, const Layout& layout, std::span<const Use> uses, BlankRows blank_rows,
+              std::optional<size_t> id)
       : piece_(piece),
         layout_(layout),
         missing_(layout.conventions.missing),
@@ -37,6 +38,7 @@ class PieceParser {
               blank_tail(std::string_view(piece.text).substr(0, footer_), layout.dialect.delimiter)) {
     block_.texts.resize(static_cast<size_t>(std::ranges::count(uses, Use::text)));
     texts_.resize(block_.texts.size());
+    if (id) id_ = std::ranges::count(uses.first(*id), Use::text);
     // Empty lines take no room, and a row takes a byte for each cell that it must have.
     const size_t most_rows = std::min(piece.lines, piece.text.size() / std::max<size_t>(1, layout.fewest_cells)) + 2;
     matrix_ = std::make_unique_for_overwrite<double[]>(most_rows * number_columns_ + 1);
@@ -194,6 +196,7 @@ class PieceParser {
       Block::Labels& labels = block_.texts[i];
       labels.codes.push_back(missing_.anywhere(texts_[i]) ? kMissing : labels.dictionary.intern(texts_[i]));
     }
+    if (id_) block_.ids.emplace_back(texts_[*id_]);
     if (line != next_line_) block_.marks.push_back({block_.rows, line});
     next_line_ = line + 1;
     ++block_.rows;
@@ -211,6 +214,7 @@ class PieceParser {
   size_t number_columns_;
   std::unique_ptr<double[]> matrix_;     // row-major, with room for one more row
   std::vector<std::string_view> texts_;  // of the row in hand
+  std::optional<size_t> id_;             // its place among those
   std::vector<bool> misfit_;
   size_t footer_;  // where it starts
   size_t tail_;    // the length of all that follows the last row
@@ -246,8 +250,9 @@ std::vector<Guess> Skipped::guesses() const {
   return guesses;
 }
 
-Block parse_piece(const Piece& piece, const Layout& layout, std::span<const Use> uses, BlankRows blank_rows) {
-  return PieceParser(piece, layout, uses, blank_rows).parse();
+Block parse_piece(const Piece& piece, const Layout& layout, std::span<const Use> uses, BlankRows blank_rows,
+                  std::optional<size_t> id) {
+  return PieceParser(piece, layout, uses, blank_rows, id).parse();
 }
 
 }  // namespace manyfit

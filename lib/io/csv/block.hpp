@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -41,6 +42,7 @@ struct Block {
   size_t rows = 0;
   std::vector<Chunk> numbers;  ///< For each number column, in order.
   std::vector<Labels> texts;   ///< For each text column, in order.
+  std::vector<std::string> ids;
   /// The number columns that met something else. Their values are then of no use.
   std::vector<size_t> misfits;
   std::vector<Origins::Mark> marks;
@@ -52,7 +54,8 @@ struct Block {
 /// In a row of bare delimiters, a prediction keeps its place, as long as the table goes on below it.
 enum class BlankRows { skip, keep };
 
-/// `uses` has an entry for each of the layout's fields. Refuses a malformed row.
-Block parse_piece(const Piece& piece, const Layout& layout, std::span<const Use> uses, BlankRows blank_rows);
+/// `uses` has an entry for each of the layout's fields. Refuses a malformed row. The field `id` must be used as text.
+Block parse_piece(const Piece& piece, const Layout& layout, std::span<const Use> uses, BlankRows blank_rows,
+                  std::optional<size_t> id = {});
 
 }  // namespace manyfit

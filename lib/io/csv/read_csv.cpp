@@ -31,7 +31,7 @@ struct ParsedPiece {
 
 /// Parses pieces in parallel and hands them over in order, so that the first fault in the file is the one reported.
 template <class Take>
-void parse_in_parallel(CsvFile& file, std::span<const Use> uses, Take&& take) {
+void parse_in_parallel(CsvFile& file, std::span<const Use> uses, std::optional<size_t> id, Take&& take) {
   std::vector<ParsedPiece> slots(2 * static_cast<size_t>(thread_count()));
   const auto cut = [&](size_t slot) {
     std::optional<Piece> piece = file.next(std::move(slots[slot].piece.text));
@@ -42,7 +42,7 @@ void parse_in_parallel(CsvFile& file, std::span<const Use> uses, Take&& take) {
     ParsedPiece& parsed = slots[slot];
     try {
       parsed.garbled = file.decode(parsed.piece);
-      parsed.block = parse_piece(parsed.piece, file.layout(), uses, BlankRows::skip);
+      parsed.block = parse_piece(parsed.piece, file.layout(), uses, BlankRows::skip, id);
     } catch (const InputError&) {
       parsed.fault = std::current_exception();
     }
@@ -83,7 +83,7 @@ class Pass {
     const size_t first_row = rows_;
     size_t left = open.file ? open.file->size() : 0;
     ShortRow shortest;
-    parse_in_parallel(file, uses, [&](ParsedPiece& parsed) {
+    parse_in_parallel(file, uses, field_of_id(places), [&](ParsedPiece& parsed) {
       if (parsed.block.shortest.cells < shortest.cells) shortest = parsed.block.shortest;
       if (table.garbled.empty()) table.garbled = parsed.garbled;
       add_block(parsed.block, places);
@@ -105,6 +105,7 @@ class Pass {
     drop_totals(table, first_row, layout.dialect.decimal);
     if (table.rows() < rows_) forget_dropped_labels();
     rows_ = table.rows();
+    if (ids_) ids_->cells.resize(rows_);
   }
 
   /// Reads this rank's files as a continuation of those of the ranks before it.
@@ -127,6 +128,7 @@ class Pass {
     for (const Guess& title : skipped.first_titles) table.note(title);
     skipped = {world().total(skipped.blank), world().total(skipped.comments), world().total(skipped.headers),
                world().concatenate(skipped.footers), world().total(skipped.titles - skipped.first_titles.size())};
+    if (ids_) ids_->cells = world().concatenate(ids_->cells);
     table = spread(std::move(table));
   }
 
@@ -140,7 +142,17 @@ class Pass {
     first = layout;
     table.repeated = layout.repeated;
     for (const size_t i : layout.index().require_all(options_.categorical, "⟦categorical⟧")) as_text_.insert(i);
+    if (!options_.id.empty()) {
+      id_column_ = layout.index().require(options_.id, "⟦id⟧");
+      as_text_.insert(id_column_);
+      table.ids = ids_ = std::make_shared<Ids>(Ids{layout.fields[id_column_].name});
+    }
     for (size_t i = 0; i < layout.fields.size(); ++i) add_column(layout.fields[i], as_text_.contains(i));
+  }
+
+  std::optional<size_t> field_of_id(const std::vector<size_t>& places) const {
+    const auto found = std::ranges::find(places, id_column_);
+    return found == places.end() ? std::nullopt : std::optional<size_t>(found - places.begin());
   }
 
   void add_column(const Layout::Field& field, bool as_text) {
@@ -201,11 +213,12 @@ class Pass {
       table.columns[place].cells.append(labels_[place] ? join_labels(*texts++, *labels_[place])
                                                        : std::move(*numbers++));
     }
+    if (ids_) std::ranges::move(block.ids, std::back_inserter(ids_->cells));
     for (const size_t field : block.misfits) misfits.insert(places[field]);
     for (const Origins::Mark& mark : block.marks) table.origins.add({rows_ + mark.row, mark.line});
     skipped.add(block.skipped);
     rows_ += block.rows;
-    bytes_ += block.bytes + block.marks.size() * sizeof(Origins::Mark);
+    bytes_ += block.bytes + block.marks.size() * sizeof(Origins::Mark) + block.ids.size() * sizeof(std::string);
   }
 
   /// Codes are given in order of arrival, so the labels that only a dropped row had are the last.
@@ -232,6 +245,8 @@ class Pass {
   const std::string& trained_encoding_;
   std::set<size_t> as_text_;
   std::vector<std::shared_ptr<Dictionary>> labels_;  // null for a number column
+  size_t id_column_ = SIZE_MAX;
+  std::shared_ptr<Ids> ids_;
   MemoryBudget budget_;
   size_t rows_ = 0;
   size_t bytes_ = 0;

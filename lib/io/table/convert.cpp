@@ -11,6 +11,7 @@
 #include "lib/io/cells/durations.hpp"
 #include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"
+#include "lib/io/table/identifiers.hpp"
 
 namespace manyfit {
 namespace {
@@ -307,6 +308,7 @@ Column as_trained(Column column, const Schema::Column& trained, Conventions conv
 
 TableData concatenate(std::vector<TableData> parts) {
   if (parts.empty()) return {};
+  parts.front().ids = joined_ids(parts);
   TableData all = std::move(parts.front());
   const std::span<const TableData> rest = std::span(parts).subspan(1);
   size_t rows = all.rows();

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "lib/core/fail.hpp"
 #include "lib/io/cells/text.hpp"
 
 namespace manyfit {
@@ -35,6 +36,29 @@ bool holds_distinct_integers(const Cells& cells) {
   if (!std::ranges::all_of(values, [](double value) { return value == std::floor(value); })) return false;
   if (!std::ranges::is_sorted(values)) std::ranges::sort(values);
   return std::ranges::adjacent_find(values) == values.end();
+}
+
+std::shared_ptr<const Ids> spelled_as_ids(const Column& column) {
+  const auto is_long = [](double value) { return std::abs(value) >= 0x1p53; };
+  if (column.type == ColumnType::number && column.cells.find(is_long) < column.cells.rows()) {
+    refuse("The ids in {} were read as numbers, and are too long to keep all their digits so. Give them as text.",
+           excerpt(column.name));
+  }
+  TableData alone;
+  alone.columns = {column};
+  return std::make_shared<Ids>(Ids{column.name, to_table(std::move(alone)).strings(column.name)});
+}
+
+std::shared_ptr<const Ids> ids_of(const TableData& table, std::string_view name) {
+  if (table.ids && NameIndex({table.ids->column}).find(name)) return table.ids;
+  return spelled_as_ids(table.columns[table.index().require(name, "⟦id⟧")]);
+}
+
+std::shared_ptr<const Ids> joined_ids(std::span<const TableData> parts) {
+  if (std::ranges::any_of(parts, [](const TableData& part) { return !part.ids; })) return nullptr;
+  Ids all{parts.front().ids->column};
+  for (const TableData& part : parts) std::ranges::copy(part.ids->cells, std::back_inserter(all.cells));
+  return std::make_shared<Ids>(std::move(all));
 }
 
 }  // namespace manyfit

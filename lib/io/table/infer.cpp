@@ -270,7 +270,8 @@ void learn_conventions(const TableData& table, Conventions& conventions) {
 void infer_types(TableData& table, size_t first, const Conventions& conventions, const ReadOptions& options) {
   const NameIndex names = table.index();
   const std::vector<size_t> categorical = names.require_all(options.categorical, "⟦categorical⟧");
-  const std::vector<size_t> ignored = names.require_all(options.ignore, "⟦ignore⟧");
+  std::vector<size_t> ignored = names.require_all(options.ignore, "⟦ignore⟧");
+  if (!options.id.empty()) ignored.push_back(names.require(options.id, "⟦id⟧"));
   for (size_t i = first; i < table.columns.size(); ++i) {
     Column& column = table.columns[i];
     if (std::ranges::find(categorical, i) != categorical.end()) {

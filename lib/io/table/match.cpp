@@ -107,6 +107,21 @@ Places match_array(const Schema& schema, size_t count, const std::vector<int64_t
   return match_by_position(schema, count, labels, table);
 }
 
+std::optional<size_t> place_of_id(const Schema& schema, const ReadOptions& options, const NameIndex& names,
+                                  size_t positional) {
+  const std::string& id = options.id.empty() ? schema.id : options.id;
+  if (id.empty()) return std::nullopt;
+  if (positional == 0) return options.id.empty() ? names.find(id) : names.require(id, "⟦id⟧");
+
+  // The columns are those of training, with or without the targets, or else only those that the model needs.
+  std::vector<std::string> trained;
+  for (const Schema::Column& column : schema.columns) {
+    if (!column.target || positional == schema.columns.size()) trained.push_back(column.name);
+  }
+  const std::optional<size_t> place = trained.size() == positional ? NameIndex(trained).find(id) : std::nullopt;
+  return place || options.id.empty() ? place : names.require(id, "⟦id⟧");
+}
+
 void refuse_scrambling(const std::vector<int64_t>& row_shape, const std::vector<int64_t>& wanted,
                        std::string_view table) {
   const std::set<double> given = cuts_of(row_shape);

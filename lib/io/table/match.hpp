@@ -33,4 +33,9 @@ Places match_array(const Schema& schema, size_t count, const std::vector<int64_t
 void refuse_scrambling(const std::vector<int64_t>& row_shape, const std::vector<int64_t>& wanted,
                        std::string_view table);
 
+/// Where a file has the id of the options or else of the schema. `positional` is the count of its columns if they have
+/// no names, and otherwise 0. Refuses a file without the one of the options.
+std::optional<size_t> place_of_id(const Schema& schema, const ReadOptions& options, const NameIndex& names,
+                                  size_t positional);
+
 }  // namespace manyfit

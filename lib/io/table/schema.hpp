@@ -29,6 +29,7 @@ struct Schema {
   std::string decimal{};               ///< Settles numbers such as 1,234 where the new file does not.
   std::string encoding{};              ///< Of a new file that does not show its own.
   std::vector<int64_t> row_shape{};    ///< Of the inputs, if a network takes them as one array.
+  std::string id{};                    ///< As ReadOptions::id, which overrides it, but a file may lack this one.
 };
 
 }  // namespace manyfit

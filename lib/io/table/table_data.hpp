@@ -68,6 +68,12 @@ class Origins {
   size_t skipped_ = 0;
 };
 
+/// The cells of the column that tells the rows apart, as the file spells them: 007 is not 7 here, nor is NA missing.
+struct Ids {
+  std::string column;
+  std::vector<std::string> cells{};
+};
+
 class NameIndex;
 
 /// For each name that several columns of a file have, a sentence that tells what they are called now.
@@ -87,6 +93,7 @@ struct TableData {
   std::vector<int64_t> unlike_row_shape;  ///< Of a later file's array, if it has other axes.
   bool from_array = false;                ///< Whether c1, c2, ... are the columns of a matrix.
   bool read_for_model = false;            ///< Then the guesses are only those that a user of predictions has to hear.
+  std::shared_ptr<const Ids> ids;         ///< If the reader was asked for them, and found them. Of all ranks' rows.
 
   size_t rows() const { return columns.empty() ? 0 : columns.front().cells.rows(); }
   std::vector<std::string> names() const;

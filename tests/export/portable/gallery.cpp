@@ -138,7 +138,7 @@ class Expected {
     for (size_t group = 0; group < names_.size() && !field.empty(); ++group) {
       Cells cells{.name = names_[group] + suffix,
                   .width = targets / names_.size() * count,
-                  .tolerance = 1e-4 * model_of(model_).features.target(group).scaling.scale};
+                  .tolerance = 1e-4 * model_of(model_).features.target(group).linear_scaling().scale};
       for (size_t i = 0; i < field.size(); ++i) {
         if (i / stride % names_.size() != group || i % stride - first >= count) continue;
         if constexpr (std::is_same_v<T, std::string>) {
@@ -341,6 +341,10 @@ void add_losses(std::vector<Exhibit>& all) {
                         {two[0]}, {"loss=tweedie", "offset=log_years"}));
   all.push_back(exhibit("classes", table, {label("y", {"low", "middle", "high"})}, {"temperature=0.6", "valid=0.3"}));
   all.push_back(exhibit("multi_label", table, {label("u", {"no", "yes"}), label("v", {"0", "1"}, 1)}, {"valid=0.3"}));
+  all.push_back(exhibit("log_target", table, two, {"log_target=true", "loss=quantile", "valid=0.3"}));
+  all.push_back(exhibit("threshold", table, {label("y", {"no", "no", "yes"})}, {"threshold=0.35", "valid=0.3"}));
+  all.push_back(exhibit("thresholds", array(), {label("y1", {"0", "0", "1"}), label("y2", {"0", "1", "1"}, 1)},
+                        {"threshold=f1", "valid=0.3"}));
 }
 
 void add_columns(std::vector<Exhibit>& all) {

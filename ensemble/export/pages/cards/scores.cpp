@@ -18,15 +18,22 @@ const MetricField& metric_called(std::string_view wanted) {
 
 /// What the loss aims at, among the metrics that each member has.
 const MetricField& error_metric(const Features& features) {
+  if (features.log_target() && features.objective.link() != Link::quantiles) return metric_called("mae");
   // The others have the mean for their baseline, which the squared error is fair to.
   const LossTraits traits = traits_of(features.objective.loss);
   return metric_called(traits.aim == Aim::mean || traits.aim == Aim::median ? traits.metric : "rmse");
+}
+
+const MetricField& headline_metric(const Features& features) {
+  if (features.task == Task::regression) return error_metric(features);
+  return metric_called(features.threshold.chooses() ? name_of(features.threshold.metric) : "accuracy");
 }
 
 std::string baseline_of(const Features& features) {
   if (features.task == Task::classification) return "always the commonest class";
   if (features.objective.link() == Link::quantiles) return "always the same quantiles";
   if (traits_of(features.objective.loss).aim == Aim::median) return "always the median";
+  if (features.log_target()) return "always the geometric mean";
   return features.objective.offset ? "always the mean rate" : "always the mean";
 }
 
@@ -63,6 +70,8 @@ Html cautions_about(const Model& model, const std::string& key) {
         "These rows were also used for selecting each member's best epoch, so each half of them is scored at the epoch "
         "that the other half chose. ";
   }
+  if (key == "valid" && model.features.threshold.chooses() && !model.thresholds.empty())
+    text += "Each tenth of the rows got its classes from a threshold that the others chose. ";
   if (key == "valid" && std::ranges::any_of(model.members, &MemberState::refitted))
     text += "The scores are from before the members were refitted, with these rows too. ";
   const double judges = judges_of(model, key);
@@ -146,8 +155,7 @@ Html headline_card(const Model& model) {
   const std::string& key = model.diagnostics->scored_on;
   const Evaluation& scores = model.evaluations.at(key);
   const Features& features = model.features;
-  const MetricField& metric =
-      features.task == Task::classification ? metric_called("accuracy") : error_metric(features);
+  const MetricField& metric = headline_metric(features);
   const std::optional<double> own = scores.metrics.*metric.value;
   const std::optional<double> member = judges_of(model, key) > 1 ? scores.mean_member.*metric.value : std::nullopt;
   const std::optional<double> baseline = model.diagnostics->baseline.*metric.value;

@@ -99,16 +99,22 @@ class Outputs {
       ports_.push_back({group.name + suffix, group.part_of(all, head_.targets), meaning});
   }
 
-  /// Brings scaled values back to the targets' units. A spread is not shifted.
-  void add_in_units(const std::string& suffix, const Tensor& scaled, const std::string& meaning,
-                    bool is_spread = false) {
-    Tensor all = scaled * by_target([&](size_t target) { return scaling(target).scale; });
-    if (!is_spread) all = all + by_target([&](size_t target) { return scaling(target).shift; });
-    all = if_usable(all);
+  Tensor scales() const {
+    return by_target([&](size_t target) { return scaling(target).scale; });
+  }
+
+  /// As FeatureColumn::decoded.
+  Tensor decoded(const Tensor& scaled) const {
+    const Tensor learned = scaled * scales() + by_target([&](size_t target) { return scaling(target).shift; });
+    return model_.features.log_target() ? exp(learned) : learned;
+  }
+
+  void add_in_units(const std::string& suffix, const Tensor& values, const std::string& meaning) {
+    const Tensor all = if_usable(values);
     for (const Group& group : groups_) {
       bool narrow = true;
       for (size_t target = group.first; target < group.first + group.count; ++target)
-        narrow = narrow && suits_float(scaling(target));
+        narrow = narrow && suits_float(model_.features.target(target).linear_scaling());
       const Tensor own = group.part_of(all, head_.targets);
       ports_.push_back({group.name + suffix, narrow ? cast(own, Type::real) : own, meaning});
     }
@@ -118,23 +124,37 @@ class Outputs {
     return pick(*mixed_.quantiles, head_.targets, [&](size_t target) { return target * head_.levels + level; });
   }
 
+  struct Spreads {
+    Tensor whole, model, noise;
+  };
+
+  /// In the targets' units, from scaled variances. Under `log_target` they are a lognormal's.
+  Spreads spreads_of(const Tensor& model, const Tensor& noise) const {
+    if (!model_.features.log_target())
+      return {sqrt(model + noise) * scales(), sqrt(model) * scales(), sqrt(noise) * scales()};
+    const Tensor of_model = exp(model * scales() * scales());
+    const Tensor of_both = of_model * exp(noise * scales() * scales());
+    const Tensor mean = decoded(mixed_.means) * sqrt(of_both);
+    return {mean * sqrt(of_both - 1), mean * sqrt(of_model - 1), mean * sqrt(of_both - of_model)};
+  }
+
   void add_values() {
     const Tensor& mean = mixed_.means;
     const Tensor model_variance = maximum(*mixed_.mean_squares - mean * mean, 0);
     const Tensor noise = by_target([&](size_t target) { return model_.noise[target] * model_.noise[target]; });
     // Even a constant noise is an output for each row.
     const Tensor noise_variance = mixed_.scatter ? *mixed_.scatter * noise : mean * 0 + noise;
-    const Tensor spread = sqrt(model_variance + noise_variance);
+    const Spreads spreads = spreads_of(model_variance, noise_variance);
 
-    add_in_units("", mean, "The prediction");
-    add_in_units("_std", spread, "The whole predictive spread", true);
+    add_in_units("", decoded(mean), model_.features.log_target() ? "The predicted median" : "The prediction");
+    add_in_units("_std", spreads.whole, "The whole predictive spread");
     const std::vector<double> levels = quantile_levels(head_.objective);
     for (size_t i = 0; i < levels.size(); ++i)
-      add_in_units(fmt::format("_q{}", levels[i]), quantile(i), fmt::format("The {} quantile", levels[i]));
-    if (intervals_) add_bounds(spread);
+      add_in_units(fmt::format("_q{}", levels[i]), decoded(quantile(i)), fmt::format("The {} quantile", levels[i]));
+    if (intervals_) add_bounds(sqrt(model_variance + noise_variance));
     if (!uncertainty_) return;
-    add_in_units("_std_model", sqrt(model_variance), "The part of the spread that is disagreement", true);
-    add_in_units("_std_noise", sqrt(noise_variance), "The part of the spread that is noise", true);
+    add_in_units("_std_model", spreads.model, "The part of the spread that is disagreement");
+    add_in_units("_std_noise", spreads.noise, "The part of the spread that is noise");
   }
 
   void add_bounds(const Tensor& spread) {
@@ -145,8 +165,9 @@ class Outputs {
     const Tensor lower = mean - threshold * (sided ? reach(mean - quantile(0)) : spread);
     const Tensor upper = mean + threshold * (sided ? reach(quantile(head_.levels - 1) - mean) : spread);
     const std::string meaning = " end of an interval that covers " + coverage_;
-    add_in_units("_lower", has_log_link(head_.objective.loss) ? maximum(lower, 0) : lower, "The lower" + meaning);
-    add_in_units("_upper", upper, "The upper" + meaning);
+    add_in_units("_lower", decoded(has_log_link(head_.objective.loss) ? maximum(lower, 0) : lower),
+                 "The lower" + meaning);
+    add_in_units("_upper", decoded(upper), "The upper" + meaning);
   }
 
   std::vector<std::string> classes_of(const Group& group) const {
@@ -162,16 +183,25 @@ class Outputs {
     return std::ranges::count(own, own.front()) == std::ssize(own) ? own.front() : "";
   }
 
+  /// 1 where the second class's probability reaches the threshold, and otherwise 0.
+  Tensor by_threshold() const {
+    const Tensor second = pick(mixed_.means, head_.targets, [](size_t target) { return 2 * target + 1; });
+    return cast(second >= by_target([&](size_t target) { return model_.thresholds[target]; }), Type::integer);
+  }
+
   void add_classes() {
     const size_t classes = head_.classes;
     const Tensor probabilities = if_usable(mixed_.means);
     const Tensor likeliest = argmax(in_runs(mixed_.means, classes));
+    const bool decides = !model_.thresholds.empty();
+    const Tensor predicted = decides ? by_threshold() : likeliest;
     for (const Group& group : groups_) {
-      Tensor index = group.part_of(likeliest, head_.targets);
+      Tensor index = group.part_of(predicted, head_.targets);
       if (group.count > 1)
         index = index + constants(
                             index, group.count, [&](size_t target) { return target * classes; }, Type::integer);
-      ports_.push_back({group.name, labels_at(index, classes_of(group), class_type_of(group)), "The likeliest class"});
+      ports_.push_back({group.name, labels_at(index, classes_of(group), class_type_of(group)),
+                        decides ? "The class that the threshold decides" : "The likeliest class"});
     }
     for (const Group& group : groups_) {
       ports_.push_back({group.name + "_p", cast(group.part_of(probabilities, head_.targets), Type::real),

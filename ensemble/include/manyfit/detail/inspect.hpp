@@ -22,4 +22,7 @@ Table read_table_for(const Ensemble& model, std::span<const std::filesystem::pat
 /// What failed after the members were trained, as a warning has told; empty if nothing did.
 std::string failure_after_training(const Ensemble& model);
 
+/// The id column of training, as its table spelled the name; or empty.
+std::string id_of(const Ensemble& model);
+
 }  // namespace manyfit::detail

@@ -248,7 +248,7 @@ class Encoder {
       read(cells_[features_.targets[target]], first, values);
       for (size_t row = 0; row < values.size(); ++row) {
         if (std::isnan(values[row]) || weights[row] == 0) continue;
-        y.at(row, target) = narrowed(column.scaling.apply(values[row]));
+        y.at(row, target) = narrowed(column.scaling.apply(column.learned(values[row])));
         if (features_.objective.weighted)
           y.at(row, targets_ + target) = narrowed(weights[row] * column.class_weight(values[row]));
       }
