@@ -162,7 +162,8 @@ PredictOptions predict_options_from(const Arguments& arguments) {
   const Options where = options_from(arguments);
   PredictOptions options{.devices = where.devices, .engine = where.engine, .threads = where.threads, .notify = warn};
   options.interval = number_from(arguments, "interval", "a fraction such as 0.9");
-  options.threshold = number_from(arguments, "threshold", "a probability such as 0.2, once the model is trained");
+  options.threshold =
+      number_from(arguments, "threshold", "a metric only in training, and here a probability such as 0.2");
   return options;
 }
 

@@ -13,13 +13,16 @@ import re
 import runpy
 import shutil
 import subprocess
+import sys
 import warnings
 from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from pages import FREE_FORM, PAGES, README, ROOT, blocks_of, each_of, opening_example
+from sklearn.metrics import f1_score
 
 import manyfit
 
@@ -198,6 +201,55 @@ def writes_three_formats(example):
     with_numpy = python(Path("examples/predict_with_numpy.py").read_text())["predict"](arrays, columns)
     expected = predictions(shell(f"manyfit predict houses.safetensors {NEW_HOUSES}").stdout)
     np.testing.assert_allclose(with_numpy[""][:, 0], expected["price"], rtol=1e-4)
+
+
+def run_guide(example):
+    """All its commands as one script, whose python3 has pandas. It must print what the page shows."""
+    script = f'PATH="{Path(sys.executable).parent}:$PATH"\n' + "".join(blocks_of(example.page, "sh"))
+    assert_prints(shell(script).stdout, "".join(blocks_of(example.page, "text")))
+
+
+@checks("forecasting.md")
+def forecasts_better_than_last_week_and_no_better_than_the_truth(example):
+    run_guide(example)
+    sales, test = pd.read_csv("sales.csv"), inspect("history.safetensors")["evaluations"]["test"]
+    latest = sales.index[-test["rows"] :]
+    errors = [(sales["units"] - guess)[latest].abs().mean() for guess in (sales["truth"], sales["units"].shift(7))]
+    assert errors[0] < test["metrics"]["mae"] < 0.6 * errors[1]
+    predicted = pd.read_csv(io.StringIO(shell("manyfit predict history.safetensors history.csv").stdout))[
+        -len(latest) :
+    ]
+    assert predicted["day"].tolist() == sales["day"][latest].tolist()
+    actual = sales["units"][latest].to_numpy()
+    assert np.mean((predicted["units_q0.1"] < actual) & (actual < predicted["units_q0.9"])) == pytest.approx(
+        0.8, abs=0.1
+    )
+    assert all(member["refitted"] for member in inspect("final.safetensors")["members"])
+    assert pd.read_csv("forecast.csv")["day"].item() > sales["day"].max()
+
+
+@checks("insurance.md")
+def prices_near_the_truth_and_keeps_the_total(example):
+    run_guide(example)
+    policies = pd.read_csv("policies.csv", index_col="policy")
+    frequency, severity = (manyfit.load(f"{name}.safetensors") for name in ("frequency", "severity"))
+    in_parts = frequency.predict(policies) * severity.predict(policies)
+    for cost in (pd.read_csv("premiums.csv", index_col="policy")["cost"], in_parts):
+        assert np.median(np.abs(cost / policies["truth"] - 1)) < 0.15
+    for name, balance in {"cost": 1, "frequency": 1, "severity": 1, "typical": 0.73}.items():
+        assert inspect(f"{name}.safetensors")["metrics"]["valid"]["balance"] == pytest.approx(balance, abs=0.04)
+    assert pd.read_csv("typical.csv")["first_claim_lower"].min() > 0
+
+
+@checks("rare-events.md")
+def decides_nearly_as_well_as_the_true_probabilities(example):
+    run_guide(example)
+    new, alarms = (pd.read_csv(name, dtype={"payment": str}) for name in ("new.csv", "alarms.csv"))
+    assert alarms["payment"].equals(new["payment"])
+    is_fraud = new["fraud"] == "yes"
+    assert is_fraud.mean() == pytest.approx(0.03, abs=0.008)
+    best = max(f1_score(is_fraud, new["truth"] >= cut) for cut in np.linspace(0.05, 0.5, 10))
+    assert f1_score(is_fraud, alarms["fraud"] == "yes") > best - 0.05
 
 
 @checks("glossary.md")

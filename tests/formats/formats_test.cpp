@@ -33,6 +33,8 @@ TEST_CASE("stored models predict what they did when they were written") {
       if (regression) check(prediction.upper, output, name + "_upper");
       ++output;
     }
+    for (size_t row = 0; const int label : prediction.label)
+      CHECK(prediction.outputs[label] == expected.strings(model.targets()[0])[row++]);
     CHECK(model.member(0).curve.back().epoch == model.member(0).epochs);
     CHECK(model_of(model).diagnostics.value().baseline.named().size() > 1);
     CHECK(model_of(model).source == std::vector<std::string>{"table.csv"});

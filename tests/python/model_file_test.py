@@ -113,3 +113,14 @@ def test_files_that_are_no_models_are_refused(tmp_path, line):
         manyfit.load(HOUSES)
     with pytest.raises(InputError, match=r"\.onnx"):
         EnsembleRegressor(**SMALL).fit(*line).export(tmp_path / "model.docx")
+
+
+@pytest.mark.parametrize(
+    ("options", "version"),
+    [({}, 3), ({"id": "c1"}, 4), ({"threshold": 0.3}, 4), ({"log_target": True}, 4)],
+)
+def test_a_file_has_the_oldest_version_that_gets_it_right(options, version, line, tmp_path):
+    X, y = line
+    manyfit.train(X, 1 + (y > 0), recipe="plain", epochs=1, quiet=True, **options).save(tmp_path / "m.safetensors")
+    with safe_open(tmp_path / "m.safetensors", "numpy") as file:
+        assert json.loads(file.metadata()["manyfit"])["format_version"] == version
