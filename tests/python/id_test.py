@@ -5,10 +5,11 @@ import io
 import json
 import subprocess
 
-import manyfit
 import numpy as np
 import pandas as pd
 import pytest
+
+import manyfit
 
 QUICK = ["--target", "y", "--recipe", "plain", "--hidden", "4", "--epochs", "2", "-n", "2", "--quiet"]
 KINDS = {

@@ -1,11 +1,12 @@
 """`log_target` on a lognormal target, whose median, quantiles and spread are known."""
 
-import manyfit
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 from sklearn import metrics
+
+import manyfit
 
 QUICK = {"members": 4, "folds": 4, "epochs": 15, "hidden": [], "periodic": 0, "log_target": True, "quiet": True}
 SIGMA = 0.8

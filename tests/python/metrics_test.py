@@ -1,9 +1,10 @@
 """The metrics of classes are scikit-learn's."""
 
-import manyfit
 import numpy as np
 import pytest
 from sklearn import metrics
+
+import manyfit
 
 QUICK = {"members": 3, "epochs": 15, "hidden": [8], "lr": 0.03, "recipe": "plain", "quiet": True}
 

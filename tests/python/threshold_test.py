@@ -2,11 +2,12 @@
 
 import json
 
-import manyfit
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
+
+import manyfit
 
 QUICK = {"members": 4, "epochs": 6, "hidden": [], "lr": 0.05, "recipe": "plain", "quiet": True}
 SCORERS = {"f1": metrics.f1_score, "balanced_accuracy": metrics.balanced_accuracy_score}
@@ -77,7 +78,10 @@ def test_noise_scores_as_chance_though_the_choice_would_flatter_it():
 
 def test_test_rows_have_no_say():
     X, y, _ = events(1500, 0)
-    fit = lambda test: manyfit.EnsembleClassifier(folds=4, threshold="f1", test=test, **QUICK).fit(X, y)
+
+    def fit(test):
+        return manyfit.EnsembleClassifier(folds=4, threshold="f1", test=test, **QUICK).fit(X, y)
+
     new, truth, _ = events(500, 1)
     model = fit((new, truth))
     assert model.threshold_ == fit((new, 1 - truth)).threshold_
@@ -102,7 +106,10 @@ def test_a_sweep_ranks_its_trials_under_their_own_thresholds():
 def test_it_survives_merge_resume_and_init(tmp_path):
     X, y, _ = events(1500, 0)
     options = QUICK | {"folds": 4, "threshold": "f1"}
-    fit = lambda **more: manyfit.EnsembleClassifier(**options | more).fit(X, y)
+
+    def fit(**more):
+        return manyfit.EnsembleClassifier(**options | more).fit(X, y)
+
     whole, parts = fit(), [fit(members=2, first_id=first) for first in (2, 4)]
     assert manyfit.merge(parts, X, y).threshold_ == pytest.approx(fit(first_id=2).threshold_)
     with pytest.warns(manyfit.Notice, match="threshold are the parts' means"):
