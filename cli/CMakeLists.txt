@@ -21,6 +21,7 @@ add_library(manyfit_commands STATIC
   commands/train.cpp
   commands/training_job.cpp
   output/console.cpp
+  output/groups.cpp
   output/json.cpp
   output/leaderboard.cpp
   output/progress_bar.cpp

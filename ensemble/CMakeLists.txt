@@ -13,6 +13,10 @@ target_sources(manyfit PRIVATE
   prediction/evaluation.cpp prediction/head.cpp prediction/intervals.cpp prediction/metrics.cpp
   prediction/prediction.cpp prediction/prediction_csv.cpp prediction/predictor.cpp prediction/predictor_pool.cpp
   prediction/probability_scores.cpp prediction/thresholds.cpp
+  assessment/groups/group_conclusion.cpp assessment/groups/overall.cpp
+  prediction/groups/group_predictor.cpp prediction/groups/pooling.cpp prediction/groups/prediction_rows.cpp
+  tabular/groups/group_features.cpp tabular/groups/group_notices.cpp tabular/groups/grouped_rows.cpp
+  tabular/groups/prepared_groups.cpp
   model/class_types.cpp model/model.cpp
   tabular/divided_rows.cpp tabular/folds.cpp tabular/global_batch.cpp tabular/history.cpp tabular/loss_options.cpp
   tabular/prepared_table.cpp tabular/recipe.cpp tabular/resampling.cpp tabular/split_scaling.cpp
@@ -31,7 +35,7 @@ target_sources(manyfit_light PRIVATE
   run/checkpoint.cpp stack/file/reading.cpp stack/file/writing.cpp
   model/diagnostics.cpp model/tensors.cpp model/inspect_json.cpp model/leaderboard.cpp model/model_file.cpp
   model/results_json.cpp model/stored_layers.cpp model/stored_network.cpp model/version_1.cpp
-  tabular/features/json.cpp
+  model/group_tensors.cpp tabular/features/json.cpp
   options/operations.cpp options/option_table.cpp)
 set_source_files_properties(version.cpp TARGET_DIRECTORY manyfit
   PROPERTIES COMPILE_DEFINITIONS MANYFIT_VERSION="${PROJECT_VERSION}")

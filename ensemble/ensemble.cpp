@@ -6,6 +6,7 @@
 #include "ensemble/model/model_file.hpp"
 #include "ensemble/options/operations.hpp"
 #include "ensemble/prediction/evaluation.hpp"
+#include "ensemble/prediction/groups/group_predictor.hpp"
 #include "ensemble/prediction/prediction.hpp"
 #include "ensemble/prediction/prediction_csv.hpp"
 #include "ensemble/prediction/predictor_pool.hpp"
@@ -20,11 +21,15 @@
 namespace manyfit {
 namespace {
 
+BackendRequest request_of(const PredictOptions& options) {
+  const Options where = checked({.devices = options.devices, .engine = options.engine, .threads = options.threads});
+  return {where.devices, parse_choice<EngineKind>("⟦engine⟧", where.engine)};
+}
+
 void with_predictor(PredictorPool& pool, const PredictOptions& options, size_t rows,
                     const std::function<void(Predictor&, Matcher&)>& work) {
-  const Options where = checked({.devices = options.devices, .engine = options.engine, .threads = options.threads});
-  const BackendRequest request{where.devices, parse_choice<EngineKind>("⟦engine⟧", where.engine)};
-  with_threads(where.threads, [&] { pool.lend(request, rows, options.notify, work); });
+  const BackendRequest request = request_of(options);
+  with_threads(options.threads, [&] { pool.lend(request, rows, options.notify, work); });
 }
 
 void warn(const PredictOptions& options, const std::string& message) {
@@ -81,6 +86,12 @@ const Model& model_of(const Ensemble& ensemble) { return *ensemble.model_; }
 Prediction Ensemble::predict(const Table& table, const PredictOptions& options) const {
   const Extras extras = extras_of(*model_, options);
   Prediction prediction;
+  if (!model_->groups.empty()) {
+    GroupPredictor groups(*model_, options, request_of(options), extras);
+    with_threads(options.threads, [&] { prediction = groups.predict(table); });
+    groups.warn();
+    return prediction;
+  }
   with_predictor(*predictors_, options, table.rows(), [&](Predictor& predictor, Matcher& matcher) {
     const Encoded rows = encode(matcher, table);
     warn(options, rows.surprises.message());
@@ -99,9 +110,14 @@ void Ensemble::predict_csv(const std::vector<std::filesystem::path>& data,
   CsvWriter csv(!options.no_formula_guard);
   Surprises surprises;
   std::vector<int> member_ids;
-  with_predictor(*predictors_, options, 0, [&](Predictor& predictor, Matcher& /*of_inputs*/) {
-    member_ids = predict_rows(predictor, {}, 0, 0, extras).member_ids;
-  });
+  std::optional<GroupPredictor> groups;
+  if (!model_->groups.empty()) {
+    member_ids = groups.emplace(*model_, options, request_of(options), extras).member_ids();
+  } else {
+    with_predictor(*predictors_, options, 0, [&](Predictor& predictor, Matcher& /*of_inputs*/) {
+      member_ids = predict_rows(predictor, {}, 0, 0, extras).member_ids;
+    });
+  }
   Schema schema = features.schema(Encode::inputs);
   schema.id = read_options.id.empty() ? features.id : read_options.id;
 
@@ -119,18 +135,23 @@ void Ensemble::predict_csv(const std::vector<std::filesystem::path>& data,
       seen += table->rows();
       const std::shared_ptr<const Ids> ids = data_of(*table).ids;
       lacks_ids |= !ids && !schema.id.empty();
+      const auto write_rows = [&](size_t first, const Prediction& prediction) {
+        for (size_t row = 0; row < prediction.rows; ++row)
+          columns.write_row(prediction, row, csv, id_at(ids.get(), first + row));
+        write(csv.text());
+        csv.clear();
+      };
+      if (groups) {
+        groups->predict(*table, rows_at_once, write_rows);
+        continue;
+      }
       with_predictor(*predictors_, options, seen, [&](Predictor& predictor, Matcher& matcher) {
         const Encoded rows = encode(matcher, *table);
         table.reset();
         surprises.add(rows.surprises);
-        for (size_t first = 0; first < rows.rows; first += rows_at_once) {
-          const Prediction prediction =
-              predict_rows(predictor, rows.dataset(), first, std::min(rows_at_once, rows.rows - first), extras);
-          for (size_t row = 0; row < prediction.rows; ++row)
-            columns.write_row(prediction, row, csv, id_at(ids.get(), first + row));
-          write(csv.text());
-          csv.clear();
-        }
+        for (size_t first = 0; first < rows.rows; first += rows_at_once)
+          write_rows(first,
+                     predict_rows(predictor, rows.dataset(), first, std::min(rows_at_once, rows.rows - first), extras));
       });
     }
   });
@@ -140,7 +161,7 @@ void Ensemble::predict_csv(const std::vector<std::filesystem::path>& data,
          "The table lacks '{}', the id of training, so its predictions have none. ⟦id⟧ names another column.",
          schema.id);
   }
-  warn(options, surprises.message());
+  groups ? groups->warn() : warn(options, surprises.message());
   if (csv.guarded() > 0) {
     tell(options.notify,
          "{} cells that a spreadsheet would run as formulas were given a leading apostrophe. "
@@ -150,6 +171,11 @@ void Ensemble::predict_csv(const std::vector<std::filesystem::path>& data,
 }
 
 Evaluation Ensemble::evaluate(const Table& table, const PredictOptions& options) const {
+  if (!model_->groups.empty()) {
+    GroupPredictor groups(*model_, options, request_of(options),
+                          {.thresholds = thresholds_of(model_->features, options)});
+    return on_threads(options.threads, [&] { return groups.evaluate(table); });
+  }
   Features features = model_->features;
   features.objective.weighted |= features.targets.size() > 1;  // so that a row counts for the targets that it has
   features.fit_weight_unit(table);
@@ -209,6 +235,7 @@ MemberRecord Ensemble::member(size_t index) const {
   check_position("member", index, members());
   return model_->record(index);
 }
+std::vector<GroupRecord> Ensemble::groups() const { return group_records(*model_); }
 const std::map<std::string, Evaluation>& Ensemble::evaluations() const { return model_->evaluations; }
 const Leaderboard& Ensemble::leaderboard() const { return model_->leaderboard; }
 Prediction Ensemble::out_of_fold() const {

@@ -3,6 +3,7 @@
 #include <manyfit/ensemble.hpp>
 
 #include "ensemble/assessment/assess.hpp"
+#include "ensemble/assessment/groups/group_conclusion.hpp"
 #include "ensemble/options/networks.hpp"
 #include "ensemble/options/operations.hpp"
 #include "ensemble/own/own_code.hpp"
@@ -86,9 +87,9 @@ Model joined(const std::vector<Ensemble>& models) {
     check_alike(first, model_of(models[i]), i + 1);
     add_members(merged, model_of(models[i]), known);
   }
-  std::ranges::sort(merged.members, {}, &MemberState::id);
-  if (const auto twice = std::ranges::adjacent_find(merged.members, {}, &MemberState::id);
-      twice != merged.members.end()) {
+  const auto place = [](const MemberState& member) { return std::pair(member.group, member.id); };
+  std::ranges::sort(merged.members, {}, place);
+  if (const auto twice = std::ranges::adjacent_find(merged.members, {}, place); twice != merged.members.end()) {
     refuse("Two of the models have a member {}. Give each run ids of its own, with ⟦first_id⟧.", twice->id);
   }
   merged.share_equally(indices(merged.members.size()));
@@ -114,23 +115,59 @@ std::shared_ptr<const detail::OwnCode> stand_ins_for_code(const Model& model, co
   return std::make_shared<const detail::OwnCode>(std::move(code));
 }
 
-/// Predictions need some noise, tempering and thresholds, so these are the parts' means.
-void estimate_uncertainty(Model& merged, const std::vector<Ensemble>& models) {
-  merged.noise.resize(model_of(models.front()).noise.size());
+/// Predictions need some noise, tempering and thresholds, so these are the means of the parts, by their members.
+void estimate_uncertainty(Model& merged, const std::vector<std::pair<const Model*, size_t>>& parts) {
+  double members = 0;
+  for (const auto& [part, own] : parts) members += static_cast<double>(own);
+  merged.noise.resize(parts.front().first->noise.size());
   merged.thresholds.resize(merged.features.threshold.is_given() ? merged.features.targets.size() : 0);
   merged.temperature = 0;
-  for (const Ensemble& part : models) {
-    const double share = static_cast<double>(part.members()) / static_cast<double>(merged.members.size());
-    merged.temperature += share * part.temperature();
-    const std::vector<double>& shifts = model_of(part).logit_shifts;
+  for (const auto& [part, own] : parts) {
+    const double share = static_cast<double>(own) / members;
+    merged.temperature += share * part->temperature;
+    const std::vector<double>& shifts = part->logit_shifts;
     merged.logit_shifts.resize(std::max(merged.logit_shifts.size(), shifts.size()));
     for (size_t i = 0; i < shifts.size(); ++i) merged.logit_shifts[i] += share * shifts[i];
-    for (size_t i = 0; i < merged.noise.size(); ++i) merged.noise[i] += share * model_of(part).noise[i];
-    const std::vector<double>& thresholds = model_of(part).thresholds;
+    for (size_t i = 0; i < merged.noise.size(); ++i) merged.noise[i] += share * part->noise[i];
+    const std::vector<double>& thresholds = part->thresholds;
     for (size_t i = 0; i < merged.thresholds.size(); ++i)
       merged.thresholds[i] += share * (thresholds.empty() ? 0.5 : thresholds[i]);
   }
   if (merged.features.threshold.probability) merged.thresholds = given_thresholds(merged.features);  // to the digit
+}
+
+/// The same for each group, from the parts that have members for it.
+void estimate_in_groups(Model& merged, const std::vector<Ensemble>& models) {
+  merged.groups = model_of(models.front()).groups;
+  for (size_t group = 0; group < merged.groups.size(); ++group) {
+    std::vector<std::pair<const Model*, size_t>> parts;
+    for (const Ensemble& part : models) {
+      const Model& whole = model_of(part);
+      if (whole.groups[group].model)
+        parts.emplace_back(whole.groups[group].model.get(), whole.members_of(group).size());
+    }
+    if (parts.empty()) continue;
+    const auto own = std::make_shared<Model>();
+    own->features = parts.front().first->features;
+    own->folds = parts.front().first->folds;
+    estimate_uncertainty(*own, parts);
+    merged.groups[group].model = own;
+    const std::span<const MemberState> members = merged.members_of(group);
+    merged.share_equally(indices(members.size(), members.data() - merged.members.data()));
+  }
+  merged.follow_groups();
+}
+
+void assess_groups(Model& merged, const PreparedGroups& prepared, const Notify& notify) {
+  for (MemberState& member : merged.members) {
+    member.group = std::ranges::lower_bound(prepared.groups(), member.group, {}, &PreparedGroups::Group::position) -
+                   prepared.groups().begin();
+  }
+  const auto assess_one = [](Model& own, const Scoring& scoring, const PreparedTable& table, Monitor& /*monitor*/) {
+    assess(own, scoring, table.holdout(), table.options().temperature.value_or(1));
+  };
+  Monitor monitor({.notify = notify}, std::nullopt);
+  conclude_groups(merged, prepared, assess_one, monitor);
 }
 
 }  // namespace
@@ -159,10 +196,13 @@ Ensemble merge(const std::vector<Ensemble>& models, const MergeOptions& options)
           "⟦data⟧ is not the table that the models were trained on, or is read otherwise: its preprocessing differs.");
     if (table->checksum() != merged.data_checksum)
       refuse("⟦data⟧, or a table that was held out, has other values than the models were trained on.");
-    assess(merged, {table->data(), scoring_request({}, {})}, table->holdout(),
-           table->options().temperature.value_or(1));
+    table->groups() != nullptr ? assess_groups(merged, *table->groups(), options.notify)
+                               : assess(merged, {table->data(), scoring_request({}, {})}, table->holdout(),
+                                        table->options().temperature.value_or(1));
   } else {
-    estimate_uncertainty(merged, models);
+    const auto parts = collect<std::pair<const Model*, size_t>>(
+        models, [](const Ensemble& part) { return std::pair(&model_of(part), part.members()); });
+    merged.features.per_column() ? estimate_in_groups(merged, models) : estimate_uncertainty(merged, parts);
     tell(options.notify,
          "The merged model has no metrics and no intervals, and its {} are the parts' means. With "
          "⟦data⟧, all are worked out again.",

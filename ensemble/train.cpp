@@ -3,6 +3,7 @@
 
 #include "ensemble/run/run.hpp"
 #include "ensemble/run/warnings.hpp"
+#include "ensemble/tabular/groups/prepared_groups.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
 
@@ -13,7 +14,8 @@ namespace {
 void warn_of_idle_settings(const Options& options, std::span<const MemberState> members, Monitor& monitor) {
   const Options usual = with_recipe({.recipe = options.recipe, .network = options.network}, {});
   for (const auto& [name, needs] : idle_settings(members)) {
-    if (options.get(name) != usual.get(name)) monitor.tell("{} has no effect without {}.", setting(name), needs);
+    if (!options.get(name).empty() && options.get(name) != usual.get(name))
+      monitor.tell("{} has no effect without {}.", setting(name), needs);
   }
 }
 
@@ -30,13 +32,17 @@ Ensemble train(Table table, const Options& options, const Callbacks& callbacks) 
     const size_t count = complete.members.value_or(0);
     if (has_folds(options) && options.first_id == 0 && count < model.folds)
       run.monitor().tell("With ⟦members={}⟧ only that many of the {} folds are validated on.", count, model.folds);
-    const std::vector<size_t> members = run.enrol({&complete, 1}, count, false);
+    const PreparedGroups* groups = run.table().groups();
+    const std::vector<size_t> members =
+        run.enrol(groups != nullptr ? groups->options() : std::vector{complete}, count, false);
     warn_of_idle_settings(complete, model.members, run.monitor());
     run.resume();
     run.require_same_on_all_ranks();
     run.train(members);
     run.monitor().report();
-    account_for_failures(model.members, model.features.scale, run.monitor());
+    // Each group accounts for its own, unless none has a member left.
+    if (groups == nullptr || model.with_weights().empty())
+      account_for_failures(model.members, model.features.scale, run.monitor());
     model.share_equally(members);
     return to_ensemble(run.finish());
   });

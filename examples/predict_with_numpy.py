@@ -10,7 +10,7 @@ Dates are seconds since 1970. A missing number is NaN, and a missing category is
 
 import json
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Arrays = Mapping[str, Array]
 
+NUMBER_FIGURES = ("fill", "low", "high", "shift", "scale")
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "identity": lambda x: x,
     "relu": lambda x: np.maximum(x, 0),
@@ -74,9 +75,9 @@ def encode(model: Arrays, features: Any, table: Mapping[str, Any]) -> Array:
             continue
         cells = np.asarray(table[column["name"]], dtype=float)
         missing = np.isnan(cells) | np.isin(cells, [key for key in map(key_of, marks) if isinstance(key, float)])
-        low, high = (model[bound][len(numbers)] for bound in ("input.low", "input.high"))
-        cells = np.where(missing, column["fill"], cells).clip(low, high)
-        numbers.append((cells - column["shift"]) / column["scale"])
+        fill, low, high, shift, scale = (model[f"input.{name}"][len(numbers)] for name in NUMBER_FIGURES)
+        cells = np.where(missing, fill, cells).clip(low, high)
+        numbers.append((cells - shift) / scale)
         for period in column.get("periods", []):
             flags += [wave(2 * np.pi * (cells / period % 1)) * ~missing for wave in (np.sin, np.cos)]
         if column["has_indicator"]:
@@ -157,18 +158,50 @@ def from_logarithms(results: dict[str, Array]) -> dict[str, Array]:
     return values | {"_std": values[""] * np.exp(variance / 2) * np.sqrt(np.expm1(variance))}
 
 
-def predict(model: Arrays, table: Mapping[str, Any]) -> dict[str, Array]:
-    """The columns of `manyfit predict`, by what follows the target's name."""
-    metadata = json.loads(model["metadata"].item())
+def predict_rows(model: Arrays, metadata: Any, table: Mapping[str, Any]) -> dict[str, Array]:
     features = metadata["features"]
     inputs = encode(model, features, table)
     stacks = {f"stack{index}": stack["layers"] for index, stack in enumerate(metadata["stacks"])}
+    stacks = {stack: layers for stack, layers in stacks.items() if len(model[f"{stack}.id"])}
     outputs = np.concatenate([run_stack(model, stack, layers, inputs) for stack, layers in stacks.items()])
     shares = np.concatenate([model[f"{stack}.share"] for stack in stacks])
     for column in features["columns"]:
         if column["role"] in ("offset", "exposure"):
             cells = np.asarray(table[column["name"]], dtype=float)[:, None]
-            outputs += (np.log(cells) if column["role"] == "exposure" else cells) - column["shift"]
+            outputs += (np.log(cells) if column["role"] == "exposure" else cells) - model["offset.shift"]
     finish = predict_classes if features["task"] == "classification" else predict_values
     results = finish(model, features["loss"], outputs, shares)
     return from_logarithms(results) if features["columns"][features["targets"][0]].get("logarithmic") else results
+
+
+def predict_by_group(model: Arrays, metadata: Any, per: Any, table: Mapping[str, Any]) -> dict[str, Array]:
+    """Each group's rows go to its own figures and members. Those of a group without any get NaN, or the label ""."""
+    parts: dict[str, dict[str, Array]] = defaultdict(dict)
+    for name, array in model.items():
+        owner, _, rest = name.partition(".")
+        parts[owner][rest] = array
+    stacks = {owner: arrays for owner, arrays in parts.items() if owner.startswith("stack")}
+
+    def predict_group(group: int, rows: Array) -> dict[str, Array]:
+        own = dict(parts[f"group{group}"])
+        for stack, arrays in stacks.items():
+            own |= {f"{stack}.{name}": array[arrays["group"] == group] for name, array in arrays.items()}
+        return predict_rows(own, metadata, {name: np.asarray(cells)[rows] for name, cells in table.items()})
+
+    groups = choices_of(per, table[per["name"]], metadata["features"]["missing_marks"])
+    results = {
+        name: np.full((len(groups), values.shape[1]), "" if values.dtype.kind == "U" else np.nan, values.dtype)
+        for name, values in predict_group(parts["stack0"]["group"][0], np.zeros(1, int)).items()
+    }
+    for group in np.unique(groups):
+        rows = np.flatnonzero(groups == group)
+        for name, values in predict_group(group, rows).items() if f"group{group}" in parts else []:
+            results[name][rows] = values
+    return results
+
+
+def predict(model: Arrays, table: Mapping[str, Any]) -> dict[str, Array]:
+    """The columns of `manyfit predict`, by what follows the target's name."""
+    metadata = json.loads(model["metadata"].item())
+    per = next((column for column in metadata["features"]["columns"] if column["role"] == "per"), None)
+    return predict_by_group(model, metadata, per, table) if per else predict_rows(model, metadata, table)

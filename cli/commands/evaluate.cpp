@@ -3,6 +3,7 @@
 #include "cli/arguments/flags.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/output/console.hpp"
+#include "cli/output/groups.hpp"
 #include "cli/output/reports.hpp"
 #include "cli/output/text.hpp"
 
@@ -16,14 +17,16 @@ void run_evaluate(const Arguments& arguments) {
   const Evaluation scores = model.evaluate(table, options);
   if (arguments.is_on("json")) return print(scores.to_json() + "\n");
   print(describe_scores("On " + counted(scores.rows, "row"), scores) + describe_sizes(scores));
+  print(describe_group_scores(scores, arguments.is_on("per_member")));
   if (arguments.is_on("per_member")) print("\n" + describe_member_scores(scores));
 }
 
 }  // namespace
 
 Command evaluate_command() {
-  const Flags own{{"interval", "Output", "LEVEL", "Whose coverage to report (default 0.9)"},
-                  {"per_member", "Output", "", "List each member's own metrics. JSON always has them"}};
+  const Flags own{
+      {"interval", "Output", "LEVEL", "Whose coverage to report (default 0.9)"},
+      {"per_member", "Output", "", "List the metrics of each member, and of every group. JSON always has them"}};
   return {.name = "evaluate",
           .summary = "Score the ensemble and its members on a table that has the targets",
           .operands = {model_operand(), data_operand()},

@@ -11,6 +11,7 @@
 #include "cli/arguments/flags.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/output/console.hpp"
+#include "cli/output/groups.hpp"
 #include "cli/output/leaderboard.hpp"
 #include "cli/output/reports.hpp"
 #include "cli/output/text.hpp"
@@ -51,6 +52,7 @@ void inspect_model(const Ensemble& model, const Arguments& arguments) {
   print(describe_columns(has_network ? in_brief(model.columns(), is_input) : model.columns()) + "\n");
   print(describe_members(model, arguments.is_on("per_member") ? model.members() : kMembersShown));
   print(describe_leaderboard(model.leaderboard(), arguments.is_on("per_member")) + describe_training_scores(model));
+  print(describe_training_of_groups(model, arguments.is_on("per_member")));
 }
 
 void inspect_table(const Table& table, const Arguments& arguments) {
@@ -83,7 +85,8 @@ void run_inspect(const Arguments& arguments) {
 Command inspect_command() {
   Operand file = data_operand();
   file.help = "A model file, or data as 'manyfit train' takes it";
-  const Flags own{{"per_member", "Output", "", "List all of a model's members and trials, not only the first few"}};
+  const Flags own{
+      {"per_member", "Output", "", "List all of a model's members, trials and groups, not only the first few"}};
   return {.name = "inspect",
           .summary = "Show what a model holds, or how a table is read and what was guessed",
           .operands = {file},

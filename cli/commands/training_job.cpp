@@ -16,6 +16,7 @@
 #include "cli/commands/one_job.hpp"
 #include "cli/commands/saving.hpp"
 #include "cli/output/console.hpp"
+#include "cli/output/groups.hpp"
 #include "cli/output/progress_bar.hpp"
 #include "cli/output/reports.hpp"
 #include "cli/output/text.hpp"
@@ -178,9 +179,10 @@ TrainedModel train_and_save(const Arguments& arguments, const Trainer& trainer) 
 
 std::string describe_training(const TrainedModel& trained, const std::string& trials) {
   const Ensemble& model = trained.model;
-  return fmt::format("Trained {} on a table of {} in {}.\n\n{}{}{}\nSaved {}\n",
+  return fmt::format("Trained {} on a table of {} in {}.\n\n{}{}{}{}\nSaved {}\n",
                      counted(members_begun(model), "member"), counted(model.rows(), "row"), duration(trained.seconds),
-                     describe_model(model), trials, describe_training_scores(model), printable(trained.path.string()));
+                     describe_model(model), trials, describe_training_scores(model),
+                     describe_training_of_groups(model, false), printable(trained.path.string()));
 }
 
 }  // namespace manyfit::cli

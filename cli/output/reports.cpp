@@ -11,6 +11,7 @@
 #include <manyfit/detail/inspect.hpp>
 #include <manyfit/detail/layers.hpp>
 
+#include "cli/output/groups.hpp"
 #include "cli/output/text.hpp"
 
 namespace manyfit::cli {
@@ -139,6 +140,7 @@ std::string describe_model(const Ensemble& model) {
     if (count == kNamesShown + 1)
       grid.add({"", fmt::format("and {} more", detail::layers_of(model).size() - kNamesShown)});
   }
+  if (const std::string groups = describe_groups(model); !groups.empty()) grid.add({"groups", groups});
   grid.add({"members", fates_of(model)});
   grid.add({"engine", model.engine() + " on " + join(model.devices(), ", ")});
   if (!model.engine_reason().empty()) grid.add({"", model.engine_reason()});
@@ -158,7 +160,8 @@ std::string describe_settings(const Ensemble& model) {
   Grid grid("ll");
   grid.add({"recipe", model.recipe()});
   grid.add({"loss", model.loss()});
-  if (model.task() == Task::classification) grid.add({"temperature", figure(model.temperature())});
+  if (model.task() == Task::classification && !model.options().per)
+    grid.add({"temperature", figure(model.temperature())});
   for (auto& [name, seen] : values) {
     if (name == "network" && seen.size() == 1) continue;  // describe_model has it
     if (seen.size() > kNamesShown) seen.back() = "...";
@@ -186,12 +189,17 @@ std::string describe_layers(const Ensemble& model) {
 }
 
 std::string describe_members(const Ensemble& model, size_t most) {
-  Grid grid("rlrrrrr");
-  grid.add({"member", "status", "epochs", "best_epoch", "train_loss", "valid_loss", "share"});
+  const bool has_groups = model.options().per.has_value();
+  Grid grid(has_groups ? "lrlrrrrr" : "rlrrrrr");
+  const auto add = [&](std::vector<std::string> cells) {
+    grid.add({cells.begin() + (has_groups ? 0 : 1), cells.end()});
+  };
+  add({"group", "member", "status", "epochs", "best_epoch", "train_loss", "valid_loss", "share"});
   for (size_t i = 0; i < std::min(most, model.members()); ++i) {
     const MemberRecord member = model.member(i);
-    grid.add({std::to_string(member.id), std::string(to_string(member.status)), std::to_string(member.epochs),
-              figure(member.best_epoch), figure(member.train_loss), figure(member.valid_loss), figure(member.share)});
+    add({member.group.value_or(""), std::to_string(member.id), std::string(to_string(member.status)),
+         std::to_string(member.epochs), figure(member.best_epoch), figure(member.train_loss), figure(member.valid_loss),
+         figure(member.share)});
   }
   if (most >= model.members()) return grid.text();
   return grid.text() + fmt::format("and {} more, which --per-member lists\n", model.members() - most);
@@ -216,8 +224,12 @@ std::string describe_scores(const std::string& title, const Evaluation& scores) 
     add({"  " + name, figure(value), figure(members.mean)},
         {figure(members.std), figure(members.min), figure(members.median), figure(members.max)});
   }
-  if (!scores.interval) return title + ":\n" + grid.text();
-  return fmt::format("{}:\n{}  Coverage aims at {}, {}.\n", title, grid.text(), *scores.interval,
+  std::string text = title + ":\n" + grid.text();
+  if (scores.rows_left_out > 0)
+    text +=
+        fmt::format("  Not counted: {}, of groups that have no such scores.\n", counted(scores.rows_left_out, "row"));
+  if (!scores.interval) return text;
+  return fmt::format("{}  Coverage aims at {}, {}.\n", text, *scores.interval,
                      scores.exact_coverage ? "with an exact guarantee" : "and is approximate");
 }
 

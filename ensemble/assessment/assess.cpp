@@ -125,11 +125,13 @@ void assess(Model& model, const Scoring& scoring, const Holdout& holdout, double
                               std::ranges::any_of(model.members, [](const MemberState& member) {
                                 return member.share > 0 && member.is_flattered();
                               });
+  if (scoring.observe) scoring.observe(name, held_out.scored);
   if (holdout.test.empty()) {
     keep_diagnostics(model, scoring, name, held_out.rows, held_out.scored);
   } else {
     const ScoredRows tested = score_with_all(model, scoring, holdout.test);
     model.evaluations["test"] = summarize(model, tested, usual_interval(model));
+    if (scoring.observe) scoring.observe("test", tested);
     keep_diagnostics(model, scoring, "test", holdout.test, tested);
   }
   if (!held_out.validated) return;

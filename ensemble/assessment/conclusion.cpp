@@ -57,7 +57,7 @@ double work_to_spare(const World& ranks, bool has_checkpoint, const Monitor& mon
 void balance_and_assess(Model& model, Scoring scoring, const Holdout& holdout, const Conclusion& wanted,
                         Monitor& monitor) {
   scoring.check_cancel = monitor.listen();
-  const double spare = work_to_spare(scoring.data.row_holders(), wanted.has_checkpoint, monitor);
+  const double spare = work_to_spare(scoring.data.row_holders(), wanted.has_checkpoint, monitor) / wanted.models;
   const double cost_of_balancing = cost_of_predicting(model) * static_cast<double>(scoring.data.arrays.rows);
   if (wanted.balances && (!monitor.stopped() || spare >= cost_of_balancing)) {
     balance_members(model, scoring);
@@ -121,7 +121,7 @@ bool attempt(Model& model, Monitor& monitor, const std::function<void()>& step, 
 }
 
 void conclude(Model& model, Scoring scoring, const Holdout& holdout, const Conclusion& wanted, Monitor& monitor) {
-  const double work = cost_of_assessing(model) * static_cast<double>(scoring.data.arrays.rows);
+  const double work = wanted.models * cost_of_assessing(model) * static_cast<double>(scoring.data.arrays.rows);
   constexpr const char* kLacks = "has no metrics, intervals or out-of-fold predictions";
   try {
     if (monitor.interrupted() && work > kQuickWork) throw Interrupted();  // a kill may be on its way

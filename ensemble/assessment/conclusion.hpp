@@ -20,6 +20,7 @@ struct Conclusion {
   bool balances;
   bool scores_all_rows;  ///< whatever the time limit
   bool has_checkpoint;
+  double models = 1;  ///< that share the time: one for each group
 };
 
 /// Balances and assesses the members, as far as an interruption, the time limit and memory allow.

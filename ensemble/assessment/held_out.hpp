@@ -15,6 +15,8 @@ struct Scoring {
   BackendRequest device;
   CancelCheck check_cancel{};
   size_t most_rows = SIZE_MAX;  ///< of each split
+  /// Sees the rows behind each of the model's evaluations, once that is there.
+  std::function<void(const std::string& name, const ScoredRows&)> observe{};
 };
 
 struct HeldOutScores {

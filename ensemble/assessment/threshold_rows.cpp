@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "ensemble/tabular/groups/prepared_groups.hpp"
 #include "ensemble/tabular/resampling.hpp"
 #include "ensemble/tabular/truth.hpp"
 #include "lib/core/fail.hpp"
@@ -22,12 +23,28 @@ RowList choosing_rows(const TrainingData& data, const Holdout& holdout) {
   return indices_where<uint32_t>(validates.size(), [&](size_t row) { return validates[row]; });
 }
 
+/// A group that cannot choose one predicts the likelier class, and is named after training.
+void check_in_groups(const PreparedTable& table, const Notify& notify) {
+  GroupNotices notices(table.features().groups());
+  std::vector<std::string> refusals;
+  for (const PreparedGroups::Group& group : table.groups()->groups()) {
+    try {
+      check_threshold_rows(*group.table, notices.of(group.position));
+    } catch (const InputError& refusal) {
+      refusals.emplace_back(refusal.what());
+    }
+  }
+  if (refusals.size() == table.groups()->groups().size()) refuse("In every group: {}", refusals.front());
+  notices.tell_all(notify);
+}
+
 }  // namespace
 
 void check_threshold_rows(const PreparedTable& table, const Notify& notify) {
   constexpr size_t kEnoughRows = 30;
   const Features& features = table.features();
   if (!features.threshold.chooses()) return;
+  if (table.groups() != nullptr) return check_in_groups(table, notify);
   const std::string metric = name_of(features.threshold.metric);
   const RowList rows = choosing_rows(table.data(), table.holdout());
   if (rows.empty()) {

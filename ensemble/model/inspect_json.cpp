@@ -23,18 +23,20 @@ Json column_to_json(const ColumnSummary& column) {
 }
 
 Json member_to_json(const MemberRecord& member) {
-  return {{"id", member.id},
-          {"trial", or_null(member.trial)},
-          {"fold", or_null(member.fold)},
-          {"status", to_string(member.status)},
-          {"settings", settings_to_json(member.settings)},
-          {"epochs", member.epochs},
-          {"best_epoch", or_null(member.best_epoch)},
-          {"train_loss", or_null(member.train_loss)},
-          {"valid_loss", or_null(member.valid_loss)},
-          {"valid_rows", member.valid_rows},
-          {"share", member.share},
-          {"refitted", member.refitted}};
+  Json json{{"id", member.id},
+            {"trial", or_null(member.trial)},
+            {"fold", or_null(member.fold)},
+            {"status", to_string(member.status)},
+            {"settings", settings_to_json(member.settings)},
+            {"epochs", member.epochs},
+            {"best_epoch", or_null(member.best_epoch)},
+            {"train_loss", or_null(member.train_loss)},
+            {"valid_loss", or_null(member.valid_loss)},
+            {"valid_rows", member.valid_rows},
+            {"share", member.share},
+            {"refitted", member.refitted}};
+  if (member.group) json["group"] = *member.group;
+  return json;
 }
 
 }  // namespace
@@ -52,6 +54,17 @@ std::vector<ColumnRecord> column_records(const Features& features) {
     }
     records.push_back(
         {summary, column.role == Role::ignored && column.name == features.id ? "id" : name_of(column.role)});
+  }
+  return records;
+}
+
+std::vector<GroupRecord> group_records(const Model& model) {
+  std::vector<GroupRecord> records;
+  for (size_t i = 0; i < model.groups.size(); ++i) {
+    const size_t members = std::ranges::count_if(model.members_of(i), &MemberState::share);
+    GroupRecord& record = records.emplace_back(GroupRecord{model.features.groups()[i], model.groups[i].rows, members});
+    if (!model.groups[i].model) continue;
+    for (const auto& [rows, evaluation] : model.groups[i].model->evaluations) record.metrics[rows] = evaluation.metrics;
   }
   return records;
 }
@@ -76,7 +89,7 @@ std::string inspect_json(const Model& model) {
     json["networks"].push_back({{"network", network}, {"layers", layers}});
   if (features.task == Task::classification) {
     for (size_t i = 0; i < features.targets.size(); ++i) json["classes"][features.target(i).name] = features.classes(i);
-    json["temperature"] = model.temperature;
+    if (model.groups.empty()) json["temperature"] = model.temperature;
   }
   for (size_t i = 0; i < model.thresholds.size(); ++i) json["threshold"][features.target(i).name] = model.thresholds[i];
   if (features.threshold.chooses()) json["threshold_metric"] = name_of(features.threshold.metric);
@@ -89,6 +102,8 @@ std::string inspect_json(const Model& model) {
     json["metrics"][rows] = evaluation.metrics;
     json["evaluations"][rows] = evaluation;
   }
+  for (const auto& [name, rows, members, metrics] : group_records(model))
+    json["groups"].push_back({{"name", name}, {"rows", rows}, {"members", members}, {"metrics", metrics}});
   if (!model.leaderboard.trials.empty()) json.update(Json(model.leaderboard));
 
   // The members are joined on as text: as a tree, a large population would take more memory than its weights.

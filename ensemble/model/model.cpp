@@ -1,5 +1,6 @@
 #include "ensemble/model/model.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "lib/core/vectors.hpp"
@@ -7,6 +8,39 @@
 namespace manyfit {
 
 std::string_view to_string(Status status) { return names_of(status)[static_cast<size_t>(status)]; }
+
+std::vector<size_t> Model::predicting_groups() const {
+  return indices_where(groups.size(), [&](size_t group) { return groups[group].model != nullptr; });
+}
+
+std::span<const MemberState> Model::members_of(size_t group) const {
+  return std::ranges::equal_range(members, group, {}, &MemberState::group);
+}
+
+Model Model::of_group(size_t group) const {
+  Model own = *groups[group].model;
+  own.networks = networks;
+  std::ranges::copy(members_of(group), std::back_inserter(own.members));
+  return own;
+}
+
+void Model::follow_groups() {
+  const auto fewest_scores = [](const Conformal& of) {
+    return of.scores.empty() ? 0 : std::ranges::min(of.scores, {}, std::ranges::size).size();
+  };
+  noise.assign(features.task == Task::regression ? features.targets.size() : 0, 1);
+  if (features.threshold.probability) thresholds.assign(features.targets.size(), *features.threshold.probability);
+  conformal = {};
+  bool exact = true;
+  for (const Group& group : groups) {
+    if (!group.model) continue;
+    folds = std::max(folds, group.model->folds);
+    const Conformal& own = group.model->conformal;
+    exact &= own.exact || own.scores.empty();
+    if (fewest_scores(own) > fewest_scores(conformal)) conformal = own;
+  }
+  conformal.exact &= exact;
+}
 
 std::vector<size_t> Model::with_weights() const {
   return indices_where(members.size(), [&](size_t i) { return !members[i].weights.empty(); });
@@ -63,9 +97,10 @@ MemberRecord Model::record(size_t index) const {
   const MemberState& member = members.at(index);
   // Every trial has equally many members, and they follow each other.
   const size_t trials = leaderboard.trials.size();
+  const uint32_t own_folds = !groups.empty() && groups[member.group].model ? groups[member.group].model->folds : folds;
   return {.id = member.id,
           .trial = trials > 0 ? std::optional<int>(index / (members.size() / trials)) : std::nullopt,
-          .fold = folds > 1 ? std::optional<int>(member.id % folds) : std::nullopt,
+          .fold = own_folds > 1 ? std::optional<int>(member.id % own_folds) : std::nullopt,
           .status = member.status,
           .settings = settings[member.settings_index],
           .epochs = member.epochs,
@@ -75,7 +110,8 @@ MemberRecord Model::record(size_t index) const {
           .valid_rows = member.valid_rows,
           .share = member.share,
           .curve = member.curve.points(),
-          .refitted = member.refitted};
+          .refitted = member.refitted,
+          .group = groups.empty() ? std::nullopt : std::optional(features.groups()[member.group])};
 }
 
 }  // namespace manyfit

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -71,11 +72,29 @@ struct Model : MemberSet {
     size_t table_rows = 0;
     std::vector<uint32_t> positions{};  ///< of the predicted rows in the table, rising
     std::shared_ptr<const Mixture> mixture{};
-    std::shared_ptr<const Ids> ids{};  ///< of the table's rows, for the file
+    std::shared_ptr<const Ids> ids{};               ///< of the table's rows, for the file
+    std::shared_ptr<const Prediction> of_groups{};  ///< in place of the mixture, with every row of the table
   };
   OutOfFold out_of_fold;
   /// What failed after training, if anything did. It is not saved either.
   std::string failure;
+
+  /// With `per`, each group is an ordinary model. All their members are kept here, group after group, and the shares
+  /// of each group add up to 1. So only `of_group` can predict.
+  struct Group {
+    size_t rows = 0;
+    /// All that it has beside its members and networks. Null if no member predicts for it.
+    std::shared_ptr<const Model> model{};
+  };
+  std::vector<Group> groups;  ///< for each of Features::groups
+
+  /// The positions of those that have a model.
+  std::vector<size_t> predicting_groups() const;
+  std::span<const MemberState> members_of(size_t group) const;
+  /// With a copy of its members. It must have a model.
+  Model of_group(size_t group) const;
+  /// Once it has its groups: it offers intervals at the levels that any of them has, and has no calibration of its own.
+  void follow_groups();
 
   /// The positions of the members that have weights.
   std::vector<size_t> with_weights() const;

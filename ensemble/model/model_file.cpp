@@ -59,7 +59,7 @@ void model_fields(const auto& stored, auto& model) {
 int version_for(const Model& model) {
   const bool needs_4 = is_one_of(model.leaderboard.metric, {"average_precision", "f1", "balanced_accuracy"});
   const Features& features = model.features;
-  if (!features.id.empty() || features.threshold.is_given() || features.log_target()) return 4;
+  if (!features.id.empty() || features.threshold.is_given() || features.log_target() || features.per_column()) return 4;
   return needs_4 ? 4 : kFirstWithGraphs;
 }
 

@@ -85,6 +85,7 @@ void to_json(Json& json, const Evaluation& evaluation) {
           {"by_size", Json::array()},
           {"interval", or_null(evaluation.interval)},
           {"exact_coverage", evaluation.exact_coverage}};
+  if (evaluation.rows_left_out > 0) json["rows_left_out"] = evaluation.rows_left_out;
   for (const auto& [metric, distribution] : evaluation.over_members) {
     for (const auto& [name, field] : kDistributionFields) json["over_members"][metric][name] = distribution.*field;
   }
@@ -94,6 +95,7 @@ void to_json(Json& json, const Evaluation& evaluation) {
 
 void from_json(const Json& json, Evaluation& evaluation) {
   json.at("rows").get_to(evaluation.rows);
+  evaluation.rows_left_out = json.value("rows_left_out", size_t{0});
   json.at("used_for_selection").get_to(evaluation.used_for_selection);
   evaluation.interval = unless_null<double>(json.at("interval"));
   json.at("exact_coverage").get_to(evaluation.exact_coverage);
@@ -111,6 +113,9 @@ void from_json(const Json& json, Evaluation& evaluation) {
 std::string Evaluation::to_json() const {
   Json json = *this;
   for (const auto& [id, own] : members) json["members"].push_back({{"id", id}, {"metrics", own}});
+  for (const GroupScores& group : groups)
+    json["groups"].push_back({{"name", group.name}, {"rows", group.rows}, {"metrics", group.metrics}});
+  if (!groups.empty()) json["rows_left_out"] = rows_left_out;
   return to_text(json);
 }
 

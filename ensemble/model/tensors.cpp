@@ -6,6 +6,8 @@
 #include <numeric>
 #include <span>
 
+#include "ensemble/model/group_tensors.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/io/json_fields.hpp"
 
 namespace manyfit {
@@ -88,8 +90,13 @@ void add_member_records(const ModelTensors& tensors, Model& model) {
   const auto train_losses = list_of(tensors.reals, "members.train_loss", count);
   const auto valid_losses = list_of(tensors.reals, "members.valid_loss", count);
   const auto shares = amounts_of(tensors, "members.share", count);
+  std::vector<double> totals(model.features.per_column() ? model.features.groups().size() : 1);
+  const auto groups = model.features.per_column() ? tensors.lengths("members.group", count, totals.size() - 1)
+                                                  : std::vector<size_t>(count);
   for (size_t i = 0; i < count; ++i) {
-    require(i == 0 || ids[i] > ids[i - 1], "the members are not in the order of their ids");
+    require(i == 0 || std::pair(groups[i], ids[i]) > std::pair(groups[i - 1], ids[i - 1]),
+            "the members are not in the order of their ids");
+    totals[groups[i]] += shares[i];
     require((stacks[i] >= 0) == (shares[i] > 0), "a member's share does not agree with its weights");
     model.members.push_back({.id = static_cast<int>(ids[i]),
                              .status = static_cast<Status>(statuses[i]),
@@ -101,9 +108,12 @@ void add_member_records(const ModelTensors& tensors, Model& model) {
                              .train_loss = if_finite(train_losses[i]),
                              .valid_loss = if_finite(valid_losses[i]),
                              .share = shares[i],
-                             .refitted = refitted[i] == 1});
+                             .refitted = refitted[i] == 1,
+                             .group = static_cast<uint32_t>(groups[i])});
   }
-  require(std::abs(std::reduce(shares.begin(), shares.end()) - 1) < 1e-6, "the members' shares do not add up to 1");
+  std::erase(totals, 0);
+  require(!totals.empty() && std::ranges::all_of(totals, [](double total) { return std::abs(total - 1) < 1e-6; }),
+          "the members' shares do not add up to 1");
   const size_t trials = model.leaderboard.trials.size();
   require(trials == 0 || count % trials == 0, "the trials do not fit the members");
 }
@@ -175,15 +185,22 @@ ModelTensors tensors_of(const Model& model) {
     std::ranges::copy(scores, std::back_inserter(tensors.reals["conformal.scores"]));
   }
   if (model.diagnostics) put_diagnostics(*model.diagnostics, tensors);
+  if (!model.groups.empty()) tensors.integers["members.group"] = collect<int64_t>(model.members, &MemberState::group);
+  put_groups(model, tensors);
   std::erase_if(tensors.reals, [](const auto& entry) { return entry.second.empty(); });
   return tensors;
 }
 
-void add_tensors(const ModelTensors& tensors, Model& model) {
-  add_member_records(tensors, model);
+void add_calibration(const ModelTensors& tensors, Model& model) {
   add_noise_and_shifts(tensors, model);
   add_thresholds(tensors, model);
   add_conformal_scores(tensors, model);
+}
+
+void add_tensors(const ModelTensors& tensors, Model& model) {
+  add_member_records(tensors, model);
+  add_calibration(tensors, model);
+  add_groups(tensors, model);
   if (model.diagnostics) add_diagnostics(tensors, model.features, *model.diagnostics);
 }
 

@@ -30,5 +30,7 @@ ModelTensors tensors_of(const Model& model);
 ModelTensors tensors_of_version_1(const nlohmann::json& metadata);
 /// Completes a model that has its metadata. Refuses whatever does not fit that.
 void add_tensors(const ModelTensors& tensors, Model& model);
+/// Only the noise, the shifts of the logits, the thresholds and the conformal scores.
+void add_calibration(const ModelTensors& tensors, Model& model);
 
 }  // namespace manyfit

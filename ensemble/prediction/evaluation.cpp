@@ -94,6 +94,20 @@ std::optional<double> usual_interval(const Model& model) {
                                                                       : std::nullopt;
 }
 
+void spread_over_members(std::span<const Metrics> members, Evaluation& evaluation) {
+  for (const MetricField& field : kMetricFields) {
+    std::vector<double> values;
+    for (const Metrics& metrics : members) {
+      if (const auto value = metrics.*field.value) values.push_back(*value);
+    }
+    if (values.empty()) continue;
+    const Distribution distribution = distribution_of(std::move(values));
+    evaluation.over_members[std::string(field.name)] = distribution;
+    evaluation.mean_member.*field.value = distribution.mean;
+  }
+  evaluation.by_size[1] = evaluation.mean_member;
+}
+
 Evaluation summarize(const Model& model, const ScoredRows& scored, std::optional<double> interval) {
   const Forecasts forecasts = forecasts_of(model, scored.mixture, scored.thresholds);
   Evaluation evaluation{
@@ -103,17 +117,8 @@ Evaluation summarize(const Model& model, const ScoredRows& scored, std::optional
     evaluation.metrics = mean_of(std::array{evaluation.metrics, of_intervals});
     evaluation.exact_coverage = model.conformal.exact;
   }
-  for (const MetricField& field : kMetricFields) {
-    std::vector<double> values;
-    for (const auto& [member, metrics] : scored.scores.members) {
-      if (const auto value = metrics.*field.value) values.push_back(*value);
-    }
-    if (values.empty()) continue;
-    const Distribution distribution = distribution_of(std::move(values));
-    evaluation.over_members[std::string(field.name)] = distribution;
-    evaluation.mean_member.*field.value = distribution.mean;
-  }
-  evaluation.by_size[1] = evaluation.mean_member;
+  spread_over_members(collect<Metrics>(scored.scores.members, [](const auto& member) { return member.second; }),
+                      evaluation);
   for (const auto& [size, ensembles] : scored.scores.by_size) evaluation.by_size[size] = mean_of(ensembles);
   return evaluation;
 }

@@ -38,6 +38,9 @@ Forecasts forecasts_of(const Model& model, const Mixture& mixture, std::span<con
 /// All but each member's own scores. With a level, also those of its intervals.
 Evaluation summarize(const Model& model, const ScoredRows& scored, std::optional<double> interval = {});
 
+/// Fills in `over_members`, `mean_member` and the size 1.
+void spread_over_members(std::span<const Metrics> members, Evaluation& evaluation);
+
 /// The usual level, if the model can give its intervals.
 std::optional<double> usual_interval(const Model& model);
 

@@ -30,16 +30,6 @@ double own_loss(const Head& head, const T* forecast, const Truth& truth, size_t 
   return losses::Deviance{variance_power(objective)}(Strided<double>{&log_mean}, value, 0.0);
 }
 
-/// From scaled means. A ratio of totals says nothing of a target whose two signs cancel.
-std::optional<double> balance_of(const FeatureColumn& target, double predicted, double actual) {
-  constexpr double kMostRefunds = 0.5;
-  constexpr double kRounding = 1e-6;
-  const Scaling scaling = target.linear_scaling();
-  const double total = scaling.invert(actual);
-  const bool is_amount = -target.min <= kMostRefunds * target.max && total > kRounding * std::abs(scaling.shift);
-  return is_amount ? std::optional(scaling.invert(predicted) / total) : std::nullopt;
-}
-
 /// The squared error, per unit of scatter, beyond which a row is an outlier: some six deviations of Gaussian noise.
 double outlier_fence(const Forecasts& forecasts, const Truth& truth, size_t target) {
   constexpr double kTimesUpperQuartile = 5;
@@ -161,6 +151,15 @@ Metrics label_scores(std::span<const ClassTally> tallies) {
     all += own.actual;
   }
   return {.accuracy = correct / all, .f1 = f1.value(), .balanced_accuracy = recall.value()};
+}
+
+std::optional<double> balance_of(const FeatureColumn& target, double predicted, double actual) {
+  constexpr double kMostRefunds = 0.5;
+  constexpr double kRounding = 1e-6;
+  const Scaling scaling = target.linear_scaling();
+  const double total = scaling.invert(actual);
+  const bool is_amount = -target.min <= kMostRefunds * target.max && total > kRounding * std::abs(scaling.shift);
+  return is_amount ? std::optional(scaling.invert(predicted) / total) : std::nullopt;
 }
 
 std::vector<double> target_variances(const Truth& truth) {

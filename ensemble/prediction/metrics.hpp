@@ -41,6 +41,9 @@ class ErrorSums {
 /// row has counts for f1 only if it is predicted, and never for balanced_accuracy.
 Metrics label_scores(std::span<const ClassTally> tallies);
 
+/// From scaled means. A ratio of totals says nothing of a target whose two signs cancel.
+std::optional<double> balance_of(const FeatureColumn& target, double predicted, double actual);
+
 /// In the units of Truth::linear.
 std::vector<double> target_variances(const Truth& truth);
 

@@ -5,6 +5,7 @@
 
 #include "ensemble/prediction/by_blocks.hpp"
 #include "ensemble/prediction/evaluation.hpp"
+#include "ensemble/prediction/groups/prediction_rows.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/vectors.hpp"
 
@@ -99,8 +100,9 @@ void add_intervals(const Features& features, const Forecasts& forecasts, const I
   }
 }
 
-/// Without any extras.
-Prediction to_prediction(const Model& model, const Mixture& mixture, std::span<const double> thresholds = {}) {
+}  // namespace
+
+Prediction to_prediction(const Model& model, const Mixture& mixture, std::span<const double> thresholds) {
   const Features& features = model.features;
   const Forecasts forecasts = forecasts_of(model, mixture, thresholds);
   const bool classes = features.task == Task::classification;
@@ -117,8 +119,6 @@ Prediction to_prediction(const Model& model, const Mixture& mixture, std::span<c
   }
   return prediction;
 }
-
-}  // namespace
 
 std::vector<double> quantile_levels(const Objective& objective) {
   return collect<double>(std::span(objective.levels, objective.quantiles),
@@ -176,6 +176,7 @@ Prediction out_of_fold_prediction(const Model& model, RowRange rows) {
   if (held_out.positions.empty()) {
     refuse("There are no out-of-fold predictions: they need validation rows, and a model file does not keep them.");
   }
+  if (held_out.of_groups) return some_rows(model, *held_out.of_groups, rows);
   const std::span positions(std::ranges::lower_bound(held_out.positions, rows.first),
                             std::ranges::lower_bound(held_out.positions, rows.first + rows.count));
   const Head head(model.features);

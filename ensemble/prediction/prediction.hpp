@@ -18,6 +18,9 @@ struct Extras {
   std::vector<double> thresholds{};  ///< in place of the model's
 };
 
+/// Without any extras.
+Prediction to_prediction(const Model& model, const Mixture& mixture, std::span<const double> thresholds = {});
+
 /// Of `count` rows of the data, from `first`.
 Prediction predict_rows(Predictor& predictor, Dataset data, size_t first, size_t count, const Extras& extras);
 

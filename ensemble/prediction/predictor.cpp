@@ -5,6 +5,7 @@
 #include <set>
 
 #include "ensemble/prediction/by_blocks.hpp"
+#include "lib/core/fail.hpp"
 #include "lib/devices/world.hpp"
 
 namespace manyfit {
@@ -107,6 +108,7 @@ Predictor::Predictor(const Model& model, const BackendRequest& request, const No
 Predictor::Predictor(const Model& model, const BackendRequest& request, std::span<const size_t> members,
                      const WeightsOf& weights_of, const Notify& warn)
     : model_(model), head_(model.features), members_(stack_after_stack(model, members)) {
+  if (!model.groups.empty()) refuse("This cannot be done with a model that was trained with ⟦per⟧.");
   std::set<std::string> warnings;
   const auto load = [&](std::span<const size_t> stack, const BackendRequest& where) {
     const Network& network = model.networks[model.members[stack.front()].network];

@@ -42,12 +42,14 @@ std::vector<size_t> Enrolment::add(const Options& options, size_t count) {
   }
   std::vector<size_t> positions = indices(count, members.size());
   const size_t period = period_of_settings(options, count);
+  const size_t group = data_.groups.empty() ? 0 : members.size() / count;
   for (const size_t position : positions) {
     const bool repeats = position >= positions.front() + period;
     MemberState& member = members.emplace_back(repeats ? members[position - period] : MemberState());
-    member.id = of_run_.first_id + static_cast<int>(position);
+    member.id = of_run_.first_id + static_cast<int>(position - group * count);
+    member.group = group;
     member.status = Status::stopped;
-    member.train_rows = data_.split_of(member.id).train.size();
+    member.train_rows = data_.of_group(group).split_of(member.id).train.size();
     if (!repeats) reassign(position, options);
     if (member.settings->needs.mixes_rows && member.train_rows < 2)
       refuse("Batch normalisation needs two training rows, and member {} has one. Use layernorm in its place.",
@@ -83,12 +85,14 @@ size_t Enrolment::add_refit(size_t original, bool in_time_order) {
   // Under drift, an epoch that has learned next to nothing often does best by chance.
   if (in_time_order) epochs = static_cast<int>(std::lround(std::sqrt(1.0 * epochs * from.epochs)));
   settings->warmup = std::min(settings->warmup, epochs / 2.0);
-  model_.members.push_back({.id = from.id,
-                            .status = Status::stopped,
-                            .network = from.network,
-                            .settings = std::move(settings),
-                            .train_rows = static_cast<uint32_t>(data_.split_of(from.id, true).train.size()),
-                            .refit_of = original});
+  model_.members.push_back(
+      {.id = from.id,
+       .status = Status::stopped,
+       .network = from.network,
+       .group = from.group,
+       .settings = std::move(settings),
+       .train_rows = static_cast<uint32_t>(data_.of_group(from.group).split_of(from.id, true).train.size()),
+       .refit_of = original});
   give_initial_weights(model_.members.back());
   return entry->second;
 }

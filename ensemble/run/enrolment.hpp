@@ -17,7 +17,7 @@ class Enrolment {
   Enrolment(Model& model, const TrainingData& data, const Options& of_run)
       : model_(model), data_(data), of_run_(of_run), networks_(model, of_run) {}
 
-  /// Adds `count` members with the next ids, and returns their positions.
+  /// Adds `count` members with the next ids, and returns their positions. With groups, they are the next group's.
   std::vector<size_t> add(const Options& options, size_t count);
   /// Of the next `count` members, were they given these options.
   double parameters_of(const Options& options, size_t count);

@@ -11,6 +11,8 @@
 namespace manyfit {
 
 InitialModel::InitialModel(const std::filesystem::path& path) : model_(path.empty() ? Model() : load_model(path)) {
+  if (!model_.groups.empty())
+    refuse("⟦init⟧ cannot start from {}, whose groups each have a scaling of their own. Train anew.", path.string());
   std::erase_if(model_.members, [](const MemberState& member) { return member.weights.empty(); });
 }
 

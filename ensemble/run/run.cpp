@@ -6,11 +6,13 @@
 #include <manyfit/detail/rescue.hpp>
 
 #include "ensemble/assessment/conclusion.hpp"
+#include "ensemble/assessment/groups/group_conclusion.hpp"
 #include "ensemble/assessment/threshold_rows.hpp"
 #include "ensemble/model/model_file.hpp"
 #include "ensemble/model/stored_network.hpp"
 #include "ensemble/own/own_code.hpp"
 #include "ensemble/prediction/prediction_csv.hpp"
+#include "ensemble/run/warnings.hpp"
 #include "ensemble/training/placement/devices.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/io/bytes/crc.hpp"
@@ -27,6 +29,15 @@ Spelling options_that_matter(const Options& options) {
     for (const char* name : {"devices", "split"}) kept.insert(all.extract(name));
   }
   return kept;
+}
+
+const Options& checked_for(bool is_sweep, const Options& options) {
+  if (is_sweep && options.per) {
+    refuse(
+        "⟦per⟧ is for train: a sweep ranks its trials on one table. Sweep without it, or on one group's rows, and "
+        "train with the best settings.");
+  }
+  return options;
 }
 
 std::optional<Checkpoint> checkpoint_to_resume(const Options& options) {
@@ -67,14 +78,14 @@ std::vector<std::string> devices_of_all_ranks(std::vector<std::string> own) {
 Run::Run(Table table, const Options& options, const Callbacks& callbacks, bool is_sweep)
     : monitor_(callbacks, options.time_limit),
       given_(options_that_matter(options)),
-      settings_(resolve(checked(options))),
+      settings_(resolve(checked(checked_for(is_sweep, options)))),
       stored_(checkpoint_to_resume(options)),
       initial_(options.init),
       table_(std::move(table), options, callbacks.notify, initial_.added_to(stored_ ? stored_->history() : History())),
       enrolment_(model_, table_.data(), table_.options()),
       trainer_(table_.data(), settings_,
                {.keeps_stand_ins = table_.history().rules == Rules::current,
-                .refits = table_.data().refit && table_.data().validates(),
+                .refits = table_.data().refits(),
                 .checkpoints = !options.checkpoint.empty(),
                 .extends = !options.checkpoint.empty() && !is_sweep,
                 .initial_weights = table_.history().weights}) {
@@ -88,7 +99,7 @@ Run::Run(Table table, const Options& options, const Callbacks& callbacks, bool i
   model_.recipe = table_.options().recipe;
   model_.seed = options.seed;
   model_.data_checksum = table_.checksum();
-  model_.folds = table_.data().splits.size();
+  model_.folds = table_.data().of_group(0).splits.size();
   if (!options.own_code) return;
   checksum_of_code_ = checksum_of_code(*options.own_code, model_.features);
   for (const auto& [name, network] : options.own_code->networks) {
@@ -111,7 +122,8 @@ std::vector<size_t> Run::enrol(std::span<const Options> options, size_t count, b
   // Beside the loop's copies there is one for scoring, whose buffers grow with the members up to a bound.
   constexpr double kMostForScoring = 48e6;
   const Policy& policy = trainer_.policy();
-  const bool stops_early = std::ranges::max(table_.options().patience.values()) > 0;
+  const bool stops_early =
+      std::ranges::any_of(options, [](const Options& own) { return std::ranges::max(own.patience.values()) > 0; });
   const bool averages =
       std::ranges::any_of(options, [](const Options& own) { return std::ranges::max(own.average.values()) > 0; });
   const int copies = policy.copies(stops_early, pauses || policy.checkpoints, averages) + 1 + (policy.refits ? 1 : 0);
@@ -138,6 +150,7 @@ CheckpointHeader Run::header() const {
   const Options& options = table_.options();
   Spelling identifying = defining_options(options);
   identifying["first_id"] = std::to_string(options.first_id);
+  if (options.per) identifying["members"] = options.get("members");  // more would move the later groups' places
   if (checksum_of_code_) identifying[kCodeOption] = std::to_string(*checksum_of_code_);
   for (const auto& [name, rows] :
        {std::pair{"valid", &options.valid}, {"test", &options.test}, {"calibration", &options.calibration}}) {
@@ -223,7 +236,8 @@ void Run::train(const std::vector<size_t>& members, double fraction) {
 void Run::refit() {
   std::vector<size_t> refits;
   for (size_t member = 0; trainer_.policy().refits && member < enrolment_.size(); ++member) {
-    if (model_.members[member].share > 0 && model_.members[member].epochs > 0)
+    const MemberState& own = model_.members[member];
+    if (own.share > 0 && own.epochs > 0 && table_.data().of_group(own.group).refits())
       refits.push_back(enrolment_.add_refit(member, is_in_time(table_.options())));
   }
   expect_new_members();
@@ -239,6 +253,30 @@ void Run::refit() {
   }
 }
 
+void Run::conclude_members() {
+  const Options& of_run = table_.options();
+  const PreparedGroups* groups = table_.groups();
+  const auto conclude_one = [&](Model& model, const Scoring& where, const PreparedTable& table, Monitor& monitor) {
+    if (groups != nullptr) account_for_failures(model.members, model.features.scale, monitor);
+    conclude(model, where, table.holdout(),
+             {.temperature = table.options().temperature.value_or(1),
+              .balances = resolve(of_run).recipe == Recipe::tuned && table.history().rules == Rules::current &&
+                          model.features.target_scaling == TargetScaling::usual,
+              .scores_all_rows = !of_run.oof.empty(),
+              .has_checkpoint = !of_run.checkpoint.empty(),
+              .models = groups != nullptr ? static_cast<double>(groups->groups().size()) : 1},
+             monitor);
+    if (model.features.threshold.chooses() && model.thresholds.empty()) {
+      monitor.tell(
+          "No ⟦threshold⟧ was chosen, for want of scored rows with both classes, so the likelier class is predicted. "
+          "To "
+          "predict, you can still give a probability.");
+    }
+  };
+  if (groups == nullptr) return conclude_one(model_, scoring(), table_, monitor_);
+  conclude_groups(model_, *groups, conclude_one, monitor_);
+}
+
 Model Run::finish(Leaderboard leaderboard) {
   const Options& options = table_.options();
   refit();
@@ -246,18 +284,7 @@ Model Run::finish(Leaderboard leaderboard) {
   model_.leaderboard = std::move(leaderboard);
   model_.drop_unused();
   model_.devices = devices_of_all_ranks(std::move(model_.devices));
-  conclude(model_, scoring(), table_.holdout(),
-           {.temperature = options.temperature.value_or(1),
-            .balances = resolve(options).recipe == Recipe::tuned && table_.history().rules == Rules::current &&
-                        model_.features.target_scaling == TargetScaling::usual,
-            .scores_all_rows = !options.oof.empty(),
-            .has_checkpoint = !options.checkpoint.empty()},
-           monitor_);
-  if (model_.features.threshold.chooses() && model_.thresholds.empty()) {
-    monitor_.tell(
-        "No ⟦threshold⟧ was chosen, for want of scored rows with both classes, so the likelier class is predicted. To "
-        "predict, you can still give a probability.");
-  }
+  conclude_members();
   if (!model_.leaderboard.trials.empty()) {
     model_.sweep_options = given_;
     for (MemberState& member : model_.members) member.stand_ins = std::vector<float>();  // a sweep cannot be merged

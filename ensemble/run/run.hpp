@@ -50,6 +50,7 @@ class Run {
   void read_checkpoint();
   void save_checkpoint();
   void refit();
+  void conclude_members();
 
   Monitor monitor_;
   Spelling given_;  ///< the options that bear on the result

@@ -21,6 +21,9 @@ struct History {
   Rules rules = Rules::current;
   bool lacks_refit = false;  ///< which today's recipe may want
 
+  /// Of the whole table, if this run's is one of its groups.
+  const Features* shared = nullptr;
+
   /// Checked, and with what is settled where they have nothing.
   Options fill(Options options) const;
   /// The earlier model's encoding, which its weights were made for, with the rows and weights of `chosen`.

@@ -11,6 +11,8 @@
 #include "ensemble/tabular/features/bounds.hpp"
 #include "ensemble/tabular/features/targets.hpp"
 #include "ensemble/tabular/global_batch.hpp"
+#include "ensemble/tabular/groups/group_features.hpp"
+#include "ensemble/tabular/groups/prepared_groups.hpp"
 #include "ensemble/tabular/loss_options.hpp"
 #include "ensemble/tabular/network_options.hpp"
 #include "ensemble/tabular/resampling.hpp"
@@ -88,6 +90,10 @@ void warn_of_surprises(const Encoded& rows, std::string_view where, const Notify
 
 PreparedTable::PreparedTable(Table table, const Options& options, const Notify& notify, History history)
     : history_(std::move(history)), holdout_{.table_rows = table.rows()} {
+  if (options.per && history_.shared == nullptr) {
+    prepare_groups(std::move(table), checked(options), notify);
+    return;
+  }
   if (const RunSettings run = resolve(checked(options)); run.split == SplitBy::data)
     data_.row_devices = world().total(backend_requests(run).size());
   check_networks(options);
@@ -125,15 +131,46 @@ void PreparedTable::check_networks(const Options& given) const {
   require_whole_batches(settled, data_.row_devices);
 }
 
+void PreparedTable::prepare_groups(Table table, const Options& options, const Notify& notify) {
+  PreparedGroups::check(options, history_);
+  history_ = {};  // a checkpoint's recipe is no one group's
+  check_networks(options);
+  if (is_spread(data_of(table))) refuse_spread_table();
+  const Options settled = with_recipe(options);
+  features_ = Features::choose(table, feature_options(settled, table), notify);
+  if (features_.arrangement) notice_misread_axes(options, features_.arrangement->shape, notify);
+  features_.fit_weight_unit(table);
+  divide_into_groups(features_, table, options.per.value_or(""));
+
+  groups_ = std::make_shared<PreparedGroups>(std::move(table), options, features_, notify);
+  groups_->complete(features_);
+  options_ = groups_->shared_options(options);
+  data_ = groups_->join(encoded_);
+  checksum_ = groups_->checksum();
+  if (options.oof.empty()) return;
+  detail::check_csv_name(options.oof);
+  if (world().rank() == 0) detail::check_writable(options.oof);
+}
+
+void PreparedTable::move_arrays(float* x, float* y) {
+  std::copy_n(encoded_.x.data(), encoded_.rows * features_.inputs(), x);
+  std::copy_n(encoded_.y.data(), encoded_.rows * encoded_.y_columns, y);
+  data_.arrays = {encoded_.rows, x, y, encoded_.y_columns};
+  encoded_ = {};
+}
+
 void PreparedTable::study(const Table& table, const Options& options, const Notify& notify) {
   FeatureOptions wanted = feature_options(with_recipe(history_.fill(options)), table);
   wanted.knows_classes = history_.features.has_value();
-  features_ = Features::choose(table, wanted, notify);
-  if (features_.arrangement) notice_misread_axes(history_.fill(options), features_.arrangement->shape, notify);
+  features_ =
+      options.per ? features_of_group(*history_.shared, table, wanted) : Features::choose(table, wanted, notify);
+  if (features_.arrangement && !options.per)
+    notice_misread_axes(history_.fill(options), features_.arrangement->shape, notify);
   if (history_.rules == Rules::current) bound_columns(features_, table, notify);
   features_.fit_weight_unit(table);
   size_ = {features_.rows, features_.input_counts().numbers, features_.task, evenness_of(features_, table)};
-  size_.suits_smoothing = features_.arrangement && !has_own_loss(options) && has_common_classes(features_, table);
+  size_.suits_smoothing =
+      features_.arrangement && !options.per && !has_own_loss(options) && has_common_classes(features_, table);
   options_ = with_own_recipe(options);
   set_constants(features_.objective, options_);
   choose_own_loss(features_, options_);
@@ -208,7 +245,7 @@ void PreparedTable::check_options(const Options& given, const Notify& notify) co
 void PreparedTable::add_held_out_tables(const Notify& notify) {
   bool valid_lacks_weights = false;
   if (is_table(options_.valid)) {
-    const Table valid = table_of(options_.valid, writes_ids());
+    const Table valid = table_of(options_.valid, features_, writes_ids());
     if (writes_ids()) holdout_.ids = ids_of(data_of(valid), features_.id);
     holdout_.table_rows = valid.rows();
     Split& split = data_.splits[0];
@@ -219,9 +256,9 @@ void PreparedTable::add_held_out_tables(const Notify& notify) {
     const std::optional<size_t> weight = features_.weight_column();
     valid_lacks_weights = weight && !valid.find(features_.columns[*weight].name);
   }
-  if (is_table(options_.test)) holdout_.test = append(table_of(options_.test), "⟦test⟧", notify);
+  if (is_table(options_.test)) holdout_.test = append(table_of(options_.test, features_), "⟦test⟧", notify);
   if (is_table(options_.calibration))
-    holdout_.calibration = append(table_of(options_.calibration), "⟦calibration⟧", notify);
+    holdout_.calibration = append(table_of(options_.calibration, features_), "⟦calibration⟧", notify);
 
   data_.arrays = encoded_.dataset();
   data_.trivial_loss = loss_of_zeros(features_, data_.arrays);
@@ -239,10 +276,10 @@ void PreparedTable::weigh_like_training(const Split& split) {
   }
 }
 
-Table PreparedTable::table_of(HeldOut held_out, bool with_ids) const {
+Table table_of(HeldOut held_out, const Features& features, bool with_ids) {
   if (held_out.table) return *held_out.table;
-  held_out.read_options.id = with_ids ? features_.id : "";
-  return TableReader({held_out.file}, features_.schema(Encode::inputs_and_targets), held_out.read_options).read_all();
+  held_out.read_options.id = with_ids ? features.id : "";
+  return TableReader({held_out.file}, features.schema(Encode::inputs_and_targets), held_out.read_options).read_all();
 }
 
 RowList PreparedTable::append(const Table& table, std::string_view option, const Notify& notify) {

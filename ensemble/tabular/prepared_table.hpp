@@ -25,6 +25,11 @@ struct Holdout {
   uint32_t position_of(uint32_t row) const { return row < in_place ? row : positions[row - in_place]; }
 };
 
+/// A table or a file, which is read with the types of `features`.
+Table table_of(HeldOut held_out, const Features& features, bool with_ids = false);
+
+class PreparedGroups;
+
 /// A table turned into arrays. Its usable rows come first, then those of any validation, test and calibration table.
 class PreparedTable {
  public:
@@ -41,16 +46,21 @@ class PreparedTable {
   const History& history() const { return history_; }
   /// Of the arrays, their names, the splits, and any weights that the members start from.
   uint32_t checksum() const { return checksum_; }
+  /// Null without `per`. With it, only they have splits, a holdout and options that are complete.
+  const PreparedGroups* groups() const { return groups_.get(); }
+
+  /// Its arrays, of floats, are in this memory from now on.
+  void move_arrays(float* x, float* y);
 
  private:
   void check_networks(const Options& given) const;
+  void prepare_groups(Table table, const Options& options, const Notify& notify);
   /// All that reads the table's cells, but for encoding them.
   void study(const Table& table, const Options& options, const Notify& notify);
   Options with_own_recipe(const Options& options) const;
   void add_held_out_tables(const Notify& notify);
   /// Adds a table's rows to the arrays, and returns where they are.
   RowList append(const Table& table, std::string_view option, const Notify& notify);
-  Table table_of(HeldOut held_out, bool with_ids = false) const;
   bool writes_ids() const { return !options_.oof.empty() && !features_.id.empty(); }
   /// Gives each validation row the mean weight of a training row, for a refit on both.
   void weigh_like_training(const Split& split);
@@ -65,6 +75,7 @@ class PreparedTable {
   TrainingData data_;
   Holdout holdout_;
   uint32_t checksum_ = 0;
+  std::shared_ptr<PreparedGroups> groups_;
 };
 
 }  // namespace manyfit

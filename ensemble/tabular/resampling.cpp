@@ -244,6 +244,7 @@ std::vector<std::string> dividing_columns(const Options& options) {
   std::vector<std::string> names;
   if (options.group) names.push_back(*options.group);
   if (options.fold_column) names.push_back(*options.fold_column);
+  if (options.per) names.push_back(*options.per);
   return names;
 }
 
@@ -257,8 +258,8 @@ Resampling resample(const Table& table, const Options& options, Features& featur
   RowList calibration = hold_out(rows, options.calibration.fraction.value_or(0), keys,
                                  Random{options.seed}.draw(Purpose::holdout, 2), "⟦calibration⟧");
   std::vector<Split> splits = splits_of(columns, options, keys, std::move(rows));
-  // A model that training starts from has met its classes, and the table may have only some of them.
-  if (notify && !keys.label.empty() && options.init.empty())
+  // A model that training starts from has met its classes, and the table may have only some of them. So may a group.
+  if (notify && !keys.label.empty() && options.init.empty() && !options.per)
     warn_of_unseen_classes(splits, keys.label, features, notify);
 
   const ScalingPlan plan{rules, channels_of(options)};

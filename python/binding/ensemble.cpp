@@ -37,6 +37,7 @@ nb::dict to_dict(Prediction prediction) {
 
 /// All members' learning curves, as the columns of one long table.
 nb::dict curves(const Ensemble& model) {
+  std::vector<int64_t> positions;
   std::vector<int64_t> ids;
   std::vector<int64_t> epochs;
   std::vector<double> train_losses;
@@ -44,6 +45,7 @@ nb::dict curves(const Ensemble& model) {
   for (size_t index = 0; index < model.members(); ++index) {
     const MemberRecord member = model.member(index);
     for (const CurvePoint& point : member.curve) {
+      positions.push_back(static_cast<int64_t>(index));
       ids.push_back(member.id);
       epochs.push_back(point.epoch);
       train_losses.push_back(point.train_loss);
@@ -51,6 +53,7 @@ nb::dict curves(const Ensemble& model) {
     }
   }
   nb::dict columns;
+  columns["position"] = to_numpy(std::move(positions));
   columns["id"] = to_numpy(std::move(ids));
   columns["epoch"] = to_numpy(std::move(epochs));
   columns["train_loss"] = to_numpy(std::move(train_losses));

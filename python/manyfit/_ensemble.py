@@ -168,8 +168,23 @@ class Ensemble(BaseEstimator, ABC):
 
     @property
     def curves_(self) -> pd.DataFrame:
-        """Learning curves on scaled targets: `id`, `epoch`, `train_loss` and `valid_loss`. Long ones are thinned."""
-        return pd.DataFrame(self._model.curves())
+        """Learning curves on scaled targets: `id`, `epoch`, `train_loss` and `valid_loss`. Long ones are thinned.
+
+        With `per`, `group` comes first.
+        """
+        curves = pd.DataFrame(self._model.curves())
+        positions = curves.pop("position")
+        if self._model.options().get("per"):
+            curves.insert(0, "group", self.members_["group"].to_numpy()[positions])
+        return curves
+
+    @property
+    def groups_(self) -> pd.DataFrame:
+        """With `per`, a row for each group: its rows, its members, and its scores on the most honest rows it has."""
+        report = self.inspect()
+        if "groups" not in report:
+            raise AttributeError("Only a model with per has groups_. Give it a column, such as per='store'.")
+        return _records.groups_frame(report["groups"])
 
     @property
     def leaderboard_(self) -> pd.DataFrame:
@@ -237,7 +252,7 @@ class Ensemble(BaseEstimator, ABC):
         places = zip(columns, positional_names(len(columns)), strict=True)
         self._layout = Layout(
             inputs=[column.name for column in columns if column.role != "target"],
-            needed=[column.name for column in columns if column.role in ("feature", "offset", "exposure")],
+            needed=[column.name for column in columns if column.role in ("feature", "offset", "exposure", "per")],
             targets=self.targets_,
             named=any(column.name != place for column, place in places if column.role != "target"),
         )

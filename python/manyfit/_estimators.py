@@ -43,10 +43,15 @@ class EnsembleRegressor(RegressorMixin, Ensemble):
         return (prediction.mean, cast(Floats, prediction.std)) if return_std else prediction.mean
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², averaged over the targets."""
+        """R², averaged over the targets. Rows of a group without members are left out."""
         predicted = self.predict(X)
         actual = np.column_stack([to_array(column) for column in Targets(y).in_order_of(self.targets_)])
-        return float(r2_score(actual, predicted, sample_weight=on_host(sample_weight)))
+        weights = on_host(sample_weight)
+        if len(actual) == len(predicted) and self._model.options().get("per"):
+            known = ~np.isnan(predicted.reshape(len(actual), -1)[:, 0])
+            actual, predicted = actual[known], predicted[known]
+            weights = None if weights is None else to_array(weights)[known]
+        return float(r2_score(actual, predicted, sample_weight=weights))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -100,7 +105,7 @@ class EnsembleClassifier(ClassifierMixin, Ensemble):
             actual = positions_of_classes(column, self._model.classes(target))
             predicted = pd.Index(self._classes[target]).get_indexer(pd.Index(labels[:, target]))
             right &= actual == predicted
-            known &= ~np.isnan(actual)
+            known &= ~np.isnan(actual) & (predicted >= 0)  # a group without members has no prediction
         if not known.any():
             raise InputError("No row of y has all its labels, so there is nothing to score.")
         weights = None if sample_weight is None else to_array(sample_weight)[known]

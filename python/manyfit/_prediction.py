@@ -80,7 +80,7 @@ def of_classes(flat: dict[str, Any], classes: list[NDArray[Any]], with_interval:
 
     alike = len({own.dtype.kind for own in classes}) == 1
     labels = np.concatenate(classes, dtype=None if alike else object)
-    if (flat["label"] < 0).any():  # rows that no member validated on
+    if (flat["label"] < 0).any():  # rows that no member validated on, or of a group without members
         labels = np.append(labels.astype(object), np.array([None]))
     fields = {name: flat[name].reshape(shape) for name in ("entropy", "mutual_information")}
     mean = by_class("mean")

@@ -19,7 +19,17 @@ def _frame(records: list[Record], first: list[str], types: dict[str, Any]) -> pd
 
 def members_frame(members: list[Record]) -> pd.DataFrame:
     types = {"train_loss": float, "valid_loss": float, "best_epoch": "Int64", "trial": "Int64", "fold": "Int64"}
-    return _frame(members, ["status", "share", *types, "epochs_trained", "valid_rows"], types).set_index("id")
+    group = ["group"] if "group" in members[0] else []
+    return _frame(members, [*group, "status", "share", *types, "epochs_trained", "valid_rows"], types).set_index("id")
+
+
+def groups_frame(groups: list[Record]) -> pd.DataFrame:
+    def row_of(group: Record) -> Record:
+        scored_on = next((rows for rows in ("test", "valid", "train") if rows in group["metrics"]), None)
+        sizes = {"group": group["name"], "rows": group["rows"], "members": group["members"], "scored_on": scored_on}
+        return sizes | {name: value for name, value in group["metrics"].get(scored_on, {}).items() if value is not None}
+
+    return pd.DataFrame(map(row_of, groups)).set_index("group")
 
 
 def trials_frame(trials: list[Record]) -> pd.DataFrame:

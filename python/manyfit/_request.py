@@ -107,7 +107,7 @@ class TrainingRequest:
         return self._to_table(inputs, names, set(names))
 
     def _to_table(self, inputs: Inputs, names: list[str], used: set[str]) -> _core.Table:
-        with_labels = ["categorical", "group", "fold_column", "id"]
+        with_labels = ["categorical", "group", "fold_column", "id", "per"]
         if self._values.get("task") == "classification":
             with_labels.append("target")
         labelled = found_among(chain.from_iterable(map(self._listed, with_labels)), names)

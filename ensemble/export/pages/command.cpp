@@ -102,8 +102,11 @@ struct CommandRun {
 /// `most`.
 std::vector<CommandRun> runs_of(const Model& model, size_t most) {
   std::vector<CommandRun> runs;
-  for (const MemberState& member : model.members) {
-    const Settings& settings = model.settings[member.settings_index];
+  // Every group has the same ids. The recipe gives each some settings of its own, which no flag must fix.
+  for (const MemberState& member : model.members_of(model.members.front().group)) {
+    Settings settings = model.settings[member.settings_index];
+    if (!model.groups.empty())
+      std::erase_if(settings, [&](const auto& own) { return !model.options.contains(own.first); });
     if (runs.empty() || !runs.back().makes(member.id, settings)) {
       if (runs.size() == most) break;
       CommandRun& run = runs.emplace_back(CommandRun{model.options, member.id, 0});

@@ -30,10 +30,11 @@ inline constexpr const char* kLeaderboard = "model.leaderboard_.head(10)";
 
 inline constexpr const char* kCurves = R"py(curves = model.curves_
 curves = curves[curves["id"].isin(predicting)]
+member = [name for name in ("group", "id") if name in curves]
 
 fig, ax = plt.subplots()
 for column, label in [("train_loss", "training"), ("valid_loss", "validation")]:
-    losses = curves.dropna(subset=column).pivot(index="epoch", columns="id", values=column)
+    losses = curves.dropna(subset=column).pivot(index="epoch", columns=member, values=column)
     if losses.empty:
         continue
     losses = losses.interpolate("index", limit_area="inside")  # members keep different epochs

@@ -138,9 +138,9 @@ Html page_of(const Model& model) {
   const auto if_scored = [&](Html (*own)(const Model&)) { return model.diagnostics ? own(model) : Html(); };
   Html cards;
   for (const Html& own :
-       {if_scored(headline_card), curves_card(model), if_scored(size_card), if_scored(calibration_card),
-        if_scored(fit_card), leaderboard_card(model), settings_card(model), if_scored(breakdown_card),
-        if_scored(metrics_card), layers_card(model), making_card(model)}) {
+       {if_scored(headline_card), groups_card(model), curves_card(model), if_scored(size_card),
+        if_scored(calibration_card), if_scored(fit_card), leaderboard_card(model), settings_card(model),
+        if_scored(breakdown_card), if_scored(metrics_card), layers_card(model), making_card(model)}) {
     cards += own;
   }
   return {R"(<!DOCTYPE html>

@@ -30,7 +30,7 @@ void add_scaling(const std::string& prefix, const Columns& columns, NpzWriter& n
   npz.add(prefix + "scale", scales);
 }
 
-void add_numbers(const Features& features, NpzWriter& npz) {
+void add_numbers(const std::string& prefix, const Features& features, NpzWriter& npz) {
   Columns numbers;
   std::vector<double> fills;
   std::vector<double> lows;
@@ -42,25 +42,27 @@ void add_numbers(const Features& features, NpzWriter& npz) {
     lows.push_back(allowed_range(column).low);
     highs.push_back(allowed_range(column).high);
   }
-  add_scaling("input.", numbers, npz);
-  npz.add("input.fill", fills);
-  npz.add("input.low", lows);
-  npz.add("input.high", highs);
+  add_scaling(prefix + "input.", numbers, npz);
+  npz.add(prefix + "input.fill", fills);
+  npz.add(prefix + "input.low", lows);
+  npz.add(prefix + "input.high", highs);
+  if (const auto offset = features.offset_column())
+    npz.add(prefix + "offset.shift", features.columns[*offset].scaling.shift);
 }
 
-void add_targets(const Model& model, NpzWriter& npz) {
+void add_targets(const std::string& prefix, const Model& model, NpzWriter& npz) {
   Columns targets;
   std::vector<std::string> classes;
   for (size_t i = 0; i < model.features.targets.size(); ++i) {
     targets.push_back(&model.features.target(i));
     std::ranges::copy(model.features.classes(i), std::back_inserter(classes));
   }
-  add_scaling("target.", targets, npz);
-  if (!model.thresholds.empty()) npz.add("thresholds", model.thresholds);
-  if (classes.empty()) return npz.add("noise", model.noise);
-  npz.add("classes", classes);
-  npz.add("temperature", model.temperature);
-  npz.add("logit_shifts",
+  add_scaling(prefix + "target.", targets, npz);
+  if (!model.thresholds.empty()) npz.add(prefix + "thresholds", model.thresholds);
+  if (classes.empty()) return npz.add(prefix + "noise", model.noise);
+  npz.add(prefix + "classes", classes);
+  npz.add(prefix + "temperature", model.temperature);
+  npz.add(prefix + "logit_shifts",
           model.logit_shifts.empty() ? std::vector<double>(model.features.outputs()) : model.logit_shifts);
 }
 
@@ -79,6 +81,14 @@ void add_stack(const Model& model, size_t stack, const std::vector<size_t>& memb
   }
   npz.add(fmt::format("stack{}.share", stack), shares);
   npz.add(fmt::format("stack{}.id", stack), ids);
+  if (model.groups.empty()) return;
+  npz.add(fmt::format("stack{}.group", stack),
+          collect<int64_t>(members, [&](size_t member) { return model.members[member].group; }));
+}
+
+void add_figures(const std::string& prefix, const Model& model, NpzWriter& npz) {
+  add_numbers(prefix, model.features, npz);
+  add_targets(prefix, model, npz);
 }
 
 }  // namespace
@@ -99,8 +109,9 @@ void write_npz(const Export& what, detail::AtomicFile& file) {
   }
   npz.add("metadata", to_text(metadata));
   for (const auto& [name, values] : constants) npz.add(name, {values.size()}, std::vector{std::span(values)});
-  add_numbers(model.features, npz);
-  add_targets(model, npz);
+  if (model.groups.empty()) add_figures("", model, npz);
+  for (const size_t group : model.predicting_groups())
+    add_figures(fmt::format("group{}.", group), *model.groups[group].model, npz);
   for (size_t stack = 0; const std::vector<size_t>& members : model.stacks()) add_stack(model, stack++, members, npz);
   npz.finish();
 }

@@ -87,8 +87,10 @@ class Ensemble {
   std::vector<std::string> devices() const;
 
   size_t members() const;
-  /// Members come in the order of their ids, failed ones included.
+  /// Members come in the order of their ids, failed ones included. With `per` they come group after group.
   MemberRecord member(size_t index) const;
+  /// Empty without `per`.
+  std::vector<GroupRecord> groups() const;
   /// Scores from training: "valid" and "test" where there were such rows, otherwise "train" on a sample.
   const std::map<std::string, Evaluation>& evaluations() const;
   /// Without trials, unless it came from a sweep.

@@ -77,6 +77,7 @@ struct Options {
   int first_id = 0;
   bool bootstrap = false;
   std::filesystem::path init{};
+  std::optional<std::string> per{};  ///< a column: each of its values gets `members` of its own
 
   // Network
   std::string recipe = "tuned";

@@ -19,7 +19,7 @@ namespace manyfit {
 /// A column of the training table, and what became of it.
 struct ColumnRecord {
   ColumnSummary summary;
-  std::string role;  ///< "feature", "target", "ignored", "id", "weight", "offset" or "exposure"
+  std::string role;  ///< "feature", "target", "ignored", "id", "weight", "offset", "exposure" or "per"
 };
 
 /// A member's settings, by the names of their options.
@@ -55,7 +55,8 @@ struct MemberRecord {
   double share = 0;  ///< its part in the prediction
   /// Its learning curve: at most each of the first 32 epochs, then 16 to every doubling, and the last.
   std::vector<CurvePoint> curve{};
-  bool refitted = false;  ///< trained again on all rows; the figures above are those of its validation
+  bool refitted = false;               ///< trained again on all rows; the figures above are those of its validation
+  std::optional<std::string> group{};  ///< with `per`; every group has the same ids
 };
 
 /// In the target's units; weighted by any row weights, and averaged over several targets. A figure that does not apply
@@ -82,6 +83,20 @@ struct Distribution {
   double min = 0, lower_quartile = 0, median = 0, upper_quartile = 0, max = 0;
 };
 
+/// The rows that have one value in the column of `per`.
+struct GroupRecord {
+  std::string name;
+  size_t rows = 0;                           ///< of the training table, with their targets
+  size_t members = 0;                        ///< that predict; without any, its rows get no prediction
+  std::map<std::string, Metrics> metrics{};  ///< by the keys of `Ensemble::evaluations`
+};
+
+struct GroupScores {
+  std::string name;
+  size_t rows = 0;
+  Metrics metrics{};
+};
+
 struct Evaluation {
   size_t rows = 0;
   /// Whether these rows also chose trials or members, which flatters the scores.
@@ -94,6 +109,10 @@ struct Evaluation {
   /// For 1, 2, 4, ... members of one shape: the mean score of as many separate ensembles as can be formed.
   std::map<int, Metrics> by_size{};
   std::map<int, Metrics> members{};  ///< by id; `Ensemble::evaluate` fills it, and the model file does not keep it
+
+  // With `per`.
+  size_t rows_left_out = 0;           ///< of the groups that these scores say nothing of
+  std::vector<GroupScores> groups{};  ///< `Ensemble::evaluate` fills it; `Ensemble::groups` has those of training
 
   /// As `manyfit evaluate --json` prints it.
   std::string to_json() const;

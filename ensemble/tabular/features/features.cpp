@@ -103,6 +103,11 @@ std::optional<size_t> Features::offset_column() const {
   return found == columns.end() ? std::nullopt : std::optional<size_t>(found - columns.begin());
 }
 
+std::optional<size_t> Features::per_column() const {
+  const auto found = std::ranges::find(columns, Role::per, &FeatureColumn::role);
+  return found == columns.end() ? std::nullopt : std::optional<size_t>(found - columns.begin());
+}
+
 std::vector<std::string> Features::target_names() const {
   return collect<std::string>(targets, [&](const size_t position) { return columns[position].name; });
 }
@@ -114,7 +119,7 @@ Schema Features::schema(Encode what) const {
     const bool is_target = column.role == Role::target;
     const bool labelled = what == Encode::inputs_and_targets;
     Schema::Need need = column.role == Role::weight && labelled ? Schema::Need::optional : Schema::Need::unused;
-    if (column.role == Role::feature || column.shifts_outputs() || (is_target && labelled))
+    if (column.role == Role::feature || column.role == Role::per || column.shifts_outputs() || (is_target && labelled))
       need = Schema::Need::required;
     schema.columns.push_back({column.name, column.type, need, is_target, column.unit, column.date_order});
   }

@@ -27,9 +27,12 @@
 
 namespace manyfit {
 
-/// An `offset` is added to the logarithm of the prediction, and an `exposure` multiplies the prediction.
-enum class Role { feature, target, ignored, weight, offset, exposure };
-inline Names names_of(Role /*tag*/) { return kNames<"feature", "target", "ignored", "weight", "offset", "exposure">; }
+/// An `offset` is added to the logarithm of the prediction, and an `exposure` multiplies the prediction. The categories
+/// of `per` are the groups.
+enum class Role { feature, target, ignored, weight, offset, exposure, per };
+inline Names names_of(Role /*tag*/) {
+  return kNames<"feature", "target", "ignored", "weight", "offset", "exposure", "per">;
+}
 
 /// All features as one array for each row, as images and sequences are. They are numbers, in the table's order, and get
 /// no indicators. Each member scales them by channel, inside its network.
@@ -253,6 +256,9 @@ struct Features {
   /// Positions in `columns`.
   std::optional<size_t> weight_column() const;
   std::optional<size_t> offset_column() const;
+  std::optional<size_t> per_column() const;
+  /// Their names. There must be a `per_column`.
+  const std::vector<std::string>& groups() const { return columns[per_column().value_or(0)].categories; }
 
   /// Columns are matched by name. Pass the last copy of a table with std::move, and its memory is freed on the way.
   /// With targets, a class that training never saw is refused.

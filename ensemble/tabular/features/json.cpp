@@ -99,8 +99,8 @@ void check_column(const FeatureColumn& column) {
       categories.size() == column.categories.size() && categories.empty() != has_labels(column);
   const bool weighs = column.class_weights.empty() ||
                       (column.class_weights.size() == categories.size() && std::ranges::min(column.class_weights) > 0);
-  const bool has_type =
-      column.role == Role::feature || column.role == Role::target || column.type == ColumnType::number;
+  const bool has_type = column.role == Role::feature || column.role == Role::target ||
+                        column.type == (column.role == Role::per ? ColumnType::category : ColumnType::number);
   const Range ordinary = column.ordinary.value_or(Range{0, 0});
   const bool bounded = ordinary.low <= ordinary.high && in_range(ordinary.low) && in_range(ordinary.high);
   require(sound && weighs && has_type && bounded, fmt::format("the column {} is impossible", excerpt(column.name)));

@@ -30,6 +30,8 @@ class Matcher {
   /// Categories become positions in `FeatureColumn::categories`. Refuses a class that training never saw.
   /// The next call reuses the vector.
   std::vector<Cells>& cells(const TableData& table);
+  /// Where the table has each of them.
+  const Places& places(const TableData& table);
 
  private:
   /// All that the places of a table's columns depend on.
@@ -40,7 +42,6 @@ class Matcher {
     Places places;
   };
 
-  const Places& places(const TableData& table);
   Cells category_positions(const Column& column, size_t index, const Origins& origins);
 
   const Features& features_;

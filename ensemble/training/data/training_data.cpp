@@ -4,6 +4,28 @@
 
 namespace manyfit {
 
+TrainingData TrainingData::within(const Dataset& all, uint32_t first) const {
+  TrainingData moved = *this;
+  moved.arrays = all;
+  const auto move_rows = [&](Split& split) {
+    for (RowList* rows : {&split.train, &split.valid, &split.halved}) {
+      for (uint32_t& row : *rows) row += first;
+    }
+  };
+  std::ranges::for_each(moved.splits, move_rows);
+  if (moved.refit) move_rows(*moved.refit);
+  return moved;
+}
+
+bool TrainingData::validates() const {
+  return groups.empty() ? bootstrap_seed || !splits[0].valid.empty()
+                        : std::ranges::any_of(groups, &TrainingData::validates);
+}
+
+bool TrainingData::refits() const {
+  return groups.empty() ? refit && validates() : std::ranges::any_of(groups, &TrainingData::refits);
+}
+
 std::shared_ptr<const Split> TrainingData::rows_of(int id, bool for_refit) const {
   if (!bootstrap_seed) return {std::shared_ptr<void>(), &split_of(id, for_refit)};
   Split drawn = bootstrap(split_of(id, for_refit), {*bootstrap_seed, static_cast<uint32_t>(id)});
@@ -22,7 +44,17 @@ double TrainingData::mean_weight(const RowList& rows) const {
 size_t TrainingData::list_bytes() const {
   size_t rows = 0;
   for (const Split& split : splits) rows += split.train.size() + split.valid.size();
-  return sizeof(uint32_t) * rows;
+  size_t bytes = sizeof(uint32_t) * rows;
+  for (const TrainingData& group : groups) bytes += group.list_bytes();
+  return bytes;
+}
+
+size_t TrainingData::own_list_bytes() const {
+  if (!bootstrap_seed) return 0;
+  size_t rows = groups.empty() ? arrays.rows : 0;
+  for (const TrainingData& group : groups)
+    rows = std::max(rows, group.splits[0].train.size() + group.splits[0].valid.size());
+  return 2 * sizeof(uint32_t) * rows;
 }
 
 Division TrainingData::division(size_t devices, size_t passes) const {

@@ -26,7 +26,16 @@ struct TrainingData {
   size_t row_devices = 1;
   size_t divided_rows = 0;  ///< the first so many; the last device has the others on top
 
-  bool validates() const { return bootstrap_seed || !splits[0].valid.empty(); }
+  /// If there are any, each member belongs to one and takes its splits. They have the same arrays.
+  std::vector<TrainingData> groups{};
+
+  const TrainingData& of_group(size_t group) const { return groups.empty() ? *this : groups[group]; }
+  /// The same data where its rows are those of `all` from `first` on.
+  TrainingData within(const Dataset& all, uint32_t first) const;
+
+  /// With groups, whether any does.
+  bool validates() const;
+  bool refits() const;
   const Split& split_of(int id, bool for_refit = false) const {
     return for_refit ? *refit : splits[id % splits.size()];
   }
@@ -36,6 +45,8 @@ struct TrainingData {
 
   /// Of the lists of rows that members share.
   size_t list_bytes() const;
+  /// Of those that each member has to itself.
+  size_t own_list_bytes() const;
 
   bool divides_rows() const { return row_devices > 1; }
   /// The ranks that divide the rows, and those that divide the members. One of the two is this process alone.

@@ -32,7 +32,7 @@ std::vector<bool> have_blown_up(const TrainingData& data, const Network& network
   const std::vector<LossSum> after = engine->validate(engine->all_slots());
 
   return collect<bool>(indices(suspects.size()), [&](size_t i) {
-    return !(after[i].mean() <= kBlowUp * std::max(before[i].mean(), data.trivial_loss));
+    return !(after[i].mean() <= kBlowUp * std::max(before[i].mean(), suspects[i].trivial_loss));
   });
 }
 

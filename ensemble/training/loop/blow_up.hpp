@@ -15,6 +15,7 @@ struct Suspect {
   Member member;
   const Split* rows;
   std::span<const float> weights;
+  double trivial_loss;
 };
 
 /// Whether each has blown up. A high loss over an epoch only raises the suspicion: it may be a spike that has passed.

@@ -14,7 +14,7 @@ LiveStack::LiveStack(const Network& network, std::span<MemberState* const> membe
     : data_(&data), backend_(&backend), policy_(&policy) {
   StackSpec spec{network, data.arrays};
   for (MemberState* member : members) {
-    auto rows = data.rows_of(member->id, member->refit_of.has_value());
+    auto rows = data.of_group(member->group).rows_of(member->id, member->refit_of.has_value());
     const int patience = rows->valid.empty() ? 0 : member->settings->patience;
     spec.members.push_back(engine_member(*member->settings, member->id, *rows));
     const CurvePlan curve_plan(rows->train.size(), rows->valid.size(), patience > 0);
@@ -196,10 +196,11 @@ void LiveStack::catch_blow_ups(bool stopped) {
     const MemberState& member = state(slot);
     const double kept = member.train_loss.value_or(NAN);
     const double train_loss = std::isnan(kept) ? live(slot).epoch_loss.mean() : kept;
-    const bool high = std::fmax(train_loss, member.valid_loss.value_or(NAN)) > kBlowUp * data_->trivial_loss;
+    const double trivial_loss = data_->of_group(member.group).trivial_loss;
+    const bool high = std::fmax(train_loss, member.valid_loss.value_or(NAN)) > kBlowUp * trivial_loss;
     if (!high || !(member.ended || stopped) || member.status == Status::diverged) continue;
     suspected.push_back(slot);
-    suspects.push_back({live(slot), slots_[slot].rows.get(), member.weights});
+    suspects.push_back({live(slot), slots_[slot].rows.get(), member.weights, trivial_loss});
   }
   for (auto slot = suspected.begin(); const bool has : have_blown_up(*data_, engine_->network(), *backend_, suspects)) {
     // One that was only interrupted has not ended: after a resume, it may yet recover.

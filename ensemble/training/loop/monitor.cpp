@@ -9,6 +9,14 @@ namespace manyfit {
 Monitor::Monitor(Callbacks callbacks, std::optional<double> time_limit)
     : callbacks_(std::move(callbacks)), time_limit_(time_limit) {}
 
+Monitor Monitor::for_part(Notify notify) const {
+  Monitor part({.notify = std::move(notify)}, time_limit_);
+  part.start_ = start_;
+  part.stopped_ = stopped_;
+  part.interrupted_ = interrupted_;
+  return part;
+}
+
 void Monitor::expect(double work) { members_.push_back({.work = work, .loss = NAN}); }
 
 void Monitor::note(size_t member, double done, double loss, bool validated) {

@@ -25,6 +25,9 @@ class Monitor {
   /// The clock starts here.
   Monitor(Callbacks callbacks, std::optional<double> time_limit);
 
+  /// For a part of the work after training, on any thread: it knows the clock and of any stop, and only tells.
+  Monitor for_part(Notify notify) const;
+
   /// Announces the next member, with the work that it is expected to take, in any one unit.
   void expect(double work);
   size_t expected() const { return members_.size(); }

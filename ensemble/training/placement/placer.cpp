@@ -89,7 +89,7 @@ Placement Placer::place(MemberSet& set, std::span<const size_t> members, std::sp
   Workload workload{.network = set.networks[set.members[members.front()].network],
                     .members = members.size(),
                     .data_bytes = data_.divides_rows() || data_.bootstrap_seed ? 0 : data_.list_bytes(),
-                    .row_list_bytes = data_.bootstrap_seed ? 2 * sizeof(uint32_t) * data_.arrays.rows : 0,
+                    .row_list_bytes = data_.own_list_bytes(),
                     .in_shards = shards_batches(),
                     .result_bytes = memory.for_results,
                     .host_bytes = memory.free};

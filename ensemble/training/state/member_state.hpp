@@ -38,6 +38,7 @@ struct MemberState {
   std::vector<float> weights{};
   LearningCurve curve{};
   bool refitted = false;  ///< trained on all rows after its validation
+  uint32_t group = 0;     ///< where there are groups; each has the same ids
 
   /// A member that keeps its best epoch looks too good on the rows that chose it. So each half of its validation rows
   /// also chooses an epoch by itself, and the weights of that epoch stand in for the member on the other half. A

@@ -78,13 +78,29 @@ Origins Origins::of_all_ranks(size_t row) const {
   return all;
 }
 
+Origins Origins::of_rows(std::span<const uint32_t> rows) const {
+  Origins some;
+  const File nameless{0, "", "row"};
+  const File* last = nullptr;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const size_t row = rows[i] + skipped_;
+    const auto file = std::ranges::upper_bound(files_, row, {}, &File::row);
+    const auto mark = std::ranges::upper_bound(marks_, row, {}, &Mark::row);
+    const bool is_known = file != files_.begin() && mark != marks_.begin();
+    const File* own = is_known ? &*std::prev(file) : &nameless;
+    if (std::exchange(last, own) != own) some.begin_file(i, own->name, own->unit);
+    some.add({i, is_known ? std::prev(mark)->line + (row - std::prev(mark)->row) : row + 1});
+  }
+  return some;
+}
+
 std::string Origins::locate(size_t row) const {
   row += skipped_;
   const auto file = std::ranges::upper_bound(files_, row, {}, &File::row);
   const auto mark = std::ranges::upper_bound(marks_, row, {}, &Mark::row);
   if (file == files_.begin() || mark == marks_.begin()) return fmt::format("row {}", row + 1);
-  return fmt::format("{} {} of {}", std::prev(file)->unit, std::prev(mark)->line + (row - std::prev(mark)->row),
-                     std::prev(file)->name);
+  return fmt::format("{} {}{}{}", std::prev(file)->unit, std::prev(mark)->line + (row - std::prev(mark)->row),
+                     std::prev(file)->name.empty() ? "" : " of ", std::prev(file)->name);
 }
 
 std::vector<std::string> TableData::names() const { return collect<std::string>(columns, &Column::name); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
@@ -54,6 +55,8 @@ class Origins {
   Origins of_all_ranks(size_t row) const;
   /// For a table that lacks the first `rows` rows of this one.
   void skip(size_t rows) { skipped_ += rows; }
+  /// For a table of only these rows, which rise.
+  Origins of_rows(std::span<const uint32_t> rows) const;
   std::string locate(size_t row) const;
 
  private:

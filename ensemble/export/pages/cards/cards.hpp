@@ -17,6 +17,7 @@ Html fit_card(const Model& model);
 /// For each of several targets, or of many classes.
 Html breakdown_card(const Model& model);
 
+Html groups_card(const Model& model);
 Html curves_card(const Model& model);
 Html leaderboard_card(const Model& model);
 Html settings_card(const Model& model);

@@ -43,9 +43,13 @@ bool is_out_of_bag(const Model& model) {
          (valid == model.options.end() || valid->second == "0");
 }
 
+size_t members_for_a_row(const Model& model) {
+  return predicting_members(model) / std::max<size_t>(model.predicting_groups().size(), 1);
+}
+
 /// About how many members are mixed for each of these rows: only those that did not train on it.
 double judges_of(const Model& model, const std::string& key) {
-  const auto members = static_cast<double>(predicting_members(model));
+  const auto members = static_cast<double>(members_for_a_row(model));
   if (key != "valid") return members;
   if (is_out_of_bag(model)) return std::ceil(members * std::exp(-1));
   const auto repeats = model.options.find("repeats");
@@ -74,8 +78,10 @@ Html cautions_about(const Model& model, const std::string& key) {
     text += "Each tenth of the rows got its classes from a threshold that the others chose. ";
   if (key == "valid" && std::ranges::any_of(model.members, &MemberState::refitted))
     text += "The scores are from before the members were refitted, with these rows too. ";
+  if (const size_t rows = model.evaluations.at(key).rows_left_out; rows > 0)
+    text += {"Not counted: {}, of groups that have no such scores. ", in_words(rows, "row")};
   const double judges = judges_of(model, key);
-  if (const auto members = static_cast<double>(predicting_members(model)); judges < members) {
+  if (const auto members = static_cast<double>(members_for_a_row(model)); judges < members) {
     text +=
         {"Each row is predicted only by members that did not train on it, {}{} of the {}, and all together usually do "
          "better. ",
@@ -173,9 +179,9 @@ Html headline_card(const Model& model) {
              shown(metric, value), ink,
              fmt::format("{:.1f}", longest > 0 ? std::clamp(100 * *value / longest, 0.0, 100.0) : 0)};
   };
-  add_bar(member ? "Ensemble" : predicting_members(model) > 1 ? "Held-out members" : "The one member", own, "main");
+  add_bar(member ? "Ensemble" : members_for_a_row(model) > 1 ? "Held-out members" : "The one member", own, "main");
   add_bar("A single member, on average", member, "faint");
-  add_bar("Baseline: " + baseline_of(features), baseline, "faint");
+  add_bar("Baseline: " + baseline_of(features) + (model.groups.empty() ? "" : " of the group"), baseline, "faint");
 
   const char* history = key == "test" ? ", which were used neither for training nor for selecting"
                         : key == "valid" && !scores.used_for_selection ? ", which were not used for selecting"
@@ -208,7 +214,7 @@ Html size_card(const Model& model) {
   }
   const Html title = "Error by ensemble size";
   if (points.size() < 2) {
-    const Html why = predicting_members(model) > 1
+    const Html why = members_for_a_row(model) > 1
                          ? Html(
                                "Each row was held out from only one member, so there is no mix to score. "
                                "<code>--test 0.2</code> gives rows that all members can be scored on.")

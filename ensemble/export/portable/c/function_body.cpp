@@ -131,7 +131,8 @@ class Translator {
     const bool is_of_members = graph_.members_of(x) > 0;
     const std::string name = fmt::format("{}_{}{}", prefix_, is_of_members ? "weights" : "table", body_.tables.size());
     body_.tables.push_back({name, x});
-    return views_[id_of(x)] = new_array({is_of_members ? name + "[member]" : name}, x.shape());
+    return views_[id_of(x)] = new_array(
+               {name + (graph_.groups_of(x) > 0 ? "[group]" : "") + (is_of_members ? "[member]" : "")}, x.shape());
   }
 
   // Statements stand in a loop for each axis that is longer than 1. That of axis k counts with ik. There is one row.

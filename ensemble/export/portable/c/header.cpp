@@ -68,19 +68,48 @@ class Header {
     file.write(fmt::format("{0}#ifndef {1}\n#define {1}\n\n#include <math.h>\n{3}#include <string.h>\n\n{2}", usage(),
                            guard(declarations), declarations, has_workspace() ? "#include <stdlib.h>\n" : ""));
     file.write("\n// The rest is not for callers.\n\n");
-    for (const FunctionBody::Table& table : body_.tables) write_table(table.name, table.values, file);
+    if (!model_.groups.empty()) write_routing(file);
+    for (const FunctionBody::Table& table : body_.tables) write_table(graph_, table.name, table.values, file);
     file.write(fmt::format("{}\n{} {{\n  {}_output output;\n{}  return output;\n}}\n{}\n#endif\n", body_.helpers,
-                           signature(has_workspace()), prefix_, body_.code.statements,
+                           signature(has_workspace()), prefix_, choice_of_group() + body_.code.statements,
                            has_workspace() ? with_malloc() : ""));
   }
 
  private:
   bool has_workspace() const { return !body_.code.workspace.empty(); }
 
-  std::string signature(bool takes_workspace) const {
-    const std::string row = graph_.takes_array()
-                                ? fmt::format("const float x[{}]", graph::count_of(graph_.inputs[0].value.shape()))
+  std::string row_parameter() const {
+    return graph_.takes_array() ? fmt::format("const float x[{}]", graph::count_of(graph_.inputs[0].value.shape()))
                                 : fmt::format("const {}_input* input", prefix_);
+  }
+
+  /// A function that gives a row's place among the groups' tables, or -1.
+  void write_routing(detail::AtomicFile& file) const {
+    const PredictionGraph routing = PredictionGraph::routing(model_, has_helper);
+    const FunctionBody body =
+        body_of(routing, inputs_.after(graph_.takes_array() ? "" : "input->"), {"group"}, prefix_ + "_group");
+    for (const FunctionBody::Table& table : body.tables) write_table(routing, table.name, table.values, file);
+    file.write(fmt::format("{}\nstatic inline long long {}_group({}) {{\n  long long group;\n{}  return group;\n}}\n\n",
+                           body.helpers, prefix_, row_parameter(), body.code.statements));
+  }
+
+  std::string choice_of_group() const {
+    if (model_.groups.empty()) return "";
+    std::string lines = fmt::format("  const long long group = {}_group({});\n  if (group < 0) {{\n", prefix_,
+                                    graph_.takes_array() ? "x" : "input");
+    for (size_t i = 0; const Port& port : graph_.outputs) {
+      const Type type = port.value.type();
+      const std::string blank = type == Type::text ? literal("") : literal(blank_number(type), type);
+      const std::string& field = outputs_.names[i++];
+      lines += port.is_list ? fmt::format("    for (int i = 0; i < {}; ++i) output.{}[i] = {};\n", width_of(port.value),
+                                          field, blank)
+                            : fmt::format("    output.{} = {};\n", field, blank);
+    }
+    return lines + "    return output;\n  }\n";
+  }
+
+  std::string signature(bool takes_workspace) const {
+    const std::string row = row_parameter();
     return takes_workspace
                ? fmt::format("static inline {0}_output {0}_predict_in({1}, {0}_workspace* work)", prefix_, row)
                : fmt::format("static inline {0}_output {0}_predict({1})", prefix_, row);
@@ -170,22 +199,27 @@ class Header {
         prefix_, all.size(), wrapped(all.size(), [&](size_t i) { return literal(all[i]); }));
   }
 
-  void write_table(const std::string& name, const Tensor& table, detail::AtomicFile& file) const {
+  static void write_table(const PredictionGraph& graph, const std::string& name, const Tensor& table,
+                          detail::AtomicFile& file) {
     const auto size = static_cast<size_t>(graph::count_of(table.shape()));
     if (table.type() == Type::text) {
       const auto text = [&](size_t i) { return literal(PredictionGraph::texts_of(table)[i]); };
       return file.write(fmt::format("static const char* const {}[{}] = {{{}}};\n", name, size, wrapped(size, text)));
     }
-    const auto row = [&](size_t member) {
-      return wrapped(size, [&, numbers = graph_.numbers_of(table, member)](size_t i) {
-        return literal(numbers[i], table.type());
-      });
+    const auto row = [&](Owner owner) {
+      return wrapped(
+          size, [&, numbers = graph.numbers_of(table, owner)](size_t i) { return literal(numbers[i], table.type()); });
     };
-    const std::string declared = fmt::format("static const {} {}", type_name(table.type()), name);
-    const size_t members = graph_.members_of(table);
-    if (members == 0) return file.write(fmt::format("{}[{}] = {{{}}};\n", declared, size, row(0)));
-    file.write(fmt::format("{}[{}][{}] = {{\n", declared, members, size));
-    for (size_t member = 0; member < members; ++member) file.write("  {" + row(member) + "},\n");
+    const size_t groups = graph.groups_of(table);
+    const size_t members = graph.members_of(table);
+    const auto axis = [](size_t count) { return count > 0 ? fmt::format("[{}]", count) : ""; };
+    file.write(fmt::format("static const {} {}{}{}[{}] = {}", type_name(table.type()), name, axis(groups),
+                           axis(members), size, groups > 0 ? "{\n" : ""));
+    for (size_t group = 0; group < std::max<size_t>(groups, 1); ++group) {
+      file.write(members > 0 ? "{\n" : "{" + row({group}));
+      for (size_t member = 0; member < members; ++member) file.write("  {" + row({group, member}) + "},\n");
+      file.write(groups > 0 ? "},\n" : "");
+    }
     file.write("};\n");
   }
 

@@ -1,8 +1,9 @@
 // The ONNX file around the operators.
+#include <algorithm>
 #include <climits>
 
 #include "ensemble/export/formats.hpp"
-#include "ensemble/export/portable/onnx/nodes.hpp"
+#include "ensemble/export/portable/onnx/groups.hpp"
 #include "ensemble/export/portable/onnx/schema.hpp"
 #include "ensemble/model/results_json.hpp"
 #include "lib/core/fail.hpp"
@@ -48,8 +49,17 @@ Message model_head(const Features* features, bool uses_ml_domain) {
                        Message().text(entry_proto::key, "classes").text(entry_proto::value, to_text(classes)));
 }
 
+std::vector<Owner> owners_of(const PredictionGraph& graph, const Tensor& table) {
+  std::vector<Owner> owners;
+  for (size_t group = 0; group < std::max<size_t>(graph.groups_of(table), 1); ++group) {
+    for (size_t member = 0; member < std::max<size_t>(graph.members_of(table), 1); ++member)
+      owners.push_back({group, member});
+  }
+  return owners;
+}
+
 size_t data_bytes(const PredictionGraph& graph, const Tensor& table) {
-  return graph.members_of(table) * graph::count_of(table.shape()) * size_of(table.type());
+  return owners_of(graph, table).size() * graph::count_of(table.shape()) * size_of(table.type());
 }
 
 /// What stands before an initializer's data.
@@ -58,8 +68,7 @@ std::string initializer_head(const Message& tensor, size_t length) {
   return Message().announce(graph_proto::initializer, head.size() + length).bytes() + head;
 }
 
-void write(const PredictionGraph& graph, const Features* features, detail::AtomicFile& file) {
-  Nodes nodes = nodes_of(graph);
+void write(const PredictionGraph& graph, Nodes nodes, const Features* features, detail::AtomicFile& file) {
   nodes.graph.text(graph_proto::name, "manyfit");
   for (const Port& port : graph.inputs) nodes.graph.message(graph_proto::input, value_info(port, 0));
   for (const Port& port : graph.outputs)
@@ -84,8 +93,8 @@ void write(const PredictionGraph& graph, const Features* features, detail::Atomi
   file.write(nodes.graph.bytes());
   for (const auto& [tensor, table] : nodes.weights) {
     file.write(initializer_head(tensor, data_bytes(graph, table)));
-    for (size_t member = 0; member < graph.members_of(table); ++member)
-      file.write(raw_data(graph.numbers_of(table, member), table.type()));
+    for (const Owner owner : owners_of(graph, table))
+      file.write(raw_data(graph.numbers_of(table, owner), table.type()));
   }
 }
 
@@ -93,11 +102,19 @@ void write(const PredictionGraph& graph, const Features* features, detail::Atomi
 }  // namespace portable::onnx
 
 void write_onnx(const Export& what, detail::AtomicFile& file) {
-  portable::onnx::write({what.model, what.options, portable::onnx::has_operator}, &what.model.features, file);
+  namespace onnx = portable::onnx;
+  const portable::PredictionGraph graph(what.model, what.options, onnx::has_operator);
+  onnx::write(graph,
+              what.model.groups.empty()
+                  ? onnx::nodes_of(graph, onnx::wiring_of(graph))
+                  : onnx::nodes_by_group(portable::PredictionGraph::routing(what.model, onnx::has_operator), graph),
+              &what.model.features, file);
 }
 
 void write_stack_as_onnx(const StackExport& what, detail::AtomicFile& file) {
-  portable::onnx::write({what, portable::onnx::has_operator}, nullptr, file);
+  namespace onnx = portable::onnx;
+  const portable::PredictionGraph graph(what, onnx::has_operator);
+  onnx::write(graph, onnx::nodes_of(graph, onnx::wiring_of(graph)), nullptr, file);
 }
 
 }  // namespace manyfit

@@ -57,16 +57,19 @@ Name free_prefix(const PredictionGraph& graph) {
 
 class Translator : GraphWriter {
  public:
-  explicit Translator(const PredictionGraph& graph) : GraphWriter(free_prefix(graph)), graph_(graph) {
-    for (const Port& port : graph.inputs)
+  Translator(const PredictionGraph& graph, const Wiring& wiring)
+      : GraphWriter(wiring.prefix), graph_(graph), wiring_(wiring) {
+    for (auto name = wiring.inputs.begin(); const Port& port : graph.inputs) {
       names_[{id_of(port.value), port.value.shape()}] =
-          port.is_list ? port.name : apply("Unsqueeze", {port.name, integers({1})});
+          port.is_list ? *name : apply("Unsqueeze", {*name, integers({1})});
+      ++name;
+    }
     for (const Tensor& y : graph.operations()) {
       if (node_of(y).op != Op::reshape) names_[{id_of(y), y.shape()}] = translate(y);
     }
-    for (const Port& port : graph.outputs) {
-      port.is_list ? apply("Identity", {name_of(port.value)}, {}, "", port.name)
-                   : apply("Squeeze", {name_of(port.value), integers({1})}, {}, "", port.name);
+    for (auto name = wiring.outputs.begin(); const Port& port : graph.outputs) {
+      port.is_list ? apply("Identity", {name_of(port.value)}, {}, "", *name++)
+                   : apply("Squeeze", {name_of(port.value), integers({1})}, {}, "", *name++);
     }
   }
 
@@ -94,6 +97,11 @@ class Translator : GraphWriter {
     for (auto entry = other; entry != names_.end() && entry->first.first == id_of(x); ++entry) {
       if (!entry->second.empty()) return name = apply("Reshape", {entry->second, integers(with_members(x, shape))});
     }
+    if (const auto groups = static_cast<int64_t>(graph_.groups_of(x)); groups > 0) {
+      const Name of_all = new_name();
+      nodes_.weights.push_back({tensor_head(of_all, x.type(), graph::with_axis(with_members(x, shape), 0, groups)), x});
+      return name = apply("Gather", {of_all, wiring_.group});
+    }
     if (lead(x) == 0)
       return name = constant(x.type() == Type::text ? *node_of(x).constant : graph::Constant{graph_.numbers_of(x)},
                              x.type(), shape);
@@ -119,7 +127,7 @@ class Translator : GraphWriter {
     std::ranges::replace(shape, kRows, 1);
     shape = with_members(like, shape);
     if (!gains_rows) return apply("Expand", {x, integers(shape)});
-    const Name count = apply("Gather", {apply("Shape", {graph_.inputs[0].name}), integers({0})});
+    const Name count = apply("Gather", {apply("Shape", {wiring_.inputs[0]}), integers({0})});
     Integers is_rows(shape.size());
     is_rows[before] = 1;
     shape[before] = 0;
@@ -314,13 +322,18 @@ class Translator : GraphWriter {
   }
 
   const PredictionGraph& graph_;
+  const Wiring& wiring_;
   Nodes nodes_;
   std::map<std::pair<int, Shape>, Name> names_;  ///< by node, and the shape that it has been given
 };
 
 }  // namespace
 
-Nodes nodes_of(const PredictionGraph& graph) { return Translator(graph).result(); }
+Wiring wiring_of(const PredictionGraph& graph) {
+  return {free_prefix(graph), collect<Name>(graph.inputs, &Port::name), collect<Name>(graph.outputs, &Port::name)};
+}
+
+Nodes nodes_of(const PredictionGraph& graph, const Wiring& wiring) { return Translator(graph, wiring).result(); }
 
 bool has_operator(const Node& composite) {
   return operator_of(composite) != nullptr || composite.is(composites::kSoftmax) ||

@@ -20,7 +20,17 @@ struct Nodes {
   bool uses_ml_domain = false;
 };
 
-Nodes nodes_of(const PredictionGraph& graph);
+/// The names by which a graph's operators meet others.
+struct Wiring {
+  Name prefix;  ///< of the names that it makes up
+  std::vector<Name> inputs{};
+  std::vector<Name> outputs{};
+  Name group{};  ///< of the rows, if it has groups
+};
+
+/// With the ports' own names.
+Wiring wiring_of(const PredictionGraph& graph);
+Nodes nodes_of(const PredictionGraph& graph, const Wiring& wiring);
 
 bool has_operator(const graph::Node& composite);
 

@@ -25,6 +25,10 @@ class Message {
     return *this;
   }
   Message& message(int field, const Message& value) { return text(field, value.bytes_); }
+  Message& append(const Message& fields) {
+    bytes_ += fields.bytes_;
+    return *this;
+  }
   /// Begins a field whose `length` bytes the caller writes after this message's.
   Message& announce(int field, size_t length) { return key(field, kDelimited).varint(length); }
 

@@ -26,8 +26,8 @@ namespace node_proto {
 enum : int { input = 1, output = 2, name = 3, op_type = 4, attribute = 5, domain = 7 };
 }
 namespace attribute_proto {
-enum : int { name = 1, i = 3, s = 4, ints = 8, strings = 9, type = 20 };
-enum : int { is_int = 2, is_string = 3, is_ints = 7, is_strings = 8 };
+enum : int { name = 1, i = 3, s = 4, g = 6, ints = 8, strings = 9, type = 20 };
+enum : int { is_int = 2, is_string = 3, is_graph = 5, is_ints = 7, is_strings = 8 };
 }  // namespace attribute_proto
 namespace tensor_proto {
 enum : int { dims = 1, data_type = 2, string_data = 6, name = 8, raw_data = 9 };

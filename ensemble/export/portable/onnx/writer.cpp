@@ -25,6 +25,10 @@ Message text_attribute(const char* name, const std::string& text) {
   return attribute(name, attribute_proto::is_string).text(attribute_proto::s, text);
 }
 
+Message graph_attribute(const char* name, const Message& graph) {
+  return attribute(name, attribute_proto::is_graph).message(attribute_proto::g, graph);
+}
+
 Message texts_attribute(const char* name, const std::vector<std::string>& texts) {
   Message all = attribute(name, attribute_proto::is_strings);
   for (const std::string& text : texts) all.text(attribute_proto::strings, text);

@@ -15,6 +15,7 @@ using graph::Integers;
 Message integer_attribute(const char* name, int64_t value);
 Message integers_attribute(const char* name, const Integers& values);
 Message text_attribute(const char* name, const std::string& text);
+Message graph_attribute(const char* name, const Message& graph);
 Message texts_attribute(const char* name, const std::vector<std::string>& texts);
 
 /// All but the data.

@@ -24,7 +24,9 @@ namespace {
 /// Positions in the features' columns.
 using Columns = std::vector<size_t>;
 
-bool is_needed(const FeatureColumn& column) { return column.role == Role::feature || column.shifts_outputs(); }
+bool is_needed(const FeatureColumn& column) {
+  return column.role == Role::feature || column.role == Role::per || column.shifts_outputs();
+}
 
 int64_t tokens_of(const Features& features) { return features.arrangement ? features.arrangement->tokens : 0; }
 
@@ -118,6 +120,7 @@ Columns array_columns(const Features& features) {
 }
 
 std::string meaning_of(const FeatureColumn& column) {
+  if (column.role == Role::per) return "Whose members predict: " + list_excerpts(column.categories, 5);
   if (column.type == ColumnType::category)
     return fmt::format("{}; empty if missing", list_excerpts(column.categories, 5));
   if (column.type == ColumnType::date) return "Seconds since 1970; NaN if missing";
@@ -200,8 +203,8 @@ class Row {
 /// Encodes all columns of a kind at once, and then puts each result in its place.
 class Encoder {
  public:
-  Encoder(const Features& features, const Row& row)
-      : columns_(features.columns), places_(features.input_places()), sources_(features.inputs()) {
+  Encoder(const Figures& figures, const Features& features, const Row& row)
+      : figures_(figures), columns_(features.columns), places_(features.input_places()), sources_(features.inputs()) {
     Columns numbers;
     for (size_t i = 0; i < columns_.size(); ++i) {
       if (columns_[i].role != Role::feature) continue;
@@ -234,9 +237,9 @@ class Encoder {
 
   void add_numbers(const Columns& own, const Tensor& cells) {
     const auto each = [&](const std::function<double(const FeatureColumn&)>& of) {
-      const auto values = collect<double>(own, [&](const size_t column) { return of(columns_[column]); });
       // The pixels of an image have much in common.
-      return std::ranges::count(values, values[0]) == std::ssize(values) ? Tensor(values[0]) : constants(cells, values);
+      return figures_.short_list(cells, own.size(),
+                                 [&](const Model& model, size_t i) { return of(model.features.columns[own[i]]); });
     };
     const Tensor missing = is_nan(cells);
     const Tensor filled = where(missing, each(&FeatureColumn::fill), cells);
@@ -266,6 +269,7 @@ class Encoder {
     add(where(missing, 0, cos(angle)), [&](size_t cycle) { return places_[index].flag + 2 * cycle + 1; });
   }
 
+  const Figures& figures_;
   const std::vector<FeatureColumn>& columns_;
   std::vector<InputPlace> places_;
   std::vector<Tensor> parts_;
@@ -275,15 +279,24 @@ class Encoder {
 
 }  // namespace
 
-EncodedRow encode_row(const Features& features, graph::Nodes& nodes) {
+std::pair<std::vector<Port>, Tensor> find_group(const Features& features, graph::Nodes& nodes) {
   const Row row(features, nodes);
-  EncodedRow encoded{row.ports(), Encoder(features, row).inputs()};
+  return {row.ports(), cast(row.choice(features.per_column().value_or(0)), Type::integer)};
+}
+
+EncodedRow encode_row(const Figures& figures, graph::Nodes& nodes) {
+  const Features& features = figures.model().features;
+  const Row row(features, nodes);
+  EncodedRow encoded{row.ports(), Encoder(figures, features, row).inputs()};
   if (const std::optional<size_t> index = features.offset_column()) {
     const FeatureColumn& column = features.columns[*index];
     const Tensor cell = row.numbers({*index});
     const bool is_exposure = column.role == Role::exposure;
     const Tensor offset = is_exposure ? log(cell) : cell;
-    encoded.offset = cast((offset - column.scaling.shift) / column.scaling.scale, Type::real);
+    const auto shift_of = [&](const Model& model, size_t /*only*/) {
+      return model.features.columns[*index].scaling.shift;
+    };
+    encoded.offset = cast((offset - figures.short_list(cell, 1, shift_of)) / column.scaling.scale, Type::real);
     encoded.is_usable =
         is_exposure ? (cell > 0) & (cell < kLargestExposure) : cell * cell <= kLargestOffset * kLargestOffset;
   }

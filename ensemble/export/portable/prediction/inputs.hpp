@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "ensemble/export/portable/prediction/prediction_graph.hpp"
+#include "ensemble/export/portable/prediction/figures.hpp"
 
 namespace manyfit::portable {
 
@@ -16,6 +16,9 @@ struct EncodedRow {
   std::optional<Tensor> is_usable{};
 };
 
-EncodedRow encode_row(const Features& features, graph::Nodes& nodes);
+EncodedRow encode_row(const Figures& figures, graph::Nodes& nodes);
+
+/// The same ports, and the row's position in Features::groups, or -1.
+std::pair<std::vector<Port>, Tensor> find_group(const Features& features, graph::Nodes& nodes);
 
 }  // namespace manyfit::portable

@@ -1,5 +1,7 @@
 #include "ensemble/export/portable/prediction/members.hpp"
 
+#include <algorithm>
+
 #include "ensemble/prediction/head.hpp"
 #include "lib/core/vectors.hpp"
 #include "lib/graph/rewrite.hpp"
@@ -8,13 +10,23 @@
 namespace manyfit::portable {
 namespace {
 
+/// For each group that predicts, its members among these. An ordinary model is one group.
+std::vector<std::vector<const MemberState*>> members_by_group(const Model& model, const std::vector<size_t>& members) {
+  const std::vector<size_t> groups = model.groups.empty() ? indices(1) : model.predicting_groups();
+  std::vector<std::vector<const MemberState*>> each(groups.size());
+  for (const size_t member : members)
+    each[std::ranges::lower_bound(groups, model.members[member].group) - groups.begin()].push_back(
+        &model.members[member]);
+  return each;
+}
+
 /// The members of one network, in the graph of a row's inputs.
 class Stack {
  public:
   Stack(const Model& model, const std::vector<size_t>& members, Tensor inputs, MemberVariables& variables)
       : network_(model.networks[model.members[members[0]].network]),
-        members_(std::make_shared<std::vector<const MemberState*>>(
-            collect<const MemberState*>(members, [&](size_t member) { return &model.members[member]; }))),
+        members_(std::make_shared<Members>(members_by_group(model, members))),
+        filler_(std::make_shared<MemberState>(MemberState{.weights = model.members[members[0]].weights})),
         inputs_(std::move(inputs)),
         variables_(variables) {}
 
@@ -39,16 +51,22 @@ class Stack {
   }
 
  private:
+  using Members = std::vector<std::vector<const MemberState*>>;
+
   Tensor variable(const graph::Variable& like, std::function<std::vector<double>(const MemberState&)> values_of) const {
     const auto own = std::make_shared<graph::Variable>(like);
-    variables_[own.get()] = {own, members_->size(), [members = members_, of = std::move(values_of)](size_t member) {
-                               return of(*(*members)[member]);
-                             }};
+    const auto of_owner = [members = members_, filler = filler_, of = std::move(values_of)](Owner owner) {
+      const std::vector<const MemberState*>& of_group = (*members)[owner.group];
+      return of(owner.member < of_group.size() ? *of_group[owner.member] : *filler);
+    };
+    variables_[own.get()] = {own, most_members_, of_owner};
     return apply(nodes_of(inputs_), {.op = graph::Op::variable, .variable = own}, {});
   }
 
   const Network& network_;
-  std::shared_ptr<const std::vector<const MemberState*>> members_;
+  std::shared_ptr<const Members> members_;
+  std::shared_ptr<const MemberState> filler_;  ///< without a share, for groups that have fewer members than others
+  size_t most_members_ = std::ranges::max(collect<size_t>(*members_, std::ranges::size));
   Tensor inputs_;
   MemberVariables& variables_;
 };
@@ -56,9 +74,14 @@ class Stack {
 /// Before it is mixed.
 using Forecast = MixedForecast;
 
-Forecast forecast_classes(const Head& head, Tensor logits, const Model& model, bool with_entropy) {
-  if (model.temperature != 1) logits = logits / model.temperature;
-  if (!model.logit_shifts.empty()) logits = logits + constants(logits, model.logit_shifts);
+Forecast forecast_classes(const Head& head, Tensor logits, const Figures& figures, bool with_entropy) {
+  if (figures.has_groups() || figures.model().temperature != 1)
+    logits = logits / figures.short_list(logits, 1, [](const Model& own, size_t /*only*/) { return own.temperature; });
+  if (figures.has_groups() || !figures.model().logit_shifts.empty()) {
+    logits = logits + figures.list(logits, width_of(logits), [](const Model& own, size_t i) {
+      return own.logit_shifts.empty() ? 0 : own.logit_shifts[i];
+    });
+  }
   if (head.objective.link() == Link::logistic) {
     // An output is the second class's logit, and the first's is zero.
     logits = pick(logits, head.means, [](size_t i) { return i / 2; });
@@ -99,15 +122,16 @@ Tensor entropy_of(const Tensor& probabilities, size_t classes) {
   return -sum(in_runs(probabilities * log(maximum(probabilities, kLeast)), classes), 2);
 }
 
-MixedForecast mix_members(const Model& model, const EncodedRow& row, bool with_entropy, MemberVariables& variables) {
+MixedForecast mix_members(const Figures& figures, const EncodedRow& row, bool with_entropy) {
+  const Model& model = figures.model();
   const Head head(model.features);
   const bool regression = head.classes == 0;
   std::optional<Tensor> sums;
   for (const std::vector<size_t>& members : model.stacks()) {
-    const Stack stack(model, members, row.inputs, variables);
+    const Stack stack(model, members, row.inputs, figures.variables());
     const Tensor outputs = stack.outputs();
-    const Forecast forecast =
-        regression ? forecast_values(head, outputs, row.offset) : forecast_classes(head, outputs, model, with_entropy);
+    const Forecast forecast = regression ? forecast_values(head, outputs, row.offset)
+                                         : forecast_classes(head, outputs, figures, with_entropy);
     const Tensor own = weighted_sums(forecast, stack.shares(), regression);
     sums = sums ? *sums + own : own;
   }

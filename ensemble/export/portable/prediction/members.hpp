@@ -15,8 +15,8 @@ struct MixedForecast {
   std::optional<Tensor> mean_squares{};  ///< in a regression
 };
 
-/// The scatter of classes is left out unless `with_entropy`. It adds the members' weights and shares to `variables`.
-MixedForecast mix_members(const Model& model, const EncodedRow& row, bool with_entropy, MemberVariables& variables);
+/// The scatter of classes is left out unless `with_entropy`. It adds the members' weights and shares to the variables.
+MixedForecast mix_members(const Figures& figures, const EncodedRow& row, bool with_entropy);
 
 /// In nats, of each run of `classes`.
 Tensor entropy_of(const Tensor& probabilities, size_t classes);

@@ -72,17 +72,18 @@ Tensor labels_at(const Tensor& index, const std::vector<std::string>& classes, s
 
 class Outputs {
  public:
-  Outputs(const Model& model, const ExportOptions& options, const EncodedRow& row, const MixedForecast& mixed)
-      : model_(model),
-        head_(model.features),
+  Outputs(const Figures& figures, const ExportOptions& options, const EncodedRow& row, const MixedForecast& mixed)
+      : figures_(figures),
+        model_(figures.model()),
+        head_(model_.features),
         row_(row),
         mixed_(mixed),
-        groups_(groups_of(model.features, row.ports.front().is_list)),
+        groups_(groups_of(model_.features, row.ports.front().is_list)),
         uncertainty_(options.uncertainty) {
     if (options.interval) {
-      intervals_.emplace(model.conformal, *options.interval);
+      intervals_.emplace(model_.conformal, level_ = *options.interval);
       coverage_ =
-          fmt::format("{} {:g}% of rows", model.conformal.exact ? "at least" : "about", 100 * *options.interval);
+          fmt::format("{} {:g}% of rows", model_.conformal.exact ? "at least" : "about", 100 * *options.interval);
     }
     head_.classes > 0 ? add_classes() : add_values();
   }
@@ -90,8 +91,11 @@ class Outputs {
   const std::vector<Port>& ports() const { return ports_; }
 
  private:
-  Tensor by_target(const std::function<double(size_t)>& of) const { return constants(mixed_.means, head_.targets, of); }
-  Scaling scaling(size_t target) const { return model_.features.target(target).scaling; }
+  Tensor by_target(const Figures::Of& of) const { return figures_.list(mixed_.means, head_.targets, of); }
+  /// NaN in a group that has too few held-out rows.
+  double worst_covered(const Model& own, size_t target) const {
+    return Intervals::possible(own.conformal, level_) ? Intervals(own.conformal, level_).threshold(target) : NAN;
+  }
   Tensor if_usable(const Tensor& x) const { return row_.is_usable ? where(*row_.is_usable, x, NAN) : x; }
 
   void add(const std::string& suffix, const Tensor& all, const std::string& meaning) {
@@ -100,12 +104,14 @@ class Outputs {
   }
 
   Tensor scales() const {
-    return by_target([&](size_t target) { return scaling(target).scale; });
+    return by_target([](const Model& own, size_t target) { return own.features.target(target).scaling.scale; });
   }
 
   /// As FeatureColumn::decoded.
   Tensor decoded(const Tensor& scaled) const {
-    const Tensor learned = scaled * scales() + by_target([&](size_t target) { return scaling(target).shift; });
+    const Tensor learned = scaled * scales() + by_target([](const Model& own, size_t target) {
+                             return own.features.target(target).scaling.shift;
+                           });
     return model_.features.log_target() ? exp(learned) : learned;
   }
 
@@ -141,7 +147,8 @@ class Outputs {
   void add_values() {
     const Tensor& mean = mixed_.means;
     const Tensor model_variance = maximum(*mixed_.mean_squares - mean * mean, 0);
-    const Tensor noise = by_target([&](size_t target) { return model_.noise[target] * model_.noise[target]; });
+    const Tensor noise =
+        by_target([](const Model& own, size_t target) { return own.noise[target] * own.noise[target]; });
     // Even a constant noise is an output for each row.
     const Tensor noise_variance = mixed_.scatter ? *mixed_.scatter * noise : mean * 0 + noise;
     const Spreads spreads = spreads_of(model_variance, noise_variance);
@@ -161,11 +168,11 @@ class Outputs {
     const Tensor& mean = mixed_.means;
     const auto reach = [&](const Tensor& distance) { return maximum(distance, spread * Intervals::kLeastReach); };
     const bool sided = head_.brackets_median();
-    const Tensor threshold = by_target([&](size_t target) { return intervals_->threshold(target); });
+    const Tensor threshold = by_target([&](const Model& own, size_t target) { return worst_covered(own, target); });
     const Tensor lower = mean - threshold * (sided ? reach(mean - quantile(0)) : spread);
     const Tensor upper = mean + threshold * (sided ? reach(quantile(head_.levels - 1) - mean) : spread);
     const std::string meaning = " end of an interval that covers " + coverage_;
-    add_in_units("_lower", decoded(has_log_link(head_.objective.loss) ? maximum(lower, 0) : lower),
+    add_in_units("_lower", decoded(has_log_link(head_.objective.loss) ? where(lower < 0, 0, lower) : lower),
                  "The lower" + meaning);
     add_in_units("_upper", decoded(upper), "The upper" + meaning);
   }
@@ -178,7 +185,10 @@ class Outputs {
   }
 
   std::string class_type_of(const Group& group) const {
+    // With groups a row may have no label, and what stands for that must be no class.
+    if (figures_.has_groups() && std::ranges::count(classes_of(group), "-1") > 0) return "str";
     if (model_.class_types.empty()) return "";
+    if (figures_.has_groups() && model_.class_types[group.first] == "bool") return "";
     const auto own = std::span(model_.class_types).subspan(group.first, group.count);
     return std::ranges::count(own, own.front()) == std::ssize(own) ? own.front() : "";
   }
@@ -186,14 +196,17 @@ class Outputs {
   /// 1 where the second class's probability reaches the threshold, and otherwise 0.
   Tensor by_threshold() const {
     const Tensor second = pick(mixed_.means, head_.targets, [](size_t target) { return 2 * target + 1; });
-    return cast(second >= by_target([&](size_t target) { return model_.thresholds[target]; }), Type::integer);
+    return cast(second >= by_target([](const Model& own, size_t target) {
+                  return own.thresholds.empty() ? 0.5 : own.thresholds[target];
+                }),
+                Type::integer);
   }
 
   void add_classes() {
     const size_t classes = head_.classes;
     const Tensor probabilities = if_usable(mixed_.means);
     const Tensor likeliest = argmax(in_runs(mixed_.means, classes));
-    const bool decides = !model_.thresholds.empty();
+    const bool decides = figures_.has_groups() ? model_.features.threshold.is_given() : !model_.thresholds.empty();
     const Tensor predicted = decides ? by_threshold() : likeliest;
     for (const Group& group : groups_) {
       Tensor index = group.part_of(predicted, head_.targets);
@@ -208,13 +221,14 @@ class Outputs {
                         "The probabilities of " + list_excerpts(classes_of(group), 20)});
     }
     if (intervals_) {
-      const Tensor threshold =
-          constants(probabilities, head_.means, [&](size_t i) { return intervals_->threshold(i / classes); });
+      const Tensor threshold = figures_.list(
+          probabilities, head_.means, [&](const Model& own, size_t i) { return worst_covered(own, i / classes); });
       const Tensor is_likeliest =
           equal(pick(likeliest, head_.means, [&](size_t i) { return i / classes; }),
                 constants(
                     likeliest, head_.means, [&](size_t i) { return i % classes; }, Type::integer));
-      add("_set", (1 - probabilities <= threshold) | is_likeliest,
+      const Tensor in_set = (1 - probabilities <= threshold) | is_likeliest;
+      add("_set", figures_.has_groups() ? in_set & (threshold > -1) : in_set,
           "Whether each class is in a set that covers " + coverage_);
     }
     if (!uncertainty_) return;
@@ -224,6 +238,7 @@ class Outputs {
         "The part of the entropy that is disagreement");
   }
 
+  const Figures& figures_;
   const Model& model_;
   Head head_;
   const EncodedRow& row_;
@@ -231,15 +246,16 @@ class Outputs {
   std::vector<Group> groups_;
   bool uncertainty_;
   std::optional<Intervals> intervals_;
+  double level_ = 0;
   std::string coverage_;
   std::vector<Port> ports_;
 };
 
 }  // namespace
 
-std::vector<Port> output_ports(const Model& model, const ExportOptions& options, const EncodedRow& row,
+std::vector<Port> output_ports(const Figures& figures, const ExportOptions& options, const EncodedRow& row,
                                const MixedForecast& mixed) {
-  return Outputs(model, options, row, mixed).ports();
+  return Outputs(figures, options, row, mixed).ports();
 }
 
 }  // namespace manyfit::portable

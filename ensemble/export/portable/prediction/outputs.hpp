@@ -5,7 +5,7 @@
 
 namespace manyfit::portable {
 
-std::vector<Port> output_ports(const Model& model, const ExportOptions& options, const EncodedRow& row,
+std::vector<Port> output_ports(const Figures& figures, const ExportOptions& options, const EncodedRow& row,
                                const MixedForecast& mixed);
 
 }  // namespace manyfit::portable

@@ -8,6 +8,7 @@
 
 #include "ensemble/export/portable/prediction/outputs.hpp"
 #include "lib/core/vectors.hpp"
+#include "lib/graph/axes.hpp"
 #include "lib/graph/evaluate.hpp"
 #include "lib/graph/rewrite.hpp"
 #include "lib/nn/composites.hpp"
@@ -40,12 +41,26 @@ graph::Tensors in_format(const graph::Tensors& values, HasOperator has_operator)
 
 }  // namespace
 
-PredictionGraph::PredictionGraph(const Model& model, const ExportOptions& options, HasOperator has_operator) {
+PredictionGraph::PredictionGraph(const Model& model, const ExportOptions& options, HasOperator has_operator)
+    : groups_(model.predicting_groups().size()) {
   const auto nodes = std::make_shared<graph::Nodes>();
-  const EncodedRow row = encode_row(model.features, *nodes);
+  const Figures figures(model, variables_);
+  const EncodedRow row = encode_row(figures, *nodes);
   inputs = row.ports;
-  outputs = output_ports(model, options, row, mix_members(model, row, options.uncertainty, variables_));
+  outputs = output_ports(figures, options, row, mix_members(figures, row, options.uncertainty));
   finish(has_operator);
+}
+
+PredictionGraph PredictionGraph::routing(const Model& model, HasOperator has_operator) {
+  const auto nodes = std::make_shared<graph::Nodes>();
+  const auto [ports, position] = find_group(model.features, *nodes);
+  std::vector<double> places(1 + model.groups.size(), -1);
+  for (double next = 0; const size_t group : model.predicting_groups()) places[1 + group] = next++;
+  PredictionGraph graph;
+  graph.inputs = ports;
+  graph.outputs = {{"group", take_nearest(constants(position, places, Type::integer), position + 1, 0), ""}};
+  graph.finish(has_operator);
+  return graph;
 }
 
 PredictionGraph::PredictionGraph(const StackExport& stack, HasOperator has_operator) {
@@ -54,8 +69,8 @@ PredictionGraph::PredictionGraph(const StackExport& stack, HasOperator has_opera
   for (const graph::Tensor& each : own.variables) {
     const auto& variable = node_of(each).variable;
     const Network::Place place = *std::ranges::find(stack.network.places(), variable.get(), &Network::Place::variable);
-    const auto values_of = [&stack, place](size_t member) {
-      const float* first = stack.weights_of(member) + place.offset;
+    const auto values_of = [&stack, place](Owner owner) {
+      const float* first = stack.weights_of(owner.member) + place.offset;
       return std::vector<double>(first, first + place.size);
     };
     if (place.holder == Network::Holder::x) inputs.push_back({variable->name, each, "", true});
@@ -97,13 +112,15 @@ void PredictionGraph::analyse(const graph::Tensors& results) {
   for (const int id : needed_by(results)) {
     const graph::Node& node = nodes[id];
     Facts& own = facts_[id];
-    if (const auto entry = variables_.find(node.variable.get()); entry != variables_.end()) own.stack = &entry->second;
+    if (const auto entry = variables_.find(node.variable.get()); entry != variables_.end())
+      own = {.stack = entry->second.members > 0 ? &entry->second : nullptr, .is_fitted = true};
     // A table must not make the file larger than the weights would.
     own.is_table = graph::row_axes(node.shape) == 0;
     int64_t largest = node.operands.empty() ? INT64_MAX : 0;
     for (const int operand : node.operands) {
       if (facts_[operand].stack != nullptr && !node.is(kSumOverMembers)) own.stack = facts_[operand].stack;
       own.is_table &= facts_[operand].is_table;
+      own.is_fitted |= facts_[operand].is_fitted;
       largest = std::max(largest, graph::count_of(nodes[operand].shape));
     }
     own.is_table &= graph::count_of(node.shape) <= largest && node.op != graph::Op::dot;
@@ -111,8 +128,8 @@ void PredictionGraph::analyse(const graph::Tensors& results) {
   }
 }
 
-std::vector<double> PredictionGraph::numbers_of(const Tensor& table, size_t member) const {
-  const auto values_of = [&](const graph::Variable& variable) { return variables_.at(&variable).values_of(member); };
+std::vector<double> PredictionGraph::numbers_of(const Tensor& table, Owner owner) const {
+  const auto values_of = [&](const graph::Variable& variable) { return variables_.at(&variable).values_of(owner); };
   const graph::Node& node = node_of(table);
   if (node.variable) return values_of(*node.variable);
   if (node.constant) return node.constant->numbers;
