@@ -26,6 +26,7 @@ class Cost:
     seconds: float
     peak_bytes: int
     """Never less than this script's own peak, which a child process inherits."""
+    cpu_seconds: float
 
 
 def write_data(workload: Workload, folder: Path) -> None:
@@ -56,7 +57,7 @@ def cost_of(command: list[str]) -> Cost:
     seconds = time.perf_counter() - start
     if status != 0:
         raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
-    return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+    return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), usage.ru_utime + usage.ru_stime)
 
 
 def _saved_loss(program: Path, workload: Workload, folder: Path) -> float:

@@ -39,6 +39,16 @@ Json member_to_json(const MemberRecord& member) {
   return json;
 }
 
+/// `own` is null if it has no members.
+Json group_to_json(const GroupRecord& group, const Model* own) {
+  Json json{{"name", group.name}, {"rows", group.rows}, {"members", group.members}, {"metrics", group.metrics}};
+  if (own == nullptr || own->features.task == Task::regression) return json;
+  json["temperature"] = own->temperature;
+  for (size_t i = 0; i < own->thresholds.size(); ++i)
+    json["threshold"][own->features.target(i).name] = own->thresholds[i];
+  return json;
+}
+
 }  // namespace
 
 std::vector<ColumnRecord> column_records(const Features& features) {
@@ -102,8 +112,8 @@ std::string inspect_json(const Model& model) {
     json["metrics"][rows] = evaluation.metrics;
     json["evaluations"][rows] = evaluation;
   }
-  for (const auto& [name, rows, members, metrics] : group_records(model))
-    json["groups"].push_back({{"name", name}, {"rows", rows}, {"members", members}, {"metrics", metrics}});
+  for (size_t i = 0; const GroupRecord& group : group_records(model))
+    json["groups"].push_back(group_to_json(group, model.groups[i++].model.get()));
   if (!model.leaderboard.trials.empty()) json.update(Json(model.leaderboard));
 
   // The members are joined on as text: as a tree, a large population would take more memory than its weights.

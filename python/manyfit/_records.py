@@ -27,6 +27,7 @@ def groups_frame(groups: list[Record]) -> pd.DataFrame:
     def row_of(group: Record) -> Record:
         scored_on = next((rows for rows in ("test", "valid", "train") if rows in group["metrics"]), None)
         sizes = {"group": group["name"], "rows": group["rows"], "members": group["members"], "scored_on": scored_on}
+        sizes |= {"threshold": next(iter(group["threshold"].values()))} if len(group.get("threshold", ())) == 1 else {}
         return sizes | {name: value for name, value in group["metrics"].get(scored_on, {}).items() if value is not None}
 
     return pd.DataFrame(map(row_of, groups)).set_index("group")

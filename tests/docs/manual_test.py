@@ -148,6 +148,16 @@ def scores_a_fifth_of_the_rows(example):
     assert test["metrics"]["r2"] > GOOD_R2
 
 
+@checks("groups.md")
+def predicts_for_each_store(example):
+    mall, harbour, kiosk, stall = rows_of("\n".join(run(example).stdout.splitlines()[-5:]))
+    np.testing.assert_allclose(
+        [float(store["sales"]) for store in (mall, harbour, kiosk)], [3240, 144, 10.8], rtol=0.05
+    )
+    assert float(mall["sales_lower"]) < 3240 < float(mall["sales_upper"])
+    assert kiosk["sales_lower"] == stall["sales"] == ""
+
+
 @checks("cli.md")
 def trains_and_predicts(example):
     predicted = predictions(run(example).stdout)

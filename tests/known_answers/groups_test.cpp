@@ -40,7 +40,8 @@ Options by_store() {
 }  // namespace
 
 TEST_CASE("groups with opposite slopes, and scales a million apart, are each learned", "[per]") {
-  const Ensemble model = reloaded(train(table_of_stores({{"large", 400, 1, 1e3}, {"small", 100, -1, 1e-3}}), by_store()));
+  const Ensemble model =
+      reloaded(train(table_of_stores({{"large", 400, 1, 1e3}, {"small", 100, -1, 1e-3}}), by_store()));
   const Evaluation scores = model.evaluate(table_of_stores({{"large", 500, 1, 1e3}, {"small", 501, -1, 1e-3}}, 2));
   const double best = 0.1 / std::sqrt(3);
   REQUIRE(scores.groups.size() == 2);
@@ -53,7 +54,8 @@ TEST_CASE("each group's intervals cover, where the noise differs a hundredfold",
   if (GENERATE(false, true)) options.calibration = 0.5;
   const Ensemble model =
       reloaded(train(table_of_stores({{"calm", 800, 0.1, 1, 0.1}, {"wild", 801, 0.1, 1, 10}}), options));
-  const Evaluation scores = model.evaluate(table_of_stores({{"calm", 3000, 0.1, 1, 0.1}, {"wild", 3001, 0.1, 1, 10}}, 2));
+  const Evaluation scores =
+      model.evaluate(table_of_stores({{"calm", 3000, 0.1, 1, 0.1}, {"wild", 3001, 0.1, 1, 10}}, 2));
   REQUIRE(scores.groups.size() == 2);
   for (const GroupScores& group : scores.groups) {
     CHECK(group.metrics.coverage.value() == Approx(0.9).margin(0.05));

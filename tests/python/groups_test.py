@@ -189,9 +189,13 @@ def through_c(file, inputs, like):
     program = file.with_suffix("")
     flags = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-xc", "-", "-lm", "-o", program]
     subprocess.run(["cc", *flags], input=source, text=True, check=True)
-    cells = np.array([line.split(",")[:-1] for line in subprocess.check_output(program, text=True).splitlines()], object)
+    cells = np.array(
+        [line.split(",")[:-1] for line in subprocess.check_output(program, text=True).splitlines()], object
+    )
     parts = np.split(cells, np.cumsum([values[0].size if values.ndim > 1 else 1 for values in like.values()]), axis=1)
-    return {name: parts[i].astype(own.dtype if own.dtype == object else float) for i, (name, own) in enumerate(like.items())}
+    return {
+        name: parts[i].astype(own.dtype if own.dtype == object else float) for i, (name, own) in enumerate(like.items())
+    }
 
 
 @pytest.mark.parametrize(
@@ -221,7 +225,9 @@ def test_the_exports_send_each_row_to_its_group(tmp_path, target, options):
     model.export(tmp_path / "model.npz")
     of_onnx = through_onnx(tmp_path / "model.onnx", inputs)
     of_c = through_c(tmp_path / "model.h", inputs, of_onnx)
-    of_numpy = runpy.run_path(ROOT / "examples/predict_with_numpy.py")["predict"](np.load(tmp_path / "model.npz"), inputs)
+    of_numpy = runpy.run_path(ROOT / "examples/predict_with_numpy.py")["predict"](
+        np.load(tmp_path / "model.npz"), inputs
+    )
     if target == "three":
         of_numpy[""] = np.where(of_numpy[""] == "", "-1", of_numpy[""]).astype(int)
     for suffix, wanted in expected.items():
@@ -229,6 +235,8 @@ def test_the_exports_send_each_row_to_its_group(tmp_path, target, options):
             if wanted.dtype.kind == "U":
                 assert list(found.ravel()) == list(wanted)
             else:
-                np.testing.assert_allclose(found.reshape(wanted.shape).astype(float), wanted, 1e-3, 1e-5, err_msg=suffix)
+                np.testing.assert_allclose(
+                    found.reshape(wanted.shape).astype(float), wanted, 1e-3, 1e-5, err_msg=suffix
+                )
     nothing = through_onnx(tmp_path / "model.onnx", {name: cells[:0] for name, cells in inputs.items()})
     assert len(nothing[target]) == 0

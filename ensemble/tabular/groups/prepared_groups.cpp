@@ -226,10 +226,14 @@ void PreparedGroups::complete(Features& whole) const {
   // No member works in the whole's scaling, but it decides how many digits are printed. So it is the one that needs
   // most.
   for (const size_t target : whole.targets) {
-    const auto scalings =
-        collect<Scaling>(groups_, [&](const Group& group) { return group.table->features().columns[target].scaling; });
-    whole.columns[target].scaling =
-        std::ranges::max(scalings, {}, [](const Scaling& own) { return std::abs(own.shift) / own.scale; });
+    const auto column_of = [&](const Group& group) -> const FeatureColumn& {
+      return group.table->features().columns[target];
+    };
+    const auto digits_needed = [&](const Group& group) {
+      const Scaling own = column_of(group).linear_scaling();
+      return std::abs(own.shift) / own.scale;
+    };
+    whole.columns[target].scaling = column_of(*std::ranges::max_element(groups_, {}, digits_needed)).scaling;
   }
 }
 
