@@ -1,5 +1,7 @@
 """Times the reading of a numeric CSV beside pandas.read_csv, and measures the peak memory of training on it.
 
+With --parquet it does the same for that table in Parquet, beside pandas.read_parquet. The program needs its plug-in.
+
 manyfit's time is the whole of `manyfit inspect`, which also starts the program and summarises each column.
 pandas's is the call alone. Each is the best of several runs, taken in turn, with the file in the page cache.
 """
@@ -35,11 +37,18 @@ def write_table(path: Path, rows: int, columns: int, number_format: str) -> None
         os.fsync(file.fileno())
 
 
+def write_parquet(path: Path, csv: Path, kind: str) -> None:
+    """Without dictionaries, which would profit from the block that repeats."""
+    import pandas as pd
+
+    pd.read_csv(csv, dtype=kind).to_parquet(path, use_dictionary=False)
+
+
 def time_pandas(path: Path) -> tuple[float, str]:
     import pandas as pd  # only in the child, whose memory the program does not inherit
 
     start = time.perf_counter()
-    frame = pd.read_csv(path)
+    frame = pd.read_csv(path) if path.suffix == ".csv" else pd.read_parquet(path)
     seconds = time.perf_counter() - start
     del frame
     return seconds, pd.__version__
@@ -50,6 +59,7 @@ def main() -> int:
     parser.add_argument("rows", nargs="*", type=int, default=[500_000, 5_000_000])
     parser.add_argument("--columns", type=int, default=50)
     parser.add_argument("--format", default="%.6f", help="how each number is written; %%.17g keeps every digit")
+    parser.add_argument("--parquet", choices=["float32", "float64"], help="store the numbers so, in Parquet")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--program", type=Path, default=BUILT_PROGRAM)
     arguments = parser.parse_args()
@@ -62,6 +72,9 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, spawn) as child:
             path = Path(folder) / "table.csv"
             child.submit(write_table, path, rows, arguments.columns, arguments.format).result()
+            if arguments.parquet:
+                path, csv = path.with_suffix(".parquet"), path
+                child.submit(write_parquet, path, csv, arguments.parquet).result()
             ours = theirs = float("inf")
             for _ in range(arguments.repeats):
                 ours = min(ours, cost_of([str(arguments.program), "inspect", str(path)]).seconds)
@@ -75,7 +88,8 @@ def main() -> int:
         speed = [f"{file_bytes / MEGABYTE:,.0f} MB", f"{ours:.2f} s", f"{theirs:.2f} s", f"{theirs / ours:.1f}x"]
         memory = [f"{floats / MEGABYTE:,.0f} MB", f"{peak / MEGABYTE:,.0f} MB", f"{peak / floats:.2f}x"]
         table.append([f"{rows:,}", *speed, *memory])
-    print(f"{arguments.columns} columns written as {arguments.format}, {CORES} cores, pandas {version}")
+    stored = f" and stored in Parquet as {arguments.parquet}" if arguments.parquet else ""
+    print(f"{arguments.columns} columns written as {arguments.format}{stored}, {CORES} cores, pandas {version}")
     print_table(table)
     if not all_within:
         print(f"The peak passes its bound of {MEMORY_BOUND} times the float32 table.")

@@ -13,8 +13,11 @@ install(DIRECTORY lib/include/ ensemble/include/ TYPE INCLUDE PATTERN detail EXC
 install(FILES LICENSE TYPE DOC)
 # The source of the plug-in for a site's own MPI.
 install(FILES lib/devices/manyfit_mpi.c DESTINATION "${CMAKE_INSTALL_DATADIR}/manyfit")
+set(parquet_plug_in lib/io/parquet/plug_in/install.py lib/io/parquet/plug_in/manyfit_parquet.cpp)
+install(FILES ${parquet_plug_in} DESTINATION share/manyfit/parquet)
 if(SKBUILD)
   install(FILES lib/devices/manyfit_mpi.c DESTINATION manyfit COMPONENT wheel)
+  install(FILES ${parquet_plug_in} DESTINATION manyfit/share/manyfit/parquet COMPONENT wheel)
 endif()
 install(EXPORT manyfit_targets NAMESPACE manyfit:: FILE manyfitTargets.cmake DESTINATION "${package_folder}")
 

@@ -16,8 +16,10 @@ Command devices_command();
 inline Operand model_operand() { return {"model", "A model file, from train, sweep, merge, Python or C++"}; }
 
 inline Operand data_operand() {
-  return {"data", "A table (delimited text, gzipped or not), a .npy or .npz array, a folder, or - for standard input",
-          true};
+  return {
+      "data",
+      "A table (CSV or the like, gzipped or not, or Parquet), a .npy or .npz array, a folder, or - for standard input",
+      true};
 }
 
 }  // namespace manyfit::cli

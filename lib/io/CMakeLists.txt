@@ -7,8 +7,14 @@ target_sources(manyfit PRIVATE
   csv/layout/delimiter.cpp csv/layout/doubts.cpp csv/layout/footer.cpp csv/layout/header.cpp csv/layout/joins.cpp
   csv/layout/layout.cpp csv/layout/sample.cpp csv/layout/totals.cpp
   numpy/array_table.cpp numpy/npy.cpp numpy/npz_writer.cpp numpy/zip.cpp
+  parquet/arrow_stream.cpp parquet/arrow_type.cpp parquet/parquet_file.cpp parquet/parts.cpp parquet/plug_in.cpp
+  parquet/read_parquet.cpp parquet/values.cpp
   table/cells.cpp table/convert.cpp table/dictionary.cpp table/identifiers.cpp table/infer.cpp table/match.cpp
   table/moments.cpp table/pages.cpp table/spread.cpp table/table.cpp table/table_data.cpp table/tidy_labels.cpp)
+
+# The program looks for the installer of the Parquet plug-in here, as it does in an installation.
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/manyfit")
+file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/parquet/plug_in" "${PROJECT_BINARY_DIR}/share/manyfit/parquet" SYMBOLIC)
 
 # The C library has iconv, but conda's header redirects the calls to a library of its own.
 find_package(Iconv REQUIRED)

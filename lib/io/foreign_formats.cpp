@@ -30,8 +30,7 @@ struct ForeignFormat {
   std::string_view code{};  ///< For `{1}` in the way out.
 };
 
-constexpr std::array<ForeignFormat, 15> kForeignFormats{{
-    {"PAR1", "a Parquet file", kWithPython, "pandas.read_parquet(f)"},
+constexpr std::array<ForeignFormat, 14> kForeignFormats{{
     {"ARROW1\0"sv, "an Arrow or Feather file", kWithPython, "pandas.read_feather(f)"},
     {"\xD0\xCF\x11\xE0", "an Excel workbook", "In Excel, choose Save As and then CSV UTF-8."},
     {"\x28\xB5\x2F\xFD", "compressed with Zstandard", kDecompress, "zstd"},
@@ -59,9 +58,7 @@ constexpr std::array<ForeignFormat, 15> kForeignFormats{{
 
 bool starts_as(std::string_view head, std::string_view magic) {
   if (magic.starts_with('<')) return equal_ignoring_case(trim(head).substr(0, magic.size()), magic);
-  // A header may start with a column called PAR1.
-  const bool header = magic == "PAR1" && head.find_first_of(",;\t", magic.size()) == magic.size();
-  return head.starts_with(magic) && !header;
+  return head.starts_with(magic);
 }
 
 bool starts_as_json(std::string_view head) {
@@ -135,7 +132,7 @@ void refuse_if_binary(ByteStream& stream) {
   const std::string_view head = stream.peek(4096);
   const auto is_stray = [](char c) { return c > 0 && c < ' ' && c != '\t' && c != '\x1B' && !is_line_end(c); };
   if (head.starts_with('\0') || 20 * static_cast<size_t>(std::ranges::count_if(head, is_stray)) > head.size() + 20) {
-    refuse("{} holds binary data, not a table. manyfit reads CSV and other delimited text, .npy and .npz.",
+    refuse("{} holds binary data, not a table. manyfit reads CSV and other delimited text, Parquet, .npy and .npz.",
            stream.name());
   }
 }

@@ -6,6 +6,7 @@
 #include "lib/io/csv/read_csv.hpp"
 #include "lib/io/memory_budget.hpp"
 #include "lib/io/numpy/array_table.hpp"
+#include "lib/io/parquet/read_parquet.hpp"
 #include "lib/io/table/convert.hpp"
 #include "lib/io/table/infer.hpp"
 #include "lib/io/table/spread.hpp"
@@ -19,7 +20,8 @@ TableData read_arrays(std::span<const Source> sources) {
   double bytes = 0;
   for (const Source& source : sources) {
     OpenSource open = source.open();
-    if (open.format == Format::text) refuse("{} is text, and cannot be joined to arrays.", open.stream->name());
+    if (!is_array(open.format))
+      refuse("{} is {}, and cannot be joined to arrays.", open.stream->name(), describe(open.format));
     const ArrayTable array(std::move(open), ArrayTable::Part::features);
     bytes += static_cast<double>(array.rows()) * static_cast<double>(array.row_bytes());
     budget.check(bytes, array.name());
@@ -101,10 +103,12 @@ Table read_table(std::span<const std::filesystem::path> paths, const ReadOptions
   const bool spreads = options.split_files && keep_own_files(sources);
   const World& readers = spreads ? world() : alone();
   for (Source& source : sources) source.keep();
-  const bool text = readers.agree(sources.front().open().format == Format::text);
-  TableData table = text ? read_csv(sources, options, trained_encoding, readers) : read_arrays(sources);
-  if (spreads && !text) table = spread(std::move(table));
-  const size_t first_from_array = text ? table.columns.size() : 0;
+  const Format format = readers.agree(sources.front().open().format);
+  TableData table;
+  if (format == Format::text) table = read_csv(sources, options, trained_encoding, readers);
+  if (format == Format::parquet) table = read_parquet(sources, options, readers);
+  if (is_array(format)) table = spreads ? spread(read_arrays(sources)) : read_arrays(sources);
+  const size_t first_from_array = is_array(format) ? 0 : table.columns.size();
   if (!options.labels.empty()) {
     const ArrayTable labels = open_labels(options.labels);
     check_label_count(labels, table.rows());

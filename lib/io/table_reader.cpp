@@ -7,6 +7,7 @@
 #include "lib/core/fail.hpp"
 #include "lib/io/csv/block.hpp"
 #include "lib/io/numpy/array_table.hpp"
+#include "lib/io/parquet/parquet_file.hpp"
 #include "lib/io/table/identifiers.hpp"
 #include "lib/io/table/match.hpp"
 
@@ -23,10 +24,12 @@ class TableReader::State {
 
   std::optional<TableData> next() {
     while (true) {
-      std::optional<TableData> rows = csv_ ? next_text_rows() : next_array_rows();
+      std::optional<TableData> rows = next_rows();
       if (rows && rows->rows() > 0) return conform(std::move(*rows));
       if (rows) continue;
-      if (rows_ == 0) refuse("{} has a header and no rows.", name_);
+      // Spark and Dask write empty parts.
+      const bool may_be_empty = parquet_ && next_source_ < sources_.size();
+      if (rows_ == 0 && !may_be_empty) refuse("{} has a header and no rows.", name_);
       if (next_source_ == sources_.size()) break;
       open_next_file();
     }
@@ -42,6 +45,7 @@ class TableReader::State {
     name_ = source.stream->name();
     csv_.reset();
     array_.reset();
+    parquet_.reset();
     array_row_ = 0;
     date_orders_.assign(schema_.columns.size(), std::nullopt);
     const std::vector<std::string> labels = labels_ ? labels_->read(0, 0).names() : std::vector<std::string>();
@@ -52,11 +56,32 @@ class TableReader::State {
       guesses_.insert(guesses_.end(), layout.doubts.begin(), layout.doubts.end());
       match(layout.names(), layout.header.empty() ? width_without_header(layout) : 0, 0, labels);
       choose_uses(layout);
+    } else if (source.format == Format::parquet) {
+      open_parquet(std::move(source), labels);
     } else {
       const TableData head = array_.emplace(std::move(source), ArrayTable::Part::features).read(0, 0);
       conventions_ = conventions_of(options_, &schema_);
       match(head.names(), array_->positional(), head.default_targets.size(), labels);
     }
+  }
+
+  void open_parquet(OpenSource source, const std::vector<std::string>& labels) {
+    conventions_ = conventions_of(options_, &schema_);
+    if (next_source_ == 1) std::ranges::move(ParquetFile::guesses(options_), std::back_inserter(guesses_));
+    if (parquet_.emplace(std::move(source), conventions_.missing).rows() == 0) return;
+    match(parquet_->names(), 0, 0, labels);
+    uses_.assign(parquet_->fields().size(), Use::skip);
+    for (size_t i = 0; i < places_.size(); ++i) {
+      const bool has_labels =
+          schema_.columns[i].type == ColumnType::category || schema_.columns[i].type == ColumnType::text;
+      if (places_[i] && *places_[i] < uses_.size()) uses_[*places_[i]] = has_labels ? Use::text : Use::number;
+    }
+    parquet_->choose(uses_, id_);
+  }
+
+  std::optional<TableData> next_rows() {
+    if (parquet_) return parquet_->next();
+    return csv_ ? next_text_rows() : next_array_rows();
   }
 
   /// Columns that are empty so far may be real ones, or the work of a delimiter at the end of each line.
@@ -187,6 +212,7 @@ class TableReader::State {
   std::string name_;
   std::optional<CsvFile> csv_;
   std::optional<ArrayTable> array_;
+  std::optional<ParquetFile> parquet_;
   size_t array_row_ = 0;
   Places places_;
   std::optional<size_t> id_;

@@ -1,6 +1,9 @@
+#include <cstdio>
+
 #include <nanobind/stl/tuple.h>
 
 #include <manyfit/detail/array_columns.hpp>
+#include <manyfit/detail/parquet.hpp>
 #include <manyfit/table.hpp>
 
 #include "python/binding/binding.hpp"
@@ -51,10 +54,22 @@ Table read(const std::filesystem::path& path, std::vector<std::string> categoric
                            .id = std::move(id)});
 }
 
+int64_t open_with_pyarrow(int descriptor, const int* leaves, size_t leaf_count, int64_t batch_rows, int threads,
+                          void* stream, char* error, size_t error_size) {
+  const nb::gil_scoped_acquire gil;
+  const nb::object rows = nb::module_::import_("manyfit._parquet")
+                              .attr("open_stream")(descriptor, std::vector(leaves, leaves + leaf_count), batch_rows,
+                                                   threads, reinterpret_cast<uintptr_t>(stream));
+  if (nb::isinstance<nb::int_>(rows)) return nb::cast<int64_t>(rows);
+  std::snprintf(error, error_size, "%s", nb::str(rows).c_str());
+  return -1;
+}
+
 }  // namespace
 
 void bind_table(nb::module_& module) {
   using nb::arg;
+  detail::open_parquet_with(&open_with_pyarrow);
   nb::class_<Table>(module, "Table")
       .def(nb::init<>())
       .def("add_numbers", &add_numbers<float>, arg("names"), arg("values").noconvert())

@@ -110,11 +110,10 @@ def test_libsvm(text, right, tmp_path):
     assert (list(table), table.to_numpy().tolist()) == (["c1", "c2", "y"], right)
 
 
-@pytest.mark.parametrize("name", ["Parquet", "Feather"])
-def test_arrow(name, tmp_path):
+def test_feather(tmp_path):
     pytest.importorskip("pyarrow")
-    getattr(TABLE, f"to_{name.lower()}")(tmp_path / "t")
-    pd.testing.assert_frame_equal(converted(tmp_path / "t", name), TABLE)
+    TABLE.to_feather(tmp_path / "t")
+    pd.testing.assert_frame_equal(converted(tmp_path / "t", "Feather"), TABLE)
 
 
 @pytest.mark.parametrize(("name", "compress"), [("bzip2", bz2.compress), ("xz", lzma.compress)])

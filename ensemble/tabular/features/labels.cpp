@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "lib/io/cells/dates.hpp"
 #include "lib/io/cells/numbers.hpp"
 #include "lib/io/cells/text.hpp"
 
@@ -23,6 +24,12 @@ std::optional<double> value_of(std::string_view label) {
   std::optional<double> value = parse_plain_number(label, '.');
   if (!value) value = parse_plain_number(label, ',');
   return value && std::abs(*value) < kLargestExact ? std::optional(unwidened(*value)) : std::nullopt;
+}
+
+/// Each program has its own way to write a timestamp, though all start with 2024-01-31.
+std::optional<double> moment_of(std::string_view label) {
+  const bool starts_as_date = label.size() >= 10 && label[4] == '-' && label[7] == '-';
+  return starts_as_date ? parse_date(label, DateOrder::ymd) : std::nullopt;
 }
 
 template <class Key>
@@ -45,6 +52,7 @@ LabelIndex::LabelIndex(std::span<const std::string> labels) {
     exact_.intern(labels[i]);
     add_unless_ambiguous(folded_, fold_label(labels[i]), i);
     if (const std::optional<double> value = value_of(labels[i])) add_unless_ambiguous(by_value_, *value, i);
+    if (const std::optional<double> moment = moment_of(labels[i])) add_unless_ambiguous(by_moment_, *moment, i);
   }
   // Databases and NumPy write truth values as 1 and 0.
   const auto is_truth = [](const std::string& label) { return is_one_of(label, {"true", "false"}); };
@@ -58,6 +66,10 @@ std::optional<size_t> LabelIndex::find(std::string_view label) const {
   if (const std::optional<double> value = value_of(label)) {
     const auto found = by_value_.find(*value);
     return found == by_value_.end() ? std::nullopt : found->second;
+  }
+  if (const std::optional<double> moment = moment_of(label)) {
+    const auto found = by_moment_.find(*moment);
+    return found == by_moment_.end() ? std::nullopt : found->second;
   }
   const auto found = folded_.find(fold_label(label));
   return found == folded_.end() ? std::nullopt : found->second;

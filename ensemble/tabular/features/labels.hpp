@@ -16,8 +16,8 @@ namespace manyfit {
 /// By value if all are numbers, and otherwise by code point.
 void sort_labels(std::vector<std::string>& labels);
 
-/// Finds a label by its exact spelling; failing that by its value (1.0 for 1), or in another letter case (TRUE for
-/// True), as long as that points to only one.
+/// Finds a label by its exact spelling; failing that by its value (1.0 for 1, or a date for its midnight), or in
+/// another letter case (TRUE for True), as long as that points to only one.
 class LabelIndex {
  public:
   explicit LabelIndex(std::span<const std::string> labels);
@@ -27,6 +27,7 @@ class LabelIndex {
  private:
   Dictionary exact_;
   std::map<double, std::optional<size_t>> by_value_;
+  std::map<double, std::optional<size_t>> by_moment_;
   std::map<std::string, std::optional<size_t>> folded_;
 };
 

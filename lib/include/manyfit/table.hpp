@@ -112,7 +112,7 @@ struct ReadOptions {
   std::string id{};
 };
 
-/// Reads delimited text (gzipped or not), .npy or .npz. "-" is standard input, and a folder is all its tables.
+/// Reads delimited text (gzipped or not), Parquet, .npy or .npz. "-" is standard input; a folder is all its tables.
 Table read_table(const std::filesystem::path& path, const ReadOptions& options = {});
 /// Reads several files as one table, matching their columns by name.
 Table read_table(std::span<const std::filesystem::path> paths, const ReadOptions& options = {});

@@ -24,6 +24,7 @@ class InputFile {
   void append(std::span<const char> bytes);
 
   const std::string& name() const { return name_; }
+  int descriptor() const { return descriptor_; }
   bool seekable() const { return seekable_; }
   /// Zero for a pipe.
   size_t size() const { return size_; }

@@ -25,6 +25,8 @@ class MissingMarks {
   /// Those, and what could also be a label: None, -, missing.
   bool among_numbers(std::string_view text) const;
 
+  /// The user's marks.
+  std::span<const std::string> own() const { return texts_; }
   bool matches(double value) const { return std::ranges::find(values_, value) != values_.end(); }
   bool has_numbers() const { return !values_.empty(); }
 

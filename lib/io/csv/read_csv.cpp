@@ -68,7 +68,8 @@ class Pass {
 
   void read(const Source& source) {
     OpenSource open = source.open();
-    if (open.format != Format::text) refuse("{} is an array, and cannot be joined to text files.", open.stream->name());
+    if (open.format != Format::text)
+      refuse("{} is {}, and cannot be joined to text files.", open.stream->name(), describe(open.format));
     CsvFile file(std::move(open.stream), options_, trained_encoding_);
     const Layout& layout = file.layout();
     if (table.columns.empty()) create_columns(layout);
@@ -262,8 +263,7 @@ void mark_identifiers(TableData& table, const Layout& layout) {
     Column& column = table.columns[i];
     const bool name_says_so =
         layout.fields[i].named ? is_identifier_name(column.name) : i == 0 && !layout.header.empty();
-    column.identifier = column.type == ColumnType::number && name_says_so && holds_distinct_integers(column.cells);
-    if (column.identifier) table.note({column.name, "it numbers the rows, and is not a feature", "", false});
+    mark_identifier(column, name_says_so, table);
   }
 }
 

@@ -147,7 +147,7 @@ TableData ArrayTable::read(size_t first, size_t count) const {
 
 ArrayTable open_labels(const std::filesystem::path& path) {
   OpenSource source = Source(path).open();
-  if (source.format == Format::text) {
+  if (!is_array(source.format)) {
     refuse("⟦labels⟧ takes a NumPy array, and {} is not one. A table names its target column with ⟦target⟧.",
            source.stream->name());
   }

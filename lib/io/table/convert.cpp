@@ -111,10 +111,12 @@ void accept_truth_values(const Dictionary& labels, Reading& reading) {
   });
 }
 
-Cells append_labels(const Column& part, Dictionary& labels) {
-  std::vector<double> codes(part.labels->size());
-  for (size_t code = 0; code < codes.size(); ++code) codes[code] = labels.intern((*part.labels)[code]);
-  return part.cells.looked_up(codes);
+/// pandas writes 20240131.0 in a column that has a gap.
+void accept_digit_dates(const Dictionary& labels, Reading& reading) {
+  std::erase_if(reading.strays, [&](size_t code) {
+    reading.values[code] = date_in_digits(parse_plain_number(labels[code], '.').value_or(0)).value_or(kMissing);
+    return !std::isnan(reading.values[code]);
+  });
 }
 
 }  // namespace
@@ -284,6 +286,7 @@ Column as_trained(Column column, const Schema::Column& trained, Conventions conv
   Reading reading =
       numbers ? read_numbers(*column.labels, trained.unit, conventions) : read_dates(*column.labels, conventions);
   if (numbers && trained.unit.empty()) accept_truth_values(*column.labels, reading);
+  if (!numbers) accept_digit_dates(*column.labels, reading);
   if (!reading.strays.empty() && !numbers && is_day_count((*column.labels)[reading.strays[0]])) {
     refuse(
         "{}, which held dates in training. If a spreadsheet wrote its count of days, format the column as dates and "
@@ -304,6 +307,12 @@ Column as_trained(Column column, const Schema::Column& trained, Conventions conv
                         "--date-order"});
   }
   return column;
+}
+
+Cells append_labels(const Column& part, Dictionary& labels) {
+  std::vector<double> codes(part.labels->size());
+  for (size_t code = 0; code < codes.size(); ++code) codes[code] = labels.intern((*part.labels)[code]);
+  return part.cells.looked_up(codes);
 }
 
 TableData concatenate(std::vector<TableData> parts) {

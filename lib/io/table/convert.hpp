@@ -75,6 +75,9 @@ Column as_categories(Column column);
 Column as_trained(Column column, const Schema::Column& trained, Conventions conventions, const Origins& origins,
                   std::vector<Guess>* guesses = nullptr);
 
+/// The cells of `part` as codes in `labels`, to which its own labels are added.
+Cells append_labels(const Column& part, Dictionary& labels);
+
 /// Tables with the same columns, one below the other.
 TableData concatenate(std::vector<TableData> parts);
 

@@ -38,6 +38,11 @@ bool holds_distinct_integers(const Cells& cells) {
   return std::ranges::adjacent_find(values) == values.end();
 }
 
+void mark_identifier(Column& column, bool name_says_so, TableData& table) {
+  column.identifier = column.type == ColumnType::number && name_says_so && holds_distinct_integers(column.cells);
+  if (column.identifier) table.note({column.name, "it numbers the rows, and is not a feature", "", false});
+}
+
 std::shared_ptr<const Ids> spelled_as_ids(const Column& column) {
   const auto is_long = [](double value) { return std::abs(value) >= 0x1p53; };
   if (column.type == ColumnType::number && column.cells.find(is_long) < column.cells.rows()) {

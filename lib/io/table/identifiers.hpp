@@ -16,6 +16,9 @@ bool is_mostly_unique(const Column& column);
 bool is_identifier_name(std::string_view name);
 bool holds_distinct_integers(const Cells& cells);
 
+/// Marks a column of distinct whole numbers, if its name says that they are identifiers.
+void mark_identifier(Column& column, bool name_says_so, TableData& table);
+
 /// A typed column's cells as text. Refuses numbers that are too long to have kept all their digits.
 std::shared_ptr<const Ids> spelled_as_ids(const Column& column);
 
