@@ -23,6 +23,7 @@ from program import BUILT_PROGRAM, cost_of
 MEGABYTE = 1e6
 DISTINCT_ROWS = 50_000
 MEMORY_BOUND = 2.5
+ARROW_BYTES = 100e6  # its code and its buffers, whatever the count of rows
 
 
 def write_table(path: Path, rows: int, columns: int, number_format: str) -> None:
@@ -84,7 +85,7 @@ def main() -> int:
             peak = cost_of([str(arguments.program), "train", str(path), *training, f"--out={folder}/model"]).peak_bytes
             file_bytes = path.stat().st_size
         floats = 4 * rows * arguments.columns
-        all_within &= peak <= MEMORY_BOUND * floats
+        all_within &= peak <= MEMORY_BOUND * floats + (ARROW_BYTES if arguments.parquet else 0)
         speed = [f"{file_bytes / MEGABYTE:,.0f} MB", f"{ours:.2f} s", f"{theirs:.2f} s", f"{theirs / ours:.1f}x"]
         memory = [f"{floats / MEGABYTE:,.0f} MB", f"{peak / MEGABYTE:,.0f} MB", f"{peak / floats:.2f}x"]
         table.append([f"{rows:,}", *speed, *memory])

@@ -252,6 +252,21 @@ def test_timestamps_as_categories(step):
         assert run("predict", "model", "t.parquet") == run("predict", "model", "t.csv")
 
 
+@pytest.mark.parametrize(
+    "groups", [[True, False], [0.1, 2.0], [7, 8], pd.to_datetime(["2024-01-01 00:00", "2024-01-01 12:00"])], ids=str
+)
+def test_groups_of_any_type(groups):
+    frame = SMALL.assign(site=np.resize(groups, ROWS))
+    frame.to_parquet("t.parquet")
+    frame.to_csv("t.csv", index=False)
+    outputs = set()
+    for trained in ("t.parquet", "t.csv"):
+        run("train", trained, *QUICK, "--per=site", "--out=model")
+        outputs |= {run("predict", "model", data) for data in ("t.parquet", "t.csv")}
+    assert len(outputs) == 1
+    assert not pd.read_csv(io.StringIO(outputs.pop()[0]))["y"].isna().any()
+
+
 def write_parts(folder, frame, count):
     """Numbered without zeros in front, and with the other files that Spark leaves."""
     Path(folder).mkdir()

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
+#include <optional>
 #include <tuple>
 #include <utility>
 
@@ -25,8 +27,8 @@ constexpr auto kExactPowers = [] {
 
 bool has_exact_power(int exponent) { return std::abs(exponent) < std::ssize(kExactPowers); }
 
-double times_power(double integer, int exponent) {
-  return exponent < 0 ? integer / kExactPowers[-exponent] : integer * kExactPowers[exponent];
+double times_power(double number, int exponent) {
+  return exponent < 0 ? number / kExactPowers[-exponent] : number * kExactPowers[exponent];
 }
 
 /// The quotient is rounded down, so that the remainder is never negative.
@@ -35,14 +37,33 @@ std::pair<int64_t, int64_t> divide_down(int64_t count, int64_t unit) {
   return rest < 0 ? std::pair(count / unit - 1, rest + unit) : std::pair(count / unit, rest);
 }
 
+/// The value of the fewest digits that give this float back, without the text, which takes ten times as long. It is
+/// scaled so that floats lie from 1 to 10 apart: then at most one multiple of ten rounds to it, and failing that the
+/// nearest integer does. Nothing if the case is too close to call.
+std::optional<double> shortest_decimal(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  const int last_bit = static_cast<int>(bits >> 23 & 0xFF) - 150;
+  const int digits = -(last_bit * 315'653 >> 20);  // times log10(2)
+  if (!has_exact_power(digits)) return std::nullopt;
+  const double scaled = times_power(value, digits);
+  const double reach = times_power(std::bit_cast<double>(static_cast<uint64_t>(1022 + last_bit) << 52), digits);
+  const double tens = 10 * std::rint(0.1 * scaled);
+  const double ones = std::rint(scaled);
+  const double miss = std::abs(tens - scaled);
+
+  const double error = digits >= 0 && digits <= 12 ? 0 : 1e-6;  // of `scaled`
+  const bool is_lopsided = (bits & 0x7F'FFFF) == 0;             // below a power of two, floats lie closer
+  if (std::abs(miss - reach) <= error || std::abs(ones - scaled) > 0.5 - error || (is_lopsided && miss > 0))
+    return std::nullopt;
+  return times_power(ones + (tens - ones) * static_cast<double>(miss < reach), -digits);
+}
+
 }  // namespace
 
 double widen_as_printed(float value) {
   if (value == 0 || !std::isfinite(value)) return value;
-  // These are the digits that fmt prints. Going through their text would be several times slower.
-  const auto shortest = fmt::detail::dragonbox::to_decimal(std::abs(value));
-  if (!has_exact_power(shortest.exponent)) return *parse_plain_number(fmt::format("{}", value), '.');
-  return std::copysign(times_power(shortest.significand, shortest.exponent), value);
+  const std::optional<double> quickly = shortest_decimal(value);
+  return quickly ? *quickly : *parse_plain_number(fmt::format("{}", value), '.');
 }
 
 double widen_half(uint16_t bits) {
