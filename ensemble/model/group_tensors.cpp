@@ -66,9 +66,35 @@ class FigureReader {
   std::map<std::string, size_t> taken_;
 };
 
+/// What a group's rows lacked, which `predict` warns of.
+void put_gaps(const Features& features, Lists<int64_t>& lists) {
+  for (const FeatureColumn& column : features.columns) {
+    if (column.role != Role::feature) continue;
+    lists["features.missing"].push_back(static_cast<int64_t>(column.missing));
+    lists["features.lacked_counts"].push_back(std::ssize(column.lacked));
+    std::ranges::copy(column.lacked, std::back_inserter(lists["features.lacked"]));
+  }
+}
+
+void add_gaps(const ModelTensors& tensors, Features& features) {
+  const size_t count = std::ranges::count(features.columns, Role::feature, &FeatureColumn::role);
+  const std::vector<size_t> missing = tensors.lengths("features.missing", count, features.rows);
+  const std::vector<size_t> counts = tensors.lengths("features.lacked_counts", count, UINT32_MAX);
+  const std::vector<size_t> lacked =
+      tensors.lengths("features.lacked", std::reduce(counts.begin(), counts.end()), UINT32_MAX);
+  const size_t* next = lacked.data();
+  for (size_t i = 0; FeatureColumn & column : features.columns) {
+    if (column.role != Role::feature) continue;
+    column.missing = missing[i];
+    column.lacked.assign(next, next + counts[i]);
+    next += counts[i++];
+  }
+}
+
 ModelTensors tensors_of_group(const Model& own) {
   ModelTensors tensors = tensors_of(own);
   figures_of_group(own, FigureWriter{tensors.reals});
+  put_gaps(own.features, tensors.integers);
   tensors.integers["folds"] = {own.folds};
   tensors.integers["conformal.exact"] = {own.conformal.exact ? 1 : 0};
   for (const auto& [rows, evaluation] : own.evaluations) {
@@ -90,6 +116,7 @@ Model group_from_tensors(const ModelTensors& tensors, const Features& shared, si
           "a group's scaling is impossible");
   own.folds = tensors.lengths("folds", 1, UINT32_MAX).front();
   own.conformal.exact = tensors.lengths("conformal.exact", 1, 1).front() == 1;
+  add_gaps(tensors, own.features);
   add_calibration(tensors, own);
   for (const char* name : {"train", "valid", "test"}) {
     for (const MetricField& field : kMetricFields) {

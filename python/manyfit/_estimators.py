@@ -86,6 +86,8 @@ class EnsembleClassifier(ClassifierMixin, Ensemble):
     def threshold_(self) -> Any:
         """The probability from which the second class is predicted; with several targets, an array of them."""
         thresholds = self._model.thresholds()
+        if not thresholds and self._model.options().get("per") and self._model.options().get("threshold"):
+            raise AttributeError("Each group has a threshold of its own. See groups_, or inspect()['groups'].")
         if not thresholds:
             raise AttributeError("This model predicts the likeliest class. Give threshold, such as threshold='f1'.")
         return thresholds[0] if len(thresholds) == 1 else np.array(thresholds)

@@ -112,6 +112,22 @@ def test_a_number_names_its_group_however_it_is_spelled():
     assert np.isnan(predicted[4])
 
 
+def test_numbers_that_would_fall_together_are_refused():
+    table = stores({2**53: 20, 2**53 + 1: 20})
+    assert len(trained(table=table).groups_) == 2
+    with pytest.raises(manyfit.InputError, match="too long"):
+        trained(table=table.astype({"store": float}))
+
+
+def test_what_only_other_groups_had_is_warned_of(tmp_path):
+    table = stores({"a": 40, "b": 40})
+    table.loc[table["store"] == "b", ["shade", "x"]] = "dark", 0.5
+    trained(table=table).save(tmp_path / "model.safetensors")
+    rows = pd.DataFrame({"store": ["a", "b"], "x": np.nan, "shade": "light"})
+    with pytest.warns(manyfit.Notice, match="1 cell with an unseen category .* 1 cell missing where training had none"):
+        manyfit.load(tmp_path / "model.safetensors").predict(rows)
+
+
 def test_awkward_groups_do_not_stop_the_others():
     table = stores(dict.fromkeys(["usual", "flat", "weightless", "one patient"], 60))
     table["patient"] = np.where(table["store"] == "one patient", 0, table.index % 10)

@@ -124,6 +124,7 @@ struct FeatureColumn {
   std::string unit{};
   std::string date_order{};
   std::vector<std::string> categories{};  ///< Sorted, as the data spells them. A target's are the classes.
+  std::vector<size_t> lacked{};           ///< In a group: the positions of the categories that only others have.
   bool has_other = false;
   bool embedded = false;
   std::vector<double> class_weights{};  ///< Of a target, for each class; or empty.

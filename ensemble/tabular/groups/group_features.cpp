@@ -12,26 +12,38 @@
 namespace manyfit {
 namespace {
 
-void describe_in_group(FeatureColumn& column, const Moments& found, size_t rows) {
+std::vector<size_t> rows_by_category(const FeatureColumn& column, const Cells& cells) {
+  std::vector<size_t> counts(column.categories.size());
+  cells.for_each([&](size_t /*row*/, double position) {
+    if (position >= 0) ++counts[static_cast<size_t>(position)];
+  });
+  return counts;
+}
+
+/// From there on, whole numbers that differ are read as the same one.
+void refuse_long_numbers(const Column& column) {
+  constexpr double kLargestExact = 0x1p53;
+  if (column.labels ||
+      column.cells.find([](double value) { return std::abs(value) >= kLargestExact; }) == column.cells.rows())
+    return;
+  refuse("The numbers in {} are too long to tell its groups apart. Name it in ⟦categorical⟧ too, to read them as text.",
+         excerpt(column.name));
+}
+
+void describe_in_group(FeatureColumn& column, const Cells& cells, const Moments& found) {
   if (column.role == Role::target && found.count == 0)
     refuse("No row has a value for the target {}.", excerpt(column.name));
   if (column.role == Role::weight && found.max == 0)
     refuse("Every weight in {} is 0, so there is nothing to learn from.", excerpt(column.name));
-  column.missing = rows - found.count;
-  if (column.type == ColumnType::category) return;
+  column.missing = cells.rows() - found.count;
+  if (column.type == ColumnType::category) {
+    const std::vector<size_t> counts = rows_by_category(column, cells);
+    column.lacked = indices_where(counts.size(), [&](size_t position) { return counts[position] == 0; });
+    return;
+  }
   column.mean = found.mean;
   column.min = found.count > 0 ? found.min : 0;
   column.max = found.count > 0 ? found.max : 0;
-}
-
-/// A class that the group lacks counts once, which keeps its weight finite.
-std::vector<size_t> rows_by_class(const FeatureColumn& target, const Cells& cells) {
-  std::vector<size_t> counts(target.categories.size());
-  cells.for_each([&](size_t /*row*/, double label) {
-    if (!std::isnan(label)) ++counts[static_cast<size_t>(label)];
-  });
-  std::ranges::replace(counts, size_t{0}, size_t{1});
-  return counts;
 }
 
 }  // namespace
@@ -42,6 +54,7 @@ void divide_into_groups(Features& features, const Table& table, const std::strin
   if (own.role != Role::ignored)
     refuse("{} is the {} already. Name another column for ⟦per⟧.", excerpt(own.name), name_of(own.role));
 
+  refuse_long_numbers(data_of(table).columns[position]);
   const Column labelled = as_categories(data_of(table).columns[position]);
   const std::vector<size_t> counts = labelled.label_counts();
   own = {.name = own.name, .role = Role::per, .type = ColumnType::category, .missing = own.missing};
@@ -64,12 +77,13 @@ Features features_of_group(Features shared, const Table& rows, const FeatureOpti
   const std::vector<Cells> cells = match_cells(shared, data_of(rows), Encode::inputs_and_targets);
   const auto used = indices_where(cells.size(), [&](size_t i) { return cells[i].rows() > 0; });
   const std::vector<Moments> moments = moments_of(collect<const Cells*>(used, [&](size_t i) { return &cells[i]; }));
-  for (size_t i = 0; i < used.size(); ++i) describe_in_group(shared.columns[used[i]], moments[i], rows.rows());
+  for (size_t i = 0; i < used.size(); ++i) describe_in_group(shared.columns[used[i]], cells[used[i]], moments[i]);
   shared.rows = rows.rows();
   if (options.class_weight.empty()) return shared;
 
-  const auto counts = collect<std::vector<size_t>>(
-      shared.targets, [&](size_t target) { return rows_by_class(shared.columns[target], cells[target]); });
+  auto counts = collect<std::vector<size_t>>(
+      shared.targets, [&](size_t target) { return rows_by_category(shared.columns[target], cells[target]); });
+  for (std::vector<size_t>& own : counts) std::ranges::replace(own, size_t{0}, size_t{1});  // keeps each weight finite
   weigh_classes(shared, options.class_weight, counts);
   return shared;
 }

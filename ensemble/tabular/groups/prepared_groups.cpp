@@ -6,7 +6,6 @@
 
 #include "ensemble/tabular/groups/group_features.hpp"
 #include "ensemble/tabular/loss_options.hpp"
-#include "ensemble/tabular/truth.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
 #include "lib/core/vectors.hpp"
@@ -39,16 +38,8 @@ Options holding_nothing_out(Options options) {
   return without_validation(std::move(options));
 }
 
-bool lacks_a_class(const PreparedTable& table) {
-  const Features& features = table.features();
-  const Truth truth(features, table.data().arrays, {static_cast<uint32_t>(features.rows)});
-  for (size_t target = 0; target < truth.targets; ++target) {
-    std::vector<bool> seen(features.classes(target).size());
-    truth.for_each(target,
-                   [&](size_t /*row*/, double label, double /*weight*/) { seen[static_cast<size_t>(label)] = true; });
-    if (std::find(seen.begin(), seen.end(), false) != seen.end()) return true;
-  }
-  return false;
+bool lacks_a_class(const Features& features) {
+  return std::ranges::any_of(features.targets, [&](size_t target) { return !features.columns[target].lacked.empty(); });
 }
 
 }  // namespace
@@ -209,7 +200,7 @@ void PreparedGroups::warn_of_small_groups(const Options& options, const Notify& 
 void PreparedGroups::warn_of_lacking_classes(const Notify& notify) const {
   if (whole_.task != Task::classification) return;
   const auto lacking = collect_if<std::string>(
-      groups_, [](const Group& group) { return lacks_a_class(*group.table); },
+      groups_, [](const Group& group) { return lacks_a_class(group.table->features()); },
       [&](const Group& group) { return whole_.groups()[group.position]; });
   if (!lacking.empty())
     tell(notify, "A class has no rows in {}, and gets almost no probability there.", the_groups(lacking));

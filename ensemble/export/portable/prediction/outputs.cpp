@@ -16,7 +16,7 @@ namespace manyfit::portable {
 namespace {
 
 /// Targets that share their outputs: all that came as one array of labels, and otherwise each by itself.
-struct Group {
+struct Bundle {
   std::string name;
   size_t first;
   size_t count;
@@ -28,14 +28,14 @@ struct Group {
   }
 };
 
-std::vector<Group> groups_of(const Features& features, bool takes_array) {
-  std::vector<Group> groups;
+std::vector<Bundle> bundles_of(const Features& features, bool takes_array) {
+  std::vector<Bundle> bundles;
   bool numbered = takes_array;
   for (const std::string& name : features.target_names()) {
-    numbered = numbered && name == fmt::format("y{}", groups.size() + 1);
-    groups.push_back({name, groups.size(), 1});
+    numbered = numbered && name == fmt::format("y{}", bundles.size() + 1);
+    bundles.push_back({name, bundles.size(), 1});
   }
-  return numbered && groups.size() > 1 ? std::vector<Group>{{"y", 0, groups.size()}} : groups;
+  return numbered && bundles.size() > 1 ? std::vector<Bundle>{{"y", 0, bundles.size()}} : bundles;
 }
 
 /// Empty unless the data spells all of them as plain whole numbers.
@@ -78,7 +78,7 @@ class Outputs {
         head_(model_.features),
         row_(row),
         mixed_(mixed),
-        groups_(groups_of(model_.features, row.ports.front().is_list)),
+        bundles_(bundles_of(model_.features, row.ports.front().is_list)),
         uncertainty_(options.uncertainty) {
     if (options.interval) {
       intervals_.emplace(model_.conformal, level_ = *options.interval);
@@ -99,8 +99,8 @@ class Outputs {
   Tensor if_usable(const Tensor& x) const { return row_.is_usable ? where(*row_.is_usable, x, NAN) : x; }
 
   void add(const std::string& suffix, const Tensor& all, const std::string& meaning) {
-    for (const Group& group : groups_)
-      ports_.push_back({group.name + suffix, group.part_of(all, head_.targets), meaning});
+    for (const Bundle& bundle : bundles_)
+      ports_.push_back({bundle.name + suffix, bundle.part_of(all, head_.targets), meaning});
   }
 
   Tensor scales() const {
@@ -117,12 +117,12 @@ class Outputs {
 
   void add_in_units(const std::string& suffix, const Tensor& values, const std::string& meaning) {
     const Tensor all = if_usable(values);
-    for (const Group& group : groups_) {
+    for (const Bundle& bundle : bundles_) {
       bool narrow = true;
-      for (size_t target = group.first; target < group.first + group.count; ++target)
+      for (size_t target = bundle.first; target < bundle.first + bundle.count; ++target)
         narrow = narrow && suits_float(model_.features.target(target).linear_scaling());
-      const Tensor own = group.part_of(all, head_.targets);
-      ports_.push_back({group.name + suffix, narrow ? cast(own, Type::real) : own, meaning});
+      const Tensor own = bundle.part_of(all, head_.targets);
+      ports_.push_back({bundle.name + suffix, narrow ? cast(own, Type::real) : own, meaning});
     }
   }
 
@@ -177,19 +177,19 @@ class Outputs {
     add_in_units("_upper", decoded(upper), "The upper" + meaning);
   }
 
-  std::vector<std::string> classes_of(const Group& group) const {
+  std::vector<std::string> classes_of(const Bundle& bundle) const {
     std::vector<std::string> all;
-    for (size_t target = group.first; target < group.first + group.count; ++target)
+    for (size_t target = bundle.first; target < bundle.first + bundle.count; ++target)
       std::ranges::copy(model_.features.classes(target), std::back_inserter(all));
     return all;
   }
 
-  std::string class_type_of(const Group& group) const {
+  std::string class_type_of(const Bundle& bundle) const {
     // With groups a row may have no label, and what stands for that must be no class.
-    if (figures_.has_groups() && std::ranges::count(classes_of(group), "-1") > 0) return "str";
+    if (figures_.has_groups() && std::ranges::count(classes_of(bundle), "-1") > 0) return "str";
     if (model_.class_types.empty()) return "";
-    if (figures_.has_groups() && model_.class_types[group.first] == "bool") return "";
-    const auto own = std::span(model_.class_types).subspan(group.first, group.count);
+    if (figures_.has_groups() && model_.class_types[bundle.first] == "bool") return "";
+    const auto own = std::span(model_.class_types).subspan(bundle.first, bundle.count);
     return std::ranges::count(own, own.front()) == std::ssize(own) ? own.front() : "";
   }
 
@@ -208,17 +208,17 @@ class Outputs {
     const Tensor likeliest = argmax(in_runs(mixed_.means, classes));
     const bool decides = figures_.has_groups() ? model_.features.threshold.is_given() : !model_.thresholds.empty();
     const Tensor predicted = decides ? by_threshold() : likeliest;
-    for (const Group& group : groups_) {
-      Tensor index = group.part_of(predicted, head_.targets);
-      if (group.count > 1)
+    for (const Bundle& bundle : bundles_) {
+      Tensor index = bundle.part_of(predicted, head_.targets);
+      if (bundle.count > 1)
         index = index + constants(
-                            index, group.count, [&](size_t target) { return target * classes; }, Type::integer);
-      ports_.push_back({group.name, labels_at(index, classes_of(group), class_type_of(group)),
+                            index, bundle.count, [&](size_t target) { return target * classes; }, Type::integer);
+      ports_.push_back({bundle.name, labels_at(index, classes_of(bundle), class_type_of(bundle)),
                         decides ? "The class that the threshold decides" : "The likeliest class"});
     }
-    for (const Group& group : groups_) {
-      ports_.push_back({group.name + "_p", cast(group.part_of(probabilities, head_.targets), Type::real),
-                        "The probabilities of " + list_excerpts(classes_of(group), 20)});
+    for (const Bundle& bundle : bundles_) {
+      ports_.push_back({bundle.name + "_p", cast(bundle.part_of(probabilities, head_.targets), Type::real),
+                        "The probabilities of " + list_excerpts(classes_of(bundle), 20)});
     }
     if (intervals_) {
       const Tensor threshold = figures_.list(
@@ -243,7 +243,7 @@ class Outputs {
   Head head_;
   const EncodedRow& row_;
   const MixedForecast& mixed_;
-  std::vector<Group> groups_;
+  std::vector<Bundle> bundles_;
   bool uncertainty_;
   std::optional<Intervals> intervals_;
   double level_ = 0;

@@ -29,6 +29,9 @@ struct Slots {
   float& at(size_t row, size_t column) const { return first[row * stride + column]; }
 };
 
+/// A group has the indicators of the whole table, though its own rows may have had no gaps.
+bool has_learned_gaps(const FeatureColumn& column) { return column.has_indicator && column.missing > 0; }
+
 void encode_numbers(const FeatureColumn& column, InputPlace place, std::span<const double> values, Slots slots,
                     Surprises::Counts& counts) {
   const Range usual = usual_range(column);
@@ -39,11 +42,10 @@ void encode_numbers(const FeatureColumn& column, InputPlace place, std::span<con
     if (usual.holds(value)) continue;
     if (!std::isnan(value)) {
       ++counts.extreme;
-    } else if (column.has_indicator) {
-      slots.at(row, last) = 1;
-    } else {
-      ++counts.missing;
+      continue;
     }
+    if (column.has_indicator) slots.at(row, last) = 1;
+    counts.missing += has_learned_gaps(column) ? 0 : 1;
   }
 
   const Scaling scaling = column.scaling;
@@ -77,14 +79,14 @@ void encode_categories(const FeatureColumn& column, InputPlace place, std::span<
     };
     if (positions[row] >= 0) {
       choose(static_cast<size_t>(positions[row]));
+      counts.unseen += std::ranges::binary_search(column.lacked, static_cast<size_t>(positions[row])) ? 1 : 0;
     } else if (positions[row] == kUnknownCategory && column.has_other) {
       choose(column.categories.size());
     } else if (positions[row] == kUnknownCategory) {
       ++counts.unseen;
-    } else if (column.has_indicator) {
-      choose(column.categories.size() + (column.has_other ? 1 : 0));
     } else {
-      ++counts.missing;
+      if (column.has_indicator) choose(column.categories.size() + (column.has_other ? 1 : 0));
+      counts.missing += has_learned_gaps(column) ? 0 : 1;
     }
   }
 }
