@@ -63,7 +63,7 @@ std::string table_of_groups(std::vector<GroupLine> lines, bool all, std::string_
     cells.push_back(scored_on == "train" ? "train, which flatters" : scored_on);
     grid.add(cells);
   }
-  const std::string text = "\n" + title + ":\n" + grid.text();
+  std::string text = "\n" + title + ":\n" + grid.text();
   if (lines.size() == count) return text;
   return text + fmt::format("  and {} more, which {} lists\n", count - lines.size(), command);
 }

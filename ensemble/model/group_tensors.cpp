@@ -98,7 +98,8 @@ ModelTensors tensors_of_group(const Model& own) {
   tensors.integers["folds"] = {own.folds};
   tensors.integers["conformal.exact"] = {own.conformal.exact ? 1 : 0};
   for (const auto& [rows, evaluation] : own.evaluations) {
-    for (const auto& [metric, value] : evaluation.metrics.named()) tensors.reals[rows + "." + metric] = {value};
+    for (const auto& [metric, value] : evaluation.metrics.named())
+      tensors.reals[fmt::format("{}.{}", rows, metric)] = {value};
   }
   return tensors;
 }

@@ -14,7 +14,8 @@ std::vector<size_t> Model::predicting_groups() const {
 }
 
 std::span<const MemberState> Model::members_of(size_t group) const {
-  return std::ranges::equal_range(members, group, {}, &MemberState::group);
+  return {std::ranges::lower_bound(members, group, {}, &MemberState::group),
+          std::ranges::upper_bound(members, group, {}, &MemberState::group)};
 }
 
 Model Model::of_group(size_t group) const {
