@@ -98,9 +98,20 @@ def test_it_holds_the_package_and_nothing_else(wheel, package):
     names = [name for name in zipfile.ZipFile(wheel).namelist() if not name.endswith("/")]
     assert {"manyfit/py.typed", "manyfit/_core.pyi", "manyfit/bin/manyfit", "manyfit/manyfit_mpi.c"} < set(names)
     assert all(re.match(r"manyfit(/|-.*\.dist-info/)", name) for name in names)
-    assert not [name for name in names if name.endswith((".a", ".hpp", ".cpp", ".pyc"))]
+    sources = [name for name in names if name.endswith((".a", ".hpp", ".cpp", ".pyc"))]
+    assert sources == ["manyfit/share/manyfit/parquet/manyfit_parquet.cpp"]
     carried = {library.name.partition("-manyfit.so")[0] for library in (package / "lib").iterdir()}
     assert carried - {"libtomlplusplus", "libstdc++", "libiconv"} == {"libtbb", "libfmt", "libutf8proc"}
+
+
+def test_its_command_reads_parquet_after_the_advice(home):
+    pytest.importorskip("pyarrow")
+    pytest.importorskip("pandas").read_csv(home / "examples/data/houses.csv").to_parquet(home / "t.parquet")
+    environment = CLEAN | {"HOME": str(home), "PATH": f"{home / 'bin'}:{CLEAN['PATH']}"}
+    command = [home / "bin/manyfit", "inspect", home / "t.parquet"]
+    refusal = subprocess.run(command, env=environment, capture_output=True, text=True).stderr
+    subprocess.check_call(refusal.rsplit(": ", 1)[1], shell=True, env=environment)
+    assert b"800 rows" in subprocess.check_output(command, env=environment)
 
 
 @pytest.mark.skipif(not HAS_CUDA, reason="this build has no CUDA")

@@ -55,7 +55,8 @@ std::optional<double> shortest_decimal(float value) {
   const bool is_lopsided = (bits & 0x7F'FFFF) == 0;             // below a power of two, floats lie closer
   if (std::abs(miss - reach) <= error || std::abs(ones - scaled) > 0.5 - error || (is_lopsided && miss > 0))
     return std::nullopt;
-  return times_power(ones + (tens - ones) * static_cast<double>(miss < reach), -digits);
+  const std::array choices{ones, tens};  // a branch here would be a guess
+  return times_power(choices[static_cast<size_t>(miss < reach)], -digits);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 """Installs the plug-in through which manyfit reads Parquet, as PREFIX/lib/manyfit/manyfit_parquet.so.
 
-It is compiled with $CXX against Apache Arrow's C++ library, as this Python's pyarrow has it. A Python without pyarrow
-fetches one with pip, into the plug-in's folder.
+It is compiled with $CXX against Apache Arrow's C++ library, as pyarrow's wheel has it. If this Python has no such
+pyarrow, pip fetches one into the plug-in's folder.
 """
 
 import argparse
@@ -9,9 +9,8 @@ import os
 import shlex
 import subprocess
 import sys
-from importlib import import_module, invalidate_caches, metadata
+from importlib import metadata
 from pathlib import Path
-from types import ModuleType
 
 OLDEST_ARROW = 21
 SOURCE = Path(__file__).with_name("manyfit_parquet.cpp")
@@ -24,32 +23,29 @@ def run(*command: object, otherwise: str) -> None:
         sys.exit(f"error: {otherwise}")
 
 
-def has_pyarrow() -> bool:
-    return any(int(found.version.split(".")[0]) >= OLDEST_ARROW for found in metadata.distributions(name="pyarrow"))
+def find_arrow(path: list[str]) -> Path | None:
+    """The folder of a pyarrow that carries its libraries. Conda's are elsewhere, and need a newer C++ runtime."""
+    for found in metadata.distributions(name="pyarrow", path=path):
+        folder = Path(str(found.locate_file("pyarrow"))).resolve()
+        if int(found.version.split(".")[0]) >= OLDEST_ARROW and any(folder.glob("libparquet.so.*")):
+            return folder
+    return None
 
 
-def provide_pyarrow(folder: Path) -> ModuleType:
-    if not has_pyarrow():
-        wanted = f"pyarrow>={OLDEST_ARROW}"
-        pip = (sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--upgrade", "--target", folder)
-        run(*pip, wanted, otherwise=f"pip could not fetch {wanted}. Run this with a Python that has it, or has pip.")
-        sys.path.insert(0, str(folder))
-        invalidate_caches()
-    return import_module("pyarrow")
+def fetch_arrow(folder: Path) -> Path:
+    wanted = f"pyarrow>={OLDEST_ARROW}"
+    pip = (sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--upgrade", "--target", folder)
+    run(*pip, wanted, otherwise=f"pip could not fetch {wanted}. Run this with a Python that has it, or has pip.")
+    return folder / "pyarrow"
 
 
-def compile_plug_in(pyarrow: ModuleType, plug_in: Path) -> None:
-    # A wheel has the libraries in its own folder, and a conda environment in lib/.
-    folders = [Path(pyarrow.__path__[0]), Path(sys.prefix, "lib")]
-    libraries = [
-        path for name in ("parquet", "arrow") for folder in folders for path in folder.glob(f"lib{name}.so.*00")
-    ]
-    includes = [f"-isystem{folder}" for folder in (pyarrow.get_include(), Path(sys.prefix, "include"))]
-    paths = [f"-Wl,-rpath,{folder}" for folder in {library.parent for library in libraries}]
+def compile_plug_in(arrow: Path, plug_in: Path) -> None:
+    libraries = [*arrow.glob("libparquet.so.*"), *arrow.glob("libarrow.so.*")]
+    with_arrow = ["-isystem", arrow / "include", *libraries, "-Xlinker", f"-rpath={arrow}"]
     compiler = shlex.split(os.environ.get("CXX", "c++"))
     partial = plug_in.with_suffix(f".{os.getpid()}")  # a running manyfit may have the old one loaded
     run(
-        *(*compiler, "-std=c++20", "-shared", "-fPIC", *includes, SOURCE, *libraries, *paths, "-o", partial),
+        *(*compiler, "-std=c++20", "-shared", "-fPIC", SOURCE, *with_arrow, "-o", partial),
         otherwise=f"{compiler[0]} could not compile the plug-in. Install g++, or name a C++20 compiler in CXX.",
     )
     partial.replace(plug_in)
@@ -69,7 +65,7 @@ def main() -> None:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         sys.exit(f"error: Cannot make {folder}: {error.strerror}. Name another prefix.")
-    compile_plug_in(provide_pyarrow(folder), folder / "manyfit_parquet.so")
+    compile_plug_in(find_arrow([*sys.path, str(folder)]) or fetch_arrow(folder), folder / "manyfit_parquet.so")
     print(f"Installed {folder / 'manyfit_parquet.so'}", file=sys.stderr)
 
 
