@@ -11,6 +11,7 @@ add_library(manyfit_commands STATIC
   arguments/spaced_lists.cpp
   commands/devices.cpp
   commands/evaluate.cpp
+  commands/explain.cpp
   commands/export.cpp
   commands/inspect.cpp
   commands/merge.cpp
@@ -21,6 +22,7 @@ add_library(manyfit_commands STATIC
   commands/train.cpp
   commands/training_job.cpp
   output/console.cpp
+  output/explanation.cpp
   output/groups.cpp
   output/json.cpp
   output/leaderboard.cpp

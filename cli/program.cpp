@@ -46,8 +46,9 @@ void run_command(const Command& command, const std::vector<std::string>& words, 
 }
 
 void dispatch(const std::vector<std::string>& words, std::optional<Ranks>& ranks) {
-  const std::vector<Command> commands{train_command(),   sweep_command(),  predict_command(), evaluate_command(),
-                                      inspect_command(), export_command(), merge_command(),   devices_command()};
+  const std::vector<Command> commands{train_command(),    sweep_command(),   predict_command(),
+                                      evaluate_command(), explain_command(), inspect_command(),
+                                      export_command(),   merge_command(),   devices_command()};
   if (words.empty()) return print(overview(commands));
   const std::string& first = words.front();
   if (first == "--version") return print("manyfit " + version() + "\n");

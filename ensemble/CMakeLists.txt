@@ -8,8 +8,12 @@ target_sources(manyfit PRIVATE
   stack/fit/fit_plan.cpp stack/fit/resuming.cpp
   search/searches.cpp search/selection.cpp search/space.cpp search/sweep.cpp search/trials.cpp
   run/enrolment.cpp run/initial_model.cpp run/member_network.cpp run/run.cpp run/warnings.cpp
+  explanation/dependence.cpp explanation/explain.cpp explanation/factors.cpp explanation/importance.cpp
+  explanation/subject.cpp
   assessment/assess.cpp assessment/balance.cpp assessment/baseline.cpp assessment/conclusion.cpp assessment/diagnose.cpp
   assessment/held_out.cpp assessment/tempering.cpp assessment/threshold_rows.cpp
+  assessment/fingerprint.cpp assessment/profiles.cpp assessment/sample.cpp
+  assessment/linear/design.cpp assessment/linear/linear_model.cpp assessment/linear/minimise.cpp
   prediction/evaluation.cpp prediction/head.cpp prediction/intervals.cpp prediction/metrics.cpp
   prediction/prediction.cpp prediction/prediction_csv.cpp prediction/predictor.cpp prediction/predictor_pool.cpp
   prediction/probability_scores.cpp prediction/thresholds.cpp
@@ -35,7 +39,7 @@ target_sources(manyfit_light PRIVATE
   run/checkpoint.cpp stack/file/reading.cpp stack/file/writing.cpp
   model/diagnostics.cpp model/tensors.cpp model/inspect_json.cpp model/leaderboard.cpp model/model_file.cpp
   model/results_json.cpp model/stored_layers.cpp model/stored_network.cpp model/version_1.cpp
-  model/group_tensors.cpp tabular/features/json.cpp
+  explanation/explanation.cpp model/group_tensors.cpp tabular/features/json.cpp
   options/operations.cpp options/option_table.cpp)
 set_source_files_properties(version.cpp TARGET_DIRECTORY manyfit
   PROPERTIES COMPILE_DEFINITIONS MANYFIT_VERSION="${PROJECT_VERSION}")

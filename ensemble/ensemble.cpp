@@ -237,6 +237,7 @@ MemberRecord Ensemble::member(size_t index) const {
 }
 std::vector<GroupRecord> Ensemble::groups() const { return group_records(*model_); }
 const std::map<std::string, Evaluation>& Ensemble::evaluations() const { return model_->evaluations; }
+std::optional<Baselines> Ensemble::baselines() const { return model_->baselines(); }
 const Leaderboard& Ensemble::leaderboard() const { return model_->leaderboard; }
 Prediction Ensemble::out_of_fold() const {
   return out_of_fold_prediction(*model_, {0, model_->out_of_fold.table_rows});

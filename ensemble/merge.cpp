@@ -79,6 +79,7 @@ Model joined(const std::vector<Ensemble>& models) {
   merged.recipe = first.recipe;
   merged.seed = first.seed;
   merged.data_checksum = first.data_checksum;
+  merged.fingerprint = first.fingerprint;
   merged.engine = first.engine;
   merged.engine_reason = first.engine_reason;
   merged.folds = first.folds;

@@ -15,32 +15,11 @@
 namespace manyfit::cli {
 namespace {
 
-std::vector<std::string> columns_from(const Arguments& arguments, std::string_view flag) {
-  std::vector<std::string> names;
-  for (const std::string& list : arguments.all(flag)) {
-    Options parsed;
-    parsed.set("target", list);
-    names.insert(names.end(), parsed.target.begin(), parsed.target.end());
-  }
-  std::erase(names, "");
-  return names;
-}
-
 std::optional<bool> header_from(const Arguments& arguments) {
   const bool header = arguments.is_on("header");
   const bool no_header = arguments.is_on("no_header");
   if (header && no_header) throw InputError("Give --header or --no-header, not both.");
   return header || no_header ? std::optional(header) : std::nullopt;
-}
-
-std::optional<size_t> count_from(const Arguments& arguments, std::string_view flag) {
-  if (!arguments.has(flag)) return std::nullopt;
-  const std::string text = arguments.text(flag);
-  const char* end = text.data() + text.size();
-  uint32_t count = 0;
-  if (const auto [stop, error] = std::from_chars(text.data(), end, count); error != std::errc() || stop != end)
-    throw InputError(detail::flag_of(flag) + " takes a count such as 0 or 2, not '" + text + "'.");
-  return count;
 }
 
 std::optional<double> number_from(const Arguments& arguments, std::string_view flag, const std::string& expected) {
@@ -54,6 +33,27 @@ std::optional<double> number_from(const Arguments& arguments, std::string_view f
 }
 
 }  // namespace
+
+std::vector<std::string> columns_from(const Arguments& arguments, std::string_view flag) {
+  std::vector<std::string> names;
+  for (const std::string& list : arguments.all(flag)) {
+    Options parsed;
+    parsed.set("target", list);
+    names.insert(names.end(), parsed.target.begin(), parsed.target.end());
+  }
+  std::erase(names, "");
+  return names;
+}
+
+std::optional<size_t> count_from(const Arguments& arguments, std::string_view flag) {
+  if (!arguments.has(flag)) return std::nullopt;
+  const std::string text = arguments.text(flag);
+  const char* end = text.data() + text.size();
+  uint32_t count = 0;
+  if (const auto [stop, error] = std::from_chars(text.data(), end, count); error != std::errc() || stop != end)
+    throw InputError(detail::flag_of(flag) + " takes a count such as 0 or 2, not '" + text + "'.");
+  return count;
+}
 
 Flags concatenate(std::initializer_list<Flags> groups) {
   Flags flags;

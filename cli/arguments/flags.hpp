@@ -11,6 +11,10 @@
 
 namespace manyfit::cli {
 
+/// The names that all repeats of a flag list.
+std::vector<std::string> columns_from(const Arguments& arguments, std::string_view flag);
+std::optional<size_t> count_from(const Arguments& arguments, std::string_view flag);
+
 Flags concatenate(std::initializer_list<Flags> groups);
 
 /// One flag for each field of `Options`.

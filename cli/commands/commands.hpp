@@ -8,6 +8,7 @@ Command train_command();
 Command sweep_command();
 Command predict_command();
 Command evaluate_command();
+Command explain_command();
 Command inspect_command();
 Command export_command();
 Command merge_command();

@@ -117,6 +117,27 @@ std::optional<double> metric_named(const Metrics& metrics, std::string_view want
   return {};
 }
 
+std::string describe_baselines(const Ensemble& model) {
+  const std::optional<Baselines> baselines = model.baselines();
+  if (!baselines) return "";
+  const Metrics& ensemble = model.evaluations().at(baselines->scored_on).metrics;
+  const Metrics linear = baselines->linear.value_or(Metrics());
+  Grid grid("lrrr");
+  grid.add({"Against baselines", "ensemble", "linear", "constant"});
+  for (const auto& [name, value] : ensemble.named()) {
+    const bool is_shown = name == baselines->metric || name == "r2" || name == "accuracy" ||
+                          ((name == "auc" || name == "average_precision") && metric_named(linear, name));
+    if (is_shown)
+      grid.add({"  " + name, figure(value), figure(metric_named(linear, name)),
+                figure(metric_named(baselines->constant, name))});
+  }
+  std::string text = "\n" + grid.text();
+  for (const std::string& sentence : {baselines->verdict, baselines->linear_note}) {
+    if (!sentence.empty()) text += "  " + printable(sentence) + "\n";
+  }
+  return text;
+}
+
 }  // namespace
 
 size_t members_begun(const Ensemble& model) {
@@ -283,7 +304,7 @@ std::string describe_training_scores(const Ensemble& model) {
     // The most honest rows come last. More members always fit the training rows better, which says nothing.
     if (found->first != "train" && model.leaderboard().trials.size() <= 1) sizes = describe_sizes(scores);
   }
-  return text + sizes;
+  return text + describe_baselines(model) + sizes;
 }
 
 std::string describe_columns(const std::vector<ColumnRecord>& columns) {

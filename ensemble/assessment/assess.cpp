@@ -4,6 +4,8 @@
 
 #include "ensemble/assessment/baseline.hpp"
 #include "ensemble/assessment/diagnose.hpp"
+#include "ensemble/assessment/fingerprint.hpp"
+#include "ensemble/assessment/profiles.hpp"
 #include "ensemble/assessment/tempering.hpp"
 #include "ensemble/prediction/intervals.hpp"
 #include "ensemble/prediction/thresholds.hpp"
@@ -71,9 +73,13 @@ void choose_thresholds(Model& model, const Scoring& scoring, const Holdout& hold
 
 void keep_diagnostics(Model& model, const Scoring& scoring, const char* name, const RowList& rows,
                       const ScoredRows& scored) {
-  model.diagnostics = diagnose(model.features, forecasts_of(model, scored.mixture, scored.thresholds), scored.truth);
-  model.diagnostics->scored_on = name;
-  model.diagnostics->baseline = score_baseline(model.features, scoring.data, rows, scored.truth);
+  const Forecasts forecasts = forecasts_of(model, scored.mixture, scored.thresholds);
+  Diagnostics diagnostics = diagnose(model.features, forecasts, scored.truth);
+  diagnostics.scored_on = name;
+  const ScoredData whole{model.features, scoring.data.arrays, rows, forecasts, scored.truth};
+  if (!scoring.observe) add_profiles({&whole, 1}, diagnostics);  // groups are profiled together
+  score_baselines(model, scoring, rows, scored.truth, diagnostics);
+  model.diagnostics = std::move(diagnostics);
 }
 
 }  // namespace
@@ -115,6 +121,7 @@ HeldOutScores fit_spread(Model& model, const Scoring& scoring, double temperatur
 }
 
 void assess(Model& model, const Scoring& scoring, const Holdout& holdout, double temperature) {
+  model.fingerprint = fingerprint_of(model.features, scoring.data, trained_rows(model, scoring.data));
   HeldOutScores held_out = fit_spread(model, scoring, temperature);
   model.conformal = calibrate_intervals(model, scoring, holdout, held_out.validated);
   if (model.features.threshold.chooses()) choose_thresholds(model, scoring, holdout, held_out);
@@ -125,13 +132,13 @@ void assess(Model& model, const Scoring& scoring, const Holdout& holdout, double
                               std::ranges::any_of(model.members, [](const MemberState& member) {
                                 return member.share > 0 && member.is_flattered();
                               });
-  if (scoring.observe) scoring.observe(name, held_out.scored);
+  if (scoring.observe) scoring.observe(name, held_out.rows, held_out.scored);
   if (holdout.test.empty()) {
     keep_diagnostics(model, scoring, name, held_out.rows, held_out.scored);
   } else {
     const ScoredRows tested = score_with_all(model, scoring, holdout.test);
     model.evaluations["test"] = summarize(model, tested, usual_interval(model));
-    if (scoring.observe) scoring.observe("test", tested);
+    if (scoring.observe) scoring.observe("test", holdout.test, tested);
     keep_diagnostics(model, scoring, "test", holdout.test, tested);
   }
   if (!held_out.validated) return;

@@ -12,7 +12,8 @@ void forget_assessment(Model& model, double temperature);
 /// Fits what no prediction can do without: the tempering of classes, or the noise. A temperature of 0 is fitted.
 HeldOutScores fit_spread(Model& model, const Scoring& scoring, double temperature);
 
-/// The same, and then the intervals, any threshold, the metrics, the diagnostics and the out-of-fold predictions.
+/// The same, and then the intervals, any threshold, the metrics, the diagnostics, the fingerprint and the out-of-fold
+/// predictions.
 void assess(Model& model, const Scoring& scoring, const Holdout& holdout, double temperature);
 
 }  // namespace manyfit

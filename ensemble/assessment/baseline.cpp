@@ -1,17 +1,72 @@
 #include "ensemble/assessment/baseline.hpp"
 
+#include <algorithm>
 #include <cmath>
 
+#include <fmt/format.h>
+
+#include "ensemble/assessment/fingerprint.hpp"
+#include "ensemble/assessment/linear/linear_model.hpp"
 #include "ensemble/prediction/metrics.hpp"
+#include "ensemble/prediction/thresholds.hpp"
+#include "lib/core/vectors.hpp"
 
 namespace manyfit {
 namespace {
 
-constexpr size_t kEnoughRows = 1 << 16;
+/// Some of the scored rows, and the rows to learn from for them.
+struct Lesson {
+  std::shared_ptr<const RowList> train;
+  RowList places;  ///< among the scored rows
+};
 
-double exposure_of(const TrainingData& data, uint32_t row) {
-  return data.objective.offset ? std::exp(double{data.arrays.y[(size_t{row} + 1) * data.arrays.y_columns - 1]}) : 1;
+std::shared_ptr<const RowList> owned(RowList rows) { return std::make_shared<const RowList>(std::move(rows)); }
+std::shared_ptr<const RowList> borrowed(const RowList& rows) { return {std::shared_ptr<void>(), &rows}; }
+
+/// Each member of a bootstrap has its own rows, which are too many to follow.
+std::vector<Lesson> lessons_by_folds(const RowList& all, const RowList& scored) {
+  constexpr size_t kFolds = 5;
+  const auto fold_of = [](uint32_t row) { return Random{}.draw(Purpose::folds, row).word[0] % kFolds; };
+  std::vector<Lesson> lessons;
+  for (size_t fold = 0; fold < kFolds; ++fold) {
+    RowList train = all;
+    std::erase_if(train, [&](uint32_t row) { return fold_of(row) == fold; });
+    lessons.push_back({owned(std::move(train)),
+                       indices_where<uint32_t>(scored.size(), [&](size_t i) { return fold_of(scored[i]) == fold; })});
+  }
+  return lessons;
 }
+
+/// A row goes to the first split that validates on it.
+std::vector<Lesson> lessons_by_splits(const TrainingData& data, const RowList& scored) {
+  std::vector<bool> taken(scored.size());
+  std::vector<Lesson> lessons;
+  for (const Split& split : data.splits) {
+    RowList places;
+    for (const uint32_t row : split.valid) {
+      const size_t place = std::ranges::lower_bound(scored, row) - scored.begin();
+      if (place == scored.size() || scored[place] != row || taken[place]) continue;
+      taken[place] = true;
+      places.push_back(place);
+    }
+    lessons.push_back({borrowed(split.train), std::move(places)});
+  }
+  return lessons;
+}
+
+std::vector<Lesson> lessons_for(const Model& model, const TrainingData& data, const RowList& scored, bool validated) {
+  if (!validated) return {{owned(trained_rows(model, data)), row_range(0, scored.size())}};
+  const bool out_of_bag = data.bootstrap_seed && data.splits[0].valid.empty();
+  std::vector lessons = out_of_bag ? lessons_by_folds(data.splits[0].train, scored) : lessons_by_splits(data, scored);
+  std::erase_if(lessons, [](const Lesson& lesson) { return lesson.places.empty(); });
+  return lessons;
+}
+
+float offset_of(const TrainingData& data, uint32_t row) {
+  return data.objective.offset ? data.arrays.y[(size_t{row} + 1) * data.arrays.y_columns - 1] : 0;
+}
+
+double exposure_of(const TrainingData& data, uint32_t row) { return std::exp(double{offset_of(data, row)}); }
 
 /// Each class starts with half an average row, so that one which the sample lacks is not impossible.
 void guess_classes(const Truth& known, size_t target, std::span<double> probabilities) {
@@ -32,9 +87,10 @@ double quantile_of(const Truth& known, size_t target, double level) {
   return weighted_quantile(std::move(values), level);
 }
 
-/// One forecast for all rows.
-std::vector<double> constant_forecast(const Features& features, const TrainingData& data, const Head& head) {
-  const RowList rows = thinned(data.splits.back().train, kEnoughRows);
+/// The best guess that ignores all features: the class frequencies of these rows, their median or quantiles if the loss
+/// aims at those, and otherwise their mean, per unit of any exposure.
+std::vector<double> constant_forecast(const Features& features, const TrainingData& data, const Head& head,
+                                      const RowList& rows) {
   const Truth known(features, data.arrays, view_of(rows));
   const Objective& objective = head.objective;
   std::vector<double> forecast(head.width);
@@ -58,19 +114,141 @@ std::vector<double> constant_forecast(const Features& features, const TrainingDa
   return forecast;
 }
 
+/// The rows that the baselines are scored on.
+struct Exam {
+  const Model& model;
+  const Scoring& scoring;
+  const RowList& rows;
+  const Truth& truth;
+  std::vector<Lesson> lessons;
+};
+
+Metrics score_constant(const Exam& exam) {
+  constexpr size_t kRowsInAll = 1 << 18;
+  constexpr size_t kLeastRows = 1 << 10;
+  const Features& features = exam.model.features;
+  const TrainingData& data = exam.scoring.data;
+  const Head head(features, exam.model.thresholds);
+  const size_t enough = std::max(kLeastRows, kRowsInAll / exam.lessons.size());
+  ErrorSums errors;
+  for (const auto& [train, places] : exam.lessons) {
+    const std::vector<double> constant = constant_forecast(features, data, head, thinned(*train, enough));
+    std::vector<double> forecast = constant;
+    for (const uint32_t place : places) {
+      for (size_t target = 0; head.objective.offset && target < head.targets; ++target)
+        forecast[target] = constant[target] * exposure_of(data, exam.rows[place]);
+      errors.add(head, std::span<const double>(forecast), exam.truth, place);
+    }
+  }
+  Metrics metrics = errors.metrics(features, target_variances(exam.truth));
+  // A threshold that was chosen for the ensemble says nothing of a constant.
+  if (features.threshold.chooses()) metrics.accuracy = metrics.f1 = metrics.balanced_accuracy = std::nullopt;
+  return metrics;
+}
+
+/// Gathers the linear model's scores, a few rows at a time. Only two classes are ranked, which takes all rows at once.
+class LinearScores {
+ public:
+  explicit LinearScores(const Exam& exam)
+      : exam_(exam),
+        head_(exam.model.features, exam.model.thresholds),
+        ranked_(head_.classes == 2 ? exam.rows.size() * head_.width : 0) {}
+
+  void add(const linear::LinearModel& fitted, std::span<const uint32_t> places) {
+    constexpr size_t kValuesAtOnce = 1 << 16;
+    std::vector<float> forecast(head_.width);
+    for (size_t count = 0; !places.empty(); places = places.subspan(count)) {
+      count = std::min(places.size(), kValuesAtOnce / head_.width + 1);
+      const auto rows = collect<uint32_t>(places.first(count), [&](uint32_t place) { return exam_.rows[place]; });
+      const std::vector<float> outputs = fitted.outputs(rows);
+      for (size_t i = 0; i < count; ++i) {
+        head_.forecast(&outputs[i * outputs.size() / count], offset_of(exam_.scoring.data, rows[i]), {},
+                       forecast.data());
+        errors_.add(head_, std::span<const float>(forecast), exam_.truth, places[i]);
+        if (!ranked_.empty()) std::ranges::copy(forecast, &ranked_[places[i] * head_.width]);
+      }
+    }
+  }
+
+  Metrics metrics() const {
+    const Features& features = exam_.model.features;
+    if (ranked_.empty()) return errors_.metrics(features, target_variances(exam_.truth));
+    if (!features.threshold.chooses()) return score(features, {head_, ranked_}, exam_.truth);
+    const std::vector<double> own = cross_fitted_thresholds(features.threshold.metric, {head_, ranked_}, exam_.truth);
+    return score(features, {Head(features, own), ranked_}, exam_.truth);
+  }
+
+ private:
+  const Exam& exam_;
+  Head head_;
+  ErrorSums errors_;
+  std::vector<double> ranked_;
+};
+
+/// A few percent of training's time, given that the engines do several times as many multiply-adds in a second, and a
+/// GPU many more. A fraction of a second is always granted, and more than some seconds never.
+double linear_budget(const Model& model, const TrainingData& data) {
+  constexpr double kLeast = 3e8;
+  constexpr double kMost = 3e10;
+  const auto is_cpu = [](const std::string& device) { return device.starts_with("cpu"); };
+  const double part = std::ranges::all_of(model.devices, is_cpu) ? 0.02 : 0.002;
+  double forward = 0;
+  for (const MemberState& member : model.members) {
+    const auto rows = static_cast<double>(data.split_of(member.id).train.size());
+    forward += model.networks[member.network].cost_of_row() * member.epochs * rows;
+  }
+  return std::clamp(part * forward, std::clamp(forward, kLeast / 10, kLeast), kMost);
+}
+
+LinearBaseline left_out(std::string_view why) {
+  return {.note = fmt::format("The linear model is left out: {}.", why)};
+}
+
+LinearBaseline score_linear(const Exam& exam) {
+  constexpr size_t kMostParameters = 1 << 17;
+  constexpr double kPassesInFit = 30;
+  constexpr size_t kLeastRows = 2000;  // to be a fair peer of members that had more
+  const Features& features = exam.model.features;
+  const TrainingData& data = exam.scoring.data;
+  if (!features.own_loss.name.empty()) return left_out("the loss is a function of your own");
+  if (features.arrangement && features.arrangement->tokens > 0) return left_out("the inputs are tokens");
+  const double budget = linear_budget(exam.model, data);
+  linear::LinearModel model(features, data.arrays, budget, exam.scoring.check_cancel);
+  if (model.parameters() > kMostParameters) return left_out("it would have too many coefficients to fit quickly");
+
+  const RowList& most = *std::ranges::max(exam.lessons, {}, [](const Lesson& own) { return own.train->size(); }).train;
+  const auto passes_over = [&](size_t rows) {
+    const double fits = static_cast<double>(exam.lessons.size()) + model.fits_to_choose(rows);
+    return budget / (fits * static_cast<double>(rows) * model.cost_of_row());
+  };
+  size_t rows = most.size();
+  while (rows > kLeastRows && passes_over(rows) < kPassesInFit) rows = std::max(kLeastRows, rows * 3 / 4);
+  const auto sample_of = [&](const RowList& all) { return stratified_sample(features, data.arrays, all, rows, {}); };
+  try {
+    if (passes_over(rows) < kPassesInFit / 4) throw linear::Unconverged();
+    const double penalty = model.choose_penalty(sample_of(most));
+    LinearScores scores(exam);
+    for (const auto& [train, places] : exam.lessons) {
+      model.fit(sample_of(*train), penalty);
+      scores.add(model, places);
+    }
+    LinearBaseline linear{scores.metrics(), penalty};
+    if (rows < most.size())
+      linear.note = fmt::format("To save time, the linear model learned from {} of {} rows.", rows, most.size());
+    return linear;
+  } catch (const linear::Unconverged&) {
+    return left_out("it does not converge in a small part of training's time");
+  }
+}
+
 }  // namespace
 
-Metrics score_baseline(const Features& features, const TrainingData& data, const RowList& rows, const Truth& truth) {
-  const Head head(features);
-  const std::vector<double> constant = constant_forecast(features, data, head);
-  std::vector<double> forecast = constant;
-  ErrorSums errors;
-  for (size_t i = 0; i < rows.size(); ++i) {
-    for (size_t target = 0; head.objective.offset && target < head.targets; ++target)
-      forecast[target] = constant[target] * exposure_of(data, rows[i]);
-    errors.add(head, std::span<const double>(forecast), truth, i);
-  }
-  return errors.metrics(features, target_variances(truth));
+void score_baselines(const Model& model, const Scoring& scoring, const RowList& rows, const Truth& truth,
+                     Diagnostics& diagnostics) {
+  const Exam exam{model, scoring, rows, truth,
+                  lessons_for(model, scoring.data, rows, diagnostics.scored_on == "valid")};
+  diagnostics.baseline = score_constant(exam);
+  diagnostics.linear = diagnostics.scored_on == "train" ? left_out("no rows were held out") : score_linear(exam);
 }
 
 }  // namespace manyfit

@@ -1,15 +1,14 @@
+// What simpler models make of the rows that an ensemble was scored on. Like its members, they learn from other rows.
 #pragma once
 
 #include <manyfit/results.hpp>
 
-#include "ensemble/tabular/truth.hpp"
-#include "ensemble/training/data/training_data.hpp"
+#include "ensemble/assessment/held_out.hpp"
 
 namespace manyfit {
 
-/// Scores on `rows`, whose truth this is, the best guess that ignores all features: the training rows' class
-/// frequencies, their median or quantiles if the loss aims at those, and otherwise their mean, per unit of any
-/// exposure.
-Metrics score_baseline(const Features& features, const TrainingData& data, const RowList& rows, const Truth& truth);
+/// Fills in the `baseline` and the `linear` model of diagnostics that are of `rows`, whose truth this is.
+void score_baselines(const Model& model, const Scoring& scoring, const RowList& rows, const Truth& truth,
+                     Diagnostics& diagnostics);
 
 }  // namespace manyfit

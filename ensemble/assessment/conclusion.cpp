@@ -15,17 +15,8 @@
 namespace manyfit {
 namespace {
 
-/// The multiply-adds, or their like, for all members to predict one row.
-double cost_of_predicting(const Model& model) {
-  constexpr size_t kPerOutput = 200;
-  const auto of_outputs = static_cast<double>(kPerOutput * model.features.outputs());
-  double cost = 0;
-  for (const MemberState& member : model.members)
-    cost += member.weights.empty() ? 0 : model.networks[member.network].cost_of_row() + of_outputs;
-  return cost;
-}
-
-/// The same for one validation row of each split, whose every output is then gone over many times.
+/// The multiply-adds, or their like, for one validation row of each split, whose every output is then gone over many
+/// times.
 double cost_of_assessing(const Model& model) {
   constexpr double kPerOutput = 5000;
   const auto splits = static_cast<double>(std::min<size_t>(model.folds, model.members.size()));

@@ -160,6 +160,53 @@ Confusion confusion_of(const Forecasts& forecasts, const Truth& truth, const std
   return confusion;
 }
 
+/// Rows of equal probability stay together.
+GainCurve gains_of(const Forecasts& forecasts, const Truth& truth, size_t output) {
+  constexpr double kSteps = 40;  // of the rows, and as many of the hits
+  const size_t classes = forecasts.head().classes;
+  struct Row {
+    float probability, weight, hit;
+  };
+  std::vector<Row> rows;
+  GainCurve::Cut all;
+  truth.for_each(output / classes, [&](size_t row, double label, double weight) {
+    const double hit = static_cast<size_t>(label) == output % classes ? weight : 0;
+    rows.push_back(
+        {static_cast<float>(forecasts.mean(row, output)), static_cast<float>(weight), static_cast<float>(hit)});
+    all = {0, all.rows + weight, all.hits + hit};
+  });
+  std::ranges::stable_sort(rows, std::greater(), &Row::probability);
+
+  GainCurve curve{output};
+  GainCurve::Cut cut;
+  GainCurve::Cut kept;
+  for (const Row& row : rows) {
+    cut = {row.probability, cut.rows + row.weight, cut.hits + row.hit};
+    const bool is_due = cut.rows - kept.rows >= all.rows / kSteps || cut.hits - kept.hits >= all.hits / kSteps;
+    if (&row == &rows.back() || (is_due && (&row + 1)->probability != row.probability))
+      curve.cuts.push_back(kept = cut);
+  }
+  return curve;
+}
+
+/// The second of two classes, unless the first is the rare one. Of more, or of several targets, the rarest that have
+/// enough rows for a curve.
+std::vector<size_t> outputs_to_rank(const std::vector<ClassTally>& tallies, size_t targets) {
+  constexpr double kEnoughRows = 10;
+  constexpr double kRare = 3;
+  std::vector<size_t> shown = indices_where(tallies.size(), [&](size_t i) { return tallies[i].actual > 0; });
+  if (targets == 1 && tallies.size() == 2) {
+    if (shown.size() < 2) return {};
+    return {kRare * tallies[0].actual < tallies[1].actual ? 0U : 1U};
+  }
+  std::ranges::stable_sort(shown, {}, [&](size_t i) {
+    const double rows = tallies[i].actual;
+    return rows >= kEnoughRows ? std::pair(0, rows) : std::pair(1, -rows);
+  });
+  shown.resize(std::min(shown.size(), GainCurve::kMostCurves));
+  return collect<size_t>(shown, [&](size_t i) { return targets > 1 ? 2 * i + 1 : i; });
+}
+
 }  // namespace
 
 Diagnostics diagnose(const Features& features, const Forecasts& forecasts, const Truth& truth) {
@@ -180,6 +227,8 @@ Diagnostics diagnose(const Features& features, const Forecasts& forecasts, const
     for (size_t target = 0; target < rows.targets; ++target)
       diagnostics.tallies.push_back(tallies_of(forecasts, rows, target).back());
   }
+  for (const size_t output : outputs_to_rank(diagnostics.tallies, rows.targets))
+    diagnostics.gains.push_back(gains_of(forecasts, rows, output));
   return diagnostics;
 }
 

@@ -6,7 +6,7 @@
 
 namespace manyfit {
 
-/// Puts forecasts and their truth in bins. The name of the rows and the baseline are left to the caller.
+/// Puts forecasts and their truth in bins. The name of the rows, the baselines and the profiles are left to the caller.
 Diagnostics diagnose(const Features& features, const Forecasts& forecasts, const Truth& truth);
 
 }  // namespace manyfit

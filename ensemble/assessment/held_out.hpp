@@ -16,7 +16,7 @@ struct Scoring {
   CancelCheck check_cancel{};
   size_t most_rows = SIZE_MAX;  ///< of each split
   /// Sees the rows behind each of the model's evaluations, once that is there.
-  std::function<void(const std::string& name, const ScoredRows&)> observe{};
+  std::function<void(const std::string& name, const RowList&, const ScoredRows&)> observe{};
 };
 
 struct HeldOutScores {

@@ -2,6 +2,8 @@
 #include <cctype>
 #include <string>
 
+#include <manyfit/detail/file_names.hpp>
+
 #include "ensemble/export/formats.hpp"
 #include "lib/core/fail.hpp"
 
@@ -39,6 +41,7 @@ void export_model(const Ensemble& model, const std::filesystem::path& path, cons
     refuse("{} adds outputs to .onnx and .h. Leave it out for {}.", options.interval ? "⟦interval⟧" : "⟦uncertainty⟧",
            format.extension);
   }
+  if (options.explanation) detail::check_report_name(path);
   detail::AtomicFile file(path);
   format.write({model_of(model), path, options}, file);
   file.commit();

@@ -1,6 +1,7 @@
 #include "ensemble/model/diagnostics.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ensemble/model/results_json.hpp"
 #include "lib/core/vectors.hpp"
@@ -62,12 +63,126 @@ Confusion confusion_from_json(const Json& json, size_t classes) {
   return confusion;
 }
 
+Json bins_to_json(const std::vector<Bin>& bins) {
+  Json json = Json::array();
+  for (const auto& [value, outcome] : bins) json.push_back({outcome.claimed, outcome.observed, outcome.rows, value});
+  return json;
+}
+
+std::vector<Bin> bins_from_json(const Json& json) {
+  std::vector<Bin> bins;
+  for (const Outcome& outcome : outcomes_from_json(json))
+    bins.push_back({unless_null<double>(json.at(bins.size()).at(3)).value_or(NAN), outcome});
+  return bins;
+}
+
+Profile profile_from_json(const Json& json, const Features& features) {
+  Profile profile{count_from<size_t>(json.at("column")), bins_from_json(json.at("bins"))};
+  require(profile.column < features.columns.size(), "a profile is of no column");
+  const FeatureColumn& column = features.columns[profile.column];
+  const auto is_no_category = [&](const Bin& bin) {
+    return bin.value < 0 || bin.value > static_cast<double>(column.categories.size());
+  };
+  require(column.type != ColumnType::category || std::ranges::none_of(profile.bins, is_no_category),
+          "a profile has a category that its column lacks");
+  return profile;
+}
+
+Json gains_to_json(const GainCurve& curve) {
+  Json cuts = Json::array();
+  for (const auto& [threshold, rows, hits] : curve.cuts) cuts.push_back({threshold, rows, hits});
+  return {{"output", curve.output}, {"cuts", cuts}};
+}
+
+GainCurve gains_from_json(const Json& json, size_t outputs) {
+  GainCurve curve{count_from<size_t>(json.at("output"))};
+  for (const Json& cut : json.at("cuts"))
+    curve.cuts.push_back({amount_from(cut.at(0)), amount_from(cut.at(1)), amount_from(cut.at(2))});
+  require(curve.output < outputs && !curve.cuts.empty() && curve.cuts.size() <= kMostBins &&
+              curve.cuts.back().hits > 0 &&
+              std::ranges::all_of(curve.cuts, [](const GainCurve::Cut& cut) { return cut.rows > 0; }),
+          "a curve of gains is impossible");
+  return curve;
+}
+
+void linear_fields(const auto& stored, auto& linear) {
+  stored.field("metrics", linear.metrics);
+  stored.field("penalty", linear.penalty);
+  stored.field("note", linear.note);
+}
+
+/// Earlier files have none of these.
+void read_later_plots(const Json& json, const Features& features, Diagnostics& diagnostics) {
+  if (json.contains("linear")) linear_fields(JsonReader{json.at("linear")}, diagnostics.linear);
+  JsonReader{json}.field_if(true, "profiled", diagnostics.profiled);
+  const size_t classes = features.classes().size();
+  for (const Json& own : json.value("profiles", Json()))
+    diagnostics.profiles.push_back(profile_from_json(own, features));
+  for (const Json& own : json.value("gains", Json()))
+    diagnostics.gains.push_back(gains_from_json(own, classes * features.targets.size()));
+  diagnostics.lift = bins_from_json(json.value("lift", Json::array()));
+  require(diagnostics.profiled < std::max<size_t>(classes, 1) && diagnostics.gains.size() <= GainCurve::kMostCurves &&
+              diagnostics.profiles.size() <= Profile::kMostFeatures,
+          "the diagnostics do not fit the targets");
+}
+
+/// A gain of under 1% is none that a user would notice, or that a few thousand rows could prove.
+bool is_clearly_lower(double own, double other) { return own < 0.99 * other; }
+
+std::string verdict_of(std::string_view metric, double own, double constant, std::optional<double> linear) {
+  const auto lower = [&](double other) {
+    return fmt::format("{:.0f}% lower", std::min(99.0, 100 * (1 - own / other)));
+  };
+  if (!is_clearly_lower(own, constant)) {
+    return linear && is_clearly_lower(*linear, constant)
+               ? "The ensemble is no better than a constant, and a linear model does better than both."
+               : "The ensemble is no better than a constant: it has learned nothing from the features that holds here.";
+  }
+  if (!linear) return fmt::format("The ensemble's {} is {} than a constant's.", metric, lower(constant));
+  if (!is_clearly_lower(own, *linear))
+    return fmt::format("The ensemble is no better than a linear model, though its {} is {} than a constant's.", metric,
+                       lower(constant));
+  return fmt::format("The ensemble's {} is {} than a linear model's, and {} than a constant's.", metric, lower(*linear),
+                     lower(constant));
+}
+
 }  // namespace
+
+const MetricField& error_metric(const Features& features) {
+  // The others have the mean for their baseline, which the squared error is fair to.
+  const LossTraits traits = traits_of(features.objective.loss);
+  std::string_view name = traits.aim == Aim::mean || traits.aim == Aim::median ? traits.metric : "rmse";
+  if (features.log_target() && traits.link != Link::quantiles) name = "mae";
+  return *std::ranges::find(kMetricFields, name, &MetricField::name);
+}
+
+Baselines compare_with_baselines(const Features& features, const Metrics& ensemble, const Diagnostics& diagnostics) {
+  const MetricField& metric = error_metric(features);
+  Baselines baselines{.scored_on = diagnostics.scored_on,
+                      .metric = std::string(metric.name),
+                      .constant = diagnostics.baseline,
+                      .linear = diagnostics.linear.metrics,
+                      .linear_penalty = diagnostics.linear.penalty,
+                      .linear_note = diagnostics.linear.note};
+  const std::optional<double> own = ensemble.*metric.value;
+  const std::optional<double> constant = baselines.constant.*metric.value;
+  const std::optional<double> linear = baselines.linear.value_or(Metrics()).*metric.value;
+  if (!own || !constant) return baselines;
+  baselines.beaten = is_clearly_lower(*own, std::min(*constant, linear.value_or(INFINITY)));
+  baselines.verdict = verdict_of(metric.name, *own, *constant, linear);
+  return baselines;
+}
 
 Json diagnostics_to_json(const Diagnostics& diagnostics) {
   Json json{{"scored_on", diagnostics.scored_on},
             {"baseline", diagnostics.baseline},
             {"calibration", outcomes_to_json(diagnostics.calibration)}};
+  linear_fields(JsonWriter{json["linear"]}, diagnostics.linear);
+  json["profiled"] = diagnostics.profiled;
+  for (const auto& [column, bins] : diagnostics.profiles)
+    json["profiles"].push_back({{"column", column}, {"bins", bins_to_json(bins)}});
+  if (!diagnostics.lift.empty()) json["lift"] = bins_to_json(diagnostics.lift);
+  for (const GainCurve& curve : diagnostics.gains) json["gains"].push_back(gains_to_json(curve));
   for (const FitGrid& fit : diagnostics.fits) json["fits"].push_back(fit_to_json(fit));
   if (const auto& [classes, rows] = diagnostics.confusion; !rows.empty())
     json["confusion"] = {{"classes", classes}, {"rows", rows}};
@@ -86,6 +201,7 @@ Diagnostics diagnostics_from_json(const Json& json, const Features& features) {
   } else if (targets == 1) {
     diagnostics.confusion = confusion_from_json(json.at("confusion"), features.classes().size());
   }
+  read_later_plots(json, features, diagnostics);
   return diagnostics;
 }
 

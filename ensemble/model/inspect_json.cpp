@@ -49,6 +49,17 @@ Json group_to_json(const GroupRecord& group, const Model* own) {
   return json;
 }
 
+Json baselines_to_json(const Baselines& baselines) {
+  return {{"scored_on", baselines.scored_on},
+          {"metric", baselines.metric},
+          {"constant", baselines.constant},
+          {"linear", or_null(baselines.linear)},
+          {"linear_penalty", baselines.linear_penalty > 0 ? Json(baselines.linear_penalty) : Json()},
+          {"linear_note", text_or_null(baselines.linear_note)},
+          {"beaten", baselines.beaten},
+          {"verdict", baselines.verdict}};
+}
+
 }  // namespace
 
 std::vector<ColumnRecord> column_records(const Features& features) {
@@ -114,6 +125,7 @@ std::string inspect_json(const Model& model) {
   }
   for (size_t i = 0; const GroupRecord& group : group_records(model))
     json["groups"].push_back(group_to_json(group, model.groups[i++].model.get()));
+  if (const std::optional<Baselines> baselines = model.baselines()) json["baselines"] = baselines_to_json(*baselines);
   if (!model.leaderboard.trials.empty()) json.update(Json(model.leaderboard));
 
   // The members are joined on as text: as a tree, a large population would take more memory than its weights.

@@ -94,6 +94,11 @@ void Model::drop_unused() {
   std::erase_if(layers, [&](const auto& entry) { return !predicting.contains(entry.first); });
 }
 
+std::optional<Baselines> Model::baselines() const {
+  if (!diagnostics) return std::nullopt;
+  return compare_with_baselines(features, evaluations.at(diagnostics->scored_on).metrics, *diagnostics);
+}
+
 MemberRecord Model::record(size_t index) const {
   const MemberState& member = members.at(index);
   // Every trial has equally many members, and they follow each other.

@@ -33,6 +33,16 @@ struct Conformal {
   std::vector<std::vector<double>> scores{};
 };
 
+/// A sample of the rows that were trained on, as hashes. It is those with the smallest (Broder 1997), so that any other
+/// row's hash shows whether it would have been kept.
+struct Fingerprint {
+  static constexpr size_t kMostKeys = 2048;
+
+  std::vector<int64_t> keys{};  ///< rising; none in earlier files
+  double twinned_rows = 0;      ///< the fraction of rows that equal another
+  double twinned_inputs = 0;    ///< the same without their targets
+};
+
 /// Its members come in the order of their ids, and only those with a share have weights.
 struct Model : MemberSet {
   Features features;
@@ -47,6 +57,7 @@ struct Model : MemberSet {
   std::string recipe;
   uint64_t seed = 0;
   uint32_t data_checksum = 0;
+  Fingerprint fingerprint;
   bool complete = true;  ///< not cut short by a signal or a time limit
 
   std::vector<Settings> settings;                      ///< the distinct ones of the members
@@ -105,6 +116,7 @@ struct Model : MemberSet {
   /// Frees the weights of members without a share, and forgets the networks and settings that no member has.
   void drop_unused();
   MemberRecord record(size_t index) const;
+  std::optional<Baselines> baselines() const;
 };
 
 class Ensemble;

@@ -152,6 +152,15 @@ void add_conformal_scores(const ModelTensors& tensors, Model& model) {
   }
 }
 
+void add_fingerprint(const ModelTensors& tensors, Model& model) {
+  const size_t count = std::min(length_of(tensors.integers, "fingerprint.keys"), Fingerprint::kMostKeys);
+  if (count == 0) return;
+  const auto keys = integers_of(tensors, "fingerprint.keys", count, 0, INT64_MAX);
+  const auto twinned = amounts_of(tensors, "fingerprint.twinned", 2);
+  require(std::ranges::is_sorted(keys) && std::ranges::max(twinned) <= 1, "the fingerprint is impossible");
+  model.fingerprint = {{keys.begin(), keys.end()}, twinned[0], twinned[1]};
+}
+
 void add_diagnostics(const ModelTensors& tensors, const Features& features, Diagnostics& diagnostics) {
   const size_t targets = features.targets.size();
   if (features.task == Task::regression) {
@@ -185,6 +194,10 @@ ModelTensors tensors_of(const Model& model) {
     std::ranges::copy(scores, std::back_inserter(tensors.reals["conformal.scores"]));
   }
   if (model.diagnostics) put_diagnostics(*model.diagnostics, tensors);
+  if (const auto& [keys, of_rows, of_inputs] = model.fingerprint; !keys.empty()) {
+    tensors.integers["fingerprint.keys"] = keys;
+    tensors.reals["fingerprint.twinned"] = {of_rows, of_inputs};
+  }
   if (!model.groups.empty()) tensors.integers["members.group"] = collect<int64_t>(model.members, &MemberState::group);
   put_groups(model, tensors);
   std::erase_if(tensors.reals, [](const auto& entry) { return entry.second.empty(); });
@@ -195,6 +208,7 @@ void add_calibration(const ModelTensors& tensors, Model& model) {
   add_noise_and_shifts(tensors, model);
   add_thresholds(tensors, model);
   add_conformal_scores(tensors, model);
+  add_fingerprint(tensors, model);
 }
 
 void add_tensors(const ModelTensors& tensors, Model& model) {

@@ -83,6 +83,15 @@ std::vector<size_t> stack_after_stack(const Model& model, std::span<const size_t
   return ordered;
 }
 
+double cost_of_predicting(const Model& model) {
+  constexpr size_t kPerOutput = 200;
+  const auto of_outputs = static_cast<double>(kPerOutput * model.features.outputs());
+  double cost = 0;
+  for (const MemberState& member : model.members)
+    cost += member.weights.empty() ? 0 : model.networks[member.network].cost_of_row() + of_outputs;
+  return cost;
+}
+
 Work work_of_predicting(const Model& model, size_t rows) {
   std::vector<double> by_network(model.networks.size());
   for (const MemberState& member : model.members) by_network[member.network] += member.weights.empty() ? 0 : 1;

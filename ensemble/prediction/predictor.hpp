@@ -61,6 +61,9 @@ class Predictor {
   bool uses_gpu_ = false;
 };
 
+/// The multiply-adds, or their like, for all members to predict one row.
+double cost_of_predicting(const Model& model);
+
 /// What it takes to run all members that have weights.
 Work work_of_predicting(const Model& model, size_t rows);
 

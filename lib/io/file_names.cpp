@@ -32,4 +32,11 @@ void check_csv_name(const std::filesystem::path& path) {
     refuse("Predictions are written as CSV, and the name {} says otherwise. End it with .csv.", path.string());
 }
 
+void check_report_name(const std::filesystem::path& path) {
+  constexpr std::string_view kReport[]{".html"};
+  if (!ends_in(path, kReport))
+    refuse("An explanation is plotted in the report, and the name {} says otherwise. End it with .html.",
+           path.string());
+}
+
 }  // namespace manyfit::detail

@@ -1,6 +1,8 @@
 #include <cmath>
 
 #include <manyfit/detail/class_types.hpp>
+#include <manyfit/detail/file_names.hpp>
+#include <manyfit/detail/inspect.hpp>
 #include <manyfit/detail/layers.hpp>
 #include <manyfit/ensemble.hpp>
 #include <manyfit/export.hpp>
@@ -88,6 +90,32 @@ std::string evaluate(const Ensemble& model, const Table& table, const Options& w
   return listener.run([&] { return model.evaluate(table, options).to_json(); });
 }
 
+/// As JSON. With a path, it also writes the report.
+std::string explain_table(const Ensemble& model, const Table& table, const Options& where,
+                          std::vector<std::string> features, std::optional<size_t> rows, std::optional<size_t> shuffles,
+                          const std::optional<fs::path>& report, nb::object notify) {
+  Listener listener(std::move(notify));
+  const ExplainOptions options{.features = std::move(features),
+                               .rows = rows,
+                               .shuffles = shuffles,
+                               .seed = where.seed,
+                               .devices = where.devices,
+                               .engine = where.engine,
+                               .threads = where.threads,
+                               .notify = listener.notify(),
+                               .should_stop = listener.callbacks().should_stop};
+  return listener.run([&] {
+    if (report) detail::check_report_name(*report);
+    const Explanation explanation = explain(model, table, options);
+    if (report) export_model(model, *report, {.explanation = explanation});
+    return explanation.to_json();
+  });
+}
+
+Table read_to_explain(const Ensemble& model, const fs::path& path) {
+  return detail::read_with_any_targets(model, {path}, {});
+}
+
 Table read_file(const Ensemble& model, const fs::path& path, bool labelled) {
   return labelled ? model.read_labelled({path}) : model.read_unlabelled({path});
 }
@@ -115,6 +143,9 @@ void bind_ensemble(nb::module_& module) {
            arg("all_members"), arg("threshold").none(), arg("notify"))
       .def("evaluate", &evaluate, arg("table"), arg("where"), arg("interval").none(), arg("threshold").none(),
            arg("notify"))
+      .def("explain", &explain_table, arg("table"), arg("where"), arg("features"), arg("rows").none(),
+           arg("shuffles").none(), arg("report").none(), arg("notify"))
+      .def("read_with_any_targets", &read_to_explain, WithoutGil())
       .def("out_of_fold", [](const Ensemble& model) { return to_dict(model.out_of_fold()); })
       .def("read", &read_file, arg("path"), arg("labelled"), WithoutGil())
       .def("save", &Ensemble::save, WithoutGil())

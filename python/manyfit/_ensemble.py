@@ -5,6 +5,7 @@ import json
 import os
 import textwrap
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -51,6 +52,12 @@ _SWEEP_OPTIONS = [name for name, option in OPTIONS.items() if option.for_sweep]
 
 def _level(fraction: float | None) -> float | None:
     return None if fraction is None else float(fraction)
+
+
+def _count(name: str, value: int | None) -> int | None:
+    if value is not None and not (isinstance(value, int | np.integer) and value > 0):
+        raise InputError(f"{name} must be a whole number above 0, not {value!r}.")
+    return None if value is None else int(value)
 
 
 class Ensemble(BaseEstimator, ABC):
@@ -140,6 +147,32 @@ class Ensemble(BaseEstimator, ABC):
         table = self._labelled_table_of(X, y)
         return dict(json.loads(self._model.evaluate(table, self._where(), _level(interval), _level(threshold), notify)))
 
+    def explain(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        features: str | Iterable[str] = (),
+        rows: int | None = None,
+        shuffles: int | None = None,
+        seed: int = 0,
+        out: str | os.PathLike[str] | None = None,
+    ) -> dict[str, Any]:
+        """Permutation `importance` and `partial_dependence`, as `manyfit explain --json` gives them.
+
+        Without y, any targets are columns of X. If there are none, there is only the partial dependence.
+
+        `features` names the only columns to explain. At most `rows` rows are drawn, and each feature is shuffled
+        `shuffles` times; by default, as many as some seconds allow. `out` is an .html file for the report with the plots.
+        """
+        from_file = y is None and is_path(X)
+        table = self._model.read_with_any_targets(existing(X)) if from_file else self._labelled_table_of(X, y)
+        names = [features] if isinstance(features, str) else [str(name) for name in features]
+        where = self._where()
+        where.set("seed", spell("seed", seed))
+        counts = _count("rows", rows), _count("shuffles", shuffles)
+        return dict(json.loads(self._model.explain(table, where, names, *counts, out, notify)))
+
     def inspect(self) -> dict[str, Any]:
         """Columns, members, scores and any trials, as `manyfit inspect --json` gives them."""
         return dict(json.loads(self._model.to_json()))
@@ -160,6 +193,14 @@ class Ensemble(BaseEstimator, ABC):
     def metrics_(self) -> dict[str, dict[str, float | None]]:
         """Scores from training: "valid" and "test" where there were such rows, and otherwise "train"."""
         return dict(self.inspect()["metrics"])
+
+    @property
+    def baselines_(self) -> dict[str, Any]:
+        """The metrics of a `constant` and of a `linear` model on the rows that were `scored_on`, and a `verdict`."""
+        report = self.inspect()
+        if "baselines" not in report:
+            raise AttributeError("This model has no scores from training, and so no baselines_.")
+        return dict(report["baselines"])
 
     @property
     def members_(self) -> pd.DataFrame:

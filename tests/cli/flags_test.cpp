@@ -205,7 +205,8 @@ TEST_CASE("The model is named after the data, in the current folder") {
 
 TEST_CASE("The help has examples, and every option") {
   const Shell shell;
-  for (const std::string command : {"train", "sweep", "predict", "evaluate", "inspect", "merge", "devices"}) {
+  for (const std::string command :
+       {"train", "sweep", "predict", "evaluate", "explain", "inspect", "merge", "devices"}) {
     CHECK_THAT(shell.output_of("manyfit --help"), mentions("manyfit " + command));
     const std::string help = shell.output_of("manyfit " + command + " --help");
     CHECK_THAT(help, mentions("Examples:") && mentions("--json"));

@@ -369,9 +369,17 @@ def fits_predicts_and_loads(example):
     assert np.isfinite(names["scores"]).all()
 
 
+@checks("explain.md")
+def finds_that_the_area_matters_most(example):
+    done = run(example)
+    assert done.stdout.splitlines()[2].split()[0] == "area_m2"
+    assert "trained on" not in done.stdout
+    assert "Partial dependence" in Path("houses.html").read_text(encoding="utf-8")
+
+
 @checks("report.md")
 def writes_a_report_and_a_notebook(example):
-    run(example)
+    assert_prints(run(example).stdout, "".join(blocks_of(example.page, "text")))
     report = Path("houses.html").read_text(encoding="utf-8")
     assert "<svg" in report
     assert "<script" not in report

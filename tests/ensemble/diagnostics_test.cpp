@@ -71,6 +71,63 @@ TEST_CASE("the confusion matrix counts each actual class by its predicted one") 
   CHECK(diagnostics.baseline.accuracy.value() == Approx(std::ranges::count(sides, commonest) / 300.0));
 }
 
+TEST_CASE("the profiles and the lift are means of rates, weighted by exposure") {
+  const auto claims = [](uint64_t seed) {
+    const std::vector<double> years = random_column(300, seed, 5);
+    Table table = make_table(300, seed);
+    return table.add_column("years", column_of(300, [&](size_t row) { return 1.5 + years[row]; }));
+  };
+  Options options = quick();
+  options.loss = "gamma";
+  options.exposure = "years";
+  const Table test = claims(2);
+  const Ensemble model = tested_on(test, claims(1), options);
+  const Diagnostics& diagnostics = model_of(model).diagnostics.value();
+  const auto rate_of = [&](const std::vector<double>& amounts, size_t step) {
+    const std::vector<double> years = test.numbers("years");
+    return mean_of(column_of(300 / step, [&](size_t i) { return amounts[step * i]; })) /
+           mean_of(column_of(300 / step, [&](size_t i) { return years[step * i]; }));
+  };
+  REQUIRE(diagnostics.profiles.size() == 3);
+  const Bin& dark = std::ranges::find(diagnostics.profiles, 2, &Profile::column)->bins.at(0);  // every other row
+  CHECK(dark.outcome.observed == Approx(rate_of(test.numbers("y"), 2)));
+  CHECK(dark.outcome.claimed == Approx(rate_of(model.predict(test).mean, 2)));
+
+  double rate = 0;
+  for (const Bin& group : diagnostics.lift) {
+    CHECK(group.outcome.rows == Approx(0.1).margin(0.02));
+    rate += group.outcome.rows * group.outcome.observed;
+  }
+  CHECK(rate == Approx(rate_of(test.numbers("y"), 1)));
+}
+
+TEST_CASE("each cut of a gain curve counts the rows from its threshold up") {
+  const Table test = make_table(300, 2);
+  const Ensemble model = tested_on(test, make_table(200), classifying(quick()));
+  const std::vector<double> probabilities = model.predict(test).mean;
+  const std::vector<std::string> sides = test.strings("side");
+  REQUIRE(model_of(model).diagnostics->gains.size() == 3);
+  for (const GainCurve& curve : model_of(model).diagnostics->gains) {
+    for (const GainCurve::Cut& cut : curve.cuts) {
+      const auto is_taken = [&](size_t row) {
+        return static_cast<float>(probabilities[3 * row + curve.output]) >= cut.threshold;
+      };
+      const auto is_hit = [&](size_t row) { return is_taken(row) && sides[row] == model.classes()[curve.output]; };
+      CHECK(cut.rows == Approx(300 * mean_of(column_of(300, is_taken))));
+      CHECK(cut.hits == Approx(300 * mean_of(column_of(300, is_hit))));
+    }
+    CHECK(curve.cuts.back().rows == 300);
+  }
+}
+
+TEST_CASE("a model without a fingerprint still knows its whole table") {
+  Model earlier = model_of(train(make_table(200), quick()));
+  earlier.fingerprint = {};
+  const Ensemble model = to_ensemble(earlier);
+  CHECK(explain(model, make_table(200), {.rows = 10}).trained_on == true);
+  CHECK(!explain(model, make_table(200, 2), {.rows = 10}).trained_on.has_value());
+}
+
 TEST_CASE("the baseline is the best constant for the loss") {
   Table table;
   table.add_column("x", random_column(101, 1, 0));

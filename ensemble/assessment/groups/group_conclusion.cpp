@@ -92,8 +92,11 @@ class GroupConclusion {
 
     // A GPU would spend its time loading each group's few members.
     Scoring scoring{group.table->data(), {.devices = "cpu"}};
-    scoring.observe = [&](const std::string& name, const ScoredRows& rows) {
-      scored_[i].insert_or_assign(name, scored_group(own, rows, own.evaluations.at(name)));
+    scoring.observe = [&](const std::string& name, const RowList& rows, const ScoredRows& scored) {
+      ScoredGroup found = scored_group(own, scored, own.evaluations.at(name));
+      found.data = group.table->data().arrays;
+      found.rows = rows;
+      scored_[i].insert_or_assign(name, std::move(found));
     };
     Monitor monitor = monitor_.for_part(notices_.of(group.position));
     conclude_one(own, scoring, *group.table, monitor);

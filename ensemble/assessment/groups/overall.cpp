@@ -1,6 +1,7 @@
 #include "ensemble/assessment/groups/overall.hpp"
 
 #include "ensemble/assessment/diagnose.hpp"
+#include "ensemble/assessment/profiles.hpp"
 #include "lib/core/vectors.hpp"
 
 namespace manyfit {
@@ -19,11 +20,33 @@ std::vector<Outcome> pooled_calibration(std::span<const ScoredGroup> groups) {
   return all;
 }
 
+/// One group that lacks its linear model leaves the whole without.
+LinearBaseline pooled_linear(const Model& whole, std::span<const ScoredGroup> groups) {
+  if (whole.features.targets.size() > 1)
+    return {.note = "Groups with several targets have no baselines over all rows."};
+  LinearBaseline all;
+  std::vector<Metrics> each;
+  for (const ScoredGroup& group : groups) {
+    const LinearBaseline& own = group.model->diagnostics->linear;
+    if (!own.metrics) return own;
+    if (!own.note.empty()) all.note = "To save time, the linear models of large groups learned from a sample.";
+    each.push_back(*own.metrics);
+  }
+  all.metrics = pooled_metrics(whole, groups, each);
+  return all;
+}
+
 Diagnostics pooled_diagnostics(const Model& whole, std::span<const ScoredGroup> groups) {
   const ScoredRows rows = pooled_rows(whole.features, groups);
   Diagnostics all = diagnose(whole.features, forecasts_of(whole, rows.mixture, rows.thresholds), rows.truth);
   all.baseline = pooled_metrics(
       whole, groups, collect<Metrics>(groups, [](const ScoredGroup& own) { return own.model->diagnostics->baseline; }));
+  all.linear = pooled_linear(whole, groups);
+  const auto with_data = [](const ScoredGroup& own) {
+    return ScoredData{own.model->features, own.data, own.rows, forecasts_of(*own.model, own.scored.mixture),
+                      own.scored.truth};
+  };
+  add_profiles(collect<ScoredData>(groups, with_data), all);
   if (whole.features.task == Task::classification) return all;
   all.calibration = pooled_calibration(groups);
   for (size_t target = 0; target < all.target_scores.size(); ++target) {

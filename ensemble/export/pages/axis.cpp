@@ -81,10 +81,19 @@ Axis Axis::around(std::span<const double> values, double ratio) {
   return {low - margin, high + margin};
 }
 
-Axis Axis::of_fractions() {
-  Axis axis(0, 1);
+Axis Axis::of_fractions(double largest) {
+  double top = 1;
+  for (const double lower : {0.4, 0.2, 0.08, 0.04}) top = largest <= lower ? lower : top;
+  Axis axis(0, top);
   axis.ticks_.clear();
-  for (const double fraction : {0.0, 0.25, 0.5, 0.75, 1.0}) axis.ticks_.push_back({fraction, percent(fraction)});
+  for (const double part : {0.0, 0.25, 0.5, 0.75, 1.0}) axis.ticks_.push_back({part * top, percent(part * top)});
+  return axis;
+}
+
+Axis Axis::of_lines(size_t count) {
+  Axis axis(0.6 - static_cast<double>(count), 0.7);
+  axis.ticks_.resize(count);
+  for (size_t i = 0; i < count; ++i) axis.ticks_[i] = {-static_cast<double>(i), ""};
   return axis;
 }
 

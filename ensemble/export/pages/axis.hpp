@@ -18,8 +18,10 @@ class Axis {
   Axis(double low, double high, Spacing spacing = Spacing::even);
   /// With a margin. It is logarithmic if the largest value is more than `ratio` times the smallest.
   static Axis around(std::span<const double> values, double ratio);
-  /// From 0% to 100%.
-  static Axis of_fractions();
+  /// From 0% to a round percentage that holds the `largest`.
+  static Axis of_fractions(double largest = 1);
+  /// With a line at 0, -1, -2 and so on, and room for a label above each.
+  static Axis of_lines(size_t count);
 
   /// From 0 to 1; what lies beyond an end is at that end.
   double place(double value) const;

@@ -32,10 +32,9 @@ std::string Html::safe(std::string_view text) {
   return escaped;
 }
 
-Html name(std::string_view text) {
-  constexpr size_t kMostShown = 48;
+Html name(std::string_view text, size_t most) {
   constexpr size_t kMostOnHover = 300;
-  const std::string shown = printable(text, kMostShown);
+  const std::string shown = printable(text, most);
   const std::string longer = printable(text, kMostOnHover);
   return shown == longer ? Html("<bdi>{}</bdi>", shown) : Html(R"(<bdi title="{}">{}</bdi>)", longer, shown);
 }

@@ -38,7 +38,7 @@ class Html {
 };
 
 /// A name from the user's data, cut to fit a sentence or a cell.
-Html name(std::string_view text);
+Html name(std::string_view text, size_t most = 48);
 /// "a, b, c and 5 more".
 Html first_few(const std::vector<std::string>& names, size_t most);
 

@@ -12,11 +12,6 @@ namespace {
 /// Marks are placed on a square of this side, which is stretched over the plot.
 constexpr int kSide = 1000;
 
-std::string_view class_of(Ink ink) {
-  constexpr std::string_view kClasses[]{"main", "second", "faint", "guide"};
-  return kClasses[static_cast<size_t>(ink)];
-}
-
 std::string as_percent(double place) { return fmt::format("{:.2f}%", 100 * place); }
 
 Html title_of(const Html& title, const Axis& axis) {
@@ -24,6 +19,11 @@ Html title_of(const Html& title, const Axis& axis) {
 }
 
 }  // namespace
+
+std::string_view class_of(Ink ink) {
+  constexpr std::string_view kClasses[]{"main", "second", "third", "faint", "guide"};
+  return kClasses[static_cast<size_t>(ink)];
+}
 
 Plot::Plot(Axis x, Html x_title, Axis y, Html y_title)
     : x_(std::move(x)), y_(std::move(y)), x_title_(std::move(x_title)), y_title_(std::move(y_title)) {}
@@ -99,7 +99,7 @@ Html Plot::html(std::string_view description, int height) const {
   const Html marks(R"(<svg viewBox="0 0 {} {}" preserveAspectRatio="none">{}</svg>)", kSide, kSide, marks_);
   const Html picture(R"(<svg role="img" aria-label="{}" width="100%" height="{}">{}{}{}</svg>)", description, height,
                      frame(), marks, labels_);
-  const Html below(R"(<div class="below">{}</div>)", title_of(x_title_, x_));
+  const Html below(R"(<div class="below">{}{}</div>)", title_of(x_title_, x_), caption_);
   return {R"(<figure>{}<div class="plot" style="padding-left:calc({}ch + 12px);">{}{}</div></figure>)", above, letters,
           picture, below};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <span>
 #include <string_view>
 
@@ -14,7 +15,11 @@ struct Point {
 };
 
 /// The style sheet has their colours, for light and dark. A guide is dashed.
-enum class Ink { main, second, faint, guide };
+enum class Ink { main, second, third, faint, guide };
+/// For series of equal standing.
+constexpr std::array kInks{Ink::main, Ink::second, Ink::third};
+
+std::string_view class_of(Ink ink);
 
 /// An SVG plot that fills any width without a script: its marks stretch, and its text and strokes keep their size.
 class Plot {
@@ -30,6 +35,7 @@ class Plot {
   /// Text inside the plot, at its left edge and above the height `y`.
   void label(double y, std::string_view text);
   void add_to_legend(Ink ink, std::string_view meaning);
+  void set_caption(Html caption) { caption_ = std::move(caption); }
 
   /// `description` is for those who cannot see it. The height is in pixels.
   Html html(std::string_view description, int height = 240) const;
@@ -46,6 +52,7 @@ class Plot {
   Html marks_;
   Html labels_;
   Html legend_;
+  Html caption_;
 };
 
 }  // namespace manyfit::pages

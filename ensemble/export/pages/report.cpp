@@ -134,14 +134,19 @@ Html making_card(const Model& model) {
       true);
 }
 
-Html page_of(const Model& model) {
+Html page_of(const Model& model, const Explanation& explanation) {
   const auto if_scored = [&](Html (*own)(const Model&)) { return model.diagnostics ? own(model) : Html(); };
   Html cards;
-  for (const Html& own :
-       {if_scored(headline_card), groups_card(model), curves_card(model), if_scored(size_card),
-        if_scored(calibration_card), if_scored(fit_card), leaderboard_card(model), settings_card(model),
-        if_scored(breakdown_card), if_scored(metrics_card), layers_card(model), making_card(model)}) {
+  for (const Html& own : {if_scored(headline_card), groups_card(model), curves_card(model), if_scored(size_card),
+                          if_scored(calibration_card), if_scored(fit_card), if_scored(precision_card),
+                          if_scored(lift_card), importance_card(explanation), dependence_card(model, explanation),
+                          if_scored(profiles_card), leaderboard_card(model), settings_card(model),
+                          if_scored(breakdown_card), if_scored(metrics_card), layers_card(model), making_card(model)}) {
     cards += own;
+  }
+  if (explanation.rows == 0) {
+    cards += R"(<p class="note wide"><code>manyfit explain MODEL DATA</code> with <code>--out FILE.html</code> adds )"
+             "the features' importance and partial dependence.</p>";
   }
   return {R"(<!DOCTYPE html>
 <html lang="en">
@@ -166,6 +171,8 @@ Html page_of(const Model& model) {
 
 namespace manyfit {
 
-void write_report(const Export& what, detail::AtomicFile& file) { file.write(pages::page_of(what.model).markup()); }
+void write_report(const Export& what, detail::AtomicFile& file) {
+  file.write(pages::page_of(what.model, what.options.explanation.value_or(Explanation())).markup());
+}
 
 }  // namespace manyfit

@@ -6,12 +6,12 @@ inline constexpr char kStyleSheet[] = R"css(
 :root {
   color-scheme: light dark;
   --page: #f4f5f7; --card: #fff; --text: #1b2230; --quiet: #5a6474; --rule: #e3e6eb; --faint: #98a2b3;
-  --main: #2462d1; --second: #d9690a; --warm: #fdf4e3;
+  --main: #2462d1; --second: #d9690a; --third: #12866b; --warm: #fdf4e3;
 }
 @media screen and (prefers-color-scheme: dark) {
   :root {
     --page: #101318; --card: #1a1e26; --text: #e7eaf0; --quiet: #a0a9b8; --rule: #2d333f; --faint: #687386;
-    --main: #6ea4ff; --second: #ffa552; --warm: #2f281b;
+    --main: #6ea4ff; --second: #ffa552; --third: #4cc9a4; --warm: #2f281b;
   }
 }
 * { box-sizing: border-box; }
@@ -52,6 +52,8 @@ main { display: flex; flex-wrap: wrap; gap: 16px; }
 .bar:first-child { margin-top: 0; }
 .bar b { white-space: nowrap; }
 .fill { height: 10px; min-width: 2px; border-radius: 3px; background: var(--ink); }
+.track { position: relative; }
+.track i { position: absolute; top: 4px; height: 2px; background: var(--text); }
 dl { display: grid; grid-template-columns: 11ch minmax(0, 1fr); align-content: start; gap: 5px 12px; margin: 0; }
 dt, dd { margin: 0; font-size: 14px; }
 
@@ -78,6 +80,7 @@ small { font-size: 12px; }
 
 .main { --ink: var(--main); }
 .second { --ink: var(--second); }
+.third { --ink: var(--third); }
 .faint, .guide { --ink: var(--faint); }
 figure { margin: 0; font-size: 12px; }
 .above { display: flex; flex-wrap: wrap; justify-content: space-between; gap: 2px 16px; margin-bottom: 12px; }
@@ -85,6 +88,7 @@ figure { margin: 0; font-size: 12px; }
 .legend { display: flex; flex-wrap: wrap; gap: 2px 14px; }
 .legend i { display: inline-block; width: 9px; height: 9px; margin-right: 5px; border-radius: 50%; background: var(--ink); }
 .legend i.guide { width: 16px; height: 5px; border-top: 2px dashed var(--ink); border-radius: 0; background: none; }
+.legend.missing { justify-content: center; }
 .plot { padding-right: 12px; }
 .below { margin-top: 24px; text-align: center; }
 svg { display: block; overflow: visible; }

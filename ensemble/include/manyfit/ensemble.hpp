@@ -93,6 +93,8 @@ class Ensemble {
   std::vector<GroupRecord> groups() const;
   /// Scores from training: "valid" and "test" where there were such rows, otherwise "train" on a sample.
   const std::map<std::string, Evaluation>& evaluations() const;
+  /// A constant's and a linear model's scores on the same rows. A model without scores has none.
+  std::optional<Baselines> baselines() const;
   /// Without trials, unless it came from a sweep.
   const Leaderboard& leaderboard() const;
   /// For each row of the training table (or of a validation table), the prediction of the members that validated on it;

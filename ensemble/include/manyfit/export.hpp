@@ -7,6 +7,7 @@
 #include <optional>
 
 #include <manyfit/ensemble.hpp>
+#include <manyfit/explain.hpp>
 
 namespace manyfit {
 
@@ -16,6 +17,8 @@ struct ExportOptions {
   /// For .onnx and .h: add the outputs that these add to `predict_csv`.
   std::optional<double> interval{};
   bool uncertainty = false;
+  /// For .html: add its plots. It must be one of this model.
+  std::optional<Explanation> explanation{};
 };
 
 /// Writes the format that the extension names. If that fails, a file already there stays whole.

@@ -5,6 +5,7 @@
 #include <manyfit/devices.hpp>
 #include <manyfit/ensemble.hpp>
 #include <manyfit/error.hpp>
+#include <manyfit/explain.hpp>
 #include <manyfit/export.hpp>
 #include <manyfit/graph.hpp>
 #include <manyfit/stack.hpp>

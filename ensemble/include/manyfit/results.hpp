@@ -118,6 +118,18 @@ struct Evaluation {
   std::string to_json() const;
 };
 
+/// Simpler models on the rows that the ensemble was scored on in training.
+struct Baselines {
+  std::string scored_on{};  ///< "test", or else "valid", or else "train"
+  std::string metric{};     ///< the error that the verdict goes by
+  Metrics constant{};
+  std::optional<Metrics> linear{};
+  double linear_penalty = 0;  ///< on its coefficients' squares; 0 with `per`, where each group has its own
+  std::string linear_note{};  ///< why it is left out, or that it learned from a sample
+  bool beaten = false;        ///< whether the ensemble's error is at least 1% below each of theirs
+  std::string verdict{};      ///< the same in a sentence
+};
+
 /// From `epoch` on, a trial's weights were trained as those of `trial`, with these settings.
 struct Ancestor {
   int epoch = 0;

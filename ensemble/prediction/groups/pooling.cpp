@@ -173,7 +173,8 @@ Evaluation pooled_evaluation(const Model& whole, std::span<const ScoredGroup> gr
       if (!(all.metrics.*field.value)) all.metrics.*field.value = ranked.*field.value;
     }
   }
-  for (const auto& [model, scored, own] : groups) {
+  for (const ScoredGroup& group : groups) {
+    const Evaluation& own = group.evaluation;
     all.rows += own.rows;
     all.used_for_selection |= own.used_for_selection;
     if (own.interval) all.interval = own.interval;

@@ -13,6 +13,9 @@ struct ScoredGroup {
   const Model* model;  ///< the group's own
   ScoredRows scored;
   Evaluation evaluation;  ///< with each member's own scores
+  // In training: which rows of which data those are.
+  Dataset data{};
+  std::vector<uint32_t> rows{};
 };
 
 ScoredGroup scored_group(const Model& own, ScoredRows scored, Evaluation evaluation);

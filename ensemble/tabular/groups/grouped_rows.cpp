@@ -28,6 +28,15 @@ void copy_rows(const Column& from, const RowList& rows, Column& to) {
   to.labels = labels;
 }
 
+Table filled_with(TableData outline, const TableData& whole, const RowList& rows) {
+  outline.origins = whole.origins.of_rows(rows);
+  for (size_t i = 0; i < outline.columns.size(); ++i) {
+    outline.columns[i].cells = {};
+    copy_rows(whole.columns[i], rows, outline.columns[i]);
+  }
+  return to_table(std::move(outline));
+}
+
 }  // namespace
 
 std::string the_groups(std::span<const std::string> names) {
@@ -86,12 +95,10 @@ const GroupedRows::Part* GroupedRows::find(size_t group) const {
   return found != parts_.end() && found->group == group ? &*found : nullptr;
 }
 
-Table GroupedRows::table_of(const Part& part) const {
-  const TableData& whole = data_of(table_);
-  TableData own = outline_;
-  own.origins = whole.origins.of_rows(part.rows);
-  for (size_t i = 0; i < own.columns.size(); ++i) copy_rows(whole.columns[i], part.rows, own.columns[i]);
-  return to_table(std::move(own));
+Table GroupedRows::table_of(const Part& part) const { return filled_with(outline_, data_of(table_), part.rows); }
+
+Table rows_of_table(const Table& table, const RowList& rows) {
+  return filled_with(data_of(table), data_of(table), rows);
 }
 
 }  // namespace manyfit

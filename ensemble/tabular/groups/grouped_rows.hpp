@@ -14,6 +14,9 @@ namespace manyfit {
 /// "the group 'a'", or "the groups 'a', 'b' and 5 more".
 std::string the_groups(std::span<const std::string> names);
 
+/// A copy of these rows, which rise.
+Table rows_of_table(const Table& table, const RowList& rows);
+
 /// Rows that no member is there for.
 struct Strays {
   size_t rows = 0;

@@ -39,6 +39,12 @@ def write_tables(folder):
         "numbers.csv": lambda a, b, noise: {"y": 250_000 + 90_000 * (a * a - b + 0.2 * noise)},
         "counts.csv": lambda a, b, noise: {"years": 1.5 + b, "y": round((1.5 + b) * math.exp(a + 0.4 * noise))},
         "two.csv": lambda a, b, noise: {"y": "yes" if a + 0.4 * noise > b else "no", "w": 1.5 + a},
+        "rare.csv": lambda a, b, noise: {
+            "day": f"2021-{1 + int(6 * (b + 1)) % 12:02}-{1 + int(abs(noise) * 99) % 28:02}",
+            "gaps": a * b if abs(b) > 0.2 else "",
+            "kind": one_of([*HOSTILE_CLASSES, LONG, ""], b),
+            "y": "fraud" if a + 0.2 * noise > 0.9 else "ok",
+        },
         "labels.csv": lambda a, b, noise: {f"y{i}": int(a * math.cos(i) + 0.3 * noise > b) for i in range(3)},
         "targets.csv": lambda a, b, noise: {f"y{i}": a * math.cos(i) + b + 0.1 * i * noise for i in range(120)},
         "long.csv": lambda a, b, noise: {LONG: one_of([LONG + str(i) for i in range(4)], a), LONG + "x": noise},
@@ -78,6 +84,7 @@ MODELS = {
     "quantile": train("--loss quantile --quantiles 0.1,0.25,0.9 --test 0.3"),
     "counts": train("--loss poisson --exposure years --folds 3 -n 12", "counts.csv"),
     "two_classes": train("--weight w --test 0.4 --calibration 0.2", "two.csv"),
+    "rare_class": train("--folds 3 -n 3", "rare.csv"),
     "many_classes": train("--valid 0.3 -n 2 --epochs 4", "many.csv"),
     "multi_label": train("--test 0.3", "labels.csv", "y0,y1,y2"),
     "many_targets": train("--test 0.3 -n 2", "targets.csv", ",".join(f"y{i}" for i in range(120))),
@@ -130,3 +137,8 @@ class Gallery:
     def export(self, name, extension):
         self.run("export", self.model(name).name, "--out", name + extension)
         return self.folder / (name + extension)
+
+    def explain(self, name):
+        """The report with an explanation, on the table of training."""
+        self.run("explain", self.model(name).name, MODELS[name][1], "--rows=100", "--out", f"{name}_explained.html")
+        return self.folder / f"{name}_explained.html"

@@ -7,14 +7,17 @@ import pytest
 from gallery import HOSTILE_CLASSES, MARKUP, MODELS
 from viewers import DESKTOP, PHONE, open_reports
 
+EXPLAINED = ["counts", "rare_class", "many_classes", "many_targets", "long_names", "hostile_classes"]
+REPORTS = [*MODELS, *(f"{name}_explained" for name in EXPLAINED)]
+
 
 @pytest.fixture(scope="module")
 def reports(gallery):
-    return open_reports([gallery.export(name, ".html") for name in MODELS])
+    return open_reports([*(gallery.export(name, ".html") for name in MODELS), *map(gallery.explain, EXPLAINED)])
 
 
 @pytest.mark.parametrize("width", [PHONE, DESKTOP])
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", REPORTS)
 def test_it_is_laid_out_without_flaws(reports, name, width):
     report = reports[name, width]
     assert report["flaws"] == []
@@ -22,7 +25,7 @@ def test_it_is_laid_out_without_flaws(reports, name, width):
     assert not re.search(r"\b(nan|inf)\b|\{\}", report["text"])
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", REPORTS)
 def test_it_is_small_and_loads_and_runs_nothing(gallery, reports, name):
     report = reports[name, DESKTOP]
     file = gallery.folder / f"{name}.html"
@@ -49,6 +52,16 @@ def test_it_is_small_and_loads_and_runs_nothing(gallery, reports, name):
         ("counts", "Score", 0, "always the mean rate"),
         ("two_classes", "Calibration", 1, "probability of yes"),
         ("two_classes", "Confusion matrix", 0, "weighted"),
+        ("tested", "Score", 0, "A linear model"),
+        ("alone", "Score", 0, "no rows were held out"),
+        ("untrained", "Score", 0, "no better than a constant"),
+        ("counts", "Lift", 1, "per unit of exposure"),
+        ("rare_class", "Score", 0, "log_loss"),
+        ("rare_class", "Precision against recall", 1, "y = fraud"),
+        ("rare_class", "Actual against predicted, by feature", 5, "where missing"),
+        ("rare_class_explained", "Importance", 0, "was trained on these rows"),
+        ("rare_class_explained", "Partial dependence", 5, MARKUP[:10]),
+        ("many_classes_explained", "Partial dependence", 2, "3 classes that move most"),
         ("many_classes", "Confusion matrix", 0, "9 commonest of 200"),
         ("multi_label", "By target", 0, "y2 = 1"),
         ("many_targets", "Predicted against actual", 6, "first 6 targets"),

@@ -76,11 +76,13 @@ Html confusion_matrix(const Model& model) {
   const Confusion& confusion = model.diagnostics->confusion;
   const size_t classes = model.features.classes().size();
   const size_t side = confusion.rows.size();
+  const bool dense = side > 4;
+  // Cut in the middle, since long names often differ only at their ends.
+  const size_t letters = dense ? 10 : 14;
   const auto label = [&](size_t place) {
-    return place < confusion.classes.size() ? name(model.features.classes()[confusion.classes[place]])
+    return place < confusion.classes.size() ? name(model.features.classes()[confusion.classes[place]], letters)
                                             : Html("<i>rest</i>");
   };
-  const bool dense = side > 4;
   const bool upright =
       dense && std::ranges::any_of(model.features.classes(), [](const auto& own) { return own.size() > 3; });
   Html headings;

@@ -16,21 +16,15 @@ const MetricField& metric_called(std::string_view wanted) {
   return *std::ranges::find(kMetricFields, wanted, &MetricField::name);
 }
 
-/// What the loss aims at, among the metrics that each member has.
-const MetricField& error_metric(const Features& features) {
-  if (features.log_target() && features.objective.link() != Link::quantiles) return metric_called("mae");
-  // The others have the mean for their baseline, which the squared error is fair to.
-  const LossTraits traits = traits_of(features.objective.loss);
-  return metric_called(traits.aim == Aim::mean || traits.aim == Aim::median ? traits.metric : "rmse");
-}
-
-const MetricField& headline_metric(const Features& features) {
-  if (features.task == Task::regression) return error_metric(features);
-  return metric_called(features.threshold.chooses() ? name_of(features.threshold.metric) : "accuracy");
+/// Accuracy is the easiest to read, but says nothing where one class has nearly all rows.
+const MetricField& headline_metric(const Features& features, const Baselines& baselines) {
+  constexpr double kNearlyAll = 0.8;
+  if (features.threshold.chooses()) return metric_called(name_of(features.threshold.metric));
+  return baselines.constant.accuracy.value_or(1) < kNearlyAll ? metric_called("accuracy") : error_metric(features);
 }
 
 std::string baseline_of(const Features& features) {
-  if (features.task == Task::classification) return "always the commonest class";
+  if (features.task == Task::classification) return "the classes' frequencies";
   if (features.objective.link() == Link::quantiles) return "always the same quantiles";
   if (traits_of(features.objective.loss).aim == Aim::median) return "always the median";
   if (features.log_target()) return "always the geometric mean";
@@ -58,6 +52,10 @@ double judges_of(const Model& model, const std::string& key) {
   return std::clamp(std::round(members * deals / std::max(1U, model.folds)), 1.0, members);
 }
 
+bool chose_epochs(const Model& model) {
+  return std::ranges::any_of(model.members, [](const MemberState& own) { return own.best_epoch.has_value(); });
+}
+
 Html cautions_about(const Model& model, const std::string& key) {
   if (key == "train") {
     return caution(
@@ -68,8 +66,7 @@ Html cautions_about(const Model& model, const std::string& key) {
   if (model.evaluations.at(key).used_for_selection) {
     text += {"These rows were also used for selecting {}, which flatters the score. ",
              model.leaderboard.trials.empty() ? "each member's best epoch" : "trials and members"};
-  } else if (key == "valid" &&
-             std::ranges::any_of(model.members, [](const auto& own) { return own.best_epoch.has_value(); })) {
+  } else if (key == "valid" && chose_epochs(model)) {
     text +=
         "These rows were also used for selecting each member's best epoch, so each half of them is scored at the epoch "
         "that the other half chose. ";
@@ -123,7 +120,9 @@ Html table_of_metrics(const Model& model, const std::string& key) {
   const bool has_baseline = key == model.diagnostics->scored_on;
   std::vector<Html> headings{"Metric", "Ensemble"};
   if (mixes) headings.emplace_back("Single member");
-  if (has_baseline) headings.emplace_back("Baseline");
+  const std::optional<Metrics> linear = has_baseline ? model.diagnostics->linear.metrics : std::nullopt;
+  if (linear) headings.emplace_back("Linear");
+  if (has_baseline) headings.emplace_back("Constant");
   HtmlTable table(headings);
   for (const auto& [metric, value] : scores.metrics.named()) {
     std::vector<Html> cells{{"{} <small>{}</small>", metric, metric_called(metric).meaning},
@@ -134,6 +133,7 @@ Html table_of_metrics(const Model& model, const std::string& key) {
     } else if (mixes) {
       cells.emplace_back("{} <small>± {}</small>", figure(members->second.mean), figure(members->second.std, 2));
     }
+    if (linear) cells.push_back(cell(figure(*linear.*metric_called(metric).value)));
     if (has_baseline) cells.push_back(cell(figure(model.diagnostics->baseline.*metric_called(metric).value)));
     table.add(cells);
   }
@@ -161,17 +161,20 @@ Html headline_card(const Model& model) {
   const std::string& key = model.diagnostics->scored_on;
   const Evaluation& scores = model.evaluations.at(key);
   const Features& features = model.features;
-  const MetricField& metric = headline_metric(features);
+  const Baselines baselines = *model.baselines();
+  const MetricField& metric = headline_metric(features, baselines);
   const std::optional<double> own = scores.metrics.*metric.value;
   const std::optional<double> member = judges_of(model, key) > 1 ? scores.mean_member.*metric.value : std::nullopt;
-  const std::optional<double> baseline = model.diagnostics->baseline.*metric.value;
+  const std::optional<double> baseline = baselines.constant.*metric.value;
+  const std::optional<double> linear = baselines.linear.value_or(Metrics()).*metric.value;
 
   Html verdict;
-  if (own && member) verdict += {"{} a single member's", against(metric, *own, *member)};
-  if (own && baseline) verdict += {"{}{} the baseline's", member ? ", and " : "", against(metric, *own, *baseline)};
-  if (!verdict.empty()) verdict = {"That is {}.", verdict};
+  if (own && member) verdict += {"That is {} a single member's. ", against(metric, *own, *member)};
+  if (baselines.beaten) verdict += cell(baselines.verdict);
+  Html cautions = baselines.beaten || baselines.verdict.empty() ? Html() : caution(cell(baselines.verdict));
+  cautions += cautions_about(model, key);
 
-  const double longest = metric.higher_is_better() ? 1 : std::max({own, member, baseline}).value_or(1);
+  const double longest = metric.higher_is_better() ? 1 : std::max({own, member, linear, baseline}).value_or(1);
   Html bars;
   const auto add_bar = [&](const std::string& label, std::optional<double> value, const char* ink) {
     if (!value) return;
@@ -181,17 +184,19 @@ Html headline_card(const Model& model) {
   };
   add_bar(member ? "Ensemble" : members_for_a_row(model) > 1 ? "Held-out members" : "The one member", own, "main");
   add_bar("A single member, on average", member, "faint");
-  add_bar("Baseline: " + baseline_of(features) + (model.groups.empty() ? "" : " of the group"), baseline, "faint");
+  add_bar(model.groups.empty() ? "A linear model" : "A linear model for each group", linear, "faint");
+  add_bar("A constant: " + baseline_of(features) + (model.groups.empty() ? "" : " of the group"), baseline, "faint");
 
   const char* history = key == "test" ? ", which were used neither for training nor for selecting"
-                        : key == "valid" && !scores.used_for_selection ? ", which were not used for selecting"
-                                                                       : "";
+                        : key == "valid" && !scores.used_for_selection && !chose_epochs(model)
+                            ? ", which were not used for selecting"
+                            : "";
   return card("Score",
               {R"(<div class="pair"><div><p class="headline">{} <small>{}</small></p><p>On {}{}. {}{}</p></div>
-<div>{}<p class="note">{}: {}; {} is better.</p></div></div>{})",
+<div>{}<p class="note">{}: {}; {} is better. {}</p></div></div>{})",
                shown(metric, own), metric.name, rows_of(model, key), history,
                features.targets.size() > 1 ? "It is the mean over the targets. " : "", verdict, bars, metric.name,
-               metric.meaning, metric.higher_is_better() ? "higher" : "lower", cautions_about(model, key)},
+               metric.meaning, metric.higher_is_better() ? "higher" : "lower", baselines.linear_note, cautions},
               true);
 }
 

@@ -98,12 +98,9 @@ Html plot_of_choices(const std::string& setting, std::vector<Sample> samples, co
   const bool cut =
       std::erase_if(samples, [&](const Sample& sample) { return place(sample) == std::ssize(choices); }) > 0;
 
-  Axis lines(0.6 - static_cast<double>(choices.size()), 0.7);
-  std::vector<Axis::Tick> ticks(choices.size());
-  for (size_t i = 0; i < choices.size(); ++i) ticks[i] = {-static_cast<double>(i), ""};
-  lines.set_ticks(ticks);
+  const Axis lines = Axis::of_lines(choices.size());
   Plot plot(scores, metric, lines, {"{}{}", name(setting), cut ? Html(", the best {}", kMostChoices) : Html()});
-  for (size_t i = 0; i < choices.size(); ++i) plot.label(ticks[i].value, setting_text(choices[i]));
+  for (size_t i = 0; i < choices.size(); ++i) plot.label(lines.ticks()[i].value, setting_text(choices[i]));
   add_dots(plot, samples, [&](const Sample& sample) {
     return Point{*sample.trial->score, -static_cast<double>(place(sample))};
   });
@@ -136,7 +133,7 @@ Html leaderboard_card(const Model& model) {
   if (leaderboard.trials.empty()) return {};
   const std::set<std::string> varied = varied_in(leaderboard);
   std::vector<Html> headings{"Rank", cell(leaderboard.metric)};
-  std::ranges::transform(varied, std::back_inserter(headings), name);
+  for (const std::string& setting : varied) headings.push_back(name(setting));
   headings.insert(headings.end(), {"Share", "Epochs", "Status", "Trial"});
   HtmlTable table(headings);
   size_t listed = 0;

@@ -19,6 +19,10 @@ std::string inspect_json(const Table& table);
 /// As `read_table`, in the model's encoding where a file does not show its own.
 Table read_table_for(const Ensemble& model, std::span<const std::filesystem::path> paths, const ReadOptions& options);
 
+/// As `Ensemble::read_labelled`, but the files need not have the targets.
+Table read_with_any_targets(const Ensemble& model, const std::vector<std::filesystem::path>& paths,
+                            const ReadOptions& options);
+
 /// What failed after the members were trained, as a warning has told; empty if nothing did.
 std::string failure_after_training(const Ensemble& model);
 

@@ -7,5 +7,6 @@ namespace manyfit::detail {
 
 void check_model_name(const std::filesystem::path& path);
 void check_csv_name(const std::filesystem::path& path);
+void check_report_name(const std::filesystem::path& path);
 
 }  // namespace manyfit::detail
