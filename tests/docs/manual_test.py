@@ -249,6 +249,10 @@ def prices_near_the_truth_and_keeps_the_total(example):
     for name, balance in {"cost": 1, "frequency": 1, "severity": 1, "typical": 0.73}.items():
         assert inspect(f"{name}.safetensors")["metrics"]["valid"]["balance"] == pytest.approx(balance, abs=0.04)
     assert pd.read_csv("typical.csv")["first_claim_lower"].min() > 0
+    young, middle, old = (
+        manyfit.load("cost.safetensors").predict(policies.assign(age=age)).mean() for age in (20, 45, 70)
+    )
+    assert young - middle > 2 * abs(middle - old)
 
 
 @checks("rare-events.md")
@@ -260,6 +264,8 @@ def decides_nearly_as_well_as_the_true_probabilities(example):
     assert is_fraud.mean() == pytest.approx(0.03, abs=0.008)
     best = max(f1_score(is_fraud, new["truth"] >= cut) for cut in np.linspace(0.05, 0.5, 10))
     assert f1_score(is_fraud, alarms["fraud"] == "yes") > best - 0.05
+    first, *_, last = json.loads(shell("manyfit explain payments.safetensors new.csv --json").stdout)["importance"]
+    assert (first["name"], last["name"]) == ("amount", "card_age")
 
 
 @checks("glossary.md")
