@@ -28,8 +28,9 @@ std::vector<std::string> names_with_role(const std::vector<ColumnRecord>& column
 }
 
 bool has_chosen_threshold(const Ensemble& model) {
-  const std::string rule = model.options().threshold.value_or("");
-  return !model.thresholds().empty() && (rule == "f1" || rule == "balanced_accuracy");
+  const Options options = model.options();
+  return (options.per || !model.thresholds().empty()) &&
+         (options.threshold == "f1" || options.threshold == "balanced_accuracy");
 }
 
 std::string task_of(const Ensemble& model) {
@@ -50,6 +51,7 @@ std::string thresholds_of(const Ensemble& model) {
     each.push_back(targets.size() > 1 ? fmt::format("{} for {}", figure(threshold), targets[target])
                                       : fmt::format("{} for the class {}", figure(threshold), model.classes().back()));
   }
+  if (each.empty()) each = {"each group's own (in inspect --json)"};
   return first_few(each, kNamesShown) +
          (has_chosen_threshold(model) ? ", chosen for " + *model.options().threshold + " on held-out rows" : "");
 }
@@ -122,10 +124,12 @@ std::string describe_baselines(const Ensemble& model) {
   if (!baselines) return "";
   const Metrics& ensemble = model.evaluations().at(baselines->scored_on).metrics;
   const Metrics linear = baselines->linear.value_or(Metrics());
+  // A threshold that is chosen for another metric gives accuracy away.
+  const std::string of_labels = has_chosen_threshold(model) ? *model.options().threshold : "accuracy";
   Grid grid("lrrr");
   grid.add({"Against baselines", "ensemble", "linear", "constant"});
   for (const auto& [name, value] : ensemble.named()) {
-    const bool is_shown = name == baselines->metric || name == "r2" || name == "accuracy" ||
+    const bool is_shown = name == baselines->metric || name == "r2" || name == of_labels ||
                           ((name == "auc" || name == "average_precision") && metric_named(linear, name));
     if (is_shown)
       grid.add({"  " + name, figure(value), figure(metric_named(linear, name)),
@@ -152,7 +156,7 @@ std::string describe_model(const Ensemble& model) {
   Grid grid("ll");
   grid.add({"target", task_of(model)});
   if (model.options().log_target) grid.add({"predicts", "the median, not the mean, since it learned the logarithm"});
-  if (!model.thresholds().empty()) grid.add({"threshold", thresholds_of(model)});
+  if (!model.thresholds().empty() || has_chosen_threshold(model)) grid.add({"threshold", thresholds_of(model)});
   if (!detail::id_of(model).empty()) grid.add({"id", detail::id_of(model)});
   grid.add({"features", counted(names_with_role(columns, "feature").size(), "column") + arrangement_of(model) +
                             (ignored.empty() ? "" : "; left out: " + first_few(ignored, kNamesShown))});

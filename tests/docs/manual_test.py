@@ -264,7 +264,8 @@ def decides_nearly_as_well_as_the_true_probabilities(example):
     assert is_fraud.mean() == pytest.approx(0.03, abs=0.008)
     best = max(f1_score(is_fraud, new["truth"] >= cut) for cut in np.linspace(0.05, 0.5, 10))
     assert f1_score(is_fraud, alarms["fraud"] == "yes") > best - 0.05
-    first, *_, last = json.loads(shell("manyfit explain payments.safetensors new.csv --json").stdout)["importance"]
+    explained = shell("manyfit explain payments.safetensors new.csv --rows 2000 --shuffles 2 --json").stdout
+    first, *_, last = json.loads(explained)["importance"]
     assert (first["name"], last["name"]) == ("amount", "card_age")
 
 

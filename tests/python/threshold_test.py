@@ -96,6 +96,18 @@ def test_each_target_has_its_own():
     assert np.array_equal(model.predict(X), model.predict_details(X).mean[..., 1] >= model.threshold_)
 
 
+def test_each_group_has_its_own(tmp_path, command):
+    parts = [events(1500, seed, bias=bias) for seed, bias in enumerate([-3.5, 0])]
+    X, y = (np.concatenate([part[i] for part in parts]) for i in (0, 1))
+    table = pd.DataFrame({"x": X[:, 0], "site": np.repeat(["a", "b"], 1500)})
+    model = manyfit.EnsembleClassifier(per="site", folds=4, threshold="balanced_accuracy", **QUICK).fit(table, y)
+    thresholds = [group["threshold"]["y"] for group in model.inspect()["groups"]]
+    assert thresholds == pytest.approx(y.reshape(2, -1).mean(1), abs=0.1)
+    assert np.array_equal(model.predict(table), model.predict_proba(table)[:, 1] >= np.repeat(thresholds, 1500))
+    model.save(tmp_path / "m.safetensors")
+    assert "each group's own" in command("inspect", "m.safetensors")
+
+
 def test_a_sweep_ranks_its_trials_under_their_own_thresholds():
     X, y, _ = events(2000, 0, strength=1)
     options = QUICK | {"members": 1, "lr": None, "valid": 0.5, "keep": "best"}
@@ -152,6 +164,7 @@ def test_the_command_shows_and_overrides_it(tmp_path, command):
     flags = ["--target", "fraud", "--recipe", "plain", "--hidden", "4", "--epochs", "5", "--folds", "2"]
     printed = command("train", "t.csv", *flags, "--threshold", "f1")
     assert "for the class yes, chosen for f1" in printed and "Each tenth" in printed
+    assert "f1" in printed.split("Against baselines")[1]
     stored = json.loads(command("inspect", "t.safetensors", "--json"))["threshold"]["fraud"]
     for more, threshold in (([], stored), (["--threshold", "0.25"], 0.25)):
         rows = pd.DataFrame(json.loads(command("predict", "t.safetensors", "t.csv", "--json", *more))["predictions"])
