@@ -10,11 +10,11 @@ from measurement import print_table
 from program import BUILT_PROGRAM, cost_of
 
 ROWS, FEATURES = 300, 8
-JOBS = {
-    "plain": (8, ["--recipe=plain"]),
-    "plain-short": (1, ["--recipe=plain", "--epochs=20"]),
+JOBS = {  # the members of each group, and the flags
     "tuned": (1, []),
-    "tuned-short": (8, ["--epochs=2"]),
+    "tuned-short": (8, ["--hidden=32,32", "--epochs=16"]),
+    "plain": (1, ["--recipe=plain"]),
+    "plain-short": (1, ["--recipe=plain", "--epochs=20"]),
 }
 
 
