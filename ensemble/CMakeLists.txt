@@ -13,7 +13,7 @@ target_sources(manyfit PRIVATE
   assessment/assess.cpp assessment/balance.cpp assessment/baseline.cpp assessment/conclusion.cpp assessment/diagnose.cpp
   assessment/held_out.cpp assessment/tempering.cpp assessment/threshold_rows.cpp
   assessment/fingerprint.cpp assessment/profiles.cpp assessment/sample.cpp
-  assessment/linear/design.cpp assessment/linear/linear_model.cpp assessment/linear/minimise.cpp
+  assessment/linear/design.cpp assessment/linear/lessons.cpp assessment/linear/linear_model.cpp assessment/linear/minimise.cpp
   prediction/evaluation.cpp prediction/head.cpp prediction/intervals.cpp prediction/metrics.cpp
   prediction/prediction.cpp prediction/prediction_csv.cpp prediction/predictor.cpp prediction/predictor_pool.cpp
   prediction/probability_scores.cpp prediction/thresholds.cpp

@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "ensemble/assessment/fingerprint.hpp"
+#include "ensemble/assessment/linear/lessons.hpp"
 #include "ensemble/assessment/linear/linear_model.hpp"
 #include "ensemble/prediction/metrics.hpp"
 #include "ensemble/prediction/thresholds.hpp"
@@ -13,54 +13,6 @@
 
 namespace manyfit {
 namespace {
-
-/// Some of the scored rows, and the rows to learn from for them.
-struct Lesson {
-  std::shared_ptr<const RowList> train;
-  RowList places;  ///< among the scored rows
-};
-
-std::shared_ptr<const RowList> owned(RowList rows) { return std::make_shared<const RowList>(std::move(rows)); }
-std::shared_ptr<const RowList> borrowed(const RowList& rows) { return {std::shared_ptr<void>(), &rows}; }
-
-/// Each member of a bootstrap has its own rows, which are too many to follow.
-std::vector<Lesson> lessons_by_folds(const RowList& all, const RowList& scored) {
-  constexpr size_t kFolds = 5;
-  const auto fold_of = [](uint32_t row) { return Random{}.draw(Purpose::folds, row).word[0] % kFolds; };
-  std::vector<Lesson> lessons;
-  for (size_t fold = 0; fold < kFolds; ++fold) {
-    RowList train = all;
-    std::erase_if(train, [&](uint32_t row) { return fold_of(row) == fold; });
-    lessons.push_back({owned(std::move(train)),
-                       indices_where<uint32_t>(scored.size(), [&](size_t i) { return fold_of(scored[i]) == fold; })});
-  }
-  return lessons;
-}
-
-/// A row goes to the first split that validates on it.
-std::vector<Lesson> lessons_by_splits(const TrainingData& data, const RowList& scored) {
-  std::vector<bool> taken(scored.size());
-  std::vector<Lesson> lessons;
-  for (const Split& split : data.splits) {
-    RowList places;
-    for (const uint32_t row : split.valid) {
-      const size_t place = std::ranges::lower_bound(scored, row) - scored.begin();
-      if (place == scored.size() || scored[place] != row || taken[place]) continue;
-      taken[place] = true;
-      places.push_back(place);
-    }
-    lessons.push_back({borrowed(split.train), std::move(places)});
-  }
-  return lessons;
-}
-
-std::vector<Lesson> lessons_for(const Model& model, const TrainingData& data, const RowList& scored, bool validated) {
-  if (!validated) return {{owned(trained_rows(model, data)), row_range(0, scored.size())}};
-  const bool out_of_bag = data.bootstrap_seed && data.splits[0].valid.empty();
-  std::vector lessons = out_of_bag ? lessons_by_folds(data.splits[0].train, scored) : lessons_by_splits(data, scored);
-  std::erase_if(lessons, [](const Lesson& lesson) { return lesson.places.empty(); });
-  return lessons;
-}
 
 float offset_of(const TrainingData& data, uint32_t row) {
   return data.objective.offset ? data.arrays.y[(size_t{row} + 1) * data.arrays.y_columns - 1] : 0;
@@ -204,10 +156,54 @@ LinearBaseline left_out(std::string_view why) {
   return {.note = fmt::format("The linear model is left out: {}.", why)};
 }
 
+/// What the linear model learns from, cut down to its budget.
+struct Syllabus {
+  std::vector<Lesson> lessons;
+  size_t rows;  ///< at most, in each
+};
+
+/// How many times over the budget would pay for it.
+double slack_of(const Syllabus& syllabus, const linear::LinearModel& model, double budget) {
+  const double fits = static_cast<double>(syllabus.lessons.size()) + model.fits_to_choose(syllabus.rows);
+  return budget / (fits * model.passes_in_fit() * static_cast<double>(syllabus.rows) * model.cost_of_row());
+}
+
+/// Joining folds saves more work for the rows that it costs than a sample does, so it comes first.
+void shorten(Syllabus& syllabus, const linear::LinearModel& model, double budget, size_t rows_of_data) {
+  constexpr size_t kLeastRows = 2000;  // to be a fair peer of members that had more
+  const size_t fewest = syllabus.rows / 2;
+  const auto is_too_short = [&](const Lesson& own) { return own.train->size() < fewest; };
+  while (syllabus.lessons.size() > 2 && slack_of(syllabus, model, budget) < 1) {
+    std::vector<Lesson> joined = in_pairs(syllabus.lessons, rows_of_data);
+    if (std::ranges::any_of(joined, is_too_short)) break;
+    syllabus.rows = most_rows_of(joined).size();
+    syllabus.lessons = std::move(joined);
+  }
+  while (syllabus.rows > kLeastRows && slack_of(syllabus, model, budget) < 1)
+    syllabus.rows = std::max(kLeastRows, syllabus.rows * 3 / 4);
+}
+
+/// Throws Unconverged.
+LinearBaseline fit_and_score(const Exam& exam, const Syllabus& syllabus, linear::LinearModel& model) {
+  const auto sample_of = [&](const RowList& all) {
+    return stratified_sample(exam.model.features, exam.scoring.data.arrays, all, syllabus.rows, {});
+  };
+  const double penalty = model.choose_penalty(sample_of(most_rows_of(syllabus.lessons)));
+  LinearScores scores(exam);
+  for (const auto& [train, places] : syllabus.lessons) {
+    model.fit(sample_of(*train), penalty);
+    scores.add(model, places);
+  }
+  LinearBaseline linear{scores.metrics(), penalty};
+  if (const size_t all = most_rows_of(exam.lessons).size(); syllabus.rows < all)
+    linear.note = fmt::format("To save time, the linear model learned from {} of {} rows.", syllabus.rows, all);
+  return linear;
+}
+
 LinearBaseline score_linear(const Exam& exam) {
   constexpr size_t kMostParameters = 1 << 17;
-  constexpr double kPassesInFit = 30;
-  constexpr size_t kLeastRows = 2000;  // to be a fair peer of members that had more
+  constexpr double kAmple = 4;
+  constexpr const char* kTooSlow = "it does not converge in a small part of training's time";
   const Features& features = exam.model.features;
   const TrainingData& data = exam.scoring.data;
   if (!features.own_loss.name.empty()) return left_out("the loss is a function of your own");
@@ -216,28 +212,14 @@ LinearBaseline score_linear(const Exam& exam) {
   linear::LinearModel model(features, data.arrays, budget, exam.scoring.check_cancel);
   if (model.parameters() > kMostParameters) return left_out("it would have too many coefficients to fit quickly");
 
-  const RowList& most = *std::ranges::max(exam.lessons, {}, [](const Lesson& own) { return own.train->size(); }).train;
-  const auto passes_over = [&](size_t rows) {
-    const double fits = static_cast<double>(exam.lessons.size()) + model.fits_to_choose(rows);
-    return budget / (fits * static_cast<double>(rows) * model.cost_of_row());
-  };
-  size_t rows = most.size();
-  while (rows > kLeastRows && passes_over(rows) < kPassesInFit) rows = std::max(kLeastRows, rows * 3 / 4);
-  const auto sample_of = [&](const RowList& all) { return stratified_sample(features, data.arrays, all, rows, {}); };
+  Syllabus syllabus{exam.lessons, most_rows_of(exam.lessons).size()};
+  if (slack_of(syllabus, model, budget) < kAmple) model.hurry();
+  shorten(syllabus, model, budget, data.arrays.rows);
+  if (slack_of(syllabus, model, budget) < 1 / kAmple) return left_out(kTooSlow);
   try {
-    if (passes_over(rows) < kPassesInFit / 4) throw linear::Unconverged();
-    const double penalty = model.choose_penalty(sample_of(most));
-    LinearScores scores(exam);
-    for (const auto& [train, places] : exam.lessons) {
-      model.fit(sample_of(*train), penalty);
-      scores.add(model, places);
-    }
-    LinearBaseline linear{scores.metrics(), penalty};
-    if (rows < most.size())
-      linear.note = fmt::format("To save time, the linear model learned from {} of {} rows.", rows, most.size());
-    return linear;
+    return fit_and_score(exam, syllabus, model);
   } catch (const linear::Unconverged&) {
-    return left_out("it does not converge in a small part of training's time");
+    return left_out(kTooSlow);
   }
 }
 

@@ -163,7 +163,7 @@ class Ensemble(BaseEstimator, ABC):
         Without y, any targets are columns of X. If there are none, there is only the partial dependence.
 
         `features` names the only columns to explain. At most `rows` rows are drawn, and each feature is shuffled
-        `shuffles` times; by default, as many as some seconds allow. `out` is an .html file for the report with the plots.
+        `shuffles` times; by default, as many as some seconds allow. `out` is an .html file for the report.
         """
         from_file = y is None and is_path(X)
         table = self._model.read_with_any_targets(existing(X)) if from_file else self._labelled_table_of(X, y)

@@ -102,6 +102,13 @@ def test_a_wide_table_of_noise_is_neither_learned_by_heart_nor_overfitted(held_o
     assert "no better than a constant" in found["verdict"]
 
 
+def test_a_long_table_is_sampled_to_nearly_the_same_score():
+    X, y = table(0, 40_000)
+    found = manyfit.EnsembleRegressor(**QUICK | {"hidden": [2], "batch_size": 512}, folds=4).fit(X, y).baselines_
+    assert "To save time" in found["linear_note"]
+    assert found["linear"]["rmse"] == pytest.approx(0.5, rel=0.02)  # the noise
+
+
 def test_the_verdict_tells_a_line_from_a_curve(line):
     X, y = line
     model = manyfit.EnsembleRegressor(**SMALL, valid=0.3)

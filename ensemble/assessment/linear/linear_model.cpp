@@ -68,12 +68,6 @@ RowSample inner_fold(const RowSample& sample, size_t fold, bool held_out) {
   return part;
 }
 
-/// As many as it takes to have held out enough rows.
-size_t inner_folds_of(size_t rows) {
-  constexpr size_t kEnoughRows = 400;
-  return std::clamp<size_t>(kInnerFolds * kEnoughRows / rows, 1, kInnerFolds);
-}
-
 }  // namespace
 
 LinearModel::LinearModel(const Features& features, const Dataset& data, double budget, CancelCheck check_cancel)
@@ -92,6 +86,16 @@ double LinearModel::cost_of_row() const {
   constexpr double kOfEntry = 8;
   const double inputs = counts_.numbers + counts_.flags + kOfEntry * counts_.codes;
   return kOfLoss + 2 * inputs + static_cast<double>(outputs_) * (2 * inputs + kOfLoss);
+}
+
+double LinearModel::passes_in_fit() const {
+  return objective_.link() == Link::quantiles ? 80 : objective_.link() == Link::softmax && outputs_ > 2 ? 60 : 25;
+}
+
+/// As many as it takes to have held out enough rows.
+size_t LinearModel::inner_folds_of(size_t rows) const {
+  constexpr size_t kEnoughRows = 400;
+  return hurries_ ? 1 : std::clamp<size_t>(kInnerFolds * kEnoughRows / rows, 1, kInnerFolds);
 }
 
 double LinearModel::fits_to_choose(size_t rows) const {
@@ -187,7 +191,8 @@ void LinearModel::descend(const RowSample& sample, double penalty) {
     }
     return value;
   };
-  if (!minimise(penalised, design_->preconditioner(curvature_, 2 * strength), coefficients_)) throw Unconverged();
+  const Preconditioner precondition = design_->preconditioner(curvature_, 2 * strength);
+  if (!minimise(penalised, precondition, hurries_ ? 1e-3 : 1e-5, coefficients_)) throw Unconverged();
 }
 
 /// Threads take parts of the rows that do not depend on their number, so nor does the sum.

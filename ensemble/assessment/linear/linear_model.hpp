@@ -21,6 +21,10 @@ class LinearModel {
   size_t parameters() const;
   /// Of the loss and its gradient in one row.
   double cost_of_row() const;
+  /// About how often a fit goes over its rows.
+  double passes_in_fit() const;
+  /// Settles for three or four digits of the loss, and for one inner fold.
+  void hurry() { hurries_ = true; }
 
   /// The weak penalty 1 where rows are plenty, and otherwise the power of ten that cross-validates best within them.
   double choose_penalty(const RowSample& sample);
@@ -32,6 +36,7 @@ class LinearModel {
   std::vector<float> outputs(std::span<const uint32_t> rows) const;
 
  private:
+  size_t inner_folds_of(size_t rows) const;
   void prepare(const RowSample& sample);
   Vector class_frequencies(const RowSample& sample) const;
   void descend(const RowSample& sample, double penalty);
@@ -45,6 +50,7 @@ class LinearModel {
   size_t outputs_;
   InputCounts counts_;
   double budget_;
+  bool hurries_ = false;
   CancelCheck check_cancel_;
   std::optional<Design> design_;
   double row_scale_ = 1;  ///< with which the rows' weights average 1

@@ -58,13 +58,12 @@ class Curvature {
 
 }  // namespace
 
-bool minimise(const Function& function, const Preconditioner& precondition, Vector& point) {
+bool minimise(const Function& function, const Preconditioner& precondition, double tolerance, Vector& point) {
   constexpr size_t kMostSteps = 1000;
   constexpr double kShortestStep = 1e-12;
   constexpr double kSufficient = 1e-4;  // of the fall that the slope promises (Armijo)
-  // It has arrived when one step promises next to nothing, or several together have given very little.
-  constexpr double kLeastPromise = 1e-8;
-  constexpr double kLeastFall = 2e-5;
+  constexpr size_t kSeveral = 5;
+  constexpr double kFarLess = 1e-3;
 
   Curvature curvature(precondition);
   Vector gradient(point.size());
@@ -73,8 +72,8 @@ bool minimise(const Function& function, const Preconditioner& precondition, Vect
     const double value = values.back();
     const Vector uphill = curvature.solve(gradient);
     const double promise = inner(gradient, uphill);
-    if (promise <= kLeastPromise * (value + kLeastFall)) return true;
-    if (values.size() > kSteps && values[values.size() - 1 - kSteps] - value <= kLeastFall * value) return true;
+    if (promise <= kFarLess * tolerance * (value + tolerance)) return true;
+    if (values.size() > kSeveral && values[values.size() - 1 - kSeveral] - value <= tolerance * value) return true;
 
     Vector next;
     Vector next_gradient(point.size());

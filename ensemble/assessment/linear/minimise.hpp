@@ -26,7 +26,8 @@ using Function = std::function<double(const Vector& point, Vector& gradient)>;
 /// Multiplies a vector by a guess at the inverse of the Hessian.
 using Preconditioner = std::function<void(Vector&)>;
 
-/// Moves `point` to the minimum. Returns false if it did not get there.
-bool minimise(const Function& function, const Preconditioner& precondition, Vector& point);
+/// Moves `point` to the minimum, until several steps together lower the value by less than the fraction `tolerance`, or
+/// the next one promises far less. Returns false if it did not get there.
+bool minimise(const Function& function, const Preconditioner& precondition, double tolerance, Vector& point);
 
 }  // namespace manyfit::linear
