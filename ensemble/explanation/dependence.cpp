@@ -24,8 +24,8 @@ struct GridPoint {
 using Grid = std::vector<GridPoint>;
 
 Grid distinct(Grid sorted) {
-  const auto repeated = std::ranges::unique(sorted, {}, &GridPoint::value);
-  sorted.erase(repeated.begin(), repeated.end());
+  const auto are_equal = [](const GridPoint& a, const GridPoint& b) { return a.value == b.value; };
+  sorted.erase(std::unique(sorted.begin(), sorted.end(), are_equal), sorted.end());
   return sorted;
 }
 
@@ -45,7 +45,8 @@ Grid quantiles_of(const Grid& sorted) {
 Grid commonest_of(const Grid& sorted) {
   Grid grid = distinct(sorted);
   std::ranges::stable_sort(grid, std::greater(), [&](const GridPoint& point) {
-    return std::ranges::equal_range(sorted, point.value, {}, &GridPoint::value).size();
+    return std::ranges::upper_bound(sorted, point.value, {}, &GridPoint::value) -
+           std::ranges::lower_bound(sorted, point.value, {}, &GridPoint::value);
   });
   grid.resize(std::min(grid.size(), kMostCategories));
   std::ranges::sort(grid, {}, &GridPoint::value);
@@ -125,7 +126,7 @@ class Tracer {
       std::ranges::transform(grid, std::back_inserter(donor_rows_), &GridPoint::row);
     }
     std::ranges::sort(donor_rows_);
-    donor_rows_.erase(std::ranges::unique(donor_rows_).begin(), donor_rows_.end());
+    donor_rows_.erase(std::unique(donor_rows_.begin(), donor_rows_.end()), donor_rows_.end());
     donors_ = rows_of_table(subject.table(), donor_rows_);
   }
 

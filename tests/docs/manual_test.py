@@ -379,7 +379,7 @@ def fits_predicts_and_loads(example):
 @checks("explain.md")
 def finds_that_the_area_matters_most(example):
     done = run(example)
-    assert done.stdout.splitlines()[2].split()[0] == "area_m2"
+    assert re.search(r"importance +std\n +area_m2 ", done.stdout)
     assert "trained on" not in done.stdout
     assert "Partial dependence" in Path("houses.html").read_text(encoding="utf-8")
 

@@ -128,6 +128,11 @@ TEST_CASE("a model without a fingerprint still knows its whole table") {
   CHECK(!explain(model, make_table(200, 2), {.rows = 10}).trained_on.has_value());
 }
 
+TEST_CASE("an explanation can be stopped") {
+  const Ensemble model = train(make_table(50), quick());
+  CHECK_THROWS_WITH(explain(model, make_table(50, 2), {.should_stop = [] { return true; }}), mentions("stopped"));
+}
+
 TEST_CASE("the baseline is the best constant for the loss") {
   Table table;
   table.add_column("x", random_column(101, 1, 0));

@@ -21,6 +21,11 @@ bool is_drawn(const FeaturePlot::Series& series, size_t point) {
   return std::isfinite(series.heights[point] + spread_of(series, point));
 }
 
+/// The first of several series has larger dots, so that it shows where they agree.
+int diameter_of(const FeaturePlot& what, const FeaturePlot::Series& series) {
+  return what.series.size() > 1 && &series == what.series.data() ? 9 : 5;
+}
+
 void add_legend(const FeaturePlot& what, Plot& plot) {
   constexpr size_t kMostLetters = 32;
   for (const FeaturePlot::Series& series : what.series) {
@@ -29,8 +34,9 @@ void add_legend(const FeaturePlot& what, Plot& plot) {
 }
 
 Axis axis_of_numbers(std::span<const double> values) {
-  constexpr double kSkewed = 100;
-  Axis axis = Axis::around(values, kSkewed);
+  constexpr double kWide = 10;
+  const bool is_skewed = !values.empty() && values[values.size() / 2] < std::lerp(values.front(), values.back(), 0.2);
+  Axis axis = Axis::around(values, is_skewed ? kWide : INFINITY);
   if (std::ranges::all_of(values, [](double value) { return std::abs(value - std::round(value)) < 1e-4; }))
     axis.keep_whole_ticks();
   return axis;
@@ -75,7 +81,7 @@ Html along_numbers(const FeaturePlot& what, const Axis& heights, const Html& tit
     };
     if (!series.spreads.empty()) plot.band(points(-1), points(1), series.ink);
     plot.line(points(0), series.ink);
-    plot.dots(points(0), series.ink, 5);
+    plot.dots(points(0), series.ink, diameter_of(what, series));
   }
   add_legend(what, plot);
   if (has_missing) plot.set_caption(caption_of_missing(what));
@@ -90,15 +96,14 @@ Html along_categories(const FeaturePlot& what, const Axis& heights, const Html& 
   for (size_t i = 0; i < count; ++i)
     plot.label(-static_cast<double>(i),
                std::isnan(what.values[i]) ? "(missing)" : printable(what.labels[i], kMostLetters));
-  for (int diameter = 10; const FeaturePlot::Series& series : what.series) {
+  for (const FeaturePlot::Series& series : what.series) {
     for (const size_t i : indices_where(count, [&](size_t own) { return is_drawn(series, own); })) {
       const auto point = [&](double side) {
         return Point{series.heights[i] + side * spread_of(series, i), -static_cast<double>(i)};
       };
       if (!series.spreads.empty()) plot.line({{point(-1), point(1)}}, series.ink);
-      plot.dots({{point(0)}}, series.ink, diameter);
+      plot.dots({{point(0)}}, series.ink, 3 + diameter_of(what, series));
     }
-    diameter -= 2;  // so that none hides the one before
   }
   add_legend(what, plot);
   return plot.html("For the categories of " + printable(what.feature, 60),

@@ -54,7 +54,7 @@ def test_it_is_small_and_loads_and_runs_nothing(gallery, reports, name):
         ("two_classes", "Confusion matrix", 0, "weighted"),
         ("tested", "Score", 0, "A linear model"),
         ("alone", "Score", 0, "no rows were held out"),
-        ("untrained", "Score", 0, "no better than a constant"),
+        ("untrained", "Score", 0, "The ensemble is no better than a"),
         ("counts", "Lift", 1, "per unit of exposure"),
         ("rare_class", "Score", 0, "log_loss"),
         ("rare_class", "Precision against recall", 1, "y = fraud"),

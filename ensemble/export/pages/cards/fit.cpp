@@ -78,7 +78,7 @@ Html confusion_matrix(const Model& model) {
   const size_t side = confusion.rows.size();
   const bool dense = side > 4;
   // Cut in the middle, since long names often differ only at their ends.
-  const size_t letters = dense ? 10 : 14;
+  const size_t letters = dense ? 8 : 12;
   const auto label = [&](size_t place) {
     return place < confusion.classes.size() ? name(model.features.classes()[confusion.classes[place]], letters)
                                             : Html("<i>rest</i>");

@@ -77,7 +77,7 @@ Html lift_of_values(const Model& model) {
   for (const auto& [points, ink, meaning] :
        {std::tuple{actual, Ink::second, "actual"}, {predicted, Ink::main, "predicted"}}) {
     plot.line(points, ink);
-    plot.dots(points, ink, 5);
+    plot.dots(points, ink, ink == Ink::second ? 9 : 5);
     plot.add_to_legend(ink, meaning);
   }
   Html note("On {}, in {} groups. The steeper the actual values, the better the model tells high from low.",
