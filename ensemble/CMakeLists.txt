@@ -7,6 +7,7 @@ target_sources(manyfit PRIVATE
   stack/fit/evaluate.cpp stack/fit/fit.cpp stack/fit/fit_call.cpp stack/fit/fit_data.cpp stack/fit/fit_loop.cpp
   stack/fit/fit_plan.cpp stack/fit/resuming.cpp
   search/searches.cpp search/selection.cpp search/space.cpp search/sweep.cpp search/trials.cpp
+  search/portfolio/halves.cpp search/portfolio/mixing.cpp search/portfolio/portfolio.cpp run/time_budget.cpp
   run/enrolment.cpp run/initial_model.cpp run/member_network.cpp run/run.cpp run/warnings.cpp
   explanation/dependence.cpp explanation/explain.cpp explanation/factors.cpp explanation/importance.cpp
   explanation/subject.cpp
@@ -27,6 +28,7 @@ target_sources(manyfit PRIVATE
   tabular/channel_scaling.cpp tabular/network_options.cpp tabular/features/arrangement.cpp
   tabular/features/bounds.cpp tabular/features/choose.cpp tabular/features/domains.cpp tabular/features/encoding/encode.cpp
   tabular/features/features.cpp tabular/features/labels.cpp tabular/features/leaks.cpp tabular/features/matched.cpp
+  tabular/features/encoding/warp.cpp
   tabular/features/encoding/byte_inputs.cpp tabular/features/scaling.cpp tabular/features/targets.cpp
   training/loop/blow_up.cpp training/loop/curve_plan.cpp training/loop/engine_member.cpp training/loop/live_stack.cpp
   training/loop/monitor.cpp training/loop/trainer.cpp training/loop/wave.cpp

@@ -25,6 +25,8 @@ Spelling common_options(const Model& model) {
 }
 
 void check_alike(const Model& first, const Model& other, size_t place) {
+  if (other.leaderboard.search == kRecipeSearch)
+    refuse("The recipe has selected the members of model {}. To merge runs, give each of them ⟦members⟧.", place);
   if (!other.leaderboard.trials.empty())
     refuse("Model {} came from a sweep, which has selected its members. Only runs of `train` can be merged.", place);
   if (const std::string difference = first_difference(common_options(first), common_options(other));

@@ -167,6 +167,10 @@ std::string describe_model(const Ensemble& model) {
   }
   if (const std::string groups = describe_groups(model); !groups.empty()) grid.add({"groups", groups});
   grid.add({"members", fates_of(model)});
+  if (const Leaderboard& tried = model.leaderboard(); tried.search == "recipe") {
+    const auto kept = std::ranges::count_if(tried.trials, [](const TrialRecord& trial) { return trial.share > 0; });
+    grid.add({"mix", fmt::format("{} of the recipe's {} trials, which inspect lists", kept, tried.trials.size())});
+  }
   grid.add({"engine", model.engine() + " on " + join(model.devices(), ", ")});
   if (!model.engine_reason().empty()) grid.add({"", model.engine_reason()});
   return grid.text();

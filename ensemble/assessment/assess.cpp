@@ -128,10 +128,10 @@ void assess(Model& model, const Scoring& scoring, const Holdout& holdout, double
 
   const char* name = held_out.validated ? "valid" : "train";
   Evaluation& scores = model.evaluations[name] = summarize(model, held_out.scored);
-  scores.used_for_selection = model.leaderboard.trials.size() > 1 || model.leaderboard.keep == name_of(Keep::greedy) ||
-                              std::ranges::any_of(model.members, [](const MemberState& member) {
-                                return member.share > 0 && member.is_flattered();
-                              });
+  const bool has_selected = model.leaderboard.trials.size() > 1 || model.leaderboard.keep == name_of(Keep::greedy);
+  scores.used_for_selection = std::ranges::any_of(model.members, [&](const MemberState& member) {
+    return member.share > 0 && (member.is_flattered() || (has_selected && !member.half_shares));
+  });
   if (scoring.observe) scoring.observe(name, held_out.rows, held_out.scored);
   if (holdout.test.empty()) {
     keep_diagnostics(model, scoring, name, held_out.rows, held_out.scored);

@@ -27,11 +27,12 @@ void run_held_out(const Model& model, const Scoring& scoring, std::span<const si
   const size_t outputs = model.features.outputs();
   const RowList rows = scoring_rows(split, scoring.most_rows);
   const RowList places = thinned(row_range(0, split.halved.size()), scoring.most_rows);
-  const auto cut = static_cast<size_t>(std::ranges::lower_bound(places, split.first_half) - places.begin());
+  const size_t cut = scoring_rows_of_first_half(split, scoring.most_rows);
   for (size_t half = cut > 0 ? 0 : 1; half < kHalves; ++half) {
     const size_t first = half == 0 ? 0 : cut;
-    const auto in_whole = [first](Predictor::Piece piece) {
+    const auto in_whole = [first, half](Predictor::Piece piece) {
       piece.first_row += first;
+      piece.half = half;
       return piece;
     };
     const auto take_stored = [&](const Predictor::Piece& piece, std::span<float> values) {

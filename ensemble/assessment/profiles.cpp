@@ -148,7 +148,7 @@ double cell_in(const FeatureColumn& column, InputPlace place, const Numbers& row
   const InputCounts counts = column.inputs();
   if (column.type != ColumnType::category) {
     const bool is_missing = column.has_indicator && row.at(0, place.flag + counts.flags - 1) != 0;
-    return is_missing ? NAN : column.scaling.invert(row.at(0, place.number));
+    return is_missing ? NAN : column.warp.invert(column.scaling.invert(row.at(0, place.number)));
   }
   const size_t choices = counts.flags + counts.entries;
   size_t choice = column.embedded ? static_cast<size_t>(row.at(0, place.code)) - place.entry : 0;

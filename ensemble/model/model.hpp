@@ -24,6 +24,9 @@ struct Ids;
 
 inline Names names_of(Status /*tag*/) { return kNames<"finished", "stopped", "pruned", "diverged">; }
 
+/// A leaderboard's `search`, where `train` has tried the tuned recipe's own settings.
+constexpr std::string_view kRecipeSearch = "recipe";
+
 /// How far off the ensemble was on held-out rows, which is what conformal intervals and sets are made from.
 struct Conformal {
   static constexpr size_t kMostScores = 999;

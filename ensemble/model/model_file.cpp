@@ -60,7 +60,8 @@ int version_for(const Model& model) {
   const bool needs_4 = is_one_of(model.leaderboard.metric, {"average_precision", "f1", "balanced_accuracy"});
   const Features& features = model.features;
   if (!features.id.empty() || features.threshold.is_given() || features.log_target() || features.per_column()) return 4;
-  return needs_4 ? 4 : kFirstWithGraphs;
+  const bool has_ranks = features.scale == Scale::ranked;
+  return needs_4 || has_ranks ? 4 : kFirstWithGraphs;
 }
 
 /// Adds the tensors of the graphs' constants to `constants`, by name.

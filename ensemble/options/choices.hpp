@@ -22,8 +22,9 @@ inline Names names_of(Task /*tag*/) { return kNames<"regression", "classificatio
 
 /// `standard`: mean and population standard deviation. `robust`: median and interquartile range. `none`: as it is.
 /// `smooth`: robust inputs, which the network then clips smoothly; targets are standard, unless the loss is robust.
-enum class Scale : uint8_t { standard, robust, smooth, none };
-inline Names names_of(Scale /*tag*/) { return kNames<"standard", "robust", "smooth", "none">; }
+enum class Scale : uint8_t { standard, robust, smooth, none, ranked };
+inline Names names_of(Scale /*tag*/) { return kNames<"standard", "robust", "smooth", "none", "ranked">; }
+inline bool clips(Scale scale) { return scale == Scale::smooth || scale == Scale::ranked; }
 
 /// The axis of a row along which each place has a scaling of its own. Token ids have none.
 enum class Channels : uint8_t { last, first, none };

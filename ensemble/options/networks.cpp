@@ -20,7 +20,7 @@ struct PerceptronSetting {
 
 constexpr std::string_view kWriteDense = "write a dense(W) in the text for each layer";
 constexpr std::string_view kOnlyPerceptrons = "drop one of the two";
-constexpr std::array<PerceptronSetting, 11> kPerceptronSettings{{
+constexpr std::array<PerceptronSetting, 12> kPerceptronSettings{{
     {"hidden", kWriteDense},
     {"width", kWriteDense},
     {"depth", kWriteDense},
@@ -30,6 +30,7 @@ constexpr std::array<PerceptronSetting, 11> kPerceptronSettings{{
     {"norm", "write layernorm or batchnorm in the text"},
     {"block", "write residual(...) in the text"},
     {"periodic", kOnlyPerceptrons},
+    {"frequency", kOnlyPerceptrons},
     {"learned_scale", kOnlyPerceptrons},
     {"category_embedding", "a network gets its categories one-hot, so drop one of the two"},
 }};

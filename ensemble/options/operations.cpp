@@ -155,6 +155,7 @@ void Options::set(std::string_view name, std::string_view value) {
         this->*field = std::move(parsed);
       },
       row.fields.option);
+  members_alike |= row.name == "first_id";
 }
 
 std::string Options::get(std::string_view name) const {
@@ -241,7 +242,10 @@ Spelling spelled(const Options& options) {
   return all;
 }
 
-void add_newer_options(Spelling& stored) { stored.try_emplace("average", "0"); }
+void add_newer_options(Spelling& stored) {
+  stored.try_emplace("average", "0");
+  if (stored.contains("periodic")) stored.try_emplace("frequency", "4");
+}
 
 std::string spell_switch(std::string_view name, std::string_view value) {
   return flag_of(name) + (value == "false" ? "=false" : "");

@@ -34,6 +34,7 @@ struct MemberSettings {
   Norm norm = Norm::none;
   Block block = Block::plain;
   int periodic = 0;
+  double frequency = 4;
   double learned_scale = 0;
   double dropout = 0;
   double dropout_fade = 0;

@@ -42,7 +42,6 @@ void score_pieces(const Model& model, std::span<const size_t> members, const Tru
   const Features& features = model.features;
   const Head head(features, thresholds.empty() ? model.thresholds : thresholds);
   double shares = 0;
-  for (const size_t member : members) shares += model.members[member].share;
 
   std::vector<ErrorSums> errors(members.size());
   SizeCurve curve;
@@ -51,13 +50,18 @@ void score_pieces(const Model& model, std::span<const size_t> members, const Tru
   const bool one_shape = model.members[members.front()].network == model.members[members.back()].network;
   run([&](const Predictor::Piece& piece) {
     if (truth.check_cancel) truth.check_cancel();
-    if (piece.first_member == 0) block = Mixture(head, piece.rows);
+    const auto share_of = [&](size_t member) { return model.members[member].share_in(piece.half); };
+    if (piece.first_member == 0) {
+      block = Mixture(head, piece.rows);
+      shares = 0;
+      for (const size_t member : members) shares += share_of(member);
+    }
     parallel_for(piece.members, [&](size_t i, int /*worker*/) {
       errors[piece.first_member + i].add(head, piece.of(i), truth, piece.first_row);
     });
     for (size_t i = 0; i < piece.members; ++i) {
       const size_t place = piece.first_member + i;
-      block.add(0, piece.of(i), model.members[members[place]].share / shares);
+      block.add(0, piece.of(i), share_of(members[place]) / shares);
       if (one_shape) curve.add(head, place, piece.of(i), truth, piece.first_row);
     }
     if (piece.first_member + piece.members == members.size()) mixed(piece.first_row, piece.rows, block);

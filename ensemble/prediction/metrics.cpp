@@ -221,6 +221,22 @@ double score_by(const MetricField& metric, const Features& features, std::span<c
   return (probability_scores(features, {head, values, noise}, truth, metric.ranks_rows()).*field).value_or(NAN);
 }
 
+double loss_of_forecast(const Head& head, const double* forecast, size_t target, double value) {
+  if (head.classes > 0)
+    return -std::log(std::max(forecast[target * head.classes + static_cast<size_t>(value)], kLeastProbability));
+  double mean = forecast[target];
+  switch (head.objective.loss) {
+    case Loss::mse: return square(mean - value);
+    case Loss::mae: return std::abs(mean - value);
+    case Loss::huber: return losses::Huber{head.objective.huber_delta}(Strided<double>{&mean}, value, 0.0);
+    case Loss::gaussian: {
+      const double variance = forecast[head.scatter_at(target)];
+      return (std::log(variance) + square(mean - value) / variance) / 2;
+    }
+    default: return own_loss(head, forecast, Truth(), target, value);
+  }
+}
+
 double weighted_quantile(std::vector<std::pair<double, double>> values, double level) {
   double below = 0;
   for (const auto& [value, weight] : values) below += level * weight;

@@ -59,6 +59,9 @@ Metrics score(const Features& features, const Forecasts& forecasts, const Truth&
 double score_by(const MetricField& metric, const Features& features, std::span<const double> values,
                 const Truth& truth);
 
+/// The loss that training lowers, of one target's forecast, in scaled units.
+double loss_of_forecast(const Head& head, const double* forecast, size_t target, double value);
+
 /// Of pairs of a value and its weight; 0 if there are none.
 double weighted_quantile(std::vector<std::pair<double, double>> values, double level);
 

@@ -23,6 +23,7 @@ class Predictor {
     size_t rows;
     size_t width;
     std::span<const float> values;  ///< [members, rows, width]
+    std::optional<size_t> half{};   ///< of the members' validation rows, if these are such
 
     std::span<const float> of(size_t index) const { return values.subspan(index * rows * width, rows * width); }
   };

@@ -75,6 +75,13 @@ double Enrolment::parameters_of(const Options& options, size_t count) {
   return sum * static_cast<double>(count) / static_cast<double>(period);
 }
 
+double Enrolment::work_of(const Options& options) {
+  const auto settings = std::make_shared<MemberSettings>(member_settings(options, model_.features, 0));
+  const auto rows = static_cast<uint32_t>(data_.splits.back().train.size());
+  const MemberSet alone{.networks = {networks_.of(*settings)}, .members = {{.settings = settings, .train_rows = rows}}};
+  return settings->epochs * alone.epoch_cost(0);
+}
+
 size_t Enrolment::add_refit(size_t original, bool in_time_order) {
   const auto [entry, is_new] = refits_.try_emplace(original, model_.members.size());
   if (!is_new) return entry->second;
@@ -118,7 +125,7 @@ void Enrolment::reassign(size_t member, const Options& options) {
   state.settings = std::make_shared<MemberSettings>(member_settings(options, model_.features, state.id));
 
   const Network& network = networks_.of(*state.settings);
-  state.network = std::ranges::find(model_.networks, network) - model_.networks.begin();
+  state.network = stacks_.try_emplace(&network, model_.networks.size()).first->second;
   if (state.network == model_.networks.size()) model_.networks.push_back(network);
 
   const auto [entry, is_new] = settings_indices_.try_emplace(settings_of(options, state.id), model_.settings.size());

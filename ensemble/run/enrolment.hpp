@@ -21,6 +21,8 @@ class Enrolment {
   std::vector<size_t> add(const Options& options, size_t count);
   /// Of the next `count` members, were they given these options.
   double parameters_of(const Options& options, size_t count);
+  /// Of training one member with these options, in the unit of MemberSet::epoch_cost.
+  double work_of(const Options& options);
   /// The members so far, without refits.
   size_t size() const { return model_.members.size() - refits_.size(); }
 
@@ -42,6 +44,7 @@ class Enrolment {
   const TrainingData& data_;
   const Options& of_run_;
   MemberNetworks networks_;
+  std::map<const Network*, uint32_t> stacks_;  ///< by address: equal networks may draw their weights differently
   std::map<Settings, uint32_t> settings_indices_;
   std::map<size_t, size_t> refits_;  ///< by original
 };

@@ -13,8 +13,9 @@ namespace {
 Blueprint blueprint_of(const MemberSettings& settings, const Features& features) {
   return {.inputs = features.input_counts(),
           .category_embedding = features.category_embedding,
-          .clips_inputs = features.scale == Scale::smooth,
+          .clips_inputs = clips(features.scale),
           .periodic = settings.periodic,
+          .frequency = static_cast<float>(settings.frequency),
           .learned_scale = static_cast<float>(settings.learned_scale),
           .hidden = settings.hidden,
           .activation = settings.activation,
@@ -84,7 +85,7 @@ Network MemberNetworks::named(const MemberSettings& settings) {
 
   const InputScaling inputs{features.row_shape(),
                             features.scale == Scale::none ? Channels::none : settings.needs.channels,
-                            features.scale == Scale::smooth};
+                            clips(features.scale)};
   // Left as it is, a perceptron has the fastest kernels. But arranged columns are shared unscaled, and weights that had
   // absorbed all of their scaling could not be trained further.
   if (!features.arrangement && !inputs.clips && !features.own_loss.graph) {

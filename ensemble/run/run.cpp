@@ -24,7 +24,7 @@ namespace {
 Spelling options_that_matter(const Options& options) {
   Spelling all = spelled(options);
   Spelling kept = defining_options(options);
-  for (const char* name : {"members", "first_id"}) kept.insert(all.extract(name));
+  for (const char* name : {"members", "first_id", "time_budget"}) kept.insert(all.extract(name));
   if (options.per_device_batch) {
     for (const char* name : {"devices", "split"}) kept.insert(all.extract(name));
   }
@@ -116,7 +116,7 @@ Scoring Run::scoring(size_t most_rows) const {
   return {table_.data(), scoring_request(settings_, model_.devices), {}, most_rows};
 }
 
-std::vector<size_t> Run::enrol(std::span<const Options> options, size_t count, bool pauses) {
+std::string Run::shortage(std::span<const Options> options, size_t count, bool pauses) {
   double bytes = 0;
   for (const Options& own : options) bytes += sizeof(float) * enrolment_.parameters_of(own, count);
   // Beside the loop's copies there is one for scoring, whose buffers grow with the members up to a bound.
@@ -128,12 +128,15 @@ std::vector<size_t> Run::enrol(std::span<const Options> options, size_t count, b
       std::ranges::any_of(options, [](const Options& own) { return std::ranges::max(own.average.values()) > 0; });
   const int copies = policy.copies(stops_early, pauses || policy.checkpoints, averages) + 1 + (policy.refits ? 1 : 0);
   const double needed = copies * bytes + std::min(2 * bytes, kMostForScoring);
-  if (const auto free = static_cast<double>(available_memory()); needed > free) {
-    refuse("The weights of {} members take {}, the job needs {}, and {} is free. Use fewer members or a smaller {}.",
-           options.size() * count, format_bytes(bytes), format_bytes(needed), format_bytes(free),
-           options[0].network ? "⟦network⟧" : "⟦hidden⟧");
-  }
+  const auto free = static_cast<double>(available_memory());
+  if (needed <= free) return "";
+  return fmt::format("The weights of {} members take {}, the job needs {}, and {} is free.", options.size() * count,
+                     format_bytes(bytes), format_bytes(needed), format_bytes(free));
+}
 
+std::vector<size_t> Run::enrol(std::span<const Options> options, size_t count, bool pauses) {
+  if (const std::string lack = shortage(options, count, pauses); !lack.empty())
+    refuse("{} Use fewer members or a smaller {}.", lack, options[0].network ? "⟦network⟧" : "⟦hidden⟧");
   std::vector<size_t> members;
   for (const Options& own : options) std::ranges::copy(enrolment_.add(own, count), std::back_inserter(members));
   initial_.check(model_, members);

@@ -24,6 +24,7 @@ class Run {
   Monitor& monitor() { return monitor_; }
   Enrolment& enrolment() { return enrolment_; }
   SearchState& search() { return search_; }
+  bool resumes() const { return stored_.has_value(); }
   /// The trials of the checkpoint that it will go on from, if any.
   std::span<const TrialRecord> stored_trials() const;
   Scoring scoring(size_t most_rows = SIZE_MAX) const;
@@ -31,6 +32,10 @@ class Run {
   /// Adds `count` members for each of these complete options, or refuses them all if they would not fit in memory.
   /// `pauses` says whether members will be parked.
   std::vector<size_t> enrol(std::span<const Options> options, size_t count, bool pauses);
+  /// Whether `enrol` would find the memory, on all ranks.
+  bool has_room_for(std::span<const Options> options, size_t count) {
+    return !world().any(!shortage(options, count, false).empty());
+  }
   /// Once the members are enrolled: goes on from the checkpoint, if the options say so.
   void resume();
   /// Refuses to go on unless all ranks have the same data and options, and start from the same place.
@@ -45,6 +50,8 @@ class Run {
   Model finish(Leaderboard leaderboard = {});
 
  private:
+  /// Why such members would not fit in memory; empty if they would.
+  std::string shortage(std::span<const Options> options, size_t count, bool pauses);
   CheckpointHeader header() const;
   void expect_new_members();
   void read_checkpoint();

@@ -55,7 +55,7 @@ void account_for_failures(std::span<const MemberState> members, Scale scale, Mon
   }
   const std::string way_out = fmt::format(
       "Try a lower ⟦lr⟧{}{}.", lacks_clip ? " or ⟦clip=1⟧" : "",
-      scale == Scale::standard || scale == Scale::smooth ? "" : ", or ⟦scale=standard⟧ if the table has large values");
+      scale == Scale::standard || clips(scale) ? "" : ", or ⟦scale=standard⟧ if the table has large values");
   if (usable == 0) fail("Every member diverged: the loss grew without bound. {}", way_out);
   if (diverged.size() == 1) {
     monitor.tell("Member {} diverged and is left out. {}", diverged[0], way_out);

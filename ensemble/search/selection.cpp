@@ -12,9 +12,8 @@
 namespace manyfit {
 namespace {
 
-/// Lower is better. Counts of right answers often tie, and then the surer ensemble wins.
-std::pair<double, double> badness(const MetricField& metric, const Features& features, std::span<const double> mean,
-                                  const Truth& truth) {
+/// Counts of right answers often tie, and then the surer ensemble wins.
+Badness badness(const MetricField& metric, const Features& features, std::span<const double> mean, const Truth& truth) {
   const double score = score_by(metric, features, mean, truth);
   if (std::isnan(score)) return {INFINITY, 0};
   if (!metric.higher_is_better()) return {score, 0};
@@ -22,7 +21,18 @@ std::pair<double, double> badness(const MetricField& metric, const Features& fea
   return {-score, features.task == Task::classification ? score_by(*log_loss, features, mean, truth) : 0};
 }
 
-/// Members on different folds cannot be compared, so a candidate is one seed of one trial on all of them.
+bool try_to_mix(Trials& trials, std::span<const size_t> order, const Selection& mix) {
+  try {
+    return attempt(
+        trials.run().model(), trials.run().monitor(), [&] { mix(trials, order); }, "Only the best trial predicts");
+  } catch (const Interrupted&) {
+    trials.run().monitor().tell("So as to stop at once, only the best trial predicts.");
+    return false;
+  }
+}
+
+}  // namespace
+
 void select_greedily(Trials& trials, std::span<const size_t> order) {
   const TrainingData& data = trials.run().table().data();
   Model& model = trials.run().model();
@@ -57,35 +67,24 @@ void select_greedily(Trials& trials, std::span<const size_t> order) {
                          forecasts, &candidates[candidate_of[member]][start_of_fold[model.members[member].id % folds]]);
                    });
 
-  const std::vector<int> picks =
-      greedy_picks(candidates, truth, model.features, trials.metric(), trials.run().monitor().listen());
+  const std::vector<int> picks = greedy_picks(
+      candidates, [&](auto mean) { return badness(trials.metric(), model.features, mean, truth); },
+      trials.run().monitor().listen());
   const auto total = static_cast<double>(std::reduce(picks.begin(), picks.end()) * folds);
   for (const size_t member : members) model.members[member].share = picks[candidate_of[member]] / total;
 }
 
-bool try_greedily(Trials& trials, std::span<const size_t> order) {
-  try {
-    return attempt(
-        trials.run().model(), trials.run().monitor(), [&] { select_greedily(trials, order); },
-        "Only the best trial predicts");
-  } catch (const Interrupted&) {
-    trials.run().monitor().tell("So as to stop at once, only the best trial predicts.");
-    return false;
-  }
-}
-
-}  // namespace
-
-std::vector<int> greedy_picks(std::span<const std::vector<float>> candidates, const Truth& truth,
-                              const Features& features, const MetricField& metric, const CancelCheck& check_cancel) {
+std::vector<int> greedy_picks(std::span<const std::vector<float>> candidates,
+                              const std::function<Badness(std::span<const double>)>& badness_of,
+                              const CancelCheck& check_cancel) {
   constexpr int kMostRounds = 50;
   constexpr int kRoundsWithoutGain = 10;
   std::vector<double> sum(candidates.front().size());
   std::vector<std::vector<double>> means(thread_count());
-  std::vector<std::pair<double, double>> outcomes(candidates.size());
+  std::vector<Badness> outcomes(candidates.size());
   std::vector<int> picks(candidates.size());
   std::vector<int> best_picks;
-  std::pair<double, double> best;
+  Badness best;
 
   for (int round = 1, best_round = 0; round <= std::min(kMostRounds, best_round + kRoundsWithoutGain); ++round) {
     if (check_cancel) check_cancel();
@@ -93,7 +92,7 @@ std::vector<int> greedy_picks(std::span<const std::vector<float>> candidates, co
       std::vector<double>& mean = means[worker];
       mean.resize(sum.size());
       for (size_t i = 0; i < sum.size(); ++i) mean[i] = (sum[i] + candidates[candidate][i]) / round;
-      outcomes[candidate] = badness(metric, features, mean, truth);
+      outcomes[candidate] = badness_of(mean);
     });
     const auto pick = std::ranges::min_element(outcomes) - outcomes.begin();
     ++picks[pick];
@@ -107,14 +106,14 @@ std::vector<int> greedy_picks(std::span<const std::vector<float>> candidates, co
   return best_picks;
 }
 
-void select_members(Trials& trials, std::span<const size_t> order) {
+void select_members(Trials& trials, std::span<const size_t> order, const Selection& mix) {
   const Keep keep = trials.settings().keep;
   Model& model = trials.run().model();
   const auto is_whole = [&](size_t trial) { return trials[trial].score && trials[trial].status != Status::pruned; };
   const std::span whole(order.begin(), std::ranges::find_if_not(order, is_whole));
   if (keep == Keep::all || whole.empty()) {
     model.share_equally(indices(trials.run().enrolment().size()));
-  } else if (keep == Keep::best || !try_greedily(trials, whole)) {
+  } else if (keep == Keep::best || !try_to_mix(trials, whole, mix)) {
     model.share_equally(trials.members_of(whole.front()));
   }
 }

@@ -3,6 +3,7 @@
 #include "ensemble/options/operations.hpp"
 #include "ensemble/run/warnings.hpp"
 #include "ensemble/search/searches.hpp"
+#include "ensemble/search/selection.hpp"
 #include "lib/core/fail.hpp"
 #include "lib/core/parallel.hpp"
 #include "lib/core/vectors.hpp"
@@ -85,7 +86,7 @@ Ensemble sweep(Table table, const Options& options, const Callbacks& callbacks) 
       case Search::pbt: run_pbt(trials, all); break;
       default: run_all(trials, all);
     }
-    return trials.finish(name_of(search));
+    return trials.finish(name_of(search), select_greedily);
   });
 }
 
@@ -128,7 +129,7 @@ std::vector<TrialRecord> Study::run(const std::vector<Settings>& proposals) {
 }
 
 Ensemble Study::finish() {
-  Ensemble ensemble = on_threads(trials().options().threads, [&] { return trials().finish("study"); });
+  Ensemble ensemble = on_threads(trials().options().threads, [&] { return trials().finish("study", select_greedily); });
   trials_.reset();
   return ensemble;
 }

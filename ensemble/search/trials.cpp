@@ -19,6 +19,8 @@ namespace {
 /// Checked, and with rows to rank on that are the same for all trials.
 Options for_sweep(Options options) {
   options = checked(std::move(options));
+  if (options.time_budget)
+    refuse("⟦time_budget⟧ is for train. To fill a time, give a sweep many ⟦trials⟧ and a ⟦time_limit⟧.");
   for (const auto& [name, length] : list_lengths(options)) {
     if (length > 1) refuse("In a sweep, {} takes one value. For several, use ⟦vary={}=A/B⟧.", setting(name), name);
   }
@@ -26,6 +28,7 @@ Options for_sweep(Options options) {
   if (options.bootstrap && options.valid.fraction == 0 && !has_folds(options)) {
     refuse("Rows out of the bag differ between trials, so a sweep with ⟦bootstrap⟧ needs ⟦valid⟧ or ⟦folds⟧.");
   }
+  options.members_alike = true;
   // A member that has stopped could not use what it copies.
   if (options.search == name_of(Search::pbt) && !options.patience) options.patience = 0;
   return options;
@@ -67,12 +70,12 @@ Trials::Trials(Table table, const Options& options, const Callbacks& callbacks)
     : given_(detail::with_stack_files(for_sweep(options))),
       space_(given_.vary, given_.seed),
       settings_(resolve(given_)),
-      run_(std::move(table), given_, callbacks, true),
-      metric_(metric_of(given_, run_.model().features)),
-      members_each_(size_t{run_.model().folds} * given_.members.value_or(1)),
-      records_(run_.search().trials) {
-  const Features& features = run_.model().features;
-  const TrainingData& data = run_.table().data();
+      run_(std::make_unique<Run>(std::move(table), given_, callbacks, true)),
+      metric_(metric_of(given_, run_->model().features)),
+      members_each_(size_t{run_->model().folds} * given_.members.value_or(1)),
+      records_(run_->search().trials) {
+  const Features& features = run_->model().features;
+  const TrainingData& data = run_->table().data();
   for (const Split& split : data.splits) {
     const Truth truth(features, data.arrays, view_of(scoring_rows(split, rows_to_score())));
     const std::vector<double> guess(truth.rows * Head(features).width, 0.5);
@@ -84,18 +87,26 @@ Trials::Trials(Table table, const Options& options, const Callbacks& callbacks)
     }
   }
   if (!data.validates())
-    run_.monitor().tell("Without validation rows, trials are ranked on training rows, which favours overfitting.");
+    run_->monitor().tell("Without validation rows, trials are ranked on training rows, which favours overfitting.");
 }
+
+Trials::Trials(std::unique_ptr<Run> run, Options options)
+    : given_(std::move(options)),
+      space_({}, given_.seed),
+      run_(std::move(run)),
+      metric_(metric_of(given_, run_->model().features)),
+      members_each_(run_->table().options().members.value_or(0)),
+      most_values_((1 << 20) / run_->model().folds),  // they are few, and scoring must not delay a stop
+      records_(run_->search().trials) {}
 
 std::vector<size_t> Trials::members_of(size_t trial) const { return indices(members_each_, trial * members_each_); }
 
 size_t Trials::rows_to_score() const {
-  constexpr size_t kMostValues = 1 << 23;
-  return std::max<size_t>(kMostValues / Head(run_.table().features()).width, 256);
+  return std::max<size_t>(most_values_ / Head(run_->table().features()).width, 256);
 }
 
 Options Trials::options_of(const Settings& settings) const {
-  return with_settings(without_sweep(given_), settings, resolve(run_.table().options()).hidden);
+  return with_settings(without_sweep(given_), settings, resolve(run_->table().options()).hidden);
 }
 
 std::vector<size_t> Trials::add(const std::vector<Settings>& proposals, bool pauses) {
@@ -106,13 +117,13 @@ std::vector<size_t> Trials::add(const std::vector<Settings>& proposals, bool pau
   }
   const auto options =
       collect<Options>(proposals, [&](const Settings& settings) { return complete_options_of(settings); });
-  const std::vector<size_t> members = run_.enrol(options, members_each_, pauses);
+  const std::vector<size_t> members = run_->enrol(options, members_each_, pauses);
 
   std::vector<size_t> trials;
   for (size_t i = 0; i < proposals.size(); ++i) {
     trials.push_back(records_.size());
     records_.push_back({static_cast<int>(trials.back()), proposals[i],
-                        run_.model().members[members[i * members_each_]].id, static_cast<int>(members_each_)});
+                        run_->model().members[members[i * members_each_]].id, static_cast<int>(members_each_)});
     if (settings_.search == Search::pbt) records_.back().lineage = {{0, records_.back().trial, proposals[i]}};
   }
   return trials;
@@ -120,25 +131,25 @@ std::vector<size_t> Trials::add(const std::vector<Settings>& proposals, bool pau
 
 void Trials::start() {
   // A search may have changed its trials' settings.
-  const std::span stored = run_.stored_trials();
+  const std::span stored = run_->stored_trials();
   for (size_t trial = 0; stored.size() == records_.size() && trial < stored.size(); ++trial) {
     if (stored[trial].lineage.size() < 2) continue;
     const Options options = complete_options_of(stored[trial].settings);
-    for (const size_t member : members_of(trial)) run_.enrolment().reassign(member, options);
+    for (const size_t member : members_of(trial)) run_->enrolment().reassign(member, options);
   }
-  run_.resume();
-  run_.require_same_on_all_ranks();
+  run_->resume();
+  run_->require_same_on_all_ranks();
 }
 
 void Trials::train(std::span<const size_t> trials, double fraction) {
   std::vector<size_t> members;
   for (const size_t trial : trials) std::ranges::copy(members_of(trial), std::back_inserter(members));
-  run_.train(members, fraction);
+  run_->train(members, fraction);
   score(trials);
 }
 
 void Trials::score(std::span<const size_t> trials) {
-  Model& model = run_.model();
+  Model& model = run_->model();
   std::vector<size_t> usable;
   for (const size_t trial : trials) {
     std::ranges::copy_if(members_of(trial), std::back_inserter(usable),
@@ -149,7 +160,7 @@ void Trials::score(std::span<const size_t> trials) {
     scores[member] = score_by(metric_, model.features, forecasts, truth);
   };
   attempt(
-      model, run_.monitor(), [&] { predict_held_out(model, run_.scoring(rows_to_score()), usable, take); },
+      model, run_->monitor(), [&] { predict_held_out(model, run_->scoring(rows_to_score()), usable, take); },
       "Some trials have no score");
   world().broadcast(scores);  // unlike processors round differently, and all ranks must rank alike
 
@@ -176,23 +187,23 @@ std::vector<size_t> Trials::ranked(std::vector<size_t> trials) const {
 }
 
 void Trials::prune(size_t trial) {
-  run_.search().cut.insert(trial);
+  run_->search().cut.insert(trial);
   records_[trial].status = std::max(records_[trial].status, Status::pruned);
   for (const size_t position : members_of(trial)) {
-    MemberState& member = run_.model().members[position];
+    MemberState& member = run_->model().members[position];
     member.status = std::max(member.status, Status::pruned);
     member.ended = true;
     member.weights = std::vector<float>();
     member.stand_ins = std::vector<float>();
     member.parked.clear();
-    run_.monitor().note(position, 1, member.status == Status::diverged ? NAN : member.valid_loss.value_or(NAN), true);
+    run_->monitor().note(position, 1, member.status == Status::diverged ? NAN : member.valid_loss.value_or(NAN), true);
   }
 }
 
 void Trials::inherit(size_t trial, size_t parent, const Settings& settings) {
   const Options options = complete_options_of(settings);
   for (size_t i = 0; i < members_each_; ++i)
-    run_.enrolment().inherit(trial * members_each_ + i, parent * members_each_ + i, options);
+    run_->enrolment().inherit(trial * members_each_ + i, parent * members_each_ + i, options);
   TrialRecord copy = records_[parent];
   copy.trial = records_[trial].trial;
   copy.first_id = records_[trial].first_id;
@@ -201,18 +212,18 @@ void Trials::inherit(size_t trial, size_t parent, const Settings& settings) {
   records_[trial] = std::move(copy);
 }
 
-Ensemble Trials::finish(std::string_view search) {
+Ensemble Trials::finish(std::string_view search, const Selection& mix) {
   if (records_.empty()) refuse("No trial has been run, so there is nothing to choose from.");
-  run_.monitor().report();
-  Model& model = run_.model();
-  account_for_failures(model.members, model.features.scale, run_.monitor());
+  run_->monitor().report();
+  Model& model = run_->model();
+  account_for_failures(model.members, model.features.scale, run_->monitor());
   const std::vector<size_t> order = ranked(indices(records_.size()));
-  select_members(*this, order);
-  run_.monitor().agree_on_stopping();
+  select_members(*this, order, mix);
+  run_->monitor().agree_on_stopping();
 
   Options winner = options_of(records_[order.front()].settings);
   if (winner.per_device_batch) {  // so that the command means the same on any devices
-    const Options global = run_.table().completed(winner);
+    const Options global = run_->table().completed(winner);
     winner.batch_size = global.batch_size;
     winner.lr = global.lr;
     winner.per_device_batch.reset();
@@ -231,14 +242,14 @@ Ensemble Trials::finish(std::string_view search) {
   Leaderboard leaderboard{std::string(search),
                           std::string(metric_.name),
                           name_of(settings_.keep),
-                          run_.table().data().validates() ? "valid" : "train",
+                          run_->table().data().validates() ? "valid" : "train",
                           {},
                           to_arguments(winner)};
   for (const size_t trial : order) {
     TrialRecord& record = leaderboard.trials.emplace_back(records_[trial]);
     for (const size_t member : members_of(trial)) record.share += model.members[member].share;
   }
-  return to_ensemble(run_.finish(std::move(leaderboard)));
+  return to_ensemble(run_->finish(std::move(leaderboard)));
 }
 
 }  // namespace manyfit

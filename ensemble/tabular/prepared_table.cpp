@@ -65,7 +65,7 @@ double loss_of_zeros(const Features& features, const Dataset& data) {
   if (features.own_loss.graph) return own_loss_of_zeros(features, data);
   if (objective.link() == Link::softmax) return std::log(static_cast<double>(features.outputs()));
   // On any member's own rows, whatever the others hold.
-  const bool is_standard = features.scale == Scale::standard || features.scale == Scale::smooth;
+  const bool is_standard = features.scale == Scale::standard || clips(features.scale);
   if (objective.loss == Loss::mse && is_standard && features.target_scaling == TargetScaling::usual) return 1;
   std::vector<double> outputs(features.outputs());
   LossSum total;

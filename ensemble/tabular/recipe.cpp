@@ -6,6 +6,7 @@
 
 #include "ensemble/options/networks.hpp"
 #include "ensemble/options/operations.hpp"
+#include "ensemble/tabular/loss_options.hpp"
 
 namespace manyfit {
 namespace {
@@ -47,6 +48,18 @@ void hold_out_by_size(Options& options, TableSize table) {
     unless_given(options.refit, true);
 }
 
+/// What the trials of a mix have in common. Narrow networks let it afford several, and small batches cost them little.
+void fill_for_mix(Options& options, TableSize table) {
+  const size_t largest_batch = std::clamp<size_t>(std::bit_floor(table.rows / 128), 64, 256);
+  options.batch_size = std::clamp<size_t>(std::bit_floor(table.rows / 8), 16, largest_batch);
+  options.hidden = Widths{64, 64, 64};
+  options.frequency = 32;
+  options.dropout = 0;
+  options.schedule = "cosine";
+  options.warmup = table.rows > 100'000 ? 0.1 : 1;
+  if (table.evenness >= kVeryUneven) options.beta2 = 0.99;
+}
+
 /// RealMLP (Holzmüller et al. 2024), cut down to a size at which eight members take seconds.
 void fill_for_perceptron(Options& options, TableSize table) {
   constexpr int kMostEmbeddedNumbers = 200;
@@ -76,9 +89,12 @@ void fill_for_network(Options& options, TableSize table) {
 
 /// docs/training.md has the rule in words.
 void fill_tuned(Options& options, TableSize table) {
+  const bool is_left = leaves_members_to_recipe(options);
   hold_out_by_size(options, table);
   const bool validates = has_folds(options) || options.bootstrap || (options.valid && options.valid.fraction != 0);
   if (validates && is_in_time(options)) unless_given(options.refit, true);
+  if (is_left && !is_in_time(options)) unless_given(options.scale, "ranked");  // ranks say little after a drift
+  if (is_left && validates) fill_for_mix(options, table);
   if (named_networks(options).empty()) {
     fill_for_perceptron(options, table);
   } else {
@@ -101,6 +117,16 @@ Options with_recipe(Options options, TableSize table) {
   if (resolve(options).recipe == Recipe::tuned) fill_tuned(options, table);
   fill_plain(options);
   return options;
+}
+
+bool leaves_members_to_recipe(const Options& given) {
+  const bool has_members =
+      given.members || given.first_id > 0 || given.members_alike || !given.init.empty() || given.per;
+  const bool has_settings =
+      !list_lengths(given).empty() || given.no_shuffle || given.per_device_batch || has_own_loss(given);
+  // A row that validates twice would choose the mix that is scored on it.
+  const bool validates_once = given.repeats == 1 && !given.bootstrap && given.row_sets.empty();
+  return resolve(given).recipe == Recipe::tuned && !has_members && !has_settings && validates_once;
 }
 
 bool is_of_recipe(const std::string& name) {

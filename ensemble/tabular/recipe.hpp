@@ -25,6 +25,9 @@ struct TableSize {
 /// depend on `table`.
 Options with_recipe(Options options, TableSize table = {});
 
+/// Whether the tuned recipe may try settings of its own and keep a mix of them, should there be validation rows.
+bool leaves_members_to_recipe(const Options& given);
+
 /// Whether any recipe fills in this option.
 bool is_of_recipe(const std::string& name);
 

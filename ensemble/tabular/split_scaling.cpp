@@ -49,6 +49,7 @@ void set_rescales(const Table& table, const Features& features, const ScalingPla
 }  // namespace
 
 void fit_scalings(const Table& table, Features& features, const ScalingPlan& plan, std::span<Split> splits) {
+  features.fit_warps(table, splits[0].train);
   features.fit_scaling(table, splits[0].train, plan.rules);
   if (features.arrangement) {
     ChannelStatistics(table, features, splits[0].train).fit_shared(features);

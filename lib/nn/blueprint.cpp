@@ -15,7 +15,7 @@ Tensor embeddings(const Blueprint& plan, Layers& layers, Tensor x) {
   const bool periodic = plan.periodic > 0 && plan.inputs.numbers > 0;
   if (plan.clips_inputs || periodic) x = layers.scale(x);
   if (plan.clips_inputs) x = activate(x, Activation::smooth_clip);
-  if (periodic) x = layers.periodic(x, plan.inputs.numbers, plan.periodic);
+  if (periodic) x = layers.periodic(x, plan.inputs.numbers, plan.periodic, plan.frequency);
   return plan.learned_scale > 0 ? layers.scale(x, plan.learned_scale) : x;
 }
 

@@ -32,6 +32,7 @@ struct Blueprint {
   int category_embedding = 0;  ///< the width of an entry
   bool clips_inputs = false;
   int periodic = 0;         ///< waves for each number
+  float frequency = 4;      ///< the highest that they start with
   float learned_scale = 0;  ///< its gain, or 0 for none
   std::vector<int> hidden{};
   Activation activation = Activation::relu;

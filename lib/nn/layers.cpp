@@ -121,13 +121,12 @@ Tensor Layers::norm(const Tensor& x) {
   return layer_norm(x);
 }
 
-Tensor Layers::periodic(const Tensor& x, int64_t numbers, int64_t waves) {
+Tensor Layers::periodic(const Tensor& x, int64_t numbers, int64_t waves, float highest) {
   begin("periodic");
   check_embedding(x, numbers, waves);
   // Frequencies spread over orders of magnitude: half of the waves are nearly straight, and a few can tell close values
   // apart.
-  constexpr float kHighestFrequency = 4;
-  const auto frequency = [](float unit) { return kHighestFrequency * unit * (unit * unit) * (unit * unit); };
+  const auto frequency = [highest](float unit) { return highest * unit * (unit * unit) * (unit * unit); };
   const auto phase = [](float unit) { return unit / 2; };
   const auto weight = [root = std::sqrt(static_cast<float>(waves))](float unit) { return unit / root; };
   return within_limit(

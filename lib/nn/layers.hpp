@@ -27,7 +27,7 @@ class Layers {
   Tensor norm(const Tensor& x);
   /// The periodic embedding of Holzmüller et al. 2024. All of x passes, and each of its first `numbers` adds three
   /// outputs: mixtures of its own `waves` cosines.
-  Tensor periodic(const Tensor& x, int64_t numbers, int64_t waves);
+  Tensor periodic(const Tensor& x, int64_t numbers, int64_t waves, float highest = 4);
   /// Category embeddings. Each of the last `codes` of x names one of the `entries`, whose `width` numbers take its
   /// place. Entry 0 is for what is not known, and never learns.
   Tensor lookup(const Tensor& x, int64_t codes, int64_t entries, int64_t width);

@@ -232,7 +232,7 @@ class Ensemble(BaseEstimator, ABC):
         """A row for each trial of a sweep, the best first. `attrs` says by what they are ranked."""
         report = self.inspect()
         if "trials" not in report:
-            raise AttributeError("Only a sweep has a leaderboard_. Give vary, such as vary={'lr': [0.001, 0.01]}.")
+            raise AttributeError("No settings were compared. For a leaderboard_, give vary, such as vary={'lr': [0.001, 0.01]}.")
         return _records.leaderboard_frame(report)
 
     def __sklearn_clone__(self) -> Any:

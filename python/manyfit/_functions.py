@@ -64,6 +64,8 @@ def _with_own_options(model: _core.Ensemble, file: Path | None = None) -> Fitted
         options["loss"] = report["loss"]
     if "trials" not in report:
         options |= {"members": len(report["members"]), "first_id": report["members"][0]["id"]}
+    elif report["search"] == "recipe":  # with any of these given, fit would make all members alike
+        options |= dict.fromkeys(report["members"][0]["settings"])
     return estimator_for(model, options, file)
 
 

@@ -189,13 +189,10 @@ TEST_CASE("population-based training climbs out of a poor start") {
 }
 
 TEST_CASE("greedy selection picks with replacement what cancels out") {
-  Features features;
-  features.columns.resize(1);
-  features.targets = {0};
   const std::vector<std::vector<float>> candidates{{1, 1}, {-2, -2}, {9, -9}};
-  const std::vector<float> zeros(2);
-  CHECK(greedy_picks(candidates, Truth(features, {2, nullptr, zeros.data(), 1}, {2}), features, kMetricFields[0]) ==
-        std::vector{2, 1, 0});
+  CHECK(greedy_picks(candidates, [](std::span<const double> mean) {
+          return Badness(std::hypot(mean[0], mean[1]), 0);
+        }) == std::vector{2, 1, 0});
 }
 
 TEST_CASE("the greedy ensemble is no worse than the best trial, and the file holds only its weights") {

@@ -196,6 +196,10 @@ Reproduction reproduction_of(const Model& model) {
     write_runs(model, reproduction);
   } else if (model.leaderboard.search == "study") {
     write_best_trial(model, reproduction);
+  } else if (model.leaderboard.search == kRecipeSearch) {
+    write(training(model, "train", model.sweep_options, kResult), reproduction.lines);
+    remarks +=
+        model.sweep_options.contains("time_budget") ? " How many trials fit the time depends on the machine." : "";
   } else {
     write(training(model, "sweep", model.sweep_options, kResult), reproduction.lines);
   }

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "ensemble/export/formats.hpp"
+#include "ensemble/export/portable/warp_layers.hpp"
 #include "ensemble/model/model.hpp"
 #include "ensemble/model/results_json.hpp"
 #include "ensemble/model/stored_layers.hpp"
@@ -94,7 +95,8 @@ void add_figures(const std::string& prefix, const Model& model, NpzWriter& npz) 
 }  // namespace
 
 void write_npz(const Export& what, detail::AtomicFile& file) {
-  const Model& model = what.model;
+  const std::optional<Model> unwarped = with_warps_as_layers(what.model);
+  const Model& model = unwarped ? *unwarped : what.model;
   NpzWriter npz(file);
   Json metadata{{"features", model.features}};
   std::map<std::string, std::vector<float>> constants;

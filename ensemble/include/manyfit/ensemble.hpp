@@ -95,7 +95,7 @@ class Ensemble {
   const std::map<std::string, Evaluation>& evaluations() const;
   /// A constant's and a linear model's scores on the same rows. A model without scores has none.
   std::optional<Baselines> baselines() const;
-  /// Without trials, unless it came from a sweep.
+  /// Without trials, unless it came from a sweep, or the tuned recipe chose among settings of its own.
   const Leaderboard& leaderboard() const;
   /// For each row of the training table (or of a validation table), the prediction of the members that validated on it;
   /// NaN and the label -1 where none did. Only the object that training returned has it.

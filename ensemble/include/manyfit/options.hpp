@@ -90,6 +90,7 @@ struct Options {
   PerMember<std::string> norm{};
   PerMember<std::string> block{};
   PerMember<int> periodic{};
+  PerMember<double> frequency{};
   PerMember<double> learned_scale{};
   std::optional<int> category_embedding{};
 
@@ -134,6 +135,7 @@ struct Options {
   std::optional<double> temperature{};
   std::optional<std::string> threshold{};  ///< a probability such as "0.2", or "f1" or "balanced_accuracy"
   std::filesystem::path oof{};
+  std::optional<double> time_budget{};
   std::optional<double> time_limit{};
 
   // Sweep: not for `train`. There, `members` is for each trial and fold.
@@ -161,6 +163,8 @@ struct Options {
   std::optional<double> checkpoint_every{};
   bool resume = false;
 
+  /// The tuned recipe then tries no settings of its own. `set` turns it on with `first_id`, whose 0 would not show.
+  bool members_alike = false;
   std::shared_ptr<const detail::OwnCode> own_code{};  ///< what Python has traced for `network` and `loss`
 
   /// Sets an option from text, as the command line spells it: `set("hidden", "64,64")`, `set("lr", "0.001/0.01")`.

@@ -19,6 +19,7 @@
 #include "ensemble/options/choices.hpp"
 #include "ensemble/options/threshold_rule.hpp"
 #include "ensemble/tabular/features/encoding/byte_inputs.hpp"
+#include "ensemble/tabular/features/encoding/warp.hpp"
 #include "lib/core/memory.hpp"
 #include "lib/engine/member.hpp"
 #include "lib/io/table/schema.hpp"
@@ -117,6 +118,7 @@ struct FeatureColumn {
   double max = 0;
   size_t distinct = 0;  ///< Categories and text, likewise.
 
+  Warp warp{};  ///< Comes before the scaling.
   Scaling scaling{};
   double fill = 0;  ///< Stands in for a missing number or date.
   bool has_indicator = false;
@@ -236,12 +238,15 @@ struct Features {
 
   /// Decides the task, each column's role, the classes and the categories. `fit_scaling` completes it.
   static Features choose(const Table& table, const FeatureOptions& options, const Notify& notify = {});
+  /// Under `ranked`, fits the warps of features that are numbers. The scaling is fitted after them.
+  void fit_warps(const Table& table, std::span<const uint32_t> usable_rows);
   /// Fits scaling and fill values on some of the usable rows, counted from 0 in any order. Empty means all. It
   /// passes over arranged columns.
   void fit_scaling(const Table& table, std::span<const uint32_t> usable_rows = {}, Rules rules = Rules::current);
   /// Chooses the unit in which this table's weights are encoded, so that they fit a float whatever their scale.
   void fit_weight_unit(const Table& table);
 
+  bool has_warps() const;
   InputCounts input_counts() const;
   size_t inputs() const { return input_counts().all(); }
   graph::Shape row_shape() const { return arrangement ? arrangement->shape : graph::Shape{input_counts().all()}; }

@@ -35,6 +35,8 @@ void column_fields(const auto& stored, auto& column) {
     stored.field("embedded", column.embedded);
     return stored.field_if(!column.class_weights.empty(), "class_weights", column.class_weights);
   }
+  stored.field_if(!column.warp.empty(), "knots", column.warp.knots);
+  stored.field_if(!column.warp.empty(), "lifts", column.warp.lifts);
   stored.field("shift", column.scaling.shift);
   stored.field("scale", column.scaling.scale);
   stored.field("fill", column.fill);
@@ -103,7 +105,10 @@ void check_column(const FeatureColumn& column) {
                         column.type == (column.role == Role::per ? ColumnType::category : ColumnType::number);
   const Range ordinary = column.ordinary.value_or(Range{0, 0});
   const bool bounded = ordinary.low <= ordinary.high && in_range(ordinary.low) && in_range(ordinary.high);
-  require(sound && weighs && has_type && bounded, fmt::format("the column {} is impossible", excerpt(column.name)));
+  const bool may_warp = column.role == Role::feature && column.type == ColumnType::number;
+  const bool warps = column.warp.is_sound() && (may_warp || column.warp.empty());
+  require(sound && warps && weighs && has_type && bounded,
+          fmt::format("the column {} is impossible", excerpt(column.name)));
 }
 
 void check(const Features& features) {

@@ -23,8 +23,9 @@ inline Range allowed_range(const FeatureColumn& column) {
 
 inline float narrowed(double value) { return static_cast<float>(std::clamp<double>(value, -FLT_MAX, FLT_MAX)); }
 
-inline float encoded_number(double value, Range allowed, Scaling scaling) {
-  return narrowed(scaling.apply(std::clamp(value, allowed.low, allowed.high)));
+inline float encoded_number(double value, Range allowed, Scaling scaling, const Warp& warp = {}) {
+  const double held = std::clamp(value, allowed.low, allowed.high);
+  return narrowed(scaling.apply(warp.empty() ? held : warp.apply(held)));
 }
 
 /// Values beyond it are counted for a warning.

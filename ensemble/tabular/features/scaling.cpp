@@ -1,6 +1,7 @@
 // Fits the shift, the scale and the fill value of each column of numbers or dates.
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "ensemble/tabular/features/bounds.hpp"
 #include "ensemble/tabular/features/matched.hpp"
@@ -50,6 +51,31 @@ void centre_offset(FeatureColumn& column, const Cells& cells, const RowMask& mas
 
 }  // namespace
 
+void Features::fit_warps(const Table& table, std::span<const uint32_t> usable_rows) {
+  constexpr size_t kEnoughRows = 1 << 14;
+  if (scale != Scale::ranked || arrangement) return;
+  const std::vector<Cells> cells = match_cells(*this, data_of(table), Encode::inputs_and_targets);
+  const RowMask mask = rows_to_fit(*this, cells, usable_rows);
+  const double chance = kEnoughRows / static_cast<double>(std::ranges::count(mask, 1));
+  parallel_for(columns.size(), [&](size_t i, int /*worker*/) {
+    FeatureColumn& column = columns[i];
+    if (column.role != Role::feature || column.type != ColumnType::number) return;
+    const Range allowed = allowed_range(column);
+    std::vector<double> values;
+    all_gather(cells[i]).for_each([&](size_t row, double value) {
+      // Multiples of the golden ratio keep step with no period that the rows may have.
+      const double place = static_cast<double>(row) * std::numbers::phi;
+      if (mask[row] != 0 && !std::isnan(value) && place - std::floor(place) < chance)
+        values.push_back(std::clamp(value, allowed.low, allowed.high));
+    });
+    column.warp = Warp::fit(std::move(values));
+  });
+}
+
+bool Features::has_warps() const {
+  return std::ranges::any_of(columns, [](const FeatureColumn& column) { return !column.warp.empty(); });
+}
+
 void Features::fit_scaling(const Table& table, std::span<const uint32_t> usable_rows, Rules rules) {
   std::vector<Cells> cells = match_cells(*this, data_of(table), Encode::inputs_and_targets);
   const RowMask mask = rows_to_fit(*this, cells, usable_rows);
@@ -66,6 +92,8 @@ void Features::fit_scaling(const Table& table, std::span<const uint32_t> usable_
     // Only a row without weight, which is not fitted, can have a value that has no logarithm.
     if (columns[i].logarithmic)
       cells[i] = cells[i].transformed([](double value) { return value > 0 ? std::log(value) : kMissing; });
+    if (const Warp& warp = columns[i].warp; !warp.empty())
+      cells[i] = cells[i].transformed([&](double value) { return warp.apply(value); });
     scaled.push_back(i);
     scaled_cells.push_back(&cells[i]);
   }
@@ -90,8 +118,9 @@ void Features::fit_scaling(const Table& table, std::span<const uint32_t> usable_
     } else if (is_target && has_log_link(objective.loss)) {
       column.scaling = {0, column.fill > 0 ? column.fill : 1};
     } else if (found.count > 0 &&
-               (scale == Scale::robust || (scale == Scale::smooth && (column.role == Role::feature || robust_loss)))) {
+               (scale == Scale::robust || (clips(scale) && (column.role == Role::feature || robust_loss)))) {
       make_robust(column, *scaled_cells[i], mask, rules);
+      column.fill = column.warp.invert(column.fill);
     }
   });
 }

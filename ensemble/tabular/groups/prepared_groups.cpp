@@ -52,6 +52,7 @@ void PreparedGroups::check(const Options& options, const History& history) {
   unless(history.features.has_value(), "⟦init⟧",
          "that model's weights were made for its scaling, and each group has its own. Leave out ⟦init⟧.");
   unless(resolve(options).split == SplitBy::data, "⟦split=data⟧", "devices divide the groups' members. Leave it out.");
+  unless(resolve(options).scale == Scale::ranked, "⟦scale=ranked⟧", "groups have no ranks of their own. Use smooth.");
   unless(!options.row_sets.empty(), "row_sets", "each group divides its own rows. Use ⟦folds⟧ or ⟦fold_column⟧.");
   unless(has_own_loss(options), "a function as ⟦loss⟧", "it has one scaling built in. Name a built-in loss.");
   unless(std::ranges::any_of(options.target, is_per), "⟦target⟧", "they name the same column.");

@@ -29,6 +29,11 @@ RowList scoring_rows(const Split& split, size_t most) {
   return split.valid.empty() ? thinned(some_training_rows(split), most) : thinned(split.halved, most);
 }
 
+size_t scoring_rows_of_first_half(const Split& split, size_t most) {
+  const RowList places = thinned(row_range(0, split.halved.size()), most);
+  return std::ranges::lower_bound(places, split.first_half) - places.begin();
+}
+
 void halve(Split& split, const RowKeys& keys) {
   RowList rows = split.valid;
   const auto sort_by = [&](const RowList& key) {

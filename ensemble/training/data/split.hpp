@@ -44,6 +44,8 @@ RowList thinned(const RowList& rows, size_t most);
 RowList some_training_rows(const Split& split);
 /// Its validation rows, half after half, or, without any, some training rows; no more than `most`.
 RowList scoring_rows(const Split& split, size_t most = SIZE_MAX);
+/// How many of those the first half has.
+size_t scoring_rows_of_first_half(const Split& split, size_t most);
 
 /// Cuts the validation rows in two halves that are alike, and yet say nothing of each other's noise: a group stays on
 /// one side, and so does a stretch of time. The second half is never empty.

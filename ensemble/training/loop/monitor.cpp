@@ -66,7 +66,7 @@ void Monitor::report() {
   last_report_ = seconds();
   if (!callbacks_.progress) return;
   Progress progress{.seconds = last_report_, .validated = validated_};
-  double work = 0;
+  double work = more_work_;
   std::vector<float> losses;
   for (const MemberProgress& member : members_) {
     if (member.elsewhere) continue;
@@ -75,8 +75,8 @@ void Monitor::report() {
     progress.members_ended += member.done == 1 ? 1 : 0;
     if (std::isfinite(member.loss)) losses.push_back(member.loss);
   }
-  progress.done =
-      std::min(1.0, std::max(work > 0 ? work_done() / work : 1, time_limit_ ? last_report_ / *time_limit_ : 0));
+  const double of_work = more_until_ > 0 ? last_report_ / more_until_ : work > 0 ? work_done() / work : 1;
+  progress.done = std::min(1.0, std::max(of_work, time_limit_ ? last_report_ / *time_limit_ : 0));
   if (!losses.empty()) {
     const auto middle = losses.begin() + std::ssize(losses) / 2;
     std::ranges::nth_element(losses, middle);

@@ -34,6 +34,11 @@ class Monitor {
   /// `done` is from 0 to 1, and 1 when the member has ended for any reason. A loss of NaN is none.
   void note(size_t member, double done, double loss, bool validated);
 
+  /// Members of this much work may still come. 0 takes that back.
+  void expect_more(double work) { more_work_ = work; }
+  /// More members will come until this second, so their work is not known. 0 takes that back.
+  void expect_more_until(double second) { more_until_ = second; }
+
   /// Progress is that of the members that this process trains.
   void set_elsewhere(size_t member, bool elsewhere) { members_[member].elsewhere = elsewhere; }
 
@@ -87,6 +92,8 @@ class Monitor {
   double last_report_ = 0;
   std::optional<double> last_look_;  ///< of `listen`
   double leg_ends_ = 0;
+  double more_work_ = 0;
+  double more_until_ = 0;
   std::vector<MemberProgress> members_;
   std::set<std::string> said_;
   bool validated_ = false;

@@ -48,6 +48,10 @@ struct MemberState {
   /// [validation rows, outputs], in the order of Split::halved.
   std::vector<float> stand_ins{};
 
+  /// Likewise its share may be chosen on its validation rows. These are then its parts in predicting each half of them,
+  /// as the other half chose. They are not saved.
+  std::optional<std::array<double, kHalves>> half_shares{};
+
   // The rest is only for going on with its training.
 
   std::shared_ptr<const MemberSettings> settings{};
@@ -72,6 +76,8 @@ struct MemberState {
   int epoch_at(double fraction) const {
     return std::max(1, static_cast<int>(std::lround(fraction * settings->epochs)));
   }
+
+  double share_in(std::optional<size_t> half) const { return half && half_shares ? (*half_shares)[*half] : share; }
 
   bool has_stand_in_weights() const { return !weights.empty() && stand_ins.size() == kHalves * weights.size(); }
   bool has_stand_in_outputs() const { return !stand_ins.empty() && !has_stand_in_weights(); }
@@ -101,9 +107,9 @@ struct MemberSet {
   std::vector<Network> networks;  ///< one for each stack
   std::vector<MemberState> members;
 
-  std::string engine;
-  std::string engine_reason;
-  std::vector<std::string> devices;
+  std::string engine{};
+  std::string engine_reason{};
+  std::vector<std::string> devices{};
 
   size_t parameters(size_t member) const { return networks[members[member].network].parameters(); }
 

@@ -117,9 +117,10 @@ Html describe_search(const Leaderboard& leaderboard) {
   }
   Html text("{} ({}): ", in_words(leaderboard.trials.size(), "trial"), leaderboard.search);
   for (const auto& [status, count] : fates) text += {"{} {}, ", whole(count), to_string(status)};
-  text += {"and {} kept for the prediction. Each has {}, and is scored on {} rows that were used for selecting.",
-           whole(kept), in_words(leaderboard.trials.front().members, "member"),
-           leaderboard.scored_on == "valid" ? "validation" : "training"};
+  text += {"and {} kept for the prediction. Each has {}, and is scored on {} rows{}.", whole(kept),
+           in_words(leaderboard.trials.front().members, "member"),
+           leaderboard.scored_on == "valid" ? "validation" : "training",
+           leaderboard.search == kRecipeSearch ? "" : " that were used for selecting"};
   if (leaderboard.search == name_of(Search::pbt)) text += " Settings changed on the way, and these are the last.";
   return text;
 }

@@ -245,7 +245,7 @@ class Encoder {
     const Tensor filled = where(missing, each(&FeatureColumn::fill), cells);
     const Tensor held = minimum(maximum(filled, each([](auto& column) { return allowed_range(column).low; })),
                                 each([](auto& column) { return allowed_range(column).high; }));
-    const Tensor scaled = (held - each([](auto& column) { return column.scaling.shift; })) /
+    const Tensor scaled = (warped(own, held) - each([](auto& column) { return column.scaling.shift; })) /
                           each([](auto& column) { return column.scaling.scale; });
     add(minimum(maximum(scaled, -FLT_MAX), FLT_MAX), [&](size_t i) { return places_[own[i]].number; });
 
@@ -259,6 +259,32 @@ class Encoder {
       const size_t column = own[indicated[i]];
       return places_[column].flag + 2 * columns_[column].periods.size();
     });
+  }
+
+  /// Each piece between two knots adds the part of its rise that a value has passed. A column with fewer pieces than
+  /// others has flat ones for the rest.
+  Tensor warped(const Columns& own, const Tensor& cells) const {
+    size_t pieces = 0;
+    for (const size_t column : own)
+      pieces = std::max(pieces, std::max<size_t>(columns_[column].warp.knots.size(), 1) - 1);
+    if (pieces == 0) return cells;
+    std::vector<double> bases(own.size());
+    std::vector<double> starts(own.size() * pieces);
+    std::vector<double> ends(starts.size());
+    std::vector<double> slopes(starts.size());
+    for (size_t i = 0; i < own.size(); ++i) {
+      const auto& [knots, lifts] = columns_[own[i]].warp;
+      if (!lifts.empty()) bases[i] = lifts.front();
+      for (size_t knot = 1, at = i * pieces; knot < knots.size(); ++knot, ++at) {
+        starts[at] = knots[knot - 1];
+        ends[at] = knots[knot];
+        slopes[at] = (lifts[knot] - lifts[knot - 1]) / (ends[at] - starts[at]);
+      }
+    }
+    const Tensor repeated = pick(cells, starts.size(), [&](size_t at) { return at / pieces; });
+    const Tensor from = constants(cells, starts);
+    const Tensor passed = minimum(maximum(repeated, from), constants(cells, ends)) - from;
+    return cells + constants(cells, bases) + sum(in_runs(passed * constants(cells, slopes), pieces), -1);
   }
 
   void add_phases(size_t index, const Tensor& seconds, const Tensor& missing) {

@@ -52,7 +52,7 @@ void encode_numbers(const FeatureColumn& column, InputPlace place, std::span<con
   const double fill = column.fill;
   for (size_t row = 0; row < values.size(); ++row) {
     const double value = std::isnan(values[row]) ? fill : values[row];
-    slots.at(row, place.number) = encoded_number(value, allowed, scaling);
+    slots.at(row, place.number) = encoded_number(value, allowed, scaling, column.warp);
   }
 
   // A missing date has no phase: both its sine and its cosine stay zero.
