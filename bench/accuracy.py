@@ -1,4 +1,4 @@
-"""Test error of the defaults, beside LightGBM's and RealMLP-TD's, on 80/20 splits of public tables."""
+"""Test error of the defaults, beside CatBoost's, LightGBM's and RealMLP-TD's, on 80/20 splits of public tables."""
 
 import argparse
 import io
@@ -7,7 +7,6 @@ import subprocess
 import tempfile
 import time
 import warnings
-from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -15,64 +14,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from accuracy_tables import SETS, Table
 from program import BUILT_PROGRAM, DATA
 
 # Added to the mistakes on both sides of a ratio, so that 2 against 1 on a small table does not decide the mean.
 SPARE_MISTAKES = 10
 
 
-@dataclass(frozen=True)
-class Table:
-    file: str
-    target: str
-    classes: bool = False
-    ignore: tuple[str, ...] = ()
-    reading: dict[str, Any] = field(default_factory=dict)
-
-
-TUNED_ON = {
-    "california": Table("tables/california_housing.csv", "median_house_value"),
-    "bike": Table("tables/bike_hour.csv", "cnt", ignore=("instant", "dteday", "casual", "registered")),
-    "wine": Table("tables/winequality-white.csv", "quality", reading={"sep": ";"}),
-    "kin8nm": Table("uci/kin8nm/data.csv", "distance"),
-    "concrete": Table("uci/concrete/data.csv", "strength"),
-    "adult": Table("tables/adult_train.csv", "label", True),
-    "digits": Table("tables/digits.csv", "digit", True),
-    "titanic": Table("tables/titanic.csv", "Survived", True, ("PassengerId", "Name", "Ticket", "Cabin")),
-}
-UNSEEN = {
-    "abalone": Table("messy/abalone.data", "rings", reading={"names": [*"abcdefgh", "rings"]}),
-    "auto-mpg": Table(
-        "messy/auto-mpg.data", "mpg", reading={"names": ["mpg", *"abcdefgh"], "sep": r"\s+", "na_values": "?"}
-    ),
-    "bank": Table("messy/bank_bom.csv", "y", True, reading={"sep": None, "engine": "python", "encoding": "utf-8-sig"}),
-    "seoul-bike": Table(
-        "messy/seoul_bike_latin1.csv", "Rented Bike Count", ignore=("Date",), reading={"encoding": "latin1"}
-    ),
-    "penguins": Table("tables/penguins.csv", "body_mass_g"),
-    "tickets": Table("tables/titanic.csv", "Fare", ignore=("PassengerId", "Name")),
-}
-TABLES = TUNED_ON | UNSEEN
-
-
-def split(table: Table, folder: Path, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    frame = pd.read_csv(folder / table.file, skipinitialspace=True, **table.reading)
-    frame = frame.drop(columns=list(table.ignore)).dropna(subset=table.target)
-    frame = frame.iloc[np.random.default_rng(seed).permutation(len(frame))]
-    return frame[: len(frame) * 4 // 5], frame[len(frame) * 4 // 5 :]
-
-
-def by_manyfit(program: Path, table: Table, train: pd.DataFrame, test: pd.DataFrame) -> Any:
+def by_manyfit(arguments: argparse.Namespace, table: Table, train: pd.DataFrame, test: pd.DataFrame) -> Any:
+    """Values or labels or, for the log loss, a frame with each class's probability. So does `by_peer`."""
     with tempfile.TemporaryDirectory() as folder:
         train.to_csv(f"{folder}/train.csv", index=False)
         test.to_csv(f"{folder}/test.csv", index=False)
-        task = "classification" if table.classes else "regression"
-        for command in (
-            ["train", "train.csv", f"--target={table.target}", f"--task={task}"],
+        task = "regression" if table.score == "rmse" else "classification"
+        for words in (
+            ["train", "train.csv", f"--target={table.target}", f"--task={task}", *arguments.flags],
             ["predict", "train.safetensors", "test.csv"],
         ):
-            printed = subprocess.run([program, *command], cwd=folder, check=True, capture_output=True).stdout
-    return pd.read_csv(io.BytesIO(printed))[table.target]
+            command = [arguments.program.resolve(), *words]
+            printed = subprocess.run(command, cwd=folder, check=True, capture_output=True).stdout
+    frame = pd.read_csv(io.BytesIO(printed))
+    if table.score != "log_loss":
+        return frame[table.target]
+    return frame.drop(columns=table.target).rename(columns=lambda name: name.removeprefix(f"{table.target}_p_"))
 
 
 def by_peer(peer: str, table: Table, train: pd.DataFrame, test: pd.DataFrame) -> Any:
@@ -82,13 +46,27 @@ def by_peer(peer: str, table: Table, train: pd.DataFrame, test: pd.DataFrame) ->
         is_number = pd.api.types.is_numeric_dtype(x[name])
         x[name] = x[name].fillna(train[name].median()) if is_number else x[name].fillna("missing").astype("category")
     x.columns = [f"x{number}" for number in range(x.shape[1])]
-    kind = "Classifier" if table.classes else "Regressor"
+    kind = "Regressor" if table.score == "rmse" else "Classifier"
     if peer == "lightgbm":
         model = getattr(import_module("lightgbm"), f"LGBM{kind}")(verbose=-1, random_state=0)
+    elif peer == "catboost":
+        model = getattr(import_module("catboost"), f"CatBoost{kind}")(
+            verbose=0, random_seed=0, allow_writing_files=False, cat_features=list(x.select_dtypes("category"))
+        )
     else:
         model = getattr(import_module("pytabkit"), f"RealMLP_TD_{kind}")(device="cpu", random_state=0)
     model.fit(x[: len(train)], train[table.target].to_numpy())
-    return model.predict(x[len(train) :])
+    if table.score != "log_loss":
+        return model.predict(x[len(train) :])
+    return pd.DataFrame(model.predict_proba(x[len(train) :]), columns=[str(label) for label in model.classes_])
+
+
+def error_of(guess: Any, truth: Any, table: Table) -> float:
+    if table.score == "log_loss":
+        chances = [guess.at[row, str(label)] for row, label in enumerate(truth)]
+        return float(-np.log(np.maximum(chances, 1e-15)).mean())
+    guess = np.ravel(guess)
+    return float(np.mean(guess != truth) if table.score == "wrong" else np.sqrt(np.mean((guess - truth) ** 2)))
 
 
 def measure(who: str, table: Table, arguments: argparse.Namespace) -> tuple[float, float, float]:
@@ -96,40 +74,43 @@ def measure(who: str, table: Table, arguments: argparse.Namespace) -> tuple[floa
     errors = []
     start = time.perf_counter()
     for seed in range(arguments.splits):
-        train, test = split(table, arguments.folder, seed)
-        guess = (
-            by_manyfit(arguments.program.resolve(), table, train, test)
-            if who == "manyfit"
-            else by_peer(who, table, train, test)
-        )
-        guess, truth = np.asarray(guess), test[table.target].to_numpy()
-        errors.append(np.mean(guess != truth) if table.classes else np.sqrt(np.mean((guess - truth) ** 2)))
+        train, test = table.split(arguments.folder, seed)
+        guess = by_manyfit(arguments, table, train, test) if who == "manyfit" else by_peer(who, table, train, test)
+        errors.append(error_of(guess, test[table.target].to_numpy(), table))
     seconds = (time.perf_counter() - start) / arguments.splits
-    return statistics.fmean(errors), SPARE_MISTAKES / len(test) if table.classes else 0, seconds
+    return statistics.fmean(errors), SPARE_MISTAKES / len(test) if table.score == "wrong" else 0, seconds
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=list(TABLES), help=", ".join(TABLES))
-    parser.add_argument(
-        "--peers", default="lightgbm", help="lightgbm, realmlp (install pytabkit), or both with a comma"
-    )
-    parser.add_argument("--splits", type=int, default=1)
-    parser.add_argument("--folder", type=Path, default=DATA)
-    parser.add_argument("--program", type=Path, default=BUILT_PROGRAM)
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore")
-    ratios: dict[str, list[float]] = {peer: [] for peer in arguments.peers.split(",")}
-    for name in arguments.tables:
-        ours, spare, seconds = measure("manyfit", TABLES[name], arguments)
-        line = f"{name:11} manyfit {ours:9.5g} in {seconds:5.1f} s"
+def compare(tables: dict[str, Table], arguments: argparse.Namespace) -> None:
+    ratios: dict[str, list[float]] = {peer: [] for peer in arguments.peers.split(",") if peer}
+    for name, table in tables.items():
+        ours, spare, seconds = measure("manyfit", table, arguments)
+        line = f"{name:13} manyfit {ours:9.5g} in {seconds:5.1f} s"
         for peer, own in ratios.items():
-            theirs, _, seconds = measure(peer, TABLES[name], arguments)
+            theirs, _, seconds = measure(peer, table, arguments)
             own.append((ours + spare) / (theirs + spare))
             line += f"   {peer} {theirs:9.5g} in {seconds:5.1f} s"
         print(line, flush=True)
     for peer, own in ratios.items():
-        print(f"The geometric mean of manyfit's error over {peer}'s: {statistics.geometric_mean(own):.3f}")
+        print(f"The geometric mean of manyfit's error over {peer}'s: {statistics.geometric_mean(own):.3f}\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags, as --NAME=VALUE, go to `manyfit train`.")
+    parser.add_argument("tables", nargs="*", default=list(SETS), help=f"{', '.join(SETS)}, or single tables of those")
+    parser.add_argument(
+        "--peers", default="catboost", help="catboost, lightgbm or realmlp (install pytabkit), with commas"
+    )
+    parser.add_argument("--splits", type=int, default=1)
+    parser.add_argument("--folder", type=Path, default=DATA)
+    parser.add_argument("--program", type=Path, default=BUILT_PROGRAM)
+    arguments, flags = parser.parse_known_args()
+    arguments.flags = flags
+    warnings.simplefilter("ignore")
+    for set_name, tables in SETS.items():
+        wanted = {name: table for name, table in tables.items() if {name, set_name} & set(arguments.tables)}
+        if wanted:
+            compare(wanted, arguments)
 
 
 if __name__ == "__main__":

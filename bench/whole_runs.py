@@ -48,9 +48,11 @@ def defaults(program: Path, folder: Path) -> None:
         print(f"Skipped, for want of {table}")
         return
     command = [str(program), "train", str(table), "--target=median_house_value", f"--out={model}", "--quiet"]
+    print(f"{median_seconds(command):.2f} s for the mix")
+    command.append("--members=8")
     seconds = median_seconds(command)
     record = json.loads(subprocess.check_output([str(program), "inspect", str(model), "--json"]))
-    print(f"{seconds:.2f} s from start to exit, at {training_flop(model, record) / seconds / 1e9:.0f} GFLOP/s")
+    print(f"{seconds:.2f} s for eight alike members, at {training_flop(model, record) / seconds / 1e9:.0f} GFLOP/s")
     if shutil.which("perf"):
         samples = f"{folder}/perf.data"
         subprocess.run(["perf", "record", "-q", "-F1000", "-o", samples, *command], check=True, capture_output=True)

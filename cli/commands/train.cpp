@@ -30,6 +30,7 @@ Command train_command() {
       .flags = flags,
       .examples = {{"32 members, saved as houses.safetensors", "houses.csv --target price -n 32"},
                    {"Score on rows that training never sees", "houses.csv --target price --test 0.2"},
+                   {"Spend five minutes on a better ensemble", "houses.csv --target price --time-budget 300"},
                    {"Cross-validate, and keep each row's held-out prediction",
                     "houses.csv --target price --folds 5 --oof oof.csv"},
                    {"Members take values with slashes in turn",

@@ -55,7 +55,9 @@ std::vector<std::pair<std::string_view, std::vector<OptionRow>>> rows_by_group()
          range(1, 1e6, "from 1 to 1000000")}}},
       {"Members",
        {{"members", &O::members, run, "N",
-         "Networks to train (default 8, or one for each fold). In a sweep, for each trial and fold (default 1)",
+         "Networks to train, all alike (default 8, or one for each fold, but with no setting given the tuned recipe "
+         "mixes "
+         "several). In a sweep, for each trial and fold (default 1)",
          kMembers},
         {"seed", Fields(&O::seed, &R::seed, &S::seed), member, "S",
          "With a member's id, it fixes all that is random (default 0)"},

@@ -55,4 +55,12 @@ void InitialModel::check(const MemberSet& run, std::span<const size_t> members) 
   }
 }
 
+void InitialModel::pass_on_shares(MemberSet& run) const {
+  if (model_.leaderboard.search != kRecipeSearch) return;
+  double sum = 0;
+  for (MemberState& member : run.members)
+    sum += member.share *= model_.members[member.id % model_.members.size()].share;
+  for (MemberState& member : run.members) member.share /= sum;
+}
+
 }  // namespace manyfit

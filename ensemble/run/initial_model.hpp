@@ -16,6 +16,8 @@ class InitialModel {
   History added_to(History history) const;
   /// Refuses members of the run that have another network than the one that they start from.
   void check(const MemberSet& run, std::span<const size_t> members) const;
+  /// Members that go on from the tuned recipe's mix keep its proportions, since it has some that are poor alone.
+  void pass_on_shares(MemberSet& run) const;
 
  private:
   Model model_;  ///< with only the members that have weights

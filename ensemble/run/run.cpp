@@ -282,6 +282,7 @@ void Run::conclude_members() {
 
 Model Run::finish(Leaderboard leaderboard) {
   const Options& options = table_.options();
+  if (leaderboard.trials.empty()) initial_.pass_on_shares(model_);
   refit();
   for (MemberState& member : model_.members) member.retire();
   model_.leaderboard = std::move(leaderboard);

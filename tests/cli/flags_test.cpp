@@ -81,6 +81,12 @@ const std::map<std::string, Choices> kCases{
     {"patience", {{"patience", "1"}, {"valid", "0.25"}, {"lr", "0.3"}}},
     {"refit", {{"refit", "true"}, {"folds", "3"}}},
     {"test", {{"test", "0.2"}}},
+    {"id", {{"id", "id"}}},
+    {"per", {{"per", "colour"}}},
+    {"threshold", {{"threshold", "0.3"}, {"target", "kind"}}},
+    {"log_target", {{"log_target", "true"}, {"target", "id"}}},
+    {"frequency", {{"frequency", "2/20"}, {"periodic", "3"}}},
+    {"time_budget", {{"time_budget", "1e-9"}}},
     {"time_limit", {{"time_limit", "100000"}}},
     {"devices", {{"devices", "cpu:0"}}},
     {"split", {{"split", "data"}, {"devices", "cpu:0,cpu:1"}}},
@@ -106,6 +112,7 @@ TEST_CASE("With each option in turn, a model that is saved and loaded in a new p
     Choices choices = kCases.at(option.name);
     REQUIRE(choices.contains(option.name));
     choices.insert({{"target", "y"}, {"recipe", "plain"}, {"members", "3"}, {"epochs", "4"}, {"devices", "cpu"}});
+    if (choices.contains("time_budget")) choices.erase("members");
 
     Options options;
     const bool sweeps = option.group == "Sweep";

@@ -82,6 +82,19 @@ TEST_CASE("a checkpoint keeps the recipe that it began under") {
   }
 }
 
+TEST_CASE("a checkpoint from before the recipe mixed trials goes on with its own members") {
+  namespace fs = std::filesystem;
+  const fs::path folder = MANYFIT_SOURCE_DIR "/tests/formats/version-1";
+  const test::TemporaryFile copy("tuned.checkpoint");
+  fs::copy_file(folder / "tuned.checkpoint", copy.path);
+  const Ensemble model =
+      train(read_table(folder / "table.csv"),
+            {.target = {"ripe"}, .time_order = true, .devices = "cpu", .checkpoint = copy.path, .resume = true});
+  CHECK(model.members() == 2);
+  CHECK(model.leaderboard().trials.empty());
+  CHECK(model.options().scale == "smooth");
+}
+
 TEST_CASE("a stored stack opens without Python, and keeps its program when it is saved again") {
   const Stack stack = Stack::load(MANYFIT_SOURCE_DIR "/tests/formats/stack-1/stack.safetensors", {.devices = "cpu"});
   const test::TemporaryFile copy("stack.safetensors");

@@ -283,6 +283,11 @@ void add_networks(std::vector<Exhibit>& all) {
   all.push_back(
       exhibit("embeddings", table, y, {"category_embedding=3", "periodic=4/0", "learned_scale=6", "dropout=0.1"}));
   all.push_back(exhibit("tuned", with_extremes(table), y, {"recipe=tuned", "members=8"}));
+  const Data skewed =
+      with_column(with_column(with_extremes(table), "amount",
+                              [](size_t row) { return row % 8 == 1 ? NAN : std::exp(7 * wobble(row, 5)); }),
+                  "claims", [](size_t row) { return row % 3 == 0 ? std::exp(3 * wobble(row, 6)) : 0; });
+  all.push_back(exhibit("ranked", skewed, y, {"recipe=tuned", "scale=ranked", "hidden=4/5,3"}));
   for (const char* name : {"operations", "derivatives", "awkward_layers"}) all.push_back(exhibit(name, table, y, {}));
   all.push_back(exhibit("linear", table, y, {"members=1", "hidden=none"}));
   all.push_back(
