@@ -32,7 +32,8 @@ _pickling.register()
 
 # y and the estimator's class say what `target` and `task` would.
 DEFAULTS = {name: value for name, value in from_library(_core.Options()).items() if name not in ("target", "task")}
-DEFAULTS |= {"row_sets": None, "quiet": False}
+# Any first_id, even 0, would keep the members alike where the recipe would mix them.
+DEFAULTS |= {"first_id": None, "row_sets": None, "quiet": False}
 
 PARAMETERS_DOC = textwrap.indent(
     f"""

@@ -65,7 +65,7 @@ def _with_own_options(model: _core.Ensemble, file: Path | None = None) -> Fitted
     if "trials" not in report:
         options |= {"members": len(report["members"]), "first_id": report["members"][0]["id"]}
     elif report["search"] == "recipe":  # with any of these given, fit would make all members alike
-        options |= dict.fromkeys(report["members"][0]["settings"])
+        options |= dict.fromkeys(["members", "first_id", *report["members"][0]["settings"]])
     return estimator_for(model, options, file)
 
 

@@ -124,3 +124,13 @@ def test_a_file_has_the_oldest_version_that_gets_it_right(options, version, line
     manyfit.train(X, 1 + (y > 0), recipe="plain", epochs=1, quiet=True, **options).save(tmp_path / "m.safetensors")
     with safe_open(tmp_path / "m.safetensors", "numpy") as file:
         assert json.loads(file.metadata()["manyfit"])["format_version"] == version
+
+
+def test_estimators_mix_as_the_function_does_also_after_load_and_clone(line, tmp_path):
+    X, y = (own[:40] for own in line)
+    mixed = manyfit.train(X, y, folds=2)
+    mixed.save(tmp_path / "mix.safetensors")
+    for estimator in (EnsembleRegressor(folds=2), clone(mixed), clone(manyfit.load(tmp_path / "mix.safetensors"))):
+        assert len(estimator.fit(X, y).leaderboard_) > 1
+        np.testing.assert_array_equal(estimator.predict(X), mixed.predict(X))
+    assert len(EnsembleRegressor(folds=2, first_id=0).fit(X, y).members_) == 2
