@@ -38,6 +38,18 @@ void check_in_groups(const PreparedTable& table, const Notify& notify) {
   notices.tell_all(notify);
 }
 
+/// An event such as fraud sorts before ok, and its model would then get a fine f1 without ever raising an alarm.
+void warn_if_event_is_first(const Features& features, size_t target, std::array<size_t, 2> counts,
+                            const Notify& notify) {
+  constexpr size_t kFarCommoner = 4;
+  if (name_of(features.threshold.metric) != "f1" || counts[0] == 0 || counts[1] < kFarCommoner * counts[0]) return;
+  const std::vector<std::string>& classes = features.classes(target);
+  tell(notify,
+       "⟦threshold=f1⟧ and average_precision are for the second class of {}, which is the common {}. To find {}, "
+       "rename the classes so that it sorts last, as 1 or yes does.",
+       excerpt(features.target(target).name), excerpt(classes[1]), excerpt(classes[0]));
+}
+
 }  // namespace
 
 void check_threshold_rows(const PreparedTable& table, const Notify& notify) {
@@ -61,6 +73,7 @@ void check_threshold_rows(const PreparedTable& table, const Notify& notify) {
     std::array<size_t, 2> counts{};
     truth.for_each(target,
                    [&](size_t /*row*/, double label, double /*weight*/) { ++counts[static_cast<size_t>(label)]; });
+    warn_if_event_is_first(features, target, counts, notify);
     const size_t label = counts[0] < counts[1] ? 0 : 1;
     if (counts[label] >= fewest) continue;
     fewest = counts[label];

@@ -136,7 +136,7 @@ std::string verdict_of(std::string_view metric, double own, double constant, std
   if (!is_clearly_lower(own, constant)) {
     return linear && is_clearly_lower(*linear, constant)
                ? "The ensemble is no better than a constant, and a linear model does better than both."
-               : "The ensemble is no better than a constant: it has learned nothing from the features that holds here.";
+               : fmt::format("The ensemble is no better than a constant, by its {} on these rows.", metric);
   }
   if (!linear) return fmt::format("The ensemble's {} is {} than a constant's.", metric, lower(constant));
   if (!is_clearly_lower(own, *linear))
@@ -144,6 +144,17 @@ std::string verdict_of(std::string_view metric, double own, double constant, std
                        lower(constant));
   return fmt::format("The ensemble's {} is {} than a linear model's, and {} than a constant's.", metric, lower(*linear),
                      lower(constant));
+}
+
+/// Class weights spoil the log_loss on purpose, but not the order of the rows.
+void judge_by_ranking(Baselines& baselines, double auc) {
+  constexpr double kChance = 0.5;
+  const std::optional<double> linear = baselines.linear.value_or(Metrics()).auc;
+  baselines.metric = "auc";
+  baselines.beaten = is_clearly_lower(1 - auc, 1 - std::max(kChance, linear.value_or(kChance)));
+  baselines.verdict =
+      fmt::format("Class weights tilt the probabilities, so go by auc: the ensemble has {:.3f}, {}and a constant 0.5.",
+                  auc, linear ? fmt::format("a linear model {:.3f}, ", *linear) : "");
 }
 
 }  // namespace
@@ -168,6 +179,14 @@ Baselines compare_with_baselines(const Features& features, const Metrics& ensemb
   const std::optional<double> constant = baselines.constant.*metric.value;
   const std::optional<double> linear = baselines.linear.value_or(Metrics()).*metric.value;
   if (!own || !constant) return baselines;
+  if (baselines.scored_on == "train") {
+    baselines.verdict = "These rows were trained on, so they cannot tell whether the ensemble is any good.";
+    return baselines;
+  }
+  if (ensemble.auc && !features.target(0).class_weights.empty()) {
+    judge_by_ranking(baselines, *ensemble.auc);
+    return baselines;
+  }
   baselines.beaten = is_clearly_lower(*own, std::min(*constant, linear.value_or(INFINITY)));
   baselines.verdict = verdict_of(metric.name, *own, *constant, linear);
   return baselines;

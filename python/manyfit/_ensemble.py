@@ -55,6 +55,14 @@ def _level(fraction: float | None) -> float | None:
     return None if fraction is None else float(fraction)
 
 
+def _threshold(probability: float | None) -> float | None:
+    if isinstance(probability, str):
+        raise InputError(
+            f"threshold takes a probability here, not {probability!r}. Only training chooses one for a metric."
+        )
+    return _level(probability)
+
+
 def _count(name: str, value: int | None) -> int | None:
     if value is not None and not (isinstance(value, int | np.integer) and value > 0):
         raise InputError(f"{name} must be a whole number above 0, not {value!r}.")
@@ -128,7 +136,7 @@ class Ensemble(BaseEstimator, ABC):
         """
         of_members = bool(per_member), bool(logits), bool(all_members)
         table = self._table_of(X)
-        flat = self._model.predict(table, self._where(), _level(interval), *of_members, _level(threshold), notify)
+        flat = self._model.predict(table, self._where(), _level(interval), *of_members, _threshold(threshold), notify)
         return self._shaped(flat, interval is not None)
 
     def out_of_fold(self) -> Prediction:
@@ -146,7 +154,9 @@ class Ensemble(BaseEstimator, ABC):
         Without y, the targets are columns of X. `threshold` takes the place of the model's.
         """
         table = self._labelled_table_of(X, y)
-        return dict(json.loads(self._model.evaluate(table, self._where(), _level(interval), _level(threshold), notify)))
+        return dict(
+            json.loads(self._model.evaluate(table, self._where(), _level(interval), _threshold(threshold), notify))
+        )
 
     def explain(
         self,
@@ -233,7 +243,9 @@ class Ensemble(BaseEstimator, ABC):
         """A row for each trial of a sweep, the best first. `attrs` says by what they are ranked."""
         report = self.inspect()
         if "trials" not in report:
-            raise AttributeError("No settings were compared. For a leaderboard_, give vary, such as vary={'lr': [0.001, 0.01]}.")
+            raise AttributeError(
+                "No settings were compared. For a leaderboard_, give vary, such as vary={'lr': [0.001, 0.01]}."
+            )
         return _records.leaderboard_frame(report)
 
     def __sklearn_clone__(self) -> Any:

@@ -116,10 +116,19 @@ def test_the_verdict_tells_a_line_from_a_curve(line):
     assert model.fit(X, np.abs(y)).baselines_["beaten"]
 
 
+def test_class_weights_do_not_make_a_good_model_look_useless():
+    found, *_ = baselines_on_test(manyfit.EnsembleClassifier, lambda X, y: y > 2.2, class_weight="balanced", epochs=5)
+    assert found["linear"]["log_loss"] > found["constant"]["log_loss"]
+    assert found["metric"] == "auc"
+    assert f"a linear model {found['linear']['auc']:.3f}" in found["verdict"]
+
+
 def test_it_is_left_out_rather_than_wrong(line):
     found = manyfit.EnsembleRegressor(**QUICK).fit(*line).baselines_
     assert (found["linear"], found["scored_on"]) == (None, "train")
     assert "no rows were held out" in found["linear_note"]
+    assert not found["beaten"]
+    assert "were trained on" in found["verdict"]
 
     X = np.random.default_rng(0).standard_normal((2000, 200))
     found = manyfit.EnsembleClassifier(**QUICK, valid=0.2).fit(X, np.arange(2000) % 100).baselines_

@@ -171,3 +171,11 @@ def test_the_command_shows_and_overrides_it(tmp_path, command):
         assert np.array_equal(rows["fraud"] == "yes", rows["fraud_p_yes"] >= threshold)
         scores = json.loads(command("evaluate", "t.safetensors", "t.csv", "--json", *more))["metrics"]
         assert scores["f1"] == pytest.approx(metrics.f1_score(y, rows["fraud"] == "yes"))
+
+
+def test_an_event_that_sorts_first_is_warned_of():
+    X, y, _ = events(1000, 0)
+    with pytest.warns(UserWarning, match="the common 'ok'. To find 'fraud'"):
+        model = manyfit.train(X, np.where(y, "fraud", "ok"), threshold="f1", folds=4, **QUICK)
+    with pytest.raises(manyfit.InputError, match="Only training chooses"):
+        model.predict_details(X, threshold="f1")
