@@ -124,6 +124,8 @@ std::string Checkpoint::difference_from(const CheckpointHeader& now, std::span<c
   const size_t trials = now.search.trials.size();
   if (header_.rows != now.rows)
     return fmt::format("the data had {} rows, with any held-out tables, and now has {}", header_.rows, now.rows);
+  if (trials == 0 && !header_.search.trials.empty() && !header_.options.contains("vary"))
+    return "the recipe was mixing settings of its own, and now ⟦members⟧ or a setting of the members is given";
   for (size_t member = 0; member < std::min(now.members, header_.members); ++member) {
     const double was = states_[member].planned_epochs;
     const int is = members[member].settings->epochs;

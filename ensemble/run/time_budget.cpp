@@ -55,8 +55,8 @@ double TimeBudget::work_left() const {
     const MemberState& own = model.members[member];
     if (!own.weights.empty()) to_follow += (kEpochsToConclude + (refits ? own.epochs : 0)) * model.epoch_cost(member);
   }
-  // A checkpoint that left nothing to train has set no pace, and so buys nothing more.
-  const double pace = spent_ > 0 ? work_ / spent_ : 0;
+  // A checkpoint may have left nothing to train and time. Any machine keeps this pace.
+  const double pace = work_ > 0 && spent_ > 0 ? work_ / spent_ : kQuickWork;
   const double work = pace * (seconds_ - run_.monitor().seconds()) - to_follow;
   return world().agree(std::max(0.0, work) / (refits ? 2 : 1));
 }

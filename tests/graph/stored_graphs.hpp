@@ -22,7 +22,7 @@ inline std::vector<Network> sample_networks() {
     graph.loss(mean(square(y - running)));
     all.emplace_back(graph);
   }
-  const Blueprint layered{{2, 1, 1, 4}, 2, true, 2, 3, {3}, Activation::mish, Norm::layer, Block::residual, 2};
+  const Blueprint layered{{2, 1, 1, 4}, 2, true, 2, 4, 3, {3}, Activation::mish, Norm::layer, Block::residual, 2};
   all.push_back(Network(layered.build()).with_loss({.loss = Loss::quantile, .quantiles = 2, .levels = {0.5F, 0.9F}}));
   all.push_back(Network::perceptron(2, std::array{3}, 2, Activation::relu).with_loss({Loss::cross_entropy, true}));
   return all;
