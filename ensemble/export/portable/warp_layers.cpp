@@ -23,7 +23,7 @@ void add_hinges(const FeatureColumn& column, size_t input, std::vector<Hinge>& h
   }
 }
 
-/// The weight and bias of the first layer, and those of the second.
+/// The weight and bias of the first dense layer, and those of the second.
 std::vector<float> weights_of(std::span<const Hinge> hinges, size_t inputs) {
   const size_t count = hinges.size();
   std::vector<float> weights(2 * count * inputs + count + inputs);
@@ -51,7 +51,9 @@ std::optional<Model> with_warps_as_layers(const Model& model) {
   }
 
   const size_t inputs = plain.features.inputs();
-  const Json block{{{"kind", "dense"}, {"outputs", hinges.size()}, {"activation", "relu"}},
+  // A residual block can only follow a linear layer, so one comes first that changes nothing.
+  const Json block{{{"kind", "scale"}, {"outputs", inputs}, {"activation", "identity"}, {"gain", 1.0}},
+                   {{"kind", "dense"}, {"outputs", hinges.size()}, {"activation", "relu"}},
                    {{"kind", "dense"}, {"outputs", inputs}, {"activation", "identity"}, {"closes", 2U}}};
   for (Network& network : plain.networks) {
     std::optional<Json> description = layers_of(network);
@@ -60,7 +62,8 @@ std::optional<Model> with_warps_as_layers(const Model& model) {
     layers.insert(layers.begin(), block.begin(), block.end());
     network = network_from_layers(*description);
   }
-  const std::vector<float> weights = weights_of(hinges, inputs);
+  std::vector<float> weights = weights_of(hinges, inputs);
+  weights.insert(weights.begin(), 2 * inputs, 0);  // the scale layer's
   for (const size_t member : plain.with_weights())
     plain.members[member].weights.insert(plain.members[member].weights.begin(), weights.begin(), weights.end());
   return plain;
