@@ -72,6 +72,15 @@ def test_the_overall_scores_of_classes_are_those_of_all_rows():
     assert scores["accuracy"] == pytest.approx(model.score(NEW, NEW["kind"]))
 
 
+def test_a_score_that_only_some_groups_have_is_not_given_for_all():
+    table = stores({"a": 120, "b": 60})
+    table.loc[table["store"] == "b", "kind"] = "down"  # so b has no threshold, and only its members have an accuracy
+    valid = trained("kind", table, threshold="f1").inspect()["evaluations"]["valid"]
+    assert valid["metrics"]["accuracy"] < 1
+    assert valid["mean_member"]["accuracy"] is None
+    assert valid["mean_member"]["log_loss"] > 0
+
+
 @pytest.mark.parametrize("has_file", [False, True])
 def test_out_of_fold_rows_are_in_their_places(tmp_path, has_file):
     rows = (NEW if has_file else stores()).assign(key=lambda table: "k" + table.index.astype(str))

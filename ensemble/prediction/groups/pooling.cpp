@@ -37,10 +37,13 @@ class Pool {
     });
   }
 
-  /// `each` has an entry for each group.
+  /// `each` has an entry for each group. Intervals are judged where there are any, and all else only on all rows.
   Metrics of(std::span<const Metrics> each) const {
     Metrics all;
-    for (const auto field : kWeightedMeans) all.*field = mean_by(weights_, each, field);
+    for (const auto field : kWeightedMeans) {
+      const auto lacks = [&](size_t i) { return weights_[i] > 0 && !(each[i].*field); };
+      if (std::ranges::none_of(indices(each.size()), lacks)) all.*field = mean_by(weights_, each, field);
+    }
     for (const auto field : kPlainMeans) all.*field = mean_by(rows_, each, field);
     Mean squared;
     for (size_t i = 0; i < each.size(); ++i) {
