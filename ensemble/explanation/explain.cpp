@@ -92,8 +92,24 @@ std::vector<Factor> factors_to_shuffle(const Subject& subject, const ExplainOpti
   return in_blocks(columns, blocks);
 }
 
+/// Says how many rows have no other to take cells from.
+bool can_shuffle(const Subject& subject, Explanation& into) {
+  const size_t alone = std::ranges::count(subject.parts(), 1U, [](const Part& part) { return part.encoded.rows; });
+  if (alone == subject.rows()) {
+    into.notes.push_back(fmt::format("There is no importance, since a shuffle takes at least two rows{}.",
+                                     subject.model().groups.empty() ? "" : " of one group"));
+  } else if (alone > 0) {
+    into.notes.push_back(fmt::format(
+        "Cells are shuffled within each group, and {} of the {} rows cannot be, for want of a second. That makes each "
+        "importance too small.",
+        alone, subject.rows()));
+  }
+  return alone < subject.rows();
+}
+
 void add_importance(const Subject& subject, const ExplainOptions& options, Explanation& into) {
   constexpr size_t kUsualShuffles = 3;
+  if (!can_shuffle(subject, into)) return;
   const std::vector<Factor> factors = factors_to_shuffle(subject, options, into);
   const double of_row = subject.cost_of_row() * static_cast<double>(factors.size());
   const auto wanted = static_cast<double>(options.shuffles.value_or(kUsualShuffles));

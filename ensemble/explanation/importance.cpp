@@ -16,6 +16,16 @@ const MetricField& metric_to_shuffle_by(const Features& features) {
   return *std::ranges::find(kMetricFields, &Metrics::r2, &MetricField::value);
 }
 
+/// A shuffle, but that a row which would keep its own cells takes those of any other. Among n rows, an importance
+/// would otherwise be a part in n too small, which is much in a small group.
+auto donors_among(size_t rows, const Random& random, size_t shuffle) {
+  const size_t others = std::max<size_t>(rows - 1, 1);
+  return [=, order = Permutation(rows, random.draw(Purpose::row_order, shuffle)),
+          step = Permutation(others, random.draw(Purpose::holdout, 2 + shuffle))](size_t row) -> size_t {
+    return order(row) != row ? order(row) : (row + 1 + step(row % others)) % rows;
+  };
+}
+
 /// One metric over the rows of all parts.
 class PooledScore {
  public:
@@ -46,7 +56,7 @@ class Shuffler {
         unshuffled_{.members = std::vector<PooledScore>(subject.shares().size())},
         shuffled_(factors.size(), std::vector(shuffles, unshuffled_)) {}
 
-  /// A row takes its cells from any row of the part, drawn or not, and from the same one for every factor.
+  /// A row takes its cells from any other row of the part, drawn or not, and from the same one for every factor.
   void add(const Part& part, Predictor& predictor, size_t count) {
     const Features& features = part.model->features;
     const Dataset all = part.encoded.dataset();
@@ -70,7 +80,7 @@ class Shuffler {
     score(predictor, copy, weight, unshuffled_);
     for (size_t factor = 0; factor < factors_.size(); ++factor) {
       for (size_t shuffle = 0; Pass & pass : shuffled_[factor]) {
-        give(factors_[factor], Permutation(all.rows, subject_.random(part.group).draw(Purpose::row_order, shuffle++)));
+        give(factors_[factor], donors_among(all.rows, subject_.random(part.group), shuffle++));
         score(predictor, copy, weight, pass);
       }
       give(factors_[factor], std::identity());
@@ -96,9 +106,24 @@ class Shuffler {
     // A shuffle may leave a network without a number, which is as bad as it gets.
     std::ranges::stable_sort(into.importance, std::greater(),
                              [](const Importance& own) { return std::isnan(own.mean) ? INFINITY : own.mean; });
+    if (metric_.value == &Metrics::log_loss) note_overconfidence(into);
   }
 
  private:
+  /// Members that were trained to the end, as some of the tuned recipe's are, are of use only in their mean.
+  void note_overconfidence(Explanation& into) const {
+    constexpr double kMuchWorse = 1.5;
+    Mean alone;
+    for (size_t member = 0; member < unshuffled_.members.size(); ++member)
+      alone.add(unshuffled_.members[member].value(), subject_.shares()[member]);
+    const double ratio = alone.value().value_or(0) / *into.score;
+    if (!std::isfinite(ratio) || ratio < kMuchWorse) return;
+    into.notes.push_back(
+        fmt::format("Alone, a member is overconfident, with {:.1f} times the ensemble's log_loss on average. A shuffle "
+                    "costs it more too, so the std of an importance overstates the doubt about the ensemble's.",
+                    ratio));
+  }
+
   void score(Predictor& predictor, const RowCopy& copy, double weight, Pass& pass) const {
     subject_.check_cancel();
     const Model& model = predictor.model();

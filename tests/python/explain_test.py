@@ -156,6 +156,31 @@ def test_members_of_several_shapes_spread_by_their_shares():
     assert curve["std"][0][0] == pytest.approx(np.sqrt(np.cov(each, aweights=shares)), rel=1e-3)
 
 
+def test_few_rows_of_each_group_do_not_shrink_an_importance():
+    def data(seed, rows):
+        a, noise = np.random.default_rng(seed).standard_normal((2, 60 * rows))
+        return pd.DataFrame({"store": np.repeat(np.arange(60), rows), "a": a}), a + noise / 2
+
+    model = regressor(*data(0, 40), per="store", members=1, hidden=[], lr=0.1, epochs=40)
+    X, y = data(1, 2)
+    explained = model.explain(X, y)
+    swapped = root_mean_squared_error(y, model.predict(X.assign(a=X.a.to_numpy()[X.index ^ 1])))
+    assert explained["score"] + explained["importance"][0]["mean"] == pytest.approx(swapped, rel=1e-4)
+    assert "1 of the 119 rows cannot be" in " ".join(model.explain(X[1:], y[1:])["notes"])
+    alone = model.explain(X[::2], y[::2])
+    assert not alone["importance"]
+    assert "two rows of one group" in " ".join(alone["notes"])
+
+
+@pytest.mark.parametrize("epochs", [2, 150])
+def test_it_says_when_members_are_overconfident_alone(epochs):
+    (X, _), (new, _) = table(0, 40), table(1, 200)
+    coin = np.random.default_rng(0).integers(0, 2, 240)
+    model = manyfit.EnsembleClassifier(members=4, hidden=[32], epochs=epochs, valid=0, dropout=0, quiet=True)
+    notes = model.fit(X, coin[:40]).explain(new, coin[40:], features="a")["notes"]
+    assert any("overconfident" in note for note in notes) == (epochs > 2)
+
+
 def test_a_column_moves_with_all_its_inputs():
     def data(seed):
         rng = np.random.default_rng(seed)
