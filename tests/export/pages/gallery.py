@@ -81,6 +81,7 @@ MODELS = {
     "untrained": train("--epochs 0 --valid 0.2"),
     "diverged": train("--optimizer sgd --lr 0.02/1e6 --bootstrap"),
     "averaged": train("--average 0/0.9 -n 4"),
+    "half_patient": train("--patience 0/3 -n 4 --valid 0.3"),
     "quantile": train("--loss quantile --quantiles 0.1,0.25,0.9 --test 0.3"),
     "counts": train("--loss poisson --exposure years --folds 3 -n 12", "counts.csv"),
     "two_classes": train("--weight w --test 0.4 --calibration 0.2", "two.csv"),

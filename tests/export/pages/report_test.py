@@ -48,6 +48,7 @@ def test_it_is_small_and_loads_and_runs_nothing(gallery, reports, name):
         ("tuned", "Calibration", 1, "to which the spread was fitted"),
         ("alone", "Score", 0, "trained on these rows"),
         ("untrained", "Learning curves", 0, "No member"),
+        ("half_patient", "Learning curves", 1, "and the others their last"),
         ("quantile", "Calibration", 1, "level of the quantile"),
         ("counts", "Score", 0, "always the mean rate"),
         ("two_classes", "Calibration", 1, "probability of yes"),

@@ -99,8 +99,14 @@ Html curves_card(const Model& model) {
   if (best_epochs.empty() && !valid.empty()) note += "With <code>--patience</code>, every epoch is validated.";
   if (!best_epochs.empty()) {
     const auto [first, last] = std::ranges::minmax(best_epochs);
-    note += first == last ? Html("The weights of epoch {} were kept.", whole(first))
-                          : Html("Each kept the weights of its best epoch, from {} to {}.", whole(first), whole(last));
+    const Html epochs = first == last ? Html("{}", whole(first)) : Html("from {} to {}", whole(first), whole(last));
+    if (best_epochs.size() < train.size()) {
+      note += {"Of them, {} kept the weights of their best epoch, {}, and the others their last.",
+               whole(best_epochs.size()), epochs};
+    } else {
+      note += first == last ? Html("The weights of epoch {} were kept.", epochs)
+                            : Html("Each kept the weights of its best epoch, {}.", epochs);
+    }
   }
   return card(title,
               {R"({}<p class="note">{}</p>)", curves_plot(band_of(train), band_of(valid), model.features), note});
