@@ -1,4 +1,5 @@
 import json
+import runpy
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,7 @@ from safetensors import safe_open
 from sklearn.base import clone
 
 import manyfit
-from common import HOUSES, SMALL, SMALL_FLAGS
+from common import HOUSES, ROOT, SMALL, SMALL_FLAGS
 from manyfit import EnsembleClassifier, EnsembleRegressor, InputError
 
 
@@ -134,3 +135,14 @@ def test_estimators_mix_as_the_function_does_also_after_load_and_clone(line, tmp
         assert len(estimator.fit(X, y).leaderboard_) > 1
         np.testing.assert_array_equal(estimator.predict(X), mixed.predict(X))
     assert len(EnsembleRegressor(folds=2, first_id=0).fit(X, y).members_) == 2
+
+
+def test_the_default_model_of_a_skewed_table_predicts_from_its_npz(tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"amount": rng.lognormal(0, 2, 160), "shop": rng.choice(list("abcdefghijkl"), 160)})
+    model = EnsembleRegressor(folds=2).fit(X, np.log(X.amount) + (X.shop < "f") + rng.standard_normal(160))
+    model.export(tmp_path / "m.npz")
+    arrays = dict(np.load(tmp_path / "m.npz"))
+    assert json.loads(arrays["metadata"].item())["stacks"][0]["layers"][2]["closes"] == 2
+    found = runpy.run_path(ROOT / "examples/predict_with_numpy.py")["predict"](arrays, X)
+    np.testing.assert_allclose(found[""][:, 0], model.predict(X), atol=1e-4)
