@@ -53,7 +53,7 @@ std::vector<Blueprint> layered_blueprints() {
       {.inputs = {.numbers = 4}, .hidden = {6, 19}, .activation = kSmooth, .block = Block::residual},
       {.inputs = {.numbers = 4}, .hidden = {18, 5}, .norm = Norm::layer, .block = Block::residual, .outputs = 5},
       {.inputs = {.numbers = 4}, .learned_scale = 3, .hidden = {11, 6}, .block = Block::residual},
-      {{3, 2, 3, 22}, 5, true, 13, 4, {17, 6}, Activation::mish, Norm::none, Block::plain, 3},
+      {{3, 2, 3, 22}, 5, true, 13, 4, 4, {17, 6}, Activation::mish, Norm::none, Block::plain, 3},
   };
 }
 
