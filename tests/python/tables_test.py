@@ -183,7 +183,7 @@ def test_the_library_reads_the_array_itself(line):
     table = Inputs(X).to_table(["c1", "c2", "c3"], bool)
     X *= -1
     np.testing.assert_array_equal(
-        model._model.predict(table, _core.Options(), None, False, False, False, print)["mean"], model.predict(X)
+        model._model.predict(table, _core.Options(), None, False, False, False, None, print)["mean"], model.predict(X)
     )
 
 
