@@ -125,8 +125,12 @@ void Enrolment::reassign(size_t member, const Options& options) {
   state.settings = std::make_shared<MemberSettings>(member_settings(options, model_.features, state.id));
 
   const Network& network = networks_.of(*state.settings);
-  state.network = stacks_.try_emplace(&network, model_.networks.size()).first->second;
-  if (state.network == model_.networks.size()) model_.networks.push_back(network);
+  const std::pair stack(network, state.settings->frequency);
+  state.network = std::ranges::find(stacks_, stack) - stacks_.begin();
+  if (state.network == stacks_.size()) {
+    stacks_.push_back(stack);
+    model_.networks.push_back(network);
+  }
 
   const auto [entry, is_new] = settings_indices_.try_emplace(settings_of(options, state.id), model_.settings.size());
   if (is_new) model_.settings.push_back(entry->first);

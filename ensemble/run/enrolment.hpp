@@ -44,7 +44,8 @@ class Enrolment {
   const TrainingData& data_;
   const Options& of_run_;
   MemberNetworks networks_;
-  std::map<const Network*, uint32_t> stacks_;  ///< by address: equal networks may draw their weights differently
+  /// The model's networks, each with its `frequency`, which changes only how the weights are drawn.
+  std::vector<std::pair<Network, double>> stacks_;
   std::map<Settings, uint32_t> settings_indices_;
   std::map<size_t, size_t> refits_;  ///< by original
 };

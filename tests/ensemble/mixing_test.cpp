@@ -54,6 +54,17 @@ TEST_CASE("a mix is the same on any threads and devices, and after any stops") {
   CHECK_THROWS_WITH(merge({model, model}), mentions("selected") && mentions("members"));
 }
 
+TEST_CASE("members that differ only in their frequency each start with their own") {
+  Options options = quick();
+  options.periodic = 3;
+  options.frequency = {1, 30};
+  const Table table = make_table(40);
+  const Ensemble both = train(table, options);
+  CHECK(weights_of(both, 1) == trained_alone(table, options, 1));
+  options.frequency = 1;
+  CHECK(weights_of(both, 1) != trained_alone(table, options, 1));
+}
+
 TEST_CASE("progress never goes back, though trials come in stages") {
   std::vector<double> done;
   train(make_table(60), all_left(), {.progress = [&](const Progress& now) { done.push_back(now.done); }});

@@ -53,7 +53,8 @@ void centre_offset(FeatureColumn& column, const Cells& cells, const RowMask& mas
 
 void Features::fit_warps(const Table& table, std::span<const uint32_t> usable_rows) {
   constexpr size_t kEnoughRows = 1 << 14;
-  if (scale != Scale::ranked || arrangement) return;
+  constexpr size_t kMostInputs = 200;  // among more, one column's exact values matter little
+  if (scale != Scale::ranked || arrangement || inputs() > kMostInputs) return;
   const std::vector<Cells> cells = match_cells(*this, data_of(table), Encode::inputs_and_targets);
   const RowMask mask = rows_to_fit(*this, cells, usable_rows);
   const double chance = kEnoughRows / static_cast<double>(std::ranges::count(mask, 1));
