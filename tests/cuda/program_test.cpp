@@ -1,6 +1,11 @@
 // The command from end to end: a copy linked to the emulator, and the real one where it finds no GPU.
 #include <nlohmann/json.hpp>
 
+#include <manyfit/detail/command_line.hpp>
+
+#include "ensemble/options/operations.hpp"
+#include "ensemble/search/portfolio/portfolio.hpp"
+#include "ensemble/tabular/recipe.hpp"
 #include "tests/cli/ranks.hpp"
 #include "tests/support/catch.hpp"
 
@@ -56,6 +61,24 @@ TEST_CASE("the tuned recipe, shared by two GPUs and resumed on one, ends as on t
   shell.output_of(kEmulated + job + "--devices cuda:1 --checkpoint state --resume --out gpu.safetensors");
   check_same_numbers(shell.output_of(kReal + "predict gpu.safetensors small.csv"),
                      shell.output_of(kReal + "predict cpu.safetensors small.csv"), 1e-3);
+}
+
+TEST_CASE("every trial of the default mix runs in the fused engine") {
+  const Options usual = with_recipe({}, {.rows = 90});
+  const Portfolio portfolio(usual);
+  std::vector<Settings> trials = portfolio.quick();
+  trials.push_back(portfolio.probe());
+  std::ranges::copy(portfolio.thorough(), std::back_inserter(trials));
+  std::map<std::string, std::string> lists;
+  for (const Settings& trial : trials) {
+    for (const auto& [name, value] : settings_of(with_settings(usual, trial, {}), 0))
+      lists[name] += (lists[name].empty() ? "" : "/") + to_string(value);
+  }
+  std::string job = kEmulated + "train small.csv --target y --scale ranked --devices cuda --json -n 9";
+  for (const auto& [name, values] : lists) job.append(" ").append(detail::flag_of(name)).append(" ").append(values);
+  const auto report = nlohmann::json::parse(Shell().output_of(job + " --epochs 1 --warmup 0"));
+  CHECK(report["engine"] == "fused");
+  CHECK(report["members"][8]["settings"]["block"] == "residual");
 }
 
 TEST_CASE("GPUs that divide the rows take the CPU's steps, with NCCL, without it, and as ranks") {
