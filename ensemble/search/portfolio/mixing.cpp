@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ensemble/assessment/conclusion.hpp"
 #include "ensemble/options/operations.hpp"
 #include "ensemble/run/time_budget.hpp"
 #include "ensemble/search/portfolio/halves.hpp"
@@ -73,7 +74,9 @@ class Mixer {
     }
     for (size_t first = trials_.size(); add(next_round(budget.work_left())); first = trials_.size()) {
       train_from(first);
-      drop_hopeless(trials_);
+      if (!attempt(
+              run_.model(), run_.monitor(), [&] { drop_hopeless(trials_); }, "No more trials were tried"))
+        break;
     }
     budget.close();
     return finish({SIZE_MAX, SIZE_MAX});
