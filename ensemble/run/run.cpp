@@ -31,15 +31,6 @@ Spelling options_that_matter(const Options& options) {
   return kept;
 }
 
-const Options& checked_for(bool is_sweep, const Options& options) {
-  if (is_sweep && options.per) {
-    refuse(
-        "⟦per⟧ is for train: a sweep ranks its trials on one table. Sweep without it, or on one group's rows, and "
-        "train with the best settings.");
-  }
-  return options;
-}
-
 std::optional<Checkpoint> checkpoint_to_resume(const Options& options) {
   if (!options.resume || !has_contents(options.checkpoint)) return std::nullopt;
   return std::optional<Checkpoint>(std::in_place, options.checkpoint);
@@ -78,7 +69,7 @@ std::vector<std::string> devices_of_all_ranks(std::vector<std::string> own) {
 Run::Run(Table table, const Options& options, const Callbacks& callbacks, bool is_sweep)
     : monitor_(callbacks, options.time_limit),
       given_(options_that_matter(options)),
-      settings_(resolve(checked(checked_for(is_sweep, options)))),
+      settings_(resolve(checked(options))),
       stored_(checkpoint_to_resume(options)),
       initial_(options.init),
       table_(std::move(table), options, callbacks.notify, initial_.added_to(stored_ ? stored_->history() : History())),

@@ -19,6 +19,11 @@ namespace {
 /// Checked, and with rows to rank on that are the same for all trials.
 Options for_sweep(Options options) {
   options = checked(std::move(options));
+  if (options.per) {
+    refuse(
+        "⟦per⟧ is for train: a sweep ranks its trials on one table. Sweep without it, or on one group's rows, and "
+        "train with the best settings.");
+  }
   if (options.time_budget)
     refuse("⟦time_budget⟧ is for train. To fill a time, give a sweep many ⟦trials⟧ and a ⟦time_limit⟧.");
   for (const auto& [name, length] : list_lengths(options)) {
