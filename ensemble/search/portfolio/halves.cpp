@@ -92,15 +92,18 @@ std::array<HalfOfRows, kHalves> halves_of(Trials& trials, std::span<const size_t
 }
 
 /// A row of a fold meets one member of each trial, and a new row the mean of all folds. That mean removes far more
-/// noise from a long schedule than from a short one, so the rows ask for too little of those.
+/// noise from a long schedule than from a short one, so the rows ask for too little of those. Where they ask for less
+/// than half, the table is noisy, and more would overfit.
 void favour_long_schedules(Trials& trials, std::span<const size_t> candidates, std::span<double> shares) {
   constexpr double kLong = 0.4;  // of the recipe's epochs
   constexpr double kFactor = 2;
   if (trials.run().model().folds == 1) return;
   const int usual = trials.run().table().options().epochs[0];
-  for (size_t i = 0; i < shares.size(); ++i) shares[i] *= trials.epochs_of(candidates[i]) > kLong * usual ? kFactor : 1;
-  const double sum = std::reduce(shares.begin(), shares.end());
-  for (double& share : shares) share /= sum;
+  const auto is_long = [&](size_t i) { return trials.epochs_of(candidates[i]) > kLong * usual; };
+  double of_long = 0;
+  for (size_t i = 0; i < shares.size(); ++i) of_long += is_long(i) ? shares[i] : 0;
+  if (of_long <= 0.5) return;
+  for (size_t i = 0; i < shares.size(); ++i) shares[i] *= (is_long(i) ? kFactor : 1) / (1 + (kFactor - 1) * of_long);
 }
 
 }  // namespace
