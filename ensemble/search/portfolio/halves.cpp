@@ -11,7 +11,7 @@
 namespace manyfit {
 namespace {
 
-/// The trials that a half considers. More would add little but chances to overfit.
+/// The trials that a half keeps in a long search.
 constexpr size_t kFinalists = 16;
 
 /// One half of the validation rows of all splits, and what each trial's members say of them together.
@@ -33,25 +33,24 @@ struct HalfOfRows {
     return std::isnan(sum) ? INFINITY : sum;
   }
 
+  /// By candidate.
+  std::vector<double> shares(const Features& features, const CancelCheck& check_cancel) const {
+    const auto badness = [&](std::span<const double> mean) { return Badness(loss_of(features, mean), 0); };
+    const std::vector<int> picks = greedy_picks(forecasts, badness, check_cancel);
+    const double total = std::reduce(picks.begin(), picks.end());
+    return collect<double>(picks, [&](int own) { return own / total; });
+  }
+
+  /// Those with a share come first, since an overconfident trial is poor alone and may still be good in a mix.
   std::vector<size_t> finalists(const Features& features) const {
+    const std::vector<double> in_mix = shares(features, {});
     const auto losses = collect<double>(forecasts, [&](const std::vector<float>& own) {
       return loss_of(features, std::vector<double>(own.begin(), own.end()));
     });
     std::vector<size_t> best = indices(losses.size());
-    std::ranges::stable_sort(best, {}, [&](size_t candidate) { return losses[candidate]; });
+    std::ranges::stable_sort(best, {}, [&](size_t own) { return std::pair(-in_mix[own], losses[own]); });
     best.resize(std::min(best.size(), kFinalists));
     return best;
-  }
-
-  /// By candidate.
-  std::vector<double> shares(const Features& features, const CancelCheck& check_cancel) const {
-    const std::vector<size_t> best = finalists(features);
-    const std::vector<int> picks = greedy_picks(
-        collect<std::vector<float>>(best, [&](size_t candidate) { return forecasts[candidate]; }),
-        [&](std::span<const double> mean) { return Badness(loss_of(features, mean), 0); }, check_cancel);
-    std::vector<double> shares(forecasts.size());
-    for (size_t i = 0; i < best.size(); ++i) shares[best[i]] = 1.0 * picks[i] / std::reduce(picks.begin(), picks.end());
-    return shares;
   }
 };
 

@@ -18,7 +18,7 @@ Choosable where_useful(Trials& trials, std::span<const size_t> first, size_t pro
 /// Gives out the shares. The order of the trials has no say, since all rows made it.
 void select_by_halves(Trials& trials, std::span<const size_t> scored, Choosable choosable);
 
-/// Prunes the trials that neither half would consider, so that a long search keeps few weights.
+/// Prunes the trials that neither half has a use for, so that a long search keeps few weights.
 void drop_hopeless(Trials& trials);
 
 }  // namespace manyfit
