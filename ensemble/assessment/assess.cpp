@@ -28,7 +28,10 @@ Conformal calibrate_on_validation(const Model& model, Scoring scoring, int repea
   const Forecasts of_judges = forecasts_of(model, held_out.scored.mixture);
   const ScoredRows scored = score_with_all(model, scoring, held_out.rows);
   const Forecasts whole = forecasts_of(model, scored.mixture);
-  Conformal conformal{false, conformal_scores(model.features, of_judges, whole, scored.truth)};
+  // A mix has members that learn their rows by heart beside some that do not, so on those rows its spread gives away
+  // the error. Its judges differ enough to have a spread of their own.
+  const Forecasts& with_spread = model.leaderboard.search == kRecipeSearch ? of_judges : whole;
+  Conformal conformal{false, conformal_scores(model.features, of_judges, with_spread, scored.truth)};
   for (size_t target = 0; const auto& floor : conformal_scores(model.features, whole, whole, scored.truth)) {
     std::vector<double>& scores = conformal.scores[target++];
     std::ranges::transform(scores, floor, scores.begin(), std::ranges::max);
