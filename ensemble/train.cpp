@@ -28,7 +28,7 @@ void add_members_in_time(Run& run, TimeBudget& budget) {
   const std::vector<MemberState>& members = run.model().members;
   const std::span complete(&run.table().options(), 1);
   const size_t each = run.model().folds;
-  while (!run.monitor().stopped() && members.size() == run.enrolment().size()) {
+  while (!run.monitor().stopped() && !run.enrolment().has_refits()) {
     const size_t wanted = std::min(members.size(), kEnough - std::min(kEnough, members.size()));
     const double affordable = budget.work_left() / budget.work_of(indices(members.size())) * members.size();
     const size_t count = static_cast<size_t>(std::min<double>(wanted, affordable)) / each * each;

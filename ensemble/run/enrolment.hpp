@@ -25,6 +25,8 @@ class Enrolment {
   double work_of(const Options& options);
   /// The members so far, without refits.
   size_t size() const { return model_.members.size() - refits_.size(); }
+  /// Refits come after the members, so no more members can be added then.
+  bool has_refits() const { return !refits_.empty(); }
 
   /// Adds the member that retrains this one on all rows, unless it is there, and returns its position. Refits have
   /// their originals' ids, and come after all others.

@@ -263,8 +263,7 @@ void Run::conclude_members() {
     if (model.features.threshold.chooses() && model.thresholds.empty()) {
       monitor.tell(
           "No ⟦threshold⟧ was chosen, for want of scored rows with both classes, so the likelier class is predicted. "
-          "To "
-          "predict, you can still give a probability.");
+          "To predict, you can still give a probability.");
     }
   };
   if (groups == nullptr) return conclude_one(model_, scoring(), table_, monitor_);

@@ -43,7 +43,7 @@ class Mixer {
     const double before_thorough = work_of(portfolio_.quick()) + work_of({portfolio_.probe()});
     const std::vector<Settings> thorough =
         fitted(portfolio_.thorough(), work_of({portfolio_.allowance()}) - before_thorough);
-    if (trials_.size() == probe && !is_refitting()) trials_.add({portfolio_.probe()}, false);
+    if (trials_.size() == probe && !run_.enrolment().has_refits()) trials_.add({portfolio_.probe()}, false);
     const std::vector<size_t> first = indices(std::min(trials_.size(), probe + 1));
     run_.monitor().expect_more(trials_.size() == first.size() ? work_of(thorough) : 0);
     // If time runs out, some finished trials are worth more than all of them half done.
@@ -74,18 +74,14 @@ class Mixer {
     }
     for (size_t first = trials_.size(); add(next_round(budget.work_left())); first = trials_.size()) {
       train_from(first);
-      if (!attempt(
-              run_.model(), run_.monitor(), [&] { drop_hopeless(trials_); }, "No more trials were tried"))
-        break;
+      const auto make_room = [&] { drop_hopeless(trials_); };
+      if (!attempt(run_.model(), run_.monitor(), make_room, "No more trials were tried")) break;
     }
     budget.close();
     return finish({SIZE_MAX, SIZE_MAX});
   }
 
  private:
-  /// A checkpoint's refits come after its members, so no more can be added.
-  bool is_refitting() { return run_.model().members.size() > run_.enrolment().size(); }
-
   double work_of(const std::vector<Settings>& proposals) {
     double work = 0;
     for (const Settings& settings : proposals) work += run_.enrolment().work_of(trials_.complete_options_of(settings));
@@ -128,7 +124,7 @@ class Mixer {
   bool add(const std::vector<Settings>& proposals) {
     const size_t each = trials_.members_of(0).size();
     const size_t total = trials_.size() + proposals.size();
-    if (proposals.empty() || run_.monitor().stopped() || is_refitting()) return false;
+    if (proposals.empty() || run_.monitor().stopped() || run_.enrolment().has_refits()) return false;
     if (total > kMaxTrials || total * each > kMaxMembers) return false;
     const auto options =
         collect<Options>(proposals, [&](const Settings& own) { return trials_.complete_options_of(own); });
