@@ -1,5 +1,5 @@
 target_sources(manyfit PRIVATE
-  chain.cpp network.cpp program.cpp recognise.cpp vector_layout.cpp
+  chain.cpp listing.cpp network.cpp recognise.cpp vector_layout.cpp
   lowering/instructions.cpp lowering/lower.cpp lowering/memory_plan.cpp lowering/products.cpp lowering/simplify.cpp
   lowering/stages.cpp lowering/view.cpp
   lowering/emit/emit.cpp lowering/emit/fusion.cpp lowering/emit/layer_calls.cpp lowering/emit/placement.cpp

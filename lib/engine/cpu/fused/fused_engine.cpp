@@ -1,9 +1,11 @@
 #include "lib/engine/cpu/fused/fused_engine.hpp"
 
 #include <atomic>
+#include <chrono>
 #include <utility>
 
 #include "lib/engine/cpu/flush_subnormals.hpp"
+#include "lib/engine/cpu/fused/profile.hpp"
 #include "lib/engine/cpu/fused/turns.hpp"
 #include "lib/engine/cpu/host_engine.hpp"
 #include "lib/graph/node.hpp"
@@ -90,13 +92,14 @@ class FusedEngine final : public HostEngine<float> {
     const auto reordering = static_cast<int64_t>(network().is_reordered() ? network().parameters() : 0);
     const int64_t least_cost = kLeastCostOfTurn + kRowsToRepayReordering * reordering;
     Turns turns(segments, threads, 1 + least_cost / std::max<int64_t>(step_cost, 1));
-    run_tasks(threads, *program_for(network(), Goal::train, most_rows, drops), [&](size_t /*task*/, Assignment& work) {
+    const auto program = program_for(network(), Goal::train, most_rows, drops);
+    run_tasks(threads, *program, [&](size_t /*task*/, Assignment& work) {
       for (std::optional<Turns::Turn> turn; (turn = turns.next(turn));) {
         const size_t slot = turn->left.slot;
         Member own = member(slot);  // every step writes to it, and its neighbours are other threads'
         visit(work, slot, learning_, [&] {
           work.member = &own;
-          kernels_.advance(work, turn->steps);
+          profile_.is_wanted() ? advance_timed(program, work, turn->steps) : kernels_.advance(work, turn->steps);
         });
         member(slot) = own;
       }
@@ -192,6 +195,17 @@ class FusedEngine final : public HostEngine<float> {
     });
   }
 
+  void advance_timed(const std::shared_ptr<const Program>& program, Assignment work, int64_t steps) {
+    Profile::Times times{.nanoseconds = std::vector<int64_t>(program->instructions.size()), .steps = steps};
+    for (Member ahead = *work.member; ahead.step < work.member->step + steps; ++ahead.step)
+      times.rows += ahead.next_batch().size;
+    work.nanoseconds = times.nanoseconds.data();
+    const int64_t start = nanoseconds_now();
+    kernels_.advance(work, steps);
+    times.in_all = nanoseconds_now() - start;
+    profile_.add(program, times);
+  }
+
   void aim(Assignment& work, size_t slot, const Uses& uses, const std::vector<GroupStretch>& stretches) {
     work.member = &member(slot);
     work.data = spec().data.from(work.member->data_start);
@@ -225,6 +239,7 @@ class FusedEngine final : public HostEngine<float> {
   }
 
   const Kernels& kernels_;
+  Profile profile_;
   Uses reading_{{Part::weights, &Assignment::weights, false}};
   Uses judging_{{judged(), &Assignment::weights, false}};
   Uses differentiating_{{Part::weights, &Assignment::weights, !network().computation().updates.empty()},
@@ -237,6 +252,8 @@ class FusedEngine final : public HostEngine<float> {
 };
 
 }  // namespace
+
+int64_t nanoseconds_now() { return std::chrono::steady_clock::now().time_since_epoch() / std::chrono::nanoseconds(1); }
 
 bool threads_are_idle(int threads) { return open_tasks.load(std::memory_order_relaxed) < threads; }
 

@@ -51,6 +51,7 @@ struct Assignment {
 
   int threads;                 ///< that may work on the member
   float* workspace = nullptr;  ///< on a cache line; its contents do not matter
+  int64_t* nanoseconds = nullptr;  ///< for a profile: each instruction adds its time to its entry
 };
 
 struct Kernels {
@@ -70,8 +71,11 @@ struct Kernels {
   void (*apply)(const Assignment&);
 };
 
-// What the kernels ask of the engine, so that a member can use the cores that others have left idle.
+// What the kernels ask of the engine.
 
+int64_t nanoseconds_now();
+
+/// So that a member can use the cores that others have left idle.
 bool threads_are_idle(int threads);
 void run_parts(int parts, void (*work)(const void* context, int part), const void* context);
 

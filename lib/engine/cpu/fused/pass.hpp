@@ -94,7 +94,14 @@ class Pass {
         .places = places};
     loss_ = 0;
     const auto run_stretch = [&](size_t begin, size_t end) __attribute__((always_inline)) {
-      for (; begin < end; ++begin) execute(code_.instructions[begin], frame, ports, sink);
+      int64_t time = work_.nanoseconds != nullptr ? nanoseconds_now() : 0;
+      for (; begin < end; ++begin) {
+        execute(code_.instructions[begin], frame, ports, sink);
+        if (work_.nanoseconds == nullptr) continue;
+        const int64_t start = time;
+        time = nanoseconds_now();
+        work_.nanoseconds[begin] += time - start;
+      }
     };
 
     run_stretch(0, code_.chunk_begin);

@@ -1,4 +1,6 @@
-#include "lib/program/program.hpp"
+#include "lib/program/listing.hpp"
+
+#include <algorithm>
 
 #include <fmt/ranges.h>
 
@@ -27,13 +29,54 @@ class Listing {
       : program_(program), at_(instruction), operands_(&program.operands[instruction.first_operand]) {}
 
   std::string line() const {
-    const std::string loops = graph::to_text({at_.extents, at_.extents + at_.rank});
-    if (at_.kernel == Kernel::map) return fmt::format("  {}: {}\n", loops, steps());
-    return fmt::format("  {}: {}{}{}({})\n", loops, slots(0, at_.results), assignment(), kernel(),
+    if (at_.kernel == Kernel::map) return fmt::format("{}: {}", loops(), steps());
+    return fmt::format("{}: {}{}{}({})", loops(), slots(0, at_.results), assignment(), kernel(),
                        slots(at_.results, at_.operands));
   }
 
+  std::string operation() const {
+    switch (at_.kernel) {
+      case Kernel::map: return fmt::format("{} on {}", functions(), loops());
+      case Kernel::product:
+      case Kernel::reduce: return fmt::format("{} {} over {}", kernel(), loops_that(true), loops_that(false));
+      case Kernel::layer: return fmt::format("{}, forward", layer());
+      case Kernel::layer_back: return fmt::format("{}, backward", layer());
+      case Kernel::report: return "adding up the loss";
+      default: return fmt::format("{} {}", kernel(), loops());
+    }
+  }
+
  private:
+  std::string loops() const { return graph::to_text({at_.extents, at_.extents + at_.rank}); }
+  /// Those along which the result moves, or the others.
+  std::string loops_that(bool stay) const {
+    graph::Shape chosen;
+    for (int axis = 0; axis < at_.rank; ++axis) {
+      if ((operands_[0].strides[axis] != 0) == stay) chosen.push_back(at_.extents[axis]);
+    }
+    return graph::to_text(chosen);
+  }
+
+  std::string layer() const {
+    const LayerKernel& own = program_.layers[at_.layer];
+    return fmt::format("{} {} to {}{}", name_of(own.kind), own.inputs, own.outputs,
+                       own.activation == Activation::identity ? "" : " with " + name_of(own.activation));
+  }
+
+  /// A map goes by the functions that tell where in a network it is, which arithmetic does not.
+  std::string functions() const {
+    std::vector<std::string> names;
+    bool only_copies = true;
+    for (const program::Step& step : std::span(program_.steps).subspan(at_.first_step, at_.steps)) {
+      only_copies &= step.function == Function::copy;
+      const bool is_arithmetic = step.function >= Function::truncate ||
+                                 (step.function >= Function::add && step.function <= Function::multiply);
+      const std::string name = function_name(step.function);
+      if (!is_arithmetic && std::ranges::count(names, name) == 0) names.push_back(name);
+    }
+    return only_copies ? "copy" : names.empty() ? "arithmetic" : fmt::format("{}", fmt::join(names, ", "));
+  }
+
   /// Capitals are in lanes.
   std::string slot(int index) const {
     if (index >= at_.operands) return fmt::format("t{}", index - at_.operands);
@@ -94,12 +137,28 @@ class Listing {
 
 }  // namespace
 
+std::string line_of(const Program& program, const Instruction& instruction) {
+  return Listing(program, instruction).line();
+}
+
+std::string operation_of(const Program& program, const Instruction& instruction) {
+  return Listing(program, instruction).operation();
+}
+
+double multiply_adds_of(const Program& program, const Instruction& instruction, double rows) {
+  if (instruction.kernel == Kernel::product)
+    return static_cast<double>(program::Loops(instruction, 1).turns()) * rows;
+  if (instruction.layer < 0 || program.layers[instruction.layer].kind != LayerKind::dense) return 0;
+  const LayerKernel& layer = program.layers[instruction.layer];
+  return rows * layer.inputs * layer.outputs * (instruction.passes_back ? 2 : 1);
+}
+
 std::string Program::to_text() const {
   std::string text =
       fmt::format("workspace of {} for {} rows\n", format_bytes(4.0 * static_cast<double>(workspace)), capacity);
   const auto add = [&](const std::string& heading, std::span<const Instruction> stretch) {
     if (!stretch.empty()) text += heading + ":\n";
-    for (const Instruction& instruction : stretch) text += Listing(*this, instruction).line();
+    for (const Instruction& instruction : stretch) text += "  " + line_of(*this, instruction) + "\n";
   };
   add("before the rows", before());
   add(mixes_rows() ? "for the whole batch"
