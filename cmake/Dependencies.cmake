@@ -20,6 +20,12 @@ find_path(XSIMD_INCLUDE_DIR xsimd/xsimd.hpp)  # Debian's CMake package asks for 
 if(NOT XSIMD_INCLUDE_DIR)
   list(APPEND missing libxsimd-dev)
 endif()
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h)
+  if(NOT XBYAK_INCLUDE_DIR)
+    list(APPEND missing libxbyak-dev)
+  endif()
+endif()
 
 if(missing)
   execute_process(COMMAND bash -c [[source "$0" && install_line "$@"]] "${CMAKE_CURRENT_LIST_DIR}/packages.sh" ${missing}
@@ -30,6 +36,6 @@ endif()
 # What the library's own sources and its tests see, and its users do not.
 add_library(manyfit_internals INTERFACE)
 target_include_directories(manyfit_internals INTERFACE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/lib/include")
-target_include_directories(manyfit_internals SYSTEM INTERFACE "${XSIMD_INCLUDE_DIR}")
+target_include_directories(manyfit_internals SYSTEM INTERFACE "${XSIMD_INCLUDE_DIR}" ${XBYAK_INCLUDE_DIR})
 target_link_libraries(manyfit_internals INTERFACE
   TBB::tbb fmt::fmt ZLIB::ZLIB Eigen3::Eigen nlohmann_json::nlohmann_json FastFloat::fast_float)

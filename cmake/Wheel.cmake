@@ -20,6 +20,9 @@ if(NOT MANYFIT_LICENSES STREQUAL "OFF")
     "nlohmann-json=${nlohmann_json_CONFIG}" "fast_float=${FastFloat_CONFIG}" "Eigen=${Eigen3_CONFIG}"
     "xsimd=${XSIMD_INCLUDE_DIR}/xsimd/xsimd.hpp" "CLI11=${CLI11_CONFIG}" "nanobind=${nanobind_CONFIG}"
     "robin-map=${NB_DIR}/ext/robin_map/include/tsl/robin_map.h")
+  if(XBYAK_INCLUDE_DIR)
+    list(APPEND libraries "Xbyak=${XBYAK_INCLUDE_DIR}/xbyak/xbyak.h")
+  endif()
   if(MANYFIT_HAS_CUDA)
     get_target_property(runtime CUDA::cudart_static IMPORTED_LOCATION)
     list(APPEND libraries "cuda-runtime=${runtime}")

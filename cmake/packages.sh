@@ -36,6 +36,9 @@ lint  |../lib/llvm-22/lib/clang/22/include/sanitizer/asan_interface.h|libclang-r
 lint  |shellcheck                 |shellcheck           |             |checks shell scripts
 lint  |git                        |git                  |             |lists the files to check
 '
+if [[ $(uname -m) == x86_64 ]]; then
+  packages+='build |xbyak/xbyak.h|libxbyak-dev|xbyak|assembles the code that the fused engine generates'
+fi
 
 say() { printf '%s\n' "$@" >&2; }
 

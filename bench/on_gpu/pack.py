@@ -42,6 +42,7 @@ PACKAGES = (
     Package("nlohmann_json", "nlohmann_json::nlohmann_json", ("nlohmann",)),
     Package("FastFloat", "FastFloat::fast_float", ("fast_float",)),
     Package("xsimd", "", ("xsimd",)),
+    Package("Xbyak", "", ("xbyak",)),
     Package("CLI11", "CLI11::CLI11", ("CLI",)),
     Package("tomlplusplus", "tomlplusplus::tomlplusplus", ("toml++",)),
 )

@@ -59,6 +59,7 @@ struct Confined {
 
 const std::vector<Confined> kConfined{
     {{"xsimd/", "immintrin.h", "xmmintrin.h", "emmintrin.h", "arm_neon.h"}, {"lib/engine/cpu/"}},
+    {{"xbyak/"}, {"lib/engine/cpu/fused/generated/"}},
     {{"cuda", "cublas", "cooperative_groups", "mma.h"}, {"lib/engine/cuda/"}},
     {{"mpi.h", "nccl.h"}, {"lib/devices/", "lib/engine/cuda/"}},
 };

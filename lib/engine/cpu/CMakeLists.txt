@@ -22,12 +22,16 @@ endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   set(instruction_sets baseline avx2 avx512)
+  target_sources(manyfit PRIVATE
+    fused/generated/assembler.cpp fused/generated/elementary.cpp fused/generated/expression.cpp fused/generated/map.cpp
+    fused/generated/nest.cpp fused/generated/product.cpp fused/generated/registers.cpp fused/generated/routines.cpp)
   manyfit_kernels(baseline)
   manyfit_kernels(avx2 -mavx2 -mfma -mtune=haswell)
   manyfit_kernels(avx512 -mavx2 -mfma -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl -mprefer-vector-width=512
     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)  # GCC 12 warns of its own intrinsics
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   set(instruction_sets neon)
+  target_sources(manyfit PRIVATE fused/generated/without_routines.cpp)
   manyfit_kernels(neon)
 else()
   message(FATAL_ERROR "manyfit builds for x86-64 and 64-bit Arm, not for ${CMAKE_SYSTEM_PROCESSOR}.")

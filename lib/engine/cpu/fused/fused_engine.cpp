@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "lib/engine/cpu/flush_subnormals.hpp"
+#include "lib/engine/cpu/fused/generated/routines.hpp"
 #include "lib/engine/cpu/fused/profile.hpp"
 #include "lib/engine/cpu/fused/turns.hpp"
 #include "lib/engine/cpu/host_engine.hpp"
@@ -93,7 +94,7 @@ class FusedEngine final : public HostEngine<float> {
     const int64_t least_cost = kLeastCostOfTurn + kRowsToRepayReordering * reordering;
     Turns turns(segments, threads, 1 + least_cost / std::max<int64_t>(step_cost, 1));
     const auto program = program_for(network(), Goal::train, most_rows, drops);
-    run_tasks(threads, *program, [&](size_t /*task*/, Assignment& work) {
+    run_tasks(threads, program, [&](size_t /*task*/, Assignment& work) {
       for (std::optional<Turns::Turn> turn; (turn = turns.next(turn));) {
         const size_t slot = turn->left.slot;
         Member own = member(slot);  // every step writes to it, and its neighbours are other threads'
@@ -110,7 +111,7 @@ class FusedEngine final : public HostEngine<float> {
     uint32_t most_rows = 0;
     for (const size_t slot : slots) most_rows = std::max(most_rows, member(slot).valid.count);
     std::vector<LossSum> losses(slots.size());
-    run_tasks(slots.size(), *program_for(network(), Goal::validate, most_rows), [&](size_t i, Assignment& work) {
+    run_tasks(slots.size(), program_for(network(), Goal::validate, most_rows), [&](size_t i, Assignment& work) {
       visit(work, slots[i], judging_, [&] { losses[i] = kernels_.validate(work); });
     });
     return losses;
@@ -125,7 +126,7 @@ class FusedEngine final : public HostEngine<float> {
     const size_t each = program->mixes_rows() ? inputs.rows : kRowsPerTask;
     const size_t pieces = (inputs.rows + each - 1) / each;
     const size_t together = std::clamp<size_t>(slots.size() / (size_t{8} * thread_count()), 1, 1 + 16 / inputs.rows);
-    run_tasks((slots.size() + together - 1) / together * pieces, *program, [&](size_t task, Assignment& work) {
+    run_tasks((slots.size() + together - 1) / together * pieces, program, [&](size_t task, Assignment& work) {
       const size_t first = task % pieces * each;
       const size_t group = task / pieces * together;
       for (size_t i = group; i < std::min(group + together, slots.size()); ++i) {
@@ -142,7 +143,7 @@ class FusedEngine final : public HostEngine<float> {
     if (inputs.rows == 0) return;
     const Goal goal = input_gradient.empty() ? Goal::backward : Goal::backward_to_inputs;
     run_tasks(
-        slots.size(), *program_for(network(), goal, inputs.rows, any_drops(slots)), [&](size_t i, Assignment& work) {
+        slots.size(), program_for(network(), goal, inputs.rows, any_drops(slots)), [&](size_t i, Assignment& work) {
           visit(work, slots[i], differentiating_, [&] {
             kernels_.backward(work, rows_of(inputs, i), inputs.rows,
                               &output_gradient[i * inputs.rows * network().outputs()],
@@ -155,7 +156,7 @@ class FusedEngine final : public HostEngine<float> {
     uint32_t most_rows = 0;
     for (const BatchShard& shard : shards) most_rows = std::max(most_rows, shard.rows.count);
     std::vector<double> losses(slots.size());
-    run_tasks(slots.size(), *program_for(network(), Goal::train, most_rows, any_drops(slots)),
+    run_tasks(slots.size(), program_for(network(), Goal::train, most_rows, any_drops(slots)),
               [&](size_t i, Assignment& work) {
                 visit(work, slots[i], differentiating_, [&] { losses[i] = kernels_.accumulate(work, shards[i]); });
               });
@@ -163,7 +164,7 @@ class FusedEngine final : public HostEngine<float> {
   }
 
   void apply(Slots slots) override {
-    run_tasks(slots.size(), Program(), [&](size_t i, Assignment& work) {
+    run_tasks(slots.size(), std::make_shared<const Program>(), [&](size_t i, Assignment& work) {
       aim(work, slots[i], learning_, declared_stretches_);
       work.gradient = vector(Part::gradient, slots[i]);
       kernels_.apply(work);
@@ -180,11 +181,12 @@ class FusedEngine final : public HostEngine<float> {
   using Uses = std::vector<Use>;
 
   /// Each thread keeps one workspace for all its tasks, so it is in that core's cache when the next member arrives.
-  void run_tasks(size_t count, const Program& program, const std::function<void(size_t, Assignment&)>& task) {
-    const Code code = code_of(program);
-    const Assignment common = assignment_for(network(), program, code, spec().data);
-    const size_t room = program.capacity > 0 ? reordering_room() : 0;
-    Workspaces workspaces(count, program.capacity > 0 ? room + kernels_.workspace_size(common) : 0);
+  void run_tasks(size_t count, const std::shared_ptr<const Program>& program, const std::function<void(size_t, Assignment&)>& task) {
+    Code code = code_of(*program);
+    code.routines = routines_of(program, kernels_.generated_lanes);
+    const Assignment common = assignment_for(network(), *program, code, spec().data);
+    const size_t room = program->capacity > 0 ? reordering_room() : 0;
+    Workspaces workspaces(count, program->capacity > 0 ? room + kernels_.workspace_size(common) : 0);
     OpenTasks open(count);
     parallel_for(count, [&](size_t i, int worker) {
       Assignment work = common;

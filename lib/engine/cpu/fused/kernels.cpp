@@ -142,9 +142,15 @@ void apply(const Assignment& work) {
   ++work.member->step;
 }
 
+#ifdef __AVX2__
+constexpr int kGeneratedLanes = kLanes;
+#else
+constexpr int kGeneratedLanes = 0;
+#endif
+
 }  // namespace
 
-extern const Kernels kKernels{MANYFIT_ISA_NAME, workspace_size, advance,    validate,
+extern const Kernels kKernels{MANYFIT_ISA_NAME, kGeneratedLanes, workspace_size, advance,    validate,
                               forward,          backward,       accumulate, apply};
 
 }  // namespace manyfit::cpu::MANYFIT_ISA

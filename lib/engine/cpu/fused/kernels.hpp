@@ -12,6 +12,18 @@
 
 namespace manyfit::cpu {
 
+/// In floats, from one panel of a buffer in lanes to the next. A panel has two vectors for each line, and room for whole
+/// squares. It is never a power of two, which would put every panel in the same cache sets.
+MANYFIT_INLINE int64_t panel_stride(int64_t lines, int lanes) { return ((lines + lanes - 1) / lanes * lanes + 3) * 2 * lanes; }
+
+/// Generated code for one instruction. `scratch` is as a compiled kernel's.
+using Routine = void (*)(float* const* spaces, float* scratch);
+/// For a batch's first chunk, and for those after it. Both are null if the instruction has no such code.
+struct RoutinePair {
+  Routine first, later;
+};
+class Routines;
+
 /// A Program, without its containers.
 struct Code {
   const program::Instruction* instructions;
@@ -22,6 +34,7 @@ struct Code {
   int64_t chunk, capacity;
   size_t workspace, first_gradient, gradients;
   bool skips_layers;
+  Routines* routines = nullptr;
 };
 
 /// One member, and all that a kernel needs to work on it.
@@ -56,6 +69,7 @@ struct Assignment {
 
 struct Kernels {
   const char* name;
+  int generated_lanes;  ///< of the code that can be generated to go with them, or 0
 
   /// In floats.
   size_t (*workspace_size)(const Assignment&);
@@ -73,6 +87,8 @@ struct Kernels {
 
 // What the kernels ask of the engine.
 
+/// By instruction.
+const RoutinePair* routines_for_chunk(Routines* routines, int rows);
 int64_t nanoseconds_now();
 
 /// So that a member can use the cores that others have left idle.

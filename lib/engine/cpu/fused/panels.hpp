@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include "lib/engine/cpu/fused/kernels.hpp"
 #include "lib/engine/cpu/fused/simd/transpose.hpp"
 #include "lib/engine/member.hpp"
 
@@ -23,10 +24,7 @@ struct Panels {
   float* data;
   size_t stride;
 
-  /// Room for whole squares, and never a power of two, which would put every panel in the same cache sets.
-  MANYFIT_INLINE static size_t stride_for(int lines) {
-    return static_cast<size_t>(ceil_div(lines, kLanes) * kLanes + 3) * kPanel;
-  }
+  MANYFIT_INLINE static size_t stride_for(int lines) { return panel_stride(static_cast<unsigned>(lines), kLanes); }
   MANYFIT_INLINE static size_t size_for(int lines, int lanes) { return stride_for(lines) * ceil_div(lanes, kPanel); }
 
   MANYFIT_INLINE float* at(int line, int lane) const {

@@ -94,9 +94,16 @@ class Pass {
         .places = places};
     loss_ = 0;
     const auto run_stretch = [&](size_t begin, size_t end) __attribute__((always_inline)) {
+      if (begin == end) return;
+      const RoutinePair* routines =
+          code_.routines == nullptr
+              ? nullptr
+              : routines_for_chunk(code_.routines, frame.rows > 0 ? frame.rows : smaller<size_t>(rows.count, code_.chunk));
       int64_t time = work_.nanoseconds != nullptr ? nanoseconds_now() : 0;
       for (; begin < end; ++begin) {
-        execute(code_.instructions[begin], frame, ports, sink);
+        const Routine routine =
+            routines == nullptr ? nullptr : frame.continues ? routines[begin].later : routines[begin].first;
+        routine != nullptr ? routine(frame.spaces, frame.scratch) : execute(code_.instructions[begin], frame, ports, sink);
         if (work_.nanoseconds == nullptr) continue;
         const int64_t start = time;
         time = nanoseconds_now();

@@ -3,6 +3,8 @@
 
 #include <utility>
 
+#include "lib/math/approximations.hpp"
+
 #ifdef __AVX512F__
 #include "lib/engine/cpu/fused/simd/vec_avx512.hpp"
 #else
@@ -20,13 +22,7 @@ MANYFIT_FROM_XSIMD(sin)
 MANYFIT_FROM_XSIMD(tanh)
 
 /// Versions of xsimd differ in what they make of a base of zero.
-MANYFIT_INLINE Vec pow(Vec base, Vec exponent) {
-  const Vec size = exp(exponent * log(select(base < Vec(0), -base, base)));
-  const Vec half = exponent * Vec(0.5F);
-  const Vec of_negative =
-      select(floor(half) == half, size, select(floor(exponent) == exponent, -size, Vec(__builtin_nanf(""))));
-  return select(exponent == Vec(0), Vec(1), select(base < Vec(0), of_negative, size));
-}
+MANYFIT_INLINE Vec pow(Vec base, Vec exponent) { return approximations::pow(base, exponent); }
 
 MANYFIT_INLINE Vec fetch(const float* table, int stride, Vec entry) {
   const Mask entries = __builtin_convertvector(entry.lanes, Mask);

@@ -9,19 +9,9 @@ namespace manyfit::cpu::MANYFIT_ISA {
 
 MANYFIT_INLINE Vec value_of_step(auto formula, Vec a, Vec b, Vec c) { return functions::value_of(formula, a, b, c); }
 
-/// Eigen's quotient of polynomials, good to 4e-7. It is far quicker than the layer kernels' tanh, whose bits are
-/// pinned.
+/// It is far quicker than the layer kernels' tanh, whose bits are pinned.
 MANYFIT_INLINE Vec value_of_step(functions::Tanh /*formula*/, Vec x, Vec /*b*/, Vec /*c*/) {
-  const auto within = [](Vec value, float limit) { return at_most(at_least(value, Vec(-limit)), Vec(limit)); };
-  x = within(x, 9);
-  const Vec square = x * x;
-  Vec above(1.394553628e-8F);
-  for (const float term : {2.102733560e-5F, 3.520756727e-3F, 1.340216100e-1F})
-    above = mul_add(above, square, Vec(term));
-  Vec below(8.015776984e-7F);
-  for (const float term : {3.326951409e-4F, 2.597254514e-2F, 4.673548340e-1F, 1.0F})
-    below = mul_add(below, square, Vec(term));
-  return within(mul_add(above * square, x, x) / below, 1);
+  return approximations::tanh(x);
 }
 
 class Map {
