@@ -184,7 +184,7 @@ Ensemble merge(const std::vector<Ensemble>& models, const MergeOptions& options)
   }
   if (options.data) {
     Options training = models.front().options();
-    training.own_code = stand_ins_for_code(merged, training);
+    training.internal.own_code = stand_ins_for_code(merged, training);
     for (HeldOut* rows : {&training.valid, &training.test, &training.calibration})
       rows->read_options = options.read_options;
     // Models without any bounds may come from before there were such.

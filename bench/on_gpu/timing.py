@@ -77,9 +77,9 @@ def time_manyfit(context: Context, program: str, work: Workload, precision: str,
     where = {"devices": "cpu"} if program == "cpu" else {"devices": context.device, "engine": engine}
     options = {**recipe_options(work), **where, "members": work.members, "precision": precision}
     fields = [f"{folder}/x.npy", f"{folder}/y.npy", *(f"{name}={value}" for name, value in options.items())]
-    name, variables = "gpu_timer", {**context.libraries, **_empty_cache(context), "MANYFIT_GPU_KERNELS": ""}
+    name, variables = "gpu_timer", {**context.libraries, **_empty_cache(context), "MANYFIT_DETAIL_GPU_KERNELS": ""}
     if program == "generated":
-        name, variables["MANYFIT_GPU_KERNELS"] = "gpu_timer generated", "generated"
+        name, variables["MANYFIT_DETAIL_GPU_KERNELS"] = "gpu_timer generated", "generated"
     output = context.runner.ask(name, [context.built(TIMER)], "\t".join(fields), seconds, variables)
     if problem := _problem(context, output):
         return problem

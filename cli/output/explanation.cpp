@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include <manyfit/detail/explain.hpp>
+
 #include "cli/output/console.hpp"
 #include "cli/output/text.hpp"
 
@@ -31,20 +33,20 @@ std::string describe_importance(const Explanation& explanation) {
 std::string describe_curve(const PartialDependence& curve, const std::vector<std::string>& outputs) {
   constexpr size_t kMostOutputs = 3;
   constexpr size_t kMostValues = 6;
-  std::vector<size_t> shown = curve.liveliest(kMostOutputs);
+  std::vector<size_t> shown = detail::liveliest(curve, kMostOutputs);
   std::ranges::sort(shown);
   Grid grid("l" + std::string(2 * shown.size(), 'r'));
   std::vector<std::string> cells{"  " + curve.name};
   for (const size_t output : shown) cells.insert(cells.end(), {outputs[output], "std"});
   grid.add(cells);
-  for (const size_t point : curve.outline(kMostValues)) {
+  for (const size_t point : detail::outline(curve, kMostValues)) {
     cells = {"    " + (std::isnan(curve.values[point]) ? "(missing)" : curve.labels[point])};
     for (const size_t output : shown)
       cells.insert(cells.end(), {figure(curve.mean[output][point]), figure(curve.std[output][point])});
     grid.add(cells);
   }
   const size_t others =
-      curve.type == ColumnType::category ? curve.values.size() - curve.outline(kMostValues).size() : 0;
+      curve.type == ColumnType::category ? curve.values.size() - detail::outline(curve, kMostValues).size() : 0;
   return grid.text() + (others > 0 ? fmt::format("    and {} more in between\n\n", others) : "\n");
 }
 

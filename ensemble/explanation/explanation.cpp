@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include <manyfit/explain.hpp>
+#include <manyfit/detail/explain.hpp>
 
 #include "ensemble/model/results_json.hpp"
 #include "lib/core/vectors.hpp"
@@ -24,22 +24,23 @@ Json dependence_to_json(const PartialDependence& curve) {
 
 }  // namespace
 
-std::vector<size_t> PartialDependence::liveliest(size_t most) const {
-  std::vector<size_t> outputs = indices(mean.size());
+std::vector<size_t> detail::liveliest(const PartialDependence& curve, size_t most) {
+  std::vector<size_t> outputs = indices(curve.mean.size());
   std::ranges::stable_sort(outputs, std::greater(), [&](size_t output) {
-    const auto [low, high] = std::ranges::minmax(mean[output]);
+    const auto [low, high] = std::ranges::minmax(curve.mean[output]);
     return std::fmax(high - low, 0);
   });
   outputs.resize(std::min(outputs.size(), most));
   return outputs;
 }
 
-std::vector<size_t> PartialDependence::outline(size_t most) const {
+std::vector<size_t> detail::outline(const PartialDependence& curve, size_t most) {
+  const std::vector<double>& values = curve.values;
   const size_t present = values.size() - (std::isnan(values.back()) ? 1 : 0);
   const size_t count = std::min(present, most);
   std::vector<size_t> points = indices(present);
-  if (type == ColumnType::category) {
-    const std::vector<double>& heights = mean[liveliest(1).front()];
+  if (curve.type == ColumnType::category) {
+    const std::vector<double>& heights = curve.mean[liveliest(curve, 1).front()];
     std::ranges::stable_sort(points, std::greater(),
                              [&](size_t point) { return std::fmax(heights[point], -INFINITY); });
     points.erase(points.begin() + (count + 1) / 2, points.end() - count / 2);

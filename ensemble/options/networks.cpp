@@ -58,9 +58,9 @@ bool names_stack_file(std::string_view network) { return network.ends_with(kStac
 
 const OwnNetwork* own_network(const Options& options, std::string_view network) {
   if (is_text(network)) return nullptr;
-  if (options.own_code) {
-    const auto found = options.own_code->networks.find(network);
-    if (found != options.own_code->networks.end()) return found->second.get();
+  if (options.internal.own_code) {
+    const auto found = options.internal.own_code->networks.find(network);
+    if (found != options.internal.own_code->networks.end()) return found->second.get();
   }
   refuse(
       "The network {} is not at hand, since a model keeps only its name. Give the {} as ⟦network⟧, or list it in "

@@ -155,7 +155,7 @@ void Options::set(std::string_view name, std::string_view value) {
         this->*field = std::move(parsed);
       },
       row.fields.option);
-  members_alike |= row.name == "first_id";
+  internal.members_alike |= row.name == "first_id";
 }
 
 std::string Options::get(std::string_view name) const {

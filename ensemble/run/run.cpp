@@ -91,9 +91,9 @@ Run::Run(Table table, const Options& options, const Callbacks& callbacks, bool i
   model_.seed = options.seed;
   model_.data_checksum = table_.checksum();
   model_.folds = table_.data().of_group(0).splits.size();
-  if (!options.own_code) return;
-  checksum_of_code_ = checksum_of_code(*options.own_code, model_.features);
-  for (const auto& [name, network] : options.own_code->networks) {
+  if (!options.internal.own_code) return;
+  checksum_of_code_ = checksum_of_code(*options.internal.own_code, model_.features);
+  for (const auto& [name, network] : options.internal.own_code->networks) {
     if (const std::string& remark = network->initial().remark(); !remark.empty() && options.init.empty())
       monitor_.tell("The network {} {}.", excerpt(name), remark);
   }

@@ -33,7 +33,7 @@ Options for_sweep(Options options) {
   if (options.bootstrap && options.valid.fraction == 0 && !has_folds(options)) {
     refuse("Rows out of the bag differ between trials, so a sweep with ⟦bootstrap⟧ needs ⟦valid⟧ or ⟦folds⟧.");
   }
-  options.members_alike = true;
+  options.internal.members_alike = true;
   // A member that has stopped could not use what it copies.
   if (options.search == name_of(Search::pbt) && !options.patience) options.patience = 0;
   return options;

@@ -15,8 +15,8 @@ namespace {
 
 /// Copies of options share what they were supplied with, so this one gets its own first.
 OwnCode& code_to_change(Options& options) {
-  const auto own = std::make_shared<OwnCode>(options.own_code ? *options.own_code : OwnCode());
-  options.own_code = own;
+  const auto own = std::make_shared<OwnCode>(options.internal.own_code ? *options.internal.own_code : OwnCode());
+  options.internal.own_code = own;
   return *own;
 }
 
@@ -66,7 +66,7 @@ std::vector<std::string> stack_files(const Options& options) {
 
 Options with_stack_files(Options options) {
   for (const std::string& name : stack_files(options)) {
-    if (options.own_code && options.own_code->networks.contains(name)) continue;
+    if (options.internal.own_code && options.internal.own_code->networks.contains(name)) continue;
     if (!std::filesystem::exists(name)) refuse("⟦network⟧ names the file {}, which is not there.", excerpt(name));
     if (!StackAccess::is_stack_file(name))
       refuse("⟦network⟧ takes the file of a Stack, and {} is none. ⟦init⟧ goes on from a table's model.",

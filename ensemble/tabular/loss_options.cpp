@@ -104,10 +104,12 @@ void set_constants(Objective& objective, const Options& options) {
   std::ranges::copy(levels, objective.levels);
 }
 
-bool has_own_loss(const Options& options) { return options.own_code && !options.own_code->loss_name.empty(); }
+bool has_own_loss(const Options& options) {
+  return options.internal.own_code && !options.internal.own_code->loss_name.empty();
+}
 
 void choose_own_loss(Features& features, const Options& options) {
-  if (options.own_code) features.own_loss.name = options.own_code->loss_name;
+  if (options.internal.own_code) features.own_loss.name = options.internal.own_code->loss_name;
   if (features.task == Task::regression && !takes_scaled_targets(options)) {
     features.target_scaling = TargetScaling::none;
   } else if (!features.own_loss.name.empty()) {
@@ -125,7 +127,7 @@ void choose_own_loss(Features& features, const Options& options) {
 }
 
 void trace_own_loss(Features& features, const Options& options, size_t row_devices, const Notify& notify) {
-  if (!options.own_code || !options.own_code->trace_loss) return;
+  if (!options.internal.own_code || !options.internal.own_code->trace_loss) return;
   const Objective& objective = features.objective;
   const auto targets = static_cast<int>(features.targets.size());
   OwnLoss::Encoding encoding{objective, static_cast<int>(features.outputs())};
@@ -143,7 +145,7 @@ void trace_own_loss(Features& features, const Options& options, size_t row_devic
 
   const bool has_labels = objective.link() == Link::softmax && !encoding.takes_log_odds;
   const Network traced =
-      options.own_code->trace_loss(encoding.takes_log_odds ? 1 : encoding.outputs, targets, has_labels);
+      options.internal.own_code->trace_loss(encoding.takes_log_odds ? 1 : encoding.outputs, targets, has_labels);
   const auto loss = features.own_loss.graph = std::make_shared<const OwnLoss>(traced, std::move(encoding));
   if (weighs_targets_apart && !loss->is_by_target()) {
     refuse("With several targets, missing ones and ⟦class_weight⟧ need a ⟦loss⟧ for each. Let it return [rows, {}].",

@@ -121,7 +121,7 @@ Options with_recipe(Options options, TableSize table) {
 
 bool leaves_members_to_recipe(const Options& given) {
   const bool has_members =
-      given.members || given.first_id > 0 || given.members_alike || !given.init.empty() || given.per;
+      given.members || given.first_id > 0 || given.internal.members_alike || !given.init.empty() || given.per;
   const bool has_settings =
       !list_lengths(given).empty() || given.no_shuffle || given.per_device_batch || has_own_loss(given);
   // A row that validates twice would choose the mix that is scored on it.

@@ -107,10 +107,10 @@ def test_the_most_useful_tasks_come_first(host):
 
 
 def test_generated_kernels_are_checked_and_timed_apart_from_the_built_in_ones(host):
-    answer = '{\\"epochs_per_second\\": 1, \\"ran\\": \\"kernels=$MANYFIT_GPU_KERNELS\\"}'
+    answer = '{\\"epochs_per_second\\": 1, \\"ran\\": \\"kernels=$MANYFIT_DETAIL_GPU_KERNELS\\"}'
     host.timer(f'*engine=fused*) echo "{answer}";;')
     host.suite("'generated fp32') exit 1;;")
-    host.variables["MANYFIT_GPU_KERNELS"] = "generated"
+    host.variables["MANYFIT_DETAIL_GPU_KERNELS"] = "generated"
     assert host.start("check", "time").wait() == 1
     assert [name for name, verdict in host.verdicts().items() if verdict != "ok"] == ["check generated fp32"]
     assert f"`fused` ran {DEFAULT}, {TINY} as: kernels=\n" in host.report()

@@ -73,7 +73,7 @@ builds_with "beside a GPU the first build has it" AUTO "$run" devices
 # The program calls back at its first Parquet file. This Python has pyarrow, and notes what it is given.
 for program in mktemp rm; do ln -s "$(command -v $program)" "$scratch/bin"; done
 stand_in python "echo \"\$*\" >>$scratch/python.log"
-stand_in ninja "[ \"\$1\" != inspect ] || exec \"\$MANYFIT_RUN\" --parquet-plug-in"
+stand_in ninja "[ \"\$1\" != inspect ] || exec \"\$MANYFIT_DETAIL_RUN\" --parquet-plug-in"
 env -i PATH="$scratch/bin" MANYFIT_PYTHON=python "$run" inspect 2>/dev/null
 grep -q "plug_in/install.py $build\$" "$scratch/python.log" || { echo "FAILED: the Parquet plug-in" && exit 1; }
 echo "passed: it installs the Parquet plug-in when the program asks"

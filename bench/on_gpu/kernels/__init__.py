@@ -101,7 +101,8 @@ class _Survey:
             "sources": str(sources / f"{saved.name}-sm_{architecture}") if sources else "",
         }
         command = [str(context.built(KERNEL_REPORT)), json.dumps(request)]
-        variables = {**context.libraries, "MANYFIT_CACHE": str(context.scratch / "report"), "MANYFIT_GPU_KERNELS": ""}
+        cache = str(context.scratch / "report")
+        variables = {**context.libraries, "MANYFIT_CACHE": cache, "MANYFIT_DETAIL_GPU_KERNELS": ""}
         name = f"{saved.name} sm_{architecture}"
         output = context.runner.run(name, command, self._left(), variables)
         return output.answer() if self._succeeded(name, output) else None

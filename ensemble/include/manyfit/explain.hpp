@@ -43,12 +43,6 @@ struct PartialDependence {
   std::vector<std::string> labels{};        ///< the same as text, empty for a missing cell
   std::vector<std::vector<double>> mean{};  ///< [outputs][values]
   std::vector<std::vector<double>> std{};   ///< over the members
-
-  /// The positions of up to `most` outputs, those that move most first.
-  std::vector<size_t> liveliest(size_t most) const;
-  /// The positions of up to `most` values, and then of any missing one: numbers from end to end, or the categories with
-  /// the highest and the lowest means, falling.
-  std::vector<size_t> outline(size_t most) const;
 };
 
 struct Explanation {

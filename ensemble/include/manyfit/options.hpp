@@ -17,8 +17,17 @@
 namespace manyfit {
 
 namespace detail {
+
 struct OwnCode;
-}
+
+/// What the library and its front ends note beside a user's options.
+struct InternalOptions {
+  /// The tuned recipe then tries no settings of its own. `set` turns it on with `first_id`, whose 0 would not show.
+  bool members_alike = false;
+  std::shared_ptr<const OwnCode> own_code{};  ///< what Python has traced for `network` and `loss`
+};
+
+}  // namespace detail
 
 /// Rows that training does not see: a fraction of the training table, another table, or a file.
 struct HeldOut {
@@ -163,9 +172,7 @@ struct Options {
   std::optional<double> checkpoint_every{};
   bool resume = false;
 
-  /// The tuned recipe then tries no settings of its own. `set` turns it on with `first_id`, whose 0 would not show.
-  bool members_alike = false;
-  std::shared_ptr<const detail::OwnCode> own_code{};  ///< what Python has traced for `network` and `loss`
+  detail::InternalOptions internal{};  ///< not for users, and not stable
 
   /// Sets an option from text, as the command line spells it: `set("hidden", "64,64")`, `set("lr", "0.001/0.01")`.
   /// A flag takes "true" or "false", and "vary" adds one NAME=VALUES. Refuses an unknown name and a value that makes no

@@ -16,9 +16,9 @@ bool suits_built_in(const Workload& workload) {
 }
 
 bool prefers_generated() {
-  const char* wish = std::getenv("MANYFIT_GPU_KERNELS");
+  const char* wish = std::getenv("MANYFIT_DETAIL_GPU_KERNELS");
   if (wish == nullptr || *wish == 0) return false;
-  return find_choice("MANYFIT_GPU_KERNELS", wish, kNames<"built-in", "generated">) == 1;
+  return find_choice("MANYFIT_DETAIL_GPU_KERNELS", wish, kNames<"built-in", "generated">) == 1;
 }
 
 Verdict built_in_form(const Device& device, const Workload& workload) {

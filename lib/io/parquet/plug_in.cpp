@@ -47,7 +47,7 @@ std::string load_plug_in() {
 
 /// Only the program can tell that it needs the plug-in, so the script ./run says where it can be called back.
 bool have_run_install() {
-  return std::getenv("MANYFIT_RUN") != nullptr && std::system(R"("$MANYFIT_RUN" --parquet-plug-in)") == 0;
+  return std::getenv("MANYFIT_DETAIL_RUN") != nullptr && std::system(R"("$MANYFIT_DETAIL_RUN" --parquet-plug-in)") == 0;
 }
 
 /// A command comes last, with no full stop that would be copied along.

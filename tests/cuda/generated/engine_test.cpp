@@ -98,11 +98,11 @@ TEST_CASE("a perceptron has built-in kernels, unless it needs more or the enviro
   };
   CHECK(label_of(false) == "cuda:0 fused resident fp32");
   CHECK(label_of(true) == "cuda:0 fused generated fp32");
-  setenv("MANYFIT_GPU_KERNELS", "generated", 1);
+  setenv("MANYFIT_DETAIL_GPU_KERNELS", "generated", 1);
   CHECK(label_of(false) == "cuda:0 fused generated fp32");
-  setenv("MANYFIT_GPU_KERNELS", "quick", 1);
+  setenv("MANYFIT_DETAIL_GPU_KERNELS", "quick", 1);
   CHECK_THROWS_WITH(label_of(false), mentions("built-in or generated"));
-  unsetenv("MANYFIT_GPU_KERNELS");
+  unsetenv("MANYFIT_DETAIL_GPU_KERNELS");
 }
 
 TEST_CASE("if the first compilation fails, stacked runs and says so") {

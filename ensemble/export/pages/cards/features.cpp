@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include <manyfit/detail/explain.hpp>
+
 #include "ensemble/export/pages/cards/cards.hpp"
 #include "ensemble/export/pages/feature_plot.hpp"
 #include "ensemble/export/pages/text.hpp"
@@ -57,7 +59,8 @@ Html cautions_of(const Explanation& explanation) {
 
 FeaturePlot plot_of(const PartialDependence& curve, const std::vector<size_t>& shown,
                     const std::vector<std::string>& meanings) {
-  const std::vector<size_t> points = curve.outline(curve.type == ColumnType::category ? kMostCategoryLines : SIZE_MAX);
+  const std::vector<size_t> points =
+      detail::outline(curve, curve.type == ColumnType::category ? kMostCategoryLines : SIZE_MAX);
   const auto at_points = [&]<class T>(const std::vector<T>& all) {
     return collect<T>(points, [&](size_t i) { return all[i]; });
   };
@@ -89,7 +92,7 @@ Html panels_of_classes(const Model& model, Explanation explanation) {
       meaning.erase(0, features.target(0).name.size() + std::string_view(" = ").size());
   }
   const auto plots = collect<FeaturePlot>(explanation.partial_dependence, [&](const PartialDependence& curve) {
-    std::vector<size_t> shown = curve.liveliest(kInks.size());
+    std::vector<size_t> shown = detail::liveliest(curve, kInks.size());
     std::ranges::sort(shown);
     return plot_of(curve, shown, meanings);
   });
@@ -162,7 +165,8 @@ Html dependence_card(const Model& model, const Explanation& explanation) {
       "members to either side. It shows what the model does, and not what causes what.",
       in_words(static_cast<double>(explanation.dependence_rows), "row"));
   const auto is_cut = [](const PartialDependence& curve) {
-    return curve.type == ColumnType::category && curve.outline(kMostCategoryLines).size() < curve.values.size();
+    return curve.type == ColumnType::category &&
+           detail::outline(curve, kMostCategoryLines).size() < curve.values.size();
   };
   if (std::ranges::any_of(curves, is_cut)) note += " Of many categories, the highest and the lowest are shown.";
   if (explanation.outputs.size() > kMostTargets)
