@@ -6,6 +6,7 @@
 #include "ensemble/model/model_file.hpp"
 #include "ensemble/model/results_json.hpp"
 #include "ensemble/tabular/recipe.hpp"
+#include "lib/core/vectors.hpp"
 #include "lib/devices/world.hpp"
 
 namespace manyfit {
@@ -33,6 +34,61 @@ void forget_plain_defaults(Spelling& options) {
   });
 }
 
+/// Those of a run's options that a recipe may have given it.
+Spelling of_recipe(Spelling options) {
+  // Such a patience follows the epochs, which may grow, or differ between trials.
+  if (never_runs_out(options) || !options.contains("epochs")) options.erase("patience");
+  std::erase_if(options, [](const auto& option) { return !is_of_recipe(option.first); });
+  return options;
+}
+
+/// Most groups have the same recipe as many others.
+Json groups_to_json(const GroupRecipes& groups) {
+  std::map<GroupRecipe, std::vector<size_t>> alike;
+  for (const auto& [position, recipe] : groups) alike[recipe].push_back(position);
+  Json json = Json::array();
+  for (const auto& [recipe, positions] : alike)
+    json.push_back(
+        {{"positions", positions}, {"options", recipe.options}, {"holds_nothing_out", recipe.holds_nothing_out}});
+  return json;
+}
+
+GroupRecipes groups_from_json(const Json& json) {
+  GroupRecipes groups;
+  for (const Json& alike : json) {
+    GroupRecipe recipe{alike.at("options").get<Spelling>(), alike.at("holds_nothing_out").get<bool>()};
+    add_newer_options(recipe.options);
+    for (const Json& position : alike.at("positions")) groups[count_from<size_t>(position)] = recipe;
+  }
+  return groups;
+}
+
+Json plan_to_json(const MixPlan& plan) {
+  const auto space_to_json = [](const std::vector<Vary>& space) {
+    return collect<Json>(space, [](const Vary& vary) { return Json::array({vary.name, vary.values}); });
+  };
+  return {{"quick", plan.quick},
+          {"probe", settings_to_json(plan.probe)},
+          {"thorough", collect<Json>(plan.thorough, settings_to_json)},
+          {"affordable", collect<Json>(plan.affordable, settings_to_json)},
+          {"spaces", collect<Json>(plan.spaces, space_to_json)}};
+}
+
+MixPlan plan_from_json(const Json& json, size_t trials) {
+  const auto trial_from = [](const Json& trial) {
+    count_from<int>(trial.at("epochs"));  // a time budget may shorten them
+    return settings_from_json(trial);
+  };
+  const auto space_from = [](const Json& space) {
+    return collect<Vary>(space, [](const Json& vary) { return Vary{vary.at(0), vary.at(1)}; });
+  };
+  MixPlan plan{count_from<size_t>(json.at("quick")), trial_from(json.at("probe")),
+               collect<Settings>(json.at("thorough"), trial_from), collect<Settings>(json.at("affordable"), trial_from),
+               collect<std::vector<Vary>>(json.at("spaces"), space_from)};
+  require(plan.quick > 0 && plan.quick <= trials && !plan.spaces.empty(), "its plan does not fit its trials");
+  return plan;
+}
+
 }  // namespace
 
 void write_checkpoint(const std::filesystem::path& path, const CheckpointHeader& header,
@@ -40,16 +96,18 @@ void write_checkpoint(const std::filesystem::path& path, const CheckpointHeader&
   size_t floats = 0;
   for (MemberState& member : members)
     for_each_vector(member, [&](std::span<float> values) { floats += values.size(); });
-  const Json json{{"format_version", kCheckpointVersion},
-                  {"began_in_version", header.rules == Rules::version_1 ? 1 : kCheckpointVersion},
-                  {"options", header.options},
-                  {"rows", header.rows},
-                  {"data_checksum", header.checksum},
-                  {"members", header.members},
-                  {"refits", members.size() - header.members},
-                  {"stage", header.search.stage},
-                  {"cut", header.search.cut},
-                  {"search", Leaderboard{.trials = header.search.trials}}};
+  Json json{{"format_version", kCheckpointVersion},
+            {"began_in_version", header.rules == Rules::version_1 ? 1 : kCheckpointVersion},
+            {"options", header.options},
+            {"rows", header.rows},
+            {"data_checksum", header.checksum},
+            {"members", header.members},
+            {"refits", members.size() - header.members},
+            {"stage", header.search.stage},
+            {"cut", header.search.cut},
+            {"search", Leaderboard{.trials = header.search.trials}}};
+  if (header.search.plan) json["plan"] = plan_to_json(*header.search.plan);
+  if (!header.groups.empty()) json["groups"] = groups_to_json(header.groups);
   SafetensorsWriter file(
       path, {{"members", DType::F64, {members.size(), FlatState::kColumns}}, {"vectors", DType::F32, {floats}}},
       {{kCheckpointKey, to_text(json)}});
@@ -87,6 +145,8 @@ Checkpoint::Checkpoint(std::filesystem::path path) : path_(std::move(path)) {
                   json.at("cut").get<std::set<size_t>>()},
                  json.value("began_in_version", 1) == 1 ? Rules::version_1 : Rules::current};
       add_newer_options(header_.options);
+      if (json.contains("plan")) header_.search.plan = plan_from_json(json.at("plan"), header_.search.trials.size());
+      if (json.contains("groups")) header_.groups = groups_from_json(json.at("groups"));
       const size_t rows = header_.members + count_from<uint32_t>(json.value("refits", Json(0U)));
       const size_t columns = version == 1 ? FlatState::kColumnsOfVersion1 : FlatState::kColumns;
       std::vector<double> table = file_ ? file_->read<double>("members", {rows, columns}) : std::vector<double>();
@@ -111,13 +171,18 @@ Spelling Checkpoint::options_with_epochs() const {
 }
 
 History Checkpoint::history() const {
-  Spelling kept = options_with_epochs();
-  // Such a patience follows the epochs, which may grow, or differ between trials.
-  if (never_runs_out(kept) || !kept.contains("epochs")) kept.erase("patience");
-  if (header_.search.trials.empty()) kept["members"] = std::to_string(header_.members);
-  if (!header_.search.trials.empty()) forget_plain_defaults(kept);
-  std::erase_if(kept, [](const auto& option) { return !is_of_recipe(option.first); });
-  return {.of_recipe = std::move(kept), .rules = header_.rules, .lacks_refit = !header_.options.contains("refit")};
+  History history{.of_recipe = of_recipe(options_with_epochs()),
+                  .rules = header_.rules,
+                  .lacks_refit = !header_.options.contains("refit"),
+                  .of_groups = header_.groups};
+  if (header_.search.trials.empty()) {
+    history.of_recipe.try_emplace("members", std::to_string(header_.members));  // with `per`, the options have it
+  } else {
+    forget_plain_defaults(history.of_recipe);
+  }
+  if (header_.search.plan) history.of_recipe["members"] = std::to_string(header_.search.trials[0].members);
+  for (auto& [position, group] : history.of_groups) group.options = of_recipe(std::move(group.options));
+  return history;
 }
 
 std::string Checkpoint::difference_from(const CheckpointHeader& now, std::span<const MemberState> members) const {

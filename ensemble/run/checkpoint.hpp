@@ -14,11 +14,22 @@ namespace manyfit {
 /// Among a header's options, the checksum of any networks and loss that are graphs of the user's own.
 constexpr const char* kCodeOption = "own_code";
 
-/// How far a sweep has come.
+/// The trials that the tuned recipe has in mind for a mix. A checkpoint keeps them, since a release may change the
+/// recipe.
+struct MixPlan {
+  size_t quick;  ///< how many trials come before the probe
+  Settings probe;
+  std::vector<Settings> thorough;
+  std::vector<Settings> affordable;       ///< the thorough ones, with the epochs that they get without a time budget
+  std::vector<std::vector<Vary>> spaces;  ///< from which a time budget draws further trials in turn
+};
+
+/// How far a sweep or a mix has come.
 struct SearchState {
   int stage = 0;  ///< the stages of halving or pbt that are behind it
   std::vector<TrialRecord> trials{};
   std::set<size_t> cut{};  ///< the trials that halving has left behind
+  std::optional<MixPlan> plan{};
 };
 
 /// What tells one run from another, and how far its search has come.
@@ -29,6 +40,7 @@ struct CheckpointHeader {
   size_t members;  ///< without the refits
   SearchState search;
   Rules rules;
+  GroupRecipes groups{};
 };
 
 /// Whole or not at all.

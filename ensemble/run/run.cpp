@@ -150,8 +150,13 @@ CheckpointHeader Run::header() const {
        {std::pair{"valid", &options.valid}, {"test", &options.test}, {"calibration", &options.calibration}}) {
     if (!rows->fraction) identifying.erase(name);
   }
-  return {identifying, table_.data().arrays.rows, table_.checksum(), enrolment_.size(),
-          search_,     table_.history().rules};
+  return {identifying,
+          table_.data().arrays.rows,
+          table_.checksum(),
+          enrolment_.size(),
+          search_,
+          table_.history().rules,
+          table_.groups() != nullptr ? table_.groups()->recipes() : GroupRecipes()};
 }
 
 void Run::resume() {

@@ -39,6 +39,12 @@ Spelling meaning_of(const Features& features) {
   return meaning;
 }
 
+History History::of_group(size_t position, const Features& whole) const {
+  if (!of_groups.contains(position)) return {.shared = &whole};
+  const Spelling& own = of_groups.at(position).options;
+  return {.of_recipe = own, .lacks_refit = !own.contains("refit"), .shared = &whole};
+}
+
 Options History::fill(Options options) const {
   const bool chose_validation = options.valid || has_folds(options) || options.bootstrap;
   const Spelling given = of_model.empty() ? Spelling() : spelled(options);

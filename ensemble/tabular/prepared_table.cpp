@@ -133,18 +133,17 @@ void PreparedTable::check_networks(const Options& given) const {
 
 void PreparedTable::prepare_groups(Table table, const Options& options, const Notify& notify) {
   PreparedGroups::check(options, history_);
-  history_ = {};  // a checkpoint's recipe is no one group's
   check_networks(options);
   if (is_spread(data_of(table))) refuse_spread_table();
-  const Options settled = with_recipe(options);
-  features_ = Features::choose(table, feature_options(settled, table), notify);
+  const Options settled = history_.fill(options);
+  features_ = Features::choose(table, feature_options(with_recipe(settled), table), notify);
   if (features_.arrangement) notice_misread_axes(options, features_.arrangement->shape, notify);
   features_.fit_weight_unit(table);
   divide_into_groups(features_, table, options.per.value_or(""));
 
-  groups_ = std::make_shared<PreparedGroups>(std::move(table), options, features_, notify);
+  groups_ = std::make_shared<PreparedGroups>(std::move(table), options, features_, history_, notify);
   groups_->complete(features_);
-  options_ = groups_->shared_options(options);
+  options_ = groups_->shared_options(settled);
   data_ = groups_->join(encoded_);
   checksum_ = groups_->checksum();
   if (options.oof.empty()) return;

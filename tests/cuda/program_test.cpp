@@ -5,6 +5,7 @@
 
 #include "ensemble/options/operations.hpp"
 #include "ensemble/search/portfolio/portfolio.hpp"
+#include "ensemble/search/space.hpp"
 #include "ensemble/tabular/recipe.hpp"
 #include "tests/cli/ranks.hpp"
 #include "tests/support/catch.hpp"

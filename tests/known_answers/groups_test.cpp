@@ -136,6 +136,29 @@ TEST_CASE("groups go on from a checkpoint, and merge, to the model of one run", 
              Catch::Matchers::Approx(expected.upper));
 }
 
+TEST_CASE("groups that were left to the recipe go on from a checkpoint as they began", "[per]") {
+  // One is too small to validate, and one cannot hold out whole shifts, since it has only one.
+  Table table = table_of_stores({{"small", 20}, {"steady", 50}, {"usual", 300}});
+  std::vector<double> shifts;
+  for (const std::string& store : table.strings("store")) shifts.push_back(store == "steady" ? 0 : shifts.size() % 9);
+  table.add_column("shift", shifts);
+  const TemporaryFile checkpoint("groups.checkpoint");
+  const Options bare{.target = {"y"}, .per = "store", .group = "shift", .test = 0.2, .devices = "cpu"};
+  Options given = bare;
+  for (const auto& [name, value] : {std::pair{"members", "2"}, {"hidden", "4"}, {"periodic", "0"}, {"epochs", "6"}})
+    given.set(name, value);
+  Listener listener;
+  const Ensemble whole = train(table, given, listener.callbacks);
+  CHECK_THAT(listener.heard, mentions("no rows are held out"));
+
+  Options resumed = bare;
+  given.checkpoint = resumed.checkpoint = checkpoint.path;
+  resumed.resume = true;
+  int asked = 0;
+  train(table, given, {.should_stop = [&] { return ++asked > 2; }});
+  CHECK(bytes_of(train(table, resumed)) == bytes_of(whole));
+}
+
 TEST_CASE("a group whose members all diverge gets no predictions, and harms no other", "[per]") {
   Options options = by_store();
   options.recipe = "plain";

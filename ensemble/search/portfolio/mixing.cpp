@@ -28,24 +28,23 @@ Options with_common_settings(Options given, const Options& complete) {
 class Mixer {
  public:
   Mixer(std::unique_ptr<Run> run, const Options& given)
-      : portfolio_(run->table().options()),
-        options_(with_common_settings(checked(given), run->table().options())),
+      : options_(with_common_settings(checked(given), run->table().options())),
         trials_(std::move(run), options_),
         run_(trials_.run()) {
+    const Portfolio portfolio(run_.table().options());
     const bool resumes = run_.resumes();
-    trials_.add(resumes ? collect<Settings>(run_.stored_trials(), &TrialRecord::settings) : portfolio_.quick(), false);
+    trials_.add(resumes ? collect<Settings>(run_.stored_trials(), &TrialRecord::settings) : portfolio.quick(), false);
     trials_.start();
+    std::optional<MixPlan>& kept = run_.search().plan;
+    plan_ = kept ? *kept : kept.emplace(plan_of(portfolio));
   }
 
   /// What is trained depends on the table alone.
   Ensemble train_usual() {
-    const size_t probe = portfolio_.quick().size();
-    const double before_thorough = work_of(portfolio_.quick()) + work_of({portfolio_.probe()});
-    const std::vector<Settings> thorough =
-        fitted(portfolio_.thorough(), work_of({portfolio_.allowance()}) - before_thorough);
-    if (trials_.size() == probe && !run_.enrolment().has_refits()) trials_.add({portfolio_.probe()}, false);
+    const size_t probe = plan_.quick;
+    if (trials_.size() == probe && !run_.enrolment().has_refits()) trials_.add({plan_.probe}, false);
     const std::vector<size_t> first = indices(std::min(trials_.size(), probe + 1));
-    run_.monitor().expect_more(trials_.size() == first.size() ? work_of(thorough) : 0);
+    run_.monitor().expect_more(trials_.size() == first.size() ? work_of(plan_.affordable) : 0);
     // If time runs out, some finished trials are worth more than all of them half done.
     if (options_.time_limit) trials_.train(indices(probe));
     trials_.train(first);
@@ -53,7 +52,7 @@ class Mixer {
     // Only a half that found the probe useful may choose the thorough trials, or the other would have had a say.
     const Choosable choosable = where_useful(trials_, first, probe);
     run_.monitor().expect_more(0);
-    if (trials_.size() == first.size() && std::ranges::max(choosable) > first.size()) add(thorough);
+    if (trials_.size() == first.size() && std::ranges::max(choosable) > first.size()) add(plan_.affordable);
     if (trials_.size() > first.size()) trials_.train(indices(trials_.size() - first.size(), first.size()));
     return finish(choosable);
   }
@@ -67,9 +66,9 @@ class Mixer {
       budget.spend(indices(count * each, first * each), [&] { trials_.train(indices(count, first)); });
     };
     train_from(0);
-    if (const size_t first = trials_.size(); first == portfolio_.quick().size()) {
-      std::vector<Settings> long_ones = portfolio_.thorough();
-      long_ones.insert(long_ones.begin(), portfolio_.probe());
+    if (const size_t first = trials_.size(); first == plan_.quick) {
+      std::vector<Settings> long_ones = plan_.thorough;
+      long_ones.insert(long_ones.begin(), plan_.probe);
       if (add(fitted(std::move(long_ones), budget.work_left()))) train_from(first);
     }
     for (size_t first = trials_.size(); add(next_round(budget.work_left())); first = trials_.size()) {
@@ -82,6 +81,17 @@ class Mixer {
   }
 
  private:
+  MixPlan plan_of(const Portfolio& portfolio) {
+    const double before_thorough = work_of(portfolio.quick()) + work_of({portfolio.probe()});
+    return {portfolio.quick().size(), portfolio.probe(), portfolio.thorough(),
+            fitted(portfolio.thorough(), work_of({portfolio.allowance()}) - before_thorough), portfolio.spaces()};
+  }
+
+  /// One of an endless sequence.
+  Settings further(size_t index) const {
+    return Space(plan_.spaces[index % plan_.spaces.size()], options_.seed).sample(index / plan_.spaces.size());
+  }
+
   double work_of(const std::vector<Settings>& proposals) {
     double work = 0;
     for (const Settings& settings : proposals) work += run_.enrolment().work_of(trials_.complete_options_of(settings));
@@ -108,7 +118,7 @@ class Mixer {
     double work = 0;
     for (size_t passed_over = 0;
          proposals.size() < kMostInRound && 2 * work < work_left && passed_over < kMostPassedOver;) {
-      Settings settings = portfolio_.further(next_++);
+      Settings settings = further(next_++);
       if (std::ranges::count(run_.search().trials, settings, &TrialRecord::settings) > 0) continue;  // before a resume
       if (const double own = work_of({settings}); work + own <= work_left) {
         work += own;
@@ -139,11 +149,11 @@ class Mixer {
     });
   }
 
-  Portfolio portfolio_;
   Options options_;
   Trials trials_;
   Run& run_;
-  size_t next_ = 0;  ///< of the portfolio's further trials
+  MixPlan plan_{};
+  size_t next_ = 0;  ///< of the further trials
 };
 
 }  // namespace

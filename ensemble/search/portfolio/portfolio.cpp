@@ -13,33 +13,26 @@ Vary epochs_between(double least, double most, int usual) {
   return {"epochs", fmt::format("log:{}:{}", shortest, std::max(shortest + 1, std::lround(most * usual)))};
 }
 
-Space space_around_quick(int epochs, uint64_t seed) {
-  const std::vector<Vary> varied{epochs_between(0.04, 0.4, epochs), {"hidden", "32,32/64,64/128/256/64,64,64"},
-                                 {"lr", "log:0.003:0.012"},         {"frequency", "log:0.5:16"},
-                                 {"learned_scale", "log:5:150"},    {"dropout", "0:0.35"},
-                                 {"activation", "mish/silu/selu"}};
-  return {varied, seed};
+std::vector<Vary> space_around_quick(int epochs) {
+  return {epochs_between(0.04, 0.4, epochs), {"hidden", "32,32/64,64/128/256/64,64,64"},
+          {"lr", "log:0.003:0.012"},         {"frequency", "log:0.5:16"},
+          {"learned_scale", "log:5:150"},    {"dropout", "0:0.35"},
+          {"activation", "mish/silu/selu"}};
 }
 
-Space space_around_thorough(int epochs, uint64_t seed) {
-  const std::vector<Vary> varied{epochs_between(0.75, 3, epochs),
-                                 {"hidden", "48,48/64,64/64,64,64/96,96/128,128"},
-                                 {"patience", fmt::format("0/{}", 3 * epochs)},
-                                 {"activation", "mish/silu/relu"},
-                                 {"weight_decay", "log:0.03:0.2"},
-                                 {"lr", "log:0.004:0.01"},
-                                 {"frequency", "log:8:96"},
-                                 {"dropout", "0/0.05/0.15"},
-                                 {"block", "residual"}};
-  return {varied, seed};
+std::vector<Vary> space_around_thorough(int epochs) {
+  return {epochs_between(0.75, 3, epochs),
+          {"hidden", "48,48/64,64/64,64,64/96,96/128,128"},
+          {"patience", fmt::format("0/{}", 3 * epochs)},
+          {"activation", "mish/silu/relu"},
+          {"weight_decay", "log:0.03:0.2"},
+          {"lr", "log:0.004:0.01"},
+          {"frequency", "log:8:96"},
+          {"dropout", "0/0.05/0.15"},
+          {"block", "residual"}};
 }
 
 }  // namespace
-
-Portfolio::Portfolio(const Options& usual)
-    : epochs_(usual.epochs[0]),
-      around_quick_(space_around_quick(epochs_, usual.seed)),
-      around_thorough_(space_around_thorough(epochs_, usual.seed)) {}
 
 int Portfolio::epochs(double fraction) const { return std::max(1, static_cast<int>(std::lround(fraction * epochs_))); }
 
@@ -68,8 +61,8 @@ std::vector<Settings> Portfolio::thorough() const {
 
 Settings Portfolio::allowance() const { return {{"hidden", Widths{128, 128, 128}}, {"epochs", epochs(1.35)}}; }
 
-Settings Portfolio::further(size_t index) const {
-  return (index % 2 == 0 ? around_thorough_ : around_quick_).sample(index / 2);
+std::vector<std::vector<Vary>> Portfolio::spaces() const {
+  return {space_around_thorough(epochs_), space_around_quick(epochs_)};
 }
 
 }  // namespace manyfit

@@ -2,7 +2,8 @@
 
 #include <vector>
 
-#include "ensemble/search/space.hpp"
+#include <manyfit/options.hpp>
+#include <manyfit/results.hpp>
 
 namespace manyfit {
 
@@ -11,7 +12,7 @@ namespace manyfit {
 class Portfolio {
  public:
   /// `usual` are complete options.
-  explicit Portfolio(const Options& usual);
+  explicit Portfolio(const Options& usual) : epochs_(usual.epochs[0]) {}
 
   /// Short schedules, which suit noisy tables.
   std::vector<Settings> quick() const;
@@ -21,15 +22,13 @@ class Portfolio {
   std::vector<Settings> thorough() const;
   /// All of these together may take as much work as this would.
   Settings allowance() const;
-  /// For a time budget: an endless sequence around the quick and the thorough ones.
-  Settings further(size_t index) const;
+  /// For a time budget: the settings around the thorough trials, and those around the quick ones.
+  std::vector<std::vector<Vary>> spaces() const;
 
  private:
   int epochs(double fraction) const;
 
   int epochs_;
-  Space around_quick_;
-  Space around_thorough_;
 };
 
 }  // namespace manyfit

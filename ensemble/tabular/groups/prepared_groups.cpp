@@ -63,7 +63,8 @@ void PreparedGroups::check(const Options& options, const History& history) {
          "they name the same column, and a group cannot be held out from its own members. Keep one.");
 }
 
-PreparedGroups::PreparedGroups(Table table, const Options& options, const Features& whole, const Notify& notify)
+PreparedGroups::PreparedGroups(Table table, const Options& options, const Features& whole, const History& history,
+                               const Notify& notify)
     : whole_(whole), shared_(shared_by_groups(whole)), sizes_(whole.groups().size()), table_rows_(table.rows()) {
   Matcher matcher(whole_, Encode::inputs_and_targets);
   if (!options.oof.empty() && !whole.id.empty()) ids_ = ids_of(data_of(table), whole.id);
@@ -86,7 +87,7 @@ PreparedGroups::PreparedGroups(Table table, const Options& options, const Featur
   Options of_each = options;
   of_each.oof.clear();
   const HeldOutTables held_out = take_held_out_tables(of_each, notify);
-  prepare_all(rows, held_out, of_each, notify);
+  prepare_all(rows, held_out, of_each, history, notify);
   warn_of_small_groups(options, notify);
   warn_of_lacking_classes(notify);
 }
@@ -118,7 +119,7 @@ PreparedGroups::HeldOutTables PreparedGroups::take_held_out_tables(Options& opti
 }
 
 void PreparedGroups::prepare_all(const GroupedRows& rows, const HeldOutTables& held_out, const Options& options,
-                                 const Notify& notify) {
+                                 const History& history, const Notify& notify) {
   GroupNotices notices(whole_.groups());
   std::vector<Trouble> troubles(groups_.size());
   parallel_for(groups_.size(), [&](size_t i, int /*worker*/) {
@@ -133,7 +134,7 @@ void PreparedGroups::prepare_all(const GroupedRows& rows, const HeldOutTables& h
       group.origins = given != nullptr ? given->rows : RowList();
     }
     if (part.rows.size() < kRowsToValidate || group.origins.empty()) own = without_validation(std::move(own));
-    troubles[i] = prepare(group, rows.table_of(part), std::move(own), notices);
+    troubles[i] = prepare(group, rows.table_of(part), std::move(own), history, notices);
   });
   account_for(troubles, notify);
   notices.tell_all(notify);
@@ -141,17 +142,21 @@ void PreparedGroups::prepare_all(const GroupedRows& rows, const HeldOutTables& h
 
 /// One group whose rows cannot be divided as the options say, or not be learned from at all, must not stop the others.
 PreparedGroups::Trouble PreparedGroups::prepare(Group& group, const Table& rows, Options options,
-                                                GroupNotices& notices) const {
+                                                const History& history, GroupNotices& notices) const {
+  const auto stored = history.of_groups.find(group.position);
+  const bool had_trouble = stored != history.of_groups.end() && stored->second.holds_nothing_out;
   Trouble trouble;
   for (const bool is_last_try : {false, true}) {
+    if (had_trouble && !is_last_try) continue;
+    if (is_last_try) options = holding_nothing_out(std::move(options));
     try {
-      group.table =
-          std::make_unique<PreparedTable>(rows, options, notices.of(group.position), History{.shared = &shared_});
+      group.table = std::make_unique<PreparedTable>(rows, options, notices.of(group.position),
+                                                    history.of_group(group.position, shared_));
+      group.holds_nothing_out = is_last_try;
       break;
     } catch (const InputError& refusal) {
       trouble = {refusal.what(), is_last_try};
       notices.forget(group.position);
-      options = holding_nothing_out(std::move(options));
     }
   }
   return trouble;
@@ -231,6 +236,13 @@ void PreparedGroups::complete(Features& whole) const {
 
 std::vector<Options> PreparedGroups::options() const {
   return collect<Options>(groups_, [](const Group& group) { return group.table->options(); });
+}
+
+GroupRecipes PreparedGroups::recipes() const {
+  GroupRecipes all;
+  for (const Group& group : groups_)
+    all[group.position] = {defining_options(group.table->options()), group.holds_nothing_out};
+  return all;
 }
 
 Options PreparedGroups::shared_options(Options given) const {

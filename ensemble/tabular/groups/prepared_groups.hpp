@@ -23,13 +23,15 @@ class PreparedGroups {
     size_t position;  ///< in Features::groups
     std::unique_ptr<PreparedTable> table{};
     RowList origins{};  ///< where the rows that it may validate on are in their table
+    bool holds_nothing_out = false;
   };
 
   /// Refuses the options that have no meaning for groups.
   static void check(const Options& options, const History& history);
 
   /// `whole` has its groups. It names those that cannot train or validate, and refuses only if none can train.
-  PreparedGroups(Table table, const Options& options, const Features& whole, const Notify& notify);
+  PreparedGroups(Table table, const Options& options, const Features& whole, const History& history,
+                 const Notify& notify);
 
   const std::vector<Group>& groups() const { return groups_; }
   /// For each of Features::groups, its rows with targets.
@@ -45,6 +47,8 @@ class PreparedGroups {
   void complete(Features& whole) const;
   /// Each group's complete options.
   std::vector<Options> options() const;
+  /// What a checkpoint keeps of them.
+  GroupRecipes recipes() const;
   /// Those that were given, and those of the recipe that are the same for all groups.
   Options shared_options(Options given) const;
   /// Moves the arrays into `arrays`, where each group goes on seeing its own. The result has one of `groups` for each.
@@ -62,8 +66,9 @@ class PreparedGroups {
 
   HeldOutTables take_held_out_tables(Options& options, const Notify& notify);
   void prepare_all(const GroupedRows& rows, const HeldOutTables& held_out, const Options& options,
-                   const Notify& notify);
-  Trouble prepare(Group& group, const Table& rows, Options options, GroupNotices& notices) const;
+                   const History& history, const Notify& notify);
+  Trouble prepare(Group& group, const Table& rows, Options options, const History& history,
+                  GroupNotices& notices) const;
   void account_for(const std::vector<Trouble>& troubles, const Notify& notify);
   void warn_of_small_groups(const Options& options, const Notify& notify) const;
   void warn_of_lacking_classes(const Notify& notify) const;
