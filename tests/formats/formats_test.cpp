@@ -1,4 +1,5 @@
 // Files that a release has written must open whole in every later one.
+#include <cmath>
 #include <filesystem>
 
 #include <manyfit/manyfit.hpp>
@@ -6,13 +7,37 @@
 #include "tests/ensemble/tables.hpp"
 
 namespace manyfit {
+namespace {
+
+/// A copy of a checkpoint from `checkpoint-2`, and the least that its job must be told again.
+struct StoppedJob {
+  explicit StoppedJob(const std::string& name)
+      : copy(name + ".checkpoint"), expected(load(kFolder + name + ".safetensors")) {
+    std::filesystem::copy_file(kFolder + name + ".checkpoint", copy.path);
+  }
+
+  void check_ends_as_expected(const Ensemble& model, double margin = 2e-3) const {
+    REQUIRE(model.members() == expected.members());
+    for (size_t member = 0; member < model.members(); ++member)
+      CHECK(model.member(member).settings == expected.member(member).settings);
+    CHECK_THAT(model.predict(table).mean, Catch::Matchers::Approx(expected.predict(table).mean).margin(margin));
+  }
+
+  static inline const std::string kFolder = MANYFIT_SOURCE_DIR "/tests/formats/checkpoint-2/";
+  test::TemporaryFile copy;
+  Ensemble expected;
+  Table table = read_table(kFolder + "table.csv");
+  Options options{.target = {"y"}, .ignore = {"site"}, .devices = "cpu", .checkpoint = copy.path, .resume = true};
+};
+
+}  // namespace
 
 TEST_CASE("stored models predict what they did when they were written") {
   namespace fs = std::filesystem;
   int models = 0;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(MANYFIT_SOURCE_DIR "/tests/formats")) {
     const fs::path& file = entry.path();
-    if (file.extension() != ".safetensors" || file.stem() == "stack") continue;
+    if (file.extension() != ".safetensors" || !fs::exists(file.parent_path() / "table.csv")) continue;
     INFO(file);
     const Ensemble model = load(file);
     const Prediction prediction =
@@ -24,7 +49,8 @@ TEST_CASE("stored models predict what they did when they were written") {
 
     const auto check = [&](const std::vector<double>& values, size_t output, const std::string& column) {
       for (size_t row = 0; const double value : expected.numbers(column)) {
-        CHECK(values[row++ * outputs + output] == Approx(value).epsilon(1e-5).margin(1e-5));
+        const double own = values[row++ * outputs + output];
+        if (!std::isnan(own) || !std::isnan(value)) CHECK(own == Approx(value).epsilon(1e-5).margin(1e-5));
       }
     };
     for (size_t output = 0; const std::string& name : prediction.outputs) {
@@ -40,7 +66,7 @@ TEST_CASE("stored models predict what they did when they were written") {
     CHECK(model_of(model).source == std::vector<std::string>{"table.csv"});
     ++models;
   }
-  CHECK(models >= 5);
+  CHECK(models >= 26);
 }
 
 TEST_CASE("a stored checkpoint goes on to the model that it was on its way to") {
@@ -93,6 +119,42 @@ TEST_CASE("a checkpoint from before the recipe mixed trials goes on with its own
   CHECK(model.members() == 2);
   CHECK(model.leaderboard().trials.empty());
   CHECK(model.options().scale == "smooth");
+}
+
+TEST_CASE("a checkpoint keeps each group's own settings") {
+  StoppedJob job("groups");
+  job.options.ignore.clear();
+  job.options.per = "site";
+  job.check_ends_as_expected(train(job.table, job.options));
+}
+
+TEST_CASE("a mix's checkpoint keeps the trials that had not begun, which today's recipe does not have") {
+  StoppedJob job("mix");
+  job.options.time_budget = GENERATE(std::optional<double>(), 0.1);
+  const Ensemble model = train(job.table, job.options);
+  for (const TrialRecord& trial : model.leaderboard().trials)
+    for (const int width : std::get<Widths>(trial.settings.at("hidden"))) CHECK(width <= 4);
+  if (job.options.time_budget) return;
+  CHECK(model.leaderboard().trials.size() == 5);
+  job.check_ends_as_expected(model, 0.05);  // other rounding may choose other epochs and shares
+}
+
+TEST_CASE("the checkpoint of a search goes on from its stage") {
+  const bool is_halving = GENERATE(true, false);
+  StoppedJob job(is_halving ? "halving" : "population");
+  job.options.folds = 2;
+  job.options.vary = {{"lr", "0.0001/0.003/0.1"}};
+  job.options.search = is_halving ? "halving" : "pbt";
+  job.options.keep = is_halving ? "best" : "all";
+  if (!is_halving) job.options.stages = 3;
+  job.check_ends_as_expected(sweep(job.table, job.options));
+}
+
+TEST_CASE("a checkpoint keeps a network's running statistics and the average of its weights") {
+  StoppedJob job("network");
+  job.options.network = "dense(3) batchnorm tanh";
+  job.options.average = 0.5;
+  job.check_ends_as_expected(train(job.table, job.options));
 }
 
 TEST_CASE("a stored stack opens without Python, and keeps its program when it is saved again") {
