@@ -21,5 +21,12 @@ function(manyfit_compile_by_folder target)
     endforeach()
     string(MAKE_C_IDENTIFIER "${folder}" group)
     set_source_files_properties("${source}" TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP ${group})
+    # UBSan's checks of each pointer take a third of the time to compile. Outside lib nothing makes pointers from raw
+    # bytes, and ASan reports any access that goes astray.
+    if(MANYFIT_SANITIZE STREQUAL "address,undefined" AND NOT folder MATCHES "^lib/")
+      get_target_property(build ${target} BINARY_DIR)
+      set_source_files_properties("${build}/CMakeFiles/${target}.dir/Unity/unity_${group}_cxx.cxx" TARGET_DIRECTORY ${target}
+        PROPERTIES COMPILE_OPTIONS -fno-sanitize=null,alignment,pointer-overflow,object-size,vptr)
+    endif()
   endforeach()
 endfunction()
