@@ -189,6 +189,8 @@ std::string Checkpoint::difference_from(const CheckpointHeader& now, std::span<c
   const size_t trials = now.search.trials.size();
   if (header_.rows != now.rows)
     return fmt::format("the data had {} rows, with any held-out tables, and now has {}", header_.rows, now.rows);
+  if (const bool had_groups = header_.options.contains("per"); had_groups != now.options.contains("per"))
+    return had_groups ? "it had ⟦per⟧, which is not given now" : "it had no ⟦per⟧";
   if (trials == 0 && !header_.search.trials.empty() && !header_.options.contains("vary"))
     return "the recipe was mixing settings of its own, and now ⟦members⟧ or a setting of the members is given";
   for (size_t member = 0; member < std::min(now.members, header_.members); ++member) {

@@ -124,6 +124,7 @@ TEST_CASE("a checkpoint from before the recipe mixed trials goes on with its own
 TEST_CASE("a checkpoint keeps each group's own settings") {
   StoppedJob job("groups");
   job.options.ignore.clear();
+  CHECK_THROWS_WITH(train(job.table, job.options), mentions("it had ⟦per⟧"));
   job.options.per = "site";
   job.check_ends_as_expected(train(job.table, job.options));
 }
