@@ -78,7 +78,9 @@ std::string overview(std::span<const Command> commands) {
   for (const Command& command : commands) text += entry(command.name, command.summary, kCommandColumn);
   text += "\nExamples:\n";
   for (const Command& command : commands) text += command_line(command, command.examples.front());
-  return text + "\n'manyfit COMMAND --help' lists a command's flags, and 'manyfit --version' gives the version.\n";
+  return text +
+         "\n'manyfit COMMAND --help' lists a command's flags, and 'manyfit --version' gives the version.\n"
+         "For networks and losses of your own, in PyTorch or JAX, see manyfit.Stack in the Python package.\n";
 }
 
 }  // namespace manyfit::cli

@@ -35,7 +35,9 @@ Command train_command() {
                     "houses.csv --target price --folds 5 --oof oof.csv"},
                    {"Members take values with slashes in turn",
                     "houses.csv --target price --lr 0.001/0.01 --hidden 32/64,64/128"},
-                   {"The textbook network, on arrays", "X.npy --labels y.npy --recipe plain --out model.safetensors"}},
+                   {"The textbook network, on arrays", "X.npy --labels y.npy --recipe plain --out model.safetensors"},
+                   {"Convolutional networks, on images",
+                    "images.npy --labels y.npy --network 'conv(16,3) relu maxpool(2) flatten'"}},
       .run = run_train,
       .spans_ranks = true};
 }

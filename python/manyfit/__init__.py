@@ -1,16 +1,17 @@
 """Trains N independent neural networks at once.
 
-    model = manyfit.EnsembleRegressor(members=32).fit(frame, y)
-    mean, std = model.predict(frame, return_std=True)
-
-`EnsembleRegressor` and `EnsembleClassifier` go from a table to predictions, and `train`, `sweep`, `Study`, `load` and
-`merge` return one of the two.
+`Stack` takes any network and any loss, from PyTorch or JAX. `per_member` marks data of which each network has its own.
 
     stack = manyfit.Stack.from_torch([Net() for _ in range(100)])
     stack.fit(loss, x, y, epochs=20)
 
-`Stack` takes any network and any loss, from PyTorch or JAX.
-Within `Ranks()`, the processes of an MPI launcher train together.
+`EnsembleRegressor` and `EnsembleClassifier` go from a table to predictions, and `train`, `sweep`, `Study` and `merge`
+give one of the two.
+
+    model = manyfit.EnsembleRegressor(members=32).fit(frame, y)
+    mean, std = model.predict(frame, return_std=True)
+
+`load` reads a saved stack or model. Within `Ranks()`, the processes of an MPI launcher train together.
 """
 
 from importlib import import_module

@@ -72,8 +72,8 @@ def _count(name: str, value: int | None) -> int | None:
 class Ensemble(BaseEstimator, ABC):
     """N networks that predict together: the base of `EnsembleRegressor` and `EnsembleClassifier`.
 
-    X is a NumPy array, a pandas, Polars or Arrow table, a dict of columns, or the path of a CSV or NumPy file. With
-    `network`, an array may have any axes after the rows.
+    X is a NumPy array, a pandas, Polars or Arrow table, a dict of columns, or the path of a CSV, Parquet or NumPy file.
+    With `network`, an array may have any axes after the rows.
 
     Attributes
     ----------

@@ -495,15 +495,9 @@ def test_the_readmes_commands_and_python_run():
     assert_sound(python(for_a_table)["mean"])
 
 
-def test_the_readmes_three_lines_train_a_users_module():
-    torch = pytest.importorskip("torch")
-    x = torch.randn(256, 2, generator=torch.Generator().manual_seed(0))
-    y = (x[:, 0] > 0).long()
-
-    def net():
-        return torch.nn.Sequential(torch.nn.Linear(2, 64), torch.nn.ReLU(), torch.nn.Linear(64, 2))
-
-    three_lines, _ = blocks_of(README.read_text(encoding="utf-8"), "python")
-    models = python(three_lines, manyfit=manyfit, Net=net, F=torch.nn.functional, x=x, y=y)["models"]
-    assert len(models) == 100
-    assert np.mean([(model(x).argmax(1) == y).float().mean() for model in models]) > 0.9
+def test_the_readmes_first_example_trains_a_users_modules():
+    pytest.importorskip("torch").manual_seed(0)
+    first, _ = blocks_of(README.read_text(encoding="utf-8"), "python")
+    names = python(first)
+    assert len(names["nets"]) == 100
+    assert np.mean([(net(names["x"]).argmax(1) == names["y"]).float().mean() for net in names["nets"]]) > 0.9

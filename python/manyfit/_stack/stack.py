@@ -33,12 +33,26 @@ class Stack:
         history = stack.fit(loss, x, y, epochs=20, batch_size=64)
         models = stack.to_modules()
 
-    `from_torch` and `from_jax` take any network. The constructor makes perceptrons. For a loop of your own there are
-    `as_module`, and `forward`, `backward` and `step`.
+    `from_torch` and `from_jax` take any network. The constructor makes perceptrons, from the arguments `members` to
+    `dropout`. For a loop of your own there are `as_module`, and `forward`, `backward` and `step`.
 
-    The options mean what they do in `EnsembleRegressor`, and None is the `plain` recipe's value. Those from `dropout`
-    to `average` take one value, or one for each member. `parameter_groups` gives some parameters an `lr` or a
-    `weight_decay` of their own, as in {"bias": {"weight_decay": 0}, "encoder.*": {"lr": 0}}.
+    All three take these options. Those from `optimizer` to `average` take one value, or one for each member.
+
+    Parameters
+    ----------
+    optimizer, lr, weight_decay, momentum, beta1, beta2, epsilon
+        "adam", or "adamw", "sgd", "rmsprop" or "nadam", with PyTorch's formulas. By default `lr` is PyTorch's,
+        `weight_decay` is 0, and SGD's `momentum` is 0.9.
+    clip
+        The largest norm of a member's gradient.
+    average
+        The decay of a moving average of the weights, such as 0.99, with which the stack then validates and predicts.
+    parameter_groups
+        An `lr` or a `weight_decay` by parameter name, as in {"bias": {"weight_decay": 0}, "encoder.*": {"lr": 0}}.
+    seed
+        With a member's position, it fixes the member's order of rows and its random draws.
+    devices, split, engine, precision, threads
+        Where to run, as in `EnsembleRegressor`. By default on all cores, or on a GPU if the job repays that.
     """
 
     __module__ = "manyfit"
@@ -258,7 +272,7 @@ class Stack:
             return self._fitter.evaluate(loss, data)
 
     def predict(self, x: Any = NOT_GIVEN, *more: Any) -> Any:
-        """[N, rows, ...], in evaluation mode. A tuple or a dict of outputs stays one.
+        """All members' outputs as [N, rows, ...], in evaluation mode. A tuple or a dict of outputs stays one.
 
         For `per_member` inputs of unlike lengths it gives a list, with each member's outputs. For inputs on a GPU the
         outputs are there too, as the same library's arrays.
@@ -269,7 +283,7 @@ class Stack:
     # The open step.
 
     def forward(self, x: Any = NOT_GIVEN, *more: Any) -> Any:
-        """The same in training mode, as with dropout. The inputs are remembered for `backward`."""
+        """As `predict`, but in training mode, with any dropout. The inputs are remembered for `backward`."""
         with self._held.changing:
             return self._passes.forward(() if x is NOT_GIVEN else (x, *more))
 
@@ -297,6 +311,7 @@ class Stack:
         return {variable.name: each for variable, each in pairs if variable.trained}
 
     def zero_grad(self) -> None:
+        """Clears what `backward` has added up."""
         with self._held as core:
             core.zero_grad()
 
@@ -315,6 +330,7 @@ class Stack:
 
     @property
     def members(self) -> int:
+        """N, which is also `len(stack)`."""
         return self._held.members
 
     @property
@@ -349,7 +365,10 @@ class Stack:
             return core.get(self._key(name))
 
     def set(self, name: str, values: ArrayLike) -> None:
-        """A member that had diverged begins its optimizer anew, once all its weights are numbers again."""
+        """Replaces a parameter or a buffer of all members, given as [N, ...].
+
+        A member that had diverged begins its optimizer anew, once all its weights are numbers again.
+        """
         with self._held.changing as core:
             core.set(self._key(name), as_floats(to_numpy(values, "values")))
             self._passes.forget()
@@ -376,7 +395,7 @@ class Stack:
     # Files.
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """With the network, the last loss and the optimizer's state. `manyfit.load` reads it."""
+        """Writes one file with the members, their optimizers, the network and the last loss, for `manyfit.load`."""
         with self._held as core:
             problem = self._complete()
             if not problem:
