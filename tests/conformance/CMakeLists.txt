@@ -6,7 +6,7 @@ add_library(conformance_suite OBJECT
 target_link_libraries(conformance_suite PUBLIC test_support)
 manyfit_compile_by_folder(conformance_suite)
 
-manyfit_test(conformance SOURCES cpu_candidates.cpp $<TARGET_OBJECTS:conformance_suite>)
+manyfit_test(conformance SOURCES cpu_candidates.cpp turns_test.cpp $<TARGET_OBJECTS:conformance_suite>)
 
 # AVX-512's tiles, panels and shuffles on the baseline's instructions, so that they are tested on any machine. They
 # are slow to compile, so a machine that can run the real ones goes without.

@@ -20,11 +20,11 @@ class Turns {
     int64_t steps = 0;  ///< to take now
   };
 
-  /// `least_slice` is enough steps to repay moving a member to another core.
-  Turns(std::span<const Segment> segments, size_t threads, int64_t least_slice) : threads_(threads) {
-    for (const Segment& segment : segments) {
-      waiting_.push_back({segment, std::max((segment.steps + kSlices - 1) / kSlices, least_slice)});
-    }
+  /// `cheap_steps` is so many steps that moving a member to another core costs next to nothing beside them.
+  Turns(std::span<const Segment> segments, size_t threads, int64_t cheap_steps) : threads_(threads) {
+    // Members that do not divide evenly among the threads do so once each has a slice for every thread.
+    const auto multiple = static_cast<int64_t>(threads == 0 || segments.size() % threads == 0 ? 1 : threads);
+    for (const Segment& own : segments) waiting_.push_back({own, slice_of(own.steps, cheap_steps, multiple)});
   }
 
   /// `done` is the calling thread's last turn.
@@ -34,13 +34,20 @@ class Turns {
     if (waiting_.empty()) return std::nullopt;
     Turn turn = waiting_.front();
     waiting_.pop_front();
-    const bool whole = waiting_.size() >= 2 * threads_ || threads_ == 1;
+    const bool whole = waiting_.size() >= 2 * threads_ || waiting_.empty() || threads_ == 1;
     turn.steps = whole ? turn.left.steps : std::min(turn.left.steps, turn.slice);
     return turn;
   }
 
  private:
   static constexpr int64_t kSlices = 8;
+
+  /// The count of slices is rounded up to a `multiple`, even if they are then less than cheap.
+  static int64_t slice_of(int64_t steps, int64_t cheap_steps, int64_t multiple) {
+    const int64_t cheap_slices = std::max<int64_t>(1, steps / cheap_steps);
+    const int64_t slices = std::min(kSlices, (cheap_slices + multiple - 1) / multiple * multiple);
+    return std::max((steps + slices - 1) / slices, 1 + cheap_steps / kSlices);
+  }
 
   size_t threads_;
   std::mutex mutex_;
