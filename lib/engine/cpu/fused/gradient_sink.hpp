@@ -19,6 +19,8 @@ class GradientSink {
     if (total_ != nullptr) {
       float* total = total_ + offset;
       for (size_t i = 0; i < count; ++i) total[i] += gradient[i];
+    } else if (update_.rule == UpdateRule::adam && update_.gradient_scale == 1 && update_.retained == 1) {
+      update<UpdateRule::adam, false>(offset, gradient, count);
     } else {
       with_rule(
           update_.rule, [&](auto rule)
@@ -39,12 +41,14 @@ class GradientSink {
     Vec weight, first, second;
   };
 
-  template <UpdateRule kRule>
+  /// Without `kScales`, the compiler knows two factors to be 1, which spares a tenth of Adam's arithmetic.
+  template <UpdateRule kRule, bool kScales = true>
   MANYFIT_INLINE void update(size_t offset, const float* gradient, size_t count) const {
     float* weights = weights_ + offset;
     float* first = first_ + offset;
     float* second = second_ + offset;
-    const Update<Vec> wide = update_.as<Vec>();
+    Update<Vec> wide = update_.as<Vec>();
+    if constexpr (!kScales) wide.gradient_scale = wide.retained = Vec(1);
     const auto updated = [&](size_t i, auto load) __attribute__((always_inline)) {
       State state{load(weights + i), load(first + i), Vec(0)};
       if constexpr (kRule != UpdateRule::sgd) state.second = load(second + i);

@@ -74,7 +74,7 @@ MANYFIT_INLINE Vec column_of(const float* const (&rows)[kLanes], int column,
 
 /// Puts rows `first` to `last` in the lanes of the same numbers. Lanes left over in the last vector repeat the last
 /// row.
-inline void gather(RowSource from, int first, int last, Panels to) {
+inline void gather(const RowSource& from, int first, int last, Panels to) {
   const auto find = [&](const float*(&rows)[kLanes], int lane) __attribute__((always_inline)) {
     if (lane + kLanes <= last) return unrolled<kLanes>([&](auto i) { rows[i] = from[lane + i]; });
     unrolled<kLanes>([&](auto i) { rows[i] = from[smaller(lane + i, last - 1)]; });

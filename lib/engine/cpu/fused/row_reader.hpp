@@ -42,7 +42,7 @@ class RowReader {
   /// A smaller dataset stays near enough in the cache.
   static constexpr size_t kCachedNumbers = 1 << 20;
   /// Enough vectors at once to hide the latency of the shuffle's multiplications.
-  static constexpr int kGroup = 4 * kLanes;
+  static constexpr int kGroup = 8 * kLanes;
 
   [[gnu::noinline]] void prefetch_bytes(uint32_t first, int count) const {
     const auto ask = [](Numbers row) __attribute__((always_inline)) {

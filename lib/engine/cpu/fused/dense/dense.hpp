@@ -18,7 +18,7 @@ struct Scratch {
 
 class Dense {
  public:
-  MANYFIT_INLINE Dense(const Assignment& work, const LayerKernel& layer, int rows, Scratch scratch)
+  MANYFIT_INLINE Dense(const Assignment& work, const LayerKernel& layer, int rows, const Scratch& scratch)
       : layer_(layer), weights_(work.weights), threads_(work.threads), rows_(rows), scratch_(scratch) {}
 
   MANYFIT_INLINE static size_t transposed_size(const LayerKernel& layer, int rows) {
@@ -144,7 +144,7 @@ class Dense {
   const float* weights_;
   int threads_;
   int rows_;
-  Scratch scratch_;
+  const Scratch& scratch_;
 };
 
 }  // namespace manyfit::cpu::MANYFIT_ISA

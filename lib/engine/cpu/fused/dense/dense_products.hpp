@@ -16,7 +16,7 @@ struct ForwardProduct {
   const float* bias;
   int inputs;
   Panels x;
-  Outputs y;
+  const Outputs& y;
   const Activator* activator;
 
   template <int Lines, int Vectors>
@@ -66,7 +66,7 @@ struct InputGradientProduct {
   int inputs;
   int outputs;
   Panels dy;
-  Outputs x;
+  const Outputs& x;
   const float* packed = nullptr;  ///< what `pack` made of the lines from `first_line`, or none to read W in place
   int first_line = 0;
 

@@ -63,12 +63,12 @@ class ShallowPass {
   static constexpr int kMostInputs = 16;
   static constexpr int kMostUnits = 256;
   static constexpr int kMostOutputs = 2;
+  /// In vectors, between the values of two groups. A power of two would put them all in the same cache sets.
+  static constexpr int kGroupStride = kMostRows + 4;
 
   MANYFIT_INLINE double learn_chunk(const uint32_t* row_numbers, int rows, float scale, const GradientSink& sink) {
-    const Dataset& data = work().data;
     rows_ = rows;
-    gather({data.y, data.y_columns, row_numbers}, 0, rows, targets_);
-    if (const Rescale* by = work().member->rescale) rescale(targets_, data.y_columns, rows, by + inputs_);
+    read_targets(row_numbers);
     with_count<kMostInputs>(inputs_, [&](auto inputs) { find_hidden<inputs>(row_numbers); });
     find_outputs();
     const double loss = take_loss(work().objective, results(), outputs_, targets_, rows, scale);
@@ -84,12 +84,29 @@ class ShallowPass {
     return Panels::size_for(work.data.y_columns, kMostRows);
   }
   MANYFIT_INLINE static size_t hidden_size(const Assignment& work) {
-    return ShallowCopy::groups(work) * kMostRows * kLanes;
+    return ShallowCopy::groups(work) * kGroupStride * kLanes;
   }
 
   MANYFIT_INLINE Panels results() { return {results_, size_t{kMostOutputs} * kPanel}; }
   MANYFIT_INLINE const Vec* weights_of(size_t group) const {
     return reinterpret_cast<const Vec*>(work().weights) + group * (inputs_ + 1 + outputs_);
+  }
+
+  /// One number at a time, which for so few is sooner done than `gather`. Spare lanes repeat the last row.
+  MANYFIT_INLINE void read_targets(const uint32_t* row_numbers) {
+    const int rows = rows_;
+    const int columns = work().data.y_columns;
+    for (int column = 0; column < columns; ++column) {
+      const RowSource from{work().data.y + column, columns, row_numbers};
+      for (int lane = 0; lane < rows; lane += kLanes) {
+        float* to = targets_.at(column, lane);
+        const int last = smaller(rows - lane, kLanes) - 1;
+        *targets_.vector(column, lane) = Vec(*from[lane + last]);
+#pragma GCC unroll 16
+        for (int i = 0; i < last; ++i) to[i] = *from[lane + i];
+      }
+    }
+    if (const Rescale* by = work().member->rescale) rescale(targets_, columns, rows, by + inputs_);
   }
 
   [[gnu::noinline]] void widen_rows(const uint32_t* row_numbers) {
@@ -105,7 +122,8 @@ class ShallowPass {
     if (x.bytes != nullptr) {
       widen_rows(row_numbers);
     } else {
-      for (int row = 0; row < rows_; ++row)
+#pragma GCC unroll 4
+      for (int row = 0, count = rows_; row < count; ++row)
         __builtin_memcpy(x_[row], x.floats + size_t{row_numbers[row]} * Inputs, kBytes);
     }
     if (const Rescale* by = work().member->rescale) {
@@ -128,7 +146,7 @@ class ShallowPass {
     constexpr int kRows = 4;
     const Vec* weights[Groups];
     unrolled<Groups>([&](auto g) { weights[g] = weights_of(group + g); });
-    Vec* hidden = hidden_ + group * kMostRows;
+    Vec* hidden = hidden_ + group * kGroupStride;
 #pragma GCC unroll 1
     for (int row = 0; row < rows; row += kRows) {
       Tile<kRows, Groups> tile;
@@ -136,7 +154,7 @@ class ShallowPass {
       unrolled<Inputs>([&](auto i) {
         tile.each([&](int r, int g, Vec& sum) { sum = mul_add(Vec(x_[row + r][i]), weights[g][i], sum); });
       });
-      tile.each([&](int r, int g, Vec sum) { hidden[g * kMostRows + row + r] = activations::Relu{}(sum).value; });
+      tile.each([&](int r, int g, Vec sum) { hidden[g * kGroupStride + row + r] = activations::Relu{}(sum).value; });
     }
   }
 
@@ -149,7 +167,7 @@ class ShallowPass {
 #pragma GCC unroll 1
         for (size_t group = 0; group < groups_; ++group) {
           const Vec onward = weights_of(group)[inputs_ + 1 + k];
-          const Vec* hidden = hidden_ + group * kMostRows + row;
+          const Vec* hidden = hidden_ + group * kGroupStride + row;
           unrolled<kLanes>([&](auto r) { sums[r] = mul_add(hidden[r], onward, sums[r]); });
         }
         *results().vector(k, row) = row_sums(sums) + bias;
@@ -204,7 +222,7 @@ class ShallowPass {
   MANYFIT_INLINE void sum_rows(size_t group) const {
     constexpr int kGroupSize = Inputs + 1 + Outputs;
     const Vec* onward = weights_of(group) + Inputs + 1;
-    const Vec* hidden = hidden_ + group * kMostRows;
+    const Vec* hidden = hidden_ + group * kGroupStride;
     Tile<Last - First, Groups> tile;
     tile.clear();
 #pragma GCC unroll 2
@@ -214,7 +232,7 @@ class ShallowPass {
         const Vec* own = onward + g * kGroupSize;
         by_unit[g] = Vec(dy_[0][row]);
         if constexpr (Outputs == 2) by_unit[g] = mul_add(Vec(dy_[1][row]), own[1], by_unit[g] * own[0]);
-        by_unit[g] = where_positive(hidden[g * kMostRows + row], by_unit[g]);
+        by_unit[g] = where_positive(hidden[g * kGroupStride + row], by_unit[g]);
       });
       unrolled<Last - First>([&](auto i) {
         unrolled<Groups>([&](auto g) {
@@ -224,7 +242,7 @@ class ShallowPass {
           } else if constexpr (kTerm == Inputs) {
             sum = sum + by_unit[g];
           } else {
-            sum = mul_add(Vec(dy_[kTerm - Inputs - 1][row]), hidden[g * kMostRows + row], sum);
+            sum = mul_add(Vec(dy_[kTerm - Inputs - 1][row]), hidden[g * kGroupStride + row], sum);
           }
         });
       });
@@ -242,7 +260,7 @@ class ShallowPass {
   int rows_ = 0;
   size_t groups_;
   Panels targets_;
-  Vec* hidden_;  ///< [groups, kMostRows]
+  Vec* hidden_;  ///< [groups, kGroupStride]
   Vec* gradient_;
   ShallowCopy copy_;
 };
