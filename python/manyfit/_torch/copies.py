@@ -1,6 +1,7 @@
 """Copies of a module that hold other weights."""
 
 import copy
+from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from types import CellType, FunctionType
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 import torch
 
 from .attributes import attributes_of
+
+_TABLES = (dict, OrderedDict, set)
 
 
 def _held(value: Any) -> Iterator[Any]:
@@ -38,6 +41,8 @@ def copy_module(module: Any, replacements: Mapping[int, Any]) -> Any:
     memo = dict(replacements)
     cells: list[tuple[CellType, CellType]] = []
     for part in module.modules():
+        # Most of a module is empty tables of hooks, on which `deepcopy` is slow.
+        memo.update((id(each), type(each)()) for each in vars(part).values() if type(each) in _TABLES and not each)
         for function in _held(list(attributes_of(part).values())):
             if isinstance(function, FunctionType) and function.__closure__ and id(function) not in memo:
                 closure = tuple(CellType() for _ in function.__closure__)

@@ -7,7 +7,7 @@ off what autograd knows of it, which gets `detach`, `no_grad` and `.data` right 
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from .._messages import InputError
 from .._trace import ops
 from .._trace.integers import Range, wrapped
 from .._trace.trace import Line, Trace, Value, refusal
+from .blanks import Blanks
 from .custom_functions import CustomFunctions
 from .narrow import WRAPPING
 from .rules import LEAVES_PYTORCH, RULES, Call, Rule, Unsupported, why_not
@@ -66,14 +67,19 @@ def without_onednn() -> Iterator[None]:
 def map_tensors(function: Callable[[Any], Any], nested: Any) -> Any:
     if isinstance(nested, torch.Tensor):
         return function(nested)
-    if isinstance(nested, list | tuple):
+    if isinstance(nested, (list, tuple)):
         return [map_tensors(function, each) for each in nested]
     return {key: map_tensors(function, each) for key, each in nested.items()} if isinstance(nested, dict) else nested
 
 
 def tensors_in(nested: Any) -> list[Any]:
-    found: list[Any] = []
-    map_tensors(found.append, nested)
+    found, waiting = [], [nested]
+    while waiting:
+        thing = waiting.pop()
+        if isinstance(thing, torch.Tensor):
+            found.append(thing)
+        elif isinstance(thing, (list, tuple, dict)):
+            waiting += reversed(thing.values() if isinstance(thing, dict) else thing)
     return found
 
 
@@ -85,6 +91,8 @@ class _Operator(NamedTuple):
     is_view: bool
     is_random: bool
     is_in_place: bool
+    may_be_blank: bool
+    """Whether it makes new tensors, whose shapes follow from those of its arguments."""
     outs: tuple[str, ...]
     """The keywords that take tensors to write to."""
 
@@ -100,13 +108,16 @@ def _describe(func: Any) -> _Operator:
     is_random = torch.Tag.nondeterministic_seeded in func.tags
     outs = tuple(argument.name for argument in func._schema.arguments if argument.is_out)
     rule = RULES.get(name) if func.namespace == "aten" else RULES.get(f"{func.namespace}.{name}")
-    return _Operator(name, rule, is_composite, is_view, is_random, is_in_place and not is_view, outs)
+    may_be_blank = bool(rule) and not (
+        is_view or func._schema.is_mutable or torch.Tag.dynamic_output_shape in func.tags
+    )
+    return _Operator(name, rule, is_composite, is_view, is_random, is_in_place and not is_view, may_be_blank, outs)
 
 
 class Recorder(TorchDispatchMode):
-    def __init__(self, trace: Trace, twice_differentiable: bool = False) -> None:
+    def __init__(self, trace: Trace, blanks: Blanks, twice_differentiable: bool = False) -> None:
         super().__init__()
-        self.trace, self.tensors = trace, Tensors(trace)
+        self.trace, self.tensors, self.blanks = trace, Tensors(trace), blanks
         self.trained: set[int] = set()
         """The ids of the parameters whose gradient is wanted."""
         self.is_checking = False
@@ -230,7 +241,10 @@ class Recorder(TorchDispatchMode):
             operands[1] = narrow[0][1].wrap(operands[1])  # PyTorch gives the number the tensor's type
 
         formulas = self._decompose(operator, func, args, kwargs) if varies and not operator.rule else None
-        result = func(*args, **kwargs)
+        compute = partial(func, *args, **kwargs)
+        # Anything else may be a table that the user's code makes once and keeps.
+        is_blank = operator.may_be_blank and any(each.reads for each in seen if each)
+        result = self.blanks.call(func, compute, (*args, *kwargs.items())) if is_blank else compute()
         outputs = tensors_in(result)
         if varies and any(each.dtype.is_complex for each in (*outputs, *tensors_in(args))):
             raise Unsupported("works on complex numbers", "Keep the real and imaginary parts as two tensors.")

@@ -4,6 +4,7 @@ Each layer and direction of an LSTM or a GRU becomes one step of the trace, what
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -57,12 +58,15 @@ def _one_direction(
     def run(x: Any, *others: Any) -> list[Any]:
         first, own = [each[None] for each in others[:count]], others[count:]
         given = x.flip(0) if reverse else x
-        h, *last = func(given, first if count > 1 else first[0], own, len(own) > 2, 1, 0.0, True, False, False)
+        arguments = given, first if count > 1 else first[0], own, len(own) > 2, 1, 0.0, True, False, False
+        compute = partial(func, *arguments)
+        h, *last = compute() if torch.is_grad_enabled() or not reads else recorder.blanks.call(func, compute, arguments)
         return [h.flip(0) if reverse else h, *(each[0] for each in last)]
 
     recorder.trace.line = users_line()
     with torch._C._DisableTorchDispatch():
         values = [recorder.operand(each) for each in (x, *states, *weights)]
+        reads = any(each.reads for each in values)
         results: Sequence[Any] = _Recomputed.apply(run, x, *states, *weights)
         recorder.bind_whole(results, _formulas(values[0], values[1 : 1 + count], values[1 + count :], reverse))
     return results

@@ -15,6 +15,7 @@ from .._messages import InputError
 from .._trace import ops
 from .._trace.source import Sample
 from .._trace.trace import Array, Reference, Trace, Variable
+from .blanks import Blanks
 from .copies import copy_module, like
 from .guard import CumulativeAverage, Guard
 from .leftovers import Held, Leftovers, carries, held_by
@@ -86,6 +87,9 @@ class Run:
         run = self._record(evaluate, is_loss)
         if is_loss:
             run.recorder.check_trains_all(run.results[0])
+        if run.left.held and run.recorder.blanks.were_given:  # only values show whether that matters
+            self._sample = self._sample._replace(needs_no_values=False)
+            run = self._record(evaluate, is_loss)
         if run.left.held:
             self._check_forgets(evaluate, is_loss, run)
         wanted = [each if v.trained else None for v, each in zip(self._variables, run.weights, strict=True)]
@@ -98,7 +102,9 @@ class Run:
         names = {name for variable in self._variables for name in (variable.name, *variable.aliases)}
         trace = Trace(has_negative_data=self._sample.has_negative_data)
         trace.declare(self._variables, self._sample.arrays, by_inputs=not is_loss)
-        recorder = Recorder(trace, twice_differentiable=not is_loss)
+        recorder = Recorder(
+            trace, Blanks(self._sample.needs_no_values and left is None), twice_differentiable=not is_loss
+        )
         with _own_settings():
             model, weights, stale = self._model()
             inputs, step = self._inputs(weights), from_array(self._sample.step, torch.int64)
@@ -110,7 +116,7 @@ class Run:
                 left.hand_to(model, recorder.tensors, trace)
             before = held_by(model, names)
 
-            with _watching_forward(model) as calls, Guard(recorder), recorder:
+            with _watching_forward(model, recorder.blanks) as calls, Guard(recorder), recorder:
                 results, trace.structure = evaluate(model, inputs, step)
             if recorder.refused:
                 raise recorder.refused
@@ -207,15 +213,16 @@ def _traced_type(tensor: Any) -> Any:
 
 
 @contextmanager
-def _watching_forward(model: Any) -> Iterator[list[list[Any] | None]]:
-    """The list gets the arguments of the model's first call, or None if they are not all plain, positional tensors."""
+def _watching_forward(model: Any, blanks: Blanks) -> Iterator[list[list[Any] | None]]:
+    """The list gets the arguments of the model's first call, or None unless they are real, positional tensors."""
     calls: list[list[Any] | None] = []
 
     @wraps(type(model).forward)
     def forward(self: Any, *args: Any, **kwargs: Any) -> Any:
         if not calls and not torch._C._are_functorch_transforms_active():
             is_plain = not kwargs and all(isinstance(each, torch.Tensor) and has_value(each) for each in args)
-            calls.append([each.detach().clone() for each in args] if is_plain else None)
+            with torch._C._DisableTorchDispatch():
+                calls.append([each.detach().clone() for each in args] if is_plain and not blanks.were_given else None)
         return type(self).forward(self, *args, **kwargs)
 
     watched = MethodType(forward, model)  # as a method, it follows a copy that the loss makes

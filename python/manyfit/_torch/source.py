@@ -101,7 +101,7 @@ class TorchSource:
         tensors, count = named_tensors(self._module), len(values[0]) if values else 0
         given = {name: each.new_empty((count, *each.shape)) for name, each in tensors.items() if not each.numel()}
         for variable, value in zip(self.variables, values, strict=True):
-            stacked = from_array(value, tensors[variable.name].dtype)
+            stacked = torch.from_numpy(value).to(tensors[variable.name].dtype)
             given |= dict.fromkeys((variable.name, *variable.aliases), stacked)
         return {name: given[name] for name in tensors}
 

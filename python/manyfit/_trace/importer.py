@@ -125,6 +125,18 @@ def _run(subject: Subject, rows: int, attempt: int = 0, seen: dict[Hashable, Lis
     return _Run(sample, trace, seen.get(trace.fingerprint) or Listing(trace))
 
 
+def _rehearsal(subject: Subject, rows: int, seen: dict[Hashable, Listing]) -> _Run:
+    """A run for the listing alone."""
+
+    def trace(sample: Sample) -> Trace:
+        try:
+            return subject.trace(sample._replace(needs_no_values=True))
+        except (RuntimeError, IndexError, ValueError, AssertionError):  # perhaps from an operator that met a blank
+            return subject.trace(sample)
+
+    return _run(subject._replace(trace=trace), rows, seen=seen)
+
+
 def _quiet_run(subject: Subject, rows: int, attempt: int = 0) -> _Run:
     """For a run beside those that the user has asked for."""
     with warnings.catch_warnings(action="ignore"):
@@ -187,7 +199,8 @@ class Importer(Generic[G]):
         return max(_SMALL_PROBES[-1], _MOST_TRACED_VALUES // listing.values_of_a_row())
 
     def _graphs(self, subject: Subject, sizes: Sequence[int]) -> dict[int, G]:
-        runs = {rows: _run(subject, rows, seen=self._seen).listed() for rows in sizes}
+        first_run = _rehearsal if self.last else _run  # the first meets any fault that depends on the values
+        runs = {rows: first_run(subject, rows, seen=self._seen).listed() for rows in sizes}
         marked = [(run.trace.fingerprint, run.listing) for run in runs.values() if run.trace.fingerprint]
         self._seen = dict([*self._seen.items(), *marked][-_MOST_SEEN:])
         self.network_inputs = runs[sizes[0]].trace.network_inputs

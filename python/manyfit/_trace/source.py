@@ -20,6 +20,8 @@ class Sample(NamedTuple):
     """A trace with one of these fingerprints may be left without operations."""
     is_retry: bool = False
     """Whether the comparison has failed on another sample, so that the reference should take no short cut."""
+    needs_no_values: bool = False
+    """Whether only the operations are wanted, so that the framework need not compute their results."""
 
 
 class Source(Protocol):
@@ -36,7 +38,7 @@ class Source(Protocol):
         """The same for the network alone, whose gradients by its inputs are wanted too."""
 
     def give(self, values: Sequence[Array]) -> Any:
-        """[N, ...] for each variable, as `to_torch` or `to_jax` returns them."""
+        """[N, ...] for each variable, as `to_torch` or `to_jax` returns them. It may keep the arrays."""
 
 
 class Members(NamedTuple):

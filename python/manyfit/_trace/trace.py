@@ -55,7 +55,7 @@ def refusal(problem: str, line: Line | None, way_out: str) -> InputError:
 class Value:
     """One operation and its result. `ops.py` makes them, and gives them their arithmetic."""
 
-    __slots__ = ("attribute", "differentiable", "kind", "line", "op", "operands", "shape", "trace", "varies")
+    __slots__ = ("attribute", "differentiable", "kind", "line", "op", "operands", "reads", "shape", "trace", "varies")
     __array_ufunc__ = None  # so that a NumPy number on the left defers to the operators here
 
     def __init__(
@@ -64,14 +64,17 @@ class Value:
         self.trace, self.op, self.operands = trace, op, tuple(operands)
         self.shape, self.kind, self.attribute = shape, kind, attribute
         self.line = trace.line
-        self.varies: bool = op in ("input", "variable", "step", "uniform", "cotangent") or any(
-            each.varies for each in operands
-        )
+        self.reads: bool = op in ("input", "variable")
+        """Whether it depends on the batch or on the member's variables."""
+        self.varies: bool = self.reads or op in ("step", "uniform", "cotangent")
         """Whether it can differ between members, batches or steps."""
-        self.differentiable: bool = (
-            kind == "real" and op not in ("stop_gradient", "cotangent") and any(e.differentiable for e in operands)
-        )
+        self.differentiable: bool = False
         """Whether a gradient by it can reach something whose gradient is wanted."""
+        for each in self.operands:
+            self.reads |= each.reads
+            self.varies |= each.varies
+            self.differentiable |= each.differentiable
+        self.differentiable &= kind == "real" and op not in ("stop_gradient", "cotangent")
 
     @property
     def ndim(self) -> int:

@@ -104,6 +104,19 @@ def test_so_does_one_that_the_network_reads():
     np.testing.assert_allclose(stack.predict(X), before / 4, rtol=1e-6)
 
 
+def test_a_later_trace_leaves_out_large_results_but_none_that_the_loss_keeps():
+    tables, scale, x = [], 1, torch.ones(2000, 3)
+
+    def loss(model, x):
+        tables.append(torch.ones(3, 3000) / 3)
+        return model(x).mean(), {"sum": (scale * x @ tables[-1]).mean()}
+
+    stack = Stack.from_torch(perceptrons())
+    for scale in (1, 1, 2):
+        assert stack.fit(loss, x, steps=1)["sum"][0, 0] == pytest.approx(scale, rel=1e-4)
+    assert all((table == 1 / 3).all() for table in tables)
+
+
 GENERATOR = np.random.default_rng(0)
 HIDDEN = {"generator": np.random.default_rng(0), "calls": iter(range(1000))}
 
