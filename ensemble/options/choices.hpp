@@ -13,7 +13,7 @@ namespace manyfit {
 
 // A model's records are held whole in memory, by every rank and by whoever loads it.
 constexpr int kMaxMembers = 500'000;
-constexpr int kMaxSettings = 60'000;
+constexpr int kMaxSettings = 200'000;
 constexpr int kMaxTrials = 20'000;
 constexpr int kMaxStages = 100'000;  ///< of all lineages together
 constexpr int kMaxFolds = 10'000;

@@ -117,6 +117,7 @@ Engines& FitLoop::engines_for(size_t member, size_t rows, bool validates) {
       return with_room_for(data, choose_backend(request, workload, monitor_.notifier()), workload, validates);
     });
     if (is_first) state_.fitted_on = {backends[0].label(), backends[0].reason};
+    if (is_first) is_on_cpu_ = std::ranges::none_of(backends, &Backend::is_gpu);
     if (in_shards) backends = {replicate(backends, divided_rows(data.most_rows(), backends.size()))};
     const auto devices = collect<Engines::Placed>(indices(device_starts_.size() - 1), [&](size_t device) {
       const Memory memory = in_shards ? std::nullopt : memory_of(backends[device]);
@@ -150,6 +151,20 @@ FitLoop::Chosen FitLoop::running() const {
   return found;
 }
 
+/// A round of very many members would give each too few steps to repay bringing it into a core's cache.
+FitLoop::Chosen FitLoop::next_in_turn(const Chosen& running) {
+  constexpr int64_t kWorthwhileSteps = 32;
+  const size_t fewest = size_t{256} * thread_count();
+  if (!is_on_cpu_ || divides_rows_ || running.size() <= fewest) return running;
+  const auto steps = static_cast<double>(std::min(kWorthwhileSteps, plan_.members[running[0]].between_points));
+  if (round_steps_ >= steps) return running;
+  const auto count = std::max(fewest, static_cast<size_t>(static_cast<double>(running.size()) * round_steps_ / steps));
+  const size_t first = std::ranges::lower_bound(running, next_member_) - running.begin();
+  Chosen chosen = collect<size_t>(indices(count, first), [&](size_t i) { return running[i % running.size()]; });
+  next_member_ = chosen.back() + 1;
+  return chosen;
+}
+
 bool FitLoop::train() {
   // Long enough for the wait at its end not to matter, and short enough for Ctrl-C.
   constexpr double kRoundSeconds = 0.25;
@@ -158,13 +173,15 @@ bool FitLoop::train() {
     if (!world().any(!going.empty())) return false;
     if (monitor_.must_stop() || (!is_first && monitor_.leg_is_over())) return true;
     const double start = monitor_.seconds();
-    const int64_t steps = take_round(going, static_cast<int64_t>(std::clamp(round_steps_, 1.0, 1e12)));
+    const Chosen chosen = next_in_turn(going);
+    const double share = going.empty() ? 1 : static_cast<double>(chosen.size()) / static_cast<double>(going.size());
+    const int64_t steps = take_round(chosen, static_cast<int64_t>(std::clamp(round_steps_ / share, 1.0, 1e12)));
     const double seconds = std::max(monitor_.seconds() - start, 1e-6);
-    round_steps_ = static_cast<double>(steps) * std::min(kRoundSeconds, monitor_.seconds_left()) / seconds;
+    round_steps_ = share * static_cast<double>(steps) * std::min(kRoundSeconds, monitor_.seconds_left()) / seconds;
     if (divides_rows_) round_steps_ = world().agree(round_steps_);
 
     close_point(collect_if<size_t>(
-        going, [&](size_t member) { return steps_done(member) == next_point(member); }, std::identity()));
+        chosen, [&](size_t member) { return steps_done(member) == next_point(member); }, std::identity()));
   }
 }
 

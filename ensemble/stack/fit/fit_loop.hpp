@@ -29,6 +29,8 @@ class FitLoop {
   Engines& engines_for(size_t member, size_t rows, bool validates);
   int64_t steps_done(size_t member) const;
   int64_t next_point(size_t member) const;
+  /// Those of the running members whose turn it is.
+  Chosen next_in_turn(const Chosen& running);
   /// Returns the most steps that any member took.
   int64_t take_round(const Chosen& running, int64_t most_steps);
   void note_training(size_t member);
@@ -51,7 +53,9 @@ class FitLoop {
   /// By whether they validate, and by their count of rows or 0 for any.
   std::map<std::pair<bool, size_t>, std::unique_ptr<Engines>> engines_;
   Engines* latest_ = nullptr;  ///< to have trained
-  double round_steps_;
+  bool is_on_cpu_ = false;     ///< as far as is known
+  double round_steps_;         ///< that all running members could take in a round
+  size_t next_member_ = 0;
 };
 
 /// Points a copy of a member at `valid`: at all its rows there, unless it has a list of them.
