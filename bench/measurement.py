@@ -1,7 +1,13 @@
 """What a timing gives, for manyfit and its peers alike."""
 
+import json
 import os
+import resource
+import subprocess
+import sys
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -15,6 +21,16 @@ class Measurement:
     """One whole job. A peer's has its compilation but not its imports; manyfit's is from start to exit."""
     loss: float
     """The members' mean after the workload's steps. One far above the others' means that work was skipped."""
+
+
+def peak_memory() -> int:
+    """Of this process so far, in bytes."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
+def in_own_process(module: str, *arguments: str) -> Any:
+    """What one of this folder's modules prints as JSON."""
+    return json.loads(subprocess.check_output([sys.executable, "-m", module, *arguments], cwd=Path(__file__).parent))
 
 
 def format_table(rows: list[list[str]]) -> str:

@@ -1,27 +1,14 @@
 """Times traced networks beside JAX's own programs, a stack's start, and how its time and memory grow."""
 
 import argparse
-import json
-import resource
-import subprocess
-import sys
-import time
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-import manyfit
-from measurement import Measurement, print_table
+from measurement import Measurement, in_own_process, print_table
 from traced_jobs import MEMBERS, SIZED_JOBS
 
 JOBS = tuple(MEMBERS)
+WAYS = ("Stack", "from_torch", "from_jax", "train")
 PEERS = ("vmap", "pmap", "threads", "steps")
-
-
-def in_own_process(module: str, *arguments: str) -> Any:
-    return json.loads(subprocess.check_output([sys.executable, "-m", module, *arguments], cwd=Path(__file__).parent))
 
 
 def measure(job: str, program: str) -> Measurement:
@@ -58,49 +45,55 @@ def growth(jobs: Sequence[str]) -> None:
     print_table(rows)
 
 
-def start_and_memory(members: int = 1000) -> None:
-    """It must be the first work of its process."""
-    import torch
-    from torch import nn
+def start_up() -> None:
+    rows = [["Job", "manyfit", "JAX compiles in", "Its program"]]
+    for job in JOBS:
+        found = in_own_process("traced_jobs.start_up", job)
+        peer = min(found["peers"], key=found["peers"].get)
+        rows.append([job, f"{found['manyfit']:.2f} s", f"{found['peers'][peer]:.2f} s", peer])
+    print("From from_torch to the end of the first step, beside the shortest compilation of any of JAX's programs.")
+    print_table(rows)
 
-    def peak() -> int:
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
-    def loss(model: nn.Module, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-        return nn.functional.smooth_l1_loss(model(x), y)
+def scale(ways: Sequence[str]) -> None:
+    rows = [["Made by", "Ten times the", "From", "A member's step", "Grows", "Making a member", "Grows"]]
+    for way in ways:
+        for size, (before, after) in in_own_process("traced_jobs.scale", way).items():
+            steps = f"{1e6 * after['step']:.2f} µs", f"{after['step'] / before['step']:.2f}x"
+            making = f"{1e6 * after['making']:.1f} µs", f"{after['making'] / before['making']:.2f}x"
+            rows.append([way, size, f"{before[size]:,}", *steps, *(making if size == "members" else ("", ""))])
+    print("Networks of 8-32-1 with a rate each, at a batch of 32. A step's time is that of the whole call, divided.")
+    print_table(rows)
 
-    modules = [
-        nn.Sequential(nn.Linear(8, 128), nn.GELU(), nn.Linear(128, 128), nn.GELU(), nn.Linear(128, 4))
-        for _ in range(members)
-    ]
-    x, y = np.ones((20_000, 8), np.float32), np.ones((members, 20_000, 4), np.float32)
-    before, start = peak(), time.perf_counter()
-    stack = manyfit.Stack.from_torch(modules, devices="cpu")
-    stack.fit(loss, x, manyfit.per_member(y), steps=1, quiet=True)
-    seconds = time.perf_counter() - start
-    stack.fit(loss, x, manyfit.per_member(y), steps=20, quiet=True)
-    numbers = members * sum(each.numel() for each in modules[0].parameters())
-    print(f"{members:,} modules of 8-128-128-4: {seconds:.2f} s from from_torch to the end of the first step.")
-    grown, state, data = (f"{size / 1e6:.0f} MB" for size in (peak() - before, 3 * 4 * numbers, y.nbytes))
-    print(f"Memory grew by {grown}. Weights and moments take {state}, and the data, which was there before, {data}.")
+
+def fields() -> None:
+    found = in_own_process("traced_jobs.scale", "fields")
+    grown, images, states = (f"{found[name] / 1e6:.0f} MB" for name in ("grown", "images", "states"))
+    print(f"{found['members']:,} neural fields with an image each: the peak of memory rose by {grown}.")
+    print(f"Of that, the images are {images}, and the weights and moments {states}.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run traced", description=__doc__)
-    explanation = f"of start, {', '.join(JOBS)}; all by default. Or growth, and then any of the last four."
+    explanation = (
+        f"of {', '.join(JOBS)}; all by default. Or start. Or growth, and then any of the last four. "
+        f"Or scale, and then any of {', '.join(WAYS)}."
+    )
     parser.add_argument("cases", nargs="*", metavar="CASE", help=explanation)
-    cases = parser.parse_args().cases or ["start", *JOBS]
-    if cases[0] == "growth":
-        if others := set(cases[1:]) - set(SIZED_JOBS):
-            parser.error(f"growth takes {', '.join(SIZED_JOBS)}, and not {others.pop()}")
-        growth(cases[1:] or SIZED_JOBS)
-        return
-    if unknown := set(cases) - {"start", *JOBS}:
-        parser.error(f"there is no case {unknown.pop()}")
-    if "start" in cases:
-        start_and_memory()
-    if jobs := [job for job in JOBS if job in cases]:
-        compare(jobs)
+    cases = parser.parse_args().cases
+    mode, names = (cases[0], cases[1:]) if cases[:1] in (["start"], ["growth"], ["scale"]) else ("speed", cases)
+    known = {"speed": JOBS, "start": (), "growth": SIZED_JOBS, "scale": WAYS}[mode]
+    if unknown := set(names) - set(known):
+        parser.error(f"{mode} has no case {unknown.pop()}")
+    if mode == "speed":
+        compare(names or list(JOBS))
+    elif mode == "start":
+        start_up()
+    elif mode == "growth":
+        growth(names or SIZED_JOBS)
+    else:
+        scale(names or WAYS)
+        fields()
 
 
 if __name__ == "__main__":

@@ -2,20 +2,16 @@
 
 import inspect
 import json
-import resource
 import sys
 import time
 
 import manyfit
+from measurement import peak_memory
 
 from .jobs import JOBS
 
 SECONDS = 2
 """Steps are added until they take this long."""
-
-
-def peak_memory() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
 def main() -> None:
