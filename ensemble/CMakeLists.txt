@@ -3,7 +3,7 @@ add_subdirectory(export)
 target_sources(manyfit PRIVATE
   devices.cpp ensemble.cpp merge.cpp train.cpp version.cpp
   stack/arrays.cpp stack/compiled_graph.cpp stack/engines.cpp stack/for_importers.cpp stack/members.cpp
-  stack/for_ensembles.cpp stack/gpu_passes.cpp stack/moving.cpp stack/open_step.cpp stack/stack.cpp
+  stack/for_ensembles.cpp stack/gpu_passes.cpp stack/moving.cpp stack/open_step.cpp stack/stack.cpp stack/tapes.cpp
   stack/fit/evaluate.cpp stack/fit/fit.cpp stack/fit/fit_call.cpp stack/fit/fit_data.cpp stack/fit/fit_loop.cpp
   stack/fit/fit_plan.cpp stack/fit/resuming.cpp
   search/searches.cpp search/selection.cpp search/space.cpp search/sweep.cpp search/trials.cpp

@@ -28,22 +28,28 @@ HeldView own_columns(const ArrayView& x, size_t width, const Network::Place& pla
   return {{*own, {}}, own};
 }
 
-Array pass_call(StackState& state, const OpenCall& call, Mode mode, std::optional<size_t> member) {
-  const size_t members = member ? 1 : state.members.size();
-  const Inputs inputs = inputs_of_call(call, members);
-  Array outputs = zeros(matrices(members, inputs.rows, call.graph.get()->network.outputs()));
-  state.forward(call.graph.get(), inputs, mode, outputs.values, call.step, member);
-  return outputs;
+template <class T>
+void expect_size(std::span<T> array, size_t size, std::string_view what) {
+  if (array.size() != size) refuse("{} must have {} values, not {}.", what, size, array.size());
 }
 
-Array pass_back_call(StackState& state, const OpenCall& call, const ArrayView& output_gradient, bool to_inputs) {
-  const Network& network = call.graph.get()->network;
-  const size_t members = state.members.size();
-  const Inputs inputs = inputs_of_call(call, members);
-  expect_shape(output_gradient, matrices(members, inputs.rows, network.outputs()), "The output's gradient");
-  Array by_inputs = zeros(matrices(members, inputs.rows, to_inputs ? network.inputs() : 0));
-  state.backward(call.graph.get(), inputs, output_gradient.values, by_inputs.values, call.step);
-  return by_inputs;
+/// Where each begins. An empty one is left out, if it may be.
+template <class T>
+std::vector<T*> by_variable(const Members& members, const std::vector<std::span<T>>& arrays, bool may_lack) {
+  std::vector<T*> starts;
+  for (const Network::Place& place : members.layout.places()) {
+    if (place.holder != Network::Holder::member || arrays.empty()) continue;
+    const std::span<T> array = arrays.at(starts.size());
+    if (!may_lack || !array.empty()) expect_size(array, members.size() * place.size, place.variable->name);
+    starts.push_back(array.empty() ? nullptr : array.data());
+  }
+  return starts;
+}
+
+Goal goal_of(const HostPass& pass) {
+  if (pass.reach == Reach::none) return Goal::forward;
+  const bool has_inputs = pass.call.graph.get()->network.inputs() > 0;
+  return pass.reach == Reach::inputs && has_inputs ? Goal::backward_to_inputs : Goal::backward;
 }
 
 }  // namespace
@@ -148,23 +154,35 @@ std::pair<Losses, Losses> StackAccess::losses() const {
 
 Array StackAccess::predict(const OpenCall& call, std::optional<size_t> member) const {
   if (member && *member >= state_.members.size()) refuse("There is no member {}.", *member);
-  return pass_call(state_, call, Mode::predicting, member);
+  const size_t members = member ? 1 : state_.members.size();
+  const Inputs inputs = inputs_of_call(call, members);
+  Array outputs = zeros(matrices(members, inputs.rows, call.graph.get()->network.outputs()));
+  state_.forward(call.graph.get(), inputs, Mode::predicting, outputs.values, member);
+  return outputs;
 }
 
-Array StackAccess::forward(const OpenCall& call) const { return pass_call(state_, call, Mode::training, {}); }
-
-Array StackAccess::backward(const OpenCall& call, const ArrayView& output_gradient, bool to_inputs) const {
-  Array by_inputs = pass_back_call(state_, call, output_gradient, to_inputs);
-  state_.has_gradient = true;
-  return by_inputs;
+void StackAccess::forward(HostPass& pass, std::span<float> outputs) const {
+  const GraphPointer& graph = pass.call.graph.get();
+  const Inputs inputs = inputs_of_call(pass.call, state_.members.size());
+  expect_size(outputs, state_.members.size() * inputs.rows * graph->network.outputs(), "The output");
+  const std::vector<const float*> weights = by_variable(state_.members, pass.weights, false);
+  pass.tape = state_.forward_taped(graph, {inputs, goal_of(pass), weights}, outputs, pass.call.step);
 }
 
-std::pair<Array, SharedVectors> StackAccess::backward_apart(const OpenCall& call, const ArrayView& output_gradient,
-                                                            bool to_inputs) const {
-  Array by_inputs;
-  const auto gradient = std::make_shared<Buffer<float>>(
-      state_.apart([&] { by_inputs = pass_back_call(state_, call, output_gradient, to_inputs); }));
-  return {std::move(by_inputs), SharedVectors{gradient, gradient->data(), state_.members.vectors().stride()}};
+void StackAccess::backward(const HostPass& pass, const ArrayView& output_gradient, const HostGradients& to) const {
+  const GraphPointer& graph = pass.call.graph.get();
+  const Inputs inputs = inputs_of_call(pass.call, state_.members.size());
+  expect_shape(output_gradient, matrices(state_.members.size(), inputs.rows, graph->network.outputs()),
+               "The output's gradient");
+  expect_size(to.by_x, pass.reach == Reach::inputs ? size_of(pass.call.x) : 0, "The input's gradient");
+  if (pass.reach == Reach::none || (pass.weights.empty() ? !to.by_weights.empty() : to.adds))
+    fail("This pass has no such gradient.");
+  const std::vector<const float*> weights = by_variable(state_.members, pass.weights, false);
+  const std::vector<float*> by_weights = by_variable(state_.members, to.by_weights, true);
+  for (const std::span<float> each : to.by_weights) std::fill_n(each.data(), inputs.rows == 0 ? each.size() : 0, 0.0F);
+  state_.backward_taped(graph, {inputs, goal_of(pass), weights}, output_gradient.values, {to.by_x, to.adds, by_weights},
+                        pass.call.step, pass.tape.get());
+  state_.has_gradient |= to.adds;
 }
 
 Array StackAccess::latest(const std::string& name) const { return state_.members.read(Part::weights, name); }
@@ -175,7 +193,8 @@ void StackAccess::start_with(const std::string& name, const ArrayView& values) c
 }
 
 void StackAccess::set_latest(const std::string& name, const ArrayView& values) const {
-  state_.members.write(Part::weights, name, values, name);
+  const auto write = [&] { state_.members.write(Part::weights, name, values, name); };
+  state_.members.place_of(name).variable->role == graph::Role::state ? state_.tapes.outlast(write) : write();
 }
 
 SharedVectors StackAccess::share_weights() const {

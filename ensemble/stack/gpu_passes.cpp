@@ -67,10 +67,8 @@ class GpuCall {
 /// An engine with these weights, at the call's step.
 Engine& engine_with(StackState& state, const ArrayView& weights, const OpenCall& call, const GpuCall& placed) {
   expect_shape(weights, {state.members.size(), state.members.length()}, "The weights");
-  Engine& engine = state.spare_engine_for(call.graph.get());
+  Engine& engine = state.spare_engine_for(call.graph.get(), call.step);
   engine.write(Part::weights, 0, placed.reached(weights).values);
-  for (size_t slot = 0; slot < engine.size(); ++slot)
-    engine.member(slot).step = call.step.value_or(state.members.all[slot].step);
   return engine;
 }
 
@@ -78,7 +76,7 @@ GpuArray pass_forward(StackState& state, const OpenCall& call, Mode mode, std::o
   if (member && *member >= state.members.size()) refuse("There is no member {}.", *member);
   const GpuCall placed(state, call, member ? 1 : state.members.size());
   GpuResult outputs = placed.outputs();
-  state.forward(call.graph.get(), placed.inputs, mode, outputs.floats(), call.step, member);
+  state.forward(call.graph.get(), placed.inputs, mode, outputs.floats(), member);
   return outputs.take();
 }
 
@@ -94,7 +92,7 @@ GpuArray GpuPasses::backward(const OpenCall& call, const ArrayView& output_gradi
   const GpuCall placed(state_, call, state_.members.size());
   const HeldView dy = placed.output_gradient(output_gradient);
   GpuResult by_inputs = placed.by_inputs(true);
-  const auto pass = [&] { state_.backward(call.graph.get(), placed.inputs, dy.values, by_inputs.floats(), call.step); };
+  const auto pass = [&] { state_.backward(call.graph.get(), placed.inputs, dy.values, by_inputs.floats()); };
   if (adds) {
     pass();
     state_.has_gradient = true;

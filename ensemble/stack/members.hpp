@@ -36,6 +36,7 @@ class Members {
   HostVectors<float>& vectors_to_change();
   std::shared_ptr<HostVectors<float>> share();
   bool are_shared() const { return are_shared_; }
+  uint64_t version() const { return version_; }
 
   const Network::Place& place_of(const std::string& name) const;
   Array read(Part part, const std::string& name);

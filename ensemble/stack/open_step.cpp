@@ -38,7 +38,11 @@ ArrayShape output_shape(const StackState& state, size_t rows) {
 Array outputs_of(StackState& state, const std::vector<ArrayView>& arrays, Mode mode, std::string_view user) {
   const InputArrays inputs = inputs_of(state, arrays, user);
   Array outputs = zeros(output_shape(state, inputs.rows));
-  state.forward(state.network, batch_of(inputs), mode, outputs.values);
+  if (mode == Mode::training) {
+    state.forward_taped(state.network, {batch_of(inputs)}, outputs.values);
+  } else {
+    state.forward(state.network, batch_of(inputs), mode, outputs.values);
+  }
   return outputs;
 }
 
@@ -48,17 +52,13 @@ const Array& last_input(const StackState& state, std::string_view user) {
 }
 
 /// In the shape of `x`.
-Array pass_back(StackState& state, const ArrayView& output_gradient, const ArrayView& x, std::string_view user) {
-  const InputArrays inputs = inputs_of(state, {x}, user);
+Array pass_back(StackState& state, const ArrayView& output_gradient, const ArrayView& x, bool adds) {
+  const InputArrays inputs = inputs_of(state, {x}, adds ? "backward()" : "input_gradient()");
   expect_shape(output_gradient, output_shape(state, inputs.rows), "The output's gradient");
-  std::vector<float> each(state.members.size() * inputs.rows * state.network->network.inputs());
-  state.backward(state.network, batch_of(inputs), moved_to(std::nullopt, output_gradient).values, each);
-  if (!inputs.x.is_shared) return {std::move(each), x.shape};
-  Array sum = zeros(x.shape);
-  for (auto next = each.begin(); next != each.end();) {
-    for (float& value : sum.values) value += *next++;
-  }
-  return sum;
+  Array by_input = zeros(x.shape);
+  state.backward_taped(state.network, {batch_of(inputs)}, moved_to(std::nullopt, output_gradient).values,
+                       {.by_inputs = by_input.values, .adds = adds});
+  return by_input;
 }
 
 /// While it lives, an engine's members are at this step, if there is one.
@@ -99,11 +99,15 @@ Engines& StackState::engines_for(const GraphPointer& graph) {
   return *open_.emplace_back(graph, std::move(engines)).second;
 }
 
-Engine& StackState::spare_engine_for(const GraphPointer& graph) {
-  if (const auto known = spare_.find(graph); known != spare_.end()) return *known->second;
-  if (!have_one_layout(graph->network, members.layout)) refuse("That graph has other variables than the stack.");
-  if (spare_.size() == kMostGraphsKept) spare_.clear();
-  return *spare_.emplace(graph, backend.make({graph->network, {}, members.all})).first->second;
+Engine& StackState::spare_engine_for(const GraphPointer& graph, std::optional<int64_t> step) {
+  if (!spare_.contains(graph)) {
+    if (!have_one_layout(graph->network, members.layout)) refuse("That graph has other variables than the stack.");
+    if (spare_.size() == kMostGraphsKept) spare_.clear();
+    spare_.emplace(graph, backend.make({graph->network, {}, members.all}));
+  }
+  Engine& engine = *spare_.at(graph);
+  for (size_t slot = 0; slot < engine.size(); ++slot) engine.member(slot).step = step.value_or(members.all[slot].step);
+  return engine;
 }
 
 void StackState::weigh(const Network& network_of_call, Inputs inputs, bool is_backward) {
@@ -127,6 +131,7 @@ void StackState::move_to_gpu(const Network& network_of_call) {
       choose_backend({"auto", where.engine, where.precision, "", data_turn_}, members.workload(network_of_call));
   if (!chosen.is_gpu() || chosen.device == backend.device) return;
   spare_.clear();
+  tapes.clear();
   members.vectors();
   auto before = std::exchange(open_, {});
   std::swap(backend, chosen);
@@ -139,11 +144,12 @@ void StackState::move_to_gpu(const Network& network_of_call) {
 }
 
 void StackState::forward(const GraphPointer& graph, Inputs inputs, Mode mode, std::span<float> outputs,
-                         std::optional<int64_t> step, std::optional<size_t> member) {
+                         std::optional<size_t> member) {
   if (inputs.rows == 0) return;
   const std::vector<size_t> slots = member ? std::vector{*member} : indices(members.size());
   // Draws follow the step, so a prediction that samples takes one that no training reaches, and no prediction has had.
   constexpr int64_t kFirstSample = int64_t{1} << 56;
+  std::optional<int64_t> step;
   if (mode == Mode::predicting && graph->samples) step = kFirstSample + samples_++;
   with_threads(where.threads, [&] {
     weigh(graph->network, inputs, false);
@@ -155,29 +161,39 @@ void StackState::forward(const GraphPointer& graph, Inputs inputs, Mode mode, st
 }
 
 void StackState::backward(const GraphPointer& graph, Inputs inputs, std::span<const float> output_gradient,
-                          std::span<float> input_gradient, std::optional<int64_t> step) {
+                          std::span<float> input_gradient) {
   if (inputs.rows == 0) return;
   with_threads(where.threads, [&] {
     weigh(graph->network, inputs, true);
     engines_for(graph).change([&](Engine& engine, size_t /*first*/) {
-      const AtStep at(engine, step);
       engine.backward(engine.all_slots(), inputs, output_gradient, input_gradient);
     });
   });
 }
 
-Buffer<float> StackState::apart(const std::function<void()>& pass) {
-  Buffer<float> other(members.size() * members.vectors().stride());
-  const auto exchange = [&] { std::swap(other, members.vectors_to_change().all(Part::gradient)); };
-  exchange();
-  try {
-    pass();
-  } catch (...) {
-    exchange();
-    throw;
-  }
-  exchange();
-  return other;
+std::shared_ptr<Tape> StackState::forward_taped(const GraphPointer& graph, const OpenPass& pass,
+                                                std::span<float> outputs, std::optional<int64_t> step) {
+  if (pass.inputs.rows == 0) return nullptr;
+  return on_threads(where.threads, [&]() -> std::shared_ptr<Tape> {
+    weigh(graph->network, pass.inputs, false);
+    if (!pass.weights.empty()) return spare_engine_for(graph, step).forward_taped(pass, outputs);
+    engines_for(graph).read([&](Engine& engine, size_t /*first*/) { tapes.forward(engine, graph, pass, outputs); });
+    return nullptr;
+  });
+}
+
+void StackState::backward_taped(const GraphPointer& graph, const OpenPass& pass, std::span<const float> output_gradient,
+                                const Gradients& gradients, std::optional<int64_t> step, const Tape* tape) {
+  if (pass.inputs.rows == 0) return;
+  with_threads(where.threads, [&] {
+    weigh(graph->network, pass.inputs, true);
+    if (!pass.weights.empty())
+      return spare_engine_for(graph, step).backward_taped(pass, tape, output_gradient, gradients);
+    const auto run = [&](Engine& engine, size_t /*first*/) {
+      engine.backward_taped(pass, tapes.find(graph, pass.inputs), output_gradient, gradients);
+    };
+    tapes.outlast([&] { gradients.adds ? engines_for(graph).change(run) : engines_for(graph).read(run); });
+  });
 }
 
 Array Stack::forward(const ArrayView& x) {
@@ -202,24 +218,13 @@ Array Stack::backward(const ArrayView& output_gradient) {
 }
 
 Array Stack::backward(const ArrayView& output_gradient, const ArrayView& x) {
-  Array by_input = pass_back(*state_, output_gradient, x, "backward()");
+  Array by_input = pass_back(*state_, output_gradient, x, true);
   state_->has_gradient = true;
   return by_input;
 }
 
 Array Stack::input_gradient(const ArrayView& output_gradient) {
-  constexpr std::string_view kUser = "input_gradient()";
-  StackState& state = *state_;
-  const Array& x = last_input(state, kUser);
-  std::map<std::string, Array> before;  // the way back changes these
-  for (const auto& [updated, value] : state.network->network.computation().updates) {
-    const std::string& name = node_of(updated).variable->name;
-    before[name] = state.members.read(Part::weights, name);
-  }
-  Array by_input;
-  state.apart([&] { by_input = pass_back(state, output_gradient, x, kUser); });
-  for (const auto& [name, values] : before) state.members.write(Part::weights, name, values, name);
-  return by_input;
+  return pass_back(*state_, output_gradient, last_input(*state_, "input_gradient()"), false);
 }
 
 Array Stack::gradient(const std::string& name) const { return state_->members.read(Part::gradient, name); }
@@ -234,8 +239,10 @@ void Stack::zero_grad() {
         [&](Engine& engine, size_t /*first*/) { engine.write(Part::gradient, 0, floats_of(zeros)); });
     return;
   }
-  const Buffer<float>& gradient = state_->members.vectors_to_change().all(Part::gradient);
-  std::fill_n(gradient.data(), gradient.size(), 0);
+  state_->tapes.outlast([&] {
+    const Buffer<float>& gradient = state_->members.vectors_to_change().all(Part::gradient);
+    std::fill_n(gradient.data(), gradient.size(), 0);
+  });
 }
 
 void Stack::step() {

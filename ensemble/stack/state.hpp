@@ -7,6 +7,7 @@
 #include "ensemble/stack/compiled_graph.hpp"
 #include "ensemble/stack/engines.hpp"
 #include "ensemble/stack/fit/fit_progress.hpp"
+#include "ensemble/stack/tapes.hpp"
 #include "lib/engine/weighing.hpp"
 
 namespace manyfit {
@@ -46,25 +47,33 @@ struct StackState {
   bool is_undecided;
   Array input{};  ///< of the last forward, until the weights change
   bool has_gradient = false;
+  Tapes tapes{members};
 
   /// Notes the data, and moves at once if that draws it to a GPU.
   void follow(Memory memory, const Network& network_of_call);
   Engines& engines_for(const GraphPointer& graph);
   /// For an optimizer's step, which needs no particular graph.
   Engines& latest_engines();
-  /// One with vectors that are not the members'.
-  Engine& spare_engine_for(const GraphPointer& graph);
+  /// One with vectors that are not the members'. They are at `step`, or else at their own.
+  Engine& spare_engine_for(const GraphPointer& graph, std::optional<int64_t> step);
 
   // Arrays may be on the host, or in the backend's memory.
 
   /// `outputs` is [members, rows, outputs].
   void forward(const GraphPointer& graph, Inputs inputs, Mode mode, std::span<float> outputs,
-               std::optional<int64_t> step = {}, std::optional<size_t> member = {});
+               std::optional<size_t> member = {});
   /// Adds to the gradient. `input_gradient` is [members, rows, inputs], or empty if it is not wanted.
   void backward(const GraphPointer& graph, Inputs inputs, std::span<const float> output_gradient,
-                std::span<float> input_gradient, std::optional<int64_t> step = {});
-  /// Runs `pass` with a gradient of its own, which it returns.
-  Buffer<float> apart(const std::function<void()>& pass);
+                std::span<float> input_gradient);
+
+  // The same in training mode and with results on the host, where the way back need not run the forward pass again.
+
+  /// It keeps the tape of a pass with the members' own weights. Only one with the caller's takes a `step`, and returns
+  /// its tape.
+  std::shared_ptr<Tape> forward_taped(const GraphPointer& graph, const OpenPass& pass, std::span<float> outputs,
+                                      std::optional<int64_t> step = {});
+  void backward_taped(const GraphPointer& graph, const OpenPass& pass, std::span<const float> output_gradient,
+                      const Gradients& gradients, std::optional<int64_t> step = {}, const Tape* tape = nullptr);
 
  private:
   void weigh(const Network& network_of_call, Inputs inputs, bool is_backward);

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -55,6 +56,35 @@ struct Inputs {
 
 enum class Mode : uint8_t { predicting, training };
 
+/// One batch through all members in training mode, forward and then back.
+struct OpenPass {
+  Inputs inputs;
+  Goal goal = Goal::backward_to_inputs;  ///< how far back it may go, if at all
+  /// The caller's own, in main memory, if they are not to be the members'. They may replace those.
+  ByVariable<const float> weights{};
+  bool wants_tape = true;  ///< which changes no result
+};
+
+/// Where an open pass leaves its gradients, in main memory.
+struct Gradients {
+  /// In the shape of the inputs, and so summed over members that share them. Empty unless the goal reaches them.
+  std::span<float> by_inputs{};
+  /// Whether the members' own gradients get theirs added, and their states are updated.
+  bool adds = false;
+  /// For the caller's weights, with null for any that is not wanted.
+  ByVariable<float> by_weights{};
+
+  bool reach_weights() const { return adds || !by_weights.empty(); }
+};
+
+/// What a forward pass has computed for its way back.
+class Tape {
+ public:
+  Tape() = default;
+  Tape(Tape&&) = delete;
+  virtual ~Tape() = default;
+};
+
 /// Holds one stack on one device. Calls return when their work is done, and must not overlap.
 class Engine {
  public:
@@ -105,6 +135,15 @@ class Engine {
   virtual std::vector<double> accumulate(Slots slots, std::span<const BatchShard> shards);
   /// Clips the gradient, takes the optimizer's step, counts it, and clears the gradient.
   virtual void apply(Slots slots) = 0;
+
+  // The same for a loop that goes forward and then back. There must be rows.
+
+  /// Returns null if the engine keeps no tapes, or has no room for this one.
+  virtual std::shared_ptr<Tape> forward_taped(const OpenPass& pass, std::span<float> outputs);
+  /// A `tape` must be of this very pass, and of the members' own weights only while those and their steps are
+  /// unchanged. Without one it runs the forward pass again, and gives the same bits.
+  virtual void backward_taped(const OpenPass& pass, const Tape* tape, std::span<const float> output_gradient,
+                              const Gradients& gradients);
 
   // State. `values` covers one or more whole members, from `first_slot` on.
 

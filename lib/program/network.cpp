@@ -1,7 +1,6 @@
 #include "lib/program/network.hpp"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <mutex>
 #include <tuple>
@@ -73,18 +72,31 @@ double multiply_adds_of(const graph::Nodes& nodes, const Node& node) {
   return graph::is_view(node) || node.variable ? 0 : size(node.shape);
 }
 
-/// In squares of a cache line a side: the lines of a whole column may all fall in one set of the cache.
+/// Of four lines by four.
+void copy_square(const float* from, size_t from_pitch, float* to, size_t to_pitch) {
+  using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
+  const auto line = [&](size_t i) -> Four { return *reinterpret_cast<const Four*>(from + i * from_pitch); };
+  for (const size_t half : {0, 1}) {
+    const auto pairs = [&](size_t i) -> Four {
+      return half == 0 ? __builtin_shufflevector(line(i), line(i + 1), 0, 4, 1, 5)
+                       : __builtin_shufflevector(line(i), line(i + 1), 2, 6, 3, 7);
+    };
+    const Four upper = pairs(0);
+    const Four lower = pairs(2);
+    *reinterpret_cast<Four*>(to + 2 * half * to_pitch) = __builtin_shufflevector(upper, lower, 0, 1, 4, 5);
+    *reinterpret_cast<Four*>(to + (2 * half + 1) * to_pitch) = __builtin_shufflevector(upper, lower, 2, 3, 6, 7);
+  }
+}
+
+/// In bands of a cache line: the lines of a whole column may all fall in one set of the cache.
 void copy_transposed(const float* from, size_t rows, size_t columns, float* to) {
-  constexpr size_t kSide = 16;
-  std::array<std::array<float, kSide>, kSide> square{};
-  const size_t whole_rows = rows - rows % kSide;
-  const size_t whole_columns = columns - columns % kSide;
-  for (size_t top = 0; top < whole_rows; top += kSide) {
-    for (size_t left = 0; left < whole_columns; left += kSide) {
-      for (size_t i = 0; i < kSide; ++i) std::copy_n(from + (top + i) * columns + left, kSide, square[i].data());
-      for (size_t j = 0; j < kSide; ++j) {
-        for (size_t i = 0; i < kSide; ++i) to[(left + j) * rows + top + i] = square[i][j];
-      }
+  constexpr size_t kBand = 16;
+  const size_t whole_rows = rows - rows % 4;
+  const size_t whole_columns = columns - columns % 4;
+  for (size_t band = 0; band < whole_rows; band += kBand) {
+    for (size_t left = 0; left < whole_columns; left += 4) {
+      for (size_t top = band; top < std::min(band + kBand, whole_rows); top += 4)
+        copy_square(from + top * columns + left, columns, to + left * rows + top, rows);
     }
   }
   for (size_t row = 0; row < rows; ++row) {
@@ -93,21 +105,38 @@ void copy_transposed(const float* from, size_t rows, size_t columns, float* to) 
   }
 }
 
-/// A member's numbers, from the order of their declaration to the kernels', or `back`.
-void reorder(const Network& network, const float* from, float* to, bool back) {
-  for (size_t index = 0; index < network.places().size(); ++index) {
-    const auto [variable, holder, declared, size] = network.places()[index];
-    if (holder != Network::Holder::member) continue;
+/// A member's numbers into the kernels' order, or back if those are const. `declared(its number, its place)` says where
+/// a variable lies outside that order, if anywhere.
+template <class T>
+void reorder(const Network& network, T* reordered, const auto& declared) {
+  constexpr bool kBack = std::is_const_v<T>;
+  for (size_t index = 0, number = 0; index < network.places().size(); ++index) {
+    const Network::Place& place = network.places()[index];
+    auto* const own = place.holder == Network::Holder::member ? declared(number++, place) : nullptr;
+    if (own == nullptr) continue;
     const auto [home, transposed] = network.recognised().homes[index];
-    const float* own = from + (back ? home : declared);
-    float* there = to + (back ? declared : home);
-    if (transposed) {
-      const auto rows = static_cast<size_t>(variable->shape[back ? 1 : 0]);
-      copy_transposed(own, rows, size / rows, there);
+    const size_t rows = transposed ? place.variable->shape[kBack ? 1 : 0] : 1;
+    const auto copy = [&](const float* from, float* to) {
+      if (rows == 1 || rows == place.size) return static_cast<void>(std::copy_n(from, place.size, to));
+      copy_transposed(from, rows, place.size / rows, to);
+    };
+    if constexpr (kBack) {
+      copy(reordered + home, own);
     } else {
-      std::copy_n(own, size, there);
+      copy(own, reordered + home);
     }
   }
+}
+
+auto in_vector(auto* vector) {
+  return [=](size_t /*number*/, const Network::Place& place) { return vector + place.offset; };
+}
+
+template <class T>
+auto in_arrays(ByVariable<T> arrays, size_t member) {
+  return [=](size_t number, const Network::Place& place) {
+    return arrays[number] != nullptr ? arrays[number] + member * place.size : nullptr;
+  };
 }
 
 }  // namespace
@@ -232,11 +261,19 @@ void Network::initial_weights(Random random, std::span<float> weights) const {
 }
 
 void Network::to_kernel_order(const float* declared, float* reordered) const {
-  reorder(*this, declared, reordered, false);
+  reorder(*this, reordered, in_vector(declared));
 }
 
 void Network::from_kernel_order(const float* reordered, float* declared) const {
-  reorder(*this, reordered, declared, true);
+  reorder(*this, reordered, in_vector(declared));
+}
+
+void Network::to_kernel_order(ByVariable<const float> arrays, size_t member, float* reordered) const {
+  reorder(*this, reordered, in_arrays(arrays, member));
+}
+
+void Network::from_kernel_order(const float* reordered, ByVariable<float> arrays, size_t member) const {
+  reorder(*this, reordered, in_arrays(arrays, member));
 }
 
 bool Network::operator==(const Network& other) const {

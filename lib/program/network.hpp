@@ -19,6 +19,10 @@ namespace graph {
 struct Variable;
 }
 
+/// For each of a member's variables, as they were declared, an array [members, the variable's size].
+template <class T>
+using ByVariable = std::span<T* const>;
+
 /// A finished graph, which the members of a stack share, with a place for each of its variables. Copies are cheap.
 ///
 /// A member's numbers are one unpadded vector: its parameters as they were declared, and then its state. The inputs
@@ -81,6 +85,9 @@ class Network {
   /// Between a member's vector and the order of the kernels.
   void to_kernel_order(const float* declared, float* reordered) const;
   void from_kernel_order(const float* reordered, float* declared) const;
+  /// The same for one member of arrays by variable. A null array is left out.
+  void to_kernel_order(ByVariable<const float> arrays, size_t member, float* reordered) const;
+  void from_kernel_order(const float* reordered, ByVariable<float> arrays, size_t member) const;
 
   /// Initial values do not count.
   bool operator==(const Network& other) const;

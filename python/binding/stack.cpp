@@ -14,9 +14,12 @@ namespace {
 using detail::Compiled;
 using detail::GpuArray;
 using detail::GpuPasses;
+using detail::HostPass;
+using detail::Reach;
 using detail::StackAccess;
 using Result = nb::ndarray<nb::numpy, float>;
-using Step = std::optional<int64_t>;
+/// For the library to fill.
+using Out = nb::ndarray<float, nb::c_contig, nb::device::cpu>;
 /// Each pattern, with its settings.
 using Groups = std::vector<std::pair<std::string, Options>>;
 using Bytes = nb::ndarray<const uint8_t, nb::c_contig, nb::device::cpu>;
@@ -24,6 +27,20 @@ using Bytes = nb::ndarray<const uint8_t, nb::c_contig, nb::device::cpu>;
 using Input = std::variant<Floats, Bytes>;
 /// By name: the values, and the rows of each member if they have their own.
 using Data = std::map<std::string, std::pair<std::variant<GpuArray, Input>, std::vector<size_t>>>;
+
+struct HeldTape {
+  std::shared_ptr<Tape> tape;
+};
+
+std::span<float> span_of(const Out& array) { return {array.data(), array.size()}; }
+
+template <class T>
+std::vector<std::span<T>> spans_of(const auto& arrays) {
+  std::vector<std::span<T>> spans;
+  spans.reserve(arrays.size());
+  for (const auto& array : arrays) spans.emplace_back(array.data(), array.size());
+  return spans;
+}
 
 ArrayView view_of(const Floats& array) {
   return {{array.data(), array.size()}, {array.shape_ptr(), array.shape_ptr() + array.ndim()}};
@@ -140,30 +157,34 @@ void bind_passes(nb::class_<Stack>& stack) {
             return result_of([&] { return StackAccess(own).predict({graph, view_of(x)}, member); });
           },
           arg(), arg(), arg().none())
+      .def("forward",
+           [](Stack& own, const Compiled& graph, const Floats& x, const Out& outputs) {
+             HostPass pass{{graph, view_of(x)}};
+             without_gil([&] { StackAccess(own).forward(pass, span_of(outputs)); });
+           })
+      .def("backward",
+           [](Stack& own, const Compiled& graph, const Floats& x, const Floats& gradient, const Out& by_x, bool adds) {
+             without_gil([&] {
+               StackAccess(own).backward({{graph, view_of(x)}}, view_of(gradient), {span_of(by_x), adds});
+             });
+           })
+      .def("forward_lent",
+           [](Stack& own, const std::vector<Floats>& weights, const Compiled& graph, const Floats& x, int64_t step,
+              Reach reach, const Out& outputs) {
+             HostPass pass{{graph, view_of(x), step}, reach, spans_of<const float>(weights)};
+             without_gil([&] { StackAccess(own).forward(pass, span_of(outputs)); });
+             return HeldTape{std::move(pass.tape)};
+           })
       .def(
-          "forward",
-          [](Stack& own, const Compiled& graph, const Floats& x, Step step) {
-            return result_of([&] { return StackAccess(own).forward({graph, view_of(x), step}); });
-          },
-          arg(), arg(), arg().none())
-      .def(
-          "backward",
-          [](Stack& own, const Compiled& graph, const Floats& x, Step step, const Floats& gradient) {
-            return result_of([&] {
-              return StackAccess(own).backward({graph, view_of(x), step}, view_of(gradient), true);
+          "backward_lent",
+          [](Stack& own, const std::vector<Floats>& weights, const Compiled& graph, const Floats& x, int64_t step,
+             Reach reach, HeldTape& held, const Floats& gradient, const Out& by_x, const std::vector<Out>& by_weights) {
+            // Like autograd's saved tensors, the tape goes after its first use.
+            const HostPass pass{{graph, view_of(x), step}, reach, spans_of<const float>(weights), std::move(held.tape)};
+            without_gil([&] {
+              StackAccess(own).backward(pass, view_of(gradient), {span_of(by_x), false, spans_of<float>(by_weights)});
             });
-          },
-          arg(), arg(), arg().none(), arg())
-      .def(
-          "backward_apart",
-          [](Stack& own, const Compiled& graph, const Floats& x, Step step, const Floats& gradient, bool to_inputs) {
-            auto [by_inputs, by_parameters] = without_gil([&] {
-              return StackAccess(own).backward_apart({graph, view_of(x), step}, view_of(gradient), to_inputs);
-            });
-            return std::pair(to_numpy(std::move(by_inputs.values), by_inputs.shape),
-                             shared(by_parameters, own.members()));
-          },
-          arg(), arg(), arg().none(), arg(), arg())
+          })
       .def("evaluate",
            [](Stack& own, const Data& data) { return without_gil([&] { return own.evaluate(views_of(data)); }); })
       .def("zero_grad", &Stack::zero_grad, WithoutGil())
@@ -237,6 +258,11 @@ void bind_graphs(nb::class_<Stack>& stack) {
 }  // namespace
 
 void bind_stack(nb::module_& module) {
+  nb::class_<HeldTape>(module, "Tape");
+  nb::enum_<Reach>(module, "Reach")
+      .value("none", Reach::none)
+      .value("weights", Reach::weights)
+      .value("inputs", Reach::inputs);
   // The package lets one thread in at a time.
   nb::class_<Stack> stack(module, "Stack");
   bind_values(stack);

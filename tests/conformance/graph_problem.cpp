@@ -96,6 +96,8 @@ void GraphProblem::check(const Backend& backend) const {
     Floats outputs(outputs_.size());
     engine->forward(first, {x_.data(), spec.data.rows}, Mode::predicting, outputs);
     CHECK(distance(outputs, outputs_) <= allowed);
+    if (!backend.is_gpu() && backend.engine == EngineKind::fused && spec.network.inputs() > 0)
+      check_tapes(backend, [&] { return start(backend); }, {x_.data(), spec.data.rows});
   }
   CHECK(engine->validate(first)[0].mean() == Approx(valid_loss_).epsilon(allowed).margin(allowed / 10));
 

@@ -73,6 +73,32 @@ TEST_CASE("an open step matches the reference, on shared inputs and on one batch
   }
 }
 
+TEST_CASE("a tape and lent weights change no gradient") {
+  FOR_EACH_BACKEND();
+  for (const auto& [rows, shared] : {std::pair<uint32_t, bool>{37, false}, {backend.is_gpu() ? 5 : 600, true}}) {
+    CAPTURE(rows);
+    Problem problem(Shape{.hidden = {40, 19}, .batch_size = rows, .activation = Activation::relu}, shared ? 7 : 2);
+    problem.spec.members[1].dropout = 0.2;
+    const Inputs inputs{problem.x.data(), rows, shared};
+    check_tapes(
+        backend, [&] { return problem.start(backend); }, inputs);
+
+    const auto engine = problem.start(backend);
+    Floats outputs(engine->size() * rows * engine->network().outputs());
+    const bool keeps_tapes = !backend.is_gpu() && backend.engine == EngineKind::fused;
+    CHECK((engine->forward_taped({inputs}, outputs) != nullptr) == keeps_tapes);
+    CHECK(outputs == forward_all(*engine, inputs, Mode::training));
+
+    Floats each(engine->size() * rows * engine->network().inputs());
+    Floats expected(shared ? each.size() / engine->size() : each.size());
+    Floats found(expected.size(), NAN);
+    engine->backward(engine->all_slots(), inputs, outputs, each);
+    for (size_t i = 0; i < each.size(); ++i) expected[i % expected.size()] += each[i];
+    engine->backward_taped({inputs}, nullptr, outputs, {found});
+    CHECK(distance(found, expected) <= tolerance(backend));
+  }
+}
+
 TEST_CASE("an open step with the same loss equals a step of a segment") {
   FOR_EACH_BACKEND();
   const Shape shape;

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "lib/core/names.hpp"
+#include "lib/core/vectors.hpp"
 
 namespace manyfit::conformance {
 
@@ -158,6 +159,60 @@ double neighbour_tolerance(const Backend& backend) {
   if (backend.device.starts_with("cpu")) return 1e-6;
   // cuBLAS picks its kernels by the sizes and the batch count, and in TF32 some of them keep all of float32.
   return backend.precision == Precision::tf32 ? 5e-2 : 1e-5;
+}
+
+namespace {
+
+/// Of all members' vectors: [members, ...] for each variable.
+std::vector<Floats> by_variable(Engine& engine, Part part) {
+  std::vector<Floats> arrays;
+  for (const auto& [variable, holder, offset, size] : engine.network().places()) {
+    if (holder != Network::Holder::member) continue;
+    Floats& array = arrays.emplace_back();
+    for (const size_t slot : engine.all_slots())
+      std::copy_n(&read(engine, part, slot)[offset], size, std::back_inserter(array));
+  }
+  return arrays;
+}
+
+}  // namespace
+
+void check_tapes(const Backend& backend, const std::function<std::unique_ptr<Engine>()>& start, Inputs inputs) {
+  const auto engine = start();
+  const Network& network = engine->network();
+  const auto expect_same = [&](const Floats& actual, const Floats& expected) {
+    CHECK(distance(actual, expected) <= neighbour_tolerance(backend));
+  };
+  std::vector<Floats> weights = by_variable(*engine, Part::weights);
+  const Floats dy = random_floats(engine->size() * inputs.rows * network.outputs(), 4);
+  Floats outputs(dy.size(), NAN);
+  Floats by_x((inputs.shared ? 1 : engine->size()) * inputs.rows * network.inputs(), NAN);
+  REQUIRE_FALSE(engine->forward_taped({.inputs = inputs, .wants_tape = false}, outputs));
+  engine->backward_taped({inputs}, nullptr, dy, {.by_inputs = by_x, .adds = true});
+  const std::vector<Floats> gradients = by_variable(*engine, Part::gradient);
+
+  const auto starts = collect<const float*>(weights, [](const Floats& each) { return each.data(); });
+  const Floats no_numbers(by_x.size(), NAN);
+  for (const bool lends : {false, true}) {
+    CAPTURE(lends);
+    const auto own = start();
+    OpenPass pass{.inputs = inputs, .weights = lends ? ByVariable<const float>(starts) : ByVariable<const float>()};
+    Floats found(outputs.size(), NAN);
+    const std::shared_ptr<Tape> tape = own->forward_taped(pass, found);
+    expect_same(found, outputs);
+    if (tape) pass.inputs.x = no_numbers.data();  // which shows that nothing runs forward again
+
+    std::vector<Floats> by_weights = weights;
+    std::vector<float*> places;
+    for (Floats& each : std::span(by_weights).first(lends ? by_weights.size() : 0)) places.push_back(each.data());
+    for (const bool to_weights : {false, true}) {
+      found.assign(by_x.size(), NAN);
+      own->backward_taped(pass, tape.get(), dy, to_weights ? Gradients{found, !lends, places} : Gradients{found});
+      expect_same(found, by_x);
+    }
+    if (!lends) by_weights = by_variable(*own, Part::gradient);
+    for (size_t i = 0; i < gradients.size(); ++i) expect_same(by_weights[i], gradients[i]);
+  }
 }
 
 void check_training(const Backend& backend, const Problem& problem, int64_t steps) {

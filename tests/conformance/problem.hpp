@@ -72,6 +72,9 @@ double tolerance(const Backend& backend, const Network& network);
 /// The distance that a member's neighbours or an interruption may cause: none, where the order of sums is fixed.
 double neighbour_tolerance(const Backend& backend);
 
+/// Holds open passes with a tape, and with lent weights, to `backward` on engines that `start` makes.
+void check_tapes(const Backend& backend, const std::function<std::unique_ptr<Engine>()>& start, Inputs inputs);
+
 /// Trains on the backend and on the reference, and compares each member's change of weights, moments and losses.
 void check_training(const Backend& backend, const Problem& problem, int64_t steps);
 

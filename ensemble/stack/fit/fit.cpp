@@ -34,6 +34,7 @@ class Fit {
     const bool resumes = take_up_earlier_call(state_, call_, monitor_);
     if (!resumes) begin();
     state_.input = {};
+    state_.tapes.clear();
     std::optional<FitPlan> plan;
     std::optional<FitLoop> loop;
     FitHistory history;

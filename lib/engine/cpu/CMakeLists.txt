@@ -1,5 +1,6 @@
 target_sources(manyfit PRIVATE
-  cpu_backend.cpp fused/fused_engine.cpp fused/instruction_sets.cpp fused/profile.cpp stacked/stacked_engine.cpp)
+  cpu_backend.cpp fused/fused_engine.cpp fused/instruction_sets.cpp fused/profile.cpp stacked/stacked_engine.cpp
+  fused/open/halves.cpp fused/open/tape.cpp)
 if(MANYFIT_SANITIZE)  # Eigen crawls unless it is inlined
   set_source_files_properties(stacked/stacked_engine.cpp TARGET_DIRECTORY manyfit PROPERTIES COMPILE_OPTIONS -O1)
 endif()

@@ -49,7 +49,7 @@ class GoalGraph {
       for (LayerKernel& layer : program.layers) layer.drops &= mode.drops;
       program.first_gradient = network.recognised().first_other;
     }
-    uses_loss ? add_loss(goal == Goal::train) : add_open_step(goal);
+    uses_loss ? add_loss(goal == Goal::train) : add_open_step(goal, target);
     for (size_t index = 0; const auto& [state, value] : own_.updates)
       add(effects::kUpdate, value, offsets_[id_of(source.updates[index++].state)]);
   }
@@ -111,9 +111,11 @@ class GoalGraph {
                     false);
   }
 
-  void add_open_step(Goal goal) {
+  /// In lanes the way back gives the output too, before it asks for its gradient, so that it can be run in halves.
+  void add_open_step(Goal goal, const Target& target) {
     const Tensor& output = *own_.output;
-    if (goal <= Goal::forward) return add(effects::kStore, output, Port::output);
+    if (goal <= Goal::forward || target.in_lanes) add(effects::kStore, output, Port::output);
+    if (goal <= Goal::forward) return;
     const Tensor dy =
         opaque(*nodes_, effects::kLoad, {}, {static_cast<int64_t>(Port::output_gradient), 0}, output.shape());
     differentiate(output, dy, goal == Goal::backward_to_inputs);

@@ -1,13 +1,12 @@
 """A stack as one `torch.nn.Module`.
 
-Its parameters are tensors of PyTorch's own, which the stack takes over before each of its calls and renews after each
-that changes them. Views into the stack's memory would not be contiguous, which fused optimizers take for granted.
-
-On a GPU, each pass hands the tensors straight to an engine there, and only the stack's other calls take them over.
+Its parameters are tensors of PyTorch's own, which each pass lends to an engine, on the CPU or on their GPU. The stack
+takes them over before each of its other calls, and renews them after each that changes them. Views into the stack's
+memory would not be contiguous, which fused optimizers take for granted.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cache
 from math import prod
 from typing import TYPE_CHECKING, Any
 
@@ -16,14 +15,14 @@ import torch
 from torch import nn
 
 from .. import _core
+from .._core import Reach
 from .._gpu import GpuArray, Origin, from_dlpack
 from .._gpu.array import fill
 from .._messages import InputError
-from .._torch.attributes import HOOKS
 from .._torch.source import TorchSource
 from .._trace.graphs import Network, side_by_side
 from .._trace.nesting import unflatten
-from .._trace.trace import Array, as_floats
+from .._trace.trace import Array
 from .data import PerMember, to_array
 from .held import Held
 
@@ -31,19 +30,17 @@ if TYPE_CHECKING:
     from .stack import Stack
 
 _DTYPES = {"boolean": torch.bool, "integer": torch.int64, "real": torch.float32}
+_NOTHING = np.empty(0, np.float32)
 
 
-def _traced_type(tensor: Any) -> np.dtype[Any]:
-    return np.dtype(np.float32 if tensor.is_floating_point() else str(tensor.dtype).removeprefix("torch."))
-
-
-def _on_host(tensor: Any) -> Any:
-    tensor = tensor.detach().cpu()
-    return (tensor.float() if tensor.dtype is torch.bfloat16 else tensor).numpy()  # NumPy lacks that type
+@cache
+def _traced_type(dtype: Any) -> np.dtype[Any]:
+    return np.dtype(np.float32 if dtype.is_floating_point else str(dtype).removeprefix("torch."))
 
 
 def _floats(tensor: Any) -> Array:
-    return as_floats(_on_host(tensor))
+    array: Array = (tensor if tensor.dtype is torch.float32 else tensor.float()).numpy(force=True)
+    return array
 
 
 def _on_gpu(tensor: Any, origin: Origin) -> GpuArray:
@@ -55,10 +52,9 @@ class Weights:
 
     def __init__(self, held: Held, module: nn.Module) -> None:
         self.held, self._module = held, module
-        self._stretches = [(offset, tuple(shape)) for _, shape, _, offset in held.core.variables()]
+        self.stretches = [(offset, tuple(shape)) for _, shape, _, offset in held.core.variables()]
         self._views = self.cut(held.core.share_weights())
         self._places = [self._add(variable, view) for variable, view in zip(held.variables, self._views, strict=True)]
-        self._in_stack: object = None
         self.parts = list(module.named_modules())[1:]
         """They only hold tensors under their names, and never run."""
 
@@ -77,21 +73,14 @@ class Weights:
 
     def cut(self, vectors: Any) -> list[Any]:
         """[N, ...] for each variable, from a vector for each member."""
-        return [vectors[:, at : at + prod(shape)].reshape(len(vectors), *shape) for at, shape in self._stretches]
+        return [vectors[:, at : at + prod(shape)].reshape(len(vectors), *shape) for at, shape in self.stretches]
 
     def tensors(self) -> list[Any]:
         return [table[name] for table, name in self._places]
 
-    def use(self, tensors: Sequence[Any], call: object) -> None:
-        """Gives the stack these, unless it still has them from this very call."""
-        if call is None or call is not self._in_stack:
-            for view, tensor in zip(self._views, tensors, strict=True):
-                view[...] = _on_host(tensor)
-        self._in_stack = call
-
     def packed(self, tensors: Sequence[Any], origin: Origin) -> GpuArray:
         """A vector for each member, on the tensors' GPU."""
-        members, stretches = self.held.members, [(at, prod(shape)) for at, shape in self._stretches]
+        members, stretches = self.held.members, [(at, prod(shape)) for at, shape in self.stretches]
         vectors = GpuArray.empty(origin.gpu, (members, sum(size for _, size in stretches)))
         fill(
             (vectors[:, at : at + size], _on_gpu(tensor, origin).reshape(members, size))
@@ -100,48 +89,67 @@ class Weights:
         return vectors
 
     def to_stack(self) -> None:
-        self.use(self.tensors(), None)
+        for view, tensor in zip(self._views, self.tensors(), strict=True):
+            view[...] = _floats(tensor)
 
     def from_stack(self) -> None:
-        self._in_stack = None
         for tensor, view in zip(self.tensors(), self._views, strict=True):
-            if not np.array_equal(_on_host(tensor), view):  # a copy would void autograd's saved tensors
+            if not np.array_equal(_floats(tensor), view):  # a copy would void autograd's saved tensors
                 with torch.no_grad():
                     tensor.copy_(torch.from_numpy(view))
 
 
-@dataclass(eq=False)
 class _Call:
-    weights: Weights
-    compiled: _core.Compiled
-    step: int
-    """It decides the random numbers, which the way back must draw again."""
-    on_gpu: tuple[Origin, GpuArray] | None = None
-    """The weights, from the way forward on."""
+    """One pass of a graph whose results have so many columns. `step` decides its random numbers."""
 
-    def forward(self, x: Any, tensors: Sequence[Any]) -> Any:
-        core = self.weights.held.core
-        if tensors[0].is_cuda and (first := from_dlpack(tensors[0])) is not None:
-            origin = Origin.of(tensors[0], first.gpu)
-            self.on_gpu = origin, self.weights.packed(tensors, origin)
+    def __init__(self, weights: Weights, compiled: _core.Compiled, width: int, step: int) -> None:
+        self.weights, self.compiled, self.width, self.step = weights, compiled, width, step
+        self.is_recorded = torch.is_grad_enabled()
+        self._on_gpu: tuple[Origin, GpuArray] | None = None
+        """The weights, from the way forward on."""
+        self._on_host: tuple[list[Array], Array] | None = None
+        """The weights and x, until the first way back."""
+
+    def forward(self, x: Any, tensors: Sequence[Any], reach: Reach) -> Any:
+        held, first = self.weights.held, tensors[0]
+        if first.is_cuda and (array := from_dlpack(first)) is not None:
+            origin = Origin.of(first, array.gpu)
+            self._on_gpu = origin, self.weights.packed(tensors, origin)
             matrix = _on_gpu(x, origin).astype(np.float32)
             return origin.result(
-                GpuArray(core.forward_with(self.on_gpu[1].core, self.compiled, matrix.core, self.step))
+                GpuArray(held.core.forward_with(self._on_gpu[1].core, self.compiled, matrix.core, self.step))
             )
-        self.weights.use(tensors, self)
-        return torch.from_numpy(core.forward(self.compiled, _floats(x), self.step)).to(tensors[0].device)
+        self._reach, self._on_host = reach, (arrays := list(map(_floats, tensors)), inputs := _floats(x))
+        outputs = np.empty((held.members, inputs.shape[-2], self.width), np.float32)
+        self._tape = held.core.forward_lent(arrays, self.compiled, inputs, self.step, reach, outputs)
+        return torch.from_numpy(outputs) if first.is_cpu else torch.from_numpy(outputs).to(first.device)
 
-    def backward(self, x: Any, dy: Any, tensors: Sequence[Any], to_x: bool) -> list[Any]:
-        """The gradients by x and by the weights."""
+    def backward(self, x: Any, dy: Any, tensors: Sequence[Any], wanted: Sequence[bool]) -> list[Any]:
+        """The gradients by x and by each tensor, as far as they are `wanted`."""
         core = self.weights.held.core
-        if self.on_gpu:
-            origin, vectors = self.on_gpu
-            x, dy = (_on_gpu(each, origin).astype(np.float32).core for each in (x, dy))
-            on_gpu = core.backward_with(vectors.core, self.compiled, x, self.step, dy, to_x)
-            return [origin.result(GpuArray(each)) for each in on_gpu]
-        self.weights.use(tensors, self)
-        found = core.backward_apart(self.compiled, _floats(x), self.step, _floats(dy), to_x)
-        return [torch.from_numpy(each).to(dy.device) for each in found]
+        if self._on_gpu:
+            origin, vectors = self._on_gpu
+            matrix, dy = (_on_gpu(each, origin).astype(np.float32).core for each in (x, dy))
+            on_gpu = core.backward_with(vectors.core, self.compiled, matrix, self.step, dy, wanted[0])
+            by_x, by_weights = (origin.result(GpuArray(each)) for each in on_gpu)
+            return self.apart(x, by_x, by_weights, wanted)
+        (arrays, inputs), self._on_host = self._on_host or (list(map(_floats, tensors)), _floats(x)), None
+        pairs = zip((inputs, *arrays), wanted, strict=True)
+        found = [np.empty(each.shape, np.float32) if is_wanted else _NOTHING for each, is_wanted in pairs]
+        by_weights = found[1:] if any(wanted[1:]) else []
+        core.backward_lent(
+            arrays, self.compiled, inputs, self.step, self._reach, self._tape, _floats(dy), found[0], by_weights
+        )
+        gradients = [None if each is _NOTHING else torch.from_numpy(each) for each in found]
+        return gradients if dy.is_cpu else [None if each is None else each.to(dy.device) for each in gradients]
+
+    def apart(self, x: Any, by_x: Any, by_weights: Any, wanted: Sequence[bool]) -> list[Any]:
+        """The same from each member's gradient by x, and its vector, which may end after the trained variables."""
+        by_tensors = [
+            by_weights[:, at : at + prod(shape)].reshape(-1, *shape) if is_wanted else None
+            for (at, shape), is_wanted in zip(self.weights.stretches, wanted[1:], strict=True)
+        ]
+        return [(by_x.sum(0) if x.ndim == 2 else by_x) if wanted[0] else None, *by_tensors]
 
 
 class _Pass(torch.autograd.Function):
@@ -149,37 +157,38 @@ class _Pass(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, call: _Call, x: Any, *tensors: Any) -> Any:
-        ctx.call = call
+        ctx.call, wanted = call, ctx.needs_input_grad
         ctx.save_for_backward(x, *tensors)
+        reach = Reach.none if not (call.is_recorded and any(wanted)) else Reach.inputs if wanted[1] else Reach.weights
         with call.weights.held.turn:
-            return call.forward(x, tensors)
+            return call.forward(x, tensors, reach)
 
     @staticmethod
     def backward(ctx: Any, dy: Any) -> tuple[Any, ...]:
-        call, (x, *tensors) = ctx.call, ctx.saved_tensors
-        held, to_x = call.weights.held, ctx.needs_input_grad[1]
+        call, (x, *tensors), wanted = ctx.call, ctx.saved_tensors, ctx.needs_input_grad[1:]
         if torch.is_grad_enabled():
-            by_x, by_weights = _differentiable_backward(call, x, dy, tensors)
-        else:
-            with held.turn:
-                by_x, by_weights = call.backward(x, dy, tensors, to_x)
-        # The trained variables come first in a vector, so only those are sure to be in it.
-        places = [
-            (at, shape) if wanted else None
-            for (at, shape), wanted in zip(call.weights._stretches, ctx.needs_input_grad[2:], strict=True)
-        ]
-        by_tensors = [
-            place and by_weights[:, place[0] : place[0] + prod(place[1])].reshape(-1, *place[1]) for place in places
-        ]
-        return None, (by_x.sum(0) if x.ndim == 2 else by_x) if to_x else None, *by_tensors
+            return None, *call.apart(x, *_differentiable_backward(call, x, dy, tensors), wanted)
+        if wanted[0] and not any(_is_asked_for(node) for node, _ in ctx.next_functions[1:] if node):
+            wanted = (True, *[False] * len(tensors))
+        with call.weights.held.turn:
+            return None, *call.backward(x, dy, tensors, wanted)
+
+
+def _is_asked_for(node: Any) -> bool:
+    """A critic's weights are not, in `autograd.grad(q, actions)` or `backward(inputs=...)`."""
+    try:
+        return bool(torch._C._will_engine_execute_node(node))
+    except RuntimeError:  # for a leaf whose gradient `autograd.grad` is to return
+        return True
 
 
 def _differentiable_backward(call: _Call, x: Any, dy: Any, tensors: Sequence[Any]) -> tuple[Any, Any]:
     """The backward pass is a graph too, with everything in one row."""
     members, rows, _ = dy.shape
     given = torch.cat([x.expand(members, -1, -1).reshape(members, 1, -1), dy.reshape(members, 1, -1)], -1)
-    found = _Pass.apply(_Call(call.weights, call.compiled.backward_pass(rows), call.step), given, *tensors)[:, 0]
-    width = x.shape[-1]
+    width, compiled = x.shape[-1], call.compiled.backward_pass(rows)
+    back = _Call(call.weights, compiled, compiled.output_shape()[1], call.step)
+    found = _Pass.apply(back, given, *tensors)[:, 0]
     return found[:, : rows * width].reshape(members, rows, width), found[:, rows * width :]
 
 
@@ -205,7 +214,9 @@ class StackModule(nn.Module):
 
     def _network(self, tensors: Sequence[Any], own: Sequence[bool]) -> Network:
         stack = self._stack
-        shapes = [(tuple(each.shape[is_own:]), _traced_type(each)) for each, is_own in zip(tensors, own, strict=True)]
+        shapes = [
+            (tuple(each.shape[is_own:]), _traced_type(each.dtype)) for each, is_own in zip(tensors, own, strict=True)
+        ]
         for each, is_own in zip(tensors, own, strict=True):
             if is_own and len(each) != stack.members:
                 raise InputError(
@@ -225,7 +236,7 @@ class StackModule(nn.Module):
                     "but a stack runs its network in one mode. Call `train` or `eval` on the whole. A part that is in "
                     "evaluation mode when Stack.from_torch gets the modules stays in it during training."
                 )
-            if any(getattr(part, hooks) for hooks in HOOKS):
+            if part._forward_pre_hooks or part._forward_hooks or part._backward_pre_hooks or part._backward_hooks:
                 raise InputError(
                     f"`{name}` has a hook, which would never run, since a stack runs its network as one graph. Remove "
                     "it. Return what you want to see from `forward`, or put hooks on the modules of `to_modules()`."
@@ -257,7 +268,9 @@ class StackModule(nn.Module):
 
         found = [each.clone() if place in network.updates else each for place, each in enumerate(variables)]
         step = int(torch.randint(2**48, ())) if network.draws else 0
-        results = network.results(_Pass.apply(_Call(self._weights, network.compiled, step), x, *found), rows)
+        results = network.results(
+            _Pass.apply(_Call(self._weights, network.compiled, network.width, step), x, *found), rows
+        )
         for place, value in zip(network.updates, results[len(network.outputs) :], strict=True):
             variables[place].copy_(value.detach())
         outputs = (each.to(_DTYPES[part.kind]) for each, part in zip(results, network.outputs, strict=False))

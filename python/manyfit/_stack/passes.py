@@ -1,7 +1,7 @@
 """Single passes through the network: predictions, and the open step."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -161,9 +161,13 @@ class Passes:
 
     def forward(self, inputs: Sequence[Any]) -> Any:
         core, call = self._held.core, self._call(inputs)
-        compiled, x = call.network.compiled, call.x
-        found: Any = GpuArray(core.forward_on_gpu(compiled, x.core)) if call.origin else core.forward(compiled, x, None)
-        kept = _Call(call.network, call.x.copy(), *call[2:])  # the caller may fill that array anew
+        network, x = call.network, call.x
+        if call.origin:
+            found: Any = GpuArray(core.forward_on_gpu(network.compiled, x.core))
+        else:
+            found = np.empty((self._held.members, x.shape[-2], network.width), np.float32)
+            core.forward(network.compiled, x, found)
+        kept = _Call(network, x.copy(), *call[2:])  # the caller may fill that array anew
         outputs = found.reshape(call.output_shape) if call.output_shape else self._take_results(call, found)
         self._last, self._waiting, self._is_ambiguous = kept, self._waiting + 1, False
         return outputs
@@ -182,19 +186,17 @@ class Passes:
         call = self._last if x is None else self._call(x if isinstance(x, tuple) else (x,))
         if call is None:
             raise InputError(f"{user} needs a forward() since the weights last changed.")
-        dy, core = self._by_results(call, gradient), self._held.core
+        dy = self._by_results(call, gradient)
         if adds and x is None and self._is_ambiguous:
             notify(
                 "Several calls of forward() came before these of backward(), and each of these takes the last one's "
                 "input. For an earlier one, give its input: backward(gradient, x=x1)."
             )
-        with self._states_of(call) if call.states else nullcontext():
-            if call.origin:
-                by_x: Any = GpuArray(core.backward_on_gpu(call.network.compiled, call.x.core, dy.core, adds))
-            elif adds:
-                by_x = core.backward(call.network.compiled, call.x, None, dy)
-            else:
-                by_x, _ = core.backward_apart(call.network.compiled, call.x, None, dy, True)
+        if call.states:
+            with self._states_of(call):
+                by_x = self._pass_back(call, dy, adds)
+        else:
+            by_x = self._pass_back(call, dy, adds)
         if adds:
             self._waiting, self._is_ambiguous = 0, x is None and self._waiting > 1
         try:
@@ -207,9 +209,18 @@ class Passes:
                 ) from None
             raise
 
+    def _pass_back(self, call: _Call, dy: Any, adds: bool) -> Any:
+        """The gradient by x. On a GPU it is each member's, and on the host it has the shape of x."""
+        core, compiled = self._held.core, call.network.compiled
+        if call.origin:
+            return GpuArray(core.backward_on_gpu(compiled, call.x.core, dy.core, adds))
+        by_x = np.empty(call.x.shape, np.float32)
+        core.backward(compiled, call.x, dy, by_x, adds)
+        return by_x
+
     @contextmanager
     def _states_of(self, call: _Call) -> Iterator[None]:
-        """The way back runs the forward pass again."""
+        """The way back needs them as the way forward found them."""
         core = self._held.core
         now = {key: core.latest(key) for key in call.states}
         try:
@@ -239,15 +250,15 @@ class Passes:
 
     def _by_inputs(self, call: _Call, by_x: Any) -> Any:
         if call.output_shape:
-            shape = (call.rows, *call.network.inputs[0].shape[1:])
-            return by_x.reshape(len(by_x), *shape) if call.own[0] else np.add.reduce(by_x).reshape(shape)
-        found = call.network.by_inputs(by_x, call.rows)
+            return by_x.reshape(*by_x.shape[:-1], *call.network.inputs[0].shape[1:])
+        found = call.network.by_inputs(by_x if by_x.ndim == 3 else by_x[None], call.rows)
         gradients: list[Any] = []
         for place, (part, is_own) in enumerate(zip(call.network.inputs, call.own, strict=True)):
             if part.kind != "real":
                 gradients.append(None)
                 continue
-            each = found[place] if place in found else _zeros(call.origin)((len(by_x), *at_rows(part.shape, call.rows)))
+            shape = (self._held.members if is_own else 1, *at_rows(part.shape, call.rows))
+            each = found[place] if place in found else _zeros(call.origin)(shape)
             gradients.append(_given_back(each if is_own else each.sum(0), "real", call.origin))
         return gradients[0] if len(gradients) == 1 else tuple(gradients)
 

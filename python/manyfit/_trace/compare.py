@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from math import prod
 
 import numpy as np
 
 from .. import _core
+from .._core import Reach
 from .._options import to_library
 from .build import ROWS, declare
 from .graphs import Network, network_graph
@@ -33,20 +33,22 @@ def _in_engine(
     network: Network, variables: Sequence[Variable], sample: Sample, by_results: Sequence[Array | None], precision: str
 ) -> Reference:
     stack = empty_stack(variables, to_library({"members": 1, "devices": "cpu", "precision": precision}))
-    for (name, *_), weights in zip(stack.variables(), sample.weights, strict=True):
-        stack.set_latest(name, as_floats(weights)[None])
     rows = len(sample.arrays[0]) if network.has_rows else 1
     x = network.packed([as_floats(each) for each in sample.arrays], [False] * len(sample.arrays), rows)
-    results = [each[0] for each in network.results(stack.forward(network.compiled, x, 0), rows)]
+    goes_back = any(each is not None for each in by_results)
+    reach = Reach.none if not goes_back else Reach.inputs if network.read else Reach.weights
+    weights, matrices = [as_floats(each) for each in sample.weights], np.empty((1, rows, network.width), np.float32)
+    tape = stack.forward_lent(weights, network.compiled, x, 0, reach, matrices)
+    results = [each[0] for each in network.results(matrices, rows)]
 
     gradients: list[Array | None] = []
-    if any(each is not None for each in by_results):
+    if goes_back:
         stacked = [None if each is None else each[None] for each in by_results]
         dy = network.by_results(stacked, rows, partial(np.zeros, dtype=np.float32))
-        by_x, by_weights = stack.backward_apart(network.compiled, x, 0, dy, bool(network.read))
-        gradients = [by_weights[0, offset : offset + prod(shape)] for _, shape, _, offset in stack.variables()]
-        by_inputs = network.by_inputs(by_x, rows)
-        gradients += [by_inputs.get(place) for place in range(len(sample.arrays))]
+        by_x, by_weights = np.empty_like(x), [np.empty_like(each) for each in weights]
+        stack.backward_lent(weights, network.compiled, x, 0, reach, tape, dy, by_x, by_weights)
+        by_inputs = network.by_inputs(by_x[None], rows)
+        gradients = [*by_weights, *(by_inputs.get(place) for place in range(len(sample.arrays)))]
     count = len(network.outputs)
     return Reference(results[:count], gradients, dict(zip(network.updates, results[count:], strict=True)))
 

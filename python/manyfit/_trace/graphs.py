@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -73,14 +73,19 @@ class Network:
     dtypes: list[str] | None = None
     """For a file: NumPy's names of the types that the inputs were traced in."""
 
-    @property
+    @cached_property
     def has_rows(self) -> bool:
         return any(part.has_rows for part in self.inputs)
+
+    @cached_property
+    def width(self) -> int:
+        """Of the matrix of results."""
+        return sum(part.width for part in (*self.outputs, *self.updates.values()))
 
     def columns(self, arrays: Sequence[Any], own: Sequence[bool], rows: int) -> list[Any]:
         """Each input that is read as [rows, width], or as [members, rows, width] if it is each member's `own`."""
         height = rows if self.has_rows else 1
-        return [arrays[i].reshape(*arrays[i].shape[: int(own[i])], height, self.inputs[i].width) for i in self.read]
+        return [_shaped(arrays[i], (*arrays[i].shape[: int(own[i])], height, self.inputs[i].width)) for i in self.read]
 
     def packed(self, arrays: Sequence[Array], own: Sequence[bool], rows: int) -> Array:
         """Those columns side by side, as the graph takes them."""
@@ -105,11 +110,16 @@ class Network:
         return matrices
 
 
+def _shaped(array: Any, shape: Shape) -> Any:
+    """Even a reshape that changes nothing would give autograd a further node."""
+    return array if array.shape == shape else array.reshape(*shape)
+
+
 def _cut(matrices: Any, parts: Sequence[Part], rows: int) -> list[Any]:
     pieces, column = [], 0
     for part in parts:
         piece = matrices if len(parts) == 1 else matrices[:, :, column : column + part.width]
-        pieces.append((piece if part.has_rows else piece[:, 0]).reshape(len(piece), *at_rows(part.shape, rows)))
+        pieces.append(_shaped(piece if part.has_rows else piece[:, 0], (piece.shape[0], *at_rows(part.shape, rows))))
         column += part.width
     return pieces
 

@@ -98,6 +98,49 @@ def test_only_backward_adds_to_the_gradients_and_it_takes_any_forward(make):
         stack.backward(dy)
 
 
+def dropping(has_buffers):
+    """A spectral norm reads the buffers that its forward changes."""
+    torch.manual_seed(0)
+    wrap = nn.utils.parametrizations.spectral_norm if has_buffers else lambda layer: layer
+    return [nn.Sequential(wrap(nn.Linear(3, 5)), nn.Dropout(0.3), nn.Tanh(), nn.Linear(5, 2)) for _ in range(2)]
+
+
+def scale_a_weight(stack, _):
+    stack.set("3.weight", 2 * stack.get("3.weight"))
+
+
+def step_through_the_module(stack, _):
+    with torch.no_grad():
+        stack.as_module().get_parameter("3.weight").mul_(2)
+
+
+BETWEEN = {
+    "nothing": lambda stack, x: stack.zero_grad(),
+    "other input": lambda stack, x: stack.forward(-x),
+    "same input": lambda stack, x: stack.forward(x),
+    "many inputs": lambda stack, x: [stack.forward(x + shift) for shift in range(1, 5)],
+    "input changes": lambda stack, x: x.__imul__(2),
+    "step": lambda stack, x: (stack.backward(np.ones((2, 12, 2))), stack.step()),
+    "set": scale_a_weight,
+    "module": step_through_the_module,
+}
+
+
+@pytest.mark.parametrize("has_buffers", [False, True])
+def test_whatever_follows_a_forward_the_gradient_is_as_without_its_tape(has_buffers):
+    first, dy = Stack.from_torch(dropping(has_buffers)), np.ones((2, 12, 2)) * Y.numpy()
+    for name, between in BETWEEN.items():
+        found = []
+        for keeps_tapes in (False, True):
+            stack, x = first[:], X.numpy().copy()
+            if keeps_tapes:  # only of passes like one that has gone back
+                stack.input_gradient(dy, x=x)
+            stack.forward(x)
+            between(stack, x)
+            found.append([stack.backward(dy, x=x), *stack.gradients().values()])
+        np.testing.assert_equal(*found, err_msg=name)
+
+
 def test_bare_weights_without_an_activation_are_warned_of():
     state = torch.func.stack_module_state(perceptrons())
     with pytest.warns(Notice, match=r"chain with ReLU.*from_torch\(modules\)"):
@@ -123,6 +166,24 @@ def test_a_module_trains_with_torchs_optimizers_and_shares_the_weights(fused):
     stack.fit(mse, X, Y, epochs=1)
     torch.testing.assert_close(dict(module.state_dict()), stack.to_torch())
     np.testing.assert_array_equal(module.eval()(X).detach(), stack.predict(X))
+
+
+def test_a_module_goes_back_through_the_pass_that_it_made():
+    module, x = Stack.from_torch(perceptrons()).as_module(), X.clone().requires_grad_()
+    leaves = [x, *module.parameters()]
+    out = module(x)
+    expected = torch.autograd.grad(out.square().sum(), leaves, retain_graph=True)
+    torch.testing.assert_close(torch.autograd.grad(out.square().sum(), leaves), expected, atol=0, rtol=0)
+    torch.testing.assert_close(torch.autograd.grad(module(x).square().sum(), x), expected[:1], atol=0, rtol=0)
+
+    out, stale = module(x), module(-x)
+    for leaf in leaves:
+        leaf.data *= 2  # which autograd does not see
+    torch.testing.assert_close(torch.autograd.grad(out.square().sum(), leaves), expected, atol=0, rtol=0)
+    with torch.no_grad():
+        leaves[1] += 1
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        stale.sum().backward()
 
 
 def test_a_module_is_differentiated_twice():

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -13,7 +14,8 @@
 
 namespace manyfit {
 class CompiledGraph;
-}
+class Tape;
+}  // namespace manyfit
 
 namespace manyfit::detail {
 
@@ -59,7 +61,27 @@ using Losses = std::map<size_t, Compiled>;
 struct OpenCall {
   Compiled graph;
   ArrayView x;
-  std::optional<int64_t> step{};  ///< in place of the members' own, for random numbers
+  std::optional<int64_t> step{};  ///< for the random numbers of a pass with the caller's own weights
+};
+
+/// How far back a pass may be followed. The inputs lie beyond the weights.
+enum class Reach : uint8_t { none, weights, inputs };
+
+/// A call in training mode with all its arrays on the host, forward and then back.
+struct HostPass {
+  OpenCall call;
+  Reach reach = Reach::inputs;
+  /// The caller's own, if they are not to be the stack's: [members, ...] for each variable.
+  std::vector<std::span<const float>> weights{};
+  /// The way forward leaves it here if they are. Without it, the way back runs forward again.
+  std::shared_ptr<Tape> tape{};
+};
+
+struct HostGradients {
+  std::span<float> by_x{};  ///< in its shape, if the pass reaches it
+  bool adds = false;        ///< to the stack's own gradient
+  /// Like the caller's own weights, and empty for any that is not wanted.
+  std::vector<std::span<float>> by_weights{};
 };
 
 /// Memory that lasts as long as its owner: a vector for each member, `stride` apart, with the parameters first.
@@ -100,12 +122,8 @@ class StackAccess {
 
   /// [members, rows, outputs]. With `member`, only that one runs, on `x` of [rows, inputs].
   Array predict(const OpenCall& call, std::optional<size_t> member) const;
-  Array forward(const OpenCall& call) const;
-  /// Adds to the gradient, and returns that by x as [members, rows, inputs], if it is wanted.
-  Array backward(const OpenCall& call, const ArrayView& output_gradient, bool to_inputs) const;
-  /// The same, but the parameters' gradient goes to memory of its own.
-  std::pair<Array, SharedVectors> backward_apart(const OpenCall& call, const ArrayView& output_gradient,
-                                                 bool to_inputs) const;
+  void forward(HostPass& pass, std::span<float> outputs) const;
+  void backward(const HostPass& pass, const ArrayView& output_gradient, const HostGradients& to) const;
 
   /// A variable as training has it, [members, ...], which with `average` is not what Stack::get gives.
   Array latest(const std::string& name) const;

@@ -6,6 +6,7 @@
 
 #include "lib/engine/cpu/flush_subnormals.hpp"
 #include "lib/engine/cpu/fused/generated/routines.hpp"
+#include "lib/engine/cpu/fused/open/open_passes.hpp"
 #include "lib/engine/cpu/fused/profile.hpp"
 #include "lib/engine/cpu/fused/turns.hpp"
 #include "lib/engine/cpu/host_engine.hpp"
@@ -141,15 +142,19 @@ class FusedEngine final : public HostEngine<float> {
   void backward(Slots slots, Inputs inputs, std::span<const float> output_gradient,
                 std::span<float> input_gradient) override {
     if (inputs.rows == 0) return;
-    const Goal goal = input_gradient.empty() ? Goal::backward : Goal::backward_to_inputs;
-    run_tasks(
-        slots.size(), program_for(network(), goal, inputs.rows, any_drops(slots)), [&](size_t i, Assignment& work) {
-          visit(work, slots[i], differentiating_, [&] {
-            kernels_.backward(work, rows_of(inputs, i), inputs.rows,
-                              &output_gradient[i * inputs.rows * network().outputs()],
-                              input_gradient.empty() ? nullptr : &input_gradient[i * inputs.rows * network().inputs()]);
-          });
-        });
+    const OpenPass pass{inputs, input_gradient.empty() ? Goal::backward : Goal::backward_to_inputs};
+    open_.backward(slots, pass, nullptr, output_gradient, {.by_inputs = input_gradient, .adds = true}, false);
+  }
+
+  std::shared_ptr<Tape> forward_taped(const OpenPass& pass, std::span<float> outputs) override {
+    return open_.forward(slots_, pass, outputs);
+  }
+
+  void backward_taped(const OpenPass& pass, const Tape* tape, std::span<const float> output_gradient,
+                      const Gradients& gradients) override {
+    const auto* own = static_cast<const FusedTape*>(tape);
+    open_.backward(slots_, pass, own != nullptr && own->rows() == pass.inputs.rows ? own : nullptr, output_gradient,
+                   gradients, pass.inputs.shared);
   }
 
   std::vector<double> accumulate(Slots slots, std::span<const BatchShard> shards) override {
@@ -164,14 +169,20 @@ class FusedEngine final : public HostEngine<float> {
   }
 
   void apply(Slots slots) override {
-    run_tasks(slots.size(), std::make_shared<const Program>(), [&](size_t i, Assignment& work) {
-      aim(work, slots[i], learning_, declared_stretches_);
-      work.gradient = vector(Part::gradient, slots[i]);
-      kernels_.apply(work);
+    constexpr double kCostOfUpdate = 32;
+    const Groups groups(slots.size(), kCostOfUpdate * static_cast<double>(network().parameters()));
+    run_tasks(groups.count(), std::make_shared<const Program>(), [&](size_t group, Assignment& work) {
+      for (size_t i = groups.first(group); i < groups.end(group); ++i) {
+        aim(work, slots[i], learning_, declared_stretches_);
+        work.gradient = vector(Part::gradient, slots[i]);
+        kernels_.apply(work);
+      }
     });
   }
 
  private:
+  friend class OpenPasses<FusedEngine>;
+
   /// One of a member's vectors, as a kernel takes it.
   struct Use {
     Part part;
@@ -181,11 +192,13 @@ class FusedEngine final : public HostEngine<float> {
   using Uses = std::vector<Use>;
 
   /// Each thread keeps one workspace for all its tasks, so it is in that core's cache when the next member arrives.
-  void run_tasks(size_t count, const std::shared_ptr<const Program>& program, const std::function<void(size_t, Assignment&)>& task) {
+  /// The tasks may run only an `excerpt`, and have `more` floats for their own use.
+  void run_tasks(size_t count, const std::shared_ptr<const Program>& program, const std::function<void(size_t, Assignment&)>& task, const Excerpt& excerpt = {}, size_t more = 0) {
     Code code = code_of(*program);
+    code.excerpt = excerpt.empty() ? nullptr : excerpt.data();
     code.routines = routines_of(program, kernels_.generated_lanes);
     const Assignment common = assignment_for(network(), *program, code, spec().data);
-    const size_t room = program->capacity > 0 ? reordering_room() : 0;
+    const size_t room = program->capacity > 0 ? more + reordering_room() : 0;
     Workspaces workspaces(count, program->capacity > 0 ? room + kernels_.workspace_size(common) : 0);
     OpenTasks open(count);
     parallel_for(count, [&](size_t i, int worker) {
@@ -195,6 +208,12 @@ class FusedEngine final : public HostEngine<float> {
       task(i, work);
       open.close_one();
     });
+  }
+
+  float* own_room(const Assignment& work, size_t size) const { return work.workspace - reordering_room() - size; }
+
+  std::shared_ptr<const Program> program_of(Slots slots, const OpenPass& pass) const {
+    return program_for(network(), pass.goal, pass.inputs.rows, any_drops(slots));
   }
 
   void advance_timed(const std::shared_ptr<const Program>& program, Assignment work, int64_t steps) {
@@ -242,6 +261,8 @@ class FusedEngine final : public HostEngine<float> {
 
   const Kernels& kernels_;
   Profile profile_;
+  const std::vector<size_t> slots_ = all_slots();
+  OpenPasses<FusedEngine> open_{*this, kernels_};
   Uses reading_{{Part::weights, &Assignment::weights, false}};
   Uses judging_{{judged(), &Assignment::weights, false}};
   Uses differentiating_{{Part::weights, &Assignment::weights, !network().computation().updates.empty()},

@@ -12,10 +12,14 @@ class GradientSink {
  public:
   MANYFIT_INLINE GradientSink(const Assignment& work, const Update<float>& update)
       : weights_(work.weights), first_(work.first_moment), second_(work.second_moment), update_(update) {}
+  /// Null stands for a gradient that nobody wants.
   MANYFIT_INLINE explicit GradientSink(float* total) : total_(total) {}
+
+  MANYFIT_INLINE bool is_wanted() const { return total_ != nullptr || weights_ != nullptr; }
 
   /// The gradient of `count` parameters from `offset` on.
   [[gnu::noinline]] void take(size_t offset, const float* gradient, size_t count) const {
+    if (!is_wanted()) return;
     if (total_ != nullptr) {
       float* total = total_ + offset;
       for (size_t i = 0; i < count; ++i) total[i] += gradient[i];

@@ -35,6 +35,24 @@ struct Code {
   size_t workspace, first_gradient, gradients;
   bool skips_layers;
   Routines* routines = nullptr;
+  const uint8_t* excerpt = nullptr;  ///< whether to run each instruction, unless all are run
+};
+
+/// A buffer in the workspace that a forward pass leaves to its way back.
+struct KeptBuffer {
+  int64_t offset;
+  int64_t size;  ///< for each row, if it has rows
+  bool has_rows;
+  bool in_lanes;
+};
+
+/// One member's part of a tape, which a pass writes after each chunk, or reads before it.
+struct Taping {
+  const KeptBuffer* buffers = nullptr;
+  size_t count = 0;
+  float* values = nullptr;
+  size_t chunk_size = 0;
+  bool writes = false;
 };
 
 /// One member, and all that a kernel needs to work on it.
@@ -57,6 +75,7 @@ struct Assignment {
   float* gradient = nullptr;  ///< of `backward`, `accumulate` and `apply`
   float* average = nullptr;
   double* records = nullptr;
+  Taping tape{};
 
   /// With parameter groups: they cover all that is trained.
   const GroupStretch* stretches = nullptr;
@@ -78,7 +97,7 @@ struct Kernels {
   LossSum (*validate)(const Assignment&);
   /// Of some rows of a batch. `x` and `outputs` are the whole batch's.
   void (*forward)(const Assignment&, const Numbers& x, size_t batch_rows, RowRange rows, float* outputs);
-  /// `input_gradient` may be null.
+  /// `input_gradient` may be null, and so may the assignment's gradient.
   void (*backward)(const Assignment&, const Numbers& x, size_t rows, const float* output_gradient,
                    float* input_gradient);
   double (*accumulate)(const Assignment&, const BatchShard&);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/engine/cpu/fused/layers/layer_runner.hpp"
+#include "lib/engine/cpu/fused/open/taping.hpp"
 #include "lib/engine/cpu/fused/row_reader.hpp"
 #include "lib/engine/cpu/fused/tensors/tensor_kernels.hpp"
 
@@ -101,6 +102,7 @@ class Pass {
               : routines_for_chunk(code_.routines, frame.rows > 0 ? frame.rows : smaller<size_t>(rows.count, code_.chunk));
       int64_t time = work_.nanoseconds != nullptr ? nanoseconds_now() : 0;
       for (; begin < end; ++begin) {
+        if (code_.excerpt != nullptr && code_.excerpt[begin] == 0) continue;
         const Routine routine =
             routines == nullptr ? nullptr : frame.continues ? routines[begin].later : routines[begin].first;
         routine != nullptr ? routine(frame.spaces, frame.scratch) : execute(code_.instructions[begin], frame, ports, sink);
@@ -121,7 +123,10 @@ class Pass {
         reader_->at(first_place_ + first_row_, smaller(frame.rows, kChunk));
         reader_->prefetch(first_place_ + first_row_ + frame.rows, frame.rows);
       }
+      const Taping& tape = work_.tape;
+      if (tape.count > 0 && !tape.writes) exchange_with_tape(tape, first_row_ / code_.chunk, frame);
       run_stretch(code_.chunk_begin, code_.chunk_end);
+      if (tape.writes) exchange_with_tape(tape, first_row_ / code_.chunk, frame);
     }
     run_stretch(code_.chunk_end, code_.end);
     if (code_.gradients > 0) sink.take(code_.first_gradient, workspace + layout_.own_gradient, code_.gradients);

@@ -41,6 +41,7 @@ class Dense {
   /// forced: x is read before it is replaced, and W before the sink may change it.
   MANYFIT_INLINE void backward(const Outputs& x, Panels dy, bool to_inputs, const GradientSink& sink) const {
     if (has_dots(layer_, rows_)) return backward_by_dots(x, dy, to_inputs, sink);
+    if (!sink.is_wanted()) return input_gradient(x, dy);
     turn(x.values);
     if (to_inputs) input_gradient(x, dy);
     gradient_by_tiles(dy, sink);
