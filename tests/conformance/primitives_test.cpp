@@ -58,13 +58,15 @@ TEST_CASE("every operation has its reference formula's values and derivatives, a
   }
 }
 
+// The case above holds every engine to these derivatives, which they all get from the graph.
 TEST_CASE("every operation's first and second derivatives follow finite differences") {
   for (const Operation& operation : all_operations()) {
     for (const int order : {0, 1}) {
       CAPTURE(operation.name, order);
       const Graph graph = graph_of(operation, {5, 2, 3}, order);
       const GraphProblem problem(graph, 5);
-      for (const Backend& backend : general_candidates()) problem.check_differences(backend);
+      problem.check(reference_backend());
+      problem.check_differences(reference_backend());
     }
   }
 }
