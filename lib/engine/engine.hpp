@@ -141,7 +141,7 @@ class Engine {
   /// Returns null if the engine keeps no tapes, or has no room for this one.
   virtual std::shared_ptr<Tape> forward_taped(const OpenPass& pass, std::span<float> outputs);
   /// A `tape` must be of this very pass, and of the members' own weights only while those and their steps are
-  /// unchanged. Without one it runs the forward pass again, and gives the same bits.
+  /// unchanged. Without one, or if it has used it up before, it runs the forward pass again, and gives the same bits.
   virtual void backward_taped(const OpenPass& pass, const Tape* tape, std::span<const float> output_gradient,
                               const Gradients& gradients);
 

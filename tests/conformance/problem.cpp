@@ -196,18 +196,21 @@ void check_tapes(const Backend& backend, const std::function<std::unique_ptr<Eng
   for (const bool lends : {false, true}) {
     CAPTURE(lends);
     const auto own = start();
-    OpenPass pass{.inputs = inputs, .weights = lends ? ByVariable<const float>(starts) : ByVariable<const float>()};
-    Floats found(outputs.size(), NAN);
-    const std::shared_ptr<Tape> tape = own->forward_taped(pass, found);
-    expect_same(found, outputs);
-    if (tape) pass.inputs.x = no_numbers.data();  // which shows that nothing runs forward again
-
+    const OpenPass pass{.inputs = inputs, .weights = std::span(starts).first(lends ? starts.size() : 0)};
     std::vector<Floats> by_weights = weights;
     std::vector<float*> places;
-    for (Floats& each : std::span(by_weights).first(lends ? by_weights.size() : 0)) places.push_back(each.data());
+    for (Floats& each : std::span(by_weights).first(pass.weights.size())) places.push_back(each.data());
     for (const bool to_weights : {false, true}) {
+      Floats found(outputs.size(), NAN);
+      const std::shared_ptr<Tape> tape = own->forward_taped(pass, found);
+      expect_same(found, outputs);
+      OpenPass back = pass;
+      if (tape) back.inputs.x = no_numbers.data();  // which shows that nothing runs forward again
       found.assign(by_x.size(), NAN);
-      own->backward_taped(pass, tape.get(), dy, to_weights ? Gradients{found, !lends, places} : Gradients{found});
+      own->backward_taped(back, tape.get(), dy, to_weights ? Gradients{found, !lends, places} : Gradients{found});
+      expect_same(found, by_x);
+      if (to_weights) continue;
+      own->backward_taped(pass, tape.get(), dy, {found});
       expect_same(found, by_x);
     }
     if (!lends) by_weights = by_variable(*own, Part::gradient);

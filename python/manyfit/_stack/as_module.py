@@ -250,8 +250,22 @@ class StackModule(nn.Module):
             )
         return source.by_position(inputs, keywords)
 
+    def _pass(self, network: Network, x: Any, variables: Sequence[Any]) -> Any:
+        network = network if self.training else self._stack._networks.for_evaluation(network)
+        step = int(torch.randint(2**48, ())) if network.draws else 0
+        return _Pass.apply(_Call(self._weights, network.compiled, network.width, step), x, *variables)
+
     def forward(self, /, *inputs: Any, **keywords: Any) -> Any:
         self._check_parts()
+        variables, x = self._weights.tensors(), inputs[0] if len(inputs) == 1 and not keywords else None
+        # A small network runs in less time than the rest takes.
+        if type(x) is torch.Tensor and x.dtype is torch.float32 and x.is_cpu and variables[0].is_cpu:
+            network = self._stack._networks.kept([(x.shape, _traced_type(x.dtype))], self.training)
+            if network and network.is_plain:
+                return self._pass(network, x, variables)
+        return self._forward_any(inputs, keywords, variables)
+
+    def _forward_any(self, inputs: Sequence[Any], keywords: dict[str, Any], variables: Sequence[Any]) -> Any:
         marked = self._stack._networks.marked(self._by_position(inputs, keywords) if keywords else inputs)
         own = [isinstance(each, PerMember) for each in marked]
         values = [each.values if isinstance(each, PerMember) else each for each in marked]
@@ -259,18 +273,13 @@ class StackModule(nn.Module):
             torch.stack(list(each)) if is_own and isinstance(each, list | tuple) else torch.as_tensor(each)
             for each, is_own in zip(values, own, strict=True)
         ]
-        variables = self._weights.tensors()
         tensors = [_beside(variables[0], each) for each in tensors]
         network = self._network(tensors, own)
-        network = network if self.training else self._stack._networks.for_evaluation(network)
         rows = (*tensors[0].shape[own[0] :], 1)[0] if network.has_rows else 1
         x = side_by_side(network.columns([each.float() for each in tensors], own, rows), rows, torch)
 
         found = [each.clone() if place in network.updates else each for place, each in enumerate(variables)]
-        step = int(torch.randint(2**48, ())) if network.draws else 0
-        results = network.results(
-            _Pass.apply(_Call(self._weights, network.compiled, network.width, step), x, *found), rows
-        )
+        results = network.results(self._pass(network, x, found), rows)
         for place, value in zip(network.updates, results[len(network.outputs) :], strict=True):
             variables[place].copy_(value.detach())
         outputs = (each.to(_DTYPES[part.kind]) for each, part in zip(results, network.outputs, strict=False))

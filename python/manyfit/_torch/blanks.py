@@ -17,7 +17,7 @@ def _layout(tensor: Any) -> _Layout:
     return tensor.shape, tensor.stride(), tensor.dtype
 
 
-def _outline(thing: Any) -> Hashable:
+def _outline(thing: Any) -> Any:
     if isinstance(thing, torch.Tensor):
         return _layout(thing)
     return tuple(map(_outline, thing)) if isinstance(thing, list | tuple) else (type(thing), thing)

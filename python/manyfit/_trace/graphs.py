@@ -82,6 +82,12 @@ class Network:
         """Of the matrix of results."""
         return sum(part.width for part in (*self.outputs, *self.updates.values()))
 
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether its one input and its one output are the matrices themselves."""
+        parts = [(part.kind, part.shape[:1], len(part.shape)) for part in (*self.inputs, *self.outputs)]
+        return parts == [("real", (ROWS,), 2)] * 2 and (self.read, self.structure, self.updates) == ([0], "leaf", {})
+
     def columns(self, arrays: Sequence[Any], own: Sequence[bool], rows: int) -> list[Any]:
         """Each input that is read as [rows, width], or as [members, rows, width] if it is each member's `own`."""
         height = rows if self.has_rows else 1

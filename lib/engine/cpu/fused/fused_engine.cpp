@@ -153,7 +153,7 @@ class FusedEngine final : public HostEngine<float> {
   void backward_taped(const OpenPass& pass, const Tape* tape, std::span<const float> output_gradient,
                       const Gradients& gradients) override {
     const auto* own = static_cast<const FusedTape*>(tape);
-    open_.backward(slots_, pass, own != nullptr && own->rows() == pass.inputs.rows ? own : nullptr, output_gradient,
+    open_.backward(slots_, pass, own != nullptr && own->claim(pass.inputs.rows) ? own : nullptr, output_gradient,
                    gradients, pass.inputs.shared);
   }
 

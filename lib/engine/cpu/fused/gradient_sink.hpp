@@ -14,12 +14,14 @@ class GradientSink {
       : weights_(work.weights), first_(work.first_moment), second_(work.second_moment), update_(update) {}
   /// Null stands for a gradient that nobody wants.
   MANYFIT_INLINE explicit GradientSink(float* total) : total_(total) {}
+  MANYFIT_INLINE explicit GradientSink(const Outlet* outlets) : outlets_(outlets) {}
 
-  MANYFIT_INLINE bool is_wanted() const { return total_ != nullptr || weights_ != nullptr; }
+  MANYFIT_INLINE bool is_wanted() const { return weights_ != nullptr || total_ != nullptr || outlets_ != nullptr; }
 
   /// The gradient of `count` parameters from `offset` on.
   [[gnu::noinline]] void take(size_t offset, const float* gradient, size_t count) const {
     if (!is_wanted()) return;
+    if (outlets_ != nullptr) return let_out(offset, gradient, count);
     if (total_ != nullptr) {
       float* total = total_ + offset;
       for (size_t i = 0; i < count; ++i) total[i] += gradient[i];
@@ -35,12 +37,23 @@ class GradientSink {
   /// Asks for the cache line that `take` will need for this parameter.
   MANYFIT_INLINE void prefetch(size_t offset) const {
     if (total_ != nullptr) return __builtin_prefetch(total_ + offset, 1, 2);
+    if (weights_ == nullptr) return;
     __builtin_prefetch(weights_ + offset, 1, 2);
     __builtin_prefetch(first_ + offset, 1, 2);
     __builtin_prefetch(second_ + offset, 1, 2);
   }
 
  private:
+  [[gnu::noinline]] void let_out(size_t offset, const float* gradient, size_t count) const {
+    size_t begin = 0;
+    for (const Outlet* outlet = outlets_; begin < offset + count; begin = outlet++->end) {
+      const size_t first = larger(begin, offset);
+      const size_t end = smaller(outlet->end, offset + count);
+      if (first < end && outlet->values != nullptr)
+        __builtin_memcpy(outlet->values + (first - begin), gradient + (first - offset), (end - first) * sizeof(float));
+    }
+  }
+
   struct State {
     Vec weight, first, second;
   };
@@ -77,6 +90,7 @@ class GradientSink {
     put(last, end, store);
   }
 
+  const Outlet* outlets_ = nullptr;
   float* total_ = nullptr;
   float* weights_ = nullptr;
   float* first_ = nullptr;

@@ -126,7 +126,7 @@ void forward(const Assignment& work, const Numbers& x, size_t batch_rows, RowRan
 void backward(const Assignment& work, const Numbers& x, size_t rows, const float* output_gradient,
               float* input_gradient) {
   Pass(work).run({.x = x, .output_gradient = output_gradient, .input_gradient = input_gradient}, rows, {0, rows},
-                 GradientSink(work.gradient));
+                 work.outlets != nullptr ? GradientSink(work.outlets) : GradientSink(work.gradient));
 }
 
 double accumulate(const Assignment& work, const BatchShard& shard) {

@@ -53,6 +53,13 @@ struct Taping {
   float* values = nullptr;
   size_t chunk_size = 0;
   bool writes = false;
+  float* in_place = nullptr;  ///< or else all the program's buffers lie here, and nothing is copied
+};
+
+/// Where the gradient of one variable goes, if anywhere. It begins where the one before ends.
+struct Outlet {
+  size_t end;
+  float* values;
 };
 
 /// One member, and all that a kernel needs to work on it.
@@ -76,6 +83,7 @@ struct Assignment {
   float* average = nullptr;
   double* records = nullptr;
   Taping tape{};
+  const Outlet* outlets = nullptr;  ///< in place of the gradient, for a `backward` that gives each piece once
 
   /// With parameter groups: they cover all that is trained.
   const GroupStretch* stretches = nullptr;

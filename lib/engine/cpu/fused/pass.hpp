@@ -84,11 +84,12 @@ class Pass {
     const Member& member = *work_.member;
     const float facts[]{static_cast<float>(batch_rows), static_cast<float>(member.step),
                         static_cast<float>(member.dropout_at(member.step)), scale_};
-    __builtin_memcpy(workspace, facts, sizeof(facts));
+    float* buffers = work_.tape.in_place != nullptr ? work_.tape.in_place : workspace;
+    __builtin_memcpy(buffers, facts, sizeof(facts));
     auto* places = reinterpret_cast<uint32_t*>(workspace + layout_.places);
     Frame frame{
         .code = code_,
-        .spaces = {workspace, work_.weights, workspace + layout_.own_gradient, const_cast<float*>(code_.constants)},
+        .spaces = {buffers, work_.weights, workspace + layout_.own_gradient, const_cast<float*>(code_.constants)},
         .weights_end = work_.weights + work_.length,
         .scratch = workspace + layout_.tensor_scratch,
         .member = member,

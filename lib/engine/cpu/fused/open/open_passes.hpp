@@ -6,7 +6,7 @@
 #include "lib/core/parallel.hpp"
 #include "lib/engine/cpu/fused/open/groups.hpp"
 #include "lib/engine/cpu/fused/open/tape.hpp"
-#include "lib/graph/node.hpp"
+#include "lib/program/recognise.hpp"
 
 namespace manyfit::cpu {
 
@@ -58,11 +58,14 @@ class OpenPasses {
     // A task's own room has a copy of lent weights, their gradient, and a member's term of the sum.
     const size_t term = 2 * length_of_lent(pass);
     const size_t room = term + (sums ? whole_lines(width) : 0);
+    const bool lets_out = !gradients.by_weights.empty() && gives_once(*halves->program, rows);
     const auto run_task = [&](size_t group, Assignment& work) {
+      std::vector<Outlet> outlets;
       float* own = engine_.own_room(work, room);
       float* sum = group == 0 || !sums ? gradients.by_inputs.data() : later_sums.data() + (group - 1) * width;
       for (size_t i = groups.first(group); i < groups.end(group); ++i) {
         float* by_inputs = !sums ? sum + i * width : i == groups.first(group) ? sum : own + term;
+        if (lets_out) work.outlets = aim_outlets(outlets, gradients.by_weights, i);
         go_back(work, slots, i, pass, tape, gradients, own, [&] {
           kernels_.backward(work, engine_.rows_of(pass.inputs, i), rows,
                             &output_gradient[i * rows * network_.outputs()], by_inputs);
@@ -106,6 +109,26 @@ class OpenPasses {
     return known;
   }
 
+  /// Whether the kernels hand over each piece of the gradient exactly once, and as its variable has it.
+  bool gives_once(const Program& program, size_t rows) const {
+    return (std::cmp_less_equal(rows, program.chunk) || program.layers.empty()) && !program.skips_layers &&
+           std::ranges::none_of(network_.recognised().homes, &graph::Home::transposed);
+  }
+
+  /// At one member's part of the arrays. A state has no gradient, and gets zeros here.
+  const Outlet* aim_outlets(std::vector<Outlet>& outlets, ByVariable<float> arrays, size_t member) const {
+    outlets.clear();
+    for (size_t index = 0; const Network::Place& place : network_.places()) {
+      const size_t home = network_.recognised().homes[index++].offset;
+      if (place.holder != Network::Holder::member) continue;
+      float* array = arrays[outlets.size()];
+      outlets.push_back({home + place.size, array != nullptr ? array + member * place.size : nullptr});
+      if (array != nullptr && home >= network_.trained()) std::fill_n(outlets.back().values, place.size, 0.0F);
+    }
+    std::ranges::sort(outlets, {}, &Outlet::end);
+    return outlets.data();
+  }
+
   /// With lent weights it `uses` none of the member's vectors.
   void visit(Assignment& work, size_t slot, const OpenPass& pass, const auto& uses, const auto& run) {
     if (pass.weights.empty()) return engine_.visit(work, slot, uses, run);
@@ -120,9 +143,10 @@ class OpenPasses {
     if (tape != nullptr) work.tape = tape->taping_of(i, false);
     if (length > 0) work.weights = tape != nullptr ? tape->weights_of(i) : room;
     if (length > 0 && tape == nullptr) network_.to_kernel_order(pass.weights, i, room);
-    if (!gradients.by_weights.empty()) std::fill_n(work.gradient = room + length, length, 0.0F);
+    const bool collects = !gradients.by_weights.empty() && work.outlets == nullptr;
+    if (collects) std::fill_n(work.gradient = room + length, length, 0.0F);
     visit(work, slots[i], pass, gradients.adds ? engine_.differentiating_ : engine_.reading_, run);
-    if (!gradients.by_weights.empty()) network_.from_kernel_order(work.gradient, gradients.by_weights, i);
+    if (collects) network_.from_kernel_order(work.gradient, gradients.by_weights, i);
   }
 
   Owner& engine_;

@@ -92,7 +92,11 @@ FusedTape::FusedTape(std::shared_ptr<const Halves> halves, size_t rows, size_t w
   const size_t chunk = std::min<size_t>(rows, halves_->program->chunk);
   for (const KeptBuffer& buffer : halves_->kept)
     chunk_size_ += buffer.size * (buffer.in_lanes ? rounded_up(chunk, kWidestPanel) : buffer.has_rows ? chunk : 1);
-  chunk_size_ = rounded_up(chunk_size_, program::kLine);
+  // What comes before the rows runs again on the way back, and may use the place of a kept buffer without rows.
+  const Program& whole = *halves_->program;
+  is_in_place_ = rows == chunk && whole.workspace <= 2 * chunk_size_ &&
+                 (whole.chunk_begin == 0 || std::ranges::all_of(halves_->kept, &KeptBuffer::has_rows));
+  chunk_size_ = rounded_up(is_in_place_ ? whole.workspace + program::kLine : chunk_size_, program::kLine);
   member_size_ = weights_ + chunk_size_ * ((rows + chunk - 1) / chunk);
 }
 
@@ -101,8 +105,9 @@ FusedTape::~FusedTape() {
 }
 
 Taping FusedTape::taping_of(size_t member, bool writes) const {
-  return {halves_->kept.data(), halves_->kept.size(), values_.data() + member * member_size_ + weights_, chunk_size_,
-          writes};
+  float* own = values_.data() + member * member_size_ + weights_;
+  return is_in_place_ ? Taping{.in_place = own}
+                      : Taping{halves_->kept.data(), halves_->kept.size(), own, chunk_size_, writes};
 }
 
 }  // namespace manyfit::cpu

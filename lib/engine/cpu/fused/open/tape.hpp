@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 
 #include "lib/core/memory.hpp"
 #include "lib/engine/cpu/fused/open/halves.hpp"
@@ -12,7 +13,8 @@ namespace manyfit::cpu {
 class SpareTapes;
 std::shared_ptr<SpareTapes> make_spare_tapes();
 
-/// For each member: any copy of its weights, and then the kept buffers of each chunk.
+/// For each member: any copy of its weights, and then the kept buffers of each chunk. Where those are most of the
+/// buffers of a single chunk, both halves work on the tape itself, and so the way back uses it up.
 class FusedTape final : public Tape {
  public:
   /// Null if there is nothing to keep, or if the process's tapes would take more than a third of the memory for them.
@@ -23,7 +25,8 @@ class FusedTape final : public Tape {
   ~FusedTape() override;
 
   const std::shared_ptr<const Halves>& halves() const { return halves_; }
-  size_t rows() const { return rows_; }
+  /// Whether it serves a way back on so many rows, which must then follow.
+  bool claim(size_t rows) const { return rows == rows_ && !(is_in_place_ && std::exchange(is_spent_, true)); }
   /// Null unless it has them.
   float* weights_of(size_t member) const { return weights_ > 0 ? values_.data() + member * member_size_ : nullptr; }
   Taping taping_of(size_t member, bool writes) const;
@@ -32,6 +35,8 @@ class FusedTape final : public Tape {
   std::shared_ptr<const Halves> halves_;
   std::shared_ptr<SpareTapes> spares_;
   size_t rows_;
+  bool is_in_place_;
+  mutable bool is_spent_ = false;
   // In floats.
   size_t weights_;
   size_t chunk_size_ = 0;
