@@ -43,9 +43,14 @@ struct Step {
   uint8_t result;
   uint8_t operands[3];
 };
-constexpr int kMaxOperands = 16;
-constexpr int kMaxTemporaries = 16;
-constexpr int kMaxSteps = 64;
+
+/// The most that one map has.
+struct MapLimits {
+  int operands, temporaries, steps;
+};
+/// A GPU's command holds a whole map.
+constexpr MapLimits kPlainMap{16, 16, 32};
+constexpr MapLimits kMapInLanes{48, 64, 128};
 
 /// Each is given with its results = operands.
 enum class Kernel : uint8_t {

@@ -61,6 +61,7 @@ struct Program {
 
   int64_t chunk = kWholeBatch;  ///< the most rows that it takes at once
   int64_t capacity = 0;         ///< the rows that its buffers hold
+  int64_t drawn_rows = 0;       ///< if it draws its own data: the rows of that, which stand in for the batch's
   size_t workspace = 0;         ///< in numbers
 
   /// It leaves the gradient of these parameters in Space::gradient. Those before belong to its layer kernels.
@@ -70,7 +71,7 @@ struct Program {
   bool skips_layers = false;
 
   bool mixes_rows() const { return chunk == kWholeBatch; }
-  bool has_room_for(size_t rows) const { return std::min(static_cast<int64_t>(rows), chunk) <= capacity; }
+  bool has_room_for(size_t rows) const { return drawn_rows > 0 || std::min(static_cast<int64_t>(rows), chunk) <= capacity; }
 
   std::span<const program::Instruction> before() const { return std::span(instructions).first(chunk_begin); }
   std::span<const program::Instruction> for_each_chunk() const {

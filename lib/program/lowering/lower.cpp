@@ -5,9 +5,9 @@
 #include "lib/graph/axes.hpp"
 #include "lib/graph/gradient.hpp"
 #include "lib/graph/rewrite.hpp"
+#include "lib/program/lowering/axes/passes.hpp"
 #include "lib/program/lowering/effects.hpp"
 #include "lib/program/lowering/emit/emit.hpp"
-#include "lib/program/lowering/emit/fusion.hpp"
 #include "lib/program/lowering/memory_plan.hpp"
 #include "lib/program/lowering/products.hpp"
 #include "lib/program/lowering/simplify.hpp"
@@ -38,7 +38,9 @@ class GoalGraph {
       std::erase_if(source.updates, [&](const auto& update) { return !runs_in(goal, update.value); });
     const Mode mode{is_training(goal), is_training(goal) && target.drops};
     nodes_->keeps = [](const Node& /*call*/) { return false; };
-    own_ = in_mode(source, mode, nodes_);
+    own_ = trimmed(in_mode(source, mode, nodes_));
+    if (target.in_lanes) own_ = split_into_taps(own_);
+    nodes_ = own_.nodes;
 
     const VectorLayout flat(network, target.aligned && !target.in_lanes);
     trained_ = flat.trained();
@@ -232,17 +234,22 @@ Program lower(const Network& network, Goal goal, const Target& target) {
   graph::Tensors effects = graph::GoalGraph(network, goal, target, program).effects();
   const graph::Layout layout = graph::layout_for(network, target, effects);
   const bool in_lanes = layout == graph::Layout::lanes;
+  if (const auto drawn = in_lanes ? graph::with_drawn_rows(effects) : std::nullopt) {
+    effects = drawn->results;
+    program.drawn_rows = drawn->rows;
+  }
+  const int64_t rows = program.drawn_rows > 0 ? program.drawn_rows : target.rows;
   if (in_lanes) effects = graph::with_short_reductions_unrolled(effects);
-  effects = graph::with_cheap_values_repeated(graph::with_addends(graph::squeezed(effects), in_lanes));
+  effects = graph::with_addends(graph::squeezed(effects), in_lanes);
   const auto stages = effects.empty() ? std::vector<graph::Stage>() : graph::stages_of(effects);
-  graph::InstructionList list(program, layout, capacity_for(target.rows));
+  graph::InstructionList list(program, layout, capacity_for(rows));
   if (!effects.empty())
     graph::emit(effects, stages ? *stages : std::vector(nodes_of(effects).size(), graph::Stage::chunk), program, list);
 
   const graph::MemoryPlan plan(program, list.finish());
   if (stages)
     program.chunk = layout == graph::Layout::single_rows ? 1 : graph::chunk_for(network, target, plan.row_size());
-  program.capacity = capacity_for(std::min(target.rows, program.chunk));
+  program.capacity = capacity_for(std::min(rows, program.chunk));
   plan.apply(program, target.aligned ? kAlignment : 1);
   return program;
 }

@@ -9,6 +9,7 @@
 #include "lib/graph/evaluate.hpp"
 #include "lib/graph/rewrite.hpp"
 #include "lib/nn/composites.hpp"
+#include "lib/program/lowering/view.hpp"
 
 namespace manyfit::graph {
 namespace {
@@ -139,6 +140,23 @@ Tensor squeezed_function(Nodes& to, Node node, Operands operands) {
   return reshape(to.add(std::move(node)), wide);
 }
 
+Tensor squeezed_reduction(Nodes& to, Node node, const Tensor& terms) {
+  const Shape wide = std::exchange(node.shape, without_units(terms.shape()));
+  node.operands = {id_of(reshaped_once(terms, node.shape))};
+  const Integers reduced = std::exchange(node.integers, {});
+  for (const int64_t axis : reduced) {
+    if (terms.shape()[axis] == 1) continue;
+    node.integers.push_back(axis - std::count(terms.shape().begin(), terms.shape().begin() + axis, 1));
+    node.shape[node.integers.back()] = 1;
+  }
+  return reshape(to.add(std::move(node)), wide);
+}
+
+bool is_zeros(Tensor x) {
+  while (is_view(node_of(x))) x = operand_of(x);
+  return node_of(x).is_number(0);
+}
+
 bool moves_only_units(const Node& transposition, const Shape& from) {
   Integers order = transposition.integers;
   std::erase_if(order, [&](int64_t axis) { return from[axis] == 1; });
@@ -168,6 +186,8 @@ Tensors simplified(Operands results) {
         is_same(operands[0], operands[1]))
       return zeros(*to, node.shape, node.type);
     if (node.op == Op::function) return simplified_function(*to, node, operands);
+    // As a recurrent layer's first state is.
+    if (node.op == Op::dot && std::ranges::any_of(operands, is_zeros)) return zeros(*to, node.shape, node.type);
     if (node.op == Op::reshape) return simplified_reshape(operands[0], node.shape);
     if (node.op == Op::slice)
       return simplified_slice(operands[0], static_cast<int>(node.integers[0]), node.integers[1], node.integers[2]);
@@ -207,6 +227,7 @@ Tensors squeezed(Operands results) {
   return rewrite(results, [&](const Tensor& old, Operands operands) {
     const Node& node = node_of(old);
     if (node.op == Op::function) return squeezed_function(*to, node, operands);
+    if (node.op == Op::sum || node.op == Op::max) return squeezed_reduction(*to, node, operands[0]);
     if (node.op == Op::reshape || (node.op == Op::transpose && moves_only_units(node, operands[0].shape())))
       return reshaped_once(operands[0], node.shape);
     return remake(*to, old, operands);

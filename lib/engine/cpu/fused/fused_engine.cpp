@@ -56,6 +56,7 @@ Code code_of(const Program& program) {
           program.float_constants.data(),
           program.chunk,
           program.capacity,
+          program.drawn_rows,
           program.workspace,
           program.first_gradient,
           program.gradients,
@@ -219,7 +220,7 @@ class FusedEngine final : public HostEngine<float> {
   void advance_timed(const std::shared_ptr<const Program>& program, Assignment work, int64_t steps) {
     Profile::Times times{.nanoseconds = std::vector<int64_t>(program->instructions.size()), .steps = steps};
     for (Member ahead = *work.member; ahead.step < work.member->step + steps; ++ahead.step)
-      times.rows += ahead.next_batch().size;
+      times.rows += program->drawn_rows > 0 ? program->drawn_rows : ahead.next_batch().size;
     work.nanoseconds = times.nanoseconds.data();
     const int64_t start = nanoseconds_now();
     kernels_.advance(work, steps);

@@ -31,7 +31,7 @@ struct Code {
   const program::Operand* operands;
   const program::Step* steps;
   const float* constants;
-  int64_t chunk, capacity;
+  int64_t chunk, capacity, drawn_rows;
   size_t workspace, first_gradient, gradients;
   bool skips_layers;
   Routines* routines = nullptr;

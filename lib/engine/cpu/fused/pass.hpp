@@ -52,7 +52,7 @@ class Pass {
  public:
   /// `places` are those of the rows in their batch, if they are not neighbours there.
   MANYFIT_INLINE explicit Pass(const Assignment& work, const uint32_t* places = nullptr)
-      : work_(work), code_(*work.code), layout_(work), given_places_(places) {
+      : work_(work), code_(*work.code), layout_(work), given_places_(code_.drawn_rows > 0 ? nullptr : places) {
     for (int l = 0; l < work.depth; ++l) draws_ |= work.layers[l].drops;
     draws_ |= !work.is_chain;
   }
@@ -72,9 +72,10 @@ class Pass {
   /// Runs the program on a batch of the dataset, and returns the sum of its rows' losses. `sink` gets `scale` times the
   /// gradient of that sum, if the program has one.
   MANYFIT_INLINE double learn(RowReader& reader, Batch batch, float scale, const GradientSink& sink) {
+    scale_ = scale;
+    if (code_.drawn_rows > 0) return run({}, batch.size, {0, static_cast<size_t>(code_.drawn_rows)}, sink);
     reader_ = &reader;
     first_place_ = batch.first;
-    scale_ = scale;
     return run({work_.data.x, work_.data.y_numbers()}, batch.size, {0, batch.size}, sink);
   }
 

@@ -36,7 +36,7 @@ class FlatMachine {
   /// For the temporaries of a map.
   static constexpr int64_t kBlock = 256;
   static size_t workspace_size(const Program& program) {
-    return program.workspace + program.gradients + program::kMaxTemporaries * kBlock;
+    return program.workspace + program.gradients + program::kPlainMap.temporaries * kBlock;
   }
 
   FlatMachine(const Program& program, const Member& member, T* weights, T* workspace)

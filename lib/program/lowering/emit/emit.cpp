@@ -1,6 +1,7 @@
 #include "lib/program/lowering/emit/emit.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "lib/core/vectors.hpp"
@@ -34,31 +35,26 @@ class Emitter : Emitted {
       : Emitted(effects, of_nodes, so_far),
         row_gathers_(row_gathers_of(*this)),
         program_(program),
-        fusion_(nodes, uses, [this](const Fused& fused) { add_map(fused); }),
+        fusion_(*this, [this](const std::vector<int>& ids) { prepare(ids); }, [this](const Fused& fused) { add_map(fused); }),
         layers_(*this, program.layers),
         products_(*this) {}
 
   void run() {
+    // These take no instruction, and a map that looks ahead can then count on them.
     for (const int id : needed) {
       const Node& node = nodes[id];
-      if (is_waiting_view(id)) continue;
-      if (joins_map(id, node)) {
-        fusion_.add(id, stages[node.operands[0]]);
-        open_sums_.push_back(id);
-        continue;
-      }
-      if (node.op == Op::function && places[id].sum < 0) {
-        prepare(collect_if<int>(
-            node.operands, [&](int each) { return nodes[each].op != Op::function; }, std::identity()));
-        fusion_.add(id, stages[id]);
-        continue;
-      }
+      if (node.op == Op::constant || node.op == Op::fact) views[id] = add_primitive(id, node);
+      if (node.is(effects::kWeights)) views[id] = add_opaque(id, node);
+    }
+    for (const int id : needed) {
+      const Node& node = nodes[id];
+      if (views[id].buffer >= 0 || is_waiting_view(id) || fusion_.has_emitted(id)) continue;
+      if (fusion_.takes(id) && fusion_.add(id)) continue;
       prepare(node.operands);
       views[id] = places[id].sum >= 0        ? add_spread(id, node)
                   : node.op == Op::composite ? add_opaque(id, node)
                                              : add_primitive(id, node);
     }
-    fusion_.settle_all();
     // The state changes last of all, since anything may have read it.
     for (const auto& [id, value] : updates_) {
       const Node& node = nodes[id];
@@ -77,54 +73,38 @@ class Emitter : Emitted {
     for (int& id : bases) {
       for (; is_waiting_view(id); id = nodes[id].operands[0]) waiting.push_back(id);
     }
-    if (std::ranges::find_first_of(bases, open_sums_) != bases.end()) close_sums();
     fusion_.settle(bases);
     for (auto id = waiting.rbegin(); id != waiting.rend(); ++id) {
       if (is_waiting_view(*id)) views[*id] = add_primitive(*id, nodes[*id]);
     }
   }
 
-  /// For each channel, a sum over rows and positions, as batch normalisation has many of. The map that computes its
-  /// terms adds up the positions, so that the terms need not be stored.
-  bool joins_map(int id, const Node& node) const {
-    constexpr int64_t kFewPositions = 4;
-    constexpr int64_t kManyPositions = 4096;  // for one float to add up
-    if (node.op != Op::sum || !fusion_.waits(node.operands[0]) || nodes[node.operands[0]].op != Op::function)
-      return false;
-    if (!list.runs_in_lanes(shape(node, 0)) || row_axes(node.shape) > 0 || places[id].sum >= 0) return false;
-    const Strides& strides = places[node.operands[0]].view.strides;
-    const auto innermost = std::ranges::find(strides, 1) - strides.begin();
-    const int64_t positions = count_of(shape(node, 0)) / count_of(node.shape);
-    return innermost < kMaxRank && node.shape[innermost] > 1 && positions >= kFewPositions &&
-           positions <= kManyPositions;
-  }
-
-  /// Of such a sum, before the rows are added up.
-  Shape by_row(int sum) const {
-    Shape own = nodes[sum].shape;
-    const Shape& terms = loops_of(nodes, sum);
+  /// Of a reduction in a map, which keeps the rows apart.
+  Shape by_row(int id) const {
+    Shape own = nodes[id].shape;
+    const Shape& terms = loops_of(nodes, id);
     own[std::ranges::find(terms, kRows) - terms.begin()] = kRows;
     return own;
   }
 
-  /// All at once, so that they share maps. None of them needs another, which would have been closed for it.
-  void close_sums() {
-    fusion_.settle(open_sums_);
-    for (const int id : std::exchange(open_sums_, {})) {
-      const View of_rows = std::exchange(views[id], allocate(id, by_row(id)));
-      list.add(stages[id], {.kernel = Kernel::reduce, .function = Function::add}, by_row(id), {views[id], of_rows});
-    }
+  View start_reduction(int id) {
+    const View so_far = by_row(id) == nodes[id].shape ? allocate(id, nodes[id].shape) : list.allocate(by_row(id));
+    list.copy(Stage::chunk, by_row(id), list.constant({nodes[id].op == Op::sum ? 0 : -INFINITY}, {}), so_far);
+    return so_far;
+  }
+
+  void finish_reduction(int id) {
+    if (by_row(id) == nodes[id].shape) return;
+    const View of_rows = std::exchange(views[id], allocate(id, by_row(id)));
+    list.add(stages[id], {.kernel = Kernel::reduce, .function = combining(nodes[id])}, by_row(id), {views[id], of_rows});
   }
 
   void add_map(const Fused& fused) {
     const Shape& loops = loops_of(nodes, fused.results[0]);
     std::vector<View> slots;
     slots.reserve(fused.results.size() + fused.inputs.size());
-    for (const int id : fused.results) {
-      const bool is_sum = nodes[id].op == Op::sum;
-      slots.push_back(views[id] = is_sum ? list.allocate(by_row(id)) : allocate(id, loops));
-      if (is_sum) list.clear(fused.stage, by_row(id), views[id]);
-    }
+    for (const int id : fused.results)
+      slots.push_back(views[id] = is_reduction(nodes[id]) ? start_reduction(id) : allocate(id, loops));
     for (const int id : fused.inputs) slots.push_back(aligned(views[id], nodes[id].shape.size(), loops.size()));
     const Instruction map{.kernel = Kernel::map,
                           .results = static_cast<int>(fused.results.size()),
@@ -132,6 +112,9 @@ class Emitter : Emitted {
                           .first_step = static_cast<int>(program_.steps.size())};
     program_.steps.insert(program_.steps.end(), fused.steps.begin(), fused.steps.end());
     list.add(fused.stage, map, loops, std::move(slots));
+    for (const int id : fused.results) {
+      if (is_reduction(nodes[id])) finish_reduction(id);
+    }
   }
 
   View add_primitive(int id, const Node& node) {
@@ -209,8 +192,7 @@ class Emitter : Emitted {
 
   View add_reduction(int id, const Node& node) {
     const View result = allocate(id, shape(node, 0));
-    const Function function = node.op == Op::sum ? Function::add : Function::maximum;
-    list.add(stages[id], {.kernel = Kernel::reduce, .function = function}, shape(node, 0), {result, view(node, 0)});
+    list.add(stages[id], {.kernel = Kernel::reduce, .function = combining(node)}, shape(node, 0), {result, view(node, 0)});
     return result;
   }
 
@@ -270,7 +252,6 @@ class Emitter : Emitted {
   Fusion fusion_;
   LayerCalls layers_;
   ProductCalls products_;
-  std::vector<int> open_sums_;  ///< that have joined maps, and still have their rows apart
   std::vector<std::pair<int, View>> updates_;
 };
 

@@ -3,205 +3,216 @@
 #include <algorithm>
 
 #include "lib/core/vectors.hpp"
-#include "lib/graph/rewrite.hpp"
 
 namespace manyfit::graph {
 namespace {
 
-/// A waiting node keeps its operands' buffers alive, so there is a limit to them.
-constexpr size_t kMostWaiting = 32;
-static_assert(kMostWaiting <= program::kMaxSteps);
-
-/// A step whose result and operands are still nodes.
-struct Call {
-  int result;
-  Function function;
-  std::vector<int> operands;
-};
-
-/// The function that does `first` and then `second`, of which the result of `first` is the operand on that `side`.
-std::optional<Function> pair_of(Function first, Function second, size_t side) {
-  if (second == Function::multiply) {
-    if (first == Function::add) return Function::add_multiply;
-    if (first == Function::subtract) return Function::subtract_multiply;
-    if (first == Function::multiply) return Function::multiply_multiply;
-  } else if (second == Function::add) {
-    if (first == Function::add) return Function::add_add;
-    if (first == Function::multiply) return Function::multiply_add;
-  } else if (second == Function::subtract && first == Function::multiply) {
-    return side == 0 ? Function::multiply_subtract : Function::multiply_subtract_from;
-  }
-  return std::nullopt;
-}
-
-/// One for each member, or for two where only the second reads the first.
-std::vector<Call> calls_of(const Nodes& nodes, const std::vector<int>& members, const Fused& fused) {
-  std::map<int, int> reads;
-  for (const int id : fused.results) ++reads[id];
-  for (const int id : members) {
-    for (const int operand : nodes[id].operands) ++reads[operand];
-  }
-  std::vector<Call> calls;
-  for (const int id : members) {
-    const Node& node = nodes[id];
-    Call next =
-        node.op == Op::sum ? Call{id, Function::add, {node.operands[0], id}} : Call{id, node.function, node.operands};
-    if (!calls.empty() && reads[calls.back().result] == 1) {
-      Call& last = calls.back();
-      const size_t side = std::ranges::find(next.operands, last.result) - next.operands.begin();
-      if (const auto pair = side < 2 ? pair_of(last.function, next.function, side) : std::nullopt) {
-        last = {id, *pair, {last.operands[0], last.operands[1], next.operands[1 - side]}};
-        continue;
-      }
-    }
-    calls.push_back(std::move(next));
-  }
-  return calls;
-}
-
-/// Gives each result a slot. A temporary is free again after the step that last reads it.
-std::vector<program::Step> steps_of(const std::vector<Call>& calls, const Fused& fused) {
-  std::map<int, uint8_t> slots;
-  for (const auto* list : {&fused.results, &fused.inputs}) {
-    for (const int id : *list) slots.emplace(id, slots.size());
-  }
-  const auto first_temporary = static_cast<uint8_t>(slots.size());
-  std::map<int, int> last_reader;
-  for (const Call& call : calls) {
-    for (const int operand : call.operands) last_reader[operand] = call.result;
-  }
-
-  std::vector<uint8_t> spare;
-  uint8_t next = first_temporary;
-  return collect<program::Step>(calls, [&](const Call& call) {
-    const auto& [id, function, operands] = call;
-    program::Step step{function, 0, {}};
-    for (size_t i = 0; i < std::size(step.operands); ++i)
-      step.operands[i] = slots.at(operands[std::min(i, operands.size() - 1)]);
-    for (const int operand : operands) {
-      if (slots.at(operand) >= first_temporary && last_reader[operand] == id) {
-        spare.push_back(slots.at(operand));
-        last_reader[operand] = -1;
-      }
-    }
-    if (!slots.contains(id)) {
-      if (spare.empty()) spare.push_back(next++);
-      slots[id] = spare.back();
-      spare.pop_back();
-    }
-    step.result = slots[id];
-    return step;
-  });
-}
-
 bool has(const std::vector<int>& ids, int id) { return std::ranges::find(ids, id) != ids.end(); }
 
-/// For each node, whether it is stored however functions are fused.
-std::vector<bool> stored_anyway(Operands results) {
-  const Nodes& nodes = nodes_of(results);
-  std::vector<bool> stored(nodes.size());
-  for (const int id : needed_by(results)) {
-    const Node& node = nodes[id];
-    stored[id] = node.op != Op::function;
-    for (const int operand : node.operands) {
-      if (node.op != Op::function || nodes[operand].shape != node.shape) stored[operand] = true;
-    }
-  }
-  return stored;
+/// An instruction or two for each vector.
+bool is_cheap(const Node& node) {
+  return node.op == Op::function && node.function >= Function::add && node.function <= Function::where &&
+         node.function != Function::divide && node.function != Function::power;
+}
+
+int64_t size_of(const Shape& shape) {
+  constexpr int64_t kUsualRows = 64;
+  return count_of(shape, kUsualRows);
+}
+
+/// How many cheap functions cost as much as storing a value and loading it, in the cache that such tensors fit in.
+size_t worth_of_storing(const Shape& shape) {
+  const int64_t values = size_of(shape);
+  return values <= 1 << 13 ? 2 : values <= 1 << 15 ? 6 : 20;
+}
+
+int under_views(const Nodes& nodes, int id) {
+  while (is_view(nodes[id])) id = nodes[id].operands[0];
+  return id;
 }
 
 }  // namespace
 
-Tensors with_cheap_values_repeated(Operands results) {
-  if (results.empty()) return {};
-  const Nodes& nodes = nodes_of(results);
-  const std::vector<bool> stored = stored_anyway(results);
-  const std::vector<int> uses = count_uses(results);
-  const auto is_cheap = [&](int id) {
-    constexpr int kFewUses = 3;
-    const Node& node = nodes[id];
-    if (stored[id] || uses[id] > kFewUses || node.function < Function::add || node.function > Function::multiply)
-      return false;
-    const auto whole = collect_if<int>(
-        node.operands, [&](int operand) { return nodes[operand].shape == node.shape; }, std::identity());
-    return whole.empty() || (whole.size() == 1 && stored[whole[0]]);
-  };
-  const auto to = std::make_shared<Nodes>();
-  return rewrite(results, [&](const Tensor& old, Operands operands) {
-    const std::vector<int>& ids = node_of(old).operands;
-    Tensors own(operands.begin(), operands.end());
-    for (size_t i = 0; i < ids.size(); ++i) {
-      if (is_cheap(ids[i])) own[i] = i > 0 && ids[i] == ids[i - 1] ? own[i - 1] : to->add(node_of(own[i]));
+Fusion::Fusion(const Emitted& graph, std::function<void(const std::vector<int>&)> prepare,
+               std::function<void(const Fused&)> emit)
+    : graph_(graph),
+      nodes_(graph.nodes),
+      is_for_cpu_(graph.list.layout() != Layout::plain),
+      limits_(is_for_cpu_ ? program::kMapInLanes : program::kPlainMap),
+      prepare_(std::move(prepare)),
+      emit_(std::move(emit)),
+      kinds_(nodes_.size(), -1),
+      readers_(nodes_.size()),
+      must_store_(nodes_.size()),
+      is_emitted_(nodes_.size()) {
+  std::map<std::pair<Stage, Shape>, int> known;
+  for (const int id : graph.needed) {
+    const Node& node = nodes_[id];
+    if (graph.places[id].sum < 0 && (node.op == Op::function || can_reduce_in_map(id))) {
+      const Stage stage = is_reduction(node) ? Stage::chunk : graph.stages[id];
+      const auto [entry, is_new] = known.try_emplace({stage, loops_of(nodes_, id)}, all_kinds_.size());
+      if (is_new) all_kinds_.push_back({stage, &loops_of(nodes_, id)});
+      kinds_[id] = entry->second;
     }
-    return remake(*to, old, own);
-  });
+    must_store_[id] = node.op != Op::function;
+    for (const int operand : node.operands) {
+      if (takes(id)) readers_[operand].push_back(id);
+      if (!are_fused(operand, id)) must_store_[operand] = true;
+    }
+  }
 }
 
-void Fusion::add(int id, Stage stage) {
-  Queue& queue = *queues_.try_emplace({stage, loops_of(nodes_, id)}).first;
-  if (queue.second.size() == kMostWaiting) settle_queue(queue);
-  queue.second.push_back(id);
-  queue_of_[id] = &queue;
+/// In lanes, a map reduces along the positions. The rows, if they go too, are left to a kernel.
+bool Fusion::can_reduce_in_map(int id) const {
+  constexpr int64_t kFewPositions = 4;
+  constexpr int64_t kManyPositions = 4096;  // for one float to add up
+  if (!is_reduction(nodes_[id]) || !graph_.list.runs_in_lanes(loops_of(nodes_, id))) return false;
+  const int64_t positions = count_of(loops_of(nodes_, id)) / count_of(nodes_[id].shape);
+  return positions >= kFewPositions && positions <= kManyPositions;
+}
+
+bool Fusion::are_fused(int operand, int reader) const {
+  return takes(reader) && kinds_[operand] == kinds_[reader] && nodes_[operand].op == Op::function;
+}
+
+bool Fusion::add(int id) {
+  const Node& node = nodes_[id];
+  if (is_reduction(node)) {
+    const bool has_own_kernel = row_axes(node.shape) == 0 && (!are_fused(node.operands[0], id) || is_stored(node.operands[0]));
+    has_own_kernel ? void(is_emitted_[id] = true) : emit_with({id});
+    return !has_own_kernel;
+  }
+  prepare_(collect_if<int>(
+      node.operands, [&](int operand) { return !takes(operand); }, std::identity()));
+  // A waiting node keeps its operands' buffers alive, so there is a limit to them.
+  std::vector<int>& waiting = all_kinds_[kinds_[id]].waiting;
+  if (!is_emitted_[id]) waiting.push_back(id);
+  if (std::ssize(waiting) == limits_.steps) emit_with(std::vector(waiting));
+  return true;
 }
 
 void Fusion::settle(std::span<const int> ids) {
   for (size_t first = 0; first < ids.size(); ++first) {
-    if (queue_of_[ids[first]] == nullptr) continue;
-    Queue& queue = *queue_of_[ids[first]];
+    const int kind = kinds_[ids[first]];
+    if (kind < 0 || is_stored(ids[first])) continue;
+    auto roots = collect_if<int>(
+        ids.subspan(first), [&](int id) { return kinds_[id] == kind && !is_stored(id); }, std::identity());
     // To store a few vectors costs less than to start another map.
     constexpr int64_t kFewValues = 64;
-    if (count_of(queue.first.second, kFewValues) <= kFewValues) {
-      settle_queue(queue);
-      continue;
-    }
-    std::vector<int> order;
-    for (const int id : ids.subspan(first)) {
-      if (queue_of_[id] == &queue) take(id, queue, order);
-    }
-    emit_in_order(order, queue.first.first);
+    const Kind& own = all_kinds_[kind];
+    if (count_of(*own.loops, kFewValues) <= kFewValues) roots.insert(roots.begin(), own.waiting.begin(), own.waiting.end());
+    emit_with(roots);
   }
 }
 
-void Fusion::settle_all() {
-  for (Queue& queue : queues_) settle_queue(queue);
+void Fusion::include(int id, Members& members) const {
+  if (is_stored(id) || !members.all.insert(id).second) return;
+  for (const int operand : nodes_[id].operands) {
+    if (are_fused(operand, id)) include(operand, members);
+  }
+  members.in_order.push_back(id);
 }
 
-void Fusion::settle_queue(Queue& queue) {
-  std::vector<int> order;
-  while (!queue.second.empty()) take(queue.second.front(), queue, order);
-  emit_in_order(order, queue.first.first);
+bool Fusion::is_ready(int id, int kind, int& patience) const {
+  if (--patience < 0) return false;
+  return std::ranges::all_of(nodes_[id].operands, [&](int operand) {
+    const int base = under_views(nodes_, operand);
+    if (is_stored(base) || (base == operand && is_emitted_[operand])) return true;
+    if (!takes(base) || nodes_[base].op != Op::function) return false;
+    // Any other needs a map before this one. Only a smaller one is sure not to lead back here.
+    const bool joins = kinds_[id] == kind && are_fused(operand, id);
+    return (joins || size_of(nodes_[base].shape) < size_of(*all_kinds_[kind].loops)) && is_ready(base, kind, patience);
+  });
 }
 
-void Fusion::take(int id, Queue& queue, std::vector<int>& order) {
-  // Shapes and stages only grow from function to function, so another queue's node needs none of this one's.
-  for (const int operand : nodes_[id].operands)
-    queue_of_[operand] == &queue ? take(operand, queue, order) : settle({&operand, 1});
-  std::erase(queue.second, id);
-  queue_of_[id] = nullptr;
-  order.push_back(id);
+void Fusion::take_in_ready(Members& members) const {
+  constexpr size_t kMostSeen = 128;
+  constexpr int kPatience = 256;
+  const int kind = kinds_[members.in_order.back()];
+  std::vector<int> seen = members.in_order;
+  for (const int id : members.in_order) {
+    for (const int operand : nodes_[id].operands) {
+      if (nodes_[operand].shape == *all_kinds_[kind].loops && !has(seen, operand)) seen.push_back(operand);
+    }
+  }
+  for (size_t next = 0; next < seen.size() && seen.size() < kMostSeen; ++next) {
+    if (is_reduction(nodes_[seen[next]]) && members.all.contains(seen[next])) continue;
+    for (const int reader : readers_[seen[next]]) {
+      int patience = kPatience;
+      if (kinds_[reader] != kind || is_stored(reader) || has(seen, reader) || !is_ready(reader, kind, patience)) continue;
+      seen.push_back(reader);
+      if (must_store_[reader] && !is_emitted_[reader]) include(reader, members);
+    }
+  }
 }
 
-void Fusion::emit_in_order(const std::vector<int>& order, Stage stage) {
-  for (auto next = order.begin(); next != order.end();) {
-    Fused fused{stage};
-    std::vector<int> members;
-    const auto fits = [&](int id) {
-      return fused.results.size() + 1 + fused.inputs.size() + nodes_[id].operands.size() <= program::kMaxOperands;
-    };
-    for (; next != order.end() && fits(*next); ++next) {
-      for (const int operand : nodes_[*next].operands) {
-        if (has(members, operand)) {
-          if (--unread_[operand] == 0) std::erase(fused.results, operand);
-        } else if (!has(fused.inputs, operand)) {
-          fused.inputs.push_back(operand);
-        }
+bool Fusion::is_cheap_to_repeat(int id, const std::vector<int>& results) const {
+  const Shape& shape = nodes_[id].shape;
+  const size_t most_steps = is_for_cpu_ ? worth_of_storing(shape) : 1;
+  std::vector<int> recipe{id};
+  std::set<int> inputs;
+  std::set<int> tensors;  // that it reads in full
+  for (size_t next = 0; next < recipe.size(); ++next) {
+    if (recipe.size() > most_steps || !is_cheap(nodes_[recipe[next]])) return false;
+    for (const int operand : nodes_[recipe[next]].operands) {
+      if (are_fused(operand, id) && !is_stored(operand) && !has(results, operand)) {
+        if (!has(recipe, operand)) recipe.push_back(operand);
+        continue;
       }
-      members.push_back(*next);
-      fused.results.push_back(*next);
+      inputs.insert(operand);
+      if (nodes_[operand].shape == shape) tensors.insert(under_views(nodes_, operand));
     }
-    fused.steps = steps_of(calls_of(nodes_, members, fused), fused);
-    emit_(fused);
   }
+  // Two are read for one only to spare a tensor that would leave the first-level cache.
+  return tensors.size() <= (most_steps > 2 ? 2 : 1) && 3 * std::ssize(inputs) < limits_.operands;
+}
+
+std::optional<Fused> Fusion::fused_from(const Members& members) const {
+  Fused fused{all_kinds_[kinds_[members.in_order.back()]].stage};
+  for (const int id : members.in_order) {
+    const auto is_later = [&](int reader) { return !is_emitted_[reader] && !members.all.contains(reader); };
+    const bool is_kept = !is_emitted_[id] && std::ranges::any_of(readers_[id], is_later);
+    if (must_store_[id] || (is_kept && !is_cheap_to_repeat(id, fused.results))) fused.results.push_back(id);
+  }
+  std::set<int> wanted(fused.results.begin(), fused.results.end());
+  for (auto id = members.in_order.rbegin(); id != members.in_order.rend(); ++id) {
+    if (wanted.contains(*id)) wanted.insert(nodes_[*id].operands.begin(), nodes_[*id].operands.end());
+  }
+  const auto computed = collect_if<int>(
+      members.in_order, [&](int id) { return wanted.contains(id); }, std::identity());
+  fused.inputs = collect_if<int>(
+      wanted, [&](int id) { return !members.all.contains(id); }, std::identity());
+
+  const int64_t operands = std::ssize(fused.results) + std::ssize(fused.inputs);
+  if (operands > limits_.operands || std::ssize(computed) > limits_.steps) return std::nullopt;
+  fused.steps = steps_of(nodes_, computed, fused);
+  const auto has_room = [&](const program::Step& step) { return step.result < operands + limits_.temporaries; };
+  return std::ranges::all_of(fused.steps, has_room) ? std::optional(fused) : std::nullopt;
+}
+
+void Fusion::emit_with(const std::vector<int>& roots, bool takes_in_more) {
+  Members members;
+  for (const int id : roots) include(id, members);
+  if (members.in_order.empty()) return;
+  std::optional<Fused> fused;
+  if (takes_in_more && is_for_cpu_) {
+    Members more = members;
+    take_in_ready(more);
+    if ((fused = fused_from(more))) members = std::move(more);
+  }
+  if (!fused) fused = fused_from(members);
+  const auto fresh = collect_if<int>(
+      members.in_order, [&](int id) { return !is_emitted_[id]; }, std::identity());
+  if (!fused) {
+    const auto middle = fresh.begin() + std::ssize(fresh) / 2;
+    emit_with({fresh.begin(), middle}, false);
+    return emit_with({middle, fresh.end()}, false);
+  }
+  // They are of other kinds, and need nothing of this map.
+  prepare_(fused->inputs);
+  for (const int id : fresh) is_emitted_[id] = true;
+  std::erase_if(all_kinds_[kinds_[members.in_order.back()]].waiting, [&](int id) { return is_emitted_[id]; });
+  if (!fused->results.empty()) emit_(*fused);
 }
 
 }  // namespace manyfit::graph

@@ -49,11 +49,11 @@ class Map {
 
   /// Some of the operands or loops, with a bit for each.
   struct Chosen {
-    uint32_t bits = 0;
+    uint64_t bits = 0;
 
-    MANYFIT_INLINE void add(int index) { bits |= 1U << index; }
+    MANYFIT_INLINE void add(int index) { bits |= uint64_t{1} << index; }
     MANYFIT_INLINE void for_each(auto use) const {
-      for (uint32_t left = bits; left != 0; left &= left - 1) use(__builtin_ctz(left));
+      for (uint64_t left = bits; left != 0; left &= left - 1) use(__builtin_ctzll(left));
     }
   };
 
@@ -164,8 +164,8 @@ class Map {
   const program::Step* steps_;
   float* scratch_;
   int slots_used_ = 0;
-  Access operands_[program::kMaxOperands];
-  Slot slots_[program::kMaxOperands + program::kMaxTemporaries];
+  Access operands_[program::kMapInLanes.operands];
+  Slot slots_[program::kMapInLanes.operands + program::kMapInLanes.temporaries];
 };
 
 }  // namespace manyfit::cpu::MANYFIT_ISA

@@ -104,7 +104,7 @@ struct Command {
   int32_t results = 0;
   int32_t operands = 0;  ///< with the results
   Nest kept{};           ///< the loops along which the results move. Blocks have pieces of the outermost.
-  Operand operand[program::kMaxOperands]{};
+  Operand operand[program::kPlainMap.operands]{};
 
   // Each of the rest serves some kinds only.
 
@@ -113,7 +113,7 @@ struct Command {
   Helpers helpers{};
 
   int32_t steps = 0;
-  PackedStep step[program::kMaxSteps]{};
+  PackedStep step[program::kPlainMap.steps]{};
 
   int32_t entries = 0;
   int32_t entry_stride = 0;
