@@ -146,8 +146,7 @@ std::string operation_of(const Program& program, const Instruction& instruction)
 }
 
 double multiply_adds_of(const Program& program, const Instruction& instruction, double rows) {
-  if (instruction.kernel == Kernel::product)
-    return static_cast<double>(program::Loops(instruction, 1).turns()) * rows;
+  if (instruction.kernel == Kernel::product) return static_cast<double>(program::Loops(instruction, 1).turns()) * rows;
   if (instruction.layer < 0 || program.layers[instruction.layer].kind != LayerKind::dense) return 0;
   const LayerKernel& layer = program.layers[instruction.layer];
   return rows * layer.inputs * layer.outputs * (instruction.passes_back ? 2 : 1);

@@ -71,7 +71,9 @@ struct Program {
   bool skips_layers = false;
 
   bool mixes_rows() const { return chunk == kWholeBatch; }
-  bool has_room_for(size_t rows) const { return drawn_rows > 0 || std::min(static_cast<int64_t>(rows), chunk) <= capacity; }
+  bool has_room_for(size_t rows) const {
+    return drawn_rows > 0 || std::min(static_cast<int64_t>(rows), chunk) <= capacity;
+  }
 
   std::span<const program::Instruction> before() const { return std::span(instructions).first(chunk_begin); }
   std::span<const program::Instruction> for_each_chunk() const {

@@ -6,6 +6,7 @@
 #include "lib/graph/rewrite.hpp"
 #include "lib/nn/composites.hpp"
 #include "lib/nn/layers.hpp"
+#include "lib/program/chain.hpp"
 #include "lib/program/lowering/view.hpp"
 
 namespace manyfit::graph {
@@ -197,14 +198,7 @@ void find_homes(const Tensors& variables, std::map<int, FoundLayer>& layers, Rec
   for (const std::optional<Home>& home : homes) result.homes.push_back(home.value_or(Home()));
 }
 
-}  // namespace
-
-std::optional<Tensor> outputs_of_built_in(const Tensor& loss) {
-  const std::optional<FoundLoss> found = find_loss(loss);
-  return found ? std::optional(found->outputs) : std::nullopt;
-}
-
-Recognised recognise(const Computation& computation) {
+Recognised recognised(const Computation& computation, bool seeks_layers) {
   // The loss's kernel reads only the outputs and y, so they stand in for it while the layers are sought.
   const std::optional<FoundLoss> loss = computation.loss ? find_loss(*computation.loss) : std::nullopt;
   Computation source = computation;
@@ -214,7 +208,7 @@ Recognised recognise(const Computation& computation) {
                     .objective = loss ? loss->objective : Objective(),
                     .has_wide_rows = has_wide_rows(*computation.nodes)};
   std::map<int, FoundLayer> layers;
-  if (!result.has_wide_rows) layers = std::move(LayerFinder(source.results()).found());
+  if (seeks_layers && !result.has_wide_rows) layers = std::move(LayerFinder(source.results()).found());
   find_homes(source.variables, layers, result);
   if (result.has_wide_rows || (layers.empty() && !loss)) return result;
   const auto nodes = std::make_shared<Nodes>();
@@ -236,6 +230,26 @@ Recognised recognise(const Computation& computation) {
   }
   result.computation = compacted(result.computation);
   return result;
+}
+
+/// The general instructions are quicker for a small dense layer, unless it has what its kernel does in passing.
+bool gains_by_kernel(const LayerKernel& layer) {
+  constexpr int64_t kFewWeights = 64 * 64;
+  return layer.kind != LayerKind::dense || layer.drops || layer.activation == Activation::relu ||
+         int64_t{layer.inputs} * layer.outputs > kFewWeights;
+}
+
+}  // namespace
+
+std::optional<Tensor> outputs_of_built_in(const Tensor& loss) {
+  const std::optional<FoundLoss> found = find_loss(loss);
+  return found ? std::optional(found->outputs) : std::nullopt;
+}
+
+Recognised recognise(const Computation& computation) {
+  Recognised found = recognised(computation, true);
+  const bool gains = found.layers.empty() || std::ranges::any_of(found.layers, gains_by_kernel) || chain_of(found);
+  return gains ? found : recognised(computation, false);
 }
 
 }  // namespace manyfit::graph

@@ -87,6 +87,23 @@ View InstructionList::constant(const std::vector<double>& numbers, const Shape& 
   return view;
 }
 
+View InstructionList::constant_along(int64_t axis, const Shape& shape, const View& from) {
+  Shape padded = shape;
+  padded[axis] = whole_lines(shape[axis]);
+  Strides hints = from.strides;
+  hints[axis] = -1;
+  View made = constant(std::vector<double>(count_of(padded)), padded);
+  made.strides = dense_like(padded, hints);
+  Instruction all{.kernel = Kernel::map, .rank = static_cast<int>(shape.size())};
+  std::ranges::copy(shape, all.extents);
+  const program::Loops loops(all, 1);
+  for (program::Position at(loops); at; ++at) {
+    program_.constants[made.start + at.offset(made.strides.data())] =
+        program_.constants[from.start + at.offset(from.strides.data())];
+  }
+  return made;
+}
+
 void InstructionList::add(Stage stage, Instruction instruction, const Shape& loops, std::vector<View> views) {
   const bool in_lanes = runs_in_lanes(loops);
   for (View& view : views) {

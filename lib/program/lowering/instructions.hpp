@@ -47,6 +47,8 @@ class InstructionList {
   View allocate(const Shape& shape, bool in_lanes);
   View allocate(const Shape& shape) { return allocate(shape, runs_in_lanes(shape)); }
   View constant(const std::vector<double>& numbers, const Shape& shape);
+  /// A copy of a constant with that axis innermost, and each run along it on cache lines of its own.
+  View constant_along(int64_t axis, const Shape& shape, const View& from);
 
   /// `views` are the results and then the operands, each with a stride for each loop.
   void add(Stage stage, program::Instruction instruction, const Shape& loops, std::vector<View> views);

@@ -188,10 +188,13 @@ Layout layout_for(const Network& network, const Target& target, Operands effects
 
 /// In lanes, few enough rows for their buffers to stay in a core's cache, unless the weights leave it anyway. A chain
 /// has so few buffers that it need not ask.
-int64_t chunk_for(const Network& network, const Target& target, int64_t row_size) {
-  constexpr int64_t kCachedNumbers = 1 << 17;
+int64_t chunk_for(const Network& network, const Target& target, Operands effects, int64_t row_size) {
+  constexpr int64_t kCachedNumbers = 1 << 18;
   const auto parameters = static_cast<int64_t>(network.parameters());
-  const int64_t fewest_rows = parameters < kCachedNumbers ? 32 : 64;  // each chunk reads all the weights
+  // Each chunk reads all the weights. Only a convolution has positions to fill the tiles of a narrow one.
+  const auto is_windows = [&](int id) { return nodes_of(effects)[id].op == Op::windows; };
+  const int64_t fewest_rows =
+      2 * parameters < kCachedNumbers && std::ranges::any_of(needed_by(effects), is_windows) ? 32 : 64;
   const int64_t room = std::max(kCachedNumbers, 4 * parameters);
   int64_t chunk = target.chunk;
   while (target.in_lanes && network.chain() == nullptr && chunk > fewest_rows && chunk * row_size > room) chunk /= 2;
@@ -248,7 +251,8 @@ Program lower(const Network& network, Goal goal, const Target& target) {
 
   const graph::MemoryPlan plan(program, list.finish());
   if (stages)
-    program.chunk = layout == graph::Layout::single_rows ? 1 : graph::chunk_for(network, target, plan.row_size());
+    program.chunk =
+        layout == graph::Layout::single_rows ? 1 : graph::chunk_for(network, target, effects, plan.row_size());
   program.capacity = capacity_for(std::min(rows, program.chunk));
   plan.apply(program, target.aligned ? kAlignment : 1);
   return program;

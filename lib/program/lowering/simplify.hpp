@@ -20,8 +20,8 @@ Tensors simplified(Operands results);
 /// With sums and maxima of a few terms written out, as over a window of two, so that they fuse with their neighbours.
 Tensors with_short_reductions_unrolled(Operands results);
 
-/// With each function and reduction computed without its axes of 1, so that a reshape which only adds or drops those never stands
-/// between two functions that could be fused.
+/// With each function and reduction computed without its axes of 1, so that a reshape which only adds or drops those
+/// never stands between two functions that could be fused.
 Tensors squeezed(Operands results);
 
 }  // namespace manyfit::graph

@@ -150,7 +150,7 @@ constexpr int kGeneratedLanes = 0;
 
 }  // namespace
 
-extern const Kernels kKernels{MANYFIT_ISA_NAME, kGeneratedLanes, workspace_size, advance,    validate,
-                              forward,          backward,       accumulate, apply};
+extern const Kernels kKernels{MANYFIT_ISA_NAME, kGeneratedLanes, workspace_size, advance, validate,
+                              forward,          backward,        accumulate,     apply};
 
 }  // namespace manyfit::cpu::MANYFIT_ISA

@@ -12,9 +12,11 @@
 
 namespace manyfit::cpu {
 
-/// In floats, from one panel of a buffer in lanes to the next. A panel has two vectors for each line, and room for whole
-/// squares. It is never a power of two, which would put every panel in the same cache sets.
-MANYFIT_INLINE int64_t panel_stride(int64_t lines, int lanes) { return ((lines + lanes - 1) / lanes * lanes + 3) * 2 * lanes; }
+/// In floats, from one panel of a buffer in lanes to the next. A panel has two vectors for each line, and room for
+/// whole squares. It is never a power of two, which would put every panel in the same cache sets.
+MANYFIT_INLINE int64_t panel_stride(int64_t lines, int lanes) {
+  return ((lines + lanes - 1) / lanes * lanes + 3) * 2 * lanes;
+}
 
 /// Generated code for one instruction. `scratch` is as a compiled kernel's.
 using Routine = void (*)(float* const* spaces, float* scratch);
@@ -89,8 +91,8 @@ struct Assignment {
   const GroupStretch* stretches = nullptr;
   const GroupSettings* groups = nullptr;
 
-  int threads;                 ///< that may work on the member
-  float* workspace = nullptr;  ///< on a cache line; its contents do not matter
+  int threads;                     ///< that may work on the member
+  float* workspace = nullptr;      ///< on a cache line; its contents do not matter
   int64_t* nanoseconds = nullptr;  ///< for a profile: each instruction adds its time to its entry
 };
 

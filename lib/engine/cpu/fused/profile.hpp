@@ -9,8 +9,8 @@
 
 namespace manyfit::cpu {
 
-/// Where an engine's training steps spend their time. If the variable MANYFIT_PROFILE asks for that, it goes to standard
-/// error as the engine ends.
+/// Where an engine's training steps spend their time. If the variable MANYFIT_PROFILE asks for that, it goes to
+/// standard error as the engine ends.
 class Profile {
  public:
   /// Of some steps of one member.

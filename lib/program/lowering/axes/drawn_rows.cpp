@@ -62,7 +62,8 @@ std::optional<DrawnRows> with_drawn_rows(Operands results) {
   for (const int id : needed) join_axes(nodes, id, families);
 
   const auto drawn_rows = [&](int id) {
-    const bool is_free = nodes[id].op == Op::random && !nodes[id].shape.empty() && families.of(id, 0) != Families::kFixed;
+    const bool is_free =
+        nodes[id].op == Op::random && !nodes[id].shape.empty() && families.of(id, 0) != Families::kFixed;
     return is_free ? nodes[id].shape[0] : 0;
   };
   const int longest = std::ranges::max(needed, {}, drawn_rows);

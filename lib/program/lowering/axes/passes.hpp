@@ -1,5 +1,5 @@
-// Passes that follow an axis through a graph. All keep its values. The first two come before differentiation, so that the
-// backward pass gains from them too.
+// Passes that follow an axis through a graph. All keep its values. The first two come before differentiation, so that
+// the backward pass gains from them too.
 #pragma once
 
 #include "lib/graph/node.hpp"

@@ -30,7 +30,8 @@ bool pools(const Nodes& nodes, const Node& node) {
   const int64_t taps_axis = windows.integers[0] + 1;
   const int64_t taps = windows.shape[taps_axis];
   return taps > 1 && taps <= kFewTaps && windows.integers[1] == taps && windows.integers[2] == 1 &&
-         without_axes(node.shape, {taps_axis}) == without_axes(windows.shape, {taps_axis}) && node.shape[taps_axis] == 1;
+         without_axes(node.shape, {taps_axis}) == without_axes(windows.shape, {taps_axis}) &&
+         node.shape[taps_axis] == 1;
 }
 
 bool computes_cheaply(const Node& node) {
@@ -108,7 +109,8 @@ class TapSplitter {
     if (node.op != Op::sum || !tilings_.contains(node.operands[0])) return remake(*to_, old, operands);
     Tensor terms = operands[0];
     for (const auto& [axis, taps] : tilings_[node.operands[0]]) {
-      if (node.shape[axis] == 1 && terms.shape()[axis] % taps == 0 && node.shape.size() < kMaxRank) terms = sum_of_taps(terms, axis, taps);
+      if (node.shape[axis] == 1 && terms.shape()[axis] % taps == 0 && node.shape.size() < kMaxRank)
+        terms = sum_of_taps(terms, axis, taps);
     }
     return reduce(Op::sum, terms, node.integers);
   }

@@ -35,7 +35,9 @@ class Emitter : Emitted {
       : Emitted(effects, of_nodes, so_far),
         row_gathers_(row_gathers_of(*this)),
         program_(program),
-        fusion_(*this, [this](const std::vector<int>& ids) { prepare(ids); }, [this](const Fused& fused) { add_map(fused); }),
+        fusion_(
+            *this, [this](const std::vector<int>& ids) { prepare(ids); },
+            [this](const Fused& fused) { add_map(fused); }),
         layers_(*this, program.layers),
         products_(*this) {}
 
@@ -96,7 +98,8 @@ class Emitter : Emitted {
   void finish_reduction(int id) {
     if (by_row(id) == nodes[id].shape) return;
     const View of_rows = std::exchange(views[id], allocate(id, by_row(id)));
-    list.add(stages[id], {.kernel = Kernel::reduce, .function = combining(nodes[id])}, by_row(id), {views[id], of_rows});
+    list.add(stages[id], {.kernel = Kernel::reduce, .function = combining(nodes[id])}, by_row(id),
+             {views[id], of_rows});
   }
 
   void add_map(const Fused& fused) {
@@ -192,7 +195,8 @@ class Emitter : Emitted {
 
   View add_reduction(int id, const Node& node) {
     const View result = allocate(id, shape(node, 0));
-    list.add(stages[id], {.kernel = Kernel::reduce, .function = combining(node)}, shape(node, 0), {result, view(node, 0)});
+    list.add(stages[id], {.kernel = Kernel::reduce, .function = combining(node)}, shape(node, 0),
+             {result, view(node, 0)});
     return result;
   }
 

@@ -78,7 +78,8 @@ bool Fusion::are_fused(int operand, int reader) const {
 bool Fusion::add(int id) {
   const Node& node = nodes_[id];
   if (is_reduction(node)) {
-    const bool has_own_kernel = row_axes(node.shape) == 0 && (!are_fused(node.operands[0], id) || is_stored(node.operands[0]));
+    const bool has_own_kernel =
+        row_axes(node.shape) == 0 && (!are_fused(node.operands[0], id) || is_stored(node.operands[0]));
     has_own_kernel ? void(is_emitted_[id] = true) : emit_with({id});
     return !has_own_kernel;
   }
@@ -100,7 +101,8 @@ void Fusion::settle(std::span<const int> ids) {
     // To store a few vectors costs less than to start another map.
     constexpr int64_t kFewValues = 64;
     const Kind& own = all_kinds_[kind];
-    if (count_of(*own.loops, kFewValues) <= kFewValues) roots.insert(roots.begin(), own.waiting.begin(), own.waiting.end());
+    if (count_of(*own.loops, kFewValues) <= kFewValues)
+      roots.insert(roots.begin(), own.waiting.begin(), own.waiting.end());
     emit_with(roots);
   }
 }
@@ -139,7 +141,8 @@ void Fusion::take_in_ready(Members& members) const {
     if (is_reduction(nodes_[seen[next]]) && members.all.contains(seen[next])) continue;
     for (const int reader : readers_[seen[next]]) {
       int patience = kPatience;
-      if (kinds_[reader] != kind || is_stored(reader) || has(seen, reader) || !is_ready(reader, kind, patience)) continue;
+      if (kinds_[reader] != kind || is_stored(reader) || has(seen, reader) || !is_ready(reader, kind, patience))
+        continue;
       seen.push_back(reader);
       if (must_store_[reader] && !is_emitted_[reader]) include(reader, members);
     }

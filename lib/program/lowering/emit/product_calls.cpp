@@ -33,10 +33,12 @@ View ProductCalls::add(int id) {
 }
 
 /// A flat product wants its weights to lie as its result does. In lanes, large ones should lie along the sum, to be
-/// read in the order of memory. Weights that serve many products are transposed so, once.
+/// read in the order of memory. Weights that serve many products or lines are transposed so, once, and constants for
+/// good.
 void ProductCalls::transpose_weights(const Node& product, const Shape& loops, std::vector<View>& views) {
   constexpr int kFewUses = 4;
   constexpr int64_t kLargeWeights = 1 << 15;
+  constexpr int64_t kFewLines = 8;
   const bool in_lanes = graph_.list.runs_in_lanes(loops);
   if (in_lanes && product.integers.size() != 1) return;
   const int64_t axis =
@@ -45,13 +47,15 @@ void ProductCalls::transpose_weights(const Node& product, const Shape& loops, st
   for (const size_t side : {0, 1}) {
     View& weights = views[1 + side];
     const int id = product.operands[weights == graph_.view(product, 0) ? 0 : 1];
-    const bool serves_many = graph_.uses[id] > kFewUses || graph_.list.layout() == Layout::single_rows;
-    const bool gains =
-        in_lanes ? count_of(graph_.nodes[id].shape) >= kLargeWeights : views[2 - side].strides[axis] == 0;
-    if (weights.buffer != InstructionList::kWeightsBuffer || weights.strides[axis] <= 1 || !serves_many || !gains ||
-        row_axes(graph_.nodes[id].shape) > 0) {
-      continue;
-    }
+    const int64_t count = count_of(graph_.nodes[id].shape);
+    const bool gains = in_lanes ? count >= kLargeWeights : views[2 - side].strides[axis] == 0;
+    if (!gains || weights.strides[axis] == 0 || row_axes(graph_.nodes[id].shape) > 0) continue;
+    // Two copies of a larger constant would not stay in the second-level cache.
+    if (weights.buffer == InstructionList::kConstantsBuffer && !in_lanes && count <= 3 * kLargeWeights)
+      weights = graph_.list.constant_along(axis, graph_.nodes[id].shape, weights);
+    const bool serves_many = graph_.uses[id] > kFewUses || graph_.list.layout() == Layout::single_rows ||
+                             (!in_lanes && count_of(loops) > kFewLines * count && count < kLargeWeights);
+    if (weights.buffer != InstructionList::kWeightsBuffer || weights.strides[axis] == 1 || !serves_many) continue;
     const auto [known, is_new] = transposed_.try_emplace({id, axis});
     if (is_new) {
       Strides hints = weights.strides;

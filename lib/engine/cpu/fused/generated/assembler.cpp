@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "lib/core/vectors.hpp"
-
 namespace manyfit::cpu::generated {
 namespace {
 
@@ -87,11 +85,21 @@ void Assembler::after(int64_t turns, const Loop& loop, const std::function<void(
   move(-turns);
 }
 
-void Assembler::for_each_group(const Nest& nest, int vectors, const std::function<void(Group)>& body) {
+void Assembler::in_pieces(const Loop& loop, int largest, const std::function<void(int)>& body) {
+  const int64_t count = (loop.turns + largest - 1) / largest;
+  const auto size = static_cast<int>(loop.turns / count);
+  const int64_t larger = loop.turns % count;
+  repeat(loop.by(size + 1, larger), [&] { body(size + 1); });
+  after(larger * (size + 1), loop, [&] { repeat(loop.by(size, count - larger), [&] { body(size); }); });
+}
+
+void Assembler::for_each_group(const Nest& nest, int vectors, int last, const std::function<void(Group)>& body) {
   const int64_t group = int64_t{vectors} * lanes;
-  const Loop whole{nest.lanes / group, collect<int64_t>(nest.panel, [&](int64_t each) { return each * vectors / 2; })};
+  const bool lengthens_last =
+      nest.lanes > group && nest.lanes % group > 0 && nest.lanes % group + group <= last * lanes;
+  const Loop whole = Loop{.strides = nest.panel}.by(vectors / 2, nest.lanes / group - (lengthens_last ? 1 : 0));
   repeat(whole, [&] { body({vectors, lanes}); });
-  if (const auto rest = static_cast<int>(nest.lanes % group); rest > 0)
+  if (const auto rest = static_cast<int>(nest.lanes - whole.turns * group); rest > 0)
     after(whole.turns, whole, [&] { body({(rest + lanes - 1) / lanes, (rest - 1) % lanes + 1}); });
 }
 

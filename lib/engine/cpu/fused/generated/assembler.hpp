@@ -43,8 +43,11 @@ class Assembler : public Xbyak::CodeGenerator {
   void repeat(std::span<const Loop> loops, const std::function<void()>& body);
   /// Writes `body` as if the loop had taken so many turns.
   void after(int64_t turns, const Loop& loop, const std::function<void()>& body);
-  /// Covers the lanes with groups of an even number of vectors, and a last one of up to as many.
-  void for_each_group(const Nest& nest, int vectors, const std::function<void(Group)>& body);
+  /// Cuts a loop into pieces, and gives `body` their turns. Those differ by one at most: a small last piece would wait
+  /// on its own few results.
+  void in_pieces(const Loop& loop, int largest, const std::function<void(int)>& body);
+  /// Covers the lanes with groups of an even number of vectors, and a last one of up to `last`.
+  void for_each_group(const Nest& nest, int vectors, int last, const std::function<void(Group)>& body);
 
   Xbyak::RegExp at(int pointer, int64_t floats) const;
   /// Of one of a group's vectors.

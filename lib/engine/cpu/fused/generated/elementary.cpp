@@ -24,7 +24,8 @@ Value reduced(const Value& x, const Value& n, const float (&constant)[2]) {
 /// For an angle within a quarter turn. It never rounds to more than 1.
 Value small_sine(const Value& angle) {
   const Value square = angle * angle;
-  return mul_add(angle * square, polynomial(square, 2.60434581e-6F, -1.98089576e-4F, 8.3330581e-3F, -0.166666597F), angle);
+  return mul_add(angle * square, polynomial(square, 2.60434581e-6F, -1.98089576e-4F, 8.3330581e-3F, -0.166666597F),
+                 angle);
 }
 
 Value mended(const Value& y, const Value& x, bool is_cosine) {
@@ -46,7 +47,9 @@ Value exp(Value x) {
 /// x is 2^n (1 + r), with 1 + r between the roots of a half and of two.
 Value log(const Value& x) {
   constexpr uint32_t kRootOfHalf = 0x3F35'04F3;
-  const auto plus = [](const Value& a, uint32_t bits) { return apply(Opcode::add_integers, {a, Value::of_bits(bits)}); };
+  const auto plus = [](const Value& a, uint32_t bits) {
+    return apply(Opcode::add_integers, {a, Value::of_bits(bits)});
+  };
   const Value shifted = plus(x, -kRootOfHalf);
   const Value n = apply(Opcode::from_integer, {shifted >> 23});
   const Value r = plus(shifted & Value::of_bits(0x7F'FFFF), kRootOfHalf) - Value(1);
@@ -78,7 +81,8 @@ Value erf(Value x) {
   const Value square = x * x;
   const Value above =
       polynomial(square, 2.02588967e-6F, 2.84688256e-4F, 3.80821293e-3F, 5.28756008e-2F, 0.191551596F, 1.12837911F);
-  const Value below = polynomial(square, 3.78316399e-5F, 1.17073709e-3F, 1.50551926e-2F, 0.114560142F, 0.503090858F, 1.0F);
+  const Value below =
+      polynomial(square, 3.78316399e-5F, 1.17073709e-3F, 1.50551926e-2F, 0.114560142F, 0.503090858F, 1.0F);
   return approximations::within(x * above / below, 1);
 }
 

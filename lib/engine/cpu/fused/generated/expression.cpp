@@ -19,8 +19,9 @@ Value Value::of_bits(uint32_t bits) { return Value(std::bit_cast<float>(bits)); 
 
 Value Expression::add(Opcode code, const std::vector<Value>& operands, uint32_t detail) {
   Operation operation{.code = code, .detail = detail};
-  std::ranges::transform(operands, operation.operands.begin(),
-                         [&](const Value& each) { return each.id < 0 ? add(Opcode::literal, {}, each.bits).id : each.id; });
+  std::ranges::transform(operands, operation.operands.begin(), [&](const Value& each) {
+    return each.id < 0 ? add(Opcode::literal, {}, each.bits).id : each.id;
+  });
   const auto [known, is_new] = known_.try_emplace(operation, operations_.size());
   if (is_new) operations_.push_back(operation);
   Value made;

@@ -54,20 +54,39 @@ class MapWriter {
   }
 
   void write() {
-    const auto for_each_group = [&](const std::function<void()>& body) {
-      code_.for_each_group(nest_, 2, [&](Group group) {
+    const std::span loops = nest_.loops;
+    const auto for_each_group = [&](int vectors, const std::function<void()>& body) {
+      code_.for_each_group(nest_, vectors, vectors, [&](Group group) {
         group_ = group;
         body();
       });
     };
-    const std::span loops = nest_.loops;
-    if (!nest_.has_rows) return code_.repeat(loops, [&] { for_each_group([&] { write_turn(); }); });
-    if (loops.empty()) return for_each_group([&] { write_turn(); });
-    for_each_group([&] { code_.repeat(loops.first(loops.size() - 1), [&] { write_innermost(loops.back()); }); });
+    if (loops.empty() || (!nest_.has_rows && nest_.lanes > 2 * code_.lanes))
+      return code_.repeat(loops, [&] { for_each_group(most_columns(), [&] { write_turns(1); }); });
+    for_each_group(2, [&] { code_.repeat(loops.first(loops.size() - 1), [&] { write_innermost(loops.back()); }); });
   }
 
  private:
-  /// A sum along this loop has registers of its own while that runs.
+  static constexpr int kMostColumns = 4;
+
+  /// How many vectors to work on at once. A long formula waits on its own results unless there are several, and each
+  /// needs registers for all the values that are alive together.
+  int most_columns() const {
+    constexpr int kShortFormula = 12;
+    std::vector<int> last_reads(operations_.size());
+    for (int id = 0; id < std::ssize(operations_); ++id) {
+      for (const int operand : operations_[id].operands) {
+        if (operand >= 0 && is_needed_[id] && !is_broadcast(operations_[operand])) last_reads[operand] = id;
+      }
+    }
+    int64_t most_alive = 1;
+    for (int id = 0; id < std::ssize(operations_); ++id)
+      most_alive =
+          std::max(most_alive, std::count_if(last_reads.data(), &last_reads[id], [&](int read) { return read >= id; }));
+    return std::ssize(operations_) > kShortFormula && most_alive * kMostColumns <= code_.registers() ? kMostColumns : 2;
+  }
+
+  /// A sum along this loop has registers of its own while that runs. Without any, several turns go side by side.
   void write_innermost(const Loop& loop) {
     const size_t most_sums = code_.registers() / 6;
     sums_.clear();
@@ -79,8 +98,9 @@ class MapWriter {
         for (int v = 0; v < group_.vectors; ++v) use(*sum_register(slot, v), code_.ptr[address_of(slot, v)]);
       }
     };
+    innermost_ = &loop;
     for_each_sum([&](const Register& sum, const Xbyak::Address& home) { code_.vmovups(sum, home); });
-    code_.repeat(loop, [&] { write_turn(); });
+    code_.in_pieces(loop, sums_.empty() ? most_columns() / group_.vectors : 1, [&](int turns) { write_turns(turns); });
     for_each_sum([&](const Register& sum, const Xbyak::Address& home) { code_.vmovups(home, sum); });
   }
 
@@ -90,29 +110,41 @@ class MapWriter {
     return code_.vector(code_.registers() - 1 - 2 * index - v);
   }
 
-  Xbyak::RegExp address_of(int slot, int v) const { return code_.at(nest_, nest_.operands[slot], v); }
+  /// Vector v is one of the group's, in one of the turns that go side by side.
+  Xbyak::RegExp address_of(int slot, int v) const {
+    const Access& operand = nest_.operands[slot];
+    return code_.at(nest_, operand, v % group_.vectors, v / group_.vectors * stride_of(operand));
+  }
+  int64_t stride_of(const Access& operand) const {
+    return innermost_ != nullptr ? innermost_->strides[operand.pointer] : 0;
+  }
+  int lanes_of(int v) const { return code_.lanes_of(group_, v % group_.vectors); }
 
   bool is_broadcast(const Operation& operation) const {
     return operation.code == Opcode::literal ||
            (operation.code == Opcode::load && nest_.operands[operation.detail].kind == Access::Kind::broadcast);
   }
-  /// An operation has a value for each vector, unless one serves all.
-  int value_of(int id, int v) const { return id < 0 ? -1 : 2 * id + (is_broadcast(operations_[id]) ? 0 : v); }
-
-  /// The vectors take turns, so that neither waits for its own last result.
-  void for_each_operation(const auto& use) const {
-    for (int id = 0; id < std::ssize(operations_); ++id) {
-      const Operation& operation = operations_[id];
-      for (int v = 0; is_needed_[id] && v < (is_broadcast(operation) ? 1 : group_.vectors); ++v) {
-        Operation own = operation;
-        for (int& operand : own.operands) operand = value_of(operand, v);
-        use(own, value_of(id, v), v);
-      }
-    }
+  /// An operation has a value for each vector, unless an earlier vector's serves.
+  int value_of(int id, int v) const {
+    if (id < 0) return id;
+    const Operation& operation = operations_[id];
+    if (!is_broadcast(operation)) return kMostColumns * id + v;
+    const bool moves = operation.code == Opcode::load && stride_of(nest_.operands[operation.detail]) != 0;
+    return kMostColumns * id + (moves ? v - v % group_.vectors : 0);
   }
 
-  void write_turn() {
-    Registers registers(code_, code_.registers() - 2 * static_cast<int>(sums_.size()), 2 * operations_.size());
+  void write_turns(int turns) {
+    const auto for_each_operation = [&](const auto& use) {
+      for (int id = 0; id < std::ssize(operations_); ++id) {
+        for (int v = 0; is_needed_[id] && v < turns * group_.vectors; ++v) {
+          Operation own = operations_[id];
+          for (int& operand : own.operands) operand = value_of(operand, v);
+          if (value_of(id, v) % kMostColumns == v) use(own, value_of(id, v), v);
+        }
+      }
+    };
+    Registers registers(code_, code_.registers() - 2 * static_cast<int>(sums_.size()),
+                        kMostColumns * operations_.size());
     for_each_operation([&](const Operation& operation, int value, int /*v*/) {
       if (operation.code == Opcode::literal) registers.plan_literal(value, operation.detail);
       for (const int operand : operation.operands) {
@@ -121,6 +153,10 @@ class MapWriter {
     });
     for_each_operation([&](const Operation& operation, int value, int v) {
       registers.begin(value);
+      // A processor loads fewer vectors than it multiplies, so all columns share one load of a literal.
+      for (const int operand : operation.operands) {
+        if (operand >= 0 && v + 1 < turns * group_.vectors) registers.holding(operand);
+      }
       switch (operation.code) {
         case Opcode::literal: return;
         case Opcode::load: return write_load(operation, registers.take(value), v);
@@ -137,13 +173,13 @@ class MapWriter {
     const auto slot = static_cast<int>(operation.detail);
     if (const auto sum = sum_register(slot, v)) return code_.vmovaps(to, *sum);
     is_broadcast(operation) ? code_.vbroadcastss(to, code_.ptr[address_of(slot, v)])
-                            : code_.load(to, address_of(slot, v), code_.lanes_of(group_, v));
+                            : code_.load(to, address_of(slot, v), lanes_of(v));
   }
 
   void write_store(const Operation& operation, const Register& from, int v) {
     const auto slot = static_cast<int>(operation.detail);
     const auto sum = sum_register(slot, v);
-    sum ? code_.vmovaps(*sum, from) : code_.store(address_of(slot, v), from, code_.lanes_of(group_, v));
+    sum ? code_.vmovaps(*sum, from) : code_.store(address_of(slot, v), from, lanes_of(v));
   }
 
   /// Only the last operand may be in memory.
@@ -233,6 +269,7 @@ class MapWriter {
   std::vector<Operation> operations_;
   std::vector<bool> is_needed_;
   Group group_{};
+  const Loop* innermost_ = nullptr;
   std::vector<int> sums_;  ///< the results that are in registers
 };
 

@@ -41,7 +41,8 @@ class CallMaker {
     for (const program::Operand& operand : operands_) {
       if (!add(operand)) return std::nullopt;
     }
-    for (const auto& [function, slot, x] : std::span(program_.steps).subspan(instruction_.first_step, instruction_.steps))
+    for (const auto& [function, slot, x] :
+         std::span(program_.steps).subspan(instruction_.first_step, instruction_.steps))
       nest.steps.push_back({function, slot, x[0], x[1], x[2]});
     return call_;
   }
@@ -84,7 +85,8 @@ class CallMaker {
   bool add(const program::Operand& operand) {
     Nest& nest = call_.nest;
     const auto is_zero = [](int64_t stride) { return stride == 0; };
-    if (nest.kernel == Kernel::map && operand.space == Space::constants && std::ranges::all_of(operand.strides, is_zero)) {
+    if (nest.kernel == Kernel::map && operand.space == Space::constants &&
+        std::ranges::all_of(operand.strides, is_zero)) {
       nest.operands.push_back(
           {.kind = Access::Kind::literal, .offset = std::bit_cast<uint32_t>(program_.float_constants[operand.offset])});
       return true;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "lib/core/vectors.hpp"
 #include "lib/program/program.hpp"
 
 namespace manyfit::cpu::generated {
@@ -16,6 +17,10 @@ struct Loop {
   int64_t turns = 1;
   Strides strides{};
 
+  /// A loop of `count` turns, each of which goes as far as so many of these.
+  Loop by(int64_t many, int64_t count) const {
+    return {count, collect<int64_t>(strides, [&](int64_t stride) { return stride * many; })};
+  }
   auto operator<=>(const Loop&) const = default;
 };
 
@@ -51,8 +56,8 @@ struct Nest {
   std::vector<MapStep> steps{};
 
   int64_t lanes = 1;
-  bool has_rows = false;     ///< in the lanes, which then fill whole vectors
-  Strides panel{};           ///< from one pair of vectors to the next
+  bool has_rows = false;      ///< in the lanes, which then fill whole vectors
+  Strides panel{};            ///< from one pair of vectors to the next
   std::vector<Loop> loops{};  ///< the others, from the outermost
 
   auto operator<=>(const Nest&) const = default;

@@ -3,7 +3,6 @@
 // Each element is summed in the order of the depth, whichever tile it falls to.
 #include <algorithm>
 
-#include "lib/core/vectors.hpp"
 #include "lib/engine/cpu/fused/generated/writers.hpp"
 
 namespace manyfit::cpu::generated {
@@ -32,13 +31,16 @@ class ProductWriter {
   void write() {
     // Where results overlap, the tiles decide the order of their sums, which must not depend on the rows.
     const bool is_rigid = nest_.adds && nest_.has_rows;
-    code_.for_each_group(nest_, is_rigid ? 2 : widest_group(), [&](Group group) {
+    // A tile of one vector would load a number for each multiply-add, so a last vector joins the group before it.
+    code_.for_each_group(nest_, is_rigid ? 2 : best_columns(), is_rigid ? 2 : best_columns() + 1, [&](Group group) {
       const int vectors = is_rigid ? 2 : group.vectors;
-      const int most_positions = std::max(1, std::min(kMostColumns, most_columns(line_.turns)) / vectors);
+      const int most_positions = std::max(1, best_columns() / vectors);
       code_.repeat(positions_, [&] {
-        in_pieces(position_, most_positions, [&](int positions) {
+        code_.in_pieces(position_, most_positions, [&](int positions) {
           code_.repeat(groups_, [&] {
-            in_pieces(line_, most_lines(positions * vectors), [&](int lines) { write_tile({lines, positions, group}); });
+            code_.in_pieces(line_, most_lines(positions * vectors), [&](int lines) {
+              write_tile({lines, positions, group});
+            });
           });
         });
       });
@@ -61,21 +63,7 @@ class ProductWriter {
   // A tile also needs a register for each column of the right factor, and one for the left.
   int most_lines(int columns) const { return (code_.registers() - 1) / columns - 1; }
   int most_columns(int64_t lines) const { return static_cast<int>((code_.registers() - 1) / (lines + 1)); }
-  int widest_group() const { return std::clamp(most_columns(line_.turns) / 2 * 2, code_.lanes / 4, kMostColumns); }
-
-  /// Cuts a loop into pieces whose sizes differ by one at most: a small last tile would wait on its own few sums.
-  void in_pieces(const Loop& loop, int largest, const std::function<void(int)>& body) {
-    const int64_t count = (loop.turns + largest - 1) / largest;
-    const auto size = static_cast<int>(loop.turns / count);
-    const int64_t larger = loop.turns % count;
-    code_.repeat(in_strides_of(loop, larger, size + 1), [&] { body(size + 1); });
-    code_.after(larger * (size + 1), loop,
-                [&] { code_.repeat(in_strides_of(loop, count - larger, size), [&] { body(size); }); });
-  }
-
-  static Loop in_strides_of(const Loop& loop, int64_t turns, int64_t each) {
-    return {turns, collect<int64_t>(loop.strides, [&](int64_t stride) { return stride * each; })};
-  }
+  int best_columns() const { return std::clamp(most_columns(line_.turns) / 2 * 2, code_.lanes / 4, kMostColumns); }
 
   Xbyak::RegExp address_of(int operand, const Tile& tile, int line, int column) const {
     const int64_t way = line * line_.strides[operand] + column / tile.group.vectors * position_.strides[operand];
@@ -118,7 +106,7 @@ class ProductWriter {
     const auto write_terms = [&](int64_t first, int64_t end) {
       for (int64_t k = first; k < end; ++k) code_.after(k, depth_, [&] { write_term(tile); });
     };
-    code_.repeat(in_strides_of(depth_, depth_.turns / unrolled, unrolled), [&] { write_terms(0, unrolled); });
+    code_.repeat(depth_.by(unrolled, depth_.turns / unrolled), [&] { write_terms(0, unrolled); });
     write_terms(depth_.turns / unrolled * unrolled, depth_.turns);
   }
 

@@ -25,8 +25,9 @@ Xbyak::Address Registers::home_of(int value) {
 
 int Registers::vacate(bool spares_operands) {
   const auto distance = [&](int holder) {
-    return !spares_operands && holder != kNone && next_read(holder) == time_ && is_expendable(holder) ? INT_MAX
-                                                                                                      : next_read(holder);
+    return !spares_operands && holder != kNone && next_read(holder) == time_ && is_expendable(holder)
+               ? INT_MAX
+               : next_read(holder);
   };
   const auto farthest = std::ranges::max_element(holders_, {}, distance);
   const auto index = static_cast<int>(farthest - holders_.begin());

@@ -56,6 +56,12 @@ MANYFIT_INLINE void transpose(Square& rows) {
   }
 }
 
+template <int Distance>
+MANYFIT_INLINE Vec folded(Vec a, Vec b) {
+  exchange<Distance>(a, b);
+  return a + b;
+}
+
 /// Lane i of the result is the sum of row i. It is the transposition, adding each pair up as soon as it can.
 template <int Distance = 2, int Done = 0>
 MANYFIT_INLINE Vec row_sums(Square& rows) {
@@ -63,13 +69,32 @@ MANYFIT_INLINE Vec row_sums(Square& rows) {
 #pragma GCC unroll 16
     for (int row = 0; row < kLanes; ++row) {
       if ((row & (Done | Distance)) != 0) continue;
-      exchange<Distance>(rows[row], rows[row + Distance]);
-      rows[row] = rows[row] + rows[row + Distance];
+      rows[row] = folded<Distance>(rows[row], rows[row + Distance]);
     }
     return row_sums<next_distance(Distance), Done | Distance>(rows);
   } else {
     return rows[0];
   }
+}
+
+/// The last rounds of that transposition, which move whole quads.
+MANYFIT_INLINE void transpose_quads(Vec (&rows)[kLanes / kQuad]) {
+  if constexpr (kLanes >= 2 * kQuad)
+    unrolled<kLanes / kQuad / 2>([&](auto i) { exchange<kQuad>(rows[2 * i], rows[2 * i + 1]); });
+  if constexpr (kLanes == 4 * kQuad) unrolled<2>([&](auto i) { exchange<2 * kQuad>(rows[i], rows[i + 2]); });
+}
+
+template <int Count, int... Lane>
+MANYFIT_INLINE Vec first_of_each_quad(Vec a, std::integer_sequence<int, Lane...> /*lanes*/) {
+  return pick<(Lane / Count * kQuad + Lane % Count) % kLanes...>(a, a);
+}
+
+/// Lane q * Count + j of the result is the sum of quad q in vector j.
+template <int Count>
+MANYFIT_INLINE Vec quad_sums(const Vec (&vectors)[Count]) {
+  const Vec even = folded<2>(vectors[0], vectors[2 % Count]);
+  const Vec odd = folded<2>(vectors[1 % Count], vectors[3 % Count]);
+  return first_of_each_quad<Count>(folded<1>(even, odd), std::make_integer_sequence<int, kLanes>{});
 }
 
 template <int Distance = kLanes / 2>

@@ -24,6 +24,9 @@ constexpr int kLanes = MANYFIT_LANES;
 constexpr int kLanes = Native::size;
 #endif
 
+/// So many lanes make the narrowest vector, and a block that wider ones move cheaply.
+constexpr int kQuad = 4;
+
 #ifdef __aarch64__
 constexpr int kRegisters = 32;
 #else

@@ -36,6 +36,8 @@ MANYFIT_INLINE Vec sqrt(Vec x) {
   return Floats(_mm512_fixupimm_ps(root.lanes, x.lanes, _mm512_set1_epi32(kKeepZeroAndInfinity), 0));
 }
 
+MANYFIT_INLINE Vec repeat_quad(const float* from) { return Floats(_mm512_broadcast_f32x4(_mm_loadu_ps(from))); }
+
 MANYFIT_INLINE Vec load_first(const float* from, int count) {
   return Floats(_mm512_maskz_loadu_ps((1 << count) - 1, from));
 }

@@ -30,6 +30,17 @@ MANYFIT_INLINE Vec sqrt(Vec x) { return Floats(vsqrtq_f32(x.lanes)); }
 MANYFIT_FROM_XSIMD(sqrt)
 #endif
 
+MANYFIT_INLINE Vec repeat_quad(const float* from) {
+#if defined(__AVX2__) && !defined(MANYFIT_LANES)
+  return Floats(_mm256_broadcast_ps(reinterpret_cast<const __m128*>(from)));
+#else
+  Floats values{};
+  for (int lane = 0; lane < kLanes; lane += kQuad)
+    __builtin_memcpy(reinterpret_cast<float*>(&values) + lane, from, kQuad * sizeof(float));
+  return values;
+#endif
+}
+
 /// The first `count` lanes, and zeros. Nothing past them is touched.
 MANYFIT_INLINE Vec load_first(const float* from, int count) {
   Floats values{};

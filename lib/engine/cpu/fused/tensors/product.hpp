@@ -35,16 +35,11 @@ class Product {
           m_ <= kFewVectors && a_.k == 1 && b_.k == 1 && k_ >= kLanes && lines_.turns * terms_.turns == 1;
       return repeat(by_dots ? &Product::flat_by_dots : &Product::flat_by_tiles);
     }
-    // Transposing b pays if it then fills the lanes, and meets many lines.
-    constexpr int kFewLines = 12;
-    constexpr int kFewSums = 8;
-    const int vectors = ceil_div(n_, kLanes);
-    const bool fills_tiles =
-        terms_.turns == 1 ? n_ > kLanes : 4 * n_ >= 3 * kLanes * vectors && m_ * vectors >= kFewSums;
-    if (b_.n == kPanel && fills_tiles && m_ * lines_.turns > kFewLines) return repeat(&Product::across_rows_by_tiles);
-    if (loops.turns() > 1) return DeepProduct(frame_, instruction_).run();
-    for (const int factor : {kA, kB}) clear_spare_lanes(of_[factor], instruction_, frame_.rows);
-    across_rows_by_dots();
+    if (loops.turns() == 1 && smaller(m_, n_) == 1) {
+      for (const int factor : {kA, kB}) clear_spare_lanes(of_[factor], instruction_, frame_.rows);
+      return m_ == 1 ? dots<1, kLanes>() : dots<kLanes, 1>();
+    }
+    across_rows();
   }
 
  private:
@@ -114,13 +109,7 @@ class Product {
     } while (products_.next());
   }
 
-  /// As in a weight's gradient, if it has few lines or lanes: a square of dot products along the rows at a time.
-  void across_rows_by_dots() const {
-    constexpr int kSide = kLanes == 4 ? 2 : 4;
-    if (m_ == 1) return dots<1, kLanes>();
-    n_ == 1 ? dots<kLanes, 1>() : dots<kLanes / kSide, kSide>();
-  }
-
+  /// For a result of one line or one column: a square of dot products along the rows at a time.
   template <int Down, int Across>
   [[gnu::noinline]] void dots() const {
     for (int64_t line = 0; line < m_; line += Down) {
@@ -157,7 +146,29 @@ class Product {
     }
   }
 
-  /// Otherwise b is transposed, and the rows become the depth of a product. So lanes without a row cost nothing.
+  /// By tiles or as a deep product of either kind, with either factor packed: whichever is cheapest.
+  MANYFIT_INLINE void across_rows() {
+    const int rows = frame_.rows;
+    const int64_t costs[]{
+        b_.n == kPanel && y_.n == 1 ? cost_by_tiles() : INT64_MAX,
+        DeepProduct<kLanes>::cost(instruction_, of_, rows, kA), DeepProduct<kLanes>::cost(instruction_, of_, rows, kB),
+        DeepProduct<kQuad>::cost(instruction_, of_, rows, kA), DeepProduct<kQuad>::cost(instruction_, of_, rows, kB)};
+    int way = 0;
+    for (int other = 1; other < 5; ++other) way = costs[other] < costs[way] ? other : way;
+    if (way == 0) return repeat(&Product::across_rows_by_tiles);
+    way <= 2 ? DeepProduct<kLanes>(frame_, instruction_, of_, way).run()
+             : DeepProduct<kQuad>(frame_, instruction_, of_, way - 2).run();
+  }
+
+  /// As DeepProduct::cost. A narrow tile has fewer multiply-adds for each of its loads.
+  MANYFIT_INLINE int64_t cost_by_tiles() const {
+    constexpr int kOfTransposedVector = 12;
+    const int vectors = ceil_div(n_, kLanes);
+    const int64_t in_tenths = vectors > 2 ? 11 : vectors > 1 ? 12 : 22;
+    return products_.turns * terms_.turns * vectors * k_ * (m_ * lines_.turns * in_tenths / 10 + kOfTransposedVector);
+  }
+
+  /// b is transposed, and the rows become the depth of a product. Nothing is left to add up, which suits a wide result.
   void across_rows_by_tiles() {
     in_blocks(kPanel, 1, [&](int64_t row, int rows, int64_t column, int columns, Panels to) {
       float* b = b_.first + terms_.at[right_] + row / kPanel * b_.panel + column * kPanel;

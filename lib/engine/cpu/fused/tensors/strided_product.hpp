@@ -44,28 +44,53 @@ struct StridedProduct {
 
   template <int Lines, int Vectors>
   MANYFIT_INLINE void tile(int line, int panel) const {
+    tile<Lines, Vectors>(line, panel, line_stride, depth_stride, right.line_stride);
+  }
+
+  template <int Lines, int Vectors>
+  MANYFIT_INLINE void tile(int line, int panel, int64_t left_line, int64_t left_depth, int64_t right_depth) const {
     Tile<Lines, Vectors> tile;
     tile.clear();
-    const Sheet sums = result.from(line, panel);
     for (const Run* run = runs; run != runs + count; ++run) {
-      const float* own = left + line * line_stride + run->left;
+      const float* own = left + line * left_line + run->left;
       Sheet factors = right.from(0, panel);
       factors.first += run->right;
-      for (int k = run->length; k > 0; --k, own += depth_stride, factors = factors.from(1, 0)) {
+#pragma GCC unroll 2
+      for (int k = run->length; k > 0; --k, own += left_depth, factors.first += right_depth) {
         Vec row[Vectors];
         unrolled<Vectors>([&](auto v) { row[v] = Vec::load(factors.at(0, v)); });
-        tile.each([&](int i, int v, Vec& sum) { sum = mul_add(Vec(own[i * line_stride]), row[v], sum); });
+        tile.each([&](int i, int v, Vec& sum) { sum = mul_add(Vec(own[i * left_line]), row[v], sum); });
       }
     }
+    const Sheet sums = result.from(line, panel);
     const int last = lanes - panel * kPanel - (Vectors - 1) * kLanes;
+    // A load that follows the store of a ragged line would wait for it, so all loads go first unless lines overlap.
+    const bool adds_late = adds && result.line_stride < lanes;
+    if (adds && !adds_late) tile.each([&](int i, int v, Vec& sum) { sum = sum + Vec::load(sums.at(i, v)); });
     tile.each([&](int i, int v, Vec sum) __attribute__((always_inline)) {
-      if (adds) sum = sum + Vec::load(sums.at(i, v));  // only now, since lines may overlap
+      if (adds_late) sum = sum + Vec::load(sums.at(i, v));
       v + 1 < Vectors ? sum.store(sums.at(i, v)) : store_some(sum, sums.at(i, v), last);
     });
   }
 
+  /// For the usual gradient by weights, whose factors both lie in panels. Known strides spare the address registers.
+  struct InPanels {
+    static constexpr int kNarrowLines = kNarrowTileLines;
+    static constexpr bool kSpills = false;
+
+    const StridedProduct& product;
+
+    template <int Lines, int Vectors>
+    MANYFIT_INLINE void tile(int line, int panel) const {
+      product.tile<Lines, Vectors>(line, panel, kPanel, 1, kPanel);
+    }
+  };
+
   [[gnu::noinline]] void run(int64_t lines) const {
-    if (lines > 1) return cover(*this, {0, static_cast<int>(lines)}, lanes);
+    const Range all{0, static_cast<int>(lines)};
+    if (lines > 1 && line_stride == kPanel && depth_stride == 1 && right.line_stride == kPanel)
+      return cover(InPanels{*this}, all, lanes);
+    if (lines > 1) return cover(*this, all, lanes);
     // A lone line waits for its right factor, which a wide tile reads in the order of memory.
     constexpr int kWide = 8;
     const int vectors = ceil_div(lanes, kLanes);

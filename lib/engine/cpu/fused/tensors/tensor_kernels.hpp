@@ -13,7 +13,8 @@ constexpr int kPackedBlock = 256;
 // In floats: what Frame::scratch must hold for the short maps of a chain, and for everything.
 constexpr size_t kMapScratch = size_t{32} * kMapBlock * kPanel;
 constexpr size_t kTensorScratch = size_t{2} * kPackedBlock * (kPackedBlock + kLanes);
-static_assert(kTensorScratch >= size_t{program::kMapInLanes.operands + program::kMapInLanes.temporaries} * kMapBlock * kPanel);
+static_assert(kTensorScratch >=
+              size_t{program::kMapInLanes.operands + program::kMapInLanes.temporaries} * kMapBlock * kPanel);
 
 void run_tensor_kernel(const Frame& frame, const program::Instruction& instruction);
 /// Of its one operand.

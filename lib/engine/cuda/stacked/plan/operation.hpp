@@ -13,8 +13,8 @@ namespace manyfit::cuda::stacked {
 struct Loop {
   int64_t extent = 1;
   std::array<int64_t, program::kPlainMap.operands> strides{};  ///< by operand
-  bool is_rows = false;                                  ///< whether it ends at each member's own rows
-  int64_t whole = 0;                                     ///< if it is a piece of a longer loop, the extent of that
+  bool is_rows = false;                                        ///< whether it ends at each member's own rows
+  int64_t whole = 0;  ///< if it is a piece of a longer loop, the extent of that
 
   bool operator==(const Loop&) const = default;
 };
