@@ -21,7 +21,7 @@ graph::Graph reordered_graph() {
   const graph::Tensor seen = graph.state("seen", {});
   const graph::Tensor in_out = graph.parameter("in_out", {5, 7}, {.uniform = 1});
   const graph::Tensor y =
-      graph.dense("out", tanh(matmul(graph.input("x", {graph::kRows, 5}) * gain, in_out) + bias), 2);
+      graph.dense("out", relu(matmul(graph.input("x", {graph::kRows, 5}) * gain, in_out) + bias), 2);
   graph.update(seen, seen + 1);
   graph.output(y);
   graph.loss(mean(square(y - graph.input("y", {graph::kRows, 2}))));

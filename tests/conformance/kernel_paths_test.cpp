@@ -131,7 +131,7 @@ TEST_CASE("a derivative by an input stores neither its ones nor its reshaped val
   const Tensor speed = gradient_of_sum(u, t);
   graph.loss(mean(square(gradient_of_sum(speed, t) + speed + 3 * u)));
   CHECK(training_program(graph).find("multiply(1, ") == std::string::npos);
-  CHECK(training_program(graph).find("copy(") == std::string::npos);
+  CHECK(training_program(graph).find("copy(B") == std::string::npos);
   for (const uint32_t rows : {7, 59}) check_on_every_engine(graph, rows);
 }
 

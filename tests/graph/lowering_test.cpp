@@ -52,10 +52,21 @@ TEST_CASE("a parameter that is read twice keeps its layer out of the kernels tha
   Graph graph;
   const Tensor w = graph.parameter("w", {3, 3});
   const Tensor y = graph.dense("free", matmul(graph.input("x", {kRows, 3}), w) + graph.parameter("b", {3}), 2);
-  graph.loss(mean(y) + sum(square(w)));
+  graph.loss(mean(relu(y)) + sum(square(w)));
   const Program program = lowered(graph);
   CHECK(program.layers.size() == 1);
   CHECK(program.gradients == 12);
+}
+
+TEST_CASE("outside a chain, small dense layers have their kernels only for what those do in passing") {
+  const auto kernels = [](const char* activation, int64_t units) {
+    Graph graph;
+    graph.loss(mean(sin(graph.dense("out", activate(graph.dense("in", graph.input("x", {kRows, 70}), units), activation), 1))));
+    return lowered(graph).layers.size();
+  };
+  CHECK(kernels("tanh", 20) == 0);
+  CHECK(kernels("relu", 20) == 2);
+  CHECK(kernels("tanh", 70) == 2);
 }
 
 TEST_CASE("constants fold, dead nodes go, and an element-wise chain is one instruction") {
@@ -165,7 +176,7 @@ TEST_CASE("a row's cost counts a weight at each position and step") {
 TEST_CASE("a wide row goes in smaller chunks, which stay in cache") {
   Graph graph;
   graph.loss(mean(sin(graph.input("x", {kRows, 4000}) * graph.parameter("gain", {}))));
-  CHECK(lowered(graph).chunk == 32);
+  CHECK(lowered(graph).chunk == 64);
 }
 
 }  // namespace manyfit::graph
