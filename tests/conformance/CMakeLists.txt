@@ -1,9 +1,8 @@
 # The suite is compiled once. A program runs it by linking it with a definition of candidates().
 add_library(conformance_suite OBJECT
-  axes_test.cpp elementary_test.cpp
-  graph_problem.cpp problem.cpp bytes_test.cpp extras_test.cpp gradient_test.cpp independence_test.cpp
-  kernel_paths_test.cpp open_step_test.cpp primitives_test.cpp random_graphs_test.cpp replicas_test.cpp
-  scans_test.cpp training_test.cpp windows_test.cpp)
+  graph_problem.cpp problem.cpp bytes_test.cpp elementary_test.cpp extras_test.cpp gradient_test.cpp
+  independence_test.cpp kernel_paths_test.cpp lowered_axes_test.cpp open_step_test.cpp primitives_test.cpp
+  random_graphs_test.cpp replicas_test.cpp scans_test.cpp training_test.cpp windows_test.cpp)
 target_link_libraries(conformance_suite PUBLIC test_support)
 manyfit_compile_by_folder(conformance_suite)
 

@@ -20,7 +20,8 @@ struct Elementary {
 
 Floats arguments() {
   Floats x{0, NAN, INFINITY, -INFINITY, 1, -1, 88.7F, 88.8F, -86.9F, FLT_MAX};
-  for (float each = 1e-30F; each < 1e30F; each *= each > 1e-3F && each < 1e3F ? 1.01F : 1.7F) x.insert(x.end(), {each, -each});
+  for (float each = 1e-30F; each<1e30F; each *= each> 1e-3F && each < 1e3F ? 1.01F : 1.7F)
+    x.insert(x.end(), {each, -each});
   // Rounding could take a wave's crest past 1.
   for (int i = -200; i <= 200; ++i) x.insert(x.end(), {1.5707964F + 2e-6F * i, 2e-6F * i});
   return x;
@@ -41,7 +42,9 @@ void check_function(const Backend& backend, const Elementary& function) {
   for (size_t i = 0; i < x.size(); ++i) {
     const double exact = function.exact(x[i]);
     const bool is_near = std::abs(y[i] - exact) <= function.relative_error * std::abs(exact) + function.absolute_error;
-    const bool is_right = std::isnan(exact) ? std::isnan(y[i]) : std::isinf(float(exact)) ? y[i] == float(exact) : is_near;
+    const bool is_right = std::isnan(exact)          ? std::isnan(y[i])
+                          : std::isinf(float(exact)) ? y[i] == float(exact)
+                                                     : is_near;
     if (!is_right || std::abs(y[i]) > function.largest) wrong.push_back(x[i]);
   }
   CHECK(wrong == Floats());

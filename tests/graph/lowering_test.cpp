@@ -61,7 +61,8 @@ TEST_CASE("a parameter that is read twice keeps its layer out of the kernels tha
 TEST_CASE("outside a chain, small dense layers have their kernels only for what those do in passing") {
   const auto kernels = [](const char* activation, int64_t units) {
     Graph graph;
-    graph.loss(mean(sin(graph.dense("out", activate(graph.dense("in", graph.input("x", {kRows, 70}), units), activation), 1))));
+    graph.loss(mean(
+        sin(graph.dense("out", activate(graph.dense("in", graph.input("x", {kRows, 70}), units), activation), 1))));
     return lowered(graph).layers.size();
   };
   CHECK(kernels("tanh", 20) == 0);

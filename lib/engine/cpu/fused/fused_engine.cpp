@@ -194,7 +194,8 @@ class FusedEngine final : public HostEngine<float> {
 
   /// Each thread keeps one workspace for all its tasks, so it is in that core's cache when the next member arrives.
   /// The tasks may run only an `excerpt`, and have `more` floats for their own use.
-  void run_tasks(size_t count, const std::shared_ptr<const Program>& program, const std::function<void(size_t, Assignment&)>& task, const Excerpt& excerpt = {}, size_t more = 0) {
+  void run_tasks(size_t count, const std::shared_ptr<const Program>& program,
+                 const std::function<void(size_t, Assignment&)>& task, const Excerpt& excerpt = {}, size_t more = 0) {
     Code code = code_of(*program);
     code.excerpt = excerpt.empty() ? nullptr : excerpt.data();
     code.routines = routines_of(program, kernels_.generated_lanes);

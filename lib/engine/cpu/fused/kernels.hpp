@@ -20,10 +20,6 @@ MANYFIT_INLINE int64_t panel_stride(int64_t lines, int lanes) {
 
 /// Generated code for one instruction. `scratch` is as a compiled kernel's.
 using Routine = void (*)(float* const* spaces, float* scratch);
-/// For a batch's first chunk, and for those after it. Both are null if the instruction has no such code.
-struct RoutinePair {
-  Routine first, later;
-};
 class Routines;
 
 /// A Program, without its containers.
@@ -116,8 +112,8 @@ struct Kernels {
 
 // What the kernels ask of the engine.
 
-/// By instruction.
-const RoutinePair* routines_for_chunk(Routines* routines, int rows);
+/// By instruction, and null for one that has none. `continues` says whether a chunk has gone before.
+const Routine* routines_for_chunk(Routines* routines, int rows, bool continues);
 int64_t nanoseconds_now();
 
 /// So that a member can use the cores that others have left idle.

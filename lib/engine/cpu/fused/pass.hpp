@@ -97,24 +97,10 @@ class Pass {
         .places = places};
     loss_ = 0;
     const auto run_stretch = [&](size_t begin, size_t end) __attribute__((always_inline)) {
-      if (begin == end) return;
-      const RoutinePair* routines =
-          code_.routines == nullptr
-              ? nullptr
-              : routines_for_chunk(code_.routines, frame.rows > 0 ? frame.rows : smaller<size_t>(rows.count, code_.chunk));
-      int64_t time = work_.nanoseconds != nullptr ? nanoseconds_now() : 0;
-      for (; begin < end; ++begin) {
-        if (code_.excerpt != nullptr && code_.excerpt[begin] == 0) continue;
-        const Routine routine =
-            routines == nullptr ? nullptr : frame.continues ? routines[begin].later : routines[begin].first;
-        routine != nullptr ? routine(frame.spaces, frame.scratch) : execute(code_.instructions[begin], frame, ports, sink);
-        if (work_.nanoseconds == nullptr) continue;
-        const int64_t start = time;
-        time = nanoseconds_now();
-        work_.nanoseconds[begin] += time - start;
-      }
+      if (begin < end) run_instructions(begin, end, frame, ports, sink);
     };
 
+    frame.rows = static_cast<int>(smaller<size_t>(rows.count, code_.chunk));
     run_stretch(0, code_.chunk_begin);
     for (size_t done = 0; done < rows.count; done += frame.rows) {
       first_row_ = rows.first + done;
@@ -143,6 +129,25 @@ class Pass {
   MANYFIT_INLINE void find_places(uint32_t* places, int rows) const {
     for (int i = 0; i < ceil_div(rows, kPanel) * kPanel; ++i) places[i] = first_row_ + i;
     if (given_places_ != nullptr) __builtin_memcpy(places, given_places_ + first_row_, rows * sizeof(uint32_t));
+  }
+
+  MANYFIT_INLINE void run_instructions(size_t begin, size_t end, const Frame& frame, const Ports& ports,
+                                       const GradientSink& sink) {
+    const Routine* routines =
+        code_.routines != nullptr ? routines_for_chunk(code_.routines, frame.rows, frame.continues) : nullptr;
+    int64_t time = work_.nanoseconds != nullptr ? nanoseconds_now() : 0;
+    for (size_t index = begin; index < end; ++index) {
+      if (code_.excerpt != nullptr && code_.excerpt[index] == 0) continue;
+      if (routines != nullptr && routines[index] != nullptr) {
+        routines[index](frame.spaces, frame.scratch);
+      } else {
+        execute(code_.instructions[index], frame, ports, sink);
+      }
+      if (work_.nanoseconds == nullptr) continue;
+      const int64_t start = time;
+      time = nanoseconds_now();
+      work_.nanoseconds[index] += time - start;
+    }
   }
 
   [[gnu::noinline]] void execute(const Instruction& instruction, const Frame& frame, const Ports& ports,

@@ -17,13 +17,13 @@ class Routines {
   Routines(const Program& program, int lanes)
       : program_(program), lanes_(lanes), by_vectors_(program.capacity / lanes + 1) {}
 
-  const RoutinePair* for_chunk(int rows) {
-    std::atomic<const RoutinePair*>& known = by_vectors_[(rows + lanes_ - 1) / lanes_];
+  const Routine* for_chunk(int rows, bool continues) {
+    std::atomic<const Routine*>& known = by_vectors_[(rows + lanes_ - 1) / lanes_];
     if (known == nullptr) {
       const std::scoped_lock lock(mutex_);
       if (known == nullptr) known = write(rows);
     }
-    return known;
+    return known + (continues ? program_.instructions.size() : 0);
   }
 
  private:
@@ -31,10 +31,10 @@ class Routines {
     explicit Written(int lanes) : code(lanes) {}
 
     generated::Assembler code;
-    std::vector<RoutinePair> routines;
+    std::vector<Routine> routines;  ///< for a first chunk, and then for later ones
   };
 
-  const RoutinePair* write(int rows) {
+  const Routine* write(int rows) {
     generated::Assembler& code = written_.emplace_back(lanes_).code;
     const auto write_one = [&](const generated::Call& call) {
       const size_t entry = code.getSize();
@@ -43,31 +43,34 @@ class Routines {
       });
       return entry;
     };
-    std::map<size_t, std::pair<size_t, size_t>> entries;
-    for (size_t index = 0; index < program_.instructions.size(); ++index) {
+    const size_t count = program_.instructions.size();
+    std::map<size_t, size_t> entries;
+    for (size_t index = 0; index < count; ++index) {
       std::optional call = generated::call_for(program_, program_.instructions[index], rows, lanes_);
       if (!call) continue;
-      const size_t first = write_one(*call);
+      entries[index] = write_one(*call);
       const bool differs = program_.instructions[index].accumulates && !std::exchange(call->nest.adds, true);
-      entries[index] = {first, differs ? write_one(*call) : first};
+      entries[count + index] = differs ? write_one(*call) : entries[index];
     }
 
-    std::vector<RoutinePair>& routines = written_.back().routines;
-    routines.resize(program_.instructions.size());
+    std::vector<Routine>& routines = written_.back().routines;
+    routines.resize(2 * count);
     if (!code.finish()) return routines.data();
-    const auto routine_at = [&](size_t entry) { return reinterpret_cast<Routine>(code.getCode<uint8_t*>() + entry); };
-    for (const auto& [index, own] : entries) routines[index] = {routine_at(own.first), routine_at(own.second)};
+    for (const auto& [index, entry] : entries)
+      routines[index] = reinterpret_cast<Routine>(code.getCode<uint8_t*>() + entry);
     return routines.data();
   }
 
   const Program& program_;
   int lanes_;
-  std::vector<std::atomic<const RoutinePair*>> by_vectors_;
+  std::vector<std::atomic<const Routine*>> by_vectors_;
   std::mutex mutex_;
   std::list<Written> written_;
 };
 
-const RoutinePair* routines_for_chunk(Routines* routines, int rows) { return routines->for_chunk(rows); }
+const Routine* routines_for_chunk(Routines* routines, int rows, bool continues) {
+  return routines->for_chunk(rows, continues);
+}
 
 Routines* routines_of(const std::shared_ptr<const Program>& program, int lanes) {
   static std::mutex mutex;

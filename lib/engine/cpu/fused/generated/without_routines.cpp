@@ -4,6 +4,6 @@
 namespace manyfit::cpu {
 
 Routines* routines_of(const std::shared_ptr<const Program>& /*program*/, int /*lanes*/) { return nullptr; }
-const RoutinePair* routines_for_chunk(Routines* /*routines*/, int /*rows*/) { return nullptr; }
+const Routine* routines_for_chunk(Routines* /*routines*/, int /*rows*/, bool /*continues*/) { return nullptr; }
 
 }  // namespace manyfit::cpu

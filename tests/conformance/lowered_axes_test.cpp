@@ -8,7 +8,9 @@
 namespace manyfit::conformance {
 namespace {
 
-Program program_in_lanes(const Graph& graph) { return lower(Network(graph), Goal::train, {.in_lanes = true, .rows = 32}); }
+Program program_in_lanes(const Graph& graph) {
+  return lower(Network(graph), Goal::train, {.in_lanes = true, .rows = 32});
+}
 
 int64_t multiply_adds_of_row(const Graph& graph) {
   int64_t count = 0;
@@ -52,9 +54,10 @@ TEST_CASE("what comes before a pooling is right tap by tap, whether or not the w
   Graph graph;
   const Tensor maps = graph.conv("conv", graph.input("x", {kRows, 2, 7, 9}), 3, {2, 2});
   const Tensor skipped = sin(maps);
-  const Tensor normal = norm == 0   ? maps + skipped + graph.conv("beside", skipped, 3, {1, 1})
-                        : norm == 1 ? graph.batch_norm("norm", maps)
-                                    : maps - mean(square(maps), 1, true) + graph.parameter("place", {6, 8}, {.uniform = 1});
+  const Tensor normal = norm == 0 ? maps + skipped + graph.conv("beside", skipped, 3, {1, 1})
+                        : norm == 1
+                            ? graph.batch_norm("norm", maps)
+                            : maps - mean(square(maps), 1, true) + graph.parameter("place", {6, 8}, {.uniform = 1});
   const Tensor y = slice(tanh(normal), 3, 0, takes_largest ? 8 : 7);
   graph.loss(mean(sin(3 * (takes_largest ? max_pool(y, size) : avg_pool(y, size)))));
   check_on_cpus(graph, 19);
@@ -72,12 +75,21 @@ TEST_CASE("a loss that draws its data has them as rows, unless something tells o
   const std::pair<Loss, int64_t> cases[]{
       {[](Graph& /*graph*/, const Tensor& y) { return mean(square(y)); }, 300},
       {[](Graph& /*graph*/, const Tensor& y) { return mean(square(y - mean(y, 0))); }, 300},
-      {[](Graph& graph, const Tensor& y) { return mean(square(y - graph.uniform({300, 1}))) + max(y); }, 300},
+      {[](Graph& graph, const Tensor& y) {
+         return mean(square(y - graph.uniform({300, 1}))) + max(y);
+       },
+       300},
       {[](Graph& /*graph*/, const Tensor& y) { return mean(square(matmul(transpose(y), y))); }, 300},
       {[](Graph& /*graph*/, const Tensor& y) { return mean(square(matmul(y, transpose(y)))); }, 0},
       {[](Graph& /*graph*/, const Tensor& y) { return mean(square(slice(y, 0, 1, 300) - slice(y, 0, 0, 299))); }, 0},
-      {[](Graph& graph, const Tensor& y) { return mean(square(y * reshape(graph.arange(300) / 300, {300, 1}))); }, 0},
-      {[](Graph& /*graph*/, const Tensor& y) { return mean(square(max(reshape(y, {100, 15}), 1))); }, 0}};
+      {[](Graph& graph, const Tensor& y) {
+         return mean(square(y * reshape(graph.arange(300) / 300, {300, 1})));
+       },
+       0},
+      {[](Graph& /*graph*/, const Tensor& y) {
+         return mean(square(max(reshape(y, {100, 15}), 1)));
+       },
+       0}};
   for (int index = 0; const auto& [loss_of, rows] : cases) {
     INFO("case " << index++);
     Graph graph;
