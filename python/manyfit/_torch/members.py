@@ -24,14 +24,17 @@ def members_of(modules: Any) -> Members:
     listed = _listed(modules)
     first = _Member(listed[0], 0)
     first.check_importable()
-    members = [first]
+    # Only the tensors are kept, since the collector would go through all else again and again.
+    tensors = {name: [tensor] for name, tensor in first.tensors.items()}
     for number, module in enumerate(listed[1:], 1):
-        members.append(_Member(module, number))
-        members[-1].check_like(first)
+        member = _Member(module, number)
+        member.check_like(first)
+        for name, tensor in member.tensors.items():
+            tensors[name].append(tensor)
     source = TorchSource(listed[0])
     if any(tensor.dtype is torch.float64 for tensor in first.tensors.values()):
         notify("The modules hold float64, but a stack keeps and trains its weights in float32.")
-    return Members(source, len(listed), _values([variable.name for variable in source.variables], members))
+    return Members(source, len(listed), _values({each.name: tensors[each.name] for each in source.variables}))
 
 
 def _listed(modules: Any) -> list[Any]:
@@ -48,10 +51,10 @@ def _listed(modules: Any) -> list[Any]:
     return listed
 
 
-def _values(names: list[str], members: list["_Member"]) -> Iterator[Array]:
-    for name in names:
+def _values(tensors: dict[str, list[Any]]) -> Iterator[Array]:
+    for name, members in tensors.items():
         with torch.no_grad():
-            stacked = torch.stack([member.tensors[name].cpu() for member in members])
+            stacked = torch.stack([each.cpu() for each in members])
         if kind_of(stacked) == "integer" and np.abs(stacked.numpy()).max() > MAX_INTEGER:
             raise InputError(
                 f"`{name}` holds an integer beyond {MAX_INTEGER:,}, which a stack cannot keep exactly. If it is the "
