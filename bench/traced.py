@@ -1,6 +1,7 @@
 """Times traced networks beside JAX's own programs, a stack's start, and how its time and memory grow."""
 
 import argparse
+import os
 from collections.abc import Sequence
 
 from measurement import Measurement, in_own_process, print_table
@@ -29,6 +30,13 @@ def compare(jobs: list[str]) -> None:
         rows.append([job, *speeds, ratio, *starts, *losses])
     print("Member steps a second. The loss is the first member's after one run.")
     print_table(rows)
+
+
+def profile(jobs: Sequence[str]) -> None:
+    os.environ["MANYFIT_PROFILE"] = "1"
+    for job in jobs:
+        print(job, flush=True)
+        in_own_process("traced_jobs", job, "manyfit", "once")
 
 
 def growth(jobs: Sequence[str]) -> None:
@@ -76,17 +84,20 @@ def fields() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run traced", description=__doc__)
     explanation = (
-        f"of {', '.join(JOBS)}; all by default. Or start. Or growth, and then any of the last four. "
+        f"of {', '.join(JOBS)}; all by default. Or profile, and then any of them. Or start. "
+        "Or growth, and then any of the last four. "
         f"Or scale, and then any of {', '.join(WAYS)}."
     )
     parser.add_argument("cases", nargs="*", metavar="CASE", help=explanation)
     cases = parser.parse_args().cases
-    mode, names = (cases[0], cases[1:]) if cases[:1] in (["start"], ["growth"], ["scale"]) else ("speed", cases)
-    known = {"speed": JOBS, "start": (), "growth": SIZED_JOBS, "scale": WAYS}[mode]
-    if unknown := set(names) - set(known):
+    known = {"speed": JOBS, "profile": JOBS, "start": (), "growth": SIZED_JOBS, "scale": WAYS}
+    mode, names = (cases[0], cases[1:]) if cases and cases[0] in known else ("speed", cases)
+    if unknown := set(names) - set(known[mode]):
         parser.error(f"{mode} has no case {unknown.pop()}")
     if mode == "speed":
         compare(names or list(JOBS))
+    elif mode == "profile":
+        profile(names or JOBS)
     elif mode == "start":
         start_up()
     elif mode == "growth":

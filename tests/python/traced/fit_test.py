@@ -325,3 +325,24 @@ def test_each_prediction_draws_anew():
     stack = Stack.from_torch([Noisy(1, 1)])
     spread = np.std([stack.predict(np.zeros((500, 1))) for _ in range(8)], axis=0, ddof=1)
     assert np.square(spread).mean() == pytest.approx(1, abs=0.1)
+
+
+def test_a_profile_names_the_operations_and_changes_nothing(monkeypatch, capfd):
+    modules = [nn.LSTM(3, 5, batch_first=True) for _ in range(2)]
+    x = torch.randn(70, 6, 3)
+
+    def trained():
+        stack = Stack.from_torch(modules, devices="cpu")
+        stack.fit(lambda model, x: model(x)[0].square().mean(), x, epochs=2, batch_size=32, quiet=True)
+        return stack.to_torch(), capfd.readouterr().err
+
+    weights, silence = trained()
+    monkeypatch.setenv("MANYFIT_PROFILE", "1")
+    timed_weights, table = trained()
+    torch.testing.assert_close(timed_weights, weights, rtol=0, atol=0)
+    heading, _, *lines = table.splitlines()
+    assert not silence
+    assert heading.endswith("the mean of 12.")
+    assert sum(float(line.partition("%")[0]) for line in lines) == pytest.approx(100, abs=2)
+    monkeypatch.setenv("MANYFIT_PROFILE", "instructions")
+    assert trained()[1].count("sigmoid(") == 3 * 6
