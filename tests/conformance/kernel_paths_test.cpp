@@ -135,6 +135,19 @@ TEST_CASE("a derivative by an input stores neither its ones nor its reshaped val
   for (const uint32_t rows : {7, 59}) check_on_every_engine(graph, rows);
 }
 
+TEST_CASE("the parts of a shared matrix's gradient make one product, whichever way round each uses it") {
+  for (const int64_t width : {5, 7}) {
+    Graph graph;
+    const Tensor w = graph.parameter("w", {5, width}, {.uniform = 0.5});
+    const Tensor turned = transpose(w);
+    const Tensor x = graph.input("x", {kRows, 5});
+    const Tensor y = matmul(sin(matmul(tanh(matmul(sin(matmul(x, w)), turned)), w)), turned);
+    graph.loss(weighed(graph, y) + weighed(graph, sin(turned)) + weighed(graph, matmul(cast(x > 0, Type::real), w)));
+    CHECK(training_program(graph).find(", 4]: ") != std::string::npos);
+    for (const uint32_t rows : {3, 270}) check_on_every_engine(graph, rows);
+  }
+}
+
 TEST_CASE("tanh in a map is accurate near zero, reaches one, and keeps a NaN") {
   Graph graph;
   graph.output(tanh(graph.input("x", {kRows}) * graph.parameter("one", {}, {.mean = 1})));

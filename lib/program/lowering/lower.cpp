@@ -10,6 +10,7 @@
 #include "lib/program/lowering/emit/emit.hpp"
 #include "lib/program/lowering/memory_plan.hpp"
 #include "lib/program/lowering/products.hpp"
+#include "lib/program/lowering/shared_weights.hpp"
 #include "lib/program/lowering/simplify.hpp"
 #include "lib/program/recognise.hpp"
 #include "lib/program/vector_layout.hpp"
@@ -243,7 +244,9 @@ Program lower(const Network& network, Goal goal, const Target& target) {
   }
   const int64_t rows = program.drawn_rows > 0 ? program.drawn_rows : target.rows;
   if (in_lanes) effects = graph::with_short_reductions_unrolled(effects);
-  effects = graph::with_addends(graph::squeezed(effects), in_lanes);
+  effects = graph::squeezed(effects);
+  if (in_lanes) effects = graph::with_gradient_parts_joined(effects);
+  effects = graph::with_addends(effects, in_lanes);
   const auto stages = effects.empty() ? std::vector<graph::Stage>() : graph::stages_of(effects);
   graph::InstructionList list(program, layout, capacity_for(rows));
   if (!effects.empty())

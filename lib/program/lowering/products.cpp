@@ -108,8 +108,11 @@ Tensor joined(const Tensor& last) {
   constexpr size_t kFewProducts = 4;
   if (!is_shallow(last) || last.shape().size() == kMaxRank) return last;
   const auto is_alike = [&](const Tensor& other) {
-    return operand_of(other).shape() == operand_of(last).shape() && node_of(other).integers == node_of(last).integers &&
-           operand_of(other, 1).shape() == operand_of(last, 1).shape();
+    const auto has_like = [&](size_t i) {
+      return operand_of(other, i).shape() == operand_of(last, i).shape() &&
+             operand_of(other, i).type() == operand_of(last, i).type();
+    };
+    return node_of(other).integers == node_of(last).integers && has_like(0) && has_like(1);
   };
   Tensors chain{last};
   while (adds_in_place(node_of(chain.back())) && is_alike(operand_of(chain.back(), 2)))

@@ -18,8 +18,8 @@ class DeepProduct {
   /// Roughly, in multiply-adds, if the factor `columns` is the one that is packed.
   MANYFIT_INLINE static int64_t cost(const program::Instruction& instruction, const Factor (&of)[3], int rows,
                                      int columns) {
-    constexpr int kOfPacking = kTogether > 1 ? 10 : 6;
-    constexpr int kOfAddingUp = kTogether > 1 ? 6 : 4;
+    constexpr int kOfPacking = kTogether > 1 ? 16 : 6;
+    constexpr int kOfAddingUp = kTogether > 1 ? 9 : 5;
     constexpr int kOfLoneNumber = 3;
     int64_t down = 1, across = 1, positions = 1, groups = 1;
     bool is_contiguous = kTogether > 1;
