@@ -257,7 +257,8 @@ class StackModule(nn.Module):
 
     def forward(self, /, *inputs: Any, **keywords: Any) -> Any:
         self._check_parts()
-        variables, x = self._weights.tensors(), inputs[0] if len(inputs) == 1 and not keywords else None
+        variables = self._weights.tensors()
+        x: Any = inputs[0] if len(inputs) == 1 and not keywords else None
         # A small network runs in less time than the rest takes.
         if type(x) is torch.Tensor and x.dtype is torch.float32 and x.is_cpu and variables[0].is_cpu:
             network = self._stack._networks.kept([(x.shape, _traced_type(x.dtype))], self.training)
