@@ -29,6 +29,10 @@ def _blank(shape: torch.Size, strides: tuple[int, ...], dtype: torch.dtype) -> A
     return tensor if dtype.is_floating_point else tensor.zero_()
 
 
+class NeedsValues(BaseException):
+    """Ends a run that was given blanks, past any `except Exception` in the user's code."""
+
+
 class Blanks:
     def __init__(self, are_allowed: bool) -> None:
         self._are_allowed = are_allowed

@@ -12,6 +12,7 @@ from torch.overrides import TorchFunctionMode
 
 from .._trace import ops
 from .copies import like
+from .blanks import NeedsValues
 from .ctc import ctc_loss
 from .narrow import NARROW, call_again_widened
 from .offsets import Offsets
@@ -41,6 +42,7 @@ class Guard(TorchFunctionMode):
             **dict.fromkeys([torch.tensor, torch.as_tensor, torch.asarray, tensor.new_tensor], self._from_list),
             **dict.fromkeys([tensor.backward, torch.autograd.backward], self._backward),
             **dict.fromkeys([torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu], partial(recurrent, recorder)),
+            **dict.fromkeys([tensor.__repr__, tensor.__format__], self._to_text),
             tensor.register_hook: self._register_hook,
             tensor.data.__set__: self._set_data,
             tensor.__getitem__: offsets.get_item,
@@ -94,6 +96,11 @@ class Guard(TorchFunctionMode):
                 return False  # for a transformer this is only a shortcut, without which it applies the mask
             raise self._recorder.why_not_in_python(tensor, is_branch=func.__name__ == "__bool__")
         return func(tensor, *args, **kwargs)
+
+    def _to_text(self, func: Any, *args: Any, **kwargs: Any) -> Any:
+        if self._recorder.blanks.were_given:
+            raise NeedsValues
+        return func(*args, **kwargs)
 
     def _from_list(self, func: Any, *args: Any, **kwargs: Any) -> Any:
         lists = [each for each in (*args, *kwargs.values()) if isinstance(each, list | tuple)]

@@ -15,7 +15,7 @@ from .._messages import InputError
 from .._trace import ops
 from .._trace.source import Sample
 from .._trace.trace import Array, Reference, Trace, Variable
-from .blanks import Blanks
+from .blanks import Blanks, NeedsValues
 from .copies import copy_module, like
 from .guard import CumulativeAverage, Guard
 from .leftovers import Held, Leftovers, carries, held_by
@@ -84,12 +84,15 @@ class Run:
         self._module, self._variables, self._derived, self._sample = module, variables, derived, sample
 
     def trace(self, evaluate: Evaluate, is_loss: bool) -> Trace:
-        run = self._record(evaluate, is_loss)
-        if is_loss:
-            run.recorder.check_trains_all(run.results[0])
-        if run.left.held and run.recorder.blanks.were_given:  # only values show whether that matters
+        try:
+            run = self._record(evaluate, is_loss)
+            if run.left.held and run.recorder.blanks.were_given:  # only values show whether that matters
+                raise NeedsValues
+        except NeedsValues:
             self._sample = self._sample._replace(needs_no_values=False)
             run = self._record(evaluate, is_loss)
+        if is_loss:
+            run.recorder.check_trains_all(run.results[0])
         if run.left.held:
             self._check_forgets(evaluate, is_loss, run)
         wanted = [each if v.trained else None for v, each in zip(self._variables, run.weights, strict=True)]

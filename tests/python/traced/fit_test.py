@@ -342,7 +342,7 @@ def test_a_profile_names_the_operations_and_changes_nothing(monkeypatch, capfd):
     torch.testing.assert_close(timed_weights, weights, rtol=0, atol=0)
     heading, _, *lines = table.splitlines()
     assert not silence
-    assert heading.endswith("the mean of 12.")
+    assert heading.endswith("over 12 steps.")
     assert sum(float(line.partition("%")[0]) for line in lines) == pytest.approx(100, abs=2)
     monkeypatch.setenv("MANYFIT_PROFILE", "instructions")
     assert trained()[1].count("sigmoid(") == 3 * 6

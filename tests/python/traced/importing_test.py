@@ -104,6 +104,19 @@ def test_so_does_one_that_the_network_reads():
     np.testing.assert_allclose(stack.predict(X), before / 4, rtol=1e-6)
 
 
+def test_a_loss_that_prints_shows_true_values_in_a_later_trace_too():
+    shown = []
+
+    def loss(model, x):
+        shown.append(str((x * 0 + 7).mean()))
+        return model(x).square().mean()
+
+    stack = Stack.from_torch([nn.Linear(64, 1)])
+    for _ in range(3):
+        stack.fit(loss, torch.randn(128, 64), steps=1, batch_size=128, quiet=True)
+    assert set(shown) == {"tensor(7.)"}
+
+
 def test_a_later_trace_leaves_out_large_results_but_none_that_the_loss_keeps():
     tables, scale, x = [], 1, torch.ones(2000, 3)
 

@@ -220,8 +220,14 @@ class FusedEngine final : public HostEngine<float> {
 
   void advance_timed(const std::shared_ptr<const Program>& program, Assignment work, int64_t steps) {
     Profile::Times times{.nanoseconds = std::vector<int64_t>(program->instructions.size()), .steps = steps};
-    for (Member ahead = *work.member; ahead.step < work.member->step + steps; ++ahead.step)
-      times.rows += program->drawn_rows > 0 ? program->drawn_rows : ahead.next_batch().size;
+    for (Member ahead = *work.member; ahead.step < work.member->step + steps; ++ahead.step) {
+      const int64_t rows = program->drawn_rows > 0 ? program->drawn_rows : ahead.next_batch().size;
+      times.rows += rows;
+      // Code is generated once, which is no part of a step.
+      for (const int64_t chunk : {std::min(rows, program->chunk), (rows - 1) % program->chunk + 1}) {
+        if (work.code->routines != nullptr) routines_for_chunk(work.code->routines, static_cast<int>(chunk), false);
+      }
+    }
     work.nanoseconds = times.nanoseconds.data();
     const int64_t start = nanoseconds_now();
     kernels_.advance(work, steps);

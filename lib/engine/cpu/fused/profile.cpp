@@ -64,7 +64,8 @@ std::string table_of(const Program& program, const Profile::Times& times, bool a
     if (rest.count > 0) lines.push_back(rest);
   }
   std::string text = fmt::format(
-      "A member's step took {:.1f} us on one core, as the mean of {}.\n  share        us  GFLOP/s  count  operation\n",
+      "A member's step took {:.1f} us on one core, on average over {} steps.\n  share        us  GFLOP/s  count  "
+      "operation\n",
       total / 1e3, times.steps);
   for (const auto& [operation, nanoseconds, multiply_adds, count] : lines) {
     const std::string rate = multiply_adds > 0 ? fmt::format("{:.0f}", 2 * multiply_adds / nanoseconds) : "";
