@@ -174,7 +174,7 @@ class DeepProduct {
         });
       });
     }
-    float totals[(kTallest + 1) * kLanes];
+    float totals[kTallest * larger(kWidest, kLanes) + kLanes];
     put(totals, add_up(tile, totals), lines, columns);
   }
 
