@@ -14,7 +14,8 @@ namespace manyfit::cpu::MANYFIT_ISA {
     for (const int i : {0, 1})
       innermost[i] = of[i].strides[axis] == 1 && map.extents[axis] >= kLanes / 2 ? axis : innermost[i];
   }
-  const auto [across, down] = innermost;
+  const int across = innermost[0];
+  const int down = innermost[1];
   if (across < 0 || down < 0 || across == down) return false;
 
   Walk<2> matrices;
