@@ -240,6 +240,8 @@ class Stack:
         Each array of `data` has the rows first, unless `manyfit.per_member` marks it. A loss may also draw its own.
         Arrays on a GPU are read there.
 
+        With the environment variable MANYFIT_PROFILE=1, the default CPU engine prints the time of each operation.
+
         Parameters
         ----------
         epochs, steps
