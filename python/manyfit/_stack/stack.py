@@ -199,7 +199,11 @@ class Stack:
         return modules
 
     def as_module(self) -> Any:
-        """One `torch.nn.Module` that gives [N, rows, ...], for a loop of your own. It shares the stack's weights."""
+        """One `torch.nn.Module` that gives [N, rows, ...], for a loop of your own. It shares the stack's weights.
+
+        Its parameters are [N, ...], for an optimizer of `torch.optim`: the stack's own takes no part. Add up the
+        members' losses, since their mean divides each gradient by N. Every call returns the same module.
+        """
         from .as_module import StackModule
 
         with self._held:
@@ -245,7 +249,10 @@ class Stack:
         Parameters
         ----------
         epochs, steps
-            Give one. They count this call, as do `schedule` and `warmup`, which is in the same unit.
+            Give one. They count this call.
+        schedule, warmup
+            The course of the rate over this call: "constant", or "cosine", "one-cycle", "step" or "cyclic"; and the
+            epochs or steps, whichever you gave, over which it first rises.
         batch_size, drop_last, no_shuffle
             By default 64 rows, in an order of each member's own, and an epoch ends with a short batch.
         row_sets
@@ -254,7 +261,10 @@ class Stack:
             A tuple like `data`; the steps between the history's points, each of which validates; and the validations
             without a better loss after which a member stops, and goes back to its best weights.
         time_limit, checkpoint, checkpoint_every, resume
-            In seconds, and a file. After a stop or Ctrl-C, the same call with `resume=True` finishes what it began.
+            The seconds after which the call stops; a file to keep the run in; and the seconds between its writes. After
+            a stop or Ctrl-C, the same call with `resume=True` finishes what it began.
+        quiet
+            Hides the progress bar.
 
         Returns
         -------
@@ -381,17 +391,19 @@ class Stack:
         return 0 if self._held.framework else self._held.core.layers()
 
     def weight(self, layer: int) -> Floats:
-        """A copy, [N, out, in]."""
+        """A copy of that layer's weights in a stack of perceptrons, [N, out, in]."""
         return self.get(self._name_in_layer(layer, "weight"))
 
     def bias(self, layer: int) -> Floats:
-        """A copy, [N, out]."""
+        """A copy of that layer's biases in a stack of perceptrons, [N, out]."""
         return self.get(self._name_in_layer(layer, "bias"))
 
     def set_weight(self, layer: int, values: ArrayLike) -> None:
+        """Replaces that layer's weights in a stack of perceptrons, given as [N, out, in]."""
         self.set(self._name_in_layer(layer, "weight"), values)
 
     def set_bias(self, layer: int, values: ArrayLike) -> None:
+        """Replaces that layer's biases in a stack of perceptrons, given as [N, out]."""
         self.set(self._name_in_layer(layer, "bias"), values)
 
     # Files.
