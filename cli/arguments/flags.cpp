@@ -101,7 +101,7 @@ Flags reading_flags() {
   const std::string group = "Reading (each overrides a guess)";
   return {
       {"delimiter", group, "CHARACTER",
-       "What parts the cells: one character, tab, space for runs of blanks, or none for one column"},
+       "What separates the cells: one character, tab, space for runs of blanks, or none for one column"},
       {"decimal", group, "MARK", "The decimal mark: '.' or ','"},
       {"encoding", group, "NAME", "utf-8, utf-16le, windows-1252, or any other that iconv knows"},
       {"date_order", group, "ORDER", "dmy, mdy or ymd, for dates such as 01/02/03"},
