@@ -42,8 +42,9 @@ double dot(std::span<const double> a, std::span<const double> b) {
 /// Between the values' ranks and what a network sees of them without a warp.
 double correlation_with_ranks(std::span<const double> sorted, double median, double spread) {
   const auto seen = centred(collect<double>(sorted, [&](double value) {
-    const double scaled = (value - median) / spread;
-    return scaled / std::hypot(1, scaled / 3);
+    // Not std::hypot, whose symbol would bar a wheel from systems with glibc 2.34.
+    const double scaled = std::clamp((value - median) / spread, -1e100, 1e100);
+    return scaled / std::sqrt(1 + scaled * scaled / 9);
   }));
   const auto ranks = centred(collect<double>(sorted, [&](double value) { return rank_among(sorted, value); }));
   return dot(seen, ranks) / std::sqrt(dot(seen, seen) * dot(ranks, ranks));
