@@ -171,15 +171,14 @@ Spelling Checkpoint::options_with_epochs() const {
 }
 
 History Checkpoint::history() const {
-  History history{.of_recipe = of_recipe(options_with_epochs()),
+  Spelling options = options_with_epochs();
+  if (!header_.search.trials.empty()) forget_plain_defaults(options);
+  History history{.of_recipe = of_recipe(std::move(options)),
                   .rules = header_.rules,
                   .lacks_refit = !header_.options.contains("refit"),
                   .of_groups = header_.groups};
-  if (header_.search.trials.empty()) {
+  if (header_.search.trials.empty())
     history.of_recipe.try_emplace("members", std::to_string(header_.members));  // with `per`, the options have it
-  } else {
-    forget_plain_defaults(history.of_recipe);
-  }
   if (header_.search.plan) history.of_recipe["members"] = std::to_string(header_.search.trials[0].members);
   for (auto& [position, group] : history.of_groups) group.options = of_recipe(std::move(group.options));
   return history;

@@ -24,7 +24,9 @@ class CudaTensor(torch.Tensor):
     def resolve_neg(self):
         return self
 
-    def numpy(self, **_):
+    def numpy(self, *, force=False):
+        if force:
+            return self.detach().cpu().numpy()
         raise TypeError("can't convert cuda:0 device type tensor to numpy")
 
     def __dlpack_device__(self):

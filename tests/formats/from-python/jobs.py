@@ -10,7 +10,8 @@ OWN_CODE = {"members": 2, "folds": 2, "recipe": "plain", "lr": 0.03}
 def network():
     from torch import nn
 
-    return nn.Sequential(nn.Linear(2, 3), nn.BatchNorm1d(3), nn.Tanh(), nn.Linear(3, 1))
+    # A bias before the normalisation would get only rounding errors as its gradient, which RMSprop makes full steps of.
+    return nn.Sequential(nn.Linear(2, 3, bias=False), nn.BatchNorm1d(3), nn.Tanh(), nn.Linear(3, 1))
 
 
 def pinball(outputs, targets):
