@@ -18,6 +18,7 @@ Played play(size_t members, size_t threads, int64_t steps, int64_t cheap_steps) 
     std::optional<Turns::Turn> turn{};
   };
   std::vector<Segment> segments;
+  segments.reserve(members);
   for (size_t slot = 0; slot < members; ++slot) segments.push_back({slot, steps});
   Turns turns(segments, threads, cheap_steps);
   Played played;

@@ -11,8 +11,8 @@ import torch.nn.functional as F
 from torch.overrides import TorchFunctionMode
 
 from .._trace import ops
-from .copies import like
 from .blanks import NeedsValues
+from .copies import like
 from .ctc import ctc_loss
 from .narrow import NARROW, call_again_widened
 from .offsets import Offsets

@@ -10,7 +10,7 @@ OWN_CODE = {"members": 2, "folds": 2, "recipe": "plain", "lr": 0.03}
 def network():
     from torch import nn
 
-    # A bias before the normalisation would get only rounding errors as its gradient, which RMSprop makes full steps of.
+    # A bias before the normalisation has only rounding errors as its gradient, and RMSprop would follow them.
     return nn.Sequential(nn.Linear(2, 3, bias=False), nn.BatchNorm1d(3), nn.Tanh(), nn.Linear(3, 1))
 
 
