@@ -20,7 +20,10 @@ class HostVectors {
   T* of(Part part, size_t member) { return all(part).data() + member * stride_; }
   Buffer<T>& all(Part part) {
     Stacked& stacked = parts_[static_cast<size_t>(part)];
-    std::call_once(stacked.made, [&] { stacked.values = Buffer<T>(members_ * stride_); });
+    std::call_once(stacked.made, [&] {
+      stacked.values = Buffer<T>(members_ * stride_);
+      ask_for_huge_pages(stacked.values.data(), stacked.values.size() * sizeof(T));
+    });
     return stacked.values;
   }
 
