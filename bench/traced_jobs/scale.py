@@ -16,6 +16,7 @@ import manyfit
 from measurement import peak_memory
 
 BATCH = 32
+REPEATS = 3
 USUAL = {"members": 1000, "rows": 10 * BATCH, "epochs": 10}
 MANY = USUAL | {"members": 10_000, "epochs": 3}
 OPTIONS: dict[str, Any] = {"devices": "cpu"}
@@ -61,11 +62,11 @@ def maker(way: str, members: int) -> Callable[[], Train]:
     return lambda: train
 
 
-def costs(way: str, sizes: dict[str, int], repeats: int) -> dict[str, float]:
+def costs(way: str, sizes: dict[str, int]) -> dict[str, float]:
     rng, make = np.random.default_rng(0), maker(way, sizes["members"])
     x, y = (rng.standard_normal((sizes["rows"], width), np.float32) for width in (8, 1))
     times = []
-    for _ in range(repeats):
+    for _ in range(REPEATS):
         start = time.perf_counter()
         train = make()
         made = time.perf_counter()
@@ -77,10 +78,10 @@ def costs(way: str, sizes: dict[str, int], repeats: int) -> dict[str, float]:
 
 
 def growth(way: str) -> dict[str, Any]:
-    usual = costs(way, USUAL, 3)
-    starts = {"members": costs(way, MANY, 2), "rows": usual, "epochs": usual}
+    usual = costs(way, USUAL)
+    starts = {"members": costs(way, MANY), "rows": usual, "epochs": usual}
     return {
-        size: (start, costs(way, {name: int(start[name]) * (10 if name == size else 1) for name in USUAL}, 1))
+        size: (start, costs(way, {name: int(start[name]) * (10 if name == size else 1) for name in USUAL}))
         for size, start in starts.items()
     }
 
