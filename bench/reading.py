@@ -1,6 +1,6 @@
 """Times the reading of a numeric CSV beside pandas.read_csv, and measures the peak memory of training on it.
 
-With --parquet it does the same for that table in Parquet, beside pandas.read_parquet. The program needs its plug-in.
+With --parquet it does the same for that table in Parquet, beside pandas.read_parquet.
 
 manyfit's time is the whole of `manyfit inspect`, which also starts the program and summarises each column.
 pandas's is the call alone. Each is the best of several runs, taken in turn, with the file in the page cache.
