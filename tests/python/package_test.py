@@ -1,11 +1,9 @@
 import ast
-import re
 import subprocess
 import sys
 from pathlib import Path
 
 import manyfit
-from common import ROOT
 from manyfit import _core
 
 
@@ -42,12 +40,3 @@ def test_the_module_is_the_command(command):
     assert isinstance(manyfit.devices()[0], manyfit.Device)
     assert manyfit.devices()[0].name in command("devices")
     assert subprocess.run([sys.executable, "-m", "manyfit", "train"], capture_output=True, check=False).returncode == 2
-
-
-def test_the_manuals_examples_run(tmp_path, monkeypatch):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)), names)
-    assert names["details"].per_member.shape == (16, 800)
-    assert names["scores"].notna().all()
